@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: MIT
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/perfzone/status.h version_lines REGEX "^#define PZ_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version_lines}")
+list(JOIN version . version)
+project(perfzone VERSION ${version} LANGUAGES C
+        DESCRIPTION "A profiler that answers why a call was slow")
+
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
+  set(tools_default ON)
+endif()
+option(PERFZONE_TOOLS "Build the perfzone command as well as the library" ${tools_default})
+option(PERFZONE_WERROR "Treat warnings as errors" OFF)
+option(PERFZONE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
+set(PERFZONE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
+
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  endif()
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Flags.cmake)
+include(cmake/Library.cmake)
+if(PERFZONE_TOOLS)
+  include(cmake/Tools.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING AND PERFZONE_TOOLS)
+  enable_language(CXX)
+  enable_testing()
+  include(cmake/Programs.cmake)
+  add_subdirectory(examples)
+  add_subdirectory(bench)
+  add_subdirectory(tests)
+  add_subdirectory(fuzz)
+endif()

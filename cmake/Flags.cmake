@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: MIT
+# Language level, warnings and sanitizers for everything in the project.
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_STANDARD 17)
+
+# The build tree has the shape of the installed one, so the command finds its files in both.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+
+if(NOT MSVC)
+  add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wno-missing-field-initializers
+                      "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>"
+                      $<$<BOOL:${PERFZONE_WERROR}>:-Werror>)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
+endif()
+
+if(PERFZONE_SANITIZE)
+  add_compile_options(-fsanitize=${PERFZONE_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${PERFZONE_SANITIZE})
+endif()
+if(PERFZONE_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
+
+# The C files of some folders under src/, less those of other systems.
+function(perfzone_sources variable)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  if(WIN32)
+    list(FILTER sources EXCLUDE REGEX "_linux\\.c$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "_windows\\.c$")
+  endif()
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()

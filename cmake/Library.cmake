@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+# libperfzone, shared (perfzone::perfzone) and static (perfzone::static), and how it is installed.
+
+find_package(Threads REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/perfzone-lz4.cmake)
+perfzone_sources(library_sources wire counters runtime)
+
+add_library(perfzone_objects OBJECT ${library_sources})
+set_target_properties(perfzone_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                                  C_VISIBILITY_PRESET hidden)
+target_compile_definitions(perfzone_objects PRIVATE PERFZONE_BUILDING)
+target_include_directories(perfzone_objects PRIVATE include src)
+target_link_libraries(perfzone_objects PRIVATE perfzone::lz4)
+if(NOT MSVC)
+  # A parent project may instrument everything; the hooks must not call themselves.
+  target_compile_options(perfzone_objects PRIVATE $<$<C_COMPILER_ID:GNU>:-fno-instrument-functions>)
+endif()
+
+add_library(perfzone_static STATIC $<TARGET_OBJECTS:perfzone_objects>)
+add_library(perfzone_shared SHARED $<TARGET_OBJECTS:perfzone_objects>)
+add_library(perfzone::static ALIAS perfzone_static)
+add_library(perfzone::perfzone ALIAS perfzone_shared)
+set_target_properties(perfzone_static PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME static)
+set_target_properties(perfzone_shared PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME perfzone
+                                                 VERSION ${PROJECT_VERSION} SOVERSION 0)
+foreach(library perfzone_static perfzone_shared)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_link_libraries(${library} PRIVATE perfzone::lz4 Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+
+if(NOT WIN32)
+  set(export_map ${PROJECT_SOURCE_DIR}/cmake/perfzone.map)
+  # nodelete: threads keep pointers into the library after a plug-in that used it is unloaded.
+  target_link_options(perfzone_shared PRIVATE "LINKER:--version-script=${export_map}"
+                                              "LINKER:-z,nodelete")
+  set_target_properties(perfzone_shared PROPERTIES LINK_DEPENDS ${export_map})
+endif()
+
+include(CMakePackageConfigHelpers)
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/perfzone)
+write_basic_package_version_file(perfzone-config-version.cmake COMPATIBILITY AnyNewerVersion)
+file(RELATIVE_PATH pc_to_prefix /prefix/${CMAKE_INSTALL_LIBDIR}/pkgconfig /prefix)
+configure_file(cmake/perfzone.pc.in perfzone.pc @ONLY)
+
+install(TARGETS perfzone_static perfzone_shared EXPORT perfzone-targets)
+install(EXPORT perfzone-targets NAMESPACE perfzone:: DESTINATION ${package_dir})
+install(DIRECTORY include/perfzone TYPE INCLUDE)
+install(FILES cmake/perfzone-config.cmake cmake/perfzone-lz4.cmake
+              ${PROJECT_BINARY_DIR}/perfzone-config-version.cmake DESTINATION ${package_dir})
+install(FILES ${PROJECT_BINARY_DIR}/perfzone.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* File plumbing that libc leaves to its callers. */
+#include "base/files.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <glib.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+bool pz_read_at(int fd, void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(
+            pread(fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+        if (got == 0)
+            errno = 0;
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+bool pz_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = TEMP_FAILURE_RETRY(
+            pwrite(fd, (const char *)bytes + done, size - done, (off_t)(offset + done)));
+        if (put < 0)
+            return false;
+        done += (size_t)put;
+    }
+    return true;
+}
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)info, (void)type, (void)place;
+    return remove(path);
+}
+
+bool pz_remove_tree(const char *path)
+{
+    return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0;
+}
+
+pz_status pz_set_aside(const char *path, char **kept, pz_error *err)
+{
+    g_autofree char *bare = g_strdup(path);
+    for (size_t end = strlen(bare); end > 1 && bare[end - 1] == '/'; end--)
+        bare[end - 1] = '\0';
+
+    struct stat info;
+    *kept = NULL;
+    if (lstat(bare, &info) != 0)
+        return PZ_OK;
+
+    g_autofree char *aside = g_strconcat(bare, ".old", NULL);
+    for (unsigned number = 2; lstat(aside, &info) == 0; number++) {
+        g_free(aside);
+        aside = g_strdup_printf("%s.old.%u", bare, number);
+    }
+    if (rename(bare, aside) != 0)
+        return pz_fail_errno(err, "cannot move %s aside", bare);
+    *kept = g_steal_pointer(&aside);
+    return PZ_OK;
+}

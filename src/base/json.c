@@ -1,0 +1,155 @@
+/* SPDX-License-Identifier: MIT */
+/* JSON output over yajl. */
+#include "base/json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <yajl/yajl_gen.h>
+
+enum {
+    JSON_VERSION = 1
+};
+
+static yajl_gen generator(pz_json *json)
+{
+    return (yajl_gen)json;
+}
+
+static void print_to_file(void *file, const char *text, size_t length)
+{
+    fwrite_unlocked(text, 1, length, file);
+}
+
+static void print_to_string(void *out, const char *text, size_t length)
+{
+    g_string_append_len(out, text, (gssize)length);
+}
+
+static pz_json *create(yajl_print_t print, void *target, bool indented)
+{
+    yajl_gen gen = yajl_gen_alloc(NULL);
+    yajl_gen_config(gen, yajl_gen_print_callback, print, target);
+    yajl_gen_config(gen, yajl_gen_beautify, (int)indented);
+    yajl_gen_config(gen, yajl_gen_indent_string, "  ");
+    return (pz_json *)gen;
+}
+
+pz_json *pz_json_to_file(FILE *file, bool indented)
+{
+    return create(print_to_file, file, indented);
+}
+
+pz_json *pz_json_to_string(GString *out)
+{
+    return create(print_to_string, out, false);
+}
+
+void pz_json_free(pz_json *json)
+{
+    yajl_gen_free(generator(json));
+}
+
+static void put_string(pz_json *json, const char *text, size_t length)
+{
+    g_autofree char *mended = NULL;
+    if (!g_utf8_validate_len(text, length, NULL)) {
+        text = mended = g_utf8_make_valid(text, (gssize)length);
+        length = strlen(mended);
+    }
+    yajl_gen_string(generator(json), (const unsigned char *)text, length);
+}
+
+static yajl_gen member(pz_json *json, const char *key)
+{
+    if (key)
+        put_string(json, key, strlen(key));
+    return generator(json);
+}
+
+void pz_json_document(pz_json *json)
+{
+    pz_json_object(json, NULL);
+    pz_json_int(json, "version", JSON_VERSION);
+}
+
+void pz_json_object(pz_json *json, const char *key)
+{
+    yajl_gen_map_open(member(json, key));
+}
+
+void pz_json_end_object(pz_json *json)
+{
+    yajl_gen_map_close(generator(json));
+}
+
+void pz_json_array(pz_json *json, const char *key)
+{
+    yajl_gen_array_open(member(json, key));
+}
+
+void pz_json_end_array(pz_json *json)
+{
+    yajl_gen_array_close(generator(json));
+}
+
+void pz_json_text(pz_json *json, const char *key, const char *text)
+{
+    if (text)
+        pz_json_bytes(json, key, text, strlen(text));
+    else
+        pz_json_null(json, key);
+}
+
+void pz_json_bytes(pz_json *json, const char *key, const char *text, size_t length)
+{
+    member(json, key);
+    put_string(json, text, length);
+}
+
+void pz_json_number(pz_json *json, const char *key, const char *digits)
+{
+    yajl_gen_number(member(json, key), digits, strlen(digits));
+}
+
+void pz_json_int(pz_json *json, const char *key, int64_t value)
+{
+    yajl_gen_integer(member(json, key), value);
+}
+
+void pz_json_uint(pz_json *json, const char *key, uint64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRIu64, value);
+    pz_json_number(json, key, digits);
+}
+
+void pz_json_double(pz_json *json, const char *key, double value)
+{
+    if (!isfinite(value)) {
+        pz_json_null(json, key);
+        return;
+    }
+    /* The shorter form, where it reads back as the same number. */
+    char digits[G_ASCII_DTOSTR_BUF_SIZE];
+    if (g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.15g", value), NULL) != value)
+        g_ascii_dtostr(digits, sizeof digits, value);
+    pz_json_number(json, key, digits);
+}
+
+void pz_json_bool(pz_json *json, const char *key, bool value)
+{
+    yajl_gen_bool(member(json, key), value);
+}
+
+void pz_json_null(pz_json *json, const char *key)
+{
+    yajl_gen_null(member(json, key));
+}
+
+void pz_json_id(pz_json *json, const char *key, int64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    pz_json_text(json, key, digits);
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* The perfzone command. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli/help.h"
+#include "cli/terminal.h"
+
+static int run(int argc, char **argv)
+{
+    if (argc < 2) {
+        pz_help_print_list(stderr, "");
+        return PZ_EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        pz_help_print_list(stdout, "");
+        return PZ_EXIT_OK;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        printf("perfzone %d.%d.%d\n", PZ_VERSION_MAJOR, PZ_VERSION_MINOR, PZ_VERSION_PATCH);
+        return PZ_EXIT_OK;
+    }
+    return pz_help_dispatch(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv)
+{
+    int status = run(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        if (errno != EPIPE)
+            pz_say("cannot write the output: %s", strerror(errno));
+        return status == PZ_EXIT_OK ? PZ_EXIT_FAILURE : status;
+    }
+    return status;
+}
