@@ -4,6 +4,7 @@
 #define PZ_BASE_ERROR_H
 
 #include <perfzone/status.h>
+#include <stdbool.h>
 
 typedef struct pz_error {
     pz_status status;
