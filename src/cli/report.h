@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/* The parts of `perfzone report`. Each is a file, report_NAME.c, listed in report_sections.def. */
+#ifndef PZ_CLI_REPORT_H
+#define PZ_CLI_REPORT_H
+
+#include "cli/command.h"
+#include "query/stats.h"
+
+typedef struct pz_report {
+    const pz_args *args;
+    pz_trace *trace;
+    const pz_catalog *catalog;
+    pz_selection selection; /* of zones, by --thread, --from and --to */
+    const GArray *threads;  /* those chosen with --thread, or NULL */
+    const pz_stats *zones;  /* chosen by --zone, in the order of --sort */
+    size_t limit;           /* rows that a table may show; JSON has them all */
+    pz_json *json;          /* NULL when printing text */
+} pz_report;
+
+/** The report's selection for another kind. It lasts as long as `*tracks`, which you unref. */
+pz_selection pz_report_select(const pz_report *report, pz_kind kind, GArray **tracks);
+
+/** Prints a heading and a table, or nothing if the trace has no such data; or adds JSON members. */
+#define PZ_REPORT_SECTION(name) pz_status name(const pz_report *report, pz_error *err);
+#include "cli/report_sections.def"
+#undef PZ_REPORT_SECTION
+
+#endif

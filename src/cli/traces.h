@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* What the commands that read a trace share: opening it, choosing from it, and its warnings. */
+#ifndef PZ_CLI_TRACES_H
+#define PZ_CLI_TRACES_H
+
+#include "base/units.h"
+#include "cli/command.h"
+#include "store/trace.h"
+
+/** Opens a trace, or a stream after indexing it. Says why and gives NULL if it cannot. */
+pz_trace *pz_cli_open_trace(const char *path);
+
+/** Says what cuts and damage were met, and closes the trace. Accepts NULL. */
+void pz_cli_close_trace(pz_trace *trace);
+
+/* For a command's table of options. */
+/* clang-format off */
+#define PZ_RANGE_OPTIONS                                                                           \
+    {"from", 0, PZ_OPTION_DURATION, "TIME", "Only what ends at or after this time from the start."}, \
+    {"to", 0, PZ_OPTION_DURATION, "TIME", "Only what ends before this time from the start."}
+#define PZ_JSON_OPTION {"json", 0, PZ_OPTION_FLAG, NULL, "Print JSON."}
+/* clang-format on */
+
+/** Sets the selection's range from PZ_RANGE_OPTIONS. Gives an exit status. */
+int pz_cli_read_range(const pz_args *args, pz_selection *selection);
+
+/** A duration, or a number of instructions if that is the trace's unit. */
+pz_figure pz_format_amount(const pz_trace *trace, double amount);
+
+#endif

@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A run of one track's events in memory: the form of a chunk before it is sealed and after it
+ * is read. Each event has an op and a time, and some have words:
+ *
+ *   BEGIN  [arguments]
+ *   END    [counters]
+ *   SPAN   duration, depth << 8 | flags, [arguments], [counters]     (its time is its end)
+ *
+ * Arguments are a shape, two bits for each, then a word for a number, or a length and
+ * NUL-ended bytes for a string. Counters are estimated << 32 | measured, then the values.
+ */
+#ifndef PZ_STORE_EVENTS_H
+#define PZ_STORE_EVENTS_H
+
+#include <string.h>
+
+#include "store/model.h"
+
+enum {
+    PZ_OP_END = 0,
+    PZ_OP_BEGIN = 1,
+    PZ_OP_SPAN = 2,
+    PZ_OP_CODE_MASK = 3,
+    PZ_OP_HAS_ARGUMENTS = 4,
+    PZ_OP_HAS_COUNTERS = 8,
+    PZ_OP_SHIFT = 4 /* above this, the site; or the flags of an END */
+};
+
+enum {
+    PZ_SHAPE_INTEGER = 1,
+    PZ_SHAPE_REAL = 2,
+    PZ_SHAPE_STRING = 3,
+    PZ_SHAPE_MASK = 3,
+    PZ_SHAPE_BITS = 2,
+    PZ_NULL_STRING_LENGTH = PZ_SPAN_STRING_MAX_BYTES + 1
+};
+
+/** A zone that began before the run and had not ended. */
+typedef struct pz_open_zone {
+    int64_t start, child_time;
+    uint64_t ordinal;
+    uint32_t site;
+    uint32_t arguments_at;    /* 1 + index into open_words, or 0 */
+    uint32_t child_counts_at; /* the same, for its children's counters summed */
+} pz_open_zone;
+
+typedef struct pz_events {
+    uint32_t *ops;
+    int64_t *times;
+    uint32_t count, capacity;
+    uint64_t *words;
+    uint32_t word_count, word_capacity;
+
+    uint32_t track;
+    uint64_t first_ordinal;
+    bool has_counters;
+    pz_open_zone *open; /* outermost first */
+    uint32_t open_count;
+    uint64_t *open_words;
+    uint32_t open_word_count;
+} pz_events;
+
+static inline uint32_t pz_string_word_count(uint64_t length)
+{
+    return length == PZ_NULL_STRING_LENGTH ? 1 : 2 + (uint32_t)(length / 8);
+}
+
+static inline uint32_t pz_arguments_word_count(const uint64_t *words)
+{
+    uint32_t count = 1;
+    for (uint64_t shape = words[0]; shape; shape >>= PZ_SHAPE_BITS)
+        count +=
+            (shape & PZ_SHAPE_MASK) == PZ_SHAPE_STRING ? pz_string_word_count(words[count]) : 1;
+    return count;
+}
+
+static inline uint32_t pz_counters_word_count(const uint64_t *words)
+{
+    return 1 + (uint32_t)__builtin_popcount((uint32_t)words[0]);
+}
+
+void pz_events_reserve(pz_events *events, uint32_t more_events);
+void pz_events_reserve_words(pz_events *events, uint32_t more_words);
+void pz_events_put_string(pz_events *events, const char *text, size_t length);
+void pz_events_put_counters(pz_events *events, const pz_counts *counts);
+size_t pz_events_memory_bytes(const pz_events *events);
+
+/** Frees the arrays, and leaves an empty run. */
+void pz_events_clear(pz_events *events);
+
+static inline void pz_events_put_word(pz_events *events, uint64_t word)
+{
+    if (events->word_count == events->word_capacity)
+        pz_events_reserve_words(events, 1);
+    events->words[events->word_count++] = word;
+}
+
+static inline void pz_events_put_arguments(pz_events *events, uint64_t shape,
+                                           const pz_value *values)
+{
+    pz_events_put_word(events, shape);
+    for (; shape; shape >>= PZ_SHAPE_BITS, values++) {
+        if ((shape & PZ_SHAPE_MASK) == PZ_SHAPE_STRING)
+            pz_events_put_string(events, values->string.text, values->string.length);
+        else
+            pz_events_put_word(events, values->uint);
+    }
+}
+
+#endif

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* What a span carries: its arguments, its text and its counters. */
+#ifndef PZ_STORE_SPAN_H
+#define PZ_STORE_SPAN_H
+
+#include <glib.h>
+
+#include "store/model.h"
+
+/** A copy that owns its arguments and counters, for g_free(). */
+pz_span *pz_span_copy(const pz_span *span);
+
+/** Fills a value for each of the site's parameters, and gives how many. */
+uint32_t pz_span_arguments(const pz_span *span, const pz_site_info *site,
+                           pz_value values[PZ_SPAN_ARGUMENTS_MAX]);
+
+/** The last argument of that name. */
+bool pz_span_argument(const pz_span *span, const pz_site_info *site, const char *name,
+                      pz_value *value);
+
+/** A numeric or reference argument, or 0 if there is none of that name. */
+uint64_t pz_span_number(const pz_span *span, const pz_site_info *site, const char *name);
+
+/** Appends the arguments as the site's format shows them. The bytes may not be UTF-8. */
+void pz_span_text(const pz_span *span, const pz_site_info *site, GString *out);
+
+/** Appends one value, plainly. */
+void pz_value_text(pz_value_type type, const pz_value *value, GString *out);
+
+/** The counts for the whole span, children included. */
+void pz_span_counts(const pz_span *span, pz_counts *counts);
+
+#endif

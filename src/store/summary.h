@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* Questions that the summary tree answers in time logarithmic in the size of the trace. */
+#ifndef PZ_STORE_SUMMARY_H
+#define PZ_STORE_SUMMARY_H
+
+#include "store/boxes.h"
+#include "store/paths.h"
+#include "store/scan.h"
+#include "store/totals.h"
+
+/** The time range that an answer covers: wider than asked if retention left only summaries. */
+typedef struct pz_coverage {
+    int64_t from, to;
+    bool widened;
+} pz_coverage;
+
+/* These add to what the table holds. `coverage` may be NULL. */
+pz_status pz_trace_totals(pz_trace *trace, const pz_selection *selection, pz_site_totals *table,
+                          pz_coverage *coverage, pz_error *err);
+pz_status pz_trace_call_paths(pz_trace *trace, const pz_selection *selection, pz_call_paths *table,
+                              pz_coverage *coverage, pz_error *err);
+
+/**
+ * Appends to an array of pz_box what overlaps [from, to) on the selection's tracks: by track,
+ * then depth, then end. The range is cut into at most `cells` cells; a third of the width in
+ * pixels looks right. Where thousands of spans share a few pixels, boxes may be a few cells wide.
+ */
+pz_status pz_trace_boxes(pz_trace *trace, const pz_selection *selection, uint32_t cells,
+                         GArray *boxes, pz_error *err);
+
+/**
+ * Appends the `limit` longest complete spans that pass the filter and `accept` (which may be
+ * NULL), longest first, as pz_span pointers for g_free().
+ */
+typedef bool pz_span_test(void *context, const pz_span *span);
+pz_status pz_trace_slowest(pz_trace *trace, const pz_scan_filter *filter, pz_span_test *accept,
+                           void *context, size_t limit, GPtrArray *spans, pz_error *err);
+
+#endif

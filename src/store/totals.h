@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* Statistics for each site, which add up across chunks, tracks and traces. */
+#ifndef PZ_STORE_TOTALS_H
+#define PZ_STORE_TOTALS_H
+
+#include <glib.h>
+
+#include "store/histogram.h"
+#include "store/model.h"
+
+typedef struct pz_counter_totals {
+    uint64_t calls, total;     /* of the calls on which it was measured */
+    uint64_t estimated_calls;  /* how many of those are estimates */
+    uint64_t self_calls, self; /* of the calls whose children were all measured too */
+} pz_counter_totals;
+
+/** Of complete spans only, apart from `incomplete` and the values. */
+typedef struct pz_totals {
+    uint32_t site;
+    uint32_t counter_count;
+    uint64_t count, incomplete;
+    uint64_t total, self; /* a call inside another of its own site counts in `total` again */
+    int64_t min, max;     /* mean nothing while `count` is 0 */
+    pz_histogram histogram;
+    pz_counter_totals *counters; /* by slot; counter_count of them */
+    /* Of the first argument of plots, allocations and gaps, where it is finite. */
+    uint64_t value_count;
+    double value_sum, value_min, value_max;
+} pz_totals;
+
+void pz_totals_merge(pz_totals *into, const pz_totals *from);
+void pz_totals_clear(pz_totals *totals);
+
+/** The nearest-rank quantile, to within 0.8%; 0 if there are no calls. */
+int64_t pz_totals_quantile(const pz_totals *totals, double fraction);
+
+/** How many calls took longer than `duration`, to the width of a bucket. */
+uint64_t pz_totals_count_over(const pz_totals *totals, int64_t duration);
+
+/** Zeroed, it is empty. */
+typedef struct pz_site_totals {
+    pz_totals *rows; /* in the order first met */
+    uint32_t count, capacity;
+    uint32_t *row_of_site; /* 1 + index, or 0 */
+    uint32_t site_capacity;
+} pz_site_totals;
+
+pz_totals *pz_site_totals_add(pz_site_totals *table, uint32_t site);
+
+/** Adds an empty row if the site has none. Adding moves the others. */
+static inline pz_totals *pz_site_totals_row(pz_site_totals *table, uint32_t site)
+{
+    if (site < table->site_capacity && table->row_of_site[site])
+        return &table->rows[table->row_of_site[site] - 1];
+    return pz_site_totals_add(table, site);
+}
+
+/** Forgets the rows, but keeps the room. */
+void pz_site_totals_reset(pz_site_totals *table);
+void pz_site_totals_clear(pz_site_totals *table);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_site_totals, pz_site_totals_clear)
+
+#endif

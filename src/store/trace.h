@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Reads a trace, finished or still being written by this process or another. A handle shows one
+ * commit until it is refreshed, takes no lock, and belongs to one thread at a time: open several
+ * to read in parallel.
+ *
+ * Damage does not fail a query. What cannot be read is skipped and named among the problems.
+ */
+#ifndef PZ_STORE_TRACE_H
+#define PZ_STORE_TRACE_H
+
+#include <glib.h>
+
+#include "base/error.h"
+#include "base/progress.h"
+#include "store/catalog.h"
+
+typedef struct pz_trace pz_trace;
+
+typedef struct pz_trace_info {
+    const char *path;
+    pz_unit unit;
+    pz_trace_state state;
+    int64_t wall_start_ns; /* Unix time of time 0; 0 if not known */
+    int64_t end;           /* the latest time on any track */
+    int64_t detail_from;   /* retention has dropped spans that ended before this; 0 if none */
+    uint64_t lost_events;
+    uint64_t disk_bytes;
+    uint64_t commit; /* grows with every change */
+} pz_trace_info;
+
+/** Fails with PZ_ERR_NOT_FOUND, PZ_ERR_FORMAT or PZ_ERR_VERSION, or as the file system does. */
+pz_status pz_trace_open(const char *path, pz_trace **out, pz_error *err);
+void pz_trace_close(pz_trace *trace); /* accepts NULL */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_trace, pz_trace_close)
+
+/** Moves on to the latest commit; microseconds if there is none. No scan may be open. */
+pz_status pz_trace_refresh(pz_trace *trace, pz_error *err);
+
+/** Bounds the decoded blocks that the handle keeps. The default is 48 MiB. */
+void pz_trace_set_cache(pz_trace *trace, size_t bytes);
+
+const pz_trace_info *pz_trace_describe(const pz_trace *trace);
+const pz_catalog *pz_trace_catalog(const pz_trace *trace);
+
+typedef struct pz_track_extent {
+    uint64_t span_count; /* complete or not */
+    int64_t start, end;
+    uint32_t depth_count; /* rows needed to draw it */
+} pz_track_extent;
+
+pz_track_extent pz_trace_track_extent(pz_trace *trace, uint32_t track);
+
+/** Cuts and damage met so far, a line each, to show to the user. Ends with NULL. */
+const char *const *pz_trace_problems(const pz_trace *trace);
+
+/** Reads every block, so that all damage is among the problems. */
+pz_status pz_trace_verify(pz_trace *trace, const pz_progress *progress, pz_error *err);
+
+/** What pz_writer_attach() kept, for g_bytes_unref(); or PZ_ERR_NOT_FOUND. */
+pz_status pz_trace_attachment(pz_trace *trace, const char *name, GBytes **out, pz_error *err);
+
+/** Which spans a query is about: those that end at or after `from` and before `to`. */
+typedef struct pz_selection {
+    pz_kind kind;
+    const uint32_t *tracks; /* NULL for every track of the kind; otherwise `kind` is unused */
+    size_t track_count;
+    int64_t from, to;
+    const pz_progress *progress; /* may cancel the query with PZ_ERR_CANCELLED; may be NULL */
+} pz_selection;
+
+static inline pz_selection pz_select_all(pz_kind kind)
+{
+    return (pz_selection){.kind = kind, .from = INT64_MIN, .to = INT64_MAX};
+}
+
+#endif
