@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: MIT */
+/* What perfzone.h becomes under PERFZONE_DISABLE. Include perfzone.h, not this file. */
+#ifndef PERFZONE_DETAIL_DISABLED_H
+#define PERFZONE_DETAIL_DISABLED_H
+
+#if defined(__GNUC__) || defined(__clang__)
+#define PZ_INLINE_ static inline __attribute__((no_instrument_function, unused))
+#else
+#define PZ_INLINE_ static __inline
+#endif
+
+/* Values stay in unevaluated operands, so that variables used only in markup draw no warning. */
+#define PZ_MENTION_(...) (void)sizeof(pz_zone_beginf(NULL, __VA_ARGS__))
+#define PZ_SCOPED_(zone, flags, group, name) (void)0
+#define PZ_SCOPEDF_(zone, flags, group, name, ...) PZ_MENTION_(__VA_ARGS__)
+#define PZ_SCOPED_NAMED_(zone, text) (void)sizeof(pz_zone_begin_named(text))
+#define PZ_BEGIN_(zone, flags, group, name) pz_zone zone = 0
+#define PZ_BEGINF_(zone, flags, group, name, ...) pz_zone zone = (PZ_MENTION_(__VA_ARGS__), 0U)
+#define PZ_END_(zone) (void)(zone)
+#define PZ_EVENT_(kind, name, call)                                                                \
+    do {                                                                                           \
+        pz_site pz_site_;                                                                          \
+        (void)sizeof((call), 0);                                                                   \
+    } while (0)
+
+PZ_INLINE_ char *pz_last_error(char *text, size_t text_bytes)
+{
+    if (text && text_bytes > 0)
+        text[0] = 0;
+    return text;
+}
+
+PZ_INLINE_ pz_status pz_start(const pz_options *options)
+{
+    (void)options;
+    return PZ_OK;
+}
+
+PZ_INLINE_ pz_status pz_stop(void)
+{
+    return PZ_OK;
+}
+
+PZ_INLINE_ pz_status pz_flush(uint32_t timeout_ms)
+{
+    (void)timeout_ms;
+    return PZ_OK;
+}
+
+PZ_INLINE_ void pz_pause(void)
+{
+}
+
+PZ_INLINE_ void pz_resume(void)
+{
+}
+
+PZ_INLINE_ int pz_is_recording(void)
+{
+    return 0;
+}
+
+PZ_INLINE_ pz_connection pz_connection_state(void)
+{
+    return PZ_CONNECTION_NONE;
+}
+
+PZ_INLINE_ pz_status pz_connection_wait(uint32_t timeout_ms)
+{
+    (void)timeout_ms;
+    return PZ_ERR_STATE;
+}
+
+PZ_INLINE_ void pz_thread_name(const char *format, ...)
+{
+    (void)format;
+}
+
+PZ_INLINE_ void pz_thread_group(const char *group)
+{
+    (void)group;
+}
+
+PZ_INLINE_ uint64_t pz_thread_id(void)
+{
+    return 0;
+}
+
+PZ_INLINE_ void pz_thread_name_of(uint64_t thread_id, const char *format, ...)
+{
+    (void)thread_id, (void)format;
+}
+
+PZ_INLINE_ void pz_thread_group_of(uint64_t thread_id, const char *group)
+{
+    (void)thread_id, (void)group;
+}
+
+PZ_INLINE_ pz_zone pz_zone_begin(pz_site *site)
+{
+    (void)site;
+    return 0;
+}
+
+PZ_INLINE_ pz_zone pz_zone_beginf(pz_site *site, const char *format, ...)
+{
+    (void)site, (void)format;
+    return 0;
+}
+
+PZ_INLINE_ pz_zone pz_zone_beginv(pz_site *site, const char *format, va_list values)
+{
+    (void)site, (void)format, (void)values;
+    return 0;
+}
+
+PZ_INLINE_ pz_zone pz_zone_begin_named(const char *name)
+{
+    (void)name;
+    return 0;
+}
+
+PZ_INLINE_ void pz_zone_end(pz_zone zone)
+{
+    (void)zone;
+}
+
+PZ_INLINE_ void pz_plot(pz_site *site, double value)
+{
+    (void)site, (void)value;
+}
+
+PZ_INLINE_ void pz_message(pz_site *site, const char *format, ...)
+{
+    (void)site, (void)format;
+}
+
+PZ_INLINE_ void pz_frame_mark(pz_site *site)
+{
+    (void)site;
+}
+
+PZ_INLINE_ void pz_async_begin(pz_site *site, uint64_t id)
+{
+    (void)site, (void)id;
+}
+
+PZ_INLINE_ void pz_async_beginf(pz_site *site, uint64_t id, const char *format, ...)
+{
+    (void)site, (void)id, (void)format;
+}
+
+PZ_INLINE_ void pz_async_end(pz_site *site, uint64_t id)
+{
+    (void)site, (void)id;
+}
+
+PZ_INLINE_ void pz_memory_alloc(pz_site *pool, uintptr_t address, size_t bytes)
+{
+    (void)pool, (void)address, (void)bytes;
+}
+
+PZ_INLINE_ void pz_memory_free(pz_site *pool, uintptr_t address)
+{
+    (void)pool, (void)address;
+}
+
+PZ_INLINE_ void pz_lock_name(const void *lock, const char *name)
+{
+    (void)lock, (void)name;
+}
+
+PZ_INLINE_ void pz_lock_destroyed(const void *lock)
+{
+    (void)lock;
+}
+
+PZ_INLINE_ void pz_lock_waiting(const void *lock, unsigned mode)
+{
+    (void)lock, (void)mode;
+}
+
+PZ_INLINE_ void pz_lock_acquired(const void *lock, unsigned mode)
+{
+    (void)lock, (void)mode;
+}
+
+PZ_INLINE_ void pz_lock_failed(const void *lock, unsigned mode)
+{
+    (void)lock, (void)mode;
+}
+
+PZ_INLINE_ void pz_lock_releasing(const void *lock, unsigned mode)
+{
+    (void)lock, (void)mode;
+}
+
+PZ_INLINE_ int pz_locks_interposed(void)
+{
+    return 0;
+}
+
+#endif

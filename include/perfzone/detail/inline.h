@@ -1,0 +1,186 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The part of the runtime that is compiled into programs. Include perfzone.h, not this file.
+ *
+ * Programs that are already built depend on every `pz_v1_` name and layout, so these never
+ * change: a new hot path gets new names.
+ */
+#ifndef PERFZONE_DETAIL_INLINE_H
+#define PERFZONE_DETAIL_INLINE_H
+
+#ifdef __cplusplus
+#define PZ_CAST_(type, value) static_cast<type>(value)
+extern "C" {
+#else
+#define PZ_CAST_(type, value) ((type)(value))
+#endif
+
+/* The head of every event. The tag is 0 for a zone's end and a site's id for its begin. */
+typedef struct pz_v1_word {
+    uint32_t ticks_low;
+    uint32_t tag;
+} pz_v1_word;
+
+/* Where a thread writes. It lies in the buffer, where the sender reads `cursor`. */
+typedef struct pz_v1_lane {
+    pz_v1_word *cursor;
+    pz_v1_word *limit;
+    uint32_t ticks_high; /* what the words leave out; a mismatch sends the event to the library */
+} pz_v1_lane;
+
+/* A thread's hold on the recording. It outlives the buffer, so that stopping cannot race. */
+typedef struct pz_v1_writer {
+    int64_t top; /* the innermost open zone; 0 before the first event; -1 during an event */
+    pz_v1_lane *lane;
+} pz_v1_writer;
+
+#if defined(__GNUC__) || defined(__clang__)
+#define PZ_INLINE_ static inline __attribute__((always_inline, no_instrument_function, unused))
+#define PZ_MEMBER_ __attribute__((always_inline, no_instrument_function))
+#else
+#define PZ_INLINE_ static __forceinline
+#define PZ_MEMBER_
+#endif
+
+#if defined(__GNUC__) && defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__)) &&    \
+    !defined(PERFZONE_NO_INLINE)
+
+#define PZ_HAS_INLINE_PATH_ 1
+
+/* 0 while nothing records; otherwise the lowest site id that the current recording knows. */
+PZ_API extern uint32_t pz_v1_gate;
+PZ_API extern __thread pz_v1_writer *pz_v1_thread __attribute__((tls_model("initial-exec")));
+
+#define PZ_ACTIVE_() (__atomic_load_n(&pz_v1_gate, __ATOMIC_RELAXED) != 0)
+
+/* Write one word and make `next` the innermost zone, or return 0 having changed nothing. */
+PZ_INLINE_ int pz_v1_put(pz_v1_writer *writer, uint32_t tag, int64_t top, int64_t next)
+{
+    uint32_t low;
+    uint32_t high;
+    pz_v1_lane *lane;
+    pz_v1_word *word;
+
+    __atomic_store_n(&writer->top, -1, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    lane = __atomic_load_n(&writer->lane, __ATOMIC_RELAXED);
+    word = lane->cursor;
+#ifdef __x86_64__
+    __asm__ __volatile__("rdtsc" : "=a"(low), "=d"(high));
+#else
+    {
+        uint64_t ticks;
+        __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+        low = ticks & 0xffffffffU;
+        high = (ticks >> 32) & 0xffffffffU;
+    }
+#endif
+    if (__builtin_expect(word >= lane->limit, 0) || __builtin_expect(high != lane->ticks_high, 0)) {
+        __atomic_store_n(&writer->top, top, __ATOMIC_RELEASE);
+        return 0;
+    }
+    word->ticks_low = low;
+    word->tag = tag;
+    __atomic_store_n(&lane->cursor, word + 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&writer->top, next, __ATOMIC_RELEASE);
+    return 1;
+}
+
+PZ_INLINE_ pz_zone pz_v1_begin(pz_site *site)
+{
+    uint32_t gate = __atomic_load_n(&pz_v1_gate, __ATOMIC_RELAXED);
+    if (gate != 0) {
+        uint32_t id = __atomic_load_n(&site->inline_id, __ATOMIC_ACQUIRE);
+        pz_v1_writer *writer = pz_v1_thread;
+        int64_t top = __atomic_load_n(&writer->top, __ATOMIC_RELAXED);
+        if (__builtin_expect(id >= gate && top > 0 && pz_v1_put(writer, id, top, top + 1), 1))
+            return PZ_CAST_(pz_zone, top + 1);
+        return pz_zone_begin(site);
+    }
+    return 0;
+}
+
+PZ_INLINE_ void pz_v1_end(const pz_zone *zone)
+{
+    if (*zone != 0) {
+        pz_v1_writer *writer = pz_v1_thread;
+        int64_t top = __atomic_load_n(&writer->top, __ATOMIC_RELAXED);
+        if (__builtin_expect(PZ_CAST_(pz_zone, top) != *zone, 0) ||
+            !pz_v1_put(writer, 0, top, top - 1))
+            pz_zone_end(*zone);
+    }
+}
+
+#else
+
+#define PZ_ACTIVE_() (pz_is_recording() != 0)
+
+PZ_INLINE_ pz_zone pz_v1_begin(pz_site *site)
+{
+    return pz_zone_begin(site);
+}
+
+PZ_INLINE_ void pz_v1_end(const pz_zone *zone)
+{
+    if (*zone != 0)
+        pz_zone_end(*zone);
+}
+
+#endif
+
+#ifdef __cplusplus
+}
+
+class pz_v1_scope
+{
+  public:
+    PZ_MEMBER_ explicit pz_v1_scope(pz_zone zone) : zone_(zone)
+    {
+    }
+    PZ_MEMBER_ ~pz_v1_scope()
+    {
+        pz_v1_end(&zone_);
+    }
+    pz_v1_scope(const pz_v1_scope &) = delete;
+    pz_v1_scope &operator=(const pz_v1_scope &) = delete;
+
+  private:
+    pz_zone zone_;
+};
+
+#define PZ_GUARD_(zone, begin) const pz_v1_scope zone(begin)
+#else
+#define PZ_GUARD_(zone, begin)                                                                     \
+    const pz_zone zone __attribute__((cleanup(pz_v1_end), unused)) = begin
+#endif
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): several arguments are names being declared. */
+#define PZ_SITE_(site, kind, flags, group, name)                                                   \
+    static pz_site site = {name, __func__, __FILE__, group, __LINE__, kind, flags, 0, 0, 0, 0}
+#define PZ_SITE_OF_(zone) PZ_JOIN_(zone, _pz_site)
+
+#define PZ_SCOPED_(zone, flags, group, name)                                                       \
+    PZ_SITE_(PZ_SITE_OF_(zone), PZ_SITE_ZONE, flags, group, name);                                 \
+    PZ_GUARD_(zone, pz_v1_begin(&PZ_SITE_OF_(zone)))
+#define PZ_SCOPEDF_(zone, flags, group, name, ...)                                                 \
+    PZ_SITE_(PZ_SITE_OF_(zone), PZ_SITE_ZONE, flags, group, name);                                 \
+    PZ_GUARD_(zone, PZ_ACTIVE_() ? pz_zone_beginf(&PZ_SITE_OF_(zone), __VA_ARGS__) : 0)
+#define PZ_SCOPED_NAMED_(zone, text) PZ_GUARD_(zone, PZ_ACTIVE_() ? pz_zone_begin_named(text) : 0)
+
+#define PZ_BEGIN_(zone, flags, group, name)                                                        \
+    PZ_SITE_(PZ_SITE_OF_(zone), PZ_SITE_ZONE, flags, group, name);                                 \
+    pz_zone zone = pz_v1_begin(&PZ_SITE_OF_(zone))
+#define PZ_BEGINF_(zone, flags, group, name, ...)                                                  \
+    PZ_SITE_(PZ_SITE_OF_(zone), PZ_SITE_ZONE, flags, group, name);                                 \
+    pz_zone zone = PZ_ACTIVE_() ? pz_zone_beginf(&PZ_SITE_OF_(zone), __VA_ARGS__) : 0
+#define PZ_END_(zone) (pz_v1_end(&(zone)), (void)((zone) = 0))
+
+#define PZ_EVENT_(kind, name, call)                                                                \
+    do {                                                                                           \
+        PZ_SITE_(pz_site_, kind, 0, NULL, name);                                                   \
+        if (PZ_ACTIVE_())                                                                          \
+            call;                                                                                  \
+    } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif
