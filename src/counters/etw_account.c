@@ -1,0 +1,372 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The first half of the ETW accounting: a lane per CPU, and the merge of the lanes at a fence.
+ *
+ * Most events are other programs' system calls. A lane keeps only the first exit and the last
+ * entry between two switches or markers, since only those can bound a region.
+ */
+#include "counters/etw_account.h"
+
+#include "counters/etw_threads.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define UNKNOWN_TID UINT32_MAX
+
+enum {
+    FIRST_QUEUE_STEPS = 64
+};
+
+typedef struct cpu_lane {
+    unsigned char *queue;
+    size_t step_count;
+    size_t step_capacity;
+    size_t settled_count; /* during a replay */
+    size_t in_position;   /* where this slice's IN is queued, plus one; 0 if it is not */
+    uint64_t in_ticks;
+    uint32_t tid;
+    bool wants_exit;
+    bool has_enter;
+    bool enter_is_latest;
+    bool has_latest; /* the latest event carried counters */
+    bool unbroken;   /* so did all since `base`, and none fell */
+    uint64_t base[PZ_ETW_MAX_COUNTERS];
+    uint64_t latest[PZ_ETW_MAX_COUNTERS];
+    uint64_t enter[PZ_ETW_MAX_COUNTERS];
+} cpu_lane;
+
+/* Steps of one thread that follow each other on one CPU. */
+typedef struct step_run {
+    uint64_t ticks;
+    uint32_t rank; /* breaks ties: a slice ends, then instant ones pass, then the next starts */
+    uint32_t cpu;
+    uint32_t first;
+    uint32_t count;
+    pz_etw_thread *thread;
+} step_run;
+
+struct pz_etw_account {
+    pz_etw_account_config config;
+    size_t step_bytes;
+    size_t queue_bytes;
+    cpu_lane *lanes;
+    pz_etw_threads *threads;
+    step_run *runs;
+    size_t run_count;
+    size_t run_capacity;
+    uint64_t settled_ticks;
+    uint64_t lost_until_ticks;
+    uint64_t lost_total;
+    bool loss_noticed;
+    pz_etw_account_stats stats;
+};
+
+pz_etw_account *pz_etw_account_new(const pz_etw_account_config *config)
+{
+    if (config->counter_count > PZ_ETW_MAX_COUNTERS || !config->cpu_count || !config->max_threads)
+        return NULL;
+    pz_etw_account *account = calloc(1, sizeof *account);
+    if (!account)
+        return NULL;
+    account->config = *config;
+    account->step_bytes = sizeof(pz_etw_step) + config->counter_count * sizeof(uint64_t);
+    account->lanes = calloc(config->cpu_count, sizeof *account->lanes);
+    account->threads = pz_etw_threads_new(config);
+    if (!account->lanes || !account->threads) {
+        pz_etw_account_free(account);
+        return NULL;
+    }
+    for (uint32_t cpu = 0; cpu < config->cpu_count; cpu++)
+        account->lanes[cpu].tid = UNKNOWN_TID;
+    return account;
+}
+
+void pz_etw_account_free(pz_etw_account *account)
+{
+    if (!account)
+        return;
+    for (uint32_t cpu = 0; account->lanes && cpu < account->config.cpu_count; cpu++)
+        free(account->lanes[cpu].queue);
+    pz_etw_threads_free(account->threads);
+    free(account->lanes);
+    free(account->runs);
+    free(account);
+}
+
+pz_etw_account_stats pz_etw_account_statistics(const pz_etw_account *account)
+{
+    return account->stats;
+}
+
+static void lose_until(pz_etw_account *account, uint64_t ticks)
+{
+    if (ticks > account->lost_until_ticks)
+        account->lost_until_ticks = ticks;
+}
+
+void pz_etw_account_lost(pz_etw_account *account)
+{
+    account->loss_noticed = true;
+}
+
+static cpu_lane *lane_of(pz_etw_account *account, const pz_etw_event *event)
+{
+    if (event->ticks < account->settled_ticks) {
+        account->stats.late_events++;
+        lose_until(account, account->settled_ticks);
+    }
+    if (event->cpu < account->config.cpu_count)
+        return &account->lanes[event->cpu];
+    lose_until(account, event->ticks);
+    return NULL;
+}
+
+static pz_etw_step *step_at(const pz_etw_account *account, const cpu_lane *lane, size_t index)
+{
+    return (pz_etw_step *)(void *)(lane->queue + index * account->step_bytes);
+}
+
+static bool grow_queue(pz_etw_account *account, cpu_lane *lane)
+{
+    size_t added_steps = lane->step_capacity ? lane->step_capacity : FIRST_QUEUE_STEPS;
+    size_t added_bytes = added_steps * account->step_bytes;
+    if (added_bytes > account->config.max_queue_bytes - account->queue_bytes)
+        return false;
+    void *queue = realloc(lane->queue, (lane->step_capacity + added_steps) * account->step_bytes);
+    if (!queue)
+        return false;
+    lane->queue = queue;
+    lane->step_capacity += added_steps;
+    account->queue_bytes += added_bytes;
+    return true;
+}
+
+/* NULL when there is no room, which then counts as a loss. */
+static pz_etw_step *queue_step(pz_etw_account *account, cpu_lane *lane, pz_etw_step_kind kind,
+                               uint64_t ticks, uint64_t region, unsigned flags)
+{
+    if (lane->step_count == lane->step_capacity && !grow_queue(account, lane)) {
+        lose_until(account, ticks);
+        return NULL;
+    }
+    pz_etw_step *step = step_at(account, lane, lane->step_count++);
+    *step = (pz_etw_step){ticks, region, lane->tid, (uint8_t)kind, (uint8_t)flags};
+    return step;
+}
+
+static void queue_reading(pz_etw_account *account, cpu_lane *lane, pz_etw_step_kind kind,
+                          uint64_t ticks, unsigned flags)
+{
+    bool is_enter = kind == PZ_ETW_STEP_ENTER;
+    const uint64_t *reading = is_enter ? lane->enter : lane->latest;
+    pz_etw_step *step = queue_step(account, lane, kind, ticks, 0,
+                                   flags | (lane->unbroken ? 0 : PZ_ETW_STEP_BROKEN));
+    for (uint32_t i = 0; i < account->config.counter_count; i++) {
+        if (step)
+            ((uint64_t *)(step + 1))[i] = reading[i] - lane->base[i];
+        lane->base[i] = reading[i];
+    }
+    if (!is_enter || lane->enter_is_latest)
+        lane->unbroken = lane->has_latest;
+}
+
+static void queue_last_enter(pz_etw_account *account, cpu_lane *lane, uint64_t ticks)
+{
+    if (lane->has_enter)
+        queue_reading(account, lane, PZ_ETW_STEP_ENTER, ticks, 0);
+    lane->has_enter = false;
+}
+
+static void take_reading(pz_etw_account *account, cpu_lane *lane, const uint64_t *counters)
+{
+    lane->enter_is_latest = false;
+    lane->has_latest = counters != NULL;
+    if (!counters) {
+        lane->unbroken = false;
+        return;
+    }
+    /* A total falls when the hardware wraps or was reprogrammed; by how much is unknown. */
+    bool fell = false;
+    for (uint32_t i = 0; i < account->config.counter_count; i++) {
+        fell |= counters[i] < lane->latest[i];
+        lane->latest[i] = counters[i];
+    }
+    lane->unbroken &= !fell;
+}
+
+/* Returns the flags for a step of `tid`, who may not be the thread we thought was running. */
+static unsigned confirm_thread(pz_etw_account *account, cpu_lane *lane, uint32_t tid,
+                               uint64_t ticks)
+{
+    if (lane->tid == tid)
+        return 0;
+    pz_etw_step *out = queue_step(account, lane, PZ_ETW_STEP_OUT, ticks, 0, PZ_ETW_STEP_BROKEN);
+    if (out)
+        memset(out + 1, 0, account->step_bytes - sizeof *out);
+    lane->tid = tid;
+    lane->in_position = 0;
+    return PZ_ETW_STEP_UNSEEN | PZ_ETW_STEP_BROKEN;
+}
+
+void pz_etw_account_switch(pz_etw_account *account, const pz_etw_event *event, uint32_t old_tid,
+                           uint32_t new_tid)
+{
+    cpu_lane *lane = lane_of(account, event);
+    if (!lane)
+        return;
+    unsigned flags = confirm_thread(account, lane, old_tid, event->ticks);
+    if (lane->in_position && lane->in_ticks == event->ticks)
+        step_at(account, lane, lane->in_position - 1)->flags |= PZ_ETW_STEP_INSTANT;
+    queue_last_enter(account, lane, event->ticks);
+    take_reading(account, lane, event->counters);
+    queue_reading(account, lane, PZ_ETW_STEP_OUT, event->ticks, flags);
+
+    lane->tid = new_tid;
+    lane->wants_exit = true;
+    lane->in_ticks = event->ticks;
+    bool queued = queue_step(account, lane, PZ_ETW_STEP_IN, event->ticks, 0, 0) != NULL;
+    lane->in_position = queued ? lane->step_count : 0;
+}
+
+void pz_etw_account_enter(pz_etw_account *account, const pz_etw_event *event)
+{
+    cpu_lane *lane = lane_of(account, event);
+    if (!lane)
+        return;
+    take_reading(account, lane, event->counters);
+    for (uint32_t i = 0; i < account->config.counter_count; i++)
+        lane->enter[i] = lane->latest[i];
+    lane->has_enter = lane->enter_is_latest = true;
+}
+
+void pz_etw_account_exit(pz_etw_account *account, const pz_etw_event *event)
+{
+    cpu_lane *lane = lane_of(account, event);
+    if (!lane)
+        return;
+    if (lane->wants_exit)
+        queue_last_enter(account, lane, event->ticks);
+    take_reading(account, lane, event->counters);
+    if (lane->wants_exit)
+        queue_reading(account, lane, PZ_ETW_STEP_EXIT, event->ticks, 0);
+    lane->wants_exit = false;
+}
+
+void pz_etw_account_marker(pz_etw_account *account, const pz_etw_event *event, uint32_t tid,
+                           uint64_t region, bool closing)
+{
+    cpu_lane *lane = lane_of(account, event);
+    if (!lane)
+        return;
+    pz_etw_threads_follow(account->threads, tid, event->ticks);
+    unsigned flags = confirm_thread(account, lane, tid, event->ticks);
+    queue_last_enter(account, lane, event->ticks);
+    queue_step(account, lane, closing ? PZ_ETW_STEP_CLOSE : PZ_ETW_STEP_OPEN, event->ticks, region,
+               flags);
+    lane->wants_exit = true;
+}
+
+static step_run *add_run(pz_etw_account *account)
+{
+    if (account->run_count == account->run_capacity) {
+        size_t capacity = account->run_capacity * 2 + FIRST_QUEUE_STEPS;
+        step_run *runs = realloc(account->runs, capacity * sizeof *runs);
+        if (!runs)
+            return NULL;
+        account->runs = runs;
+        account->run_capacity = capacity;
+    }
+    return &account->runs[account->run_count++];
+}
+
+/* Near a loss the thread may have left and come back unseen, so there each step stands alone. */
+static bool continues_run(const pz_etw_account *account, const pz_etw_step *previous,
+                          const pz_etw_step *step)
+{
+    return previous && step->tid == previous->tid && step->kind != PZ_ETW_STEP_IN &&
+           previous->ticks > account->lost_until_ticks;
+}
+
+static void collect_runs(pz_etw_account *account, uint32_t cpu)
+{
+    cpu_lane *lane = &account->lanes[cpu];
+    const pz_etw_step *previous = NULL;
+    step_run *run = NULL;
+    size_t index = 0;
+    for (; index < lane->step_count; index++) {
+        const pz_etw_step *step = step_at(account, lane, index);
+        if (step->ticks >= account->settled_ticks)
+            break;
+        if (!continues_run(account, previous, step)) {
+            pz_etw_thread *thread = pz_etw_threads_find(account->threads, step->tid);
+            uint32_t rank = step->kind != PZ_ETW_STEP_IN          ? 0
+                            : (step->flags & PZ_ETW_STEP_INSTANT) ? 1
+                                                                  : 2;
+            run = thread ? add_run(account) : NULL;
+            if (run)
+                *run = (step_run){step->ticks, rank, cpu, (uint32_t)index, 0, thread};
+            else if (thread)
+                lose_until(account, account->settled_ticks);
+        }
+        if (run)
+            run->count++;
+        previous = step;
+    }
+    lane->settled_count = index;
+}
+
+static int compare_runs(const void *left, const void *right)
+{
+    const step_run *a = left;
+    const step_run *b = right;
+    if (a->ticks != b->ticks)
+        return a->ticks < b->ticks ? -1 : 1;
+    if (a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    if (a->cpu != b->cpu)
+        return a->cpu < b->cpu ? -1 : 1;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+static void drop_settled_steps(const pz_etw_account *account, cpu_lane *lane)
+{
+    if (!lane->settled_count)
+        return;
+    lane->step_count -= lane->settled_count;
+    memmove(lane->queue, step_at(account, lane, lane->settled_count),
+            lane->step_count * account->step_bytes);
+    lane->in_position =
+        lane->in_position > lane->settled_count ? lane->in_position - lane->settled_count : 0;
+}
+
+void pz_etw_account_fence(pz_etw_account *account, const pz_etw_fence *fence)
+{
+    if (fence->settled_ticks <= account->settled_ticks)
+        return;
+    /* The loss lies after the last fence, whose count did not have it. ETW does not say on which
+     * CPU, so every region that overlaps this stretch of time may have missed a switch. */
+    if (fence->lost_total != account->lost_total || account->loss_noticed) {
+        lose_until(account, fence->counted_ticks);
+        account->stats.loss_windows++;
+    }
+    account->lost_total = fence->lost_total;
+    account->loss_noticed = false;
+    account->settled_ticks = fence->settled_ticks;
+
+    account->run_count = 0;
+    for (uint32_t cpu = 0; cpu < account->config.cpu_count; cpu++)
+        collect_runs(account, cpu);
+    if (account->run_count)
+        qsort(account->runs, account->run_count, sizeof *account->runs, compare_runs);
+
+    for (size_t i = 0; i < account->run_count; i++) {
+        const step_run *run = &account->runs[i];
+        for (uint32_t index = run->first; index < run->first + run->count; index++)
+            pz_etw_threads_apply(account->threads, run->thread, run->cpu,
+                                 step_at(account, &account->lanes[run->cpu], index),
+                                 account->lost_until_ticks);
+    }
+    for (uint32_t cpu = 0; cpu < account->config.cpu_count; cpu++)
+        drop_settled_steps(account, &account->lanes[cpu]);
+}
