@@ -1,0 +1,192 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads .symtab and .dynsym. Names are demangled only when they are asked for. */
+#include "symbols/elf_table.h"
+
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct entry {
+    uint64_t start, size;
+    uint64_t section_end;
+    const char *linked_name;
+    char *name;
+    unsigned rank; /* among the names of one address, the lowest is shown */
+} entry;
+
+struct pz_elf_table {
+    GArray *entries;
+};
+
+/* Prefers `malloc` to `__libc_malloc`, and an exported name to a local alias. */
+static unsigned rank_of(const GElf_Sym *symbol, const char *name)
+{
+    return (symbol->st_size == 0) << 8 | (unsigned)MIN(strspn(name, "_"), 15) << 2 |
+           (GELF_ST_BIND(symbol->st_info) == STB_LOCAL) << 1 |
+           (GELF_ST_BIND(symbol->st_info) == STB_WEAK);
+}
+
+static bool is_wanted(const GElf_Sym *symbol, const GElf_Shdr *section, bool functions)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    if (!functions)
+        return type == STT_OBJECT && symbol->st_size > 0;
+    /* Functions written in assembly often have no type. */
+    return type == STT_FUNC || type == STT_GNU_IFUNC ||
+           (type == STT_NOTYPE && (section->sh_flags & SHF_EXECINSTR) &&
+            GELF_ST_BIND(symbol->st_info) != STB_LOCAL);
+}
+
+static void read_section(Elf *elf, Elf_Scn *section, size_t names, bool functions, GArray *entries)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    GElf_Sym symbol;
+    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+        GElf_Shdr home;
+        if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx >= SHN_LORESERVE ||
+            !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) ||
+            !is_wanted(&symbol, &home, functions))
+            continue;
+        const char *name = elf_strptr(elf, names, symbol.st_name);
+        if (!name || !*name)
+            continue;
+        entry added = {.start = symbol.st_value,
+                       .size = symbol.st_size,
+                       .section_end = home.sh_addr + home.sh_size,
+                       .linked_name = name,
+                       .rank = rank_of(&symbol, name)};
+        g_array_append_val(entries, added);
+    }
+}
+
+static int compare_entries(gconstpointer left, gconstpointer right)
+{
+    const entry *a = left, *b = right;
+    if (a->start != b->start)
+        return a->start < b->start ? -1 : 1;
+    return a->rank != b->rank ? (int)a->rank - (int)b->rank
+                              : strcmp(a->linked_name, b->linked_name);
+}
+
+/* A symbol with no size reaches the next one, unless it is a label inside another. */
+static void infer_sizes(GArray *entries)
+{
+    entry *all = (entry *)(void *)entries->data;
+    guint kept = 0;
+    uint64_t covered = 0;
+    for (guint i = 0; i < entries->len; i++) {
+        if (all[i].size == 0 && all[i].start < covered && all[i].start != all[kept - 1].start)
+            continue;
+        covered = MAX(covered, all[i].start + all[i].size);
+        all[kept++] = all[i];
+    }
+    g_array_set_size(entries, kept);
+
+    uint64_t next = UINT64_MAX;
+    for (guint i = kept; i-- > 0;) {
+        if (i + 1 < kept && all[i + 1].start != all[i].start)
+            next = all[i + 1].start;
+        uint64_t end = MIN(next, all[i].section_end);
+        if (all[i].size == 0 && end > all[i].start)
+            all[i].size = end - all[i].start;
+    }
+}
+
+static void clear_entry(gpointer cleared)
+{
+    g_free(((entry *)cleared)->name);
+}
+
+pz_elf_table *pz_elf_table_read(Elf *const *files, size_t file_count, bool functions)
+{
+    pz_elf_table *table = g_new(pz_elf_table, 1);
+    table->entries = g_array_new(false, false, sizeof(entry));
+    g_array_set_clear_func(table->entries, clear_entry);
+    for (size_t i = 0; i < file_count; i++) {
+        for (Elf_Scn *section = NULL; (section = elf_nextscn(files[i], section));) {
+            GElf_Shdr header;
+            if (gelf_getshdr(section, &header) &&
+                (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+                read_section(files[i], section, header.sh_link, functions, table->entries);
+        }
+    }
+    g_array_sort(table->entries, compare_entries);
+    infer_sizes(table->entries);
+    return table;
+}
+
+void pz_elf_table_free(pz_elf_table *table)
+{
+    if (!table)
+        return;
+    g_array_unref(table->entries);
+    g_free(table);
+}
+
+/* In .symtab a name may end in its version, as in "memcpy@@GLIBC_2.14". */
+static char *without_version(const char *name)
+{
+    return g_strndup(name, strcspn(name, "@"));
+}
+
+static pz_symbol symbol_of(entry *found)
+{
+    if (!found->name) {
+        g_autofree char *linked = without_version(found->linked_name);
+        found->name = pz_demangle(linked);
+    }
+    return (pz_symbol){found->name, found->start, found->size};
+}
+
+/* How many entries start at or before `address`. */
+static guint count_up_to(const GArray *entries, uint64_t address)
+{
+    guint low = 0, high = entries->len;
+    while (low < high) {
+        guint middle = low + (high - low) / 2;
+        if (g_array_index(entries, entry, middle).start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool pz_elf_table_at(pz_elf_table *table, uint64_t address, pz_symbol *out)
+{
+    guint count = count_up_to(table->entries, address);
+    if (count == 0)
+        return false;
+    uint64_t start = g_array_index(table->entries, entry, count - 1).start;
+    guint first = start == 0 ? 0 : count_up_to(table->entries, start - 1);
+    entry *best = &g_array_index(table->entries, entry, first);
+    if (address - start >= best->size)
+        return false;
+    *out = symbol_of(best);
+    return true;
+}
+
+static bool is_called(entry *candidate, const char *name)
+{
+    g_autofree char *linked = without_version(candidate->linked_name);
+    if (strcmp(linked, name) == 0)
+        return true;
+    char *bare = cplus_demangle(linked, DMGL_AUTO | DMGL_ANSI);
+    bool matches = bare && (strcmp(bare, name) == 0 ||
+                            (strstr(name, bare) && strcmp(symbol_of(candidate).name, name) == 0));
+    free(bare);
+    return matches;
+}
+
+void pz_elf_table_find(pz_elf_table *table, const char *name, GArray *found)
+{
+    const entry *last = NULL;
+    for (guint i = 0; i < table->entries->len; i++) {
+        entry *candidate = &g_array_index(table->entries, entry, i);
+        if ((last && last->start == candidate->start) || !is_called(candidate, name))
+            continue;
+        pz_symbol symbol = symbol_of(candidate);
+        g_array_append_val(found, symbol);
+        last = candidate;
+    }
+}
