@@ -5,9 +5,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "counters/spelling.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-enum { SPELLINGS = 5 };
+enum {
+    SPELLINGS = 5
+};
 
 /* The usual spelling comes first; the position in each table is perf's code. */
 typedef const char *const spellings[SPELLINGS];
@@ -163,48 +167,17 @@ bool pz_generic_event_find(const char *name, pz_generic_event *event)
     return true;
 }
 
-static size_t least(size_t a, size_t b)
-{
-    return a < b ? a : b;
-}
-
-/* Edit distance in which swapping two neighbours is one edit. */
-static size_t name_distance(const char *a, size_t a_length, const char *b, size_t b_length)
-{
-    size_t rows[3][PZ_EVENT_TEXT_BYTES] = {{0}};
-
-    for (size_t j = 0; j <= b_length; j++)
-        rows[0][j] = j;
-    for (size_t i = 1; i <= a_length; i++) {
-        size_t *row = rows[i % 3];
-        const size_t *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
-        row[0] = i;
-        for (size_t j = 1; j <= b_length; j++) {
-            row[j] = least(least(above[j], row[j - 1]) + 1,
-                           above[j - 1] + (fold(a[i - 1]) != fold(b[j - 1])));
-            if (i > 1 && j > 1 && fold(a[i - 1]) == fold(b[j - 2]) &&
-                fold(a[i - 2]) == fold(b[j - 1]))
-                row[j] = least(row[j], two_above[j - 2] + 1);
-        }
-    }
-    return rows[a_length % 3][b_length];
-}
-
 void pz_name_guess_offer(pz_name_guess *guess, const char *candidate)
 {
-    size_t wanted_length = strlen(guess->wanted), length = strlen(candidate);
-    if (wanted_length >= PZ_EVENT_TEXT_BYTES || length >= PZ_EVENT_TEXT_BYTES)
-        return;
+    pz_nearest nearest = {.typed = guess->wanted,
+                          .best = guess->best[0] ? guess->best : NULL,
+                          .distance = guess->distance};
 
-    size_t allowed = (wanted_length + 1) / 3;
-    size_t distance = name_distance(guess->wanted, wanted_length, candidate, length);
-    /* "stalled-cycles" is far from any name by edits, yet plainly the start of one. */
-    if (distance > allowed && wanted_length >= 4 && after_prefix(candidate, guess->wanted))
-        distance = allowed;
-    if (distance > allowed || (guess->best[0] && distance >= guess->distance))
+    pz_nearest_offer(&nearest, candidate);
+    if (nearest.best != candidate)
         return;
-    memcpy(guess->best, candidate, length + 1);
-    guess->distance = distance;
+    snprintf(guess->best, sizeof guess->best, "%s", candidate);
+    guess->distance = nearest.distance;
 }
 
 void pz_counter_event_refuse_unknown(pz_counter_event *event, pz_name_guess *guess)

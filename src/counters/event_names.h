@@ -27,11 +27,11 @@ bool pz_generic_event_find(const char *name, pz_generic_event *event);
 /** Compare, ignoring letter case and the difference between '-' and '_'. */
 bool pz_event_names_equal(const char *a, const char *b);
 
-/** Keeps the nearest of the names it is offered. Start with `{.wanted = name}`. */
+/** A pz_nearest for candidates that do not outlive the offer. Start with `{.wanted = name}`. */
 typedef struct pz_name_guess {
     const char *wanted;
     char best[PZ_EVENT_TEXT_BYTES]; /* "" while nothing is near enough */
-    size_t distance;
+    unsigned distance;
 } pz_name_guess;
 
 void pz_name_guess_offer(pz_name_guess *guess, const char *candidate);

@@ -2,7 +2,12 @@
 /* A region's life, OPEN then ENDED, and its result; the backend takes the readings. */
 #include "counters/backend.h"
 
-enum { REGION_OPEN = 1, REGION_ENDED = 2, OVERHEAD_TRIES = 32, OVERHEAD_TIMEOUT_MS = 5000 };
+enum {
+    REGION_OPEN = 1,
+    REGION_ENDED = 2,
+    OVERHEAD_TRIES = 32,
+    OVERHEAD_TIMEOUT_MS = 5000
+};
 
 /* Ties a region to its set. The constant keeps zeroed or stray memory from passing for one. */
 static uint64_t stamp(const pz_counters *set, unsigned state)
