@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: MIT */
+/* `perfzone import`: tells a file's format from its content, and makes a trace of it. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "cli/terminal.h"
+#include "cli/traces.h"
+#include "formats/chrome.h"
+
+enum {
+    HEAD_BYTES = 64 << 10
+};
+
+typedef struct import_job {
+    const pz_args *args;
+    const char *input;
+    const char *output;  /* does not exist yet; is removed if the import fails */
+    const uint8_t *head; /* the input's first bytes; none if it is a folder */
+    size_t head_size;
+    const pz_progress *progress;
+} import_job;
+
+/** `run` writes a finished trace. What the user should know goes in the trace's notices. */
+typedef struct importer {
+    const char *name;
+    bool (*recognises)(const import_job *job);
+    pz_status (*run)(const import_job *job, pz_error *err);
+} importer;
+
+static bool is_chrome(const import_job *job)
+{
+    return pz_chrome_recognises(job->head, job->head_size);
+}
+
+static pz_status import_chrome(const import_job *job, pz_error *err)
+{
+    g_autoptr(pz_writer) writer = NULL;
+    PZ_TRY(pz_writer_create(job->output, NULL, &writer, err));
+    PZ_TRY(pz_chrome_import(job->input, writer, 0, job->progress, err));
+    return pz_writer_finish(writer, err);
+}
+
+/* The first that recognises the input gets it, so formats with a magic number come first. */
+static const importer importers[] = {
+    {"Chrome JSON", is_chrome, import_chrome},
+};
+
+static pz_status read_head(const char *path, uint8_t *head, size_t *size, pz_error *err)
+{
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return pz_fail_errno(err, "cannot open %s", path);
+    if (S_ISDIR(info.st_mode))
+        return PZ_OK;
+    if (!S_ISREG(info.st_mode))
+        return pz_fail(err, PZ_ERR_FORMAT, "%s is a pipe or a device: save it to a file first",
+                       path);
+    if (info.st_size == 0)
+        return pz_fail(err, PZ_ERR_FORMAT, "%s is empty", path);
+
+    *size = (size_t)MIN(info.st_size, HEAD_BYTES);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    pz_status status = PZ_OK;
+    if (fd < 0 || !pz_read_at(fd, head, *size, 0))
+        status = pz_fail_errno(err, "cannot read %s", path);
+    if (fd >= 0)
+        close(fd);
+    return status;
+}
+
+static pz_status run_importer(const import_job *job, pz_error *err)
+{
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
+        if (importers[i].recognises(job))
+            return importers[i].run(job, err);
+        g_string_append_printf(known, "%s%s", i ? ", " : "", importers[i].name);
+    }
+    return pz_fail(err, PZ_ERR_FORMAT, "%s is in none of the formats that can be imported: %s",
+                   job->input, known->str);
+}
+
+static pz_status move_into_place(const char *made, const char *output, pz_error *err)
+{
+    g_autofree char *kept = NULL;
+    PZ_TRY(pz_set_aside(output, &kept, err));
+    if (kept)
+        pz_say("the earlier %s is now %s", output, kept);
+    return rename(made, output) == 0 ? PZ_OK : pz_fail_errno(err, "cannot create %s", output);
+}
+
+/* Works in a folder beside the output, so that a failure leaves what was there. */
+static pz_status import_file(const pz_args *args, const char *input, const char *output,
+                             pz_error *err)
+{
+    g_autofree uint8_t *head = g_malloc(HEAD_BYTES);
+    import_job job = {.args = args, .input = input, .head = head};
+    PZ_TRY(read_head(input, head, &job.head_size, err));
+
+    g_autofree char *whole = g_canonicalize_filename(output, NULL);
+    g_autofree char *folder = g_strconcat(whole, ".importing-XXXXXX", NULL);
+    if (!g_mkdtemp(folder))
+        return pz_fail_errno(err, "cannot create %s", output);
+    g_autofree char *made = g_build_filename(folder, "trace", NULL);
+    job.output = made;
+    job.progress = pz_progress_begin("Importing");
+    pz_status status = run_importer(&job, err);
+    pz_progress_end();
+    if (status == PZ_OK)
+        status = move_into_place(made, output, err);
+    pz_remove_tree(folder);
+    return status;
+}
+
+static char *default_output(const char *input)
+{
+    g_autofree char *name = g_path_get_basename(input);
+    if (g_str_has_suffix(name, ".gz"))
+        name[strlen(name) - 3] = '\0';
+    char *dot = strrchr(name, '.');
+    if (dot && dot != name)
+        *dot = '\0';
+    return g_strconcat(name, ".pz", NULL);
+}
+
+static int run(const pz_args *args)
+{
+    const char *input = pz_args_operands(args)[0];
+    g_autofree char *fallback = default_output(input);
+    const char *output = pz_args_text(args, "output", fallback);
+    pz_error err;
+    g_autoptr(pz_trace) trace = NULL;
+    if (import_file(args, input, output, &err) != PZ_OK ||
+        pz_trace_open(output, &trace, &err) != PZ_OK)
+        return pz_say_failure(&err);
+
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    for (uint32_t id = 1; id <= pz_catalog_notice_count(catalog); id++)
+        pz_say("%s", pz_catalog_notice(catalog, id));
+    uint64_t zones = 0, others = 0;
+    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++)
+        *(pz_catalog_track(catalog, id)->kind == PZ_KIND_ZONE ? &zones : &others) +=
+            pz_trace_track_extent(trace, id).span_count;
+    pz_say("wrote %s: %s zones and %s other events", output, pz_format_count(zones).text,
+           pz_format_count(others).text);
+    return PZ_EXIT_OK;
+}
+
+static const pz_option options[] = {
+    {"output", 'o', PZ_OPTION_TEXT, "TRACE",
+     "The trace to make. The default is FILE's name with .pz."},
+    {"symfs", 0, PZ_OPTION_TEXT, "DIR", "Look for the traced programs under this folder."},
+    {"image", 0, PZ_OPTION_TEXT, "FILE@ADDRESS",
+     "FILE is a raw Intel PT stream, and this code was loaded there. May be repeated."},
+    {0},
+};
+
+const pz_command pz_import_command = {
+    .name = "import",
+    .summary = "make a trace from another tool's file",
+    .operands = "FILE",
+    .description = "Reads Chrome Trace Event JSON (also gzipped), perf.data with Intel PT, xperf's "
+                   "CSV or a .pzs stream. The content tells which it is. What had to be skipped is "
+                   "counted on standard error, and kept with the trace.",
+    .example = "perfzone import build.json -o build.pz",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

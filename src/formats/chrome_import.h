@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the steps of an import share.
+ *
+ *   events --begins and ends--> `edges`, by thread or async id --paired--+
+ *      +-----whole spans, instants and counters--------------------------+--> `spans` --> tracks
+ */
+#ifndef PZ_FORMATS_CHROME_IMPORT_H
+#define PZ_FORMATS_CHROME_IMPORT_H
+
+#include "formats/chrome.h"
+#include "formats/chrome_arguments.h"
+#include "formats/sorter.h"
+
+#define PZ_CHROME_OPEN_END INT64_MAX
+
+/** A process, or a thread of one. It enters the trace with its first span. */
+typedef struct pz_chrome_owner {
+    uint32_t index, id;
+    struct pz_chrome_owner *process; /* NULL for a process */
+    int64_t number;
+    char *name;
+    bool has_whole_spans;
+    int64_t previous_start, previous_end;
+    int64_t children_first; /* above 0 if its whole spans tend to come before their parents */
+} pz_chrome_owner;
+
+/** A record of either sort. The name and the category, each with a NUL, and arguments follow. */
+typedef struct pz_chrome_record {
+    int64_t end;
+    uint32_t thread; /* an owner's index */
+    uint32_t site;   /* the exporting trace's id, or 0 */
+    uint32_t level;  /* 1 + its depth where the file tells; otherwise the times decide */
+    uint8_t kind, flags;
+    bool is_end;
+} pz_chrome_record;
+
+typedef struct pz_chrome_item {
+    pz_chrome_record record;
+    const char *name, *category;
+    pz_bytes arguments;
+} pz_chrome_item;
+
+typedef struct pz_chrome_importer {
+    pz_writer *writer;
+    pz_sorter *edges, *spans;
+    GPtrArray *owners;
+    GHashTable *owner_by_key;
+    GHashTable *site_notes; /* an exported site's id to its arguments, as a GBytes */
+    GByteArray *packed;
+    int64_t origin, end;
+    uint64_t stray_ends, unfinished, overlapping, crowded, cut_arguments, too_deep;
+} pz_chrome_importer;
+
+void pz_chrome_add_item(pz_chrome_importer *importer, pz_sorter *sorter, pz_sort_key key,
+                        const pz_chrome_item *item);
+pz_chrome_item pz_chrome_item_of(const uint8_t *bytes, size_t size);
+
+/** In `spans`, each thread's zones, its messages and so on are a group. */
+static inline uint64_t pz_chrome_group(pz_kind kind, const pz_chrome_owner *thread)
+{
+    bool of_process = kind == PZ_KIND_ASYNC || kind == PZ_KIND_PLOT;
+    return (uint64_t)kind << 32 | (of_process ? thread->process : thread)->index;
+}
+
+/** Moves `edges` to `spans`. */
+pz_status pz_chrome_pair_edges(pz_chrome_importer *importer, const pz_progress *progress,
+                               pz_error *err);
+
+/** Moves `spans` to the trace. */
+pz_status pz_chrome_write_tracks(pz_chrome_importer *importer, const pz_progress *progress,
+                                 pz_error *err);
+
+#endif
