@@ -164,9 +164,9 @@ PZ_API bool pz_region_ready(pz_counters *set, pz_region *region);
 
 /**
  * Get an ended region's result, waiting at most `timeout_ms` for it. Any thread may ask, and
- * more than once. `result` is written only on success.
+ * more than once.
  *
- * @retval PZ_ERR_TIMEOUT  It has not arrived yet; ask again.
+ * @retval PZ_ERR_TIMEOUT  It has not arrived yet, and `result` has nothing measured; ask again.
  * @retval PZ_ERR_STATE    The region has not ended in this set.
  * @retval PZ_ERR_ARGUMENT A NULL pointer.
  */

@@ -12,9 +12,17 @@
 #include "counters/arm_pmu.h"
 #include "counters/user_read.h"
 
-enum { TITLE_COLUMNS = 20, DETAIL_COLUMN = 30, ENOUGH_DESCRIPTORS = 1024 };
+enum {
+    TITLE_COLUMNS = 20,
+    DETAIL_COLUMN = 30,
+    ENOUGH_DESCRIPTORS = 1024
+};
 
-typedef enum verdict { FINE, LIMITED, BLOCKED } verdict;
+typedef enum verdict {
+    FINE,
+    LIMITED,
+    BLOCKED
+} verdict;
 
 typedef struct checker {
     pz_json *json; /* NULL for text */
@@ -163,7 +171,8 @@ static void check_user_reads(checker *c)
     static const char title[] = "User-space reads";
     static const char slow[] = "so each reading is a system call";
     const char *pmu = c->cores.kinds[0].name;
-    g_autofree char *remedy = g_strdup_printf("echo 1 | sudo tee " PZ_PMU_DIRECTORY "/%s/rdpmc", pmu);
+    g_autofree char *remedy =
+        g_strdup_printf("echo 1 | sudo tee " PZ_PMU_DIRECTORY "/%s/rdpmc", pmu);
 
     if (pz_sysfs_number(1, PZ_SYSCTL_DIRECTORY "/perf_user_access") == 0)
         tell(c, title, LIMITED, "sudo sysctl kernel.perf_user_access=1",
@@ -267,9 +276,10 @@ static const pz_option options[] = {
 const pz_command pz_pmu_check_command = {
     .name = "pmu check",
     .summary = "explain what blocks counters here, and how to mend it",
-    .description = "Checks what this user may count on this machine: a virtual machine with no PMU, "
-                   "the paranoid level, a container's filter, the NMI watchdog and resource limits. "
-                   "It changes nothing, and exits with 0 whatever it finds.",
+    .description =
+        "Checks what this user may count on this machine: a virtual machine with no PMU, "
+        "the paranoid level, a container's filter, the NMI watchdog and resource limits. "
+        "It changes nothing, and exits with 0 whatever it finds.",
     .example = "perfzone pmu check",
     .options = options,
     .run = run,

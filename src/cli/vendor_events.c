@@ -51,8 +51,8 @@ static bool append_encoding(GString *out, const char *name, bool named)
     if (attr.config1)
         g_string_append_printf(out, ",config1=0x%" PRIx64, (uint64_t)attr.config1);
     if (named)
- g_string_append_printf(out, ",name=%s", name);
- g_string_append_c(out, '/');
+        g_string_append_printf(out, ",name=%s", name);
+    g_string_append_c(out, '/');
     if (!attr.exclude_kernel)
         g_string_append(out, attr.exclude_user ? "k" : "uk");
     return true;

@@ -100,6 +100,17 @@ static pz_count_status read_pinned_group(pz_thread_counters *counters, unsigned 
     return PZ_COUNT_EXACT;
 }
 
+INLINE void account_group(const pz_group_plan *members, unsigned index,
+                          const pz_group_reading *reading, region_state *state, region_end end)
+{
+    account(&state->groups[index].enabled_ns, reading->enabled_ns, end);
+    account(&state->groups[index].missed_ns, reading->missed_ns, end);
+    /* On a hybrid CPU an event is in several groups, so these start from zero and add up. */
+    for (unsigned i = 0; i < members->count; i++)
+        state->values[members->events[i]] +=
+            end == FIRST ? -reading->values[i] : reading->values[i];
+}
+
 INLINE void read_group(const pz_counter_plan *plan, pz_thread_counters *counters, unsigned index,
                        region_state *state, region_end end)
 {
@@ -118,14 +129,9 @@ INLINE void read_group(const pz_counter_plan *plan, pz_thread_counters *counters
         return;
     }
 
-    account(&state->groups[index].enabled_ns, reading.enabled_ns, end);
-    account(&state->groups[index].missed_ns, reading.missed_ns, end);
-    /* An event may be in several groups, so these start from zero and add up. */
-    for (unsigned i = 0; i < members->count; i++)
-        state->values[members->events[i]] += end == FIRST ? -reading.values[i] : reading.values[i];
+    account_group(members, index, &reading, state, end);
 }
 
-/* Kept out of line, so that sets with no groups need no stack for a reading. */
 static __attribute__((noinline)) void read_groups_first(const pz_counter_plan *plan,
                                                         pz_thread_counters *counters, unsigned from,
                                                         unsigned to, region_state *state)
@@ -140,6 +146,25 @@ static __attribute__((noinline)) void read_groups_last(const pz_counter_plan *pl
 {
     for (unsigned i = to; i-- > from;)
         read_group(plan, counters, i, state, LAST);
+}
+
+/* What runs here is counted, so the usual case, one group read in user space, makes no call. */
+INLINE void read_core_groups(const pz_counter_plan *plan, pz_thread_counters *counters,
+                             region_state *state, region_end end)
+{
+    unsigned first = plan->first_core_group;
+    const pz_group_plan *members = &plan->groups[first];
+    const pz_counter_group *events = &counters->groups[first].events;
+    pz_group_reading reading;
+
+    pz_pmu_fence();
+    if (events->user_reads && !members->pinned && pz_counter_group_user_read(events, &reading))
+        account_group(members, first, &reading, state, end);
+    else if (end == FIRST)
+        read_groups_first(plan, counters, first, plan->group_count, state);
+    else
+        read_groups_last(plan, counters, first, plan->group_count, state);
+    pz_pmu_fence();
 }
 
 void pz_counters_backend_begin(pz_counters *set, pz_region *region)
@@ -159,18 +184,15 @@ void pz_counters_backend_begin(pz_counters *set, pz_region *region)
     }
     state->generation = counters->generation;
     if (plan->group_count > 0)
-        memset(state->values, 0, sizeof state->values);
+        memset(state->values, 0, set->count * sizeof *state->values);
 
     read_switches(&counters->watch, state, FIRST);
     if (plan->first_core_group > 0)
         read_groups_first(plan, counters, 0, plan->first_core_group, state);
     read_rings(plan, counters, state, FIRST);
     state->ticks = pz_region_clock_ticks(plan->cpu_clock);
-    if (plan->first_core_group < plan->group_count) {
-        pz_pmu_fence();
-        read_groups_first(plan, counters, plan->first_core_group, plan->group_count, state);
-        pz_pmu_fence();
-    }
+    if (plan->first_core_group < plan->group_count)
+        read_core_groups(plan, counters, state, FIRST);
 }
 
 pz_status pz_counters_backend_end(pz_counters *set, pz_region *region)
@@ -183,10 +205,8 @@ pz_status pz_counters_backend_end(pz_counters *set, pz_region *region)
     /* The generation differs in a forked child, and after the thread's exit handlers have run. */
     pz_thread_counters *counters = pz_thread_counters_get(set);
     bool comparable = counters && counters->generation == state->generation;
-    if (comparable && plan->first_core_group < plan->group_count) {
-        pz_pmu_fence();
-        read_groups_last(plan, counters, plan->first_core_group, plan->group_count, state);
-    }
+    if (comparable && plan->first_core_group < plan->group_count)
+        read_core_groups(plan, counters, state, LAST);
     uint64_t now_ticks = pz_region_clock_ticks(plan->cpu_clock);
     if (comparable) {
         read_rings(plan, counters, state, LAST);

@@ -43,13 +43,13 @@ uint64_t pz_counter_group_value(pz_counter_group *group);
 static inline bool pz_counter_group_user_read(const pz_counter_group *group,
                                               pz_group_reading *reading)
 {
-    for (unsigned i = 0; i < group->count; i++) {
-        uint64_t missed_ns;
-        if (!pz_user_read(group->pages[i], &reading->values[i], &missed_ns))
+    uint64_t same_for_all;
+
+    if (!pz_user_read(group->pages[0], &reading->values[0], &reading->missed_ns))
+        return false;
+    for (unsigned i = 1; i < group->count; i++)
+        if (!pz_user_read(group->pages[i], &reading->values[i], &same_for_all))
             return false;
-        if (i == 0)
-            reading->missed_ns = missed_ns;
-    }
     reading->enabled_ns = 0;
     return true;
 }

@@ -2,6 +2,8 @@
 /* A region's life, OPEN then ENDED, and its result; the backend takes the readings. */
 #include "counters/backend.h"
 
+#include <string.h>
+
 enum {
     REGION_OPEN = 1,
     REGION_ENDED = 2,
@@ -49,21 +51,25 @@ pz_status pz_region_wait(pz_counters *set, pz_region *region, uint32_t timeout_m
     if (region->opaque[0] != stamp(set, REGION_ENDED))
         return PZ_ERR_STATE;
 
-    pz_region_result arrived = {0};
-    pz_status status = pz_counters_backend_collect(set, region, timeout_ms, &arrived);
-    if (status != PZ_OK)
-        return status;
-    *result = arrived;
+    /* Told the size, GCC would use `rep stos`, which costs as much as the region. */
+    static const volatile size_t result_bytes = sizeof *result;
+    memset(result, 0, result_bytes);
+    pz_status status = pz_counters_backend_collect(set, region, timeout_ms, result);
+
     result->count = set->count;
     for (uint32_t i = 0; i < set->count; i++) {
         if (set->events[i].status != PZ_COUNT_EXACT)
             result->status[i] = set->events[i].status;
+        else if (status != PZ_OK)
+            result->status[i] = PZ_COUNT_LOST;
         if (!measured(result->status[i]))
             result->values[i] = PZ_COUNT_NONE;
     }
+    if (status != PZ_OK)
+        result->context_switches_status = PZ_COUNT_LOST;
     if (!measured(result->context_switches_status))
         result->context_switches = PZ_COUNT_NONE;
-    return PZ_OK;
+    return status;
 }
 
 bool pz_region_ready(pz_counters *set, pz_region *region)

@@ -2,17 +2,14 @@
 /* With no privilege, no descriptors or no locked memory, a value is right or says why it is not. */
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "counters/sysfs.h"
+#include "filter_calls.h"
 #include "measuring.h"
 
 enum {
@@ -50,21 +47,6 @@ static void become_ordinary_user(void)
 {
     need(geteuid() != 0 || setuid(NOBODY) == 0, "to change user");
     need(pz_sysfs_number(0, PZ_SYSCTL_DIRECTORY "/perf_event_paranoid") == 2, "paranoid level 2");
-}
-
-static void filter_calls(long first, long second, uint32_t action)
-{
-    struct sock_filter steps[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, first, 1, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, second, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, action),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    struct sock_fprog program = {sizeof steps / sizeof *steps, steps};
-    need(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
-         "seccomp");
 }
 
 static pz_region_result measure_naps(pz_counters *set, unsigned naps)
@@ -145,7 +127,7 @@ static void tracepoints_count_for_root_and_are_denied_to_others(void)
 static void a_container_that_refuses_perf_still_gives_time_and_switches(void)
 {
     pz_counters *set;
-    filter_calls(SYS_perf_event_open, SYS_perf_event_open, SECCOMP_RET_ERRNO | EPERM);
+    need(filter_call(SYS_perf_event_open, SECCOMP_RET_ERRNO | EPERM), "seccomp");
     assert_int_equal(pz_counters_open("page-faults,cs", 0, &set), PZ_PARTIAL);
     assert_contains(pz_counters_reason(set, 0), "seccomp");
 
@@ -171,7 +153,8 @@ static void faults_and_switches_need_no_system_call(void)
     int calls[2];
 
     signal(SIGSYS, count_call);
-    filter_calls(SYS_read, SYS_getrusage, SECCOMP_RET_TRAP);
+    need(filter_call(SYS_read, SECCOMP_RET_TRAP) && filter_call(SYS_getrusage, SECCOMP_RET_TRAP),
+         "seccomp");
     for (int which = 0; which < 2; which++) {
         trapped_calls = 0;
         for (int i = 0; i < 1000; i++) {

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+perfzone_program(bench_regions counters/regions.c LINK perfzone_shared ${CMAKE_DL_LIBS})
