@@ -203,7 +203,7 @@ PZ_API void pz_async_end(pz_site *site, uint64_t id);
 PZ_API void pz_memory_alloc(pz_site *pool, uintptr_t address, size_t bytes);
 PZ_API void pz_memory_free(pz_site *pool, uintptr_t address);
 
-/* Locks, known by their address. <perfzone/pthread.h> has ready-made wrappers. */
+/* Locks, known by their address. <perfzone/pthread_locks.h> has ready-made wrappers. */
 
 /** Name a lock, in 55 bytes. The first 1,024 names alive also hold for later recordings. */
 PZ_API void pz_lock_name(const void *lock, const char *name);

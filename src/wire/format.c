@@ -51,7 +51,7 @@ static int read_position(parser *p)
     return -1;
 }
 
-static bool bind_parameter(parser *p, int position, pz_parameter type, int8_t *index)
+static bool bind_parameter(parser *p, int position, pz_parameter_kind type, int8_t *index)
 {
     if (position < 0)
         position = p->next_parameter++;
@@ -93,7 +93,7 @@ static char read_length(parser *p, pz_format_field *field)
     return 0;
 }
 
-static pz_parameter integer_parameter(char length, bool is_signed)
+static pz_parameter_kind integer_parameter(char length, bool is_signed)
 {
     if (length == 'L')
         return PZ_PARAMETER_64;
@@ -158,7 +158,7 @@ static bool read_conversion(parser *p, pz_format_field *field)
     if (type == 0)
         return false;
     p->at++;
-    return bind_parameter(p, position, (pz_parameter)type, &field->parameter);
+    return bind_parameter(p, position, (pz_parameter_kind)type, &field->parameter);
 }
 
 static bool name_is_taken(const pz_format *format, const char *name)

@@ -17,7 +17,7 @@
 #define PZ_NULL_STRING UINT64_MAX
 
 /** How a parameter is passed. These fit in four bits, and none is 0. */
-typedef enum pz_parameter {
+typedef enum pz_parameter_kind {
     PZ_PARAMETER_INT = 1,
     PZ_PARAMETER_UNSIGNED,
     PZ_PARAMETER_LONG, /* the size of `long` differs between systems */
@@ -30,7 +30,7 @@ typedef enum pz_parameter {
     PZ_PARAMETER_BOUNDED_STRING, /* has a precision, so it need not end in NUL */
     PZ_PARAMETER_WIDE_STRING,    /* recorded as UTF-8 */
     PZ_PARAMETER_ERRNO           /* %m: nothing is passed */
-} pz_parameter;
+} pz_parameter_kind;
 
 typedef enum pz_field_type {
     PZ_FIELD_SIGNED,
@@ -58,7 +58,7 @@ typedef struct pz_format_field {
 typedef struct pz_format {
     uint32_t field_count;
     uint32_t parameter_count;
-    uint8_t parameters[PZ_FORMAT_MAX_PARAMETERS]; /* pz_parameter */
+    uint8_t parameters[PZ_FORMAT_MAX_PARAMETERS]; /* pz_parameter_kind */
     pz_format_field fields[PZ_FORMAT_MAX_PARAMETERS];
 } pz_format;
 

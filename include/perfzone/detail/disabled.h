@@ -9,6 +9,8 @@
 #define PZ_INLINE_ static __inline
 #endif
 
+#define PZ_ACTIVE_() 0
+
 /* Values stay in unevaluated operands, so that variables used only in markup draw no warning. */
 #define PZ_MENTION_(...) (void)sizeof(pz_zone_beginf(NULL, __VA_ARGS__))
 #define PZ_SCOPED_(zone, flags, group, name) (void)0

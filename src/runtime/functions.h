@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Zones for programs compiled with -finstrument-functions. */
+#ifndef PZ_RUNTIME_FUNCTIONS_H
+#define PZ_RUNTIME_FUNCTIONS_H
+
+#include "runtime/writer.h"
+
+PZ_API void __cyg_profile_func_enter(void *function, void *call_site);
+PZ_API void __cyg_profile_func_exit(void *function, void *call_site);
+
+/** Give back the blocks in which the thread's calls were kept. */
+void pz_functions_release(pz_thread_writer *writer);
+
+#endif

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: MIT */
+/* Locks are often named before recording starts, so the names are kept outside any recording. */
+#include "runtime/lock_events.h"
+
+#include "runtime/definitions.h"
+#include "runtime/lock.h"
+#include "runtime/settings.h"
+#include "runtime/stacks.h"
+
+#define KEPT_NAMES 1024
+#define NAME_BYTES 56
+#define PATIENCE_MS 100
+
+static uint32_t names_lock;
+static uint32_t name_count;
+static uintptr_t named_locks[KEPT_NAMES];
+static char names[KEPT_NAMES][NAME_BYTES];
+static uint32_t interposed;
+
+PZ_HOT void lock_event(pz_op op, const void *lock, unsigned mode, uintptr_t caller)
+{
+    if (!pz_peek(&pz_v1_gate))
+        return;
+
+    pz_lock_data data = {(uintptr_t)lock, mode, 0};
+    pz_hold hold = pz_hold_take(PZ_LOSS_OTHER);
+    if (PZ_UNLIKELY(!hold.writer))
+        return;
+    pz_write_from(hold.writer, caller, op, &data, sizeof data);
+    pz_hold_drop(hold);
+}
+
+void pz_lock_waiting(const void *lock, unsigned mode)
+{
+    lock_event(PZ_OP_LOCK_WAIT, lock, mode,
+               pz_peek(&pz_now.flags) & PZ_START_LOCK_STACKS ? PZ_CALLER() : 0);
+}
+
+void pz_lock_acquired(const void *lock, unsigned mode)
+{
+    lock_event(PZ_OP_LOCK_ACQUIRE, lock, mode, 0);
+}
+
+void pz_lock_failed(const void *lock, unsigned mode)
+{
+    lock_event(PZ_OP_LOCK_FAIL, lock, mode, 0);
+}
+
+void pz_lock_releasing(const void *lock, unsigned mode)
+{
+    lock_event(PZ_OP_LOCK_RELEASE, lock, mode, 0);
+}
+
+static uint32_t place_of(const void *lock)
+{
+    uint32_t place = 0;
+    while (place < name_count && named_locks[place] != (uintptr_t)lock)
+        place++;
+    return place;
+}
+
+static void define_name(uintptr_t lock, const char *name)
+{
+    pz_define(&(pz_record){PZ_RECORD_LOCK_NAME, .lock_name = {lock, pz_ticks(), name}});
+}
+
+void pz_lock_name(const void *lock, const char *name)
+{
+    char copy[NAME_BYTES];
+
+    pz_copy_text(copy, sizeof copy, name);
+    if (pz_lock_take(&names_lock, PATIENCE_MS)) {
+        uint32_t place = place_of(lock);
+        if (place < KEPT_NAMES) {
+            named_locks[place] = (uintptr_t)lock;
+            memcpy(names[place], copy, sizeof copy);
+            pz_poke(&name_count, name_count + (place == name_count));
+        }
+        pz_lock_give(&names_lock);
+    }
+
+    pz_hold hold = pz_hold_pin();
+    if (hold.writer) {
+        define_name((uintptr_t)lock, copy);
+        pz_hold_drop(hold);
+    }
+}
+
+void pz_lock_destroyed(const void *lock)
+{
+    if (pz_peek(&name_count) > 0 && pz_lock_take(&names_lock, PATIENCE_MS)) {
+        uint32_t place = place_of(lock);
+        if (place < name_count) {
+            pz_poke(&name_count, name_count - 1);
+            named_locks[place] = named_locks[name_count];
+            memmove(names[place], names[name_count], NAME_BYTES);
+        }
+        pz_lock_give(&names_lock);
+    }
+    lock_event(PZ_OP_LOCK_DESTROY, lock, 0, 0);
+}
+
+void pz_lock_names_replay(void)
+{
+    if (!pz_lock_take(&names_lock, PATIENCE_MS))
+        return;
+    for (uint32_t place = 0; place < name_count; place++)
+        define_name(named_locks[place], names[place]);
+    pz_lock_give(&names_lock);
+}
+
+void pz_lock_names_unlock(void)
+{
+    names_lock = 0;
+}
+
+void pz_locks_interpose(void)
+{
+    pz_poke(&interposed, 1U);
+}
+
+int pz_locks_interposed(void)
+{
+    return (int)pz_peek(&interposed);
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* The host's locks: their events and their names. */
+#ifndef PZ_RUNTIME_LOCK_EVENTS_H
+#define PZ_RUNTIME_LOCK_EVENTS_H
+
+/** Tell a new recording the names that were given before it. */
+void pz_lock_names_replay(void);
+
+/** In a fork child: the thread that was naming a lock is not here. */
+void pz_lock_names_unlock(void);
+
+/** From now on pz_locks_interposed() is true. */
+void pz_locks_interpose(void);
+
+#endif

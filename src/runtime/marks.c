@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+/* Events that are one point in time: plots, messages, frames, async spans and memory. */
+#include "runtime/sites.h"
+#include "runtime/stacks.h"
+#include "runtime/values.h"
+
+/* A hold and the site's number in the stream; or no hold. */
+PZ_HOT pz_hold hold_site(pz_site *site, const char *format, uint32_t *number)
+{
+    if (!pz_peek(&pz_v1_gate) || !site)
+        return (pz_hold){0};
+
+    pz_hold hold = pz_hold_take(PZ_LOSS_OTHER);
+    if (PZ_UNLIKELY(!hold.writer))
+        return hold;
+
+    uint32_t id = pz_site_id(site, format);
+    if (PZ_UNLIKELY(id == 0)) {
+        pz_count_loss(hold.writer, PZ_LOSS_OTHER);
+        pz_hold_drop(hold);
+        return (pz_hold){0};
+    }
+    *number = pz_site_number(id);
+    return hold;
+}
+
+PZ_HOT void put_head(pz_v1_word *at, uint32_t number, const void *value, size_t value_bytes)
+{
+    memcpy(at + 1, &number, sizeof number);
+    memcpy((uint8_t *)(at + 1) + sizeof number, value, value_bytes);
+}
+
+PZ_HOT void finish(pz_hold hold, pz_op op, pz_draft draft)
+{
+    if (PZ_LIKELY(draft.at))
+        pz_publish(hold.writer, pz_put(hold.writer, draft.at, PZ_TAG(op, draft.bytes),
+                                       PZ_WORDS(draft.bytes), pz_ticks()));
+    else
+        pz_count_loss(hold.writer, PZ_LOSS_OTHER);
+    pz_hold_drop(hold);
+}
+
+PZ_HOT void mark(pz_site *site, pz_op op, const void *value, size_t value_bytes)
+{
+    uint32_t number;
+    pz_hold hold = hold_site(site, NULL, &number);
+    if (!hold.writer)
+        return;
+
+    size_t bytes = sizeof number + value_bytes;
+    pz_draft draft = {pz_reserve(hold.writer, 1 + PZ_WORDS(bytes), false), bytes};
+    if (PZ_LIKELY(draft.at))
+        put_head(draft.at, number, value, value_bytes);
+    finish(hold, op, draft);
+}
+
+static void mark_with_values(pz_site *site, pz_op op, uint64_t id, const char *format,
+                             va_list values)
+{
+    uint32_t number;
+    size_t id_bytes = op == PZ_OP_MESSAGE ? 0 : sizeof id;
+    pz_hold hold = hold_site(site, format, &number);
+    if (!hold.writer)
+        return;
+
+    pz_draft draft =
+        pz_values_draft(hold.writer, 0, sizeof number + id_bytes, site, format, values);
+    if (draft.at)
+        put_head(draft.at, number, &id, id_bytes);
+    finish(hold, op, draft);
+}
+
+void pz_plot(pz_site *site, double value)
+{
+    mark(site, PZ_OP_PLOT, &value, sizeof value);
+}
+
+void pz_frame_mark(pz_site *site)
+{
+    mark(site, PZ_OP_FRAME, "", 0);
+}
+
+void pz_async_begin(pz_site *site, uint64_t id)
+{
+    mark(site, PZ_OP_ASYNC_BEGIN, &id, sizeof id);
+}
+
+void pz_async_end(pz_site *site, uint64_t id)
+{
+    mark(site, PZ_OP_ASYNC_END, &id, sizeof id);
+}
+
+void pz_message(pz_site *site, const char *format, ...)
+{
+    va_list values;
+
+    va_start(values, format);
+    mark_with_values(site, PZ_OP_MESSAGE, 0, format, values);
+    va_end(values);
+}
+
+void pz_async_beginf(pz_site *site, uint64_t id, const char *format, ...)
+{
+    va_list values;
+
+    va_start(values, format);
+    mark_with_values(site, PZ_OP_ASYNC_BEGIN, id, format, values);
+    va_end(values);
+}
+
+PZ_HOT void mark_memory(pz_site *pool, pz_op op, uintptr_t address, size_t bytes, uintptr_t caller)
+{
+    pz_memory_data data = {.address = address, .bytes = bytes};
+
+    if (address == 0 || !pz_peek(&pz_v1_gate))
+        return;
+
+    pz_hold hold = pool ? hold_site(pool, NULL, &data.site) : pz_hold_take(PZ_LOSS_OTHER);
+    if (!hold.writer)
+        return;
+    pz_write_from(hold.writer, caller, op, &data, sizeof data);
+    pz_hold_drop(hold);
+}
+
+void pz_memory_alloc(pz_site *pool, uintptr_t address, size_t bytes)
+{
+    bool stack = (pz_peek(&pz_now.flags) & PZ_START_MEMORY_STACKS) ||
+                 (pool && (pool->flags & PZ_SITE_STACK));
+
+    mark_memory(pool, PZ_OP_ALLOC, address, bytes, stack ? PZ_CALLER() : 0);
+}
+
+void pz_memory_free(pz_site *pool, uintptr_t address)
+{
+    mark_memory(pool, PZ_OP_FREE, address, 0, 0);
+}

@@ -1,0 +1,159 @@
+/* SPDX-License-Identifier: MIT */
+/* os.h on Linux: loaded modules and call stacks. */
+#include <execinfo.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "runtime/atomic.h"
+#include "runtime/notes_linux.h"
+#include "runtime/os.h"
+
+#define FORK_PATIENCE_NS 1000000000
+
+typedef struct module_walk {
+    void (*visit)(const pz_module_record *module, void *context);
+    void *context;
+} module_walk;
+
+static uint32_t walkers;
+static uint32_t forkers;
+
+static void wait_for_zero(uint32_t *count)
+{
+    uint64_t deadline = pz_os_monotonic_ns() + FORK_PATIENCE_NS;
+
+    while (pz_load(count) != 0 && pz_os_monotonic_ns() < deadline)
+        pz_os_sleep_us(50);
+}
+
+void pz_loader_before_fork(void)
+{
+    pz_add(&forkers, 1U);
+    wait_for_zero(&walkers);
+}
+
+void pz_loader_after_fork(void)
+{
+    pz_add(&forkers, -1U);
+}
+
+void pz_loader_in_child(void)
+{
+    walkers = forkers = 0;
+}
+
+/* It does nothing during a fork rather than wait, since a fork handler may be the caller. */
+static void walk(int (*step)(struct dl_phdr_info *, size_t, void *), void *context)
+{
+    for (int tries = 0; tries < 100; tries++) {
+        pz_add(&walkers, 1U);
+        bool clear = pz_add(&forkers, 0U) == 0;
+        if (clear)
+            dl_iterate_phdr(step, context);
+        pz_add(&walkers, -1U);
+        if (clear)
+            return;
+        pz_os_sleep_us(200);
+    }
+}
+
+pz_bytes pz_note_find(const struct dl_phdr_info *module, const char *owner, uint32_t type)
+{
+    size_t owner_bytes = strlen(owner) + 1;
+
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        const uint8_t *notes = (const uint8_t *)(module->dlpi_addr + segment->p_vaddr);
+        size_t pad = segment->p_align == 8 ? 7 : 3;
+        ElfW(Nhdr) note;
+
+        for (size_t at = 0; segment->p_type == PT_NOTE && at + sizeof note <= segment->p_memsz;) {
+            memcpy(&note, notes + at, sizeof note);
+
+            size_t contents = (at + sizeof note + note.n_namesz + pad) & ~pad;
+            if (contents + note.n_descsz > segment->p_memsz)
+                break;
+            if (note.n_type == type && note.n_namesz == owner_bytes &&
+                memcmp(notes + at + sizeof note, owner, owner_bytes) == 0)
+                return (pz_bytes){notes + contents, note.n_descsz};
+            at = (contents + note.n_descsz + pad) & ~pad;
+        }
+    }
+    return (pz_bytes){NULL, 0};
+}
+
+/* The loader has no name for the program, and keeps a relative one as it was given. */
+static const char *path_of(const struct dl_phdr_info *module, char *path, size_t path_bytes)
+{
+    const char *name = module->dlpi_name ? module->dlpi_name : "";
+
+    if (name[0] == 0) {
+        ssize_t bytes = readlink("/proc/thread-self/exe", path, path_bytes - 1);
+        if (bytes > 0) {
+            path[bytes] = 0;
+            return path;
+        }
+        name = getauxval(AT_EXECFN) ? (const char *)getauxval(AT_EXECFN) : "";
+    }
+    return strchr(name, '/') && pz_os_absolute_path(name, path, path_bytes) ? path : name;
+}
+
+static int visit_module(struct dl_phdr_info *module, size_t size, void *context)
+{
+    const module_walk *caller = context;
+    char path[PATH_MAX];
+    pz_module_record record = {.format = PZ_MODULE_ELF,
+                               .start = UINT64_MAX,
+                               .bias = module->dlpi_addr,
+                               .build_id = pz_note_find(module, "GNU", NT_GNU_BUILD_ID),
+                               .path = path_of(module, path, sizeof path),
+                               .debug_path = ""};
+
+    (void)size;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        uint64_t start = module->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (start < record.start)
+            record.start = start;
+        if (start + segment->p_memsz > record.end)
+            record.end = start + segment->p_memsz;
+    }
+    if (record.start < record.end)
+        caller->visit(&record, caller->context);
+    return 0;
+}
+
+void pz_os_each_module(void (*visit)(const pz_module_record *module, void *context), void *context)
+{
+    walk(visit_module, &(module_walk){visit, context});
+}
+
+static int count_changes(struct dl_phdr_info *module, size_t size, void *context)
+{
+    (void)size;
+    *(uint64_t *)context = module->dlpi_adds + module->dlpi_subs;
+    return 1;
+}
+
+uint64_t pz_os_module_changes(void)
+{
+    uint64_t changes = 0;
+
+    walk(count_changes, &changes);
+    return changes;
+}
+
+size_t pz_os_capture_stack(uint64_t *addresses, size_t most)
+{
+    void *frames[128];
+    int count = backtrace(frames, most < 128 ? (int)most : 128);
+
+    for (int i = 0; i < count; i++)
+        addresses[i] = (uintptr_t)frames[i];
+    return count > 0 ? (size_t)count : 0;
+}

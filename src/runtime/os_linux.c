@@ -1,0 +1,307 @@
+/* SPDX-License-Identifier: MIT */
+/* os.h on Linux: time, the process, memory and threads. */
+#include "runtime/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <linux/membarrier.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runtime/notes_linux.h"
+#include "runtime/settings.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#define SYSTEM "linux-x86_64"
+#elif defined(__aarch64__)
+#define SYSTEM "linux-arm64"
+#else
+#define SYSTEM "linux"
+#endif
+
+static const pz_os_hooks *hooks;
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+/* Read a small file as text. Returns its length, 0 on failure. */
+static size_t read_text(const char *path, char *text, size_t text_bytes)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t bytes = file < 0 ? 0 : read(file, text, text_bytes - 1);
+
+    if (file >= 0)
+        close(file);
+    bytes = bytes < 0 ? 0 : bytes;
+    text[bytes] = 0;
+    return (size_t)bytes;
+}
+
+bool pz_os_ticks_are_steady(void)
+{
+#if defined(__x86_64__)
+    char sources[256];
+    unsigned a, b, c, d;
+
+    /* The kernel tests the counter across CPUs, and takes it off this list if it fails. */
+    if (read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource", sources,
+                  sizeof sources) > 0)
+        return strncmp(sources, "tsc ", 4) == 0 || strstr(sources, " tsc ");
+    return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & 1U << 8);
+#elif defined(__aarch64__)
+    return true;
+#else
+    return false;
+#endif
+}
+
+static uint64_t read_clock(clockid_t clock)
+{
+    struct timespec now = {0};
+
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+uint64_t pz_os_monotonic_ns(void)
+{
+    /* The raw clock is not slewed, so tick calibration does not chase NTP. */
+    return read_clock(CLOCK_MONOTONIC_RAW);
+}
+
+uint64_t pz_os_wall_ns(void)
+{
+    return read_clock(CLOCK_REALTIME);
+}
+
+uint64_t pz_os_thread_cpu_ns(void)
+{
+    return read_clock(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void pz_os_sleep_us(uint32_t microseconds)
+{
+    struct timespec time = {microseconds / 1000000, microseconds % 1000000 * 1000L};
+
+    if (microseconds == 0)
+        sched_yield();
+    else
+        syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &time, NULL);
+}
+
+void pz_os_describe_process(pz_os_process *process)
+{
+    *process = (pz_os_process){
+        .pid = (uint64_t)getpid(), .parent_pid = (uint64_t)getppid(), .system = SYSTEM};
+    pz_copy_text(process->name, sizeof process->name, program_invocation_short_name);
+    gethostname(process->host, sizeof process->host - 1);
+
+    size_t bytes = read_text("/proc/self/cmdline", process->command, sizeof process->command);
+    for (size_t i = 0; i + 1 < bytes; i++) {
+        if (process->command[i] == 0)
+            process->command[i] = ' ';
+    }
+}
+
+uint64_t pz_os_random(void)
+{
+    uint64_t value;
+
+    if (getrandom(&value, sizeof value, GRND_NONBLOCK) == sizeof value)
+        return value;
+    return (pz_os_wall_ns() ^ (uint64_t)getpid() << 40) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+const char *pz_os_environment(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+void pz_os_set_environment(const char *name, const char *value)
+{
+    setenv(name, value, 1);
+}
+
+pz_os_vitals pz_os_read_vitals(void)
+{
+    char text[1024];
+    pz_os_vitals vitals = {0};
+
+    /* The second field is the resident size. Unlike that in `stat`, it is summed over all CPUs. */
+    if (read_text("/proc/thread-self/statm", text, sizeof text) > 0 && strchr(text, ' '))
+        vitals.resident_bytes = strtoull(strchr(text, ' '), NULL, 10) * (uint64_t)getpagesize();
+    /* A main thread that has exited stays as a zombie, and is still counted. */
+    if (read_text("/proc/self/status", text, 256) > 0 && strstr(text, "\nState:\tZ")) {
+        char status[4096];
+        read_text("/proc/self/status", status, sizeof status);
+        vitals.caller_is_alone = strstr(status, "\nThreads:\t2\n") != NULL;
+    }
+    return vitals;
+}
+
+pz_os_errors pz_os_save_errors(void)
+{
+    return (pz_os_errors){errno, 0};
+}
+
+void pz_os_restore_errors(pz_os_errors saved)
+{
+    errno = saved.number;
+}
+
+/* Sits out the first round of destructors, so that zones in the host's own are recorded. */
+static void on_thread_exit(void *round)
+{
+    if (round == &exit_key)
+        pthread_setspecific(exit_key, &has_exit_key);
+    else
+        hooks->thread_exit();
+}
+
+static void in_fork_child(void)
+{
+    pz_loader_in_child();
+    hooks->forked_child();
+}
+
+void pz_os_install_hooks(const pz_os_hooks *new_hooks)
+{
+    hooks = new_hooks;
+    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    pthread_atfork(pz_loader_before_fork, pz_loader_after_fork, in_fork_child);
+}
+
+void pz_os_remove_hooks(void)
+{
+    if (has_exit_key)
+        pthread_key_delete(exit_key);
+}
+
+static void *map_private(size_t bytes, int flags)
+{
+    void *memory =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+    return memory == MAP_FAILED ? NULL : memory;
+}
+
+void *pz_os_map(size_t bytes)
+{
+    return map_private(bytes, MAP_POPULATE);
+}
+
+void pz_os_unmap(void *memory, size_t bytes)
+{
+    munmap(memory, bytes);
+}
+
+void *pz_os_map_unforked(size_t bytes)
+{
+    void *memory = map_private(bytes, MAP_NORESERVE);
+
+    if (memory) {
+        madvise(memory, bytes, MADV_WIPEONFORK);
+        madvise(memory, bytes, MADV_NOHUGEPAGE);
+        /* Registering is quick only while a process has one thread, and this is called early. */
+        syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
+    }
+    return memory;
+}
+
+uint64_t pz_os_thread_id(void)
+{
+    return (uint64_t)syscall(SYS_gettid);
+}
+
+void pz_os_thread_name(char *name, size_t name_bytes)
+{
+    char system_name[17] = "";
+
+    prctl(PR_GET_NAME, system_name);
+    pz_copy_text(name, name_bytes, system_name);
+}
+
+void pz_os_watch_thread(void)
+{
+    if (has_exit_key)
+        pthread_setspecific(exit_key, &exit_key);
+}
+
+bool pz_os_thread_exists(uint64_t thread_id)
+{
+    return syscall(SYS_tgkill, getpid(), (pid_t)thread_id, 0) == 0 || errno != ESRCH;
+}
+
+void pz_os_barrier(void)
+{
+    /* Where a sandbox refuses the call, every CPU has drained its stores after a timer tick. */
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0)
+        pz_os_sleep_us(10000);
+}
+
+int pz_os_block_cancel(void)
+{
+    int saved;
+
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved);
+    return saved;
+}
+
+void pz_os_restore_cancel(int saved)
+{
+    pthread_setcancelstate(saved, NULL);
+}
+
+static void *run_thread(void *argument)
+{
+    const pz_os_thread *thread = argument;
+
+    prctl(PR_SET_NAME, "perfzone");
+    thread->run(thread->argument);
+    return NULL;
+}
+
+bool pz_os_thread_start(pz_os_thread *thread)
+{
+    sigset_t all;
+    sigset_t saved;
+    pthread_t handle;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &saved);
+    bool started = pthread_create(&handle, NULL, run_thread, thread) == 0;
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    if (started)
+        thread->handle = (uintptr_t)handle;
+    return started;
+}
+
+void pz_os_thread_finish(pz_os_thread *thread, bool wait)
+{
+    if (wait)
+        pthread_join((pthread_t)thread->handle, NULL);
+    else
+        pthread_detach((pthread_t)thread->handle);
+}
+
+void pz_os_wait(uint32_t *word, uint32_t expected, uint32_t timeout_ms)
+{
+    struct timespec time = {timeout_ms / 1000, timeout_ms % 1000 * 1000000L};
+
+    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, &time, NULL, 0);
+}
+
+void pz_os_wake(uint32_t *word)
+{
+    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT32_MAX, NULL, NULL, 0);
+}

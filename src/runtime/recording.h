@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The process's one recording, and its life:
+ *
+ *   UNLOADED --load--> IDLE <--start, stop--> RUNNING --fork--> FORKED --first event--> RUNNING
+ *
+ * `pz_now` and its buffer may be used by a thread that has a hold (runtime/writer.h), by the
+ * sender thread, and by the thread that is starting or stopping.
+ */
+#ifndef PZ_RUNTIME_RECORDING_H
+#define PZ_RUNTIME_RECORDING_H
+
+#include "runtime/atomic.h"
+#include "runtime/buffer.h"
+#include "runtime/ticks.h"
+
+#ifndef PZ_HAS_INLINE_PATH_
+extern uint32_t pz_v1_gate;
+#endif
+
+typedef struct pz_recording {
+    /* Read on every event, and fixed while the recording runs. */
+    _Alignas(PZ_CACHE_LINE) uint32_t first_site_id; /* ids grow across recordings */
+    bool steady_ticks;
+    bool waits;
+    pz_buffer buffer;
+    /* These may be read at any time, atomically. */
+    uint32_t open;   /* holds may be taken */
+    uint32_t flags;  /* PZ_START_... */
+    uint32_t halted; /* the output is gone, so markup does nothing */
+    uint32_t paused;
+} pz_recording;
+
+extern PZ_INTERNAL pz_recording pz_now;
+
+/** Nonzero while this thread calls the system for the library. What that causes is not recorded. */
+extern PZ_INTERNAL PZ_THREAD_LOCAL uint32_t pz_inside;
+
+PZ_HOT uint64_t pz_ticks(void)
+{
+    return pz_ticks_read(pz_now.steady_ticks);
+}
+
+/** Start the recording that is due, if any: the environment's, or that of a fork child. */
+void pz_recording_wake(void);
+
+/** Stop markup for the rest of this recording. */
+void pz_recording_halt(void);
+
+/** Send a pause or resume that has not been sent yet. */
+void pz_recording_tell_pause(void);
+
+/** For the sender: go on as a new stream. False if that has to wait, or has failed and halted. */
+bool pz_recording_start_over(void);
+
+#endif

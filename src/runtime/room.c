@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/* The overflow policy. */
+#include "runtime/room.h"
+
+#include "runtime/recording.h"
+#include "runtime/sender.h"
+
+#define PATIENCE_NS 1000000000
+#define NAP_US 200
+
+/* For each kind of room, how much had been freed when a thread last gave up. */
+static uint64_t stalled_at[PZ_ROOM_KINDS];
+
+void pz_room_reset(void)
+{
+    for (int kind = 0; kind < PZ_ROOM_KINDS; kind++)
+        stalled_at[kind] = UINT64_MAX;
+}
+
+bool pz_room_wait(pz_patience *patience)
+{
+    pz_buffer_header *header = pz_now.buffer.header;
+    uint64_t freed = pz_load(&header->freed[patience->kind]);
+
+    pz_sender_wake();
+    if (!pz_now.waits || freed == pz_peek(&stalled_at[patience->kind]) || !pz_peek(&pz_now.open) ||
+        pz_peek(&pz_now.halted) || pz_peek(&header->abandoned) || pz_sender_is_caller())
+        return false;
+
+    uint64_t now = pz_os_monotonic_ns();
+    uint64_t steps = pz_peek(&header->steps);
+    if (patience->progress_ns == 0 || freed != patience->freed) {
+        *patience = (pz_patience){patience->kind, freed, steps, now};
+    } else if (now - patience->progress_ns > PATIENCE_NS) {
+        /* A drain that has stopped altogether should cost one wait, not one of each kind. */
+        for (int kind = 0; kind < PZ_ROOM_KINDS; kind++) {
+            if (kind == patience->kind || steps == patience->steps)
+                pz_poke(&stalled_at[kind], pz_peek(&header->freed[kind]));
+        }
+        return false;
+    }
+
+    pz_os_errors errors = pz_os_save_errors();
+    pz_os_sleep_us(NAP_US);
+    pz_add(&header->wait_ns, pz_os_monotonic_ns() - now);
+    pz_os_restore_errors(errors);
+    return true;
+}
+
+uint32_t pz_room_take_block(void)
+{
+    const pz_buffer *buffer = &pz_now.buffer;
+    pz_patience patience = {PZ_ROOM_BLOCKS};
+    uint32_t block;
+
+    while ((block = pz_block_take(buffer)) == 0) {
+        if (!pz_room_wait(&patience))
+            return 0;
+    }
+    pz_sender_note_fill();
+    return block;
+}

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Getting room in the buffer, and the one place where a recording thread may wait for it. */
+#ifndef PZ_RUNTIME_ROOM_H
+#define PZ_RUNTIME_ROOM_H
+
+#include "runtime/buffer.h"
+
+/** One thread's wait. It starts as `{PZ_ROOM_...}`. */
+typedef struct pz_patience {
+    int kind;
+    uint64_t freed;
+    uint64_t steps;
+    uint64_t progress_ns;
+} pz_patience;
+
+void pz_room_reset(void);
+
+/**
+ * Sleep a moment and return true, to try again; or return false, to drop. Once the drain has
+ * freed nothing for a second, every thread drops until it does.
+ */
+bool pz_room_wait(pz_patience *patience);
+
+/** A block, after waiting if the recording does; or 0. */
+uint32_t pz_room_take_block(void);
+
+#endif

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads pz_options and the PERFZONE_ variables. */
+#include "runtime/settings.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/buffer.h"
+#include "runtime/os.h"
+#include "wire/frame.h"
+
+bool pz_copy_text(char *out, size_t out_bytes, const char *text)
+{
+    size_t bytes = text ? strnlen(text, out_bytes) : 0;
+    bool whole = bytes < out_bytes;
+
+    if (!whole) {
+        bytes--;
+        for (int i = 0; i < 3 && bytes > 0 && (text[bytes] & 0xc0) == 0x80; i++)
+            bytes--;
+    }
+    if (bytes > 0)
+        memcpy(out, text, bytes);
+    out[bytes] = 0;
+    return whole;
+}
+
+static pz_status refuse(const char **reason, const char *text)
+{
+    *reason = text;
+    return PZ_ERR_ARGUMENT;
+}
+
+static const char *given_or(const char *given, const char *variable)
+{
+    return given && *given ? given : pz_os_environment(variable);
+}
+
+static bool variable_is(const char *variable, const char *value)
+{
+    const char *text = pz_os_environment(variable);
+    return text && strcmp(text, value) == 0;
+}
+
+static uint64_t number_in(const char *variable)
+{
+    const char *text = pz_os_environment(variable);
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
+bool pz_settings_ask_to_record(void)
+{
+    return pz_os_environment("PERFZONE_RECORD") || pz_os_environment("PERFZONE_OUTPUT");
+}
+
+pz_status pz_options_read(const pz_options *given, pz_options *options, const char **reason)
+{
+    *options = (pz_options){0};
+    if (!given)
+        return PZ_OK;
+    if (given->struct_bytes < sizeof given->struct_bytes)
+        return refuse(reason, "struct_bytes must be sizeof(pz_options)");
+    memcpy(options, given,
+           given->struct_bytes < sizeof *options ? given->struct_bytes : sizeof *options);
+    if ((options->buffer || options->buffer_bytes) && options->buffer_bytes < PZ_BUFFER_MIN_BYTES)
+        return refuse(reason, "the buffer is smaller than PZ_BUFFER_MIN_BYTES");
+    if (options->overflow > PZ_OVERFLOW_WAIT)
+        return refuse(reason, "overflow is not a pz_overflow");
+    return PZ_OK;
+}
+
+/* "16777216", "16M" or "16MB"; a size past the limits takes the nearest. */
+static size_t buffer_bytes_in_environment(void)
+{
+    static const char units[] = "kmg";
+    const char *text = pz_os_environment("PERFZONE_BUFFER");
+    char *end = NULL;
+    uint64_t bytes = text ? strtoull(text, &end, 10) : 0;
+
+    if (bytes == 0)
+        return PZ_BUFFER_DEFAULT_BYTES;
+    const char *unit = strchr(units, end[strspn(end, " ")] | 0x20);
+    if (unit && bytes < PZ_BUFFER_MAX_BYTES)
+        bytes <<= 10 * (unit - units + 1);
+    return bytes < PZ_BUFFER_MIN_BYTES ? PZ_BUFFER_MIN_BYTES : bytes;
+}
+
+static uint32_t flags_in_environment(void)
+{
+    const char *stacks = pz_os_environment("PERFZONE_STACKS");
+    uint32_t flags = 0;
+
+    if (stacks) {
+        flags |= strstr(stacks, "zones") ? PZ_START_ZONE_STACKS : 0;
+        flags |= strstr(stacks, "locks") ? PZ_START_LOCK_STACKS : 0;
+        flags |= strstr(stacks, "memory") ? PZ_START_MEMORY_STACKS : 0;
+    }
+    flags |= variable_is("PERFZONE_THREAD_STATE", "0") ? PZ_START_NO_THREAD_STATE : 0;
+    flags |= variable_is("PERFZONE_SYMBOL_UPLOAD", "0") ? PZ_START_NO_SYMBOL_UPLOAD : 0;
+    return flags;
+}
+
+static uint32_t output_checksum(const pz_settings *settings)
+{
+    return pz_frame_checksum(settings->output, strlen(settings->output));
+}
+
+/* PERFZONE_SESSION is "SESSION:CHECKSUM". It counts only while the output is still the same. */
+static void inherit_session(pz_settings *settings)
+{
+    const char *text = pz_os_environment("PERFZONE_SESSION");
+    char *end = NULL;
+    uint64_t session = text ? strtoull(text, &end, 16) : 0;
+
+    if (session != 0 && *end == ':' && strtoull(end + 1, NULL, 16) == output_checksum(settings)) {
+        settings->session = session;
+        settings->continues = true;
+    }
+}
+
+void pz_settings_bequeath(const pz_settings *settings)
+{
+    char text[32];
+
+    if (settings->output_kind == PZ_OUTPUT_RECORD || settings->continues)
+        return;
+    (void)snprintf(text, sizeof text, "%" PRIx64 ":%" PRIx32, settings->session,
+                   output_checksum(settings));
+    pz_os_set_environment("PERFZONE_OUTPUT", settings->output);
+    pz_os_set_environment("PERFZONE_SESSION", text);
+}
+
+/* PERFZONE_RECORD is "SESSION:ADDRESS". */
+static bool read_record_link(pz_settings *settings)
+{
+    const char *text = pz_os_environment("PERFZONE_RECORD");
+    char *end = NULL;
+    uint64_t session = text ? strtoull(text, &end, 16) : 0;
+
+    if (session == 0 || *end != ':')
+        return false;
+    settings->session = session;
+    settings->output_kind = PZ_OUTPUT_RECORD;
+    settings->from_environment = true;
+    return pz_copy_text(settings->output, sizeof settings->output, end + 1);
+}
+
+static pz_status read_output(const char *given, pz_settings *settings, const char **reason)
+{
+    const char *output = given_or(given, "PERFZONE_OUTPUT");
+    bool fits;
+
+    settings->from_environment = output && output != given;
+    if (!output)
+        output = "perfzone.pzs";
+    if (strncmp(output, "tcp://", 6) == 0) {
+        settings->output_kind = PZ_OUTPUT_TCP;
+        fits = pz_copy_text(settings->output, sizeof settings->output, output);
+    } else if (strstr(output, "://")) {
+        return refuse(reason, "the output must be a path or tcp://HOST:PORT");
+    } else {
+        settings->output_kind = PZ_OUTPUT_FILE;
+        fits = pz_os_absolute_path(output, settings->output, sizeof settings->output);
+    }
+    if (!fits)
+        return refuse(reason, "the output's name is too long");
+    settings->session = pz_os_random() | 1;
+    if (settings->from_environment)
+        inherit_session(settings);
+    return PZ_OK;
+}
+
+static bool waits(uint32_t overflow, pz_output_kind kind)
+{
+    if (overflow != PZ_OVERFLOW_DEFAULT)
+        return overflow == PZ_OVERFLOW_WAIT;
+    if (kind == PZ_OUTPUT_TCP)
+        return variable_is("PERFZONE_OVERFLOW", "wait");
+    return !variable_is("PERFZONE_OVERFLOW", "drop");
+}
+
+pz_status pz_settings_read(const pz_options *options, bool ignore_record, pz_settings *settings,
+                           const char **reason)
+{
+    memset(settings, 0, sizeof *settings);
+    if (ignore_record || !read_record_link(settings)) {
+        pz_status status = read_output(options->output, settings, reason);
+        if (status != PZ_OK)
+            return status;
+        settings->buffer = options->buffer;
+    }
+    settings->buffer_bytes =
+        options->buffer_bytes ? options->buffer_bytes : buffer_bytes_in_environment();
+    if (settings->buffer_bytes > PZ_BUFFER_MAX_BYTES)
+        settings->buffer_bytes = PZ_BUFFER_MAX_BYTES;
+    settings->waits = waits(options->overflow, settings->output_kind);
+    settings->steady_ticks = !variable_is("PERFZONE_CLOCK", "os") && pz_os_ticks_are_steady();
+    settings->flags = options->flags | flags_in_environment();
+    settings->counter_every = options->counter_every;
+    if (settings->counter_every == 0)
+        settings->counter_every = (uint32_t)number_in("PERFZONE_COUNTER_EVERY");
+    pz_copy_text(settings->app, sizeof settings->app, options->app);
+    pz_copy_text(settings->build, sizeof settings->build, options->build);
+    if (!pz_copy_text(settings->token, sizeof settings->token,
+                      given_or(options->token, "PERFZONE_TOKEN")) ||
+        !pz_copy_text(settings->counters, sizeof settings->counters,
+                      given_or(options->counters, "PERFZONE_COUNTERS")) ||
+        !pz_copy_text(settings->counter_zones, sizeof settings->counter_zones,
+                      given_or(options->counter_zones, "PERFZONE_COUNTER_ZONES")))
+        return refuse(reason, "the token, or the list of counters or of their zones, is too long");
+    return PZ_OK;
+}
+
+void pz_settings_adopt(pz_settings *settings, const pz_options *options)
+{
+    if (options->app)
+        pz_copy_text(settings->app, sizeof settings->app, options->app);
+    if (options->build)
+        pz_copy_text(settings->build, sizeof settings->build, options->build);
+    if (options->token && !settings->token[0])
+        pz_copy_text(settings->token, sizeof settings->token, options->token);
+    if (options->counters && !settings->counters[0]) {
+        pz_copy_text(settings->counters, sizeof settings->counters, options->counters);
+        pz_copy_text(settings->counter_zones, sizeof settings->counter_zones,
+                     options->counter_zones);
+        settings->counter_every = options->counter_every;
+    }
+    settings->flags |= options->flags;
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Call stacks for zones, lock waits and allocations. */
+#ifndef PZ_RUNTIME_STACKS_H
+#define PZ_RUNTIME_STACKS_H
+
+#include "runtime/writer.h"
+
+#define PZ_STACK_MAX_FRAMES 62
+#define PZ_STACK_MAX_BYTES (PZ_STACK_MAX_FRAMES * sizeof(uint64_t))
+
+/** As pz_reserve(), but first writes the stack from the return address `caller` outward. */
+pz_v1_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size_t words);
+
+/** As pz_write(), with a stack if `caller` is not 0. */
+PZ_HOT void pz_write_from(pz_thread_writer *writer, uintptr_t caller, pz_op op, const void *data,
+                          size_t bytes)
+{
+    if (PZ_LIKELY(caller == 0)) {
+        pz_write(writer, op, data, bytes);
+        return;
+    }
+
+    pz_v1_word *at = pz_reserve_after_stack(writer, caller, 1 + PZ_WORDS(bytes));
+    if (!at) {
+        pz_count_loss(writer, PZ_LOSS_OTHER);
+        return;
+    }
+    memcpy(at + 1, data, bytes);
+    pz_publish(writer, pz_put(writer, at, PZ_TAG(op, bytes), PZ_WORDS(bytes), pz_ticks()));
+}
+
+#endif

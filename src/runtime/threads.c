@@ -1,0 +1,393 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Writers lie outside the buffer and are never freed, because pz_stop() must be able to look at
+ * any of them, and any of them at itself, whatever the others are doing.
+ */
+#include "runtime/threads.h"
+
+#include <stdio.h>
+
+#include "runtime/definitions.h"
+#include "runtime/functions.h"
+#include "runtime/probes.h"
+#include "runtime/room.h"
+#include "runtime/settings.h"
+
+#define MAX_WRITERS 32768
+#define EPOCH_MASK 0x1fffffffU
+#define EVICT_PATIENCE_NS 2000000000
+#define NAME_BYTES 64
+
+/* A fork child sees zeros here, even before its fork handlers run, or if they never do. */
+typedef struct writer_table {
+    uint32_t valid;
+    uint32_t used;
+    uint32_t claimed[MAX_WRITERS];
+    pz_thread_writer writers[MAX_WRITERS];
+} writer_table;
+
+static pz_thread_writer no_writer;
+static pz_thread_writer exited_writer;
+static writer_table *table;
+static uint32_t last_epoch;
+static uint32_t last_thread;
+static uint32_t slots_are_short;
+static uint64_t zones_lost_unheld;
+
+pz_v1_lane pz_idle_lane;
+PZ_THREAD_LOCAL pz_v1_writer *pz_v1_thread = &no_writer.v1;
+static PZ_THREAD_LOCAL char own_name[NAME_BYTES];
+static PZ_THREAD_LOCAL char own_group[NAME_BYTES];
+
+bool pz_threads_prepare(void)
+{
+    if (!table)
+        table = pz_os_map_unforked(sizeof *table);
+    if (!table)
+        return false;
+    pz_poke(&table->valid, 1U);
+    pz_poke(&zones_lost_unheld, UINT64_C(0));
+    last_thread = 0;
+    return true;
+}
+
+void pz_threads_forget(void)
+{
+    pz_v1_thread = &no_writer.v1;
+    if (table && table->valid) {
+        memset(table->writers, 0, table->used * sizeof *table->writers);
+        memset(table->claimed, 0, table->used * sizeof *table->claimed);
+        table->used = 0;
+    }
+}
+
+static pz_thread_writer *claim_writer(void)
+{
+    for (uint32_t i = 0; i < MAX_WRITERS; i++) {
+        pz_thread_writer *writer = &table->writers[i];
+        uint32_t used;
+
+        if (pz_peek(&table->claimed[i]) || !pz_swap_if(&table->claimed[i], 0U, 1U))
+            continue;
+        pz_poke(&writer->v1.lane, &pz_idle_lane);
+        pz_poke(&writer->tid, pz_os_thread_id());
+        do
+            used = pz_peek(&table->used);
+        while (used <= i && !pz_swap_if(&table->used, used, i + 1));
+        pz_v1_thread = &writer->v1;
+        pz_os_watch_thread();
+        return writer;
+    }
+    return NULL;
+}
+
+static void release_writer(pz_thread_writer *writer)
+{
+    pz_poke(&writer->tid, UINT64_C(0));
+    pz_store(&writer->v1.top, INT64_C(0));
+    pz_store(&table->claimed[writer - table->writers], 0U);
+}
+
+pz_hold pz_hold_pin(void)
+{
+    pz_thread_writer *writer = (pz_thread_writer *)pz_v1_thread;
+
+    if (!pz_load(&pz_now.open) || !pz_peek(&table->valid) || writer == &exited_writer)
+        return (pz_hold){0};
+    if (writer == &no_writer) {
+        pz_os_errors errors = pz_os_save_errors();
+        pz_inside++;
+        pz_compiler_barrier();
+        writer = pz_v1_thread == &no_writer.v1 ? claim_writer() : (pz_thread_writer *)pz_v1_thread;
+        pz_compiler_barrier();
+        pz_inside--;
+        pz_os_restore_errors(errors);
+    }
+    if (!writer || pz_peek(&writer->v1.top) == PZ_BUSY)
+        return (pz_hold){0};
+
+    pz_hold hold = {writer, pz_peek(&writer->v1.top)};
+    pz_poke(&writer->v1.top, PZ_BUSY);
+    pz_compiler_barrier();
+    if (pz_load(&pz_now.open))
+        return hold;
+    pz_hold_drop(hold);
+    return (pz_hold){0};
+}
+
+static bool any_slot_exited(const pz_buffer *buffer)
+{
+    for (uint32_t i = 0; i < buffer->slot_count; i++) {
+        if (pz_peek(&buffer->slots[i].state) != PZ_SLOT_LIVE)
+            return true;
+    }
+    return false;
+}
+
+static pz_slot *take_slot(void)
+{
+    const pz_buffer *buffer = &pz_now.buffer;
+    pz_patience patience = {PZ_ROOM_SLOTS};
+    pz_slot *slot;
+
+    while (!(slot = pz_slot_take(buffer))) {
+        pz_poke(&slots_are_short, 1U);
+        if (!any_slot_exited(buffer) || !pz_room_wait(&patience))
+            return NULL;
+    }
+    return slot;
+}
+
+static bool define_thread(const pz_thread_writer *writer, pz_slot *slot)
+{
+    char name[NAME_BYTES];
+    pz_record record = {PZ_RECORD_THREAD,
+                        .thread = {UINT32_MAX, writer->tid, pz_ticks(), own_name, own_group}};
+
+    if (!own_name[0]) {
+        pz_os_thread_name(name, sizeof name);
+        record.thread.name = name;
+    }
+    if (!pz_definitions_lock(&record))
+        return false;
+    record.thread.id = slot->thread = ++last_thread;
+    pz_definitions_put(&record);
+    pz_definitions_unlock();
+    return true;
+}
+
+static bool attach(pz_hold *hold)
+{
+    pz_thread_writer *writer = hold->writer;
+    /* The block comes first: when the pool is empty, this is the cheap way to fail. */
+    uint32_t block = pz_room_take_block();
+    pz_slot *slot = block ? take_slot() : NULL;
+
+    if (!slot || !define_thread(writer, slot)) {
+        if (slot)
+            pz_store(&slot->state, (uint32_t)PZ_SLOT_FREE);
+        if (block)
+            pz_blocks_give(&pz_now.buffer, block, block, 1);
+        return false;
+    }
+    slot->first_block = block;
+    slot->lost_zones = slot->lost_others = slot->lost_from_ticks = slot->lost_to_ticks = 0;
+    slot->lane.ticks_high = writer->ticks_high = UINT32_MAX;
+    writer->slot = slot;
+    writer->call = NULL;
+    writer->first_call_block = writer->untracked_calls = 0;
+    writer->in_gap = false;
+    writer->epoch = pz_add(&last_epoch, 1U) % EPOCH_MASK + 1;
+    pz_use_block(writer, block);
+    pz_store(&slot->state, (uint32_t)PZ_SLOT_LIVE);
+    writer->probe = pz_probes_attach(slot->thread, (uint32_t)(slot - pz_now.buffer.slots));
+    pz_store(&writer->v1.lane, &slot->lane);
+    hold->top = (int64_t)writer->epoch << 32;
+    return true;
+}
+
+/* The event interrupted another, whose hold keeps the slot safe to use. */
+static void count_interruption(pz_thread_writer *writer, pz_loss loss)
+{
+    pz_slot *slot = (pz_slot *)pz_peek(&writer->v1.lane);
+
+    if (&slot->lane == &pz_idle_lane) {
+        pz_add(&zones_lost_unheld, (uint64_t)(loss == PZ_LOSS_ZONE));
+        return;
+    }
+    pz_store(&slot->lost_to_ticks, pz_ticks());
+    if (!writer->in_gap)
+        pz_store(&slot->lost_from_ticks, pz_peek(&slot->lost_to_ticks));
+    pz_add(loss == PZ_LOSS_ZONE ? &slot->lost_zones : &slot->lost_others, UINT64_C(1));
+}
+
+pz_hold pz_hold_attach(pz_loss loss)
+{
+    pz_thread_writer *writer = (pz_thread_writer *)pz_v1_thread;
+
+    /* The library's own calls to malloc and pthreads come back here if those are interposed. */
+    if (pz_inside && loss != PZ_LOSS_ZONE)
+        return (pz_hold){0};
+    if (pz_peek(&writer->v1.top) == PZ_BUSY) {
+        if (loss != PZ_LOSS_NONE)
+            count_interruption(writer, loss);
+        return (pz_hold){0};
+    }
+    if (!pz_inside)
+        pz_recording_wake();
+
+    pz_hold hold = pz_inside ? (pz_hold){0} : pz_hold_pin();
+    if (!hold.writer) {
+        if (loss == PZ_LOSS_ZONE && pz_peek(&pz_now.open))
+            pz_add(&zones_lost_unheld, UINT64_C(1));
+        return hold;
+    }
+    if (pz_peek(&hold.writer->v1.lane) != &pz_idle_lane)
+        return hold;
+
+    pz_os_errors errors = pz_os_save_errors();
+    int cancel = pz_os_block_cancel();
+    pz_inside++;
+    bool attached = attach(&hold);
+    pz_inside--;
+    pz_os_restore_cancel(cancel);
+    pz_os_restore_errors(errors);
+    if (attached)
+        return hold;
+
+    pz_buffer_header *header = pz_now.buffer.header;
+    if (loss != PZ_LOSS_NONE)
+        pz_add(loss == PZ_LOSS_ZONE ? &header->lost_zones : &header->lost_others, UINT64_C(1));
+    pz_hold_drop(hold);
+    return (pz_hold){0};
+}
+
+static void detach(pz_thread_writer *writer)
+{
+    if (pz_load(&writer->v1.lane) == &pz_idle_lane)
+        return;
+    pz_probes_detach(writer->probe);
+    pz_functions_release(writer);
+    pz_store(&writer->v1.lane, &pz_idle_lane);
+    writer->slot->exit_ticks = pz_ticks();
+    pz_store(&writer->slot->state, (uint32_t)PZ_SLOT_EXITED);
+}
+
+void pz_threads_exit(void)
+{
+    pz_thread_writer *writer = (pz_thread_writer *)pz_v1_thread;
+
+    if (writer == &no_writer || writer == &exited_writer || !pz_peek(&table->valid))
+        return;
+    pz_inside++;
+    /* Even if it was busy: a signal handler may have ended the thread in mid-event. */
+    pz_poke(&writer->v1.top, PZ_BUSY);
+    pz_compiler_barrier();
+    if (pz_load(&pz_now.open))
+        detach(writer);
+    pz_v1_thread = &exited_writer.v1;
+    pz_compiler_barrier();
+    release_writer(writer);
+    pz_inside--;
+}
+
+void pz_threads_tend(void)
+{
+    if (pz_peek(&zones_lost_unheld))
+        pz_add(&pz_now.buffer.header->lost_zones, pz_swap(&zones_lost_unheld, UINT64_C(0)));
+    if (!pz_peek(&slots_are_short))
+        return;
+
+    /* A thread whose first event came after its destructors had run never said goodbye. */
+    pz_hold hold = pz_hold_pin();
+    if (!hold.writer)
+        return;
+    pz_poke(&slots_are_short, 0U);
+    for (uint32_t i = 0; i < pz_load(&table->used); i++) {
+        pz_thread_writer *writer = &table->writers[i];
+        uint64_t tid = pz_peek(&writer->tid);
+
+        if (tid != 0 && !pz_os_thread_exists(tid) && pz_load(&writer->tid) == tid) {
+            detach(writer);
+            release_writer(writer);
+        }
+    }
+    pz_hold_drop(hold);
+}
+
+static bool wait_for_holds(void)
+{
+    uint64_t deadline = pz_os_monotonic_ns() + EVICT_PATIENCE_NS;
+
+    /* Stands in for the fence that the hot path leaves out between `top` and `lane`. */
+    pz_os_barrier();
+    for (uint32_t i = 0; i < pz_load(&table->used); i++) {
+        pz_v1_writer *v1 = &table->writers[i].v1;
+
+        for (int tries = 0; pz_load(&v1->top) == PZ_BUSY; tries++) {
+            if (v1 == pz_v1_thread || pz_os_monotonic_ns() > deadline)
+                return false;
+            pz_os_sleep_us(tries < 4 ? 0 : 50);
+        }
+    }
+    return true;
+}
+
+bool pz_threads_evict(void)
+{
+    /* First for threads that are joining, which would undo the loop below. */
+    if (!wait_for_holds())
+        return false;
+    for (uint32_t i = 0; i < pz_load(&table->used); i++)
+        pz_store(&table->writers[i].v1.lane, &pz_idle_lane);
+    return wait_for_holds();
+}
+
+static void tell_name(uint64_t tid, const char *name, const char *group)
+{
+    pz_recording_wake();
+
+    pz_hold hold = pz_hold_pin();
+    if (!hold.writer)
+        return;
+
+    pz_record record = {PZ_RECORD_THREAD_NAME, .thread_name = {0, tid, name, group}};
+    bool attached = pz_peek(&hold.writer->v1.lane) != &pz_idle_lane;
+    if (tid == hold.writer->tid && attached)
+        record.thread_name.id = hold.writer->slot->thread;
+    /* A thread that has not joined yet brings its own name when it does. */
+    if (tid != hold.writer->tid || attached)
+        pz_define(&record);
+    pz_hold_drop(hold);
+}
+
+static PZ_PRINTF(2, 0) void name_thread(uint64_t tid, const char *format, va_list values)
+{
+    pz_os_errors errors = pz_os_save_errors();
+    char text[2 * NAME_BYTES] = "";
+    char name[NAME_BYTES];
+
+    if (format)
+        (void)vsnprintf(text, sizeof text, format, values);
+    pz_copy_text(name, sizeof name, text);
+    if (tid == pz_os_thread_id())
+        memcpy(own_name, name, sizeof name);
+    tell_name(tid, name, NULL);
+    pz_os_restore_errors(errors);
+}
+
+void pz_thread_name(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    name_thread(pz_os_thread_id(), format, values);
+    va_end(values);
+}
+
+void pz_thread_name_of(uint64_t thread_id, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    name_thread(thread_id, format, values);
+    va_end(values);
+}
+
+void pz_thread_group_of(uint64_t thread_id, const char *group)
+{
+    char name[NAME_BYTES];
+
+    pz_copy_text(name, sizeof name, group);
+    if (thread_id == pz_os_thread_id())
+        memcpy(own_group, name, sizeof name);
+    tell_name(thread_id, NULL, name);
+}
+
+void pz_thread_group(const char *group)
+{
+    pz_thread_group_of(pz_os_thread_id(), group);
+}
+
+uint64_t pz_thread_id(void)
+{
+    return pz_os_thread_id();
+}

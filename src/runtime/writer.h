@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Writers: how a thread gets hold of the recording and puts events in its block.
+ *
+ * A hold sets the writer's `top` to PZ_BUSY. That keeps out a signal handler on the same thread,
+ * and keeps pz_stop() from giving the buffer back, at the price of two plain stores.
+ *
+ *   hold = pz_hold_take(); at = pz_reserve(); at = pz_put(at); pz_publish(at); pz_hold_drop();
+ *
+ * An open zone is its thread's epoch, which no other thread or recording shares, and its depth.
+ */
+#ifndef PZ_RUNTIME_WRITER_H
+#define PZ_RUNTIME_WRITER_H
+
+#include "runtime/recording.h"
+#include "wire/events.h"
+
+#define PZ_BUSY ((int64_t)-1)
+/** The most data that one event may have. It fits the smallest block. */
+#define PZ_EVENT_MAX_BYTES 1664
+
+#ifndef PZ_HAS_INLINE_PATH_
+extern PZ_THREAD_LOCAL pz_v1_writer *pz_v1_thread;
+#endif
+
+typedef struct pz_call pz_call;
+
+typedef struct pz_thread_writer {
+    _Alignas(PZ_CACHE_LINE) pz_v1_writer v1;
+    pz_slot *slot; /* of `v1.lane`, unless that is pz_idle_lane */
+    uint32_t ticks_high;
+    uint32_t block;
+    /* Instrumented functions that are running: see functions.c. */
+    pz_call *call;
+    uint32_t first_call_block;
+    uint32_t untracked_calls;
+
+    void *probe;
+    uint64_t tid;
+    uint32_t epoch;
+    uint32_t lowest_depth; /* reached in the gap */
+    bool in_gap;
+} pz_thread_writer;
+
+typedef struct pz_hold {
+    pz_thread_writer *writer; /* NULL if there is no hold */
+    int64_t top;              /* what pz_hold_drop() puts back */
+} pz_hold;
+
+/** What to count if an event cannot be written. */
+typedef enum pz_loss {
+    PZ_LOSS_NONE,
+    PZ_LOSS_ZONE,
+    PZ_LOSS_OTHER
+} pz_loss;
+
+/** The lane of threads that are in no recording. It has no room. */
+extern PZ_INTERNAL pz_v1_lane pz_idle_lane;
+
+/** A hold that is good for definitions but not for events. It needs no slot. */
+pz_hold pz_hold_pin(void);
+
+pz_hold pz_hold_attach(pz_loss loss);
+
+/** A hold for events. The thread joins the recording if it has to. */
+PZ_HOT pz_hold pz_hold_take(pz_loss loss)
+{
+    pz_v1_writer *v1 = pz_v1_thread;
+    int64_t top = pz_peek(&v1->top);
+
+    if (PZ_LIKELY(top > 0)) {
+        pz_poke(&v1->top, PZ_BUSY);
+        pz_compiler_barrier();
+        if (PZ_LIKELY(pz_peek(&v1->lane) != &pz_idle_lane))
+            return (pz_hold){(pz_thread_writer *)v1, top};
+        pz_store(&v1->top, top);
+    }
+    return pz_hold_attach(loss);
+}
+
+PZ_HOT void pz_hold_drop(pz_hold hold)
+{
+    pz_store(&hold.writer->v1.top, hold.top);
+}
+
+/** Ends may use the tail of a block, so that a full pool seldom costs a zone that has begun. */
+pz_v1_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending);
+
+/** Room for `words`, counting each event's head; or NULL, and the caller counts the loss. */
+PZ_HOT pz_v1_word *pz_reserve(pz_thread_writer *writer, size_t words, bool ending)
+{
+    pz_v1_lane *lane = &writer->slot->lane;
+    pz_v1_word *at = lane->cursor;
+
+    /* One more word, in case the upper half of the time has changed. */
+    if (PZ_LIKELY(lane->limit - at > (ptrdiff_t)words))
+        return at;
+    return pz_reserve_anew(writer, words + 1, ending);
+}
+
+void pz_count_loss(pz_thread_writer *writer, pz_loss loss);
+/** The ends of the zones deeper than `depth` could not be written. */
+void pz_count_lost_ends(pz_thread_writer *writer, uint32_t depth);
+
+pz_v1_word *pz_put_ticks_high(pz_thread_writer *writer, pz_v1_word *at, uint32_t tag,
+                              uint64_t ticks);
+
+/** Finish the event at `at`, whose data is in place after it. Returns where the next one goes. */
+PZ_HOT pz_v1_word *pz_put(pz_thread_writer *writer, pz_v1_word *at, uint32_t tag, size_t words,
+                          uint64_t ticks)
+{
+    if (PZ_UNLIKELY((uint32_t)(ticks >> 32) != writer->ticks_high))
+        at = pz_put_ticks_high(writer, at, tag, ticks);
+    at->ticks_low = (uint32_t)ticks;
+    at->tag = tag;
+    return at + 1 + words;
+}
+
+/** Write an event that describes the next one. */
+PZ_HOT pz_v1_word *pz_put_untimed(pz_v1_word *at, pz_op op, const void *data, size_t bytes)
+{
+    *at = (pz_v1_word){0, PZ_TAG(op, bytes) | PZ_TAG_UNTIMED};
+    memcpy(at + 1, data, bytes);
+    return at + 1 + PZ_WORDS(bytes);
+}
+
+PZ_HOT void pz_publish(pz_thread_writer *writer, pz_v1_word *end)
+{
+    pz_store(&writer->slot->lane.cursor, end);
+}
+
+/** All the steps for one event whose data is at hand. */
+PZ_HOT void pz_write(pz_thread_writer *writer, pz_op op, const void *data, size_t bytes)
+{
+    pz_v1_word *at = pz_reserve(writer, 1 + PZ_WORDS(bytes), false);
+
+    if (PZ_UNLIKELY(!at)) {
+        pz_count_loss(writer, PZ_LOSS_OTHER);
+        return;
+    }
+    memcpy(at + 1, data, bytes);
+    pz_publish(writer, pz_put(writer, at, PZ_TAG(op, bytes), PZ_WORDS(bytes), pz_ticks()));
+}
+
+/** Make `block` the writer's open one. */
+void pz_use_block(pz_thread_writer *writer, uint32_t block);
+
+#endif
