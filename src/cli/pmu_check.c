@@ -11,6 +11,7 @@
 #include "cli/terminal.h"
 #include "counters/arm_pmu.h"
 #include "counters/user_read.h"
+#include "pt/capabilities.h"
 
 enum {
     TITLE_COLUMNS = 20,
@@ -237,6 +238,20 @@ static void check_limits(checker *c)
          pz_format_size(bytes).text);
 }
 
+static void check_intel_pt(checker *c)
+{
+    g_autofree char *devices = g_strconcat(pz_sysfs_root(), PZ_PMU_DIRECTORY, NULL);
+    pz_pt_capabilities capabilities;
+
+    if (pz_pt_capabilities_read(devices, &capabilities, NULL) != PZ_OK) {
+        tell(c, "Intel PT", BLOCKED, "`perfzone pt record --step` traces without it, with no timing",
+             "There is none. It needs an Intel CPU since Broadwell, and most VMs hide it.");
+        return;
+    }
+    g_autofree char *text = pz_pt_capabilities_text(&capabilities);
+    tell(c, "Intel PT", capabilities.cycles ? FINE : LIMITED, NULL, "%s", text);
+}
+
 static int run(const pz_args *args)
 {
     g_autoptr(pz_json) json = pz_args_has(args, "json") ? pz_json_to_file(stdout, true) : NULL;
@@ -259,6 +274,7 @@ static int run(const pz_args *args)
         check_kernel_mode(&c);
         check_limits(&c);
     }
+    check_intel_pt(&c);
     if (json)
         pz_json_end_array(json);
 
