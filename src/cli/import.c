@@ -9,6 +9,7 @@
 #include "cli/terminal.h"
 #include "cli/traces.h"
 #include "formats/chrome.h"
+#include "formats/xperf.h"
 
 enum {
     HEAD_BYTES = 64 << 10
@@ -43,9 +44,26 @@ static pz_status import_chrome(const import_job *job, pz_error *err)
     return pz_writer_finish(writer, err);
 }
 
+static bool is_xperf(const import_job *job)
+{
+    return pz_xperf_recognises(job->head, job->head_size) || g_str_has_suffix(job->input, ".etl");
+}
+
+static pz_status import_xperf(const import_job *job, pz_error *err)
+{
+    if (!pz_xperf_recognises(job->head, job->head_size))
+        return pz_fail(err, PZ_ERR_FORMAT,
+                       "%s: make a CSV of it first: xperf -i FILE.etl -o FILE.csv", job->input);
+    g_autoptr(pz_writer) writer = NULL;
+    PZ_TRY(pz_writer_create(job->output, NULL, &writer, err));
+    PZ_TRY(pz_xperf_import(job->input, writer, job->progress, err));
+    return pz_writer_finish(writer, err);
+}
+
 /* The first that recognises the input gets it, so formats with a magic number come first. */
 static const importer importers[] = {
     {"Chrome JSON", is_chrome, import_chrome},
+    {"xperf CSV", is_xperf, import_xperf},
 };
 
 static pz_status read_head(const char *path, uint8_t *head, size_t *size, pz_error *err)
