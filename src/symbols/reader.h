@@ -26,5 +26,6 @@ struct pz_symbol_reader {
 };
 
 extern const pz_symbol_reader pz_elf_reader;
+extern const pz_symbol_reader pz_pdb_reader;
 
 #endif

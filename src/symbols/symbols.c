@@ -13,7 +13,7 @@
 #include "symbols/reader.h"
 #include "symbols/symbol_store.h"
 
-static const pz_symbol_reader *const readers[] = {&pz_elf_reader};
+static const pz_symbol_reader *const readers[] = {&pz_elf_reader, &pz_pdb_reader};
 
 static const pz_symbol_search usual_places;
 
@@ -54,6 +54,11 @@ static GPtrArray *list_places(const char *path, const char *debug_path, const pz
     if (search->root)
         g_ptr_array_add(places, g_build_filename(search->root, named, NULL));
     g_ptr_array_add(places, g_strdup(named));
+    /* A Windows path means nothing here, so a PDB is also sought by its name alone. */
+    const char *last_backslash = named == debug_path ? strrchr(named, '\\') : NULL;
+    if (last_backslash)
+        g_ptr_array_add(
+            places, g_build_filename(search->root ? search->root : ".", last_backslash + 1, NULL));
     return places;
 }
 
