@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "cli/command.h"
+#include "cli/pmu_cpu.h"
 #include "cli/table.h"
 #include "cli/vendor_events.h"
 #include "counters/arm_pmu.h"
@@ -216,6 +217,9 @@ static void print_table(const GArray *events, bool all)
 
 static int run(const pz_args *args)
 {
+    if (pz_args_has(args, "cpu") || pz_args_has(args, "cpus") || pz_args_has(args, "data"))
+        return pz_cli_pmu_list_cpu(args);
+
     const char *word = pz_args_operands(args)[0];
     g_autofree char *filter = g_ascii_strdown(word ? word : "", -1);
     g_autoptr(GArray) events = g_array_new(false, false, sizeof(listed_event));
@@ -247,6 +251,9 @@ static int run(const pz_args *args)
 static const pz_option options[] = {
     {"all", 'a', PZ_OPTION_FLAG, NULL, "also list what cannot be counted, and why"},
     {"tracepoints", 0, PZ_OPTION_FLAG, NULL, "also list the kernel's tracepoints"},
+    {"cpu", 0, PZ_OPTION_TEXT, "CPU", "list an Arm core's events instead, by its name or MIDR"},
+    {"cpus", 0, PZ_OPTION_FLAG, NULL, "list the Arm cores that --cpu knows"},
+    PZ_OPTION_ARM_DATA,
     {"sysroot", 0, PZ_OPTION_TEXT, "DIR", "read /sys and /proc under DIR"},
     {"json", 0, PZ_OPTION_FLAG, NULL, "print JSON"},
     {0},
@@ -261,7 +268,7 @@ const pz_command pz_pmu_list_command = {
         "this machine, as this user. With WORD, lists those whose name holds it, or those of that "
         "kind: hardware, software, cache, pmu, vendor, arm or tracepoint.\n\n"
         "Only `record` knows a vendor's names. Elsewhere, use the code that is shown beside them.",
-    .example = "perfzone pmu list\nperfzone pmu list miss",
+    .example = "perfzone pmu list\nperfzone pmu list miss\nperfzone pmu list --cpu neoverse-n1",
     .options = options,
     .max_operands = 1,
     .run = run,
