@@ -30,6 +30,10 @@ if(PERFZONE_TOOLS)
   include(cmake/Tools.cmake)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL AND WIN32)
+  include(cmake/Windows.cmake)
+endif()
+
 if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING AND PERFZONE_TOOLS)
   enable_language(CXX)
   enable_testing()

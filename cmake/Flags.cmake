@@ -19,6 +19,10 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   add_compile_definitions($<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE>)
 endif()
 
+if(WIN32)
+  add_compile_definitions(_WIN32_WINNT=0x0602 _CRT_SECURE_NO_WARNINGS)
+endif()
+
 if(PERFZONE_SANITIZE)
   add_compile_options(-fsanitize=${PERFZONE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)

@@ -17,7 +17,18 @@ if(NOT MSVC)
 endif()
 
 add_library(perfzone_static STATIC $<TARGET_OBJECTS:perfzone_objects>)
-add_library(perfzone_shared SHARED $<TARGET_OBJECTS:perfzone_objects>)
+if(WIN32)
+  # A DLL's code marks its exports, which the static library's must not.
+  add_library(perfzone_shared SHARED ${library_sources})
+  target_compile_definitions(perfzone_shared PRIVATE PERFZONE_BUILDING PUBLIC PERFZONE_DLL)
+  target_include_directories(perfzone_shared PRIVATE src)
+  set(system_libraries advapi32 synchronization ws2_32)
+  set(pc_system_libraries "-ladvapi32 -lsynchronization -lws2_32")
+else()
+  add_library(perfzone_shared SHARED $<TARGET_OBJECTS:perfzone_objects>)
+  set(system_libraries Threads::Threads ${CMAKE_DL_LIBS})
+  set(pc_system_libraries "-pthread -ldl")
+endif()
 add_library(perfzone::static ALIAS perfzone_static)
 add_library(perfzone::perfzone ALIAS perfzone_shared)
 set_target_properties(perfzone_static PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME static)
@@ -26,8 +37,12 @@ set_target_properties(perfzone_shared PROPERTIES OUTPUT_NAME perfzone EXPORT_NAM
 foreach(library perfzone_static perfzone_shared)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  target_link_libraries(${library} PRIVATE perfzone::lz4 Threads::Threads ${CMAKE_DL_LIBS})
+  target_link_libraries(${library} PRIVATE perfzone::lz4 ${system_libraries})
 endforeach()
+if(MSVC)
+  # perfzone.lib is the DLL's import library.
+  set_target_properties(perfzone_static PROPERTIES OUTPUT_NAME libperfzone)
+endif()
 
 if(NOT WIN32)
   set(export_map ${PROJECT_SOURCE_DIR}/cmake/perfzone.map)

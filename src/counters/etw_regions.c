@@ -147,13 +147,6 @@ void pz_etw_regions_release(pz_etw_regions *regions, uint64_t id)
     join_list(regions, (uint32_t)id, LIST_RELEASED);
 }
 
-void pz_etw_regions_marker_failed(pz_etw_regions *regions, uint64_t id)
-{
-    region_slot *slot = find_slot(regions, id);
-    if (slot)
-        slot->outcome = PZ_ETW_MARKER_FAILED;
-}
-
 void pz_etw_regions_record(pz_etw_regions *regions, const pz_etw_snapshot *snapshot)
 {
     region_slot *slot = find_slot(regions, snapshot->region);

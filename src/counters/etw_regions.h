@@ -33,7 +33,6 @@ uint64_t pz_etw_regions_open(pz_etw_regions *regions);
 
 /** The closing marker was written no later than `ticks`. */
 void pz_etw_regions_close(pz_etw_regions *regions, uint64_t id, uint64_t ticks);
-void pz_etw_regions_marker_failed(pz_etw_regions *regions, uint64_t id);
 
 /** Snapshots with an unknown or stale id are ignored. */
 void pz_etw_regions_record(pz_etw_regions *regions, const pz_etw_snapshot *snapshot);
