@@ -1,37 +1,65 @@
 /* SPDX-License-Identifier: MIT */
-/* Passes the recording's life on to its probes. */
+/* Hands the runtime's hooks on to zone counters and to thread state, which both go by slot. */
 #include "runtime/probes.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
+#include "runtime/thread_state.h"
+#include "runtime/zone_counters.h"
+
+/* A probe is its thread's slot, counted from 1. */
+static uint32_t slot_of(const void *probe)
+{
+    return (uint32_t)(uintptr_t)probe - 1;
+}
 
 void pz_probes_start(const pz_settings *settings)
 {
+    pz_zone_counters_start(settings);
+    if (!(settings->flags & PZ_START_NO_THREAD_STATE))
+        pz_thread_state_start();
 }
+
 void pz_probes_stop(void)
 {
+    pz_zone_counters_stop();
+    pz_thread_state_stop();
 }
+
 void pz_probes_forget(void)
 {
+    pz_zone_counters_forget();
+    pz_thread_state_forget();
 }
+
 void *pz_probes_attach(uint32_t thread, uint32_t slot)
 {
-    return NULL;
+    pz_zone_counters_attach(thread, slot);
+    pz_thread_state_attach(thread, slot);
+    return (void *)(uintptr_t)(slot + 1);
 }
+
 void pz_probes_detach(void *probe)
 {
+    pz_zone_counters_detach(slot_of(probe));
+    pz_thread_state_detach(slot_of(probe));
 }
+
 void pz_probes_poll(void)
 {
+    pz_zone_counters_poll();
+    pz_thread_state_poll();
 }
+
 bool pz_probes_choose(const char *name, uint32_t site_flags)
 {
-    return false;
+    return pz_zone_counters_choose(name, site_flags);
 }
+
 bool pz_probes_begin_zone(void *probe, uint32_t site, uint32_t depth)
 {
-    return false;
+    return pz_zone_counters_begin(slot_of(probe), site, depth);
 }
+
 size_t pz_probes_end_zone(void *probe, uint32_t depth, pz_op *op, uint8_t data[PZ_PROBE_MAX_BYTES])
 {
-    return 0;
+    return pz_zone_counters_end(slot_of(probe), depth, op, data);
 }

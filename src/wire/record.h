@@ -187,7 +187,11 @@ typedef struct pz_switch_entry {
     uint32_t cpu;
 } pz_switch_entry;
 
-/** In time order for each thread, but not bound by watermarks or by the thread's end. */
+/**
+ * In time order for each thread, but not bound by watermarks or by the thread's end. For thread 0
+ * the one entry is a horizon: every thread's switches before it have been sent. A stream that ends
+ * as vanished or detached knows no thread's state past both the last horizon and its last entry.
+ */
 typedef struct pz_switches_record {
     uint64_t thread;
     pz_bytes entries; /* pz_switch_entry, unaligned */

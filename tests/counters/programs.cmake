@@ -2,3 +2,4 @@
 target_sources(test_counters_pmu_model PRIVATE counters/fake_pmu.c)
 perfzone_program(hardware_checks counters/hardware_checks.c)
 perfzone_program(refuse_perf counters/refuse_perf.c)
+perfzone_program(counted_zones counters/counted_zones.c)

@@ -148,13 +148,6 @@ static void counts_follow_a_thread_between_cpus(void **state)
     pz_counters_close(set);
 }
 
-static uint64_t clock_ns(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
-}
-
 static void elapsed_time_agrees_with_the_system_clock(void **state)
 {
     (void)state;

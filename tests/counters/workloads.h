@@ -42,6 +42,13 @@ UNCHECKED static void spin(uint64_t turns)
 #endif
 }
 
+static inline uint64_t clock_ns(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
 static inline uint64_t kernel_switches(void)
 {
     struct rusage usage;
