@@ -91,10 +91,8 @@ static void *carve(uint8_t **at, size_t bytes)
 
 static const pz_transport *transport_of(pz_output_kind kind)
 {
-#if __has_include("runtime/transport_tcp.h")
     if (kind == PZ_OUTPUT_TCP)
         return &pz_tcp_transport;
-#endif
     return kind == PZ_OUTPUT_RECORD ? NULL : &pz_file_transport;
 }
 
