@@ -2,13 +2,15 @@
 /*
  * A small game server with a rare stall, for trying perfzone on.
  *
- * A listener queues players' requests, workers serve them, and the simulation ticks 60 times a
- * second. All of them share the market's lock. Selling a relic rebuilds the whole price index
- * under that lock, so everyone else waits and a frame is late. --fixed updates one price instead.
+ * A listener queues players' requests to sell items, workers serve them, and the simulation ticks
+ * 60 times a second. Workers and simulation share the market's lock. Selling a relic rebuilds the
+ * whole price index under that lock, so everyone else waits and a frame is late. With --fixed, a
+ * relic updates one price like any other item.
  *
  * usage: game_server [--fixed] [--seconds N]
  */
 #include <perfzone/perfzone.h>
+#include <perfzone/pthread_locks.h>
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -28,7 +30,7 @@ enum {
 
 typedef struct request {
     int id, player;
-    const char *action, *item;
+    const char *item;
     size_t bytes;
 } request;
 
@@ -55,33 +57,16 @@ static int random_below(int limit)
 /* Stands in for real work: about a microsecond a unit, give or take a tenth. */
 static void work(int units)
 {
-    volatile uint64_t hash = 1;
-    for (int rounds = units * (45 + random_below(11)); rounds > 0; rounds--) {
-        uint64_t mixed = hash;
-        for (int i = 0; i < 14; i++)
-            mixed = (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9u + 1;
-        hash = mixed;
-    }
+    static _Thread_local volatile uint64_t result;
+    uint64_t hash = result;
+    for (int rounds = units * (270 + random_below(60)); rounds > 0; rounds--)
+        hash = (hash ^ hash >> 29) * 0xbf58476d1ce4e5b9u + 1;
+    result = hash;
 }
 
 static void sleep_us(long microseconds)
 {
     nanosleep(&(struct timespec){.tv_nsec = microseconds * 1000}, NULL);
-}
-
-static void lock_market(void)
-{
-    if (pthread_mutex_trylock(&market) != 0) {
-        pz_lock_waiting(&market, PZ_LOCK_EXCLUSIVE);
-        pthread_mutex_lock(&market);
-    }
-    pz_lock_acquired(&market, PZ_LOCK_EXCLUSIVE);
-}
-
-static void unlock_market(void)
-{
-    pz_lock_releasing(&market, PZ_LOCK_EXCLUSIVE);
-    pthread_mutex_unlock(&market);
 }
 
 static void rebuild_price_index(void)
@@ -96,22 +81,21 @@ static void rebuild_price_index(void)
 static void trade(const request *order)
 {
     PZ_ZONEF_IN("market", "trade", "item=%s", order->item);
-    lock_market();
+    pz_pthread_mutex_lock(&market);
     if (!fixed && strcmp(order->item, "relic") == 0) {
         rebuild_price_index();
     } else {
         PZ_ZONE_IN("market", "update_price");
         work(45);
     }
-    unlock_market();
+    pz_pthread_mutex_unlock(&market);
     if (strcmp(order->item, "relic") == 0)
         PZ_MESSAGE("player %d sold a relic", order->player);
 }
 
 static void handle_request(const request *order)
 {
-    PZ_ZONEF("handle_request", "item=%s action=%s player=%d id=%d", order->item, order->action,
-             order->player, order->id);
+    PZ_ZONEF("handle_request", "item=%s player=%d id=%d", order->item, order->player, order->id);
     {
         PZ_ZONEF_IN("net/decode", "parse_packet", "bytes=%zu", order->bytes);
         work(15 + (int)order->bytes / 40);
@@ -161,7 +145,6 @@ static void accept_request(int id)
     PZ_ALLOC_IN("packets", order, sizeof *order + bytes);
     bool relic = id % REQUESTS_PER_RELIC == REQUESTS_PER_RELIC / 2;
     *order = (request){.id = id, .player = 1 + random_below(200), .bytes = bytes};
-    order->action = random_below(2) ? "sell" : "buy";
     order->item = relic ? "relic" : items[random_below(6)];
     PZ_ASYNC_BEGINF("request", id, "id=%d", id);
     work(20);
@@ -262,9 +245,9 @@ static void tick(int number, int players)
     step_monsters();
     {
         PZ_ZONE_IN("market", "pay_wages");
-        lock_market();
+        pz_pthread_mutex_lock(&market);
         work(250);
-        unlock_market();
+        pz_pthread_mutex_unlock(&market);
     }
     broadcast_snapshot(number, players * 4);
 }
