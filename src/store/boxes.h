@@ -8,7 +8,12 @@
 
 #include <glib.h>
 
+#include "store/columns.h"
 #include "store/model.h"
+
+enum {
+    PZ_BOX_DEPTH_MAX = 512 /* deeper spans get no box */
+};
 
 typedef struct pz_box {
     int64_t start, end; /* from its first start to its last end */
@@ -24,7 +29,8 @@ typedef struct pz_box {
 typedef struct pz_grid {
     int64_t first_cell;
     uint32_t shift, cell_count;
-    pz_box **rows; /* by depth, allocated when used: two boxes a cell, short then long */
+    uint32_t coarsest_shift; /* of the thumbnails that went into it */
+    pz_box *rows[PZ_BOX_DEPTH_MAX]; /* allocated when used: two boxes a cell, short then long */
     uint32_t row_count;
 } pz_grid;
 
@@ -32,10 +38,26 @@ typedef struct pz_grid {
 void pz_grid_init(pz_grid *grid, int64_t from, int64_t to, uint32_t cells);
 void pz_grid_clear(pz_grid *grid);
 
-/** A box that ends outside the grid goes to the nearest cell. */
+void pz_grid_add_row(pz_grid *grid, uint32_t depth);
+
+/** Where a box belongs. What ends after the grid shares one more cell. */
+static inline pz_box *pz_grid_slot(pz_grid *grid, uint32_t depth, int64_t end, bool is_long)
+{
+    if (!grid->rows[depth])
+        pz_grid_add_row(grid, depth);
+    int64_t cell = (end >> grid->shift) - grid->first_cell;
+    return &grid->rows[depth][2 * CLAMP(cell, 0, (int64_t)grid->cell_count) + is_long];
+}
+
 void pz_grid_add(pz_grid *grid, const pz_box *box);
 
 /** Appends the boxes to an array of pz_box, by depth and then by end. */
 void pz_grid_list(const pz_grid *grid, GArray *boxes);
+
+/** Stores a node's grid, coarser if it has too many boxes. */
+void pz_grid_encode(const pz_grid *grid, pz_packer *packer, GByteArray *out);
+
+/** Appends stored boxes, and gives the width of their cells as a shift. False if damaged. */
+bool pz_boxes_decode(const pz_columns *columns, uint32_t track, GArray *boxes, uint32_t *shift);
 
 #endif

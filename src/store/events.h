@@ -15,16 +15,23 @@
 
 #include <string.h>
 
+#include "store/bytes.h"
 #include "store/model.h"
 
 enum {
-    PZ_OP_END = 0,
-    PZ_OP_BEGIN = 1,
-    PZ_OP_SPAN = 2,
-    PZ_OP_CODE_MASK = 3,
-    PZ_OP_HAS_ARGUMENTS = 4,
-    PZ_OP_HAS_COUNTERS = 8,
-    PZ_OP_SHIFT = 4 /* above this, the site; or the flags of an END */
+    PZ_RUN_END = 0,
+    PZ_RUN_BEGIN = 1,
+    PZ_RUN_SPAN = 2,
+    PZ_RUN_CODE_MASK = 3,
+    PZ_RUN_HAS_ARGUMENTS = 4,
+    PZ_RUN_HAS_COUNTERS = 8,
+    PZ_RUN_SHIFT = 4 /* above this, the site; or the flags of an END */
+};
+
+/* A chunk is sealed at this many events, or as soon as it has this many words. */
+enum {
+    PZ_CHUNK_EVENTS = 1 << 15,
+    PZ_CHUNK_WORDS = 1 << 17
 };
 
 enum {
@@ -80,11 +87,29 @@ static inline uint32_t pz_counters_word_count(const uint64_t *words)
     return 1 + (uint32_t)__builtin_popcount((uint32_t)words[0]);
 }
 
+static inline int64_t pz_get_time(pz_input *in)
+{
+    return pz_get_between(in, -PZ_TIME_MAX, PZ_TIME_MAX);
+}
+
+static inline int64_t pz_get_duration(pz_input *in)
+{
+    return (int64_t)pz_get_at_most(in, 2 * PZ_TIME_MAX);
+}
+
 void pz_events_reserve(pz_events *events, uint32_t more_events);
 void pz_events_reserve_words(pz_events *events, uint32_t more_words);
 void pz_events_put_string(pz_events *events, const char *text, size_t length);
 void pz_events_put_counters(pz_events *events, const pz_counts *counts);
 size_t pz_events_memory_bytes(const pz_events *events);
+
+/** Stores the words of some arguments or counters, which may be NULL, outside a chunk's columns. */
+void pz_put_argument_words(GByteArray *out, const uint64_t *words);
+void pz_put_counter_words(GByteArray *out, const uint64_t *words);
+
+/** Checks such words and appends them to an array of uint64_t. Gives 1 + their index, or 0. */
+uint32_t pz_get_argument_words(pz_input *in, GArray *words);
+uint32_t pz_get_counter_words(pz_input *in, GArray *words);
 
 /** Frees the arrays, and leaves an empty run. */
 void pz_events_clear(pz_events *events);

@@ -39,6 +39,9 @@ enum {
     PZ_ORDINAL_BITS = 43
 };
 
+/* Times are held within this distance of 0, about 73 years, so that no difference overflows. */
+#define PZ_TIME_MAX ((INT64_C(1) << 61) - 1)
+
 #define PZ_STATE_RUNNING "running"
 #define PZ_STATE_BLOCKED "blocked"
 #define PZ_STATE_PREEMPTED "preempted"

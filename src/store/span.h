@@ -9,6 +9,7 @@
 
 /** A copy that owns its arguments and counters, for g_free(). */
 pz_span *pz_span_copy(const pz_span *span);
+size_t pz_span_copy_bytes(const pz_span *span);
 
 /** Fills a value for each of the site's parameters, and gives how many. */
 uint32_t pz_span_arguments(const pz_span *span, const pz_site_info *site,

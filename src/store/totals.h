@@ -5,6 +5,7 @@
 
 #include <glib.h>
 
+#include "store/columns.h"
 #include "store/histogram.h"
 #include "store/model.h"
 
@@ -26,10 +27,14 @@ typedef struct pz_totals {
     /* Of the first argument of plots, allocations and gaps, where it is finite. */
     uint64_t value_count;
     double value_sum, value_min, value_max;
+    int64_t slow_floor; /* while a chunk is sealed: the least that may be among the slowest */
 } pz_totals;
 
 void pz_totals_merge(pz_totals *into, const pz_totals *from);
 void pz_totals_clear(pz_totals *totals);
+
+/** Makes sure that `counters` has that many slots. */
+void pz_totals_reserve_counters(pz_totals *totals, uint32_t count);
 
 /** The nearest-rank quantile, to within 0.8%; 0 if there are no calls. */
 int64_t pz_totals_quantile(const pz_totals *totals, double fraction);
@@ -54,6 +59,11 @@ static inline pz_totals *pz_site_totals_row(pz_site_totals *table, uint32_t site
         return &table->rows[table->row_of_site[site] - 1];
     return pz_site_totals_add(table, site);
 }
+
+void pz_site_totals_encode(const pz_site_totals *table, pz_packer *packer, GByteArray *out);
+
+/** Adds stored totals to the table; their histograms only if asked. False if they are damaged. */
+bool pz_site_totals_decode(const pz_columns *columns, bool with_histograms, pz_site_totals *table);
 
 /** Forgets the rows, but keeps the room. */
 void pz_site_totals_reset(pz_site_totals *table);

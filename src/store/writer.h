@@ -76,7 +76,7 @@ pz_status pz_writer_attach(pz_writer *writer, const char *name, const void *byte
 typedef void pz_journal_save(void *context, bool whole, GByteArray *out);
 void pz_writer_set_journal(pz_writer *writer, pz_journal_save *save, void *context);
 
-/** After a resume: the last whole save, then each later one, end to end. Until the next commit. */
+/** After a resume: the last whole save, then each later one, end to end. Until the next save. */
 const GByteArray *pz_writer_journal(const pz_writer *writer);
 
 /** Bytes in the trace's segments, catalog and log. */
@@ -118,12 +118,20 @@ int64_t pz_track_add(pz_track *track, const pz_site_info *site, int64_t start, i
 /** For the inline calls. False means that the event cannot be kept, and has been counted. */
 bool pz_track_make_room(pz_track *track, bool begins);
 
+static inline uint32_t pz_stored_flags(uint16_t flags)
+{
+    return (flags & PZ_SPAN_UNFINISHED) | (flags ? PZ_SPAN_INCOMPLETE : 0);
+}
+
 static inline void pz_track_put(pz_track *track, uint32_t op, int64_t time)
 {
     uint32_t at = track->events.count++;
-    track->last_time = time > track->last_time ? time : track->last_time;
+    track->last_time = CLAMP(time, track->last_time, PZ_TIME_MAX);
     track->events.ops[at] = op;
     track->events.times[at] = track->last_time;
+    if ((op & (PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS)) &&
+        track->events.word_count >= PZ_CHUNK_WORDS)
+        track->room = 0;
 }
 
 /** Opens a zone and gives its id. Time never goes back on a track: an early one is moved up. */
@@ -137,9 +145,9 @@ static inline int64_t pz_track_begin(pz_track *track, const pz_site_info *site, 
         }
     }
     track->depth++;
-    uint32_t op = site->id << PZ_OP_SHIFT | PZ_OP_BEGIN;
+    uint32_t op = site->id << PZ_RUN_SHIFT | PZ_RUN_BEGIN;
     if (site->shape) {
-        op |= PZ_OP_HAS_ARGUMENTS;
+        op |= PZ_RUN_HAS_ARGUMENTS;
         pz_events_put_arguments(&track->events, site->shape, values);
     }
     pz_track_put(track, op, time);
@@ -158,9 +166,9 @@ static inline void pz_track_end(pz_track *track, int64_t time, uint16_t flags,
         return;
     }
     track->depth--;
-    uint32_t op = (uint32_t)flags << PZ_OP_SHIFT | PZ_OP_END;
+    uint32_t op = pz_stored_flags(flags) << PZ_RUN_SHIFT | PZ_RUN_END;
     if (counts && counts->measured) {
-        op |= PZ_OP_HAS_COUNTERS;
+        op |= PZ_RUN_HAS_COUNTERS;
         pz_events_put_counters(&track->events, counts);
     }
     pz_track_put(track, op, time);

@@ -1,0 +1,319 @@
+/* SPDX-License-Identifier: MIT */
+/* Definitions in memory. Readers and writers both fill it from the stored form. */
+#include "store/block.h"
+#include "store/definitions.h"
+#include "store/events.h"
+
+enum {
+    ID_LEAP_MAX = 1 << 16 /* ids that damage may have taken from between two sound blocks */
+};
+
+struct pz_catalog {
+    GPtrArray *defined[PZ_CLASS_COUNT]; /* by id - 1; NULL where damage left a hole */
+    GHashTable *ids[PZ_CLASS_COUNT];    /* fields to id; only for writing */
+    GHashTable *properties;
+    GHashTable *thread_tracks;
+    GStringChunk *texts;
+    GPtrArray *allocations;
+};
+
+static const uint32_t id_limits[PZ_CLASS_COUNT] = {
+    [PZ_CLASS_SITE] = PZ_SITES_MAX,   [PZ_CLASS_PROCESS] = PZ_TRACKS_MAX,
+    [PZ_CLASS_TRACK] = PZ_TRACKS_MAX, [PZ_CLASS_STACK] = PZ_SITES_MAX,
+    [PZ_CLASS_NOTICE] = 1000,         [PZ_CLASS_COUNTER] = PZ_TRACE_COUNTERS_MAX,
+    [PZ_CLASS_PROPERTY] = PZ_SITES_MAX,
+};
+
+pz_catalog *pz_catalog_new(bool for_writing)
+{
+    pz_catalog *catalog = g_new0(pz_catalog, 1);
+    for (pz_class which = 0; which < PZ_CLASS_COUNT; which++) {
+        catalog->defined[which] = g_ptr_array_new();
+        /* Two threads or processes may be alike in every field. */
+        if (for_writing && which != PZ_CLASS_PROCESS && which != PZ_CLASS_TRACK &&
+            which != PZ_CLASS_PROPERTY)
+            catalog->ids[which] = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+                                                        (GDestroyNotify)g_bytes_unref, NULL);
+    }
+    catalog->properties = g_hash_table_new(g_str_hash, g_str_equal);
+    catalog->thread_tracks = g_hash_table_new(NULL, NULL);
+    catalog->texts = g_string_chunk_new(4096);
+    catalog->allocations = g_ptr_array_new_with_free_func(g_free);
+    return catalog;
+}
+
+void pz_catalog_free(pz_catalog *catalog)
+{
+    for (pz_class which = 0; which < PZ_CLASS_COUNT; which++) {
+        g_ptr_array_unref(catalog->defined[which]);
+        g_clear_pointer(&catalog->ids[which], g_hash_table_unref);
+    }
+    g_hash_table_unref(catalog->properties);
+    g_hash_table_unref(catalog->thread_tracks);
+    g_string_chunk_free(catalog->texts);
+    g_ptr_array_unref(catalog->allocations);
+    g_free(catalog);
+}
+
+static void *allocate(pz_catalog *catalog, size_t size)
+{
+    void *memory = g_malloc0(size);
+    g_ptr_array_add(catalog->allocations, memory);
+    return memory;
+}
+
+static char *get_text(pz_catalog *catalog, pz_input *in)
+{
+    g_autofree char *text = pz_get_text(in);
+    return g_string_chunk_insert_const(catalog->texts, text);
+}
+
+static uint32_t get_id(pz_input *in)
+{
+    return (uint32_t)pz_get_at_most(in, UINT32_MAX);
+}
+
+static void *get_site(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    uint32_t count = (uint32_t)pz_get_at_most(in, PZ_SPAN_ARGUMENTS_MAX);
+    pz_site_info *site = allocate(catalog, sizeof *site + count * sizeof(pz_parameter));
+    pz_parameter *parameters = (pz_parameter *)(site + 1);
+
+    *site = (pz_site_info){id, .parameter_count = count, .parameters = parameters};
+    for (uint32_t i = 0; i < count; i++) {
+        parameters[i].name = get_text(catalog, in);
+        parameters[i].type = pz_get_at_most(in, PZ_VALUE_TYPE_COUNT - 1);
+        uint64_t shape = parameters[i].type == PZ_VALUE_STRING   ? PZ_SHAPE_STRING
+                         : parameters[i].type == PZ_VALUE_DOUBLE ? PZ_SHAPE_REAL
+                                                                 : PZ_SHAPE_INTEGER;
+        site->shape |= shape << i * PZ_SHAPE_BITS;
+    }
+    site->kind = pz_get_at_most(in, PZ_KIND_COUNT - 1);
+    site->name = get_text(catalog, in);
+    site->function = get_text(catalog, in);
+    site->file = get_text(catalog, in);
+    site->line = get_id(in);
+    site->group = get_text(catalog, in);
+    site->format = get_text(catalog, in);
+    return site;
+}
+
+static void *get_process(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    pz_process_info *process = allocate(catalog, sizeof *process);
+    process->id = id;
+    process->parent = get_id(in);
+    process->pid = pz_get_signed(in);
+    process->name = get_text(catalog, in);
+    process->command = get_text(catalog, in);
+    process->build = get_text(catalog, in);
+    return process;
+}
+
+static void *thread_key(uint32_t thread, pz_kind kind)
+{
+    return GSIZE_TO_POINTER((size_t)thread * PZ_KIND_COUNT + kind);
+}
+
+static void *get_track(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    pz_track_info *track = allocate(catalog, sizeof *track);
+    track->id = id;
+    track->kind = pz_get_at_most(in, PZ_KIND_COUNT - 1);
+    track->process = get_id(in);
+    track->thread = get_id(in);
+    track->tid = pz_get_signed(in);
+    track->name = get_text(catalog, in);
+    track->group = get_text(catalog, in);
+    if (track->kind == PZ_KIND_ZONE)
+        track->thread = id;
+    if (track->thread && !in->failed)
+        g_hash_table_insert(catalog->thread_tracks, thread_key(track->thread, track->kind),
+                            GUINT_TO_POINTER(id));
+    return track;
+}
+
+static void *get_stack(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    uint32_t count = (uint32_t)pz_get_at_most(in, pz_input_left(in));
+    pz_stack_info *stack = allocate(catalog, sizeof *stack + count * sizeof(pz_stack_frame));
+    pz_stack_frame *frames = (pz_stack_frame *)(stack + 1);
+
+    *stack = (pz_stack_info){id, count, frames};
+    for (uint32_t i = 0; i < count; i++) {
+        frames[i].address = pz_get_number(in);
+        frames[i].module = get_text(catalog, in);
+        frames[i].function = get_text(catalog, in);
+        frames[i].file = get_text(catalog, in);
+        frames[i].line = get_id(in);
+    }
+    return stack;
+}
+
+static void *get_counter(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    pz_counter_info *counter = allocate(catalog, sizeof *counter);
+    counter->id = id;
+    counter->name = get_text(catalog, in);
+    counter->problem = get_text(catalog, in);
+    return counter;
+}
+
+static void *get_notice(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    (void)id;
+    return get_text(catalog, in);
+}
+
+static void *get_property(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    (void)id;
+    char *key = get_text(catalog, in);
+    g_hash_table_insert(catalog->properties, key, get_text(catalog, in));
+    return key;
+}
+
+static bool take_in(pz_catalog *catalog, pz_class which, uint32_t id, pz_input fields)
+{
+    static void *(*const readers[PZ_CLASS_COUNT])(pz_catalog *, uint32_t, pz_input *) = {
+        get_site, get_process, get_track, get_stack, get_counter, get_notice, get_property};
+    GPtrArray *defined = catalog->defined[which];
+    if (id == 0 || id > id_limits[which] || id > defined->len + ID_LEAP_MAX)
+        return false;
+
+    pz_input in = fields;
+    void *definition = readers[which](catalog, id, &in);
+    if (in.failed)
+        return false;
+    if (id > defined->len)
+        g_ptr_array_set_size(defined, (gint)id);
+    defined->pdata[id - 1] = definition;
+
+    if (catalog->ids[which]) {
+        g_autoptr(GBytes) key = g_bytes_new(fields.at, pz_input_left(&fields));
+        if (!g_hash_table_contains(catalog->ids[which], key))
+            g_hash_table_insert(catalog->ids[which], g_steal_pointer(&key), GUINT_TO_POINTER(id));
+    }
+    return true;
+}
+
+bool pz_catalog_load(pz_catalog *catalog, pz_input blocks)
+{
+    bool sound = true;
+    for (pz_input body; pz_input_left(&blocks);) {
+        if (pz_block_take(&blocks, PZ_TAG_DEFINITION, &body) != PZ_BLOCK_OK) {
+            sound = false;
+            if (!pz_block_find(&blocks, PZ_TAG_DEFINITION, &body))
+                break;
+        }
+        uint64_t which = pz_get_number(&body);
+        uint32_t id = get_id(&body);
+        if (which < PZ_CLASS_COUNT)
+            sound &= take_in(catalog, (pz_class)which, id, body);
+    }
+    return sound;
+}
+
+uint32_t pz_catalog_define(pz_catalog *catalog, pz_class which, uint32_t id,
+                           const GByteArray *fields, GByteArray *blocks)
+{
+    if (id == 0 && catalog->ids[which]) {
+        g_autoptr(GBytes) key = g_bytes_new_static(fields->data, fields->len);
+        id = GPOINTER_TO_UINT(g_hash_table_lookup(catalog->ids[which], key));
+        if (id)
+            return id;
+    }
+    id = id ? id : catalog->defined[which]->len + 1;
+    if (!take_in(catalog, which, id, pz_input_of(fields->data, fields->len)))
+        return 0;
+
+    size_t block = pz_block_begin(blocks);
+    pz_put_number(blocks, which);
+    pz_put_number(blocks, id);
+    g_byte_array_append(blocks, fields->data, fields->len);
+    pz_block_end(blocks, block, PZ_TAG_DEFINITION);
+    return id;
+}
+
+static const void *find(const pz_catalog *catalog, pz_class which, uint32_t id, const void *blank)
+{
+    const GPtrArray *defined = catalog->defined[which];
+    return id - 1 < defined->len && defined->pdata[id - 1] ? defined->pdata[id - 1] : blank;
+}
+
+const pz_site_info *pz_catalog_site(const pz_catalog *catalog, uint32_t id)
+{
+    static const pz_site_info blank = {
+        .name = "", .function = "", .file = "", .group = "", .format = ""};
+    return find(catalog, PZ_CLASS_SITE, id, &blank);
+}
+
+const pz_track_info *pz_catalog_track(const pz_catalog *catalog, uint32_t id)
+{
+    static const pz_track_info blank = {.kind = PZ_KIND_COUNT, .name = "", .group = ""};
+    return find(catalog, PZ_CLASS_TRACK, id, &blank);
+}
+
+const pz_process_info *pz_catalog_process(const pz_catalog *catalog, uint32_t id)
+{
+    static const pz_process_info blank = {.name = "", .command = "", .build = ""};
+    return find(catalog, PZ_CLASS_PROCESS, id, &blank);
+}
+
+const pz_stack_info *pz_catalog_stack(const pz_catalog *catalog, uint32_t id)
+{
+    static const pz_stack_info blank = {0};
+    return find(catalog, PZ_CLASS_STACK, id, &blank);
+}
+
+const pz_counter_info *pz_catalog_counter(const pz_catalog *catalog, uint32_t id)
+{
+    static const pz_counter_info blank = {.name = "", .problem = ""};
+    return find(catalog, PZ_CLASS_COUNTER, id, &blank);
+}
+
+const char *pz_catalog_notice(const pz_catalog *catalog, uint32_t id)
+{
+    return find(catalog, PZ_CLASS_NOTICE, id, "");
+}
+
+const char *pz_catalog_property(const pz_catalog *catalog, const char *key)
+{
+    const char *value = g_hash_table_lookup(catalog->properties, key);
+    return value ? value : "";
+}
+
+uint32_t pz_catalog_thread_track(const pz_catalog *catalog, uint32_t thread, pz_kind kind)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(catalog->thread_tracks, thread_key(thread, kind)));
+}
+
+uint32_t pz_catalog_site_count(const pz_catalog *catalog)
+{
+    return catalog->defined[PZ_CLASS_SITE]->len;
+}
+
+uint32_t pz_catalog_track_count(const pz_catalog *catalog)
+{
+    return catalog->defined[PZ_CLASS_TRACK]->len;
+}
+
+uint32_t pz_catalog_process_count(const pz_catalog *catalog)
+{
+    return catalog->defined[PZ_CLASS_PROCESS]->len;
+}
+
+uint32_t pz_catalog_stack_count(const pz_catalog *catalog)
+{
+    return catalog->defined[PZ_CLASS_STACK]->len;
+}
+
+uint32_t pz_catalog_counter_count(const pz_catalog *catalog)
+{
+    return catalog->defined[PZ_CLASS_COUNTER]->len;
+}
+
+uint32_t pz_catalog_notice_count(const pz_catalog *catalog)
+{
+    return catalog->defined[PZ_CLASS_NOTICE]->len;
+}

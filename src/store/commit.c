@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: MIT */
+/* Commits. Segments and the catalog are written first, so the log never names what is not there. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "store/chunk.h"
+#include "store/definitions.h"
+#include "store/writer_state.h"
+
+#define NEW_LOG_FILE PZ_LOG_FILE ".new"
+
+enum {
+    LOG_SLACK_BYTES = 2 << 20 /* a log is replaced once it has doubled, and grown by this much */
+};
+
+static void put_track(pz_builder *builder, bool whole, GByteArray *out)
+{
+    pz_writer *writer = builder->writer;
+    const pz_events *events = &builder->track.events;
+    bool afresh = whole || builder->edge_changed;
+    writer->head.end = MAX(writer->head.end, builder->track.last_time);
+
+    if (afresh) {
+        pz_log_put_edge(out, events->track, builder->edge);
+        builder->logged_events = builder->logged_words = 0;
+    }
+    if (events->count > builder->logged_events || (afresh && events->open_count)) {
+        g_autoptr(GByteArray) piece = g_byte_array_new();
+        pz_chunk_encode(events, builder->logged_events, builder->logged_words,
+                        &writer->segments.packer, piece);
+        pz_log_put_tail(out, events->track, piece);
+    }
+    builder->logged_events = events->count;
+    builder->logged_words = events->word_count;
+    builder->edge_changed = false;
+}
+
+static void put_tracks(pz_writer *writer, bool whole, GByteArray *out)
+{
+    const GPtrArray *builders = whole ? writer->builders : writer->active;
+    for (guint i = whole; i < builders->len; i++)
+        if (builders->pdata[i])
+            put_track(builders->pdata[i], whole, out);
+
+    for (guint i = writer->active->len; i-- > 0;) {
+        pz_builder *builder = writer->active->pdata[i];
+        builder->is_active = builder->memory_bytes > 0;
+        if (!builder->is_active)
+            g_ptr_array_remove_index_fast(writer->active, i);
+    }
+}
+
+static void put_segments(pz_writer *writer, bool whole, GByteArray *out)
+{
+    for (guint i = 0; whole && i < writer->segments.listed->len; i++)
+        pz_log_put_segment(out, &g_array_index(writer->segments.listed, pz_segment, i));
+
+    GHashTableIter changed;
+    g_hash_table_iter_init(&changed, writer->changed_segments);
+    for (void *key; !whole && g_hash_table_iter_next(&changed, &key, NULL);) {
+        const pz_segment *segment = pz_segments_find(&writer->segments, GPOINTER_TO_UINT(key));
+        pz_log_put_segment(out, segment ? segment : &(pz_segment){GPOINTER_TO_UINT(key)});
+    }
+    g_hash_table_remove_all(writer->changed_segments);
+}
+
+static void put_journal(pz_writer *writer, bool whole, GByteArray *out)
+{
+    if (writer->save) {
+        g_byte_array_unref(writer->journal);
+        writer->journal = g_byte_array_new();
+        g_autoptr(GByteArray) saved = g_byte_array_new();
+        writer->save(writer->save_context, whole, saved);
+        if (saved->len)
+            pz_log_put_journal(out, saved);
+    } else if (whole && writer->journal->len) {
+        pz_log_put_journal(out, writer->journal);
+    }
+}
+
+static bool heads_differ(const pz_head *a, const pz_head *b)
+{
+    return a->state != b->state || a->wall_start_ns != b->wall_start_ns ||
+           a->lost_events != b->lost_events || a->catalog_bytes != b->catalog_bytes;
+}
+
+/* Fills `out` with the commit's block, or leaves it empty if nothing has changed. */
+static pz_status prepare(pz_writer *writer, bool whole, GByteArray *out)
+{
+    PZ_TRY(writer->failure.status);
+    size_t block = pz_block_begin(out);
+    put_journal(writer, whole, out);
+    put_tracks(writer, whole, out);
+    put_segments(writer, whole, out);
+
+    GByteArray *definitions = writer->definitions;
+    if (!pz_write_at(writer->catalog_fd, definitions->data, definitions->len,
+                     writer->head.catalog_bytes))
+        return pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
+    writer->head.catalog_bytes += definitions->len;
+    g_byte_array_set_size(definitions, 0);
+
+    if (!whole && out->len == PZ_BLOCK_HEADER_BYTES &&
+        !heads_differ(&writer->head, &writer->logged_head)) {
+        g_byte_array_set_size(out, 0);
+        return PZ_OK;
+    }
+    writer->head.commit++;
+    writer->logged_head = writer->head;
+    pz_log_put_head(out, &writer->head);
+    pz_block_end(out, block, PZ_TAG_COMMIT);
+    return writer->failure.status;
+}
+
+pz_status pz_writer_start_log(pz_writer *writer, pz_error *err)
+{
+    g_autoptr(GByteArray) commit = g_byte_array_new();
+    if (prepare(writer, true, commit) != PZ_OK)
+        return pz_writer_status(writer, err);
+
+    int fd = pz_file_create(writer->folder, NEW_LOG_FILE);
+    if (fd < 0 || !pz_write_at(fd, commit->data, commit->len, PZ_FILE_HEADER_BYTES) ||
+        renameat(writer->folder, NEW_LOG_FILE, writer->folder, PZ_LOG_FILE) != 0) {
+        pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
+        unlinkat(writer->folder, NEW_LOG_FILE, 0);
+    }
+    if (writer->log_fd >= 0)
+        close(writer->log_fd);
+    writer->log_fd = fd;
+    writer->log_bytes = PZ_FILE_HEADER_BYTES + commit->len;
+    /* Retention asks for small segments when the whole trace must be small. */
+    writer->log_limit_bytes =
+        2 * writer->log_bytes + MIN(LOG_SLACK_BYTES, writer->options.segment_bytes);
+    return pz_writer_status(writer, err);
+}
+
+pz_status pz_writer_commit(pz_writer *writer, pz_error *err)
+{
+    if (writer->log_bytes > writer->log_limit_bytes)
+        return pz_writer_start_log(writer, err);
+
+    g_autoptr(GByteArray) commit = g_byte_array_new();
+    if (prepare(writer, false, commit) != PZ_OK)
+        return pz_writer_status(writer, err);
+    if (!pz_write_at(writer->log_fd, commit->data, commit->len, writer->log_bytes))
+        pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
+    writer->log_bytes += commit->len;
+    return pz_writer_status(writer, err);
+}

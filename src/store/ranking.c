@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: MIT */
+/* The longest spans that pass a filter, by always opening the node that could hold the longest. */
+#include "store/filter.h"
+#include "store/span.h"
+#include "store/span_list.h"
+#include "store/summary.h"
+
+typedef struct candidate {
+    int64_t longest;
+    uint32_t track;
+    pz_node node;
+} candidate;
+
+typedef struct search {
+    pz_filter filter; /* its least duration rises as the list of the best fills */
+    pz_span_test *accept;
+    void *context;
+    size_t limit, best_count;
+    GSequence *candidates, *best; /* both longest first */
+} search;
+
+static int by_promise(const void *a, const void *b, void *unused)
+{
+    (void)unused;
+    int64_t x = ((const candidate *)a)->longest, y = ((const candidate *)b)->longest;
+    return (x < y) - (x > y);
+}
+
+static int by_duration(const void *a, const void *b, void *unused)
+{
+    (void)unused;
+    const pz_span *x = a, *y = b;
+    if (x->duration != y->duration)
+        return x->duration < y->duration ? 1 : -1;
+    return (x->id > y->id) - (x->id < y->id);
+}
+
+static void add_candidates(search *state, uint32_t track, const GArray *nodes)
+{
+    for (guint i = 0; i < nodes->len; i++) {
+        const pz_node *node = &g_array_index(nodes, pz_node, i);
+        candidate next = {pz_filter_longest(&state->filter, track, node), track, *node};
+        if (next.longest >= 0 && pz_node_is_kept(state->filter.trace, node))
+            g_sequence_insert_sorted(state->candidates, g_memdup2(&next, sizeof next), by_promise,
+                                     NULL);
+    }
+}
+
+static GSequenceIter *last_of(GSequence *sequence)
+{
+    return g_sequence_iter_prev(g_sequence_get_end_iter(sequence));
+}
+
+static void offer(search *state, const pz_span *span)
+{
+    if (!pz_filter_passes(&state->filter, span) ||
+        (state->accept && !state->accept(state->context, span)))
+        return;
+    g_sequence_insert_sorted(state->best, pz_span_copy(span), by_duration, NULL);
+    if (state->best_count == state->limit) {
+        g_free(g_sequence_get(last_of(state->best)));
+        g_sequence_remove(last_of(state->best));
+    } else {
+        state->best_count++;
+    }
+    if (state->best_count == state->limit)
+        state->filter.asked.min_duration =
+            ((const pz_span *)g_sequence_get(last_of(state->best)))->duration + 1;
+}
+
+static void open_candidate(search *state, const candidate *chosen)
+{
+    pz_trace *trace = state->filter.trace;
+    g_autoptr(pz_span_list) list = NULL;
+    if (chosen->node.level == 0) {
+        list = pz_span_list_of_leaf(trace, chosen->track, &chosen->node);
+    } else {
+        g_autoptr(GArray) children = pz_read_children(trace, chosen->track, &chosen->node);
+        add_candidates(state, chosen->track, children);
+        list = pz_span_list_of_dropped(trace, chosen->track, &chosen->node, children);
+    }
+    for (uint32_t i = 0; list && i < list->count; i++)
+        offer(state, &list->spans[i]);
+}
+
+static void move_to(void *span, void *spans)
+{
+    g_ptr_array_add(spans, span);
+}
+
+pz_status pz_trace_slowest(pz_trace *trace, const pz_scan_filter *filter, pz_span_test *accept,
+                           void *context, size_t limit, GPtrArray *spans, pz_error *err)
+{
+    g_autoptr(GSequence) candidates = g_sequence_new(g_free);
+    g_autoptr(GSequence) best = g_sequence_new(NULL);
+    search state = {.accept = accept, .context = context, limit, 0, candidates, best};
+    pz_filter_init(&state.filter, trace, filter);
+    state.filter.asked.complete_only = true;
+
+    for (guint i = 0; limit > 0 && i < state.filter.tracks->len; i++) {
+        uint32_t track = g_array_index(state.filter.tracks, uint32_t, i);
+        g_autoptr(GArray) roots = pz_read_roots(trace, track);
+        add_candidates(&state, track, roots);
+    }
+    pz_status status = PZ_OK;
+    while (status == PZ_OK && !g_sequence_is_empty(candidates)) {
+        candidate chosen = *(candidate *)g_sequence_get(g_sequence_get_begin_iter(candidates));
+        if (chosen.longest < state.filter.asked.min_duration)
+            break;
+        g_sequence_remove(g_sequence_get_begin_iter(candidates));
+        open_candidate(&state, &chosen);
+        if (!pz_progress_step(filter->selection.progress, 0, 0))
+            status = pz_fail_cancelled(err);
+    }
+    g_sequence_foreach(best, move_to, spans);
+    pz_filter_clear(&state.filter);
+    return status;
+}

@@ -1,0 +1,231 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading nodes through the cache, and going round what is damaged or gone. */
+#include "store/reader.h"
+
+#include <sys/stat.h>
+
+#include "base/units.h"
+#include "store/chunk.h"
+
+pz_status pz_fail_cancelled(pz_error *err)
+{
+    return pz_fail(err, PZ_ERR_CANCELLED, "the query was cancelled");
+}
+
+uint64_t pz_node_key(uint32_t track, const pz_node *node, pz_part part)
+{
+    return node->segment ? (uint64_t)node->segment << 32 | pz_node_part_offset(node, part) : track;
+}
+
+GArray *pz_selected_tracks(const pz_trace *trace, const pz_selection *selection)
+{
+    GArray *tracks = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    if (selection->tracks)
+        return g_array_append_vals(tracks, selection->tracks, (guint)selection->track_count);
+    for (uint32_t id = 1; id <= pz_catalog_track_count(trace->catalog); id++)
+        if (pz_catalog_track(trace->catalog, id)->kind == selection->kind)
+            g_array_append_val(tracks, id);
+    return tracks;
+}
+
+static const pz_logged_track *logged_track(const pz_log_state *state, uint32_t track)
+{
+    return track && track < state->tracks->len ? state->tracks->pdata[track] : NULL;
+}
+
+static const pz_node *tail_node(pz_trace *trace, uint32_t track)
+{
+    pz_node *tail = g_hash_table_lookup(trace->tail_nodes, GUINT_TO_POINTER(track));
+    if (tail)
+        return tail;
+    tail = g_new0(pz_node, 1);
+    g_hash_table_insert(trace->tail_nodes, GUINT_TO_POINTER(track), tail);
+
+    g_autoptr(pz_read_events) events = pz_read_leaf(trace, track, tail);
+    if (events) {
+        *tail = pz_events_bounds(events);
+        pz_digest digest = pz_digest_of_all(PZ_KIND_ZONE);
+        digest.bounds = tail;
+        pz_digest_leaf(trace, track, tail, digest);
+    }
+    return tail;
+}
+
+GArray *pz_read_roots(pz_trace *trace, uint32_t track)
+{
+    GArray *roots = g_array_new(FALSE, FALSE, sizeof(pz_node));
+    const pz_logged_track *logged = logged_track(&trace->state, track);
+    if (!logged)
+        return roots;
+    g_array_append_vals(roots, logged->edge->data, logged->edge->len);
+    if (logged->tail->len && tail_node(trace, track)->span_count)
+        g_array_append_vals(roots, tail_node(trace, track), 1);
+    return roots;
+}
+
+bool pz_node_is_kept(pz_trace *trace, const pz_node *node)
+{
+    if (node->segment == 0)
+        return true;
+    /* A live trace's retention may have deleted it since the commit that we show. */
+    int fd;
+    return pz_segments_find(&trace->segments, node->segment) &&
+           pz_segments_open(&trace->segments, node->segment, &fd, NULL) != PZ_ERR_NOT_FOUND;
+}
+
+static void note_unreadable(pz_trace *trace, const pz_node *node, pz_part part, const pz_error *why)
+{
+    if (node->level > 0 || part != PZ_PART_BODY)
+        pz_trace_note(trace, "%s; what it sums up is read instead", why->message);
+    else if (trace->info.unit == PZ_UNIT_NANOSECONDS)
+        pz_trace_note(trace, "%s; its %s spans, from %s to %s, are skipped", why->message,
+                      pz_format_count(node->span_count).text,
+                      pz_format_duration((double)node->first_time).text,
+                      pz_format_duration((double)node->last_time).text);
+    else
+        pz_trace_note(trace, "%s; its %s spans are skipped", why->message,
+                      pz_format_count(node->span_count).text);
+}
+
+void pz_note_damage(pz_trace *trace, const pz_node *node, pz_part part)
+{
+    pz_error why;
+    pz_segments_fail_damaged(&trace->segments, node, part, &why);
+    note_unreadable(trace, node, part, &why);
+}
+
+static pz_columns *read_uncached(pz_trace *trace, const pz_node *node, pz_part part)
+{
+    pz_columns *columns = NULL;
+    pz_error why;
+    if (node->part_bytes[part] && pz_node_is_kept(trace, node) &&
+        pz_segments_read(&trace->segments, node, part, &columns, &why) != PZ_OK)
+        note_unreadable(trace, node, part, &why);
+    return columns;
+}
+
+pz_columns *pz_read_part(pz_trace *trace, uint32_t track, const pz_node *node, pz_part part)
+{
+    if (node->part_bytes[part] == 0)
+        return NULL;
+    uint64_t key = pz_node_key(track, node, part);
+    pz_columns *columns = pz_cache_get(&trace->cache, key, g_rc_box_release);
+    if (!columns && (columns = read_uncached(trace, node, part)))
+        pz_cache_put(&trace->cache, key, columns, sizeof *columns + columns->size,
+                     g_rc_box_release);
+    return columns;
+}
+
+static bool lies_within(const pz_node *leaf, const pz_node *node)
+{
+    return leaf->first_time >= node->first_time && leaf->last_time <= node->last_time &&
+           leaf->min_ordinal >= node->min_ordinal && leaf->end_ordinal <= node->end_ordinal;
+}
+
+GArray *pz_read_children(pz_trace *trace, uint32_t track, const pz_node *node)
+{
+    GArray *children = g_array_new(FALSE, FALSE, sizeof(pz_node));
+    g_autoptr(pz_columns) list = pz_read_part(trace, track, node, PZ_PART_BODY);
+    if (list && pz_get_nodes(list->column[0], node->level, children))
+        return children;
+    if (list)
+        pz_note_damage(trace, node, PZ_PART_BODY);
+
+    g_array_set_size(children, 0);
+    pz_trace_salvage(trace);
+    const pz_logged_track *found = logged_track(&trace->salvaged, track);
+    for (guint i = 0; found && i < found->edge->len; i++)
+        if (lies_within(&g_array_index(found->edge, pz_node, i), node))
+            g_array_append_val(children, g_array_index(found->edge, pz_node, i));
+    return children;
+}
+
+static void clear_events(void *events)
+{
+    pz_events_clear(events);
+}
+
+void pz_release_events(void *events)
+{
+    g_rc_box_release_full(events, clear_events);
+}
+
+pz_read_events *pz_read_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf)
+{
+    uint64_t key = pz_node_key(track, leaf, PZ_PART_BODY);
+    g_autoptr(pz_read_events) events = pz_cache_get(&trace->cache, key, pz_release_events);
+    if (events)
+        return g_steal_pointer(&events);
+
+    events = g_rc_box_new0(pz_events);
+    events->track = track;
+    if (leaf->segment == 0) {
+        if (!pz_log_decode_tail(logged_track(&trace->state, track), &trace->segments.packer,
+                                events)) {
+            pz_trace_note(trace, "%s/" PZ_LOG_FILE ": the last events of track %u are damaged",
+                          trace->info.path, track);
+            return NULL;
+        }
+    } else {
+        g_autoptr(pz_columns) columns = read_uncached(trace, leaf, PZ_PART_BODY);
+        if (!columns)
+            return NULL;
+        if (!pz_chunk_decode(columns, events)) {
+            pz_note_damage(trace, leaf, PZ_PART_BODY);
+            return NULL;
+        }
+    }
+    size_t bytes = pz_events_memory_bytes(events) + events->open_count * sizeof *events->open +
+                   events->open_word_count * sizeof *events->open_words;
+    return pz_cache_put(&trace->cache, key, g_steal_pointer(&events), bytes, pz_release_events);
+}
+
+void pz_digest_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf, pz_digest digest)
+{
+    g_autoptr(pz_read_events) events = pz_read_leaf(trace, track, leaf);
+    digest.kind = pz_catalog_track(trace->catalog, track)->kind;
+    digest.close_at = pz_leaf_close_time(trace, leaf);
+    if (events)
+        pz_digest_events(&digest, events);
+}
+
+pz_track_extent pz_trace_track_extent(pz_trace *trace, uint32_t track)
+{
+    g_autoptr(GArray) roots = pz_read_roots(trace, track);
+    pz_node all = pz_node_empty();
+    for (guint i = 0; i < roots->len; i++)
+        pz_node_cover(&all, &g_array_index(roots, pz_node, i));
+    if (all.span_count == 0)
+        return (pz_track_extent){0};
+    return (pz_track_extent){all.span_count, all.min_start, all.last_time, all.depth_count};
+}
+
+static bool verify(pz_trace *trace, uint32_t track, const GArray *nodes, uint64_t *done,
+                   const pz_progress *progress)
+{
+    for (guint i = 0; i < nodes->len; i++) {
+        const pz_node *node = &g_array_index(nodes, pz_node, i);
+        if (!pz_node_is_kept(trace, node))
+            continue;
+        for (pz_part part = 0; part < PZ_PART_COUNT; part++) {
+            g_autoptr(pz_columns) columns G_GNUC_UNUSED = read_uncached(trace, node, part);
+            *done += node->part_bytes[part];
+        }
+        g_autoptr(GArray) children = node->level ? pz_read_children(trace, track, node) : NULL;
+        if (!pz_progress_step(progress, *done, trace->info.disk_bytes) ||
+            (children && !verify(trace, track, children, done, progress)))
+            return false;
+    }
+    return true;
+}
+
+pz_status pz_trace_verify(pz_trace *trace, const pz_progress *progress, pz_error *err)
+{
+    uint64_t done = 0;
+    for (uint32_t track = 1; track < trace->state.tracks->len; track++) {
+        g_autoptr(GArray) roots = pz_read_roots(trace, track);
+        if (!verify(trace, track, roots, &done, progress))
+            return pz_fail_cancelled(err);
+    }
+    return PZ_OK;
+}

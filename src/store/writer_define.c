@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT */
+/* Definitions to their stored fields; catalog.c reads them back. */
+#include "store/definitions.h"
+#include "store/writer_state.h"
+
+static uint32_t define(pz_writer *writer, pz_class which, uint32_t id, const GByteArray *fields)
+{
+    return pz_catalog_define(writer->catalog, which, id, fields, writer->definitions);
+}
+
+const pz_site_info *pz_writer_define_site(pz_writer *writer, const pz_site_info *site)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    uint32_t count = MIN(site->parameter_count, PZ_SPAN_ARGUMENTS_MAX);
+    pz_put_number(fields, count);
+    for (uint32_t i = 0; i < count; i++) {
+        pz_put_text(fields, site->parameters[i].name);
+        pz_put_number(fields, site->parameters[i].type);
+    }
+    pz_put_number(fields, site->kind);
+    pz_put_text(fields, site->name);
+    pz_put_text(fields, site->function);
+    pz_put_text(fields, site->file);
+    pz_put_number(fields, site->line);
+    pz_put_text(fields, site->group);
+    pz_put_text(fields, site->format);
+    return pz_catalog_site(writer->catalog, define(writer, PZ_CLASS_SITE, site->id, fields));
+}
+
+uint32_t pz_writer_define_process(pz_writer *writer, const pz_process_info *process)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_number(fields, process->parent);
+    pz_put_signed(fields, process->pid);
+    pz_put_text(fields, process->name);
+    pz_put_text(fields, process->command);
+    pz_put_text(fields, process->build);
+    return define(writer, PZ_CLASS_PROCESS, process->id, fields);
+}
+
+uint32_t pz_writer_define_track(pz_writer *writer, const pz_track_info *track)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_number(fields, track->kind);
+    pz_put_number(fields, track->process);
+    pz_put_number(fields, track->thread);
+    pz_put_signed(fields, track->tid);
+    pz_put_text(fields, track->name);
+    pz_put_text(fields, track->group);
+    return define(writer, PZ_CLASS_TRACK, track->id, fields);
+}
+
+uint32_t pz_writer_define_stack(pz_writer *writer, const pz_stack_info *stack)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_number(fields, stack->frame_count);
+    for (uint32_t i = 0; i < stack->frame_count; i++) {
+        pz_put_number(fields, stack->frames[i].address);
+        pz_put_text(fields, stack->frames[i].module);
+        pz_put_text(fields, stack->frames[i].function);
+        pz_put_text(fields, stack->frames[i].file);
+        pz_put_number(fields, stack->frames[i].line);
+    }
+    return define(writer, PZ_CLASS_STACK, stack->id, fields);
+}
+
+uint32_t pz_writer_define_counter(pz_writer *writer, const pz_counter_info *counter)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_text(fields, counter->name);
+    pz_put_text(fields, counter->problem);
+    return define(writer, PZ_CLASS_COUNTER, counter->id, fields);
+}
+
+void pz_writer_set_property(pz_writer *writer, const char *key, const char *value)
+{
+    if (strcmp(pz_catalog_property(writer->catalog, key), value ? value : "") == 0)
+        return;
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_text(fields, key);
+    pz_put_text(fields, value);
+    define(writer, PZ_CLASS_PROPERTY, 0, fields);
+}
+
+void pz_writer_add_notice(pz_writer *writer, const char *text)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_text(fields, text);
+    define(writer, PZ_CLASS_NOTICE, 0, fields);
+}

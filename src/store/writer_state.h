@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/* What the writer's own files share. */
+#ifndef PZ_STORE_WRITER_STATE_H
+#define PZ_STORE_WRITER_STATE_H
+
+#include "store/digest.h"
+#include "store/log.h"
+#include "store/writer.h"
+
+typedef struct pz_builder {
+    pz_track track; /* first, so that the two convert */
+    pz_writer *writer;
+    pz_kind kind;
+    GArray *edge; /* nodes with no parent yet; levels never rise from left to right */
+    /* The parts that leaves lack, gathered from this many of the newest leaves. */
+    uint32_t gathered_leaves;
+    pz_call_paths paths;
+    pz_slowest slowest;
+
+    uint32_t logged_events, logged_words;
+    bool edge_changed;
+    bool is_active; /* it is in the writer's list */
+    size_t memory_bytes;
+} pz_builder;
+
+struct pz_writer {
+    char *path;
+    int folder, catalog_fd, log_fd;
+    pz_writer_options options;
+    pz_error failure; /* the first; after it nothing more is written */
+    pz_head head, logged_head;
+
+    pz_catalog *catalog;
+    GByteArray *definitions; /* blocks that the next commit appends to the catalog */
+
+    pz_segments segments;
+    uint32_t open_segment[PZ_LEVEL_MAX + 1];
+    int64_t open_detail_since; /* when the first leaf in open_segment[0] ended */
+    GHashTable *changed_segments; /* their numbers */
+
+    uint64_t log_bytes, log_limit_bytes;
+    pz_journal_save *save;
+    void *save_context;
+    GByteArray *journal; /* as resumed; carried along until a producer takes it over */
+
+    GPtrArray *builders; /* by track id; NULL until used */
+    GPtrArray *active;   /* the builders that may have something to log */
+    size_t memory_bytes;
+    pz_site_totals totals; /* scratch for one node */
+};
+
+static inline bool pz_writer_failed(const pz_writer *writer)
+{
+    return writer->failure.status != PZ_OK;
+}
+
+/** PZ_OK, or the writer's failure. */
+pz_status pz_writer_status(const pz_writer *writer, pz_error *err);
+
+/** Commits by writing a new log that says everything once. */
+pz_status pz_writer_start_log(pz_writer *writer, pz_error *err);
+
+pz_builder *pz_writer_builder(pz_writer *writer, uint32_t id);
+void pz_builder_free(pz_builder *builder);
+
+/** Marks it as having something to log, and brings the count of memory up to date. */
+void pz_builder_touch(pz_builder *builder);
+
+/** Makes a leaf of the unsealed events, if there are any. */
+void pz_builder_seal(pz_builder *builder);
+
+/** Gives a parent to every node of the edge at that level or below. */
+void pz_builder_promote(pz_builder *builder, uint32_t level);
+
+#endif
