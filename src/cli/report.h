@@ -4,20 +4,26 @@
 #define PZ_CLI_REPORT_H
 
 #include "cli/command.h"
+#include "query/call_tree.h"
 #include "query/stats.h"
 
 typedef struct pz_report {
     const pz_args *args;
     pz_trace *trace;
     const pz_catalog *catalog;
-    pz_selection selection; /* of zones, by --thread, --from and --to */
-    const GArray *threads;  /* those chosen with --thread, or NULL */
-    const pz_stats *zones;  /* chosen by --zone, in the order of --sort */
-    size_t limit;           /* rows that a table may show; JSON has them all */
-    pz_json *json;          /* NULL when printing text */
+    pz_selection selection;   /* of zones, by --thread, --from and --to */
+    const GArray *threads;    /* those chosen with --thread, or NULL */
+    const pz_stats *zones;    /* chosen by --zone, in the order of --sort */
+    size_t limit;             /* rows that a table may show; JSON has them all */
+    pz_json *json;            /* NULL when printing text */
+    const pz_call_tree *tree; /* of the whole selection */
+    const GPtrArray *zone_patterns;
 } pz_report;
 
-/** The report's selection for another kind. It lasts as long as `*tracks`, which you unref. */
+/** Whether --zone lets a zone of that name through. */
+bool pz_report_shows_zone(const pz_report *report, const char *name);
+
+/** The report's selection for another kind. It lasts as long as `*tracks`, a g_autoptr. */
 pz_selection pz_report_select(const pz_report *report, pz_kind kind, GArray **tracks);
 
 /** Prints a heading and a table, or nothing if the trace has no such data; or adds JSON members. */

@@ -13,13 +13,13 @@ void pz_chrome_put_argument(GByteArray *out, const pz_chrome_argument *argument)
     size_t length = text ? MIN(argument->value.string.length, PZ_SPAN_STRING_MAX_BYTES) : 0;
     size_t name_bytes = strlen(argument->name) + 1, start = out->len;
 
-    g_byte_array_set_size(out, (guint)(start + name_bytes + 2 + PZ_NUMBER_MAX_BYTES + length));
+    g_byte_array_set_size(out, (guint)(start + name_bytes + 2 + PZ_VARINT_MAX_BYTES + length));
     uint8_t *at = mempcpy(out->data + start, argument->name, name_bytes);
     *at++ = (uint8_t)argument->type;
     if (argument->type != PZ_VALUE_STRING) {
-        at = pz_write_number(at, argument->value.uint);
+        at = pz_varint_put(at, argument->value.uint);
     } else if (text) {
-        at = mempcpy(pz_write_number(at, length + 1), text, length);
+        at = mempcpy(pz_varint_put(at, length + 1), text, length);
         *at++ = '\0';
     } else {
         *at++ = 0;
@@ -27,9 +27,9 @@ void pz_chrome_put_argument(GByteArray *out, const pz_chrome_argument *argument)
     g_byte_array_set_size(out, (guint)(at - out->data));
 }
 
-bool pz_chrome_get_argument(pz_bytes *in, pz_chrome_argument *argument)
+bool pz_chrome_get_argument(pz_input *in, pz_chrome_argument *argument)
 {
-    if (pz_bytes_left(in) == 0)
+    if (pz_input_left(in) == 0)
         return false;
     argument->name = (const char *)in->at;
     in->at += strlen(argument->name) + 1;
@@ -45,7 +45,7 @@ bool pz_chrome_get_argument(pz_bytes *in, pz_chrome_argument *argument)
     return true;
 }
 
-const char *pz_chrome_text_argument(pz_bytes in, const char *name)
+const char *pz_chrome_text_argument(pz_input in, const char *name)
 {
     for (pz_chrome_argument argument; pz_chrome_get_argument(&in, &argument);)
         if (argument.type == PZ_VALUE_STRING && strcmp(argument.name, name) == 0)

@@ -15,10 +15,10 @@ typedef struct pz_chrome_argument {
 void pz_chrome_put_argument(GByteArray *out, const pz_chrome_argument *argument);
 
 /** What it gives points into the input. False at the end. */
-bool pz_chrome_get_argument(pz_bytes *in, pz_chrome_argument *argument);
+bool pz_chrome_get_argument(pz_input *in, pz_chrome_argument *argument);
 
 /** The text of the argument of that name, or NULL. */
-const char *pz_chrome_text_argument(pz_bytes in, const char *name);
+const char *pz_chrome_text_argument(pz_input in, const char *name);
 
 /** Sets the type and value from a NUL-ended decimal number. False if the text is not one. */
 bool pz_chrome_parse_number(const char *text, pz_chrome_argument *argument);

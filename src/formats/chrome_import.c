@@ -87,7 +87,7 @@ void pz_chrome_add_item(pz_chrome_importer *importer, pz_sorter *sorter, pz_sort
                         const pz_chrome_item *item)
 {
     size_t name_bytes = strlen(item->name) + 1, category_bytes = strlen(item->category) + 1;
-    size_t argument_bytes = pz_bytes_left(&item->arguments);
+    size_t argument_bytes = pz_input_left(&item->arguments);
     GByteArray *packed = g_byte_array_set_size(
         importer->packed, sizeof item->record + name_bytes + category_bytes + argument_bytes);
     uint8_t *at = mempcpy(packed->data, &item->record, sizeof item->record);
@@ -104,7 +104,7 @@ pz_chrome_item pz_chrome_item_of(const uint8_t *bytes, size_t size)
     item.name = (const char *)bytes + sizeof item.record;
     item.category = item.name + strlen(item.name) + 1;
     const uint8_t *arguments = (const uint8_t *)item.category + strlen(item.category) + 1;
-    item.arguments = pz_bytes_of(arguments, (size_t)(bytes + size - arguments));
+    item.arguments = pz_input_of(arguments, (size_t)(bytes + size - arguments));
     return item;
 }
 
@@ -118,10 +118,10 @@ static void take_metadata(router *r, pz_chrome_owner *thread, const pz_chrome_it
         owner->name = g_strdup(name);
     } else if (strcmp(item->name, PZ_CHROME_SITE_EVENT) == 0) {
         g_hash_table_insert(r->importer.site_notes, GUINT_TO_POINTER(item->record.site),
-                            g_bytes_new(item->arguments.at, pz_bytes_left(&item->arguments)));
+                            g_bytes_new(item->arguments.at, pz_input_left(&item->arguments)));
     } else if (strcmp(item->name, PZ_CHROME_TRACE_EVENT) == 0) {
         r->keeps_times = true;
-        pz_bytes in = item->arguments;
+        pz_input in = item->arguments;
         for (pz_chrome_argument fact; pz_chrome_get_argument(&in, &fact);) {
             if (fact.type == PZ_VALUE_STRING && fact.value.string.text)
                 pz_writer_set_property(r->importer.writer, fact.name, fact.value.string.text);
@@ -166,7 +166,7 @@ static void take_counter(router *r, const pz_chrome_event *event, pz_sort_key ke
                          const pz_chrome_item *item)
 {
     g_autoptr(GByteArray) packed = g_byte_array_new();
-    pz_bytes in = item->arguments;
+    pz_input in = item->arguments;
     for (pz_chrome_argument series; pz_chrome_get_argument(&in, &series);) {
         g_string_assign(r->key, item->name);
         if (*field(event, PZ_CHROME_ID))
@@ -185,7 +185,7 @@ static void take_counter(router *r, const pz_chrome_event *event, pz_sort_key ke
         pz_chrome_put_argument(g_byte_array_set_size(packed, 0),
                                &(pz_chrome_argument){"value", PZ_VALUE_DOUBLE, {.real = value}});
         pz_chrome_item point = {item->record, r->key->str, item->category,
-                                pz_bytes_of(packed->data, packed->len)};
+                                pz_input_of(packed->data, packed->len)};
         pz_chrome_add_item(&r->importer, r->importer.spans, key, &point);
     }
 }
@@ -237,7 +237,7 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
     pz_chrome_item item = {.record = {.end = time, .thread = thread->index, .kind = (uint8_t)kind},
                            .name = field(event, PZ_CHROME_NAME),
                            .category = field(event, PZ_CHROME_CATEGORY),
-                           .arguments = pz_bytes_of(event->arguments->data, event->arguments->len)};
+                           .arguments = pz_input_of(event->arguments->data, event->arguments->len)};
     if (r->keeps_times)
         item.record.site = (uint32_t)strtoul(field(event, PZ_CHROME_SITE), NULL, 10);
     if (phase == 'M') {

@@ -38,7 +38,7 @@ typedef struct pz_chrome_record {
 typedef struct pz_chrome_item {
     pz_chrome_record record;
     const char *name, *category;
-    pz_bytes arguments;
+    pz_input arguments;
 } pz_chrome_item;
 
 typedef struct pz_chrome_importer {

@@ -26,7 +26,7 @@ typedef struct pairing {
     uint32_t open_by_name[NAME_BUCKETS]; /* spares a stray end the walk down a deep stack */
 } pairing;
 
-static bool has_argument(pz_bytes in, const char *name)
+static bool has_argument(pz_input in, const char *name)
 {
     for (pz_chrome_argument argument; pz_chrome_get_argument(&in, &argument);)
         if (strcmp(argument.name, name) == 0)
@@ -35,14 +35,14 @@ static bool has_argument(pz_bytes in, const char *name)
 }
 
 /* Where both have an argument of one name, the format lets the end's win. */
-static pz_bytes merge_arguments(GByteArray *out, pz_bytes of_begin, pz_bytes of_end)
+static pz_input merge_arguments(GByteArray *out, pz_input of_begin, pz_input of_end)
 {
     g_byte_array_set_size(out, 0);
     for (pz_chrome_argument argument; pz_chrome_get_argument(&of_begin, &argument);)
         if (!has_argument(of_end, argument.name))
             pz_chrome_put_argument(out, &argument);
-    g_byte_array_append(out, of_end.at, (guint)pz_bytes_left(&of_end));
-    return pz_bytes_of(out->data, out->len);
+    g_byte_array_append(out, of_end.at, (guint)pz_input_left(&of_end));
+    return pz_input_of(out->data, out->len);
 }
 
 /* `end` is NULL for a begin that has none. */
@@ -53,7 +53,7 @@ static void close_begin(pairing *p, guint index, const pz_chrome_item *end)
     span.record.end = end ? end->record.end : begin->parent_end;
     if (!end)
         span.record.flags = PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED;
-    else if (pz_bytes_left(&end->arguments))
+    else if (pz_input_left(&end->arguments))
         span.arguments = merge_arguments(p->merged, span.arguments, end->arguments);
     if (index + 1 < p->open->len)
         begin[1].parent_end = MIN(begin[1].parent_end, span.record.end);

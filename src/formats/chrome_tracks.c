@@ -91,7 +91,7 @@ static bool take_own_argument(track_writer *w, const pz_chrome_argument *argumen
     return id;
 }
 
-static void add_arguments(track_writer *w, pz_bytes in, decoded *out)
+static void add_arguments(track_writer *w, pz_input in, decoded *out)
 {
     for (pz_chrome_argument argument; pz_chrome_get_argument(&in, &argument);) {
         if (take_own_argument(w, &argument, out))
@@ -134,7 +134,7 @@ static const pz_site_info *decode(track_writer *w, const pz_chrome_item *item, d
     GBytes *note =
         g_hash_table_lookup(w->importer->site_notes, GUINT_TO_POINTER(item->record.site));
     if (note) {
-        pz_bytes facts = pz_bytes_of(g_bytes_get_data(note, NULL), g_bytes_get_size(note));
+        pz_input facts = pz_input_of(g_bytes_get_data(note, NULL), g_bytes_get_size(note));
         const char *types = pz_chrome_text_argument(facts, "types");
         const char *line = pz_chrome_text_argument(facts, "line");
         restore_types(types ? types : "", out);
@@ -146,7 +146,7 @@ static const pz_site_info *decode(track_writer *w, const pz_chrome_item *item, d
                out->values[0].string.text && strcmp(out->parameters[0].name, "arguments") == 0) {
         pz_chrome_split_call(out->values[0].string.text, g_byte_array_set_size(w->split, 0));
         site.format = out->count == 1 ? "%s" : NULL;
-        add_arguments(w, pz_bytes_of(w->split->data, w->split->len), out);
+        add_arguments(w, pz_input_of(w->split->data, w->split->len), out);
     }
 
     /* 0xff is in no UTF-8 text, so the parts cannot run together. */

@@ -44,4 +44,7 @@ typedef struct pz_rollup {
 GArray *pz_call_tree_by_group(const pz_call_tree *tree);
 GArray *pz_call_tree_by_name(const pz_call_tree *tree);
 
+/** Writes [{name, count, total_ns, self_ns}]. */
+void pz_rollups_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *rollups);
+
 #endif

@@ -13,6 +13,8 @@ pz_status pz_sites_named(const pz_catalog *catalog, pz_kind kind, const char *na
 pz_status pz_threads_matching(const pz_catalog *catalog, const char *pattern, GArray *ids,
                               pz_error *err);
 
+bool pz_name_matches(GPatternSpec *pattern, const char *name);
+
 /** The tracks of a kind that belong to those threads, as uint32_t; for g_array_unref(). */
 GArray *pz_tracks_of_threads(const pz_catalog *catalog, const GArray *threads, pz_kind kind);
 

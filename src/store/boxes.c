@@ -104,7 +104,8 @@ void pz_grid_encode(const pz_grid *grid, pz_packer *packer, GByteArray *out)
 
     g_autofree uint8_t *scratch = g_malloc((boxes->len + 1) * 10 * PZ_VARINT_MAX_BYTES);
     uint8_t *small = pz_varint_put(scratch, shift);
-    uint8_t *times_start = scratch + (boxes->len + 1) * 4 * PZ_VARINT_MAX_BYTES, *times = times_start;
+    uint8_t *times_start = scratch + (boxes->len + 1) * 4 * PZ_VARINT_MAX_BYTES,
+            *times = times_start;
     g_autoptr(GByteArray) values = g_byte_array_new();
     pz_box before = {0};
 
@@ -112,13 +113,13 @@ void pz_grid_encode(const pz_grid *grid, pz_packer *packer, GByteArray *out)
         const pz_box *box = &g_array_index(boxes, pz_box, i);
         bool has_values = box->low != 0 || box->high != 0 || box->last != 0;
         small = pz_varint_put(small, (uint64_t)(box->depth - before.depth) << 3 |
-                                           (has_values ? HAS_VALUES : 0) | box->flags);
+                                         (has_values ? HAS_VALUES : 0) | box->flags);
         small = pz_varint_put(small, box->count - 1);
         small = pz_varint_put(small, box->site);
         times = pz_varint_put(times, pz_fold_sign(box->start - before.end));
         times = pz_varint_put(times, (uint64_t)(box->end - box->start));
-        times = pz_varint_put(times, pz_fold_sign((int64_t)(pz_span_ordinal(box->id) -
-                                                              pz_span_ordinal(before.id))));
+        times = pz_varint_put(
+            times, pz_fold_sign((int64_t)(pz_span_ordinal(box->id) - pz_span_ordinal(before.id))));
         if (box->count > 1) {
             times = pz_varint_put(times, box->busy);
             times = pz_varint_put(times, (uint64_t)(box->longest_start - box->start));

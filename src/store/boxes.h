@@ -29,7 +29,7 @@ typedef struct pz_box {
 typedef struct pz_grid {
     int64_t first_cell;
     uint32_t shift, cell_count;
-    uint32_t coarsest_shift; /* of the thumbnails that went into it */
+    uint32_t coarsest_shift;        /* of the thumbnails that went into it */
     pz_box *rows[PZ_BOX_DEPTH_MAX]; /* allocated when used: two boxes a cell, short then long */
     uint32_t row_count;
 } pz_grid;

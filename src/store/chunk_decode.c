@@ -119,8 +119,8 @@ static bool get_events(pz_input *from, int64_t time, const pz_chunk_op *table, u
 
         int64_t step = bytes[at] | bytes[high_at] << 8;
         if (step == PZ_LONG_STEP)
-            step = pz_get_between(&from[PZ_CHUNK_LONG_STEPS], -PZ_TIME_MAX - time,
-                                  PZ_TIME_MAX - time);
+            step =
+                pz_get_between(&from[PZ_CHUNK_LONG_STEPS], -PZ_TIME_MAX - time, PZ_TIME_MAX - time);
         times[i] = time += step;
         if (time > PZ_TIME_MAX)
             return false;

@@ -28,8 +28,8 @@ static size_t compress(pz_packer *packer, const pz_column *column, uint8_t *to)
     /* A tiny table and long matches leave little but the entropy coder. 0 is zstd's default. */
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_hashLog, column->is_noise ? 6 : 0);
     ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_minMatch, column->is_noise ? 7 : 0);
-    size_t size = ZSTD_compress2(packer->compressor, to, column->size - 1, column->bytes,
-                                 column->size);
+    size_t size =
+        ZSTD_compress2(packer->compressor, to, column->size - 1, column->bytes, column->size);
     ZSTD_CCtx_reset(packer->compressor, ZSTD_reset_session_only);
     return ZSTD_isError(size) ? column->size : size;
 }

@@ -56,7 +56,7 @@ static void add_value(pz_totals *row, double value)
 }
 
 PZ_HOT void add_to_totals(const pz_digest *digest, int wanted, const pz_walk *walk,
-                                 const pz_span *span)
+                          const pz_span *span)
 {
     pz_totals *row = pz_site_totals_row(digest->totals, span->site);
     if ((wanted & VALUES) && isfinite(value_of(span->argument_words)))
@@ -103,8 +103,8 @@ PZ_HOT void add_to_grid(pz_grid *grid, int wanted, const pz_span *span)
                                     span->flags, value, value, value});
 }
 
-PZ_HOT void add_span(const pz_digest *digest, int wanted, const pz_walk *walk,
-                            const pz_span *span, pz_node *bounds)
+PZ_HOT void add_span(const pz_digest *digest, int wanted, const pz_walk *walk, const pz_span *span,
+                     pz_node *bounds)
 {
     if ((wanted & RANGE) && (pz_span_end(span) < digest->from || pz_span_end(span) >= digest->to ||
                              span->start >= digest->start_to))

@@ -12,9 +12,9 @@
 
 typedef struct pz_digest {
     pz_kind kind;
-    int64_t from, to;  /* only spans that end in [from, to) */
-    int64_t start_to;  /* and start before this */
-    int64_t close_at;  /* as for pz_walk_next() */
+    int64_t from, to; /* only spans that end in [from, to) */
+    int64_t start_to; /* and start before this */
+    int64_t close_at; /* as for pz_walk_next() */
     /* Any of these may be NULL, but `slowest` needs `totals`. */
     pz_site_totals *totals;
     pz_call_paths *paths;

@@ -74,6 +74,7 @@ int64_t pz_filter_longest(pz_filter *filter, uint32_t track, const pz_node *node
         pz_span_id(track, node->end_ordinal) <= asked->min_id)
         return -1;
 
-    int64_t longest = filter->wanted_sites ? longest_of_sites(filter, track, node) : node->max_duration;
+    int64_t longest =
+        filter->wanted_sites ? longest_of_sites(filter, track, node) : node->max_duration;
     return longest < MAX(asked->min_duration, 0) ? -1 : MIN(longest, asked->max_duration);
 }

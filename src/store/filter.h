@@ -34,7 +34,8 @@ static inline bool pz_filter_passes(const pz_filter *filter, const pz_span *span
            span->duration <= asked->max_duration && span->start >= asked->start_from &&
            span->start < asked->start_to && pz_span_end(span) >= asked->selection.from &&
            pz_span_end(span) < asked->selection.to && span->id >= asked->min_id &&
-           span->id <= asked->max_id && !(asked->complete_only && span->flags);
+           span->id <= asked->max_id && span->depth >= asked->min_depth &&
+           !(asked->complete_only && span->flags);
 }
 
 #endif

@@ -37,7 +37,8 @@ uint32_t pz_call_paths_add(pz_call_paths *table, uint32_t parent, uint32_t site)
 static inline uint32_t pz_call_paths_child(pz_call_paths *table, uint32_t parent, uint32_t site)
 {
     if (table->count) {
-        uint32_t found = table->slots[pz_call_path_hash(parent, site) & (PZ_CALL_PATH_SLOTS * table->capacity - 1)];
+        uint32_t found = table->slots[pz_call_path_hash(parent, site) &
+                                      (PZ_CALL_PATH_SLOTS * table->capacity - 1)];
         if (found && table->paths[found].parent == parent && table->paths[found].site == site)
             return found;
     }

@@ -19,7 +19,7 @@ struct pz_trace {
     GPtrArray *problems;
     GHashTable *tail_nodes; /* by track, for this commit */
     pz_log_state salvaged;  /* each track's leaves, once damage has made it worth finding them */
-    bool is_salvaged; /* it has no usable log */
+    bool is_salvaged;       /* it has no usable log */
 };
 
 /** Keeps a line for pz_trace_problems(), unless it has it already. */

@@ -24,8 +24,8 @@ static void search_segment(pz_trace *trace, const pz_segment *segment)
         return;
     }
     for (uint64_t offset = 0; offset < segment->bytes; offset += WINDOW_BYTES) {
-        g_autoptr(GBytes) window =
-            pz_file_read(fd, offset, MIN(offset + WINDOW_BYTES + LEAF_BLOCK_MAX_BYTES, segment->bytes));
+        g_autoptr(GBytes) window = pz_file_read(
+            fd, offset, MIN(offset + WINDOW_BYTES + LEAF_BLOCK_MAX_BYTES, segment->bytes));
         if (!window || g_bytes_get_size(window) == 0)
             return;
         pz_input in = pz_input_in(window), body;

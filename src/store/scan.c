@@ -29,7 +29,8 @@ pz_scan *pz_scan_open(pz_trace *trace, const pz_scan_filter *filter)
     scan->pending = g_array_new(FALSE, FALSE, sizeof(pz_node));
     for (guint i = 0; filter->selection.progress && i < scan->filter.tracks->len; i++)
         scan->spans_in_all +=
-            pz_trace_track_extent(trace, g_array_index(scan->filter.tracks, uint32_t, i)).span_count;
+            pz_trace_track_extent(trace, g_array_index(scan->filter.tracks, uint32_t, i))
+                .span_count;
     return scan;
 }
 
@@ -93,8 +94,8 @@ static bool next_node(pz_scan *scan)
     pz_node node = g_array_index(scan->pending, pz_node, scan->pending->len - 1);
     g_array_set_size(scan->pending, scan->pending->len - 1);
 
-    bool is_wanted = pz_filter_longest(filter, scan->track, &node) >= 0 &&
-                     pz_node_is_kept(filter->trace, &node);
+    bool is_wanted =
+        pz_filter_longest(filter, scan->track, &node) >= 0 && pz_node_is_kept(filter->trace, &node);
     scan->spans_passed += is_wanted && node.level > 0 ? 0 : node.span_count;
     if (!is_wanted)
         return true;
@@ -148,7 +149,8 @@ pz_status pz_scan_status(const pz_scan *scan, pz_error *err)
 pz_span *pz_trace_find_span(pz_trace *trace, int64_t id)
 {
     uint32_t track = pz_span_track(id);
-    pz_scan_filter filter = pz_scan_all(pz_select_all(pz_catalog_track(trace->catalog, track)->kind));
+    pz_scan_filter filter =
+        pz_scan_all(pz_select_all(pz_catalog_track(trace->catalog, track)->kind));
     filter.min_id = filter.max_id = id;
     g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
     const pz_span *span = pz_scan_next(scan);

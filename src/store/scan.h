@@ -17,6 +17,7 @@ typedef struct pz_scan_filter {
     int64_t min_id, max_id;             /* inclusive */
     const uint32_t *sites;              /* NULL for all */
     size_t site_count;
+    uint32_t min_depth;
     bool complete_only;
     /* Also gives each zone as it begins, marked PZ_SPAN_BEGINNING and with no duration, so that
        events come in time order. Then only the selection applies, to each event's own time. */

@@ -59,7 +59,8 @@ pz_span_list *pz_span_list_of_dropped(pz_trace *trace, uint32_t track, const pz_
 {
     /* Retention takes the oldest first, so the kept children are the last ones. */
     guint first_kept = children->len;
-    while (first_kept > 0 && pz_node_is_kept(trace, &g_array_index(children, pz_node, first_kept - 1)))
+    while (first_kept > 0 &&
+           pz_node_is_kept(trace, &g_array_index(children, pz_node, first_kept - 1)))
         first_kept--;
     g_autoptr(pz_columns) columns =
         first_kept ? pz_read_part(trace, track, node, PZ_PART_SLOWEST) : NULL;
@@ -77,11 +78,10 @@ pz_span_list *pz_span_list_of_dropped(pz_trace *trace, uint32_t track, const pz_
         bool is_in_kept = false;
         for (guint k = 0; k < children->len && !is_in_kept; k++) {
             const pz_node *child = &g_array_index(children, pz_node, k);
-            is_in_kept = pz_span_end(span) >= child->first_time &&
-                         pz_span_end(span) <= child->last_time &&
-                         pz_span_ordinal(span->id) >= child->min_ordinal &&
-                         pz_span_ordinal(span->id) < child->end_ordinal &&
-                         pz_node_is_kept(trace, child);
+            is_in_kept =
+                pz_span_end(span) >= child->first_time && pz_span_end(span) <= child->last_time &&
+                pz_span_ordinal(span->id) >= child->min_ordinal &&
+                pz_span_ordinal(span->id) < child->end_ordinal && pz_node_is_kept(trace, child);
         }
         if (!is_in_kept)
             list->spans[list->count++] = *span;
@@ -111,7 +111,8 @@ void pz_span_list_narrow(const pz_span_list *list, const pz_scan_filter *filter,
         *end = list->places[place];
         *first = *end ? *end - 1 : 0;
     } else if (list->is_by_end) {
-        int64_t latest_end = CLAMP(filter->start_to, -PZ_TIME_MAX, PZ_TIME_MAX + 1) + list->max_duration;
+        int64_t latest_end =
+            CLAMP(filter->start_to, -PZ_TIME_MAX, PZ_TIME_MAX + 1) + list->max_duration;
         *first = first_ending_from(list, MAX(filter->selection.from, filter->start_from));
         *end = first_ending_from(list, MIN(filter->selection.to, latest_end));
     } else {

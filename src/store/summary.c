@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Totals and call paths for a range: whole nodes from their summaries, the two edges from events. */
+/* Totals and call paths for a range: whole nodes from their summaries, the two edges from events.
+ */
 #include "store/summary.h"
 
 #include "store/reader.h"

@@ -83,7 +83,8 @@ static void draw_nodes(view *asked, const GArray *nodes)
         bool is_enough = false;
         if (node->span_count == 0 || !shows(asked, node->min_start, node->last_time))
             continue;
-        if (!is_surely_coarse(asked, node) && read_thumbnail(asked, node, &is_enough) && is_enough) {
+        if (!is_surely_coarse(asked, node) && read_thumbnail(asked, node, &is_enough) &&
+            is_enough) {
             draw(asked, asked->thumbnail);
         } else if (node->level == 0) {
             g_array_append_vals(asked->coarse_leaves, node, 1);
@@ -137,7 +138,8 @@ pz_status pz_trace_boxes(pz_trace *trace, const pz_selection *selection, uint32_
 
         g_autoptr(GArray) roots = pz_read_roots(trace, asked.track);
         draw_nodes(&asked, roots);
-        draw_coarse_leaves(&asked, MAX(DECODED_LEAVES_MAX / tracks->len, DECODED_LEAVES_A_TRACK_MIN));
+        draw_coarse_leaves(&asked,
+                           MAX(DECODED_LEAVES_MAX / tracks->len, DECODED_LEAVES_A_TRACK_MIN));
         pz_grid_list(&asked.grid, boxes);
         pz_grid_clear(&asked.grid);
     }

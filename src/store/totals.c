@@ -22,8 +22,10 @@ void pz_totals_merge(pz_totals *into, const pz_totals *from)
         into->max = into->count ? MAX(into->max, from->max) : from->max;
     }
     if (from->value_count) {
-        into->value_min = into->value_count ? MIN(into->value_min, from->value_min) : from->value_min;
-        into->value_max = into->value_count ? MAX(into->value_max, from->value_max) : from->value_max;
+        into->value_min =
+            into->value_count ? MIN(into->value_min, from->value_min) : from->value_min;
+        into->value_max =
+            into->value_count ? MAX(into->value_max, from->value_max) : from->value_max;
     }
     into->count += from->count;
     into->incomplete += from->incomplete;
@@ -60,8 +62,8 @@ int64_t pz_totals_quantile(const pz_totals *totals, double fraction)
         return totals->min;
 
     uint64_t seen = 0, count;
-    for (uint32_t bucket = 0; rank < (double)totals->count &&
-                              (count = pz_histogram_next(&totals->histogram, &bucket));
+    for (uint32_t bucket = 0;
+         rank < (double)totals->count && (count = pz_histogram_next(&totals->histogram, &bucket));
          bucket++) {
         seen += count;
         if ((double)seen >= rank) {

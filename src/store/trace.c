@@ -104,8 +104,8 @@ static void rebuild_log(pz_trace *trace, const pz_error *why)
     for (const char *name; folder && (name = g_dir_read_name(folder));) {
         struct stat info;
         if (pz_segment_number_of(name) && fstatat(trace->segments.folder, name, &info, 0) == 0)
-            pz_segments_list(&trace->segments, &(pz_segment){pz_segment_number_of(name), 0,
-                                                             (uint32_t)info.st_size});
+            pz_segments_list(&trace->segments,
+                             &(pz_segment){pz_segment_number_of(name), 0, (uint32_t)info.st_size});
     }
     pz_trace_salvage(trace);
     pz_log_state_clear(&trace->state);

@@ -39,7 +39,8 @@ void pz_builder_free(pz_builder *builder)
 
 static size_t gathered_bytes(const pz_builder *builder)
 {
-    return builder->paths.capacity * (sizeof(pz_call_path) + PZ_CALL_PATH_SLOTS * sizeof(uint32_t)) +
+    return builder->paths.capacity *
+               (sizeof(pz_call_path) + PZ_CALL_PATH_SLOTS * sizeof(uint32_t)) +
            builder->slowest.memory_bytes;
 }
 
@@ -47,7 +48,8 @@ void pz_builder_touch(pz_builder *builder)
 {
     pz_writer *writer = builder->writer;
     writer->memory_bytes -= builder->memory_bytes;
-    builder->memory_bytes = pz_events_memory_bytes(&builder->track.events) + gathered_bytes(builder);
+    builder->memory_bytes =
+        pz_events_memory_bytes(&builder->track.events) + gathered_bytes(builder);
     writer->memory_bytes += builder->memory_bytes;
     if (!builder->is_active)
         g_ptr_array_add(writer->active, builder);

@@ -125,7 +125,8 @@ PZ_HOT bool pz_walk_step(pz_walk *walk, pz_span *span)
 /** For a run whose open zones go on in the next chunk. */
 #define PZ_STILL_OPEN INT64_MIN
 
-/** The next span. After the events come the open zones, unfinished at `close_at` if it is a time. */
+/** The next span. After the events come the open zones, unfinished at `close_at` if it is a time.
+ */
 bool pz_walk_next(pz_walk *walk, int64_t close_at, pz_span *span);
 
 /** Takes every event that is left. */

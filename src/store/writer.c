@@ -22,7 +22,8 @@ static pz_writer *new_writer(const char *path, const pz_writer_options *options)
     *own = options ? *options : (pz_writer_options){0};
     own->memory_bytes = own->memory_bytes ? own->memory_bytes : 24 << 20;
     own->segment_bytes = own->segment_bytes ? MIN(own->segment_bytes, 1u << 30) : 64 << 20;
-    own->chunk_events = own->chunk_events ? MIN(own->chunk_events, PZ_CHUNK_EVENTS) : PZ_CHUNK_EVENTS;
+    own->chunk_events =
+        own->chunk_events ? MIN(own->chunk_events, PZ_CHUNK_EVENTS) : PZ_CHUNK_EVENTS;
 
     writer->catalog = pz_catalog_new(true);
     writer->definitions = g_byte_array_new();
@@ -144,7 +145,8 @@ static pz_status restore(pz_writer *writer, pz_log_state *state, pz_error *err)
         return pz_fail_errno(err, "%s/" PZ_LOG_FILE, writer->path);
     pz_input commits = pz_input_in(log);
     /* A commit that a crash cut short was never acknowledged, so it may go. */
-    if (pz_log_replay(state, &writer->segments, &commits) == PZ_BLOCK_DAMAGED || !state->head.commit)
+    if (pz_log_replay(state, &writer->segments, &commits) == PZ_BLOCK_DAMAGED ||
+        !state->head.commit)
         return fail_damaged(writer, PZ_LOG_FILE, err);
     writer->head = writer->logged_head = state->head;
     writer->log_bytes = PZ_FILE_HEADER_BYTES + g_bytes_get_size(log) - pz_input_left(&commits);
@@ -178,7 +180,8 @@ static pz_status discard_uncommitted(pz_writer *writer, pz_error *err)
         struct stat info;
         if (number && !segment)
             unlinkat(writer->folder, name, 0);
-        if (!segment || fstatat(writer->folder, name, &info, 0) != 0 || info.st_size < segment->bytes)
+        if (!segment || fstatat(writer->folder, name, &info, 0) != 0 ||
+            info.st_size < segment->bytes)
             continue;
         g_autofree char *path = g_build_filename(writer->path, name, NULL);
         if (info.st_size > segment->bytes && truncate(path, segment->bytes) != 0)

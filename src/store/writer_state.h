@@ -35,7 +35,7 @@ struct pz_writer {
 
     pz_segments segments;
     uint32_t open_segment[PZ_LEVEL_MAX + 1];
-    int64_t open_detail_since; /* when the first leaf in open_segment[0] ended */
+    int64_t open_detail_since;    /* when the first leaf in open_segment[0] ended */
     GHashTable *changed_segments; /* their numbers */
 
     uint64_t log_bytes, log_limit_bytes;

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* Opening traces for commands. */
+#include "cli/traces.h"
+
+#include <math.h>
+
+#include "cli/terminal.h"
+#include "ingest/stream_file.h"
+
+pz_trace *pz_cli_open_trace(const char *path)
+{
+    pz_trace *trace = NULL;
+    pz_error err;
+    if (pz_trace_open(path, &trace, &err) != PZ_OK)
+        pz_say_failure(&err);
+    return trace;
+}
+
+void pz_cli_close_trace(pz_trace *trace)
+{
+    if (!trace)
+        return;
+    const pz_trace_info *info = pz_trace_describe(trace);
+    g_auto(GStrv) stream_problems = g_strsplit(
+        pz_catalog_property(pz_trace_catalog(trace), PZ_PROPERTY_STREAM_PROBLEMS), "\n", -1);
+    for (char **line = stream_problems; *line; line++)
+        if (**line)
+            pz_say("warning: %s", *line);
+    for (const char *const *line = pz_trace_problems(trace); *line; line++)
+        pz_say("warning: %s", *line);
+    if (info->state == PZ_TRACE_LOST && !*pz_trace_problems(trace) && !*stream_problems)
+        pz_say("warning: %s is truncated: its recording was cut off, and all before that is shown",
+               info->path);
+    pz_trace_close(trace);
+}
+
+int pz_cli_read_range(const pz_args *args, pz_selection *selection)
+{
+    selection->from = pz_args_int(args, "from", INT64_MIN);
+    selection->to = pz_args_int(args, "to", INT64_MAX);
+    if (selection->from >= selection->to)
+        return pz_args_misuse(args, "--from must be before --to");
+    return PZ_EXIT_OK;
+}
+
+pz_figure pz_format_amount(const pz_trace *trace, double amount)
+{
+    if (pz_trace_describe(trace)->unit == PZ_UNIT_NANOSECONDS)
+        return pz_format_duration(amount);
+    pz_figure figure;
+    g_snprintf(figure.text, sizeof figure.text, "%s%s", amount < 0 ? "-" : "",
+               pz_format_count((uint64_t)llround(fabs(amount))).text);
+    return figure;
+}

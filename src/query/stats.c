@@ -1,0 +1,116 @@
+/* SPDX-License-Identifier: MIT */
+/* From totals by site to rows by name. */
+#include "query/stats.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int by_total(const void *a, const void *b)
+{
+    const pz_stats_row *x = a, *y = b;
+    if (x->totals.total != y->totals.total)
+        return x->totals.total < y->totals.total ? 1 : -1;
+    int order = strcmp(x->site->name, y->site->name);
+    return order ? order : (x->site->id > y->site->id) - (x->site->id < y->site->id);
+}
+
+pz_status pz_stats_query(pz_trace *trace, const pz_selection *selection, bool by_site,
+                         pz_stats *out, pz_error *err)
+{
+    g_auto(pz_site_totals) table = {0};
+    *out = (pz_stats){0};
+    PZ_TRY(pz_trace_totals(trace, selection, &table, &out->coverage, err));
+
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    out->rows = g_new(pz_stats_row, table.count + 1);
+    for (uint32_t i = 0; i < table.count; i++) {
+        const pz_site_info *site = pz_catalog_site(pz_trace_catalog(trace), table.rows[i].site);
+        pz_stats_row *row = by_site ? NULL : g_hash_table_lookup(by_name, site->name);
+        if (row) {
+            pz_totals_merge(&row->totals, &table.rows[i]);
+            row->site = site->id < row->site->id ? site : row->site;
+            continue;
+        }
+        row = &out->rows[out->count++];
+        *row = (pz_stats_row){site, table.rows[i]};
+        table.rows[i] = (pz_totals){.site = table.rows[i].site};
+        g_hash_table_insert(by_name, (char *)site->name, row);
+    }
+    qsort(out->rows, out->count, sizeof *out->rows, by_total);
+    return PZ_OK;
+}
+
+void pz_stats_clear(pz_stats *stats)
+{
+    for (size_t i = 0; i < stats->count; i++)
+        pz_totals_clear(&stats->rows[i].totals);
+    g_free(stats->rows);
+    *stats = (pz_stats){0};
+}
+
+const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name)
+{
+    for (size_t i = 0; i < stats->count; i++)
+        if (strcmp(stats->rows[i].site->name, name) == 0)
+            return &stats->rows[i];
+    return NULL;
+}
+
+static void put_if(pz_json *json, const char *key, bool known, int64_t value)
+{
+    if (known)
+        pz_json_int(json, key, value);
+    else
+        pz_json_null(json, key);
+}
+
+void pz_json_amount(pz_json *json, const pz_trace *trace, const char *stem, bool known,
+                    int64_t amount)
+{
+    bool is_time = pz_trace_describe(trace)->unit == PZ_UNIT_NANOSECONDS;
+    char key[64];
+    g_snprintf(key, sizeof key, "%s_ns", stem);
+    put_if(json, key, known && is_time, amount);
+    if (!is_time) {
+        g_snprintf(key, sizeof key, "%s_instructions", stem);
+        put_if(json, key, known, amount);
+    }
+}
+
+static void put_counters(pz_json *json, const pz_catalog *catalog, const pz_totals *totals)
+{
+    pz_json_array(json, "counters");
+    for (uint32_t slot = 0; slot < pz_catalog_counter_count(catalog); slot++) {
+        pz_counter_totals counter =
+            slot < totals->counter_count ? totals->counters[slot] : (pz_counter_totals){0};
+        pz_json_object(json, NULL);
+        pz_json_text(json, "name", pz_catalog_counter(catalog, slot + 1)->name);
+        pz_json_uint(json, "calls", counter.calls);
+        put_if(json, "total", counter.calls, (int64_t)counter.total);
+        pz_json_uint(json, "estimated_calls", counter.estimated_calls);
+        pz_json_uint(json, "self_calls", counter.self_calls);
+        put_if(json, "self", counter.self_calls, (int64_t)counter.self);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+}
+
+void pz_stats_row_json(pz_json *json, const pz_trace *trace, const pz_stats_row *row)
+{
+    const pz_totals *totals = &row->totals;
+    pz_json_text(json, "name", row->site->name);
+    pz_json_id(json, "site_id", row->site->id);
+    pz_json_text(json, "function", row->site->function);
+    pz_json_text(json, "file", row->site->file);
+    pz_json_uint(json, "line", row->site->line);
+    pz_json_text(json, "group_name", row->site->group);
+    pz_json_uint(json, "count", totals->count);
+    pz_json_uint(json, "incomplete", totals->incomplete);
+    pz_json_amount(json, trace, "total", true, (int64_t)totals->total);
+    pz_json_amount(json, trace, "self", true, (int64_t)totals->self);
+    pz_json_amount(json, trace, "min", totals->count, totals->min);
+    pz_json_amount(json, trace, "max", totals->count, totals->max);
+    pz_json_amount(json, trace, "p50", totals->count, pz_totals_quantile(totals, 0.5));
+    pz_json_amount(json, trace, "p99", totals->count, pz_totals_quantile(totals, 0.99));
+    put_counters(json, pz_trace_catalog(trace), totals);
+}
