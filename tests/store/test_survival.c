@@ -1,0 +1,325 @@
+/* SPDX-License-Identifier: MIT */
+/* What is left of a trace after a crash, retention, damage or a full disk. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "store/slowest.h"
+#include "store/summary.h"
+#include "support/trace_model.h"
+
+static uint64_t counted(pz_trace *trace)
+{
+    pz_error err;
+    uint64_t count = 0;
+    g_auto(pz_site_totals) table = {0};
+    for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
+        pz_selection all = pz_select_all(kind);
+        assert_ok(pz_trace_totals(trace, &all, &table, NULL, &err));
+    }
+    for (uint32_t i = 0; i < table.count; i++)
+        count += table.rows[i].count + table.rows[i].incomplete;
+    return count;
+}
+
+/* Checks that each span is right and comes once, and gives how many there are. */
+static guint scanned(const trace_model *model, pz_trace *trace)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
+        pz_scan_filter all = pz_scan_all(pz_select_all(kind));
+        g_autoptr(pz_scan) scan = pz_scan_open(trace, &all);
+        for (const pz_span *span; (span = pz_scan_next(scan));) {
+            model_assert_span(model, trace, span);
+            assert_true(g_hash_table_add(seen, GSIZE_TO_POINTER(span->id)));
+        }
+    }
+    return g_hash_table_size(seen);
+}
+
+static void assert_problem(const pz_trace *trace, const char *words)
+{
+    g_autofree char *all = g_strjoinv("\n", (char **)pz_trace_problems(trace));
+    if (!strstr(all, words))
+        fail_msg("'%s' is not among the problems: %s", words, all);
+}
+
+static void make_finished(trace_model *model, uint64_t seed)
+{
+    model_create(model, seed);
+    model_add_events(model, 3000);
+    model_finish(model);
+}
+
+static char *file_of(const trace_model *model, const char *name, off_t *size)
+{
+    char *path = g_build_filename(model->path, name, NULL);
+    struct stat info;
+    assert_int_equal(stat(path, &info), 0);
+    *size = info.st_size;
+    return path;
+}
+
+static void flip_byte(const char *path, uint64_t offset)
+{
+    int fd = open(path, O_RDWR);
+    uint8_t byte;
+    assert_true(pz_read_at(fd, &byte, 1, offset));
+    byte ^= 0x10;
+    assert_true(pz_write_at(fd, &byte, 1, offset));
+    close(fd);
+}
+
+static void save_number(void *context, bool whole, GByteArray *out)
+{
+    uint8_t bytes[] = {whole, (*(uint8_t *)context)++};
+    g_byte_array_append(out, bytes, sizeof bytes);
+}
+
+static void a_crash_goes_back_to_the_last_commit(void **state)
+{
+    (void)state;
+    g_auto(trace_model) model;
+    model_create(&model, 1);
+    uint8_t next = 7;
+    pz_writer_set_journal(model.writer, save_number, &next);
+    model_add_events(&model, 1000);
+    model_commit(&model);
+
+    pz_track *track = pz_writer_track(model.writer, 2);
+    const pz_site_info *site = pz_writer_define_site(model.writer, &(pz_site_info){.name = "late"});
+    for (int i = 0; i < 5000; i++)
+        pz_track_begin(track, site, model.now + i, NULL);
+    pz_writer *second = NULL;
+    assert_int_equal(pz_writer_resume(model.path, NULL, &second, NULL), PZ_ERR_BUSY);
+    g_clear_pointer(&model.writer, pz_writer_free);
+
+    g_autoptr(pz_trace) trace = model_open(&model);
+    assert_int_equal(pz_trace_describe(trace)->state, PZ_TRACE_LOST);
+    assert_int_equal(scanned(&model, trace), model.spans->len);
+
+    model_resume(&model);
+    assert_int_equal(pz_writer_journal(model.writer)->len, 2);
+    assert_int_equal(pz_writer_journal(model.writer)->data[1], 7);
+    model_add_events(&model, 1000);
+    model_finish(&model);
+    assert_int_equal(pz_trace_refresh(trace, NULL), PZ_OK);
+    assert_int_equal(scanned(&model, trace), model.spans->len);
+    assert_int_equal(pz_catalog_site_count(pz_trace_catalog(trace)), MODEL_SITES);
+    assert_null(*pz_trace_problems(trace));
+}
+
+static void assert_slowest_are_kept(const trace_model *model, pz_trace *trace, uint32_t site)
+{
+    pz_error err;
+    pz_scan_filter filter = pz_scan_all(pz_select_all(PZ_KIND_ZONE));
+    filter.sites = &site;
+    filter.site_count = 1;
+    g_autoptr(GPtrArray) slowest = g_ptr_array_new_with_free_func(g_free);
+    assert_ok(pz_trace_slowest(trace, &filter, NULL, NULL, PZ_SLOWEST_KEPT, slowest, &err));
+    assert_int_equal(slowest->len, PZ_SLOWEST_KEPT);
+
+    unsigned slower = 0;
+    const pz_span *last = slowest->pdata[PZ_SLOWEST_KEPT - 1];
+    MODEL_FOR_EACH (made, model)
+        slower += *made->path && made->span.site == site && !made->is_open && !made->span.flags &&
+                  made->span.duration > last->duration;
+    assert_true(slower < PZ_SLOWEST_KEPT);
+}
+
+static void retention_keeps_totals_and_the_slowest_calls(void **state)
+{
+    (void)state;
+    pz_error err;
+    for (uint64_t seed = 1; seed <= 4; seed++) {
+        g_auto(trace_model) model;
+        model_create(&model, seed);
+        g_autoptr(pz_trace) trace = model_open(&model);
+        for (int round = 0; round < 12; round++) {
+            model_add_events(&model, 1500);
+            assert_ok(pz_writer_retain(model.writer, 300000, INT64_MIN, &err));
+            assert_in_range(pz_writer_disk_bytes(model.writer), 1, 300000);
+            assert_ok(pz_trace_refresh(trace, &err));
+            assert_int_equal(counted(trace), model.spans->len);
+        }
+        assert_true(pz_trace_describe(trace)->detail_from > 0);
+        assert_in_range(scanned(&model, trace), 1, model.spans->len - 1);
+        for (uint32_t site = 1; site <= MODEL_SITES; site++)
+            assert_slowest_are_kept(&model, trace, site);
+
+        pz_coverage coverage;
+        g_auto(pz_site_totals) table = {0};
+        pz_selection start = {PZ_KIND_ZONE, .from = 0, .to = model.now / 100};
+        assert_ok(pz_trace_totals(trace, &start, &table, &coverage, &err));
+        assert_true(coverage.widened && coverage.to > start.to);
+        assert_null(*pz_trace_problems(trace));
+    }
+}
+
+static void retention_by_age_spares_newer_detail(void **state)
+{
+    (void)state;
+    pz_error err;
+    g_auto(trace_model) model;
+    model_create(&model, 5);
+    model.options.segment_bytes = 2048;
+    model_resume(&model);
+    model_add_events(&model, 3000);
+    model_finish(&model);
+    model_resume(&model);
+    assert_ok(pz_writer_retain(model.writer, UINT64_MAX, model.now / 4 * 3, &err));
+
+    g_autoptr(pz_trace) trace = model_open(&model);
+    assert_int_equal(pz_trace_describe(trace)->state, PZ_TRACE_ENDED);
+    assert_in_range(pz_trace_describe(trace)->detail_from, 1, model.now / 4 * 3);
+    assert_true(scanned(&model, trace) < model.spans->len);
+    MODEL_FOR_EACH (made, &model) {
+        g_autofree pz_span *found = pz_trace_find_span(trace, made->span.id);
+        assert_true(found || pz_span_end(&made->span) < model.now / 4 * 3);
+    }
+}
+
+static void a_damaged_chunk_is_skipped_and_named(void **state)
+{
+    (void)state;
+    g_auto(trace_model) model;
+    make_finished(&model, 6);
+    off_t size;
+    g_autofree char *path = file_of(&model, "00000001.seg", &size);
+    flip_byte(path, 40);
+
+    g_autoptr(pz_trace) trace = model_open(&model);
+    assert_in_range(model.spans->len - scanned(&model, trace), 1, model.options.chunk_events);
+    assert_problem(trace, "00000001.seg: the chunk at byte 16 is damaged");
+    assert_int_equal(counted(trace), model.spans->len);
+}
+
+static void any_flipped_bit_is_noticed_and_falsifies_nothing(void **state)
+{
+    (void)state;
+    g_auto(trace_model) model;
+    model_create(&model, 7);
+    model_add_events(&model, 600);
+    model_finish(&model);
+
+    g_autoptr(GDir) folder = g_dir_open(model.path, 0, NULL);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        off_t size;
+        g_autofree char *path = file_of(&model, name, &size);
+        for (int round = 0; round < 6 && strcmp(name, "catalog") != 0; round++) {
+            uint64_t offset = 16 + random_below(&model.random, (uint64_t)size - 16);
+            flip_byte(path, offset);
+            g_autoptr(pz_trace) trace = model_open(&model);
+            assert_int_equal(pz_trace_verify(trace, NULL, NULL), PZ_OK);
+            assert_problem(trace, name);
+            assert_in_range(model.spans->len - scanned(&model, trace), 0,
+                            model.options.chunk_events);
+            assert_in_range(model.spans->len - counted(trace), 0, model.options.chunk_events);
+            flip_byte(path, offset);
+        }
+    }
+}
+
+static void a_cut_file_gives_what_is_before_the_cut(void **state)
+{
+    (void)state;
+    const char *names[] = {"log", "00000001.seg", "00000002.seg"};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_auto(trace_model) model;
+        make_finished(&model, 8);
+        off_t size;
+        g_autofree char *path = file_of(&model, names[i], &size);
+        assert_int_equal(truncate(path, size / 2), 0);
+
+        g_autoptr(pz_trace) trace = model_open(&model);
+        assert_problem(trace, "is truncated");
+        guint found = scanned(&model, trace);
+        /* Only the first segment is sure to hold events; the log's loss costs none. */
+        assert_in_range(found, i == 0 ? model.spans->len : 1, model.spans->len - (i == 1));
+    }
+}
+
+static void foreign_and_newer_files_are_refused(void **state)
+{
+    (void)state;
+    g_auto(trace_model) model;
+    make_finished(&model, 9);
+    pz_trace *trace = NULL;
+    pz_error err;
+    off_t size;
+    g_autofree char *path = file_of(&model, "catalog", &size);
+
+    assert_int_equal(pz_trace_open(path, &trace, &err), PZ_ERR_FORMAT);
+    assert_int_equal(pz_trace_open(scratch_path("absent"), &trace, &err), PZ_ERR_NOT_FOUND);
+    flip_byte(path, 8);
+    assert_int_equal(pz_trace_open(model.path, &trace, &err), PZ_ERR_VERSION);
+    assert_non_null(strstr(err.message, "version 17"));
+    flip_byte(path, 0);
+    assert_int_equal(pz_trace_open(model.path, &trace, &err), PZ_ERR_FORMAT);
+}
+
+static void a_full_disk_leaves_the_last_commit(void **state)
+{
+    (void)state;
+    g_auto(trace_model) model;
+    model_create(&model, 10);
+    model_add_events(&model, 500);
+    model_commit(&model);
+    guint committed = model.spans->len;
+
+    struct rlimit usual;
+    getrlimit(RLIMIT_FSIZE, &usual);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){2000, usual.rlim_max});
+    model_add_events(&model, 5000);
+    pz_status status = pz_writer_finish(model.writer, NULL);
+    setrlimit(RLIMIT_FSIZE, &usual);
+    assert_int_equal(status, PZ_ERR_DISK_FULL);
+
+    g_autoptr(pz_trace) trace = model_open(&model);
+    assert_int_equal(counted(trace), committed);
+    assert_null(*pz_trace_problems(trace));
+}
+
+static void zones_past_the_depth_limit_are_counted_as_lost(void **state)
+{
+    (void)state;
+    pz_error err;
+    const char *path = scratch_path("deep.pz");
+    g_autoptr(pz_writer) writer = NULL;
+    assert_ok(pz_writer_create(path, NULL, &writer, &err));
+    const pz_site_info *site = pz_writer_define_site(writer, &(pz_site_info){.name = "again"});
+    pz_track *track = pz_writer_track(writer, pz_writer_define_track(writer, &(pz_track_info){0}));
+    int64_t now = 0;
+    while (now < PZ_DEPTH_MAX + 10)
+        pz_track_begin(track, site, now++, NULL);
+    while (track->depth)
+        pz_track_end(track, now++, 0, NULL);
+    assert_ok(pz_writer_finish(writer, &err));
+
+    g_autoptr(pz_trace) trace = NULL;
+    assert_ok(pz_trace_open(path, &trace, &err));
+    assert_int_equal(pz_trace_describe(trace)->lost_events, 10);
+    assert_int_equal(counted(trace), PZ_DEPTH_MAX);
+    g_autofree pz_span *outermost = pz_trace_find_span(trace, pz_span_id(1, 0));
+    assert_int_equal(outermost->duration, now - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_crash_goes_back_to_the_last_commit),
+        cmocka_unit_test(retention_keeps_totals_and_the_slowest_calls),
+        cmocka_unit_test(retention_by_age_spares_newer_detail),
+        cmocka_unit_test(a_damaged_chunk_is_skipped_and_named),
+        cmocka_unit_test(any_flipped_bit_is_noticed_and_falsifies_nothing),
+        cmocka_unit_test(a_cut_file_gives_what_is_before_the_cut),
+        cmocka_unit_test(foreign_and_newer_files_are_refused),
+        cmocka_unit_test(a_full_disk_leaves_the_last_commit),
+        cmocka_unit_test(zones_past_the_depth_limit_are_counted_as_lost),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
