@@ -167,18 +167,20 @@ static void retention_by_age_spares_newer_detail(void **state)
     model_create(&model, 5);
     model.options.segment_bytes = 2048;
     model_resume(&model);
-    model_add_events(&model, 3000);
+    model_add_events(&model, 2000);
+    int64_t age_limit = model.now;
+    model_add_events(&model, 1000);
     model_finish(&model);
     model_resume(&model);
-    assert_ok(pz_writer_retain(model.writer, UINT64_MAX, model.now / 4 * 3, &err));
+    assert_ok(pz_writer_retain(model.writer, UINT64_MAX, age_limit, &err));
 
     g_autoptr(pz_trace) trace = model_open(&model);
     assert_int_equal(pz_trace_describe(trace)->state, PZ_TRACE_ENDED);
-    assert_in_range(pz_trace_describe(trace)->detail_from, 1, model.now / 4 * 3);
+    assert_in_range(pz_trace_describe(trace)->detail_from, 1, age_limit);
     assert_true(scanned(&model, trace) < model.spans->len);
     MODEL_FOR_EACH (made, &model) {
         g_autofree pz_span *found = pz_trace_find_span(trace, made->span.id);
-        assert_true(found || pz_span_end(&made->span) < model.now / 4 * 3);
+        assert_true(found || pz_span_end(&made->span) < age_limit);
     }
 }
 
