@@ -19,7 +19,7 @@ enum {
     PZ_INGEST_THREADS_MAX = 65536,    /* alive in one process */
     PZ_INGEST_SITES_MAX = 1 << 20,    /* in one process */
     PZ_INGEST_STACKS_MAX = 1 << 18,   /* different ones, in one process; later ones are left out */
-    PZ_INGEST_MODULES_MAX = 16384,    /* loaded in one process */
+    PZ_INGEST_MODULES_MAX = 4096,     /* loaded in one process */
     PZ_INGEST_LOCK_NAMES_MAX = 16384, /* made from addresses; later locks share one name */
     PZ_INGEST_MEMORY_DEFAULT_BYTES = 1 << 30
 };

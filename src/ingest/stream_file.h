@@ -7,7 +7,7 @@
 #include "base/progress.h"
 
 /**
- * Makes the new trace `trace_path` from a stream file. Cuts and damage become its notices.
+ * Makes the new trace `trace_path` from a stream file. Cuts and damage are listed in a property.
  * On failure no trace is left.
  *
  * @retval PZ_ERR_FORMAT  The file is not a stream.
@@ -26,5 +26,12 @@ pz_status pz_stream_file_index(const char *path, const pz_progress *progress, ch
 
 /** The trace's property that lists the stream's cuts and damage, a line each; "" if none. */
 #define PZ_PROPERTY_STREAM_PROBLEMS "stream_problems"
+
+/** Marks a trace as the index of one state of a stream file, which may be made again. */
+#define PZ_PROPERTY_STREAM_STAMP "stream_stamp"
+
+/** pz_stream_file_convert(), giving the trace that stamp unless it is NULL. */
+pz_status pz_stream_file_convert_as(const char *path, const char *trace_path, const char *stamp,
+                                    const pz_progress *progress, pz_error *err);
 
 #endif

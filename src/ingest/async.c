@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/* Open async spans. Each takes the lowest free lane of its process's one track. */
+#include "ingest/async.h"
+
+#include "ingest/sites.h"
+
+typedef struct open_span {
+    pz_merged_event begin;
+    uint16_t lane;
+} open_span;
+
+bool pz_async_keep_values(pz_stream *stream, pz_merged_event *begin, pz_bytes recorded)
+{
+    const pz_stream_site *site = pz_sites_need(stream, begin->site);
+    pz_value values[PZ_FORMAT_MAX_PARAMETERS];
+    if (site->value_count == 0 || recorded.bytes == 0 || !pz_ingest_has_room(stream->parts.ingest))
+        return true;
+    if (!pz_site_read_values(site, recorded, values))
+        return false;
+    begin->values_key = ++stream->async_serial;
+    memcpy(pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_ASYNC_VALUES),
+                         PZ_KEY(0, begin->values_key), recorded.bytes),
+           recorded.data, recorded.bytes);
+    return true;
+}
+
+/* Also gives back the span's lane and values. */
+static void write_span(pz_stream *stream, const open_span *span, int64_t end, uint32_t end_thread,
+                       uint16_t flags)
+{
+    const pz_merged_event *begin = &span->begin;
+    pz_ledger *kept = pz_stream_table(stream, PZ_LEDGER_ASYNC_VALUES);
+    uint8_t *recorded = pz_ledger_find(kept, PZ_KEY(0, begin->values_key));
+    pz_stream_site *site = pz_sites_need(stream, begin->site);
+    pz_value values[PZ_FORMAT_MAX_PARAMETERS + 3];
+    bool with_values =
+        recorded &&
+        pz_site_read_values(site, (pz_bytes){recorded, pz_ledger_size_of(recorded)}, values);
+    pz_value *own = values + (with_values ? site->value_count : 0);
+    own[0].uint = begin->subject;
+    own[1].uint = begin->thread_track;
+    own[2].uint = end_thread;
+    pz_track_add(pz_stream_track(stream, &stream->async_track, PZ_KIND_ASYNC, "async", ""),
+                 pz_site_define(stream, site, PZ_USE_ASYNC, with_values), begin->time,
+                 MAX(end, begin->time), span->lane, flags, values, NULL);
+    pz_lane_give_back(stream->async_lanes, span->lane);
+    if (recorded)
+        pz_ledger_remove(kept, recorded);
+}
+
+void pz_async_apply(pz_stream *stream, const pz_merged_event *event)
+{
+    pz_ledger *spans = pz_stream_table(stream, PZ_LEDGER_ASYNC_SPANS);
+    pz_ledger_key key = PZ_KEY(pz_sites_need(stream, event->site)->name_hash, event->subject);
+    open_span *open = pz_ledger_find(spans, key);
+    bool ends = event->op == PZ_OP_ASYNC_END;
+    if (open) {
+        write_span(stream, open, event->time, ends ? event->thread_track : 0,
+                   ends ? pz_merge_doubt(stream, open->begin.time) : PZ_SPAN_INCOMPLETE);
+        pz_ledger_remove(spans, open);
+        if (ends)
+            return;
+    }
+
+    open_span span = {*event, pz_lane_take(stream->async_lanes, PZ_ASYNC_LANES)};
+    if (ends) {
+        span.begin.thread_track = 0;
+        write_span(stream, &span, event->time, event->thread_track, PZ_SPAN_INCOMPLETE);
+    } else if (pz_ingest_has_room(stream->parts.ingest)) {
+        *(open_span *)pz_ledger_put(spans, key, sizeof span) = span;
+    } else {
+        write_span(stream, &span, event->time, 0, PZ_SPAN_INCOMPLETE);
+    }
+}
+
+void pz_async_finish(pz_stream *stream)
+{
+    g_autoptr(GPtrArray) open = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_ASYNC_SPANS));
+    for (guint i = 0; i < open->len; i++)
+        write_span(stream, open->pdata[i], stream->latest, 0,
+                   PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED);
+    if (stream->async_track)
+        pz_track_close(pz_writer_track(pz_stream_writer(stream), stream->async_track),
+                       stream->latest);
+}

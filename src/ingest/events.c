@@ -1,0 +1,244 @@
+/* SPDX-License-Identifier: MIT */
+/* The zone loop, and the slower path for every event that it leaves. */
+#include "ingest/events.h"
+
+#include <perfzone/counters.h>
+
+#include "ingest/async.h"
+#include "ingest/gaps.h"
+#include "ingest/late_counters.h"
+#include "ingest/naming.h"
+#include "ingest/sites.h"
+
+/*
+ * Decodes, converts and stores zones in one loop. Stops at the end of the record, or with true at
+ * the first event that needs more: another kind, a site not seen yet, another line of the clock.
+ */
+static bool run_zones(const pz_stream *stream, pz_thread *thread, pz_event_decoder *columns,
+                      pz_wire_event *left)
+{
+    pz_event_decoder decoder = *columns;
+    const pz_clock_line line = stream->parts.line;
+    const pz_zone_sites *sites = stream->parts.zone_sites;
+    const uint32_t site_count = stream->parts.zone_site_count;
+    const pz_thread_parts parts = thread->parts;
+    pz_value values[PZ_FORMAT_MAX_PARAMETERS];
+    pz_wire_event event = {0};
+    bool more;
+
+    while ((more = pz_event_next(&decoder, &event)) && pz_clock_line_holds(&line, event.ticks)) {
+        int64_t time = pz_clock_line_time(&line, event.ticks);
+        if (event.op == PZ_OP_END) {
+            pz_track_end(parts.zones, time, 0, NULL);
+            continue;
+        }
+        const pz_site_info *site = NULL;
+        if (event.op == PZ_OP_BEGIN) {
+            site = event.site < site_count ? sites[event.site].bare : NULL;
+        } else if (event.op == PZ_OP_BEGIN_VALUES) {
+            pz_bytes data = event.data;
+            uint32_t id;
+            if (pz_bytes_take(&data, &id, sizeof id) && id < site_count && sites[id].with_values &&
+                pz_site_read_values(sites[id].source, data, values))
+                site = sites[id].with_values;
+        }
+        uint32_t depth = parts.zones->depth;
+        if (PZ_UNLIKELY(!site || depth >= parts.open_capacity))
+            break;
+        parts.open[depth].site = site->id;
+        parts.open[depth].id = pz_track_begin(parts.zones, site, time, values);
+    }
+    *columns = decoder;
+    *left = event;
+    return more;
+}
+
+static bool begin_zone(pz_stream *stream, pz_thread *thread, pz_wire_event *event, int64_t time,
+                       uint32_t stack)
+{
+    bool with_values = event->op == PZ_OP_BEGIN_VALUES;
+    if (with_values && !pz_bytes_take(&event->data, &event->site, sizeof event->site))
+        return false;
+    pz_stream_site *site = pz_sites_need(stream, event->site);
+    pz_value values[PZ_FORMAT_MAX_PARAMETERS + 1];
+    if (with_values && !pz_site_read_values(site, event->data, values))
+        return false;
+    values[with_values ? site->value_count : 0].uint = stack;
+    pz_site_use use = stack ? PZ_USE_ZONE_WITH_STACK : PZ_USE_ZONE;
+    pz_thread_begin_zone(thread, pz_site_define(stream, site, use, with_values), time, values);
+    return true;
+}
+
+static bool add_message(pz_stream *stream, pz_thread *thread, pz_bytes data, int64_t time)
+{
+    uint32_t id;
+    if (!pz_bytes_take(&data, &id, sizeof id))
+        return false;
+    pz_stream_site *site = pz_sites_need(stream, id);
+    pz_value values[PZ_FORMAT_MAX_PARAMETERS];
+    if (!pz_site_read_values(site, data, values))
+        return false;
+    pz_track_add(pz_thread_track(stream, thread, PZ_KIND_MESSAGE),
+                 pz_site_define(stream, site, PZ_USE_MESSAGE, true), time, time, 0, 0, values,
+                 NULL);
+    return true;
+}
+
+void pz_events_take_counters(pz_stream *stream, pz_thread *thread, pz_bytes counters)
+{
+    size_t count = counters.bytes / (sizeof(uint64_t) + 1);
+    const uint8_t *statuses = counters.data + count * sizeof(uint64_t);
+    pz_counts *counts = &thread->counts;
+    counts->measured = counts->estimated = 0;
+    for (size_t i = 0; i < MIN(count, G_N_ELEMENTS(stream->counters)); i++) {
+        if (stream->counters[i] == 0 || statuses[i] > PZ_COUNT_ESTIMATED)
+            continue;
+        unsigned slot = stream->counters[i] - 1U;
+        memcpy(&counts->values[slot], counters.data + i * sizeof(uint64_t), sizeof(uint64_t));
+        counts->measured |= 1U << slot;
+        counts->estimated |= (uint32_t)(statuses[i] == PZ_COUNT_ESTIMATED) << slot;
+    }
+    thread->has_counts = true;
+}
+
+static uint32_t site_for(pz_stream *stream, uint32_t id, pz_site_use use)
+{
+    return pz_site_define(stream, pz_sites_need(stream, id), use, false)->id;
+}
+
+/* Reads the data of a kind that crosses threads. False if it is too short. */
+static bool read_merged(pz_stream *stream, pz_bytes data, pz_merged_event *event)
+{
+    if (event->op <= PZ_OP_LOCK_DESTROY) {
+        uint32_t mode = 0;
+        bool read = pz_bytes_take(&data, &event->subject, sizeof event->subject);
+        pz_bytes_take(&data, &mode, sizeof mode);
+        event->mode = (uint8_t)mode;
+        return read;
+    }
+    uint32_t site, reserved;
+    if (!pz_bytes_take(&data, &site, sizeof site))
+        return false;
+    switch (event->op) {
+    case PZ_OP_ALLOC:
+    case PZ_OP_FREE:
+        event->site = site_for(stream, site, PZ_USE_POOL);
+        return pz_bytes_take(&data, &reserved, sizeof reserved) &&
+               pz_bytes_take(&data, &event->subject, sizeof event->subject) &&
+               (event->op == PZ_OP_FREE ||
+                pz_bytes_take(&data, &event->bytes, sizeof event->bytes));
+    case PZ_OP_PLOT:
+        event->site = site_for(stream, site, PZ_USE_PLOT);
+        return pz_bytes_take(&data, &event->value, sizeof event->value);
+    case PZ_OP_FRAME:
+        event->site = site_for(stream, site, PZ_USE_FRAME);
+        return true;
+    default:
+        event->site = site;
+        return pz_bytes_take(&data, &event->subject, sizeof event->subject) &&
+               (event->op == PZ_OP_ASYNC_END || pz_async_keep_values(stream, event, data));
+    }
+}
+
+static bool apply_other(pz_stream *stream, pz_thread *thread, const pz_wire_event *event,
+                        int64_t time, uint32_t stack)
+{
+    stream->parts.ingest->facts->totals.others++;
+    if (event->op == PZ_OP_MESSAGE)
+        return add_message(stream, thread, event->data, time);
+    pz_merged_event merged = {
+        .ticks = event->ticks, .time = time, .op = (uint8_t)event->op, .stack = stack};
+    if (!read_merged(stream, event->data, &merged))
+        return false;
+    pz_merge_add(stream, thread, &merged);
+    return true;
+}
+
+/* False if the event's data is too short. */
+static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event)
+{
+    int64_t time = pz_stream_time(stream, event->ticks);
+    uint32_t stack = thread->stack, depth;
+    pz_gap_data gap;
+    thread->stack = 0;
+
+    switch (event->op) {
+    case PZ_OP_END:
+        pz_track_end(thread->parts.zones, time, 0, thread->has_counts ? &thread->counts : NULL);
+        thread->has_counts = false;
+        return true;
+    case PZ_OP_BEGIN:
+    case PZ_OP_BEGIN_VALUES:
+        thread->has_counts = false;
+        return begin_zone(stream, thread, event, time, stack);
+    case PZ_OP_UNWIND:
+        if (!pz_bytes_take(&event->data, &depth, sizeof depth))
+            return false;
+        thread->has_counts = false;
+        pz_thread_unwind(thread, depth, time);
+        return true;
+    case PZ_OP_GAP:
+        if (!pz_bytes_take(&event->data, &gap, sizeof gap))
+            return false;
+        thread->has_counts = false;
+        pz_gaps_drop(stream, thread, &gap);
+        return true;
+    case PZ_OP_STACK:
+        thread->stack = pz_naming_stack(stream, event->data, time);
+        return true;
+    case PZ_OP_COUNTERS:
+        pz_events_take_counters(stream, thread, event->data);
+        return true;
+    case PZ_OP_COUNTERS_PENDING:
+        if (!pz_bytes_take(&event->data, &thread->ticket, sizeof thread->ticket))
+            return false;
+        thread->ticket_ticks = event->ticks;
+        pz_late_claim(stream, thread);
+        return true;
+    default:
+        return event->op > PZ_OP_ASYNC_END || apply_other(stream, thread, event, time, stack);
+    }
+}
+
+void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decoder)
+{
+    uint64_t first_ordinal = thread->parts.zones->next_ordinal;
+    pz_wire_event event;
+    while (!thread->awaits_ticket && !decoder->damaged) {
+        bool prefixed = thread->stack || thread->has_counts;
+        if (!(prefixed ? pz_event_next(decoder, &event)
+                       : run_zones(stream, thread, decoder, &event)))
+            break;
+        decoder->damaged = !apply(stream, thread, &event);
+    }
+    stream->parts.ingest->facts->totals.zones += thread->parts.zones->next_ordinal - first_ordinal;
+    if (!decoder->damaged) {
+        int64_t time = pz_stream_time(stream, decoder->ticks);
+        stream->latest = MAX(stream->latest, time);
+    }
+}
+
+static uint64_t count_events(pz_event_decoder *decoder)
+{
+    uint64_t count = 0;
+    for (pz_wire_event event; pz_event_next(decoder, &event);)
+        count += event.op == PZ_OP_BEGIN_VALUES || event.op >= PZ_OP_LOCK_WAIT;
+    return count;
+}
+
+bool pz_events_apply(pz_stream *stream, const pz_events_record *record)
+{
+    pz_event_decoder decoder = pz_event_decoder_of(record);
+    pz_thread *thread = pz_threads_need(stream, record->thread);
+    if (thread && !pz_clock_is_set(&stream->clock))
+        thread->depth_unknown = true;
+    if (!thread || !pz_clock_is_set(&stream->clock)) {
+        pz_ingest_lose(stream->parts.ingest, count_events(&decoder));
+        return !decoder.damaged;
+    }
+    if (!pz_thread_is_held(thread))
+        pz_events_run(stream, thread, &decoder);
+    if (thread->awaits_ticket)
+        pz_late_hold(stream, thread, &decoder);
+    return !decoder.damaged;
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: MIT */
+/* The life of an ingest and of its streams. */
+#include "ingest/ingest.h"
+
+#include <inttypes.h>
+
+#include "ingest/async.h"
+#include "ingest/gaps.h"
+#include "ingest/journal.h"
+#include "ingest/late_counters.h"
+#include "ingest/locks.h"
+#include "ingest/memory.h"
+#include "ingest/modules.h"
+#include "ingest/naming.h"
+#include "ingest/records.h"
+#include "ingest/series.h"
+
+pz_status pz_ingest_open(pz_writer *writer, const pz_ingest_options *options, pz_ingest **out,
+                         pz_error *err)
+{
+    g_autoptr(pz_ingest) ingest = g_new0(pz_ingest, 1);
+    ingest->writer = writer;
+    if (options)
+        ingest->options = *options;
+    if (ingest->options.memory_bytes == 0)
+        ingest->options.memory_bytes = PZ_INGEST_MEMORY_DEFAULT_BYTES;
+    ingest->options.symbol_store = ingest->symbol_store = g_strdup(ingest->options.symbol_store);
+    for (size_t i = 0; i < PZ_TRACE_LEDGERS; i++)
+        ingest->ledgers[i].account = &ingest->account;
+    ingest->ledgers[PZ_LEDGER_STREAMS].transient_bytes = sizeof(pz_stream_parts);
+    ingest->ledgers[PZ_LEDGER_STREAMS].release = pz_stream_release;
+
+    PZ_TRY(pz_journal_load(ingest, err));
+    ingest->account.saving = ingest->options.resumable;
+    ingest->facts =
+        pz_ledger_put(&ingest->ledgers[PZ_LEDGER_FACTS], PZ_KEY(0, 0), sizeof *ingest->facts);
+    if (ingest->options.resumable)
+        pz_writer_set_journal(writer, pz_journal_write, ingest);
+    pz_naming_retry(ingest);
+    *out = g_steal_pointer(&ingest);
+    return PZ_OK;
+}
+
+void pz_ingest_free(pz_ingest *ingest)
+{
+    if (!ingest)
+        return;
+    pz_modules_close_files(ingest);
+    for (size_t i = 0; i < PZ_TRACE_LEDGERS; i++)
+        pz_ledger_clear(&ingest->ledgers[i]);
+    g_free(ingest->symbol_store);
+    g_free(ingest);
+}
+
+static pz_stream *find_stream(const pz_ingest *ingest, uint64_t id)
+{
+    return pz_ledger_find(&ingest->ledgers[PZ_LEDGER_STREAMS], PZ_KEY(0, id));
+}
+
+pz_stream_status pz_ingest_stream(const pz_ingest *ingest, uint64_t stream)
+{
+    const pz_stream *open = find_stream(ingest, stream);
+    if (open)
+        return (pz_stream_status){true, false, open->paused_since >= 0, open->next_sequence};
+    const uint64_t *next =
+        pz_ledger_find(&ingest->ledgers[PZ_LEDGER_ENDED_STREAMS], PZ_KEY(0, stream));
+    return next ? (pz_stream_status){true, true, false, *next} : (pz_stream_status){0};
+}
+
+pz_ingest_totals pz_ingest_count(const pz_ingest *ingest)
+{
+    pz_ingest_totals totals = ingest->facts->totals;
+    totals.open_streams = pz_ledger_count(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    return totals;
+}
+
+static pz_stream *begin_stream(pz_ingest *ingest, uint64_t id)
+{
+    pz_ledger *streams = &ingest->ledgers[PZ_LEDGER_STREAMS];
+    if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX || !pz_ingest_has_room(ingest))
+        return NULL;
+    pz_stream *stream = pz_ledger_put(streams, PZ_KEY(0, id), sizeof *stream);
+    pz_stream_equip(ingest, stream);
+    stream->paused_since = stream->damaged_since = -1;
+    ingest->facts->totals.streams++;
+    return stream;
+}
+
+static void end_stream(pz_stream *stream)
+{
+    pz_ingest *ingest = stream->parts.ingest;
+    stream->ending = true;
+    pz_late_release(stream);
+    pz_gaps_finish(stream);
+    pz_merge_up_to(stream, UINT64_MAX);
+    pz_locks_finish(stream);
+    pz_memory_finish(stream);
+    pz_async_finish(stream);
+    pz_series_finish(stream);
+    pz_threads_finish(stream);
+
+    uint64_t *next = pz_ledger_put(&ingest->ledgers[PZ_LEDGER_ENDED_STREAMS],
+                                   pz_ledger_key_of(stream), sizeof *next);
+    *next = stream->next_sequence;
+    pz_ledger_remove(&ingest->ledgers[PZ_LEDGER_STREAMS], stream);
+}
+
+static bool apply_records(pz_stream *stream, pz_bytes payload)
+{
+    pz_record record;
+    while (!stream->ending && pz_record_next(&payload, &record)) {
+        if (!pz_records_apply(stream, &record))
+            return false;
+    }
+    return stream->ending || payload.bytes == 0;
+}
+
+pz_status pz_ingest_feed(pz_ingest *ingest, uint64_t id, uint64_t sequence, pz_bytes payload,
+                         pz_error *err)
+{
+    pz_stream_status status = pz_ingest_stream(ingest, id);
+    if (sequence < status.next_sequence)
+        return PZ_OK;
+    if (status.ended)
+        return pz_fail(err, PZ_ERR_STATE, "stream %016" PRIx64 " has already ended", id);
+    pz_stream *stream = status.known ? find_stream(ingest, id) : begin_stream(ingest, id);
+    if (!stream) {
+        pz_ingest_notice(ingest, "a process was left out: too many were running at once");
+        return pz_fail(err, PZ_ERR_LIMIT, "too many processes are running at once");
+    }
+    pz_ledger_touch(&ingest->ledgers[PZ_LEDGER_STREAMS], stream);
+    stream->parts.unsaved = true;
+
+    if (sequence > stream->next_sequence)
+        pz_gaps_damage(stream);
+    stream->next_sequence = sequence + 1;
+    bool sound = apply_records(stream, payload);
+    if (!sound)
+        pz_gaps_damage(stream);
+
+    if (stream->ending) {
+        end_stream(stream);
+    } else {
+        pz_late_release(stream);
+        pz_merge_up_to(stream, pz_late_watermark(stream));
+        pz_threads_retire(stream);
+    }
+    return sound
+               ? PZ_OK
+               : pz_fail(err, PZ_ERR_FORMAT, "frame %" PRIu64 " has a malformed record", sequence);
+}
+
+static void cut_stream(pz_stream *stream)
+{
+    stream->parts.ingest->facts->totals.cut_streams++;
+    end_stream(stream);
+}
+
+void pz_ingest_end_stream(pz_ingest *ingest, uint64_t stream)
+{
+    pz_stream *open = find_stream(ingest, stream);
+    if (open)
+        cut_stream(open);
+}
+
+pz_status pz_ingest_finish(pz_ingest *ingest, pz_error *err)
+{
+    g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    for (guint i = 0; i < streams->len; i++)
+        cut_stream(streams->pdata[i]);
+    pz_modules_close_files(ingest);
+    return pz_writer_finish(ingest->writer, err);
+}
+
+void pz_ingest_symbols_arrived(pz_ingest *ingest, pz_bytes build_id)
+{
+    pz_build_id id = pz_build_id_of(build_id.data, build_id.bytes);
+    if (pz_modules_look_again(ingest, &id))
+        pz_naming_retry(ingest);
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: MIT */
+/* A lock with no name takes its symbol's, or else its address. */
+#include "ingest/lock_spans.h"
+
+#include "ingest/made_names.h"
+#include "ingest/naming.h"
+
+enum {
+    HOLD_PARAMETERS = 3
+};
+
+/* A hold has the first few of a wait's. */
+static const pz_parameter parameters[] = {
+    {"lock", PZ_VALUE_POINTER},     {"shared", PZ_VALUE_UINT},
+    {"zone", PZ_VALUE_SPAN},        {"holder_thread", PZ_VALUE_TRACK},
+    {"holder_zone", PZ_VALUE_SPAN}, {"holder_site", PZ_VALUE_SITE},
+    {"stack", PZ_VALUE_STACK},      {"failed", PZ_VALUE_UINT}};
+
+static pz_site_info site_of_kind(pz_kind kind)
+{
+    return (pz_site_info){.kind = kind,
+                          .parameter_count = kind == PZ_KIND_LOCK_HOLD ? HOLD_PARAMETERS
+                                                                       : G_N_ELEMENTS(parameters),
+                          .parameters = parameters};
+}
+
+uint32_t pz_lock_named_site(pz_stream *stream, const char *name)
+{
+    pz_site_info info = site_of_kind(PZ_KIND_LOCK_HOLD);
+    info.name = name;
+    return pz_ingest_define_site(stream->parts.ingest, &info)->id;
+}
+
+/* Waits have an allowance of their own, so that a million quiet locks cannot hide a busy one. */
+static const pz_site_info *define_unnamed(pz_stream *stream, pz_site_info *info, uint64_t address,
+                                          int64_t time)
+{
+    pz_ingest *ingest = stream->parts.ingest;
+    uint32_t *made = &ingest->facts->lock_names[info->kind];
+    if (*made >= PZ_INGEST_LOCK_NAMES_MAX) {
+        info->name = "(other locks)";
+        return pz_ingest_define_site(ingest, info);
+    }
+    uint32_t known = pz_catalog_site_count(pz_stream_catalog(stream));
+    const pz_site_info *site =
+        pz_naming_define_site(ingest, info, pz_modules_place(stream, address, time));
+    *made += site->id > known;
+    return site;
+}
+
+static const pz_site_info *site_for(pz_stream *stream, pz_lock_sites *sites, uint64_t address,
+                                    const pz_lock_claim *claim)
+{
+    const pz_catalog *catalog = pz_stream_catalog(stream);
+    uint32_t *id = !claim->waiting ? &sites->hold : claim->tried ? &sites->attempt : &sites->wait;
+    if (*id)
+        return pz_catalog_site(catalog, *id);
+
+    pz_site_info info = site_of_kind(claim->waiting ? PZ_KIND_LOCK_WAIT : PZ_KIND_LOCK_HOLD);
+    info.name = pz_catalog_site(catalog, sites->hold)->name;
+    info.group = claim->tried ? PZ_LOCK_GROUP_TRY : "";
+    const pz_site_info *site = sites->named ? pz_ingest_define_site(stream->parts.ingest, &info)
+                                            : define_unnamed(stream, &info, address, claim->since);
+    *id = site->id;
+    return site;
+}
+
+/* A thread that died holding a lock may have been forgotten by now. */
+static pz_track *track_for(pz_stream *stream, pz_thread *thread, const pz_lock_claim *claim,
+                           pz_kind kind)
+{
+    if (thread)
+        return pz_thread_track(stream, thread, kind);
+    pz_thread gone = {0};
+    const pz_catalog *catalog = pz_stream_catalog(stream);
+    gone.tracks[PZ_KIND_ZONE] = claim->owner.thread_track;
+    gone.tracks[kind] = pz_catalog_thread_track(catalog, claim->owner.thread_track, kind);
+    gone.tid = (uint64_t)pz_catalog_track(catalog, claim->owner.thread_track)->tid;
+    return pz_thread_track(stream, &gone, kind);
+}
+
+void pz_lock_write_hold(pz_stream *stream, pz_lock_sites *sites, uint64_t address,
+                        const pz_lock_claim *hold, int64_t end, uint16_t flags)
+{
+    pz_thread *thread = pz_threads_edit(stream, hold->thread);
+    const pz_value values[] = {
+        {.uint = address}, {.uint = hold->shared}, {.integer = hold->owner.zone}};
+    pz_track_add(track_for(stream, thread, hold, PZ_KIND_LOCK_HOLD),
+                 site_for(stream, sites, address, hold), hold->since, MAX(end, hold->since),
+                 hold->lane, flags, values, NULL);
+    if (thread)
+        pz_lane_give_back(&thread->hold_lanes, hold->lane);
+}
+
+void pz_lock_write_wait(pz_stream *stream, pz_lock_sites *sites, uint64_t address,
+                        const pz_lock_claim *wait, int64_t end, uint16_t flags, bool failed)
+{
+    const pz_value values[] = {{.uint = address},
+                               {.uint = wait->shared},
+                               {.integer = wait->owner.zone},
+                               {.uint = wait->blamed.thread_track},
+                               {.integer = wait->blamed.zone},
+                               {.uint = wait->blamed.zone_site},
+                               {.uint = wait->stack},
+                               {.uint = failed}};
+    pz_track_add(track_for(stream, pz_threads_edit(stream, wait->thread), wait, PZ_KIND_LOCK_WAIT),
+                 site_for(stream, sites, address, wait), wait->since, MAX(end, wait->since), 0,
+                 flags, values, NULL);
+}

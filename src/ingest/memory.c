@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/* Live allocations, by pool and address. */
+#include "ingest/memory.h"
+
+#include "ingest/series.h"
+
+typedef struct allocation {
+    int64_t start, zone;
+    uint64_t bytes;
+    uint32_t thread_track, zone_site, stack;
+} allocation;
+
+static void write_span(pz_stream *stream, const pz_series *pool, const allocation *ended,
+                       int64_t time, uint16_t flags)
+{
+    pz_ledger_key key = pz_ledger_key_of(ended);
+    const pz_value values[] = {{.uint = ended->bytes},        {.uint = key.id},
+                               {.uint = ended->thread_track}, {.integer = ended->zone},
+                               {.uint = ended->zone_site},    {.uint = ended->stack}};
+    pz_track_add(pz_writer_track(pz_stream_writer(stream), pool->track),
+                 pz_catalog_site(pz_stream_catalog(stream), key.scope), ended->start,
+                 MAX(time, ended->start), 0, flags, values, NULL);
+}
+
+void pz_memory_apply(pz_stream *stream, const pz_merged_event *event)
+{
+    pz_ledger *live = pz_stream_table(stream, PZ_LEDGER_ALLOCATIONS);
+    pz_ledger_key key = PZ_KEY(event->site, event->subject);
+    allocation *old = pz_ledger_find(live, key);
+    /* What was allocated before the recording began has no known size. */
+    if (!old && event->op == PZ_OP_FREE)
+        return;
+    if (!old && !pz_ingest_has_room(stream->parts.ingest)) {
+        pz_ingest_lose(stream->parts.ingest, 1);
+        return;
+    }
+
+    const pz_site_info *site = pz_catalog_site(pz_stream_catalog(stream), event->site);
+    pz_series *pool = pz_series_edit(stream, site);
+    if (old) {
+        /* An address that is given out again was freed, at a time that we do not know. */
+        write_span(stream, pool, old, event->time,
+                   event->op == PZ_OP_FREE ? pz_merge_doubt(stream, old->start)
+                                           : PZ_SPAN_INCOMPLETE);
+        pool->live_bytes -= old->bytes;
+    }
+    if (event->op == PZ_OP_ALLOC) {
+        *(allocation *)pz_ledger_put(live, key, sizeof(allocation)) =
+            (allocation){event->time,         event->zone,      event->bytes,
+                         event->thread_track, event->zone_site, event->stack};
+        pool->live_bytes += event->bytes;
+    } else {
+        pz_ledger_remove(live, old);
+    }
+    if (pool->live_bytes_site == 0)
+        pool->live_bytes_site = pz_series_plot_site(stream, site->name, PZ_PLOT_GROUP_MEMORY)->id;
+    pz_series_plot(stream, pool->live_bytes_site, event->time, (double)pool->live_bytes);
+}
+
+static int compare_starts(gconstpointer left, gconstpointer right)
+{
+    const allocation *a = *(allocation *const *)left, *b = *(allocation *const *)right;
+    return (a->start > b->start) - (a->start < b->start);
+}
+
+void pz_memory_finish(pz_stream *stream)
+{
+    g_autoptr(GPtrArray) live = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_ALLOCATIONS));
+    g_ptr_array_sort(live, compare_starts);
+    for (guint i = 0; i < live->len; i++) {
+        const pz_site_info *site =
+            pz_catalog_site(pz_stream_catalog(stream), pz_ledger_key_of(live->pdata[i]).scope);
+        write_span(stream, pz_series_edit(stream, site), live->pdata[i], stream->latest,
+                   PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED);
+    }
+}

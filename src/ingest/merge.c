@@ -1,0 +1,132 @@
+/* SPDX-License-Identifier: MIT */
+/* The queue of events that wait for a watermark. */
+#include "ingest/merge.h"
+
+#include "ingest/async.h"
+#include "ingest/locks.h"
+#include "ingest/memory.h"
+#include "ingest/series.h"
+
+/*
+ * A CPU may read the time before the atomic operation that takes a lock has finished, so an acquire
+ * can seem to precede the release that allowed it. Releases are sorted this much earlier.
+ */
+enum {
+    RELEASE_LEAD_TICKS = 1024
+};
+
+static void apply_blindness(pz_stream *stream, const pz_merged_event *event)
+{
+    pz_thread *thread = pz_threads_edit(stream, event->thread);
+    int64_t *until = thread ? &thread->blind_until : &stream->all_blind_until;
+    *until = MAX(*until, event->time);
+    stream->any_blind_until = MAX(stream->any_blind_until, event->time);
+}
+
+static void apply(pz_stream *stream, const pz_merged_event *event)
+{
+    switch (event->op) {
+    case PZ_OP_ALLOC:
+    case PZ_OP_FREE:
+        pz_memory_apply(stream, event);
+        break;
+    case PZ_OP_PLOT:
+        pz_series_plot(stream, event->site, event->time, event->value);
+        break;
+    case PZ_OP_FRAME:
+        pz_series_mark_frame(stream, event->site, event->time);
+        break;
+    case PZ_OP_ASYNC_BEGIN:
+    case PZ_OP_ASYNC_END:
+        pz_async_apply(stream, event);
+        break;
+    case PZ_MERGED_BLIND:
+        apply_blindness(stream, event);
+        break;
+    case PZ_MERGED_SIGHTED:
+        stream->all_blind_until = stream->any_blind_until = event->time;
+        break;
+    default:
+        pz_locks_apply(stream, event);
+        break;
+    }
+}
+
+static int compare_events(gconstpointer left, gconstpointer right)
+{
+    const pz_merged_event *a = left, *b = right;
+    return (a->ticks > b->ticks) - (a->ticks < b->ticks);
+}
+
+/* The sort is stable, so a thread's events of one tick keep their order. */
+static void sort(GArray *queue)
+{
+    const pz_merged_event *events = (const void *)queue->data;
+    for (guint i = 1; i < queue->len; i++) {
+        if (events[i].ticks < events[i - 1].ticks) {
+            g_array_sort(queue, compare_events);
+            return;
+        }
+    }
+}
+
+static void apply_first(pz_stream *stream, guint count)
+{
+    GArray *queue = stream->parts.unmerged;
+    for (guint i = 0; i < count; i++)
+        apply(stream, &g_array_index(queue, pz_merged_event, i));
+    if (count > 0)
+        g_array_remove_range(queue, 0, count);
+}
+
+void pz_merge_add(pz_stream *stream, pz_thread *thread, const pz_merged_event *event)
+{
+    GArray *queue = stream->parts.unmerged;
+    pz_merged_event added = *event;
+    if (thread) {
+        if (added.op == PZ_OP_LOCK_RELEASE)
+            added.ticks -= MIN(added.ticks, RELEASE_LEAD_TICKS);
+        thread->merge_ticks = added.ticks = MAX(added.ticks, thread->merge_ticks);
+        pz_zone_reference zone = pz_thread_innermost(thread);
+        added.zone = zone.id;
+        added.zone_site = zone.site;
+        added.thread = thread->id;
+        added.thread_track = thread->tracks[PZ_KIND_ZONE];
+    }
+    g_array_append_val(queue, added);
+    if (queue->len >= PZ_UNMERGED_MAX) {
+        sort(queue);
+        apply_first(stream, queue->len / 2);
+    }
+}
+
+void pz_merge_up_to(pz_stream *stream, uint64_t ticks)
+{
+    if (ticks <= stream->merged_ticks && ticks != UINT64_MAX)
+        return;
+    stream->merged_ticks = ticks;
+    GArray *queue = stream->parts.unmerged;
+    sort(queue);
+    guint count = queue->len;
+    while (ticks != UINT64_MAX && count > 0 &&
+           g_array_index(queue, pz_merged_event, count - 1).ticks >= ticks)
+        count--;
+    apply_first(stream, count);
+}
+
+void pz_merge_store(pz_stream *stream)
+{
+    const GArray *queue = stream->parts.unmerged;
+    size_t size = queue->len * sizeof(pz_merged_event);
+    void *stored = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_UNMERGED), PZ_KEY(0, 0), size);
+    if (size > 0)
+        memcpy(stored, queue->data, size);
+}
+
+void pz_merge_restore(pz_stream *stream)
+{
+    const void *stored = pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_UNMERGED), PZ_KEY(0, 0));
+    if (stored)
+        g_array_append_vals(stream->parts.unmerged, stored,
+                            (guint)(pz_ledger_size_of(stored) / sizeof(pz_merged_event)));
+}

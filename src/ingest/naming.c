@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: MIT */
+/* Until its symbols are at hand an address is called MODULE+0xOFFSET, and is kept on a list. */
+#include "ingest/naming.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum {
+    STACK_FRAMES_MAX = 128
+};
+
+/* The scopes of PZ_LEDGER_UNNAMED. Its values are arrays of `spot`. */
+enum {
+    UNNAMED_SITE,
+    UNNAMED_STACK
+};
+
+typedef struct spot {
+    pz_place place;
+    bool waiting;
+} spot;
+
+static pz_symbols *symbols_for(pz_ingest *ingest, spot *named)
+{
+    pz_symbols *symbols = pz_modules_symbols(ingest, named->place.file);
+    named->waiting = !symbols && pz_modules_may_arrive(ingest, named->place.file);
+    return symbols;
+}
+
+static void remember(pz_ingest *ingest, pz_ledger_key key, const spot *spots, size_t count)
+{
+    pz_ledger *unnamed = &ingest->ledgers[PZ_LEDGER_UNNAMED];
+    bool waiting = false;
+    for (size_t i = 0; i < count; i++)
+        waiting |= spots[i].waiting;
+    void *known = pz_ledger_find(unnamed, key);
+    if (waiting && key.id != 0)
+        memcpy(pz_ledger_put(unnamed, key, count * sizeof *spots), spots, count * sizeof *spots);
+    else if (known)
+        pz_ledger_remove(unnamed, known);
+}
+
+static char *name_by_offset(pz_ingest *ingest, pz_place place)
+{
+    const char *name = pz_modules_path(ingest, place.file);
+    for (const char *separator; (separator = strpbrk(name, "/\\"));)
+        name = separator + 1;
+    return g_strdup_printf("%s%s0x%" PRIx64, name, *name ? "+" : "", place.address);
+}
+
+static char *name_variable(pz_symbols *symbols, uint64_t address)
+{
+    pz_symbol symbol;
+    if (!pz_symbols_variable_at(symbols, address, &symbol))
+        return NULL;
+    /* GCC numbers the statics of a function, as in "lock.0". */
+    int length = (int)strlen(symbol.name);
+    const char *dot = strrchr(symbol.name, '.');
+    if (dot && dot[1] && dot[1 + strspn(dot + 1, "0123456789")] == '\0')
+        length = (int)(dot - symbol.name);
+    if (address == symbol.start)
+        return g_strndup(symbol.name, (gsize)length);
+    return g_strdup_printf("%.*s+0x%" PRIx64, length, symbol.name, address - symbol.start);
+}
+
+const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info *site,
+                                          pz_place place)
+{
+    spot named = {place};
+    pz_symbols *symbols = symbols_for(ingest, &named);
+    pz_site_info info = *site;
+    g_autofree char *name = NULL;
+    pz_symbol function;
+    pz_source_line source;
+    if (symbols && site->kind != PZ_KIND_ZONE) {
+        name = name_variable(symbols, place.address);
+    } else if (symbols && pz_symbols_function_at(symbols, place.address, &function)) {
+        info.function = name = g_strdup(function.name);
+        if (pz_symbols_line_at(symbols, place.address, &source)) {
+            info.file = source.file;
+            info.line = source.line;
+        }
+    }
+    if (!name)
+        name = name_by_offset(ingest, place);
+    info.name = name;
+    const pz_site_info *defined = pz_ingest_define_site(ingest, &info);
+    remember(ingest, PZ_KEY(UNNAMED_SITE, defined->id), &named, 1);
+    return defined;
+}
+
+static uint32_t define_stack(pz_ingest *ingest, uint32_t id, spot *spots, size_t count)
+{
+    pz_stack_frame frames[STACK_FRAMES_MAX];
+    for (size_t i = 0; i < count; i++) {
+        pz_place place = spots[i].place;
+        pz_stack_frame *frame = &frames[i];
+        *frame = (pz_stack_frame){place.address, pz_modules_path(ingest, place.file), "", ""};
+        pz_symbols *symbols = symbols_for(ingest, &spots[i]);
+        /* A return address may lie in the next line, or past the end of the function. */
+        uint64_t call = place.address - 1;
+        pz_symbol function;
+        pz_source_line source;
+        if (symbols && pz_symbols_function_at(symbols, call, &function))
+            frame->function = function.name;
+        if (symbols && pz_symbols_line_at(symbols, call, &source)) {
+            frame->file = source.file;
+            frame->line = source.line;
+        }
+        ingest->facts->defined_bytes +=
+            sizeof *frame + strlen(frame->module) + strlen(frame->function) + strlen(frame->file);
+    }
+    id = pz_writer_define_stack(ingest->writer, &(pz_stack_info){id, (uint32_t)count, frames});
+    remember(ingest, PZ_KEY(UNNAMED_STACK, id), spots, count);
+    return id;
+}
+
+uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
+{
+    pz_ingest *ingest = stream->parts.ingest;
+    size_t count = MIN(addresses.bytes / sizeof(uint64_t), STACK_FRAMES_MAX);
+    pz_ledger *stacks = pz_stream_table(stream, PZ_LEDGER_STACKS);
+    pz_ledger_key key =
+        PZ_KEY(stream->module_generation, XXH3_64bits(addresses.data, count * sizeof(uint64_t)));
+    const uint32_t *known = pz_ledger_find(stacks, key);
+    if (known)
+        return *known;
+    if (pz_ledger_count(stacks) >= PZ_INGEST_STACKS_MAX) {
+        pz_ingest_notice(ingest, "call stacks past the first %d different ones were left out",
+                         PZ_INGEST_STACKS_MAX);
+        return 0;
+    }
+    if (count == 0 || !pz_ingest_has_room(ingest))
+        return 0;
+
+    spot spots[STACK_FRAMES_MAX] = {0};
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address;
+        memcpy(&address, addresses.data + i * sizeof address, sizeof address);
+        spots[i].place = pz_modules_place(stream, address, time);
+    }
+    uint32_t id = define_stack(ingest, 0, spots, count);
+    *(uint32_t *)pz_ledger_put(stacks, key, sizeof id) = id;
+    return id;
+}
+
+void pz_naming_retry(pz_ingest *ingest)
+{
+    g_autoptr(GPtrArray) unnamed = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_UNNAMED]);
+    for (guint i = 0; i < unnamed->len; i++) {
+        pz_ledger_key key = pz_ledger_key_of(unnamed->pdata[i]);
+        spot spots[STACK_FRAMES_MAX];
+        size_t count = MIN(pz_ledger_size_of(unnamed->pdata[i]), sizeof spots) / sizeof *spots;
+        memcpy(spots, unnamed->pdata[i], count * sizeof *spots);
+        bool arrived = false;
+        for (size_t at = 0; at < count; at++)
+            arrived |= spots[at].waiting && pz_modules_symbols(ingest, spots[at].place.file);
+        if (arrived && key.scope == UNNAMED_STACK)
+            define_stack(ingest, (uint32_t)key.id, spots, count);
+        else if (arrived)
+            pz_naming_define_site(
+                ingest, pz_catalog_site(pz_writer_catalog(ingest->writer), (uint32_t)key.id),
+                spots[0].place);
+    }
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: MIT */
+/* Sites and stacks that are named from symbols: now, or when the symbols arrive. */
+#ifndef PZ_INGEST_NAMING_H
+#define PZ_INGEST_NAMING_H
+
+#include "ingest/modules.h"
+
+/** Defines a zone named for the function at `place`, or a lock named for the variable there. */
+const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info *site,
+                                          pz_place place);
+
+/** The trace's id for a run of return addresses, or 0 past a limit. */
+uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time);
+
+/** Names all that waits for symbols that are now at hand. */
+void pz_naming_retry(pz_ingest *ingest);
+
+#endif

@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+/* The dispatch of records, and those that speak of the whole process. */
+#include "ingest/records.h"
+
+#include <inttypes.h>
+#include <perfzone/counters.h>
+#include <string.h>
+
+#include "ingest/events.h"
+#include "ingest/gaps.h"
+#include "ingest/late_counters.h"
+#include "ingest/locks.h"
+#include "ingest/modules.h"
+#include "ingest/series.h"
+#include "ingest/sites.h"
+
+/* The first sample of a stream places it on the trace's time line. */
+static void add_clock(pz_stream *stream, const pz_clock_record *sample)
+{
+    pz_ingest *ingest = stream->parts.ingest;
+    pz_ingest_facts *facts = ingest->facts;
+    if (!facts->has_origin) {
+        uint64_t asked = ingest->options.start_monotonic_ns;
+        facts->has_origin = true;
+        facts->origin_ns = asked && asked < sample->monotonic_ns ? asked : sample->monotonic_ns;
+        if (sample->wall_ns)
+            pz_writer_set_wall_start(
+                ingest->writer,
+                (int64_t)(sample->wall_ns - (sample->monotonic_ns - facts->origin_ns)));
+    }
+    if (stream->clock.count == 0) {
+        /* Moving a process keeps its durations true; holding its times at 0 would not. */
+        stream->clock.origin_ns = MIN(facts->origin_ns, sample->monotonic_ns);
+        if (sample->monotonic_ns < facts->origin_ns)
+            pz_ingest_notice(ingest,
+                             "a process that began %" PRIu64 " ns before the trace is shown that "
+                             "much later",
+                             facts->origin_ns - sample->monotonic_ns);
+        stream->latest = pz_clock_from_monotonic(&stream->clock, sample->monotonic_ns);
+    }
+    pz_clock_add(&stream->clock, sample->ticks, sample->monotonic_ns);
+    stream->parts.line = (pz_clock_line){0};
+}
+
+static void set_property(pz_stream *stream, const char *key, const char *value, bool replace)
+{
+    if (*value && (replace || !*pz_catalog_property(pz_stream_catalog(stream), key)))
+        pz_writer_set_property(pz_stream_writer(stream), key, value);
+}
+
+static void begin_process(pz_stream *stream, const pz_process_record *record)
+{
+    pz_ingest *ingest = stream->parts.ingest;
+    pz_ledger *pids = &ingest->ledgers[PZ_LEDGER_PIDS];
+    const uint32_t *parent = pz_ledger_find(pids, PZ_KEY(0, record->parent_pid));
+    pz_process_info info = {.parent = parent ? *parent : 0,
+                            .pid = (int64_t)record->pid,
+                            .name = record->app,
+                            .command = record->command,
+                            .build = record->build};
+    stream->process = pz_writer_define_process(ingest->writer, &info);
+    *(uint32_t *)pz_ledger_put(pids, PZ_KEY(0, record->pid), sizeof(uint32_t)) = stream->process;
+    ingest->facts->defined_bytes +=
+        sizeof info + strlen(info.name) + strlen(info.command) + strlen(info.build);
+
+    if (stream->process == 1) {
+        set_property(stream, "app", record->app, false);
+        set_property(stream, "build", record->build, false);
+        set_property(stream, "host", record->host, false);
+        set_property(stream, "command", record->command, false);
+        set_property(stream, "system", record->system, false);
+    }
+    add_clock(stream, &(pz_clock_record){record->start_ticks, record->start_monotonic_ns,
+                                         record->start_wall_ns});
+}
+
+static void rename_process(pz_stream *stream, const pz_app_record *record)
+{
+    if (!pz_ingest_has_room(stream->parts.ingest))
+        return;
+    pz_process_info info = *pz_catalog_process(pz_stream_catalog(stream), stream->process);
+    info.name = *record->app ? record->app : info.name;
+    info.build = *record->build ? record->build : info.build;
+    pz_writer_define_process(pz_stream_writer(stream), &info);
+    stream->parts.ingest->facts->defined_bytes +=
+        sizeof info + strlen(info.name) + strlen(info.command) + strlen(info.build);
+    if (stream->process == 1) {
+        set_property(stream, "app", record->app, true);
+        set_property(stream, "build", record->build, true);
+    }
+}
+
+static void define_counter(pz_stream *stream, const pz_counter_record *record)
+{
+    if (record->index >= G_N_ELEMENTS(stream->counters))
+        return;
+    const pz_catalog *catalog = pz_stream_catalog(stream);
+    uint32_t id = pz_catalog_counter_count(catalog);
+    while (id > 0 && strcmp(pz_catalog_counter(catalog, id)->name, record->name) != 0)
+        id--;
+    if (id == 0) {
+        const char *reason = *record->reason ? record->reason : "it could not be counted";
+        pz_counter_info info = {.name = record->name,
+                                .problem = record->status > PZ_COUNT_ESTIMATED ? reason : ""};
+        id = pz_writer_define_counter(pz_stream_writer(stream), &info);
+    }
+    if (id == 0)
+        pz_ingest_notice(stream->parts.ingest, "counters past the first %d were left out",
+                         PZ_TRACE_COUNTERS_MAX);
+    stream->counters[record->index] = (uint8_t)id;
+}
+
+static void add_self(pz_stream *stream, const pz_self_record *self)
+{
+    const struct {
+        const char *name;
+        double value;
+    } plots[] = {
+        {PZ_SELF_SENDER_CPU, (double)self->sender_cpu_ns},
+        {PZ_SELF_WAIT, (double)self->wait_ns},
+        {PZ_SELF_SENT, (double)self->sent_bytes},
+        {PZ_SELF_EVENTS, (double)self->events},
+        {PZ_SELF_OVERHEAD, (double)self->overhead_ns},
+        {PZ_SELF_FILL, 100 * (double)self->filled_bytes / (double)MAX(self->pool_bytes, 1)},
+    };
+    int64_t time = pz_stream_time(stream, self->ticks);
+    for (size_t i = 0; i < G_N_ELEMENTS(plots); i++)
+        pz_series_plot(stream, pz_series_plot_site(stream, plots[i].name, PZ_PLOT_GROUP_SELF)->id,
+                       time, plots[i].value);
+}
+
+static void live_until(pz_stream *stream, uint64_t ticks)
+{
+    int64_t time = pz_stream_time(stream, ticks);
+    stream->latest = MAX(stream->latest, time);
+}
+
+bool pz_records_apply(pz_stream *stream, const pz_record *record)
+{
+    if (stream->process == 0 && record->kind != PZ_RECORD_PROCESS)
+        stream->process = pz_writer_define_process(pz_stream_writer(stream), &(pz_process_info){0});
+
+    switch (record->kind) {
+    case PZ_RECORD_PROCESS:
+        if (stream->process == 0)
+            begin_process(stream, &record->process);
+        break;
+    case PZ_RECORD_APP:
+        rename_process(stream, &record->app);
+        break;
+    case PZ_RECORD_CLOCK:
+        add_clock(stream, &record->clock);
+        break;
+    case PZ_RECORD_SITE:
+        pz_sites_add(stream, &record->site);
+        break;
+    case PZ_RECORD_MODULE:
+        pz_modules_add(stream, &record->module);
+        break;
+    case PZ_RECORD_MODULE_END:
+        pz_modules_end(stream, &record->module_end);
+        break;
+    case PZ_RECORD_THREAD:
+        pz_threads_add(stream, &record->thread);
+        break;
+    case PZ_RECORD_THREAD_NAME:
+        pz_threads_rename(stream, &record->thread_name);
+        break;
+    case PZ_RECORD_THREAD_END:
+        pz_threads_end(stream, &record->thread_end);
+        break;
+    case PZ_RECORD_EVENTS:
+        return pz_events_apply(stream, &record->events);
+    case PZ_RECORD_PAUSE:
+        pz_gaps_pause(stream, &record->pause);
+        break;
+    case PZ_RECORD_LOSS:
+        pz_gaps_loss(stream, &record->loss);
+        break;
+    case PZ_RECORD_LOCK_NAME:
+        pz_locks_queue_name(stream, &record->lock_name);
+        break;
+    case PZ_RECORD_COUNTER:
+        define_counter(stream, &record->counter);
+        break;
+    case PZ_RECORD_LATE_COUNTERS:
+        pz_late_add(stream, &record->late_counters);
+        break;
+    case PZ_RECORD_SWITCHES:
+        pz_threads_switch(stream, &record->switches);
+        break;
+    case PZ_RECORD_RESIDENT:
+        pz_series_plot(
+            stream, pz_series_plot_site(stream, PZ_PLOT_RESIDENT, PZ_PLOT_GROUP_MEMORY)->id,
+            pz_stream_time(stream, record->resident.ticks), (double)record->resident.bytes);
+        break;
+    case PZ_RECORD_SELF:
+        add_self(stream, &record->self);
+        break;
+    case PZ_RECORD_NOTICE:
+        pz_ingest_notice(stream->parts.ingest, "%s", record->notice.text);
+        break;
+    case PZ_RECORD_WATERMARK:
+        live_until(stream, record->watermark.ticks);
+        pz_gaps_recover(stream, record->watermark.ticks);
+        stream->watermark_ticks = MAX(stream->watermark_ticks, record->watermark.ticks);
+        break;
+    case PZ_RECORD_END:
+        live_until(stream, record->end.ticks);
+        stream->ending = true;
+        break;
+    default:
+        break;
+    }
+    return true;
+}

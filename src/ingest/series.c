@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* Plot points, and the frames between frame marks. */
+#include "ingest/series.h"
+
+#include "ingest/merge.h"
+
+pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site)
+{
+    pz_series *series = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_SERIES),
+                                      PZ_KEY(0, site->id), sizeof *series);
+    if (series->track == 0 && site->id != 0)
+        pz_stream_track(stream, &series->track, site->kind, site->name, site->group);
+    return series;
+}
+
+const pz_site_info *pz_series_plot_site(pz_stream *stream, const char *name, const char *group)
+{
+    static const pz_parameter value = {"value", PZ_VALUE_DOUBLE};
+    pz_site_info info = {.kind = PZ_KIND_PLOT,
+                         .name = name,
+                         .group = group,
+                         .parameter_count = 1,
+                         .parameters = &value};
+    return pz_ingest_define_site(stream->parts.ingest, &info);
+}
+
+void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value)
+{
+    const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), site);
+    pz_track_add(pz_writer_track(pz_stream_writer(stream), pz_series_edit(stream, info)->track),
+                 info, time, time, 0, 0, &(pz_value){.real = value}, NULL);
+}
+
+void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time)
+{
+    const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), site);
+    pz_series *series = pz_series_edit(stream, info);
+    time = MAX(time, series->last_mark);
+    if (series->frame_marks > 0)
+        pz_track_add(pz_writer_track(pz_stream_writer(stream), series->track), info,
+                     series->last_mark, time, 0, pz_merge_doubt(stream, series->last_mark),
+                     &(pz_value){.uint = series->frame_marks}, NULL);
+    series->frame_marks++;
+    series->last_mark = time;
+}
+
+void pz_series_finish(pz_stream *stream)
+{
+    g_autoptr(GPtrArray) all = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_SERIES));
+    for (guint i = 0; i < all->len; i++) {
+        const pz_series *series = all->pdata[i];
+        if (series->track)
+            pz_track_close(pz_writer_track(pz_stream_writer(stream), series->track),
+                           stream->latest);
+    }
+}

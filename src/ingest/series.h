@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* Plots, series of frames and pools: what has one track in a process for each name. */
+#ifndef PZ_INGEST_SERIES_H
+#define PZ_INGEST_SERIES_H
+
+#include "ingest/made_names.h"
+#include "ingest/state.h"
+
+typedef struct pz_series {
+    uint32_t track;
+    uint32_t live_bytes_site; /* a pool's plot */
+    uint64_t live_bytes;
+    uint64_t frame_marks;
+    int64_t last_mark;
+} pz_series;
+
+/** The series of one of the trace's sites, touched, with its track defined. */
+pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site);
+
+const pz_site_info *pz_series_plot_site(pz_stream *stream, const char *name, const char *group);
+void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value);
+void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time);
+void pz_series_finish(pz_stream *stream);
+
+#endif

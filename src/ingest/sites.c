@@ -1,0 +1,252 @@
+/* SPDX-License-Identifier: MIT */
+/* Sites, and the values that their formats call for. */
+#include "ingest/sites.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "ingest/modules.h"
+#include "ingest/naming.h"
+#include "ingest/series.h"
+
+static pz_value_type type_of(pz_field_type type)
+{
+    static const pz_value_type types[] = {[PZ_FIELD_SIGNED] = PZ_VALUE_INT,
+                                          [PZ_FIELD_UNSIGNED] = PZ_VALUE_UINT,
+                                          [PZ_FIELD_POINTER] = PZ_VALUE_POINTER,
+                                          [PZ_FIELD_DOUBLE] = PZ_VALUE_DOUBLE,
+                                          [PZ_FIELD_STRING] = PZ_VALUE_STRING};
+    return types[type];
+}
+
+static void read_format(pz_stream_site *site, const char *text)
+{
+    pz_format format;
+    pz_format_parse(text, &format);
+    site->value_count = (uint8_t)format.parameter_count;
+    site->only_words = true;
+    memset(site->types, PZ_VALUE_INT, sizeof site->types);
+    memset(site->bits, 64, sizeof site->bits);
+    for (uint32_t i = 0; i < format.field_count; i++) {
+        const pz_format_field *field = &format.fields[i];
+        site->types[field->parameter] = (uint8_t)type_of(field->type);
+        if (field->type == PZ_FIELD_SIGNED || field->type == PZ_FIELD_UNSIGNED)
+            site->bits[field->parameter] = field->bits;
+        if (field->type == PZ_FIELD_STRING || site->bits[field->parameter] < 64)
+            site->only_words = false;
+    }
+}
+
+static pz_stream_site *keep(pz_stream *stream, const pz_site_record *record)
+{
+    const char *texts[] = {record->name, record->function, record->file, record->group,
+                           record->format};
+    size_t size = sizeof(pz_stream_site);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        size += strnlen(texts[i], PZ_RECORD_MAX_STRING_BYTES) + 1;
+    pz_stream_site *site =
+        pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_SITES), PZ_KEY(0, record->id), size);
+    char *at = site->texts, *format = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+        format = at;
+        at = stpncpy(at, texts[i], strnlen(texts[i], PZ_RECORD_MAX_STRING_BYTES)) + 1;
+    }
+    site->id = (uint32_t)record->id;
+    site->line = (uint32_t)record->line;
+    site->address = record->address;
+    site->module = record->module;
+    site->name_hash = (uint32_t)XXH3_64bits(site->texts, strlen(site->texts));
+    read_format(site, format);
+    return site;
+}
+
+static pz_stream_site *keep_named(pz_stream *stream, uint32_t id, const char *name)
+{
+    return keep(stream,
+                &(pz_site_record){
+                    .id = id, .name = name, .function = "", .file = "", .group = "", .format = ""});
+}
+
+static pz_stream_site *find(pz_stream *stream, uint64_t id)
+{
+    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_SITES), PZ_KEY(0, id));
+}
+
+static bool has_room(pz_stream *stream, uint64_t id)
+{
+    if (id > PZ_INGEST_SITES_MAX)
+        pz_ingest_notice(stream->parts.ingest, "sites past the first %d share one name",
+                         PZ_INGEST_SITES_MAX);
+    return id > 0 && id <= PZ_INGEST_SITES_MAX && pz_ingest_has_room(stream->parts.ingest);
+}
+
+void pz_sites_add(pz_stream *stream, const pz_site_record *record)
+{
+    if (!find(stream, record->id) && has_room(stream, record->id))
+        keep(stream, record);
+}
+
+pz_stream_site *pz_sites_need(pz_stream *stream, uint32_t id)
+{
+    pz_stream_site *site = find(stream, id);
+    if (site)
+        return site;
+    if (has_room(stream, id)) {
+        char name[48];
+        snprintf(name, sizeof name, "(site %u, name lost)", id);
+        return keep_named(stream, id, name);
+    }
+    site = find(stream, 0);
+    return site ? site : keep_named(stream, 0, "(other sites)");
+}
+
+bool pz_site_refine_values(const pz_stream_site *site, pz_bytes strings, pz_value *values)
+{
+    for (size_t i = 0; i < site->value_count; i++) {
+        uint64_t word = values[i].uint;
+        unsigned unused_bits = 64 - site->bits[i];
+        if (site->types[i] == PZ_VALUE_INT) {
+            values[i].integer = (int64_t)(word << unused_bits) >> unused_bits;
+        } else if (site->types[i] != PZ_VALUE_STRING) {
+            values[i].uint = word << unused_bits >> unused_bits;
+        } else if (word == PZ_NULL_STRING) {
+            values[i] = (pz_value){.string = {NULL, 0}};
+        } else if (word <= strings.bytes) {
+            values[i] = (pz_value){.string = {(const char *)strings.data, word}};
+            strings = (pz_bytes){strings.data + word, strings.bytes - word};
+        } else {
+            return false;
+        }
+    }
+    return true;
+}
+
+typedef struct parameter_list {
+    uint32_t count;
+    pz_parameter items[PZ_SPAN_ARGUMENTS_MAX];
+    char names[PZ_FORMAT_MAX_PARAMETERS][PZ_FORMAT_NAME_BYTES + sizeof "_precision"];
+} parameter_list;
+
+static void name_parameter(parameter_list *list, int index, const char *name, const char *suffix)
+{
+    if (index >= 0)
+        snprintf(list->names[index], sizeof list->names[index], "%s%s", name, suffix);
+}
+
+static void list_values(const pz_stream_site *site, const char *text, parameter_list *list)
+{
+    pz_format format;
+    pz_format_parse(text, &format);
+    for (uint32_t i = 0; i < format.field_count; i++) {
+        const pz_format_field *field = &format.fields[i];
+        name_parameter(list, field->width_parameter, field->name, "_width");
+        name_parameter(list, field->precision_parameter, field->name, "_precision");
+        name_parameter(list, field->parameter, field->name, "");
+    }
+    for (uint32_t i = 0; i < site->value_count; i++)
+        list->items[list->count++] = (pz_parameter){list->names[i], site->types[i]};
+}
+
+static const char *next_text(const char *text)
+{
+    return text + strlen(text) + 1;
+}
+
+/* A zone, a message or an async span: a place in the program, with the user's values. */
+static const pz_site_info *define_place(pz_stream *stream, const pz_stream_site *site,
+                                        pz_site_use use, bool with_values)
+{
+    pz_site_info info = {.kind = PZ_KIND_ZONE, .name = site->texts, .line = site->line};
+    info.function = next_text(info.name);
+    info.file = next_text(info.function);
+    info.group = next_text(info.file);
+    const char *format = next_text(info.group);
+
+    parameter_list list = {0};
+    if (with_values || site->value_count == 0) {
+        info.format = format;
+        list_values(site, format, &list);
+    }
+    if (use == PZ_USE_ZONE_WITH_STACK) {
+        list.items[list.count++] = (pz_parameter){"stack", PZ_VALUE_STACK};
+    } else if (use == PZ_USE_MESSAGE) {
+        info.kind = PZ_KIND_MESSAGE;
+        info.name = *info.name ? info.name : format;
+    } else if (use == PZ_USE_ASYNC) {
+        info.kind = PZ_KIND_ASYNC;
+        list.items[list.count++] = (pz_parameter){"async_id", PZ_VALUE_UINT};
+        list.items[list.count++] = (pz_parameter){"begin_thread", PZ_VALUE_TRACK};
+        list.items[list.count++] = (pz_parameter){"end_thread", PZ_VALUE_TRACK};
+    }
+    info.parameter_count = list.count;
+    info.parameters = list.items;
+    if (site->address && !*info.name)
+        return pz_naming_define_site(stream->parts.ingest, &info,
+                                     pz_modules_place_in(stream, site->module, site->address));
+    info.name = *info.name ? info.name : "(unnamed)";
+    return pz_ingest_define_site(stream->parts.ingest, &info);
+}
+
+const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name)
+{
+    static const pz_parameter parameters[] = {
+        {"size", PZ_VALUE_UINT}, {"address", PZ_VALUE_POINTER}, {"thread", PZ_VALUE_TRACK},
+        {"zone", PZ_VALUE_SPAN}, {"site", PZ_VALUE_SITE},       {"stack", PZ_VALUE_STACK}};
+    pz_site_info info = {.kind = PZ_KIND_ALLOCATION,
+                         .name = *name ? name : "heap",
+                         .parameter_count = G_N_ELEMENTS(parameters),
+                         .parameters = parameters};
+    return pz_ingest_define_site(stream->parts.ingest, &info);
+}
+
+static const pz_site_info *define(pz_stream *stream, const pz_stream_site *site, pz_site_use use,
+                                  bool with_values)
+{
+    static const pz_parameter number = {"number", PZ_VALUE_UINT};
+    const char *name = *site->texts ? site->texts : "(unnamed)";
+    pz_site_info frame = {
+        .kind = PZ_KIND_FRAME, .name = name, .parameter_count = 1, .parameters = &number};
+    switch (use) {
+    case PZ_USE_PLOT:
+        return pz_series_plot_site(stream, name, "");
+    case PZ_USE_FRAME:
+        return pz_ingest_define_site(stream->parts.ingest, &frame);
+    case PZ_USE_POOL:
+        return pz_sites_define_pool(stream, site->id ? site->texts : "");
+    default:
+        return define_place(stream, site, use, with_values);
+    }
+}
+
+/* The table grows only with the sites that exist, so that a wild id cannot inflate it. */
+static void show_to_zone_loop(pz_stream *stream, const pz_stream_site *site,
+                              const pz_site_info *info, bool with_values)
+{
+    pz_stream_parts *parts = &stream->parts;
+    if (site->id >= parts->zone_site_count) {
+        if (site->id > 2 * pz_ledger_count(pz_stream_table(stream, PZ_LEDGER_SITES)) + 1024)
+            return;
+        uint32_t count = 2 * site->id + 64;
+        parts->zone_sites = g_renew(pz_zone_sites, parts->zone_sites, count);
+        memset(parts->zone_sites + parts->zone_site_count, 0,
+               (count - parts->zone_site_count) * sizeof *parts->zone_sites);
+        parts->zone_site_count = count;
+    }
+    pz_zone_sites *shown = &parts->zone_sites[site->id];
+    shown->source = site;
+    *(with_values ? &shown->with_values : &shown->bare) = info;
+}
+
+const pz_site_info *pz_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
+                                   bool with_values)
+{
+    uint32_t *id = &site->defined[use][with_values];
+    if (*id == 0) {
+        *id = define(stream, site, use, with_values)->id;
+        pz_ledger_touch(pz_stream_table(stream, PZ_LEDGER_SITES), site);
+    }
+    const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), *id);
+    if (use == PZ_USE_ZONE)
+        show_to_zone_loop(stream, site, info, with_values);
+    return info;
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A stream's sites. One becomes a site of the trace when it is first used, as what the trace's
+ * site looks like depends on the use.
+ */
+#ifndef PZ_INGEST_SITES_H
+#define PZ_INGEST_SITES_H
+
+#include <string.h>
+
+#include "ingest/state.h"
+#include "wire/format.h"
+
+typedef enum pz_site_use {
+    PZ_USE_ZONE,
+    PZ_USE_ZONE_WITH_STACK,
+    PZ_USE_MESSAGE,
+    PZ_USE_ASYNC,
+    /* Sites of these are the same if their names are. */
+    PZ_USE_PLOT,
+    PZ_USE_FRAME,
+    PZ_USE_POOL,
+    PZ_SITE_USES
+} pz_site_use;
+
+typedef struct pz_stream_site {
+    uint32_t defined[PZ_SITE_USES][2]; /* the trace's sites: without the values, and with */
+    uint64_t address, module;
+    uint32_t id, line, name_hash;
+    uint8_t value_count;
+    bool only_words; /* no value is a string or needs narrowing */
+    uint8_t types[PZ_FORMAT_MAX_PARAMETERS], bits[PZ_FORMAT_MAX_PARAMETERS];
+    char texts[]; /* name, function, file, group and format */
+} pz_stream_site;
+
+/** The zone loop's view of a site, by its id. Members are NULL until the slow path has seen it. */
+struct pz_zone_sites {
+    const pz_site_info *bare, *with_values;
+    const pz_stream_site *source;
+};
+
+void pz_sites_add(pz_stream *stream, const pz_site_record *record);
+
+/** Never NULL: a site that was lost or is past a limit gets a name that says so. */
+pz_stream_site *pz_sites_need(pz_stream *stream, uint32_t id);
+
+const pz_site_info *pz_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
+                                   bool with_values);
+
+/** The site of the pool with that name. */
+const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name);
+
+bool pz_site_refine_values(const pz_stream_site *site, pz_bytes strings, pz_value *values);
+
+/** Fills the site's `value_count` values, or gives false if `recorded` is too short. */
+static inline bool pz_site_read_values(const pz_stream_site *site, pz_bytes recorded,
+                                       pz_value *values)
+{
+    size_t word_bytes = site->value_count * sizeof(uint64_t);
+    if (recorded.bytes < word_bytes)
+        return false;
+    for (size_t i = 0; i < site->value_count; i++)
+        memcpy(&values[i].uint, recorded.data + i * sizeof(uint64_t), sizeof(uint64_t));
+    return site->only_words ||
+           pz_site_refine_values(
+               site, (pz_bytes){recorded.data + word_bytes, recorded.bytes - word_bytes}, values);
+}
+
+#endif

@@ -1,0 +1,152 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What ingest knows of a trace and of each stream. For src/ingest only.
+ *
+ *   records.c --> events.c --> zones and messages, at once
+ *                    |  \----> late_counters.c holds a thread back, then returns here
+ *                    \-------> merge.c --at a watermark--> locks.c, memory.c, async.c, series.c
+ *
+ * The structs in ledgers are saved as they lie in memory: after changing one, raise
+ * PZ_INGEST_STATE_VERSION.
+ */
+#ifndef PZ_INGEST_STATE_H
+#define PZ_INGEST_STATE_H
+
+#include "ingest/clock.h"
+#include "ingest/ingest.h"
+#include "ingest/ledger.h"
+
+enum {
+    PZ_INGEST_STATE_VERSION = 1,
+    PZ_ASYNC_LANES = 256
+};
+
+typedef enum pz_trace_ledger {
+    PZ_LEDGER_FACTS,
+    PZ_LEDGER_STREAMS,
+    PZ_LEDGER_ENDED_STREAMS,
+    PZ_LEDGER_PIDS,
+    PZ_LEDGER_MODULE_FILES,
+    PZ_LEDGER_UNNAMED,
+    PZ_TRACE_LEDGERS
+} pz_trace_ledger;
+
+typedef enum pz_stream_ledger {
+    PZ_LEDGER_THREADS,
+    PZ_LEDGER_TIDS,
+    PZ_LEDGER_EARLY_NAMES,
+    PZ_LEDGER_SITES,
+    PZ_LEDGER_MODULES,
+    PZ_LEDGER_STACKS,
+    PZ_LEDGER_HELD_EVENTS,
+    PZ_LEDGER_LATE_COUNTERS,
+    PZ_LEDGER_UNMERGED,
+    PZ_LEDGER_LOCKS,
+    PZ_LEDGER_ALLOCATIONS,
+    PZ_LEDGER_ASYNC_SPANS,
+    PZ_LEDGER_ASYNC_VALUES,
+    PZ_LEDGER_SERIES,
+    PZ_STREAM_LEDGERS
+} pz_stream_ledger;
+
+typedef struct pz_ingest_facts {
+    pz_ingest_totals totals;
+    uint64_t origin_ns;
+    uint64_t defined_bytes; /* what the writer's catalog holds for us */
+    uint32_t lock_names[PZ_KIND_COUNT];
+    bool has_origin;
+} pz_ingest_facts;
+
+struct pz_ingest {
+    pz_writer *writer;
+    pz_ingest_options options;
+    char *symbol_store;
+    pz_ledger_account account;
+    pz_ledger ledgers[PZ_TRACE_LEDGERS];
+    pz_ingest_facts *facts;
+    GHashTable *symbols; /* of modules.c */
+};
+
+typedef struct pz_zone_sites pz_zone_sites;
+
+/** Made again after a resume. */
+typedef struct pz_stream_parts {
+    pz_ingest *ingest;
+    pz_ledger ledgers[PZ_STREAM_LEDGERS];
+    pz_clock_line line; /* the one last used */
+    pz_zone_sites *zone_sites;
+    uint32_t zone_site_count;
+    GPtrArray *modules;       /* whose addresses no later one has taken */
+    GPtrArray *held_threads;  /* that wait for late counters */
+    GPtrArray *ended_threads; /* whose last context switches may still come */
+    GArray *unmerged;
+    bool unsaved;
+} pz_stream_parts;
+
+typedef struct pz_stream {
+    pz_stream_parts parts;
+    uint64_t next_sequence;
+    pz_clock clock;
+    uint64_t watermark_ticks, merged_ticks;
+    int64_t latest;                      /* the process is known to have lived until then */
+    int64_t paused_since, damaged_since; /* -1 if it is not */
+    /* As merged: until when events of all threads, or of some thread, may be missing. */
+    int64_t all_blind_until, any_blind_until;
+    uint32_t process, gap_track, async_track;
+    uint32_t module_generation;
+    uint32_t lock_sweep_count;
+    uint32_t state_sites[3];
+    uint8_t counters[PZ_TRACE_COUNTERS_MAX]; /* the trace's id for each column */
+    uint64_t held_bytes;
+    uint64_t async_serial;
+    uint64_t async_lanes[PZ_ASYNC_LANES / 64];
+    bool was_damaged, ending;
+} pz_stream;
+
+static inline pz_writer *pz_stream_writer(const pz_stream *stream)
+{
+    return stream->parts.ingest->writer;
+}
+
+static inline const pz_catalog *pz_stream_catalog(const pz_stream *stream)
+{
+    return pz_writer_catalog(pz_stream_writer(stream));
+}
+
+static inline pz_ledger *pz_stream_table(pz_stream *stream, pz_stream_ledger which)
+{
+    return &stream->parts.ledgers[which];
+}
+
+static inline int64_t pz_stream_time(pz_stream *stream, uint64_t ticks)
+{
+    if (!pz_clock_line_holds(&stream->parts.line, ticks))
+        stream->parts.line = pz_clock_line_at(&stream->clock, ticks);
+    return pz_clock_line_time(&stream->parts.line, ticks);
+}
+
+/** Gives a stream that is new, or was just loaded, its parts. */
+void pz_stream_equip(pz_ingest *ingest, pz_stream *stream);
+
+/** The ledger's `release` for streams. */
+void pz_stream_release(void *stream);
+
+/** The process's track with no thread, defined on first use. Its id is kept in `*id`. */
+pz_track *pz_stream_track(pz_stream *stream, uint32_t *id, pz_kind kind, const char *name,
+                          const char *group);
+
+/** Whether there is memory to remember one more thing. If not, the trace gets a notice. */
+bool pz_ingest_has_room(pz_ingest *ingest);
+
+void pz_ingest_lose(pz_ingest *ingest, uint64_t events);
+void pz_ingest_notice(pz_ingest *ingest, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/** As pz_writer_define_site(), but counts the memory that a new site takes. */
+const pz_site_info *pz_ingest_define_site(pz_ingest *ingest, const pz_site_info *site);
+
+/** Takes the lowest free lane. When all are taken, spans share the last. */
+uint16_t pz_lane_take(uint64_t *lanes, uint32_t lane_count);
+void pz_lane_give_back(uint64_t *lanes, uint16_t lane);
+
+#endif

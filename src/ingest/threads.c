@@ -1,0 +1,291 @@
+/* SPDX-License-Identifier: MIT */
+/* Threads. One that has ended is kept a while, for its last context switches and locks. */
+#include "ingest/threads.h"
+
+#include <string.h>
+
+enum {
+    LINGER_NS = 1000 * 1000 * 1000,
+    NAME_BYTES = 256
+};
+
+typedef struct early_name {
+    char name[NAME_BYTES], group[NAME_BYTES];
+} early_name;
+
+pz_thread *pz_threads_edit(pz_stream *stream, uint64_t id)
+{
+    pz_ledger *threads = pz_stream_table(stream, PZ_LEDGER_THREADS);
+    pz_thread *thread = pz_ledger_find(threads, PZ_KEY(0, id));
+    if (thread)
+        pz_ledger_touch(threads, thread);
+    return thread;
+}
+
+static uint32_t define_thread(pz_stream *stream, const pz_track_info *info)
+{
+    stream->parts.ingest->facts->defined_bytes +=
+        sizeof *info + strlen(info->name) + strlen(info->group);
+    return pz_writer_define_track(pz_stream_writer(stream), info);
+}
+
+static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record)
+{
+    pz_ledger *threads = pz_stream_table(stream, PZ_LEDGER_THREADS);
+    if (record->id == 0 || record->id > UINT32_MAX || !pz_ingest_has_room(stream->parts.ingest))
+        return NULL;
+    pz_track_info info = {.kind = PZ_KIND_ZONE,
+                          .process = stream->process,
+                          .tid = (int64_t)record->tid,
+                          .name = record->name,
+                          .group = record->group};
+    uint32_t alive = pz_ledger_count(threads) - stream->parts.ended_threads->len;
+    uint32_t track = alive < PZ_INGEST_THREADS_MAX ? define_thread(stream, &info) : 0;
+    if (track == 0) {
+        pz_ingest_notice(stream->parts.ingest, "there were too many threads; some were left out");
+        return NULL;
+    }
+    pz_thread *thread = pz_ledger_put(threads, PZ_KEY(0, record->id), sizeof *thread);
+    thread->parts.zones = pz_writer_track(pz_stream_writer(stream), track);
+    thread->id = (uint32_t)record->id;
+    thread->tid = record->tid;
+    thread->tracks[PZ_KIND_ZONE] = track;
+    thread->end = -1;
+    thread->state = PZ_SWITCH_UNKNOWN;
+    return thread;
+}
+
+pz_thread *pz_threads_need(pz_stream *stream, uint64_t id)
+{
+    pz_thread *thread = pz_threads_edit(stream, id);
+    if (!thread && stream->was_damaged &&
+        (thread = begin_thread(stream, &(pz_thread_record){.id = id, .name = "", .group = ""})))
+        thread->depth_unknown = true;
+    return thread;
+}
+
+void pz_threads_add(pz_stream *stream, const pz_thread_record *record)
+{
+    if (pz_threads_edit(stream, record->id))
+        return;
+    pz_ledger *early_names = pz_stream_table(stream, PZ_LEDGER_EARLY_NAMES);
+    early_name *early = pz_ledger_find(early_names, PZ_KEY(0, record->tid));
+    pz_thread_record named = *record;
+    if (early) {
+        named.name = *early->name ? early->name : named.name;
+        named.group = *early->group ? early->group : named.group;
+    }
+    pz_thread *thread = begin_thread(stream, &named);
+    if (thread)
+        *(uint32_t *)pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_TIDS), PZ_KEY(0, record->tid),
+                                   sizeof(uint32_t)) = thread->id;
+    if (early)
+        pz_ledger_remove(early_names, early);
+}
+
+static uint32_t *find_tid(pz_stream *stream, uint64_t tid)
+{
+    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_TIDS), PZ_KEY(0, tid));
+}
+
+void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record)
+{
+    if (!pz_ingest_has_room(stream->parts.ingest))
+        return;
+    const uint32_t *live = record->id ? NULL : find_tid(stream, record->tid);
+    const pz_thread *thread = pz_threads_edit(stream, live ? *live : record->id);
+    if (thread) {
+        const pz_track_info *old =
+            pz_catalog_track(pz_stream_catalog(stream), thread->tracks[PZ_KIND_ZONE]);
+        pz_track_info info = *old;
+        info.name = *record->name ? record->name : info.name;
+        info.group = *record->group ? record->group : info.group;
+        if (strcmp(info.name, old->name) != 0 || strcmp(info.group, old->group) != 0)
+            define_thread(stream, &info);
+    } else if (record->id == 0) {
+        early_name *early = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_EARLY_NAMES),
+                                          PZ_KEY(0, record->tid), sizeof *early);
+        if (*record->name)
+            g_strlcpy(early->name, record->name, sizeof early->name);
+        if (*record->group)
+            g_strlcpy(early->group, record->group, sizeof early->group);
+    }
+}
+
+void pz_threads_end(pz_stream *stream, const pz_ending_record *record)
+{
+    pz_thread *thread = pz_threads_edit(stream, record->id);
+    if (!thread || thread->end >= 0)
+        return;
+    thread->end = pz_stream_time(stream, record->ticks);
+    g_ptr_array_add(stream->parts.ended_threads, thread);
+    uint32_t *live = find_tid(stream, thread->tid);
+    if (live && *live == thread->id)
+        pz_ledger_remove(pz_stream_table(stream, PZ_LEDGER_TIDS), live);
+    if (!pz_thread_is_held(thread))
+        pz_track_close(thread->parts.zones, thread->end);
+}
+
+static void leave_state(pz_stream *stream, pz_thread *thread, int64_t time)
+{
+    static const char *const names[] = {[PZ_SWITCH_RUNNING] = PZ_STATE_RUNNING,
+                                        [PZ_SWITCH_BLOCKED] = PZ_STATE_BLOCKED,
+                                        [PZ_SWITCH_PREEMPTED] = PZ_STATE_PREEMPTED};
+    static const pz_parameter cpu = {"cpu", PZ_VALUE_UINT};
+    if (thread->state >= G_N_ELEMENTS(names) || time <= thread->state_since)
+        return;
+    uint32_t *site = &stream->state_sites[thread->state];
+    if (*site == 0) {
+        pz_site_info info = {.kind = PZ_KIND_THREAD_STATE,
+                             .name = names[thread->state],
+                             .parameter_count = 1,
+                             .parameters = &cpu};
+        *site = pz_ingest_define_site(stream->parts.ingest, &info)->id;
+    }
+    pz_track_add(pz_thread_track(stream, thread, PZ_KIND_THREAD_STATE),
+                 pz_catalog_site(pz_stream_catalog(stream), *site), thread->state_since, time, 0, 0,
+                 &(pz_value){.uint = thread->cpu}, NULL);
+}
+
+void pz_threads_switch(pz_stream *stream, const pz_switches_record *record)
+{
+    pz_thread *thread = stream->clock.count ? pz_threads_edit(stream, record->thread) : NULL;
+    pz_switch_entry entry;
+    for (size_t at = 0; thread && at + sizeof entry <= record->entries.bytes; at += sizeof entry) {
+        memcpy(&entry, record->entries.data + at, sizeof entry);
+        if (entry.state == thread->state && entry.cpu == thread->cpu)
+            continue;
+        int64_t time = pz_clock_from_monotonic(&stream->clock, entry.monotonic_ns);
+        leave_state(stream, thread, time);
+        thread->state = entry.state;
+        thread->cpu = entry.cpu;
+        thread->state_since = MAX(thread->state_since, time);
+    }
+}
+
+void pz_threads_lose_track(pz_stream *stream)
+{
+    pz_ledger *ledger = pz_stream_table(stream, PZ_LEDGER_THREADS);
+    g_autoptr(GPtrArray) threads = pz_ledger_list(ledger);
+    for (guint i = 0; i < threads->len; i++) {
+        pz_thread *thread = threads->pdata[i];
+        pz_ledger_touch(ledger, thread);
+        pz_thread_unwind(thread, 0, thread->parts.zones->last_time);
+        thread->depth_unknown = true;
+        thread->has_counts = false;
+        thread->stack = 0;
+        thread->state = PZ_SWITCH_UNKNOWN;
+    }
+}
+
+static void close_thread(pz_stream *stream, pz_thread *thread)
+{
+    int64_t end = thread->end >= 0 ? thread->end : stream->latest;
+    leave_state(stream, thread, end);
+    for (size_t kind = 0; kind < PZ_KIND_COUNT; kind++) {
+        if (thread->tracks[kind])
+            pz_track_close(pz_writer_track(pz_stream_writer(stream), thread->tracks[kind]), end);
+    }
+}
+
+void pz_threads_retire(pz_stream *stream)
+{
+    GPtrArray *ended = stream->parts.ended_threads;
+    if (ended->len == 0)
+        return;
+    int64_t merged = pz_stream_time(stream, stream->merged_ticks);
+    guint kept = 0;
+    for (guint i = 0; i < ended->len; i++) {
+        pz_thread *thread = ended->pdata[i];
+        if (thread->end + LINGER_NS > merged || pz_thread_is_held(thread)) {
+            ended->pdata[kept++] = thread;
+            continue;
+        }
+        close_thread(stream, thread);
+        pz_ledger_remove(pz_stream_table(stream, PZ_LEDGER_THREADS), thread);
+    }
+    g_ptr_array_set_size(ended, (int)kept);
+}
+
+void pz_threads_finish(pz_stream *stream)
+{
+    g_autoptr(GPtrArray) threads = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_THREADS));
+    for (guint i = 0; i < threads->len; i++)
+        close_thread(stream, threads->pdata[i]);
+}
+
+static void reserve_open_zones(pz_thread_parts *parts, uint32_t depth)
+{
+    if (depth <= parts->open_capacity || parts->open_capacity == PZ_DEPTH_MAX)
+        return;
+    parts->open_capacity = MIN(2 * (uint64_t)depth + 14, PZ_DEPTH_MAX);
+    parts->open = g_renew(pz_zone_reference, parts->open, parts->open_capacity);
+}
+
+static void restore_open_zones(pz_thread_parts *parts)
+{
+    reserve_open_zones(parts, parts->zones->depth);
+    g_autofree int64_t *ids = g_new0(int64_t, parts->open_capacity);
+    g_autofree uint32_t *sites = g_new0(uint32_t, parts->open_capacity);
+    pz_track_open_zones(parts->zones, ids, sites, parts->open_capacity);
+    for (uint32_t i = 0; i < parts->open_capacity; i++)
+        parts->open[i] = (pz_zone_reference){ids[i], sites[i]};
+}
+
+void pz_threads_restore(pz_stream *stream)
+{
+    g_autoptr(GPtrArray) threads = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_THREADS));
+    for (guint i = 0; i < threads->len; i++) {
+        pz_thread *thread = threads->pdata[i];
+        thread->parts.zones =
+            pz_writer_track(pz_stream_writer(stream), thread->tracks[PZ_KIND_ZONE]);
+        restore_open_zones(&thread->parts);
+        if (thread->end >= 0)
+            g_ptr_array_add(stream->parts.ended_threads, thread);
+        if (pz_thread_is_held(thread))
+            g_ptr_array_add(stream->parts.held_threads, thread);
+    }
+}
+
+void pz_thread_release(void *thread)
+{
+    g_free(((pz_thread *)thread)->parts.open);
+}
+
+pz_track *pz_thread_track(pz_stream *stream, pz_thread *thread, pz_kind kind)
+{
+    if (thread->tracks[kind] == 0) {
+        pz_track_info info = {.kind = kind,
+                              .process = stream->process,
+                              .thread = thread->tracks[PZ_KIND_ZONE],
+                              .tid = (int64_t)thread->tid};
+        thread->tracks[kind] = pz_writer_define_track(pz_stream_writer(stream), &info);
+    }
+    return pz_writer_track(pz_stream_writer(stream), thread->tracks[kind]);
+}
+
+void pz_thread_begin_zone(pz_thread *thread, const pz_site_info *site, int64_t time,
+                          const pz_value *values)
+{
+    uint32_t depth = thread->parts.zones->depth;
+    reserve_open_zones(&thread->parts, depth + 1);
+    int64_t id = pz_track_begin(thread->parts.zones, site, time, values);
+    if (depth < thread->parts.open_capacity)
+        thread->parts.open[depth] = (pz_zone_reference){id, site->id};
+}
+
+void pz_thread_unwind(pz_thread *thread, uint32_t depth, int64_t time)
+{
+    /* With zones hidden below ours, any of ours may be deeper than `depth`. */
+    uint32_t kept = thread->depth_unknown ? 0 : depth;
+    while (thread->parts.zones->depth > kept)
+        pz_track_end(thread->parts.zones, time, PZ_SPAN_INCOMPLETE, NULL);
+    if (depth == 0)
+        thread->depth_unknown = false;
+}
+
+pz_zone_reference pz_thread_innermost(const pz_thread *thread)
+{
+    uint32_t depth = MIN(thread->parts.zones->depth, thread->parts.open_capacity);
+    return depth > 0 ? thread->parts.open[depth - 1] : (pz_zone_reference){0};
+}

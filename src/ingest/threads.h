@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* A stream's threads: their names, their tracks, their open zones and their states. */
+#ifndef PZ_INGEST_THREADS_H
+#define PZ_INGEST_THREADS_H
+
+#include "ingest/state.h"
+
+typedef struct pz_zone_reference {
+    int64_t id; /* 0 outside all zones */
+    uint32_t site;
+} pz_zone_reference;
+
+/** Made again after a resume. */
+typedef struct pz_thread_parts {
+    pz_track *zones;
+    pz_zone_reference *open; /* outermost first, as far as `open_capacity` */
+    uint32_t open_capacity;
+} pz_thread_parts;
+
+typedef struct pz_thread {
+    pz_thread_parts parts;
+    uint64_t tid;
+    uint32_t id; /* in the stream */
+    uint32_t tracks[PZ_KIND_COUNT];
+    int64_t end;        /* -1 while it lives */
+    bool depth_unknown; /* damage hid some of the zones that are open */
+
+    /* What came for the next event. */
+    bool has_counts;
+    uint32_t stack;
+    pz_counts counts;
+
+    uint32_t state, cpu; /* PZ_SWITCH_... */
+    int64_t state_since;
+
+    uint64_t merge_ticks;
+    int64_t blind_until; /* as merged: its events until then may be missing */
+    uint64_t hold_lanes;
+
+    /* Its records from first_held to next_held wait for the counters of `ticket`. */
+    uint64_t first_held, next_held;
+    uint64_t ticket, ticket_ticks;
+    bool awaits_ticket;
+} pz_thread;
+
+/** Finds a thread and touches it. NULL if it is not known. */
+pz_thread *pz_threads_edit(pz_stream *stream, uint64_t id);
+
+/** The same, but makes up for a definition that damage took. NULL past a limit. */
+pz_thread *pz_threads_need(pz_stream *stream, uint64_t id);
+
+void pz_threads_add(pz_stream *stream, const pz_thread_record *record);
+void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record);
+void pz_threads_end(pz_stream *stream, const pz_ending_record *record);
+void pz_threads_switch(pz_stream *stream, const pz_switches_record *record);
+
+/** After damage: no open zone can be matched with its end, and no state is known. */
+void pz_threads_lose_track(pz_stream *stream);
+
+/** Forgets the threads that ended long enough ago. */
+void pz_threads_retire(pz_stream *stream);
+void pz_threads_finish(pz_stream *stream);
+void pz_threads_restore(pz_stream *stream);
+
+/** The ledger's `release` for threads. */
+void pz_thread_release(void *thread);
+
+pz_track *pz_thread_track(pz_stream *stream, pz_thread *thread, pz_kind kind);
+
+void pz_thread_begin_zone(pz_thread *thread, const pz_site_info *site, int64_t time,
+                          const pz_value *values);
+
+/** Ends the zones deeper than the stream's `depth` as incomplete. */
+void pz_thread_unwind(pz_thread *thread, uint32_t depth, int64_t time);
+
+pz_zone_reference pz_thread_innermost(const pz_thread *thread);
+
+static inline bool pz_thread_is_held(const pz_thread *thread)
+{
+    return thread->first_held != thread->next_held;
+}
+
+#endif
