@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: MIT */
+/* Totals come from the summaries. Holders and stacks need each wait, so they come from a scan. */
+#include "query/locks.h"
+
+#include <string.h>
+
+#include "ingest/made_names.h"
+#include "query/stats.h"
+#include "store/span.h"
+
+typedef struct tally {
+    const pz_catalog *catalog;
+    GPtrArray *rows;
+    GHashTable *rows_by_name;
+    GHashTable *shares; /* from share_key to the pz_wait_share, which its row owns */
+} tally;
+
+typedef struct share_key {
+    const pz_lock_row *row;
+    const char *zone;
+    uint32_t stack;
+    bool holder_known;
+} share_key;
+
+static guint hash_share(gconstpointer hashed)
+{
+    const share_key *key = hashed;
+    return g_direct_hash(key->row) * 31 + (key->zone ? g_str_hash(key->zone) : key->stack);
+}
+
+static gboolean same_share(gconstpointer left, gconstpointer right)
+{
+    const share_key *a = left, *b = right;
+    return a->row == b->row && a->stack == b->stack && a->holder_known == b->holder_known &&
+           g_strcmp0(a->zone, b->zone) == 0;
+}
+
+static void free_row(gpointer freed)
+{
+    pz_lock_row *row = freed;
+    pz_totals_clear(&row->waits);
+    pz_totals_clear(&row->holds);
+    g_ptr_array_unref(row->holders);
+    g_ptr_array_unref(row->stacks);
+    g_free(row);
+}
+
+static pz_lock_row *row_for(tally *locks, const pz_site_info *site)
+{
+    pz_lock_row *row = g_hash_table_lookup(locks->rows_by_name, site->name);
+    if (!row) {
+        row = g_new0(pz_lock_row, 1);
+        row->name = site->name;
+        row->holders = g_ptr_array_new_with_free_func(g_free);
+        row->stacks = g_ptr_array_new_with_free_func(g_free);
+        g_ptr_array_add(locks->rows, row);
+        g_hash_table_insert(locks->rows_by_name, (gpointer)row->name, row);
+    }
+    return row;
+}
+
+static bool is_try(const pz_site_info *site)
+{
+    return strcmp(site->group, PZ_LOCK_GROUP_TRY) == 0;
+}
+
+static pz_status add_totals(tally *locks, pz_trace *trace, const pz_selection *selection,
+                            pz_error *err)
+{
+    g_auto(pz_site_totals) table = {0};
+    PZ_TRY(pz_trace_totals(trace, selection, &table, NULL, err));
+    for (uint32_t i = 0; i < table.count; i++) {
+        const pz_site_info *site = pz_catalog_site(locks->catalog, table.rows[i].site);
+        pz_lock_row *row = row_for(locks, site);
+        if (is_try(site))
+            row->failed_tries += table.rows[i].count;
+        else
+            pz_totals_merge(site->kind == PZ_KIND_LOCK_HOLD ? &row->holds : &row->waits,
+                            &table.rows[i]);
+    }
+    return PZ_OK;
+}
+
+static void add_share(tally *locks, GPtrArray *list, share_key key, const pz_span *wait,
+                      const pz_site_info *site)
+{
+    pz_wait_share *share = g_hash_table_lookup(locks->shares, &key);
+    if (!share) {
+        share = g_new(pz_wait_share, 1);
+        *share = (pz_wait_share){key.zone, key.stack, key.holder_known, .longest = -1};
+        g_ptr_array_add(list, share);
+        g_hash_table_insert(locks->shares, g_memdup2(&key, sizeof key), share);
+    }
+    share->waits++;
+    share->time += (uint64_t)wait->duration;
+    if (wait->duration > share->longest) {
+        share->longest = wait->duration;
+        share->longest_id = wait->id;
+        share->holder_zone = (int64_t)pz_span_number(wait, site, "holder_zone");
+        share->holder_thread = (uint32_t)pz_span_number(wait, site, "holder_thread");
+    }
+}
+
+static void add_wait(tally *locks, const pz_span *wait)
+{
+    const pz_site_info *site = pz_catalog_site(locks->catalog, wait->site);
+    bool unfinished = wait->flags & PZ_SPAN_UNFINISHED;
+    if (is_try(site) || ((wait->flags & PZ_SPAN_INCOMPLETE) && !unfinished))
+        return;
+    pz_lock_row *row = row_for(locks, site);
+    row->timeouts += pz_span_number(wait, site, "failed");
+    if (unfinished) {
+        row->unfinished_waits++;
+        row->unfinished_time += (uint64_t)wait->duration;
+    }
+    uint32_t zone = (uint32_t)pz_span_number(wait, site, "holder_site");
+    share_key holder = {row, zone ? pz_catalog_site(locks->catalog, zone)->name : NULL, 0,
+                        pz_span_number(wait, site, "holder_thread") != 0};
+    add_share(locks, row->holders, holder, wait, site);
+    share_key stack = {row, .stack = (uint32_t)pz_span_number(wait, site, "stack")};
+    if (stack.stack)
+        add_share(locks, row->stacks, stack, wait, site);
+}
+
+static pz_status fill(tally *locks, pz_trace *trace, const pz_selection *zones, pz_error *err)
+{
+    g_autoptr(GArray) wait_tracks = pz_section_tracks(trace, zones, PZ_KIND_LOCK_WAIT);
+    g_autoptr(GArray) hold_tracks = pz_section_tracks(trace, zones, PZ_KIND_LOCK_HOLD);
+    pz_selection holds = pz_section_on(zones, hold_tracks);
+    pz_scan_filter waits = pz_scan_all(pz_section_on(zones, wait_tracks));
+    PZ_TRY(add_totals(locks, trace, &waits.selection, err));
+    PZ_TRY(add_totals(locks, trace, &holds, err));
+    g_autoptr(pz_scan) scan = pz_scan_open(trace, &waits);
+    for (const pz_span *wait; (wait = pz_scan_next(scan));)
+        add_wait(locks, wait);
+    return pz_scan_status(scan, err);
+}
+
+static int descending(uint64_t a, uint64_t b)
+{
+    return (a < b) - (a > b);
+}
+
+static int compare_shares(gconstpointer left, gconstpointer right)
+{
+    return descending((*(pz_wait_share *const *)left)->time, (*(pz_wait_share *const *)right)->time);
+}
+
+static int compare_rows(gconstpointer left, gconstpointer right)
+{
+    const pz_lock_row *a = *(pz_lock_row *const *)left, *b = *(pz_lock_row *const *)right;
+    int order =
+        descending(a->waits.total + a->unfinished_time, b->waits.total + b->unfinished_time);
+    return order ? order : descending(a->holds.total, b->holds.total);
+}
+
+pz_status pz_locks_query(pz_trace *trace, const pz_selection *zones, GPtrArray **out, pz_error *err)
+{
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(free_row);
+    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) shares = g_hash_table_new_full(hash_share, same_share, g_free, NULL);
+    PZ_TRY(fill(&(tally){pz_trace_catalog(trace), rows, by_name, shares}, trace, zones, err));
+    g_ptr_array_sort(rows, compare_rows);
+    for (guint i = 0; i < rows->len; i++) {
+        const pz_lock_row *row = rows->pdata[i];
+        g_ptr_array_sort(row->holders, compare_shares);
+        g_ptr_array_sort(row->stacks, compare_shares);
+    }
+    *out = g_steal_pointer(&rows);
+    return PZ_OK;
+}
+
+static void write_shares(pz_json *json, const char *key, const pz_trace *trace,
+                         const GPtrArray *shares)
+{
+    pz_json_array(json, key);
+    for (guint i = 0; i < shares->len; i++) {
+        const pz_wait_share *share = shares->pdata[i];
+        pz_json_object(json, NULL);
+        if (share->stack) {
+            pz_section_stack(json, "frames", pz_catalog_stack(pz_trace_catalog(trace), share->stack));
+        } else {
+            pz_json_text(json, "zone", share->zone);
+            pz_json_bool(json, "known", share->holder_known);
+        }
+        pz_json_uint(json, "waits", share->waits);
+        pz_json_uint(json, "wait_ns", share->time);
+        pz_json_int(json, "max_wait_ns", share->longest);
+        pz_json_id(json, "longest_wait_id", share->longest_id);
+        pz_section_id(json, "holder_thread_id", share->holder_thread);
+        pz_section_id(json, "holder_zone_id", share->holder_zone);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+}
+
+pz_status pz_locks_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
+{
+    g_autoptr(GPtrArray) rows = NULL;
+    PZ_TRY(pz_locks_query(trace, zones, &rows, err));
+    pz_json_array(json, "locks");
+    for (guint i = 0; i < rows->len; i++) {
+        const pz_lock_row *row = rows->pdata[i];
+        pz_json_object(json, NULL);
+        pz_json_text(json, "name", row->name);
+        pz_json_uint(json, "waits", row->waits.count);
+        pz_json_uint(json, "wait_ns", row->waits.total);
+        pz_json_amount(json, trace, "p99_wait", row->waits.count,
+                       pz_totals_quantile(&row->waits, 0.99));
+        pz_json_amount(json, trace, "max_wait", row->waits.count, row->waits.max);
+        pz_json_uint(json, "holds", row->holds.count);
+        pz_json_uint(json, "hold_ns", row->holds.total);
+        pz_json_amount(json, trace, "max_hold", row->holds.count, row->holds.max);
+        pz_json_uint(json, "failed_tries", row->failed_tries);
+        pz_json_uint(json, "timeouts", row->timeouts);
+        pz_json_uint(json, "unfinished_waits", row->unfinished_waits);
+        pz_json_uint(json, "unfinished_wait_ns", row->unfinished_time);
+        write_shares(json, "holders", trace, row->holders);
+        write_shares(json, "stacks", trace, row->stacks);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+    return PZ_OK;
+}

@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: MIT */
+/* Summaries of plots. */
+#include "query/plots.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "store/summary.h"
+
+static pz_status add_up(pz_trace *trace, const pz_selection *selection, pz_plot_summary *out,
+                        pz_error *err)
+{
+    g_auto(pz_site_totals) table = {0};
+    PZ_TRY(pz_trace_totals(trace, selection, &table, NULL, err));
+    uint64_t finite = 0;
+    double sum = 0;
+    out->points = 0;
+    out->min = out->max = NAN;
+    for (uint32_t i = 0; i < table.count; i++) {
+        const pz_totals *row = &table.rows[i];
+        out->points += row->count;
+        if (row->value_count > 0) {
+            finite += row->value_count;
+            sum += row->value_sum;
+            out->min = fmin(out->min, row->value_min);
+            out->max = fmax(out->max, row->value_max);
+        }
+    }
+    out->mean = finite ? sum / (double)finite : NAN;
+    return PZ_OK;
+}
+
+static pz_status value_before(pz_trace *trace, pz_selection selection, int64_t time, double *value,
+                              pz_error *err)
+{
+    pz_track_extent extent = pz_trace_track_extent(trace, *selection.tracks);
+    *value = NAN;
+    if (extent.span_count == 0 || time <= extent.start)
+        return PZ_OK;
+    selection.from = extent.start;
+    selection.to = MIN(time, extent.end + 1);
+    /* A coarse box may reach past `time`; then look closer, until the points come one by one. */
+    for (uint32_t round = 0; round < 64; round++) {
+        g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(pz_box));
+        PZ_TRY(pz_trace_boxes(trace, &selection, 256, boxes, err));
+        int64_t straddling_from = selection.from;
+        for (guint i = 0; i < boxes->len; i++) {
+            const pz_box *box = &g_array_index(boxes, pz_box, i);
+            if (box->end < time)
+                *value = box->last;
+            else if (box->start < time)
+                straddling_from = box->start;
+        }
+        if (straddling_from <= selection.from)
+            break;
+        selection.from = straddling_from;
+    }
+    return PZ_OK;
+}
+
+pz_status pz_plot_summarise(pz_trace *trace, const pz_selection *range, uint32_t track,
+                            pz_plot_summary *out, pz_error *err)
+{
+    pz_selection selection = pz_section_on_track(range, &track);
+    out->track = pz_catalog_track(pz_trace_catalog(trace), track);
+    PZ_TRY(add_up(trace, &selection, out, err));
+    PZ_TRY(value_before(trace, selection, range->from, &out->before, err));
+    return value_before(trace, selection, range->to, &out->last, err);
+}
+
+pz_status pz_plot_peak_time(pz_trace *trace, const pz_selection *range,
+                            const pz_plot_summary *summary, int64_t *time, pz_error *err)
+{
+    pz_selection half = pz_section_on_track(range, &summary->track->id);
+    pz_track_extent extent = pz_trace_track_extent(trace, summary->track->id);
+    int64_t from = MAX(range->from, extent.start), to = MIN(range->to, extent.end + 1);
+    while (to - from > 1) {
+        pz_plot_summary earlier;
+        half.from = from;
+        half.to = from + (to - from) / 2;
+        PZ_TRY(add_up(trace, &half, &earlier, err));
+        *(earlier.max >= summary->max ? &to : &from) = half.to;
+    }
+    *time = from;
+    return PZ_OK;
+}
+
+static bool is_in_group(const pz_track_info *track, const char *group)
+{
+    if (*group)
+        return strcmp(track->group, group) == 0;
+    return strcmp(track->group, PZ_PLOT_GROUP_MEMORY) != 0 &&
+           strcmp(track->group, PZ_PLOT_GROUP_SELF) != 0;
+}
+
+pz_status pz_plots_query(pz_trace *trace, const pz_selection *zones, const char *group,
+                         GArray **out, pz_error *err)
+{
+    g_autoptr(GArray) tracks = pz_section_tracks(trace, zones, PZ_KIND_PLOT);
+    g_autoptr(GArray) plots = g_array_new(false, false, sizeof(pz_plot_summary));
+    for (guint i = 0; i < tracks->len; i++) {
+        uint32_t track = g_array_index(tracks, uint32_t, i);
+        if (!is_in_group(pz_catalog_track(pz_trace_catalog(trace), track), group))
+            continue;
+        pz_plot_summary plot;
+        PZ_TRY(pz_plot_summarise(trace, zones, track, &plot, err));
+        if (plot.points > 0 || !isnan(plot.last))
+            g_array_append_val(plots, plot);
+    }
+    *out = g_steal_pointer(&plots);
+    return PZ_OK;
+}
+
+pz_status pz_plots_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
+{
+    g_autoptr(GArray) plots = NULL;
+    PZ_TRY(pz_plots_query(trace, zones, "", &plots, err));
+    pz_json_array(json, "plots");
+    for (guint i = 0; i < plots->len; i++) {
+        const pz_plot_summary *plot = &g_array_index(plots, pz_plot_summary, i);
+        pz_json_object(json, NULL);
+        pz_json_text(json, "name", plot->track->name);
+        pz_json_id(json, "track_id", plot->track->id);
+        pz_section_id(json, "process_id", plot->track->process);
+        pz_json_uint(json, "points", plot->points);
+        pz_json_double(json, "min", plot->min);
+        pz_json_double(json, "mean", plot->mean);
+        pz_json_double(json, "max", plot->max);
+        pz_json_double(json, "last", plot->last);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+    return PZ_OK;
+}
