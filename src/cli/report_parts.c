@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Cells, stacks and footers for the report's sections. */
+#include "cli/report_parts.h"
+
+#include <inttypes.h>
+
+enum {
+    FRAMES_SHOWN = 8
+};
+
+void pz_report_rest(const pz_report *report, size_t count)
+{
+    if (count > report->limit)
+        pz_print_line("and %s more; --limit or --json shows them",
+                      pz_format_count(count - report->limit).text);
+}
+
+void pz_report_name_cell(const pz_report *report, pz_table *table, const char *name,
+                         uint32_t process)
+{
+    const pz_process_info *owner = pz_catalog_process(report->catalog, process);
+    if (owner->id && pz_catalog_process_count(report->catalog) > 1)
+        pz_table_cell(table, "%s (%s %" PRId64 ")", name, owner->name, owner->pid);
+    else
+        pz_table_text(table, name);
+}
+
+void pz_report_figure_cell(pz_table *table, bool known, pz_figure figure)
+{
+    pz_table_text(table, known ? figure.text : "-");
+}
+
+void pz_report_stack(const pz_report *report, uint32_t stack)
+{
+    const pz_stack_info *info = pz_catalog_stack(report->catalog, stack);
+    for (uint32_t i = 0; i < MIN(info->frame_count, FRAMES_SHOWN); i++) {
+        const pz_stack_frame *frame = &info->frames[i];
+        const char *function = *frame->function ? frame->function : "?";
+        if (*frame->file)
+            pz_print_line("    %s  %s:%u", function, frame->file, frame->line);
+        else
+            pz_print_line("    %s  %s+0x%" PRIx64, function, frame->module, frame->address);
+    }
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* What the report's sections on other kinds of data share. */
+#ifndef PZ_CLI_REPORT_PARTS_H
+#define PZ_CLI_REPORT_PARTS_H
+
+#include "base/units.h"
+#include "cli/report.h"
+#include "cli/table.h"
+
+/** Says how many of `count` rows a table has left out, if any. */
+void pz_report_rest(const pz_report *report, size_t count);
+
+/** Adds a cell with `name`, and with the process's too if the trace has several. */
+void pz_report_name_cell(const pz_report *report, pz_table *table, const char *name,
+                         uint32_t process);
+
+/** Adds a cell with the figure, or a dash unless it is `known`. */
+void pz_report_figure_cell(pz_table *table, bool known, pz_figure figure);
+
+/** Prints the innermost frames, a line each. */
+void pz_report_stack(const pz_report *report, uint32_t stack);
+
+#endif
