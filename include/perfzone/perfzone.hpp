@@ -98,7 +98,8 @@ class async_span
 #define PZ_ASYNC_SPAN(name, id)                                                                    \
     ::perfzone::async_span(                                                                        \
         []() -> pz_site & {                                                                        \
-            static pz_site site = {name, "", __FILE__, "", __LINE__, PZ_SITE_ASYNC, 0, 0, 0, 0, 0}; \
+            static pz_site site = {                                                                \
+                name, "", __FILE__, "", __LINE__, PZ_SITE_ASYNC, 0, 0, 0, 0, 0};                   \
             return site;                                                                           \
         }(),                                                                                       \
         static_cast<uint64_t>(id))
@@ -107,17 +108,24 @@ class async_span
  * Whether the type is one pthread lock, at its own address, which `perfzone record --locks` sees
  * by itself. Specialise it for such a type of your own.
  */
-template <class Mutex> struct is_pthread_lock : std::false_type {};
+template <class Mutex> struct is_pthread_lock : std::false_type {
+};
 
 #ifdef __linux__
-template <> struct is_pthread_lock<std::mutex> : std::true_type {};
-template <> struct is_pthread_lock<std::recursive_mutex> : std::true_type {};
+template <> struct is_pthread_lock<std::mutex> : std::true_type {
+};
+template <> struct is_pthread_lock<std::recursive_mutex> : std::true_type {
+};
 #ifdef __GLIBCXX__
-template <> struct is_pthread_lock<std::timed_mutex> : std::true_type {};
-template <> struct is_pthread_lock<std::recursive_timed_mutex> : std::true_type {};
+template <> struct is_pthread_lock<std::timed_mutex> : std::true_type {
+};
+template <> struct is_pthread_lock<std::recursive_timed_mutex> : std::true_type {
+};
 #ifdef PZ_HAS_SHARED_MUTEX_
-template <> struct is_pthread_lock<std::shared_mutex> : std::true_type {};
-template <> struct is_pthread_lock<std::shared_timed_mutex> : std::true_type {};
+template <> struct is_pthread_lock<std::shared_mutex> : std::true_type {
+};
+template <> struct is_pthread_lock<std::shared_timed_mutex> : std::true_type {
+};
 #endif
 #endif
 #endif

@@ -70,7 +70,8 @@ static void print_stacks(const pz_report *report, const GPtrArray *rows)
         if (!headed)
             pz_print_heading("Lock waits by call stack");
         headed = true;
-        pz_print_line("%s: waited %s here", row->name, pz_format_duration((double)share->time).text);
+        pz_print_line("%s: waited %s here", row->name,
+                      pz_format_duration((double)share->time).text);
         pz_report_stack(report, share->stack);
     }
 }

@@ -25,7 +25,8 @@ pz_status pz_report_thread_states(const pz_report *report, pz_error *err)
         pz_table_new("thread,>running,>blocked,>pre-empted,>blocks,>pre-emptions");
     for (guint i = 0; i < MIN(rows->len, report->limit); i++) {
         const pz_thread_states *row = &g_array_index(rows, pz_thread_states, i);
-        add_thread(report, table, row->thread, pz_catalog_track(report->catalog, row->thread)->process);
+        add_thread(report, table, row->thread,
+                   pz_catalog_track(report->catalog, row->thread)->process);
         pz_table_text(table, pz_format_duration((double)row->running).text);
         pz_table_text(table, pz_format_duration((double)row->blocked).text);
         pz_table_text(table, pz_format_duration((double)row->preempted).text);

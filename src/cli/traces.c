@@ -11,7 +11,13 @@ pz_trace *pz_cli_open_trace(const char *path)
 {
     pz_trace *trace = NULL;
     pz_error err;
-    if (pz_trace_open(path, &trace, &err) != PZ_OK)
+    g_autofree char *index = NULL;
+    pz_status status = PZ_OK;
+    if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
+        status = pz_stream_file_index(path, pz_progress_begin("indexing"), &index, &err);
+        pz_progress_end();
+    }
+    if (status != PZ_OK || pz_trace_open(index ? index : path, &trace, &err) != PZ_OK)
         pz_say_failure(&err);
     return trace;
 }

@@ -3,16 +3,12 @@
 #ifndef PZ_INGEST_CLOCK_H
 #define PZ_INGEST_CLOCK_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "store/model.h"
 
 enum {
     PZ_CLOCK_SAMPLES = 24,
     PZ_CLOCK_FRACTION_BITS = 48
 };
-
-/** Later times are held here, so that no sum of two overflows. It is 73 years. */
-#define PZ_TIME_MAX (INT64_C(1) << 61)
 
 typedef struct pz_clock_sample {
     uint64_t ticks;

@@ -208,6 +208,7 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
     case PZ_RECORD_END:
         live_until(stream, record->end.ticks);
         stream->ending = true;
+        stream->stopped = record->end.reason == PZ_END_STOPPED;
         break;
     default:
         break;

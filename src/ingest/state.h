@@ -92,6 +92,7 @@ typedef struct pz_stream {
     int64_t paused_since, damaged_since; /* -1 if it is not */
     /* As merged: until when events of all threads, or of some thread, may be missing. */
     int64_t all_blind_until, any_blind_until;
+    int64_t switch_horizon; /* every thread's context switches are known until then */
     uint32_t process, gap_track, async_track;
     uint32_t module_generation;
     uint32_t lock_sweep_count;
@@ -100,7 +101,7 @@ typedef struct pz_stream {
     uint64_t held_bytes;
     uint64_t async_serial;
     uint64_t async_lanes[PZ_ASYNC_LANES / 64];
-    bool was_damaged, ending;
+    bool was_damaged, ending, stopped;
 } pz_stream;
 
 static inline pz_writer *pz_stream_writer(const pz_stream *stream)

@@ -151,6 +151,10 @@ void pz_threads_switch(pz_stream *stream, const pz_switches_record *record)
 {
     pz_thread *thread = stream->clock.count ? pz_threads_edit(stream, record->thread) : NULL;
     pz_switch_entry entry;
+    if (record->thread == 0 && record->entries.bytes >= sizeof entry) {
+        memcpy(&entry, record->entries.data, sizeof entry);
+        stream->switch_horizon = pz_clock_from_monotonic(&stream->clock, entry.monotonic_ns);
+    }
     for (size_t at = 0; thread && at + sizeof entry <= record->entries.bytes; at += sizeof entry) {
         memcpy(&entry, record->entries.data + at, sizeof entry);
         if (entry.state == thread->state && entry.cpu == thread->cpu)
@@ -181,7 +185,9 @@ void pz_threads_lose_track(pz_stream *stream)
 static void close_thread(pz_stream *stream, pz_thread *thread)
 {
     int64_t end = thread->end >= 0 ? thread->end : stream->latest;
-    leave_state(stream, thread, end);
+    /* A process that did not stop in good order took its last context switches with it. */
+    bool all_sent = !stream->ending || stream->stopped || thread->end >= 0;
+    leave_state(stream, thread, all_sent ? end : MIN(end, stream->switch_horizon));
     for (size_t kind = 0; kind < PZ_KIND_COUNT; kind++) {
         if (thread->tracks[kind])
             pz_track_close(pz_writer_track(pz_stream_writer(stream), thread->tracks[kind]), end);

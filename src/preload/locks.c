@@ -19,8 +19,8 @@
 PZ_PRELOAD_INLINE void report_outcome(const volatile void *lock, unsigned mode, bool taken)
 {
     if (pz_preload_locks)
-        (taken ? pz_preload_locks->lock_acquired : pz_preload_locks->lock_failed)(
-            (const void *)lock, mode);
+        (taken ? pz_preload_locks->lock_acquired
+               : pz_preload_locks->lock_failed)((const void *)lock, mode);
 }
 
 PZ_PRELOAD_INLINE void report_release(const volatile void *lock, unsigned mode)

@@ -143,7 +143,8 @@ static int descending(uint64_t a, uint64_t b)
 
 static int compare_shares(gconstpointer left, gconstpointer right)
 {
-    return descending((*(pz_wait_share *const *)left)->time, (*(pz_wait_share *const *)right)->time);
+    return descending((*(pz_wait_share *const *)left)->time,
+                      (*(pz_wait_share *const *)right)->time);
 }
 
 static int compare_rows(gconstpointer left, gconstpointer right)
@@ -178,7 +179,8 @@ static void write_shares(pz_json *json, const char *key, const pz_trace *trace,
         const pz_wait_share *share = shares->pdata[i];
         pz_json_object(json, NULL);
         if (share->stack) {
-            pz_section_stack(json, "frames", pz_catalog_stack(pz_trace_catalog(trace), share->stack));
+            pz_section_stack(json, "frames",
+                             pz_catalog_stack(pz_trace_catalog(trace), share->stack));
         } else {
             pz_json_text(json, "zone", share->zone);
             pz_json_bool(json, "known", share->holder_known);

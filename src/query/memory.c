@@ -198,7 +198,8 @@ static void write_shares(pz_json *json, const char *key, const pz_trace *trace,
         const pz_memory_share *share = shares->pdata[i];
         pz_json_object(json, NULL);
         if (share->stack)
-            pz_section_stack(json, "frames", pz_catalog_stack(pz_trace_catalog(trace), share->stack));
+            pz_section_stack(json, "frames",
+                             pz_catalog_stack(pz_trace_catalog(trace), share->stack));
         else
             pz_json_text(json, "zone", share->zone);
         write_use(json, &share->use);

@@ -28,8 +28,8 @@ typedef struct pz_memory_report {
     GArray *pools;             /* of pz_pool_row, highest peak first */
     GPtrArray *zones, *stacks; /* of pz_memory_share: most unfreed first, then most allocated */
     GArray *resident;          /* of pz_plot_summary, one for each process */
-    bool final;                /* until the trace ends, it has only the allocations that were freed */
-    bool has_gaps;             /* so some frees may be missing */
+    bool final;    /* until the trace ends, it has only the allocations that were freed */
+    bool has_gaps; /* so some frees may be missing */
 } pz_memory_report;
 
 pz_status pz_memory_query(pz_trace *trace, const pz_selection *zones, pz_memory_report *out,

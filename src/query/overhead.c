@@ -31,7 +31,8 @@ static void take_plot(pz_overhead_row *row, const pz_plot_summary *plot)
         if (strcmp(plot->track->name, figures[i].plot) != 0)
             continue;
         double *figure = figure_of(row, i);
-        *figure = figure == &row->peak_fill_percent ? plot->max : plot->last - fmax(plot->before, 0);
+        *figure =
+            figure == &row->peak_fill_percent ? plot->max : plot->last - fmax(plot->before, 0);
     }
 }
 

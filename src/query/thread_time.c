@@ -23,7 +23,8 @@ static pz_status each_track(pz_trace *trace, const pz_selection *zones, pz_kind 
         pz_site_totals_reset(&table);
         PZ_TRY(pz_trace_totals(trace, &selection, &table, NULL, err));
         for (uint32_t row = 0; row < table.count; row++)
-            add(rows, track, pz_catalog_site(catalog, table.rows[row].site)->name, &table.rows[row]);
+            add(rows, track, pz_catalog_site(catalog, table.rows[row].site)->name,
+                &table.rows[row]);
     }
     return PZ_OK;
 }
@@ -31,7 +32,8 @@ static pz_status each_track(pz_trace *trace, const pz_selection *zones, pz_kind 
 static void add_state(GArray *rows, const pz_track_info *track, const char *name,
                       const pz_totals *totals)
 {
-    if (rows->len == 0 || g_array_index(rows, pz_thread_states, rows->len - 1).thread != track->thread)
+    if (rows->len == 0 ||
+        g_array_index(rows, pz_thread_states, rows->len - 1).thread != track->thread)
         g_array_append_vals(rows, &(pz_thread_states){.thread = track->thread}, 1);
     pz_thread_states *row = &g_array_index(rows, pz_thread_states, rows->len - 1);
     if (strcmp(name, PZ_STATE_RUNNING) == 0) {
