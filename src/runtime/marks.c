@@ -63,8 +63,10 @@ static void mark_with_values(pz_site *site, pz_op op, uint64_t id, const char *f
     if (!hold.writer)
         return;
 
-    pz_draft draft =
-        pz_values_draft(hold.writer, 0, sizeof number + id_bytes, site, format, values);
+    pz_values fetched;
+    pz_values_fetch(&fetched, site->signature, values);
+    pz_draft draft = pz_values_draft(hold.writer, 0, sizeof number + id_bytes, site->signature,
+                                     format, &fetched);
     if (draft.at)
         put_head(draft.at, number, &id, id_bytes);
     finish(hold, op, draft);

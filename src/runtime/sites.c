@@ -55,10 +55,15 @@ uint32_t pz_site_define(pz_site *site, const char *format)
 
     uint32_t id = pz_peek(&site->id);
     if (id < pz_now.first_site_id && (id = put_site(&record)) != 0) {
+        uint32_t extras = site->kind == PZ_SITE_ZONE ? extras_of(site->name, site->flags) : 0;
+        uint32_t count;
+        uint32_t strings;
+
         site->signature = pz_signature_of(format);
-        site->reserved = site->kind == PZ_SITE_ZONE ? extras_of(site->name, site->flags) : 0;
+        bool quick = pz_signature_is_quick(site->signature, &count, &strings);
+        site->reserved = PZ_PLAN(extras, count, strings);
         pz_store(&site->id, id);
-        if (site->reserved == 0)
+        if (extras == 0 && quick)
             pz_store(&site->inline_id, id);
     }
     pz_definitions_unlock();

@@ -5,11 +5,17 @@
 
 #include "runtime/recording.h"
 
-/** A zone of this site has more to it than a time. Kept in pz_site.reserved. */
+/** A zone of this site has more to it than a time. */
 enum {
     PZ_EXTRA_STACK = 1 << 0,
     PZ_EXTRA_PROBE = 1 << 1
 };
+
+/* pz_site.reserved holds its extras and, if its values are quick, how to store them. */
+#define PZ_PLAN(extras, count, strings) ((extras) | (count)*8 << 8 | (strings) << 16)
+#define PZ_PLAN_EXTRAS(plan) ((uint8_t)(plan))
+#define PZ_PLAN_WORD_BYTES(plan) ((uint8_t)((plan) >> 8))
+#define PZ_PLAN_STRINGS(plan) ((uint32_t)(plan) >> 16)
 
 /** A site that has no pz_site: a function, keyed by address, or a name, keyed by its hash. */
 typedef struct pz_keyed_site {

@@ -11,20 +11,28 @@
 /** Strings are cut to this, and further if together they would not fit in an event. */
 #define PZ_STRING_MAX_BYTES 1024
 
-/** A format's parameter kinds, four bits each, the first lowest. */
+/** How many values the macros may pass as words, to pz_v1_begin_words(). */
+#define PZ_QUICK_VALUES 4
+
+/** The kinds of a format's parameters, four bits each, the first lowest. */
 uint64_t pz_signature_of(const char *format);
 
 /**
- * Write the values to `out`, cutting strings so that all fits in `room`, which is enough for the
- * words. Returns the size; if that is within PZ_VALUES_SLACK of `room`, something may be cut.
+ * Whether pz_v1_begin_words() can store these values with no more than a copy. If so, how many
+ * there are, and a bit for each that is a string.
  */
-size_t pz_values_write(uint8_t *out, size_t room, uint64_t signature, const char *format,
-                       va_list values);
+bool pz_signature_is_quick(uint64_t signature, uint32_t *count, uint32_t *strings);
 
-#define PZ_VALUES_SLACK 4
-#define PZ_VALUES_MIN_ROOM (PZ_FORMAT_MAX_PARAMETERS * sizeof(uint64_t))
+/** A call's values, one for each parameter. A string is still its address. */
+typedef struct pz_values {
+    uint64_t words[PZ_FORMAT_MAX_PARAMETERS];
+} pz_values;
 
-/** An event with values: where it has been written so far, and its size. */
+void pz_values_fetch(pz_values *values, uint64_t signature, va_list list);
+void pz_values_take_words(pz_values *values, uint64_t signature,
+                          const uint64_t words[PZ_QUICK_VALUES]);
+
+/** An event with values: where it has been written so far, and the size of its data. */
 typedef struct pz_draft {
     pz_v1_word *at; /* NULL if there was no room */
     size_t bytes;
@@ -35,6 +43,6 @@ typedef struct pz_draft {
  * `caller` other than 0, a call stack from that address outward goes before it.
  */
 pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head_bytes,
-                         const pz_site *site, const char *format, va_list values);
+                         uint64_t signature, const char *format, const pz_values *values);
 
 #endif

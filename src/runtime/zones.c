@@ -1,34 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Zones, where the inline path cannot record them: first uses, full blocks, values and extras. */
+/* Zones, where the inline path cannot record them: first uses, full blocks and extras. */
 #include "runtime/zones.h"
 
 #include "runtime/probes.h"
 #include "runtime/sites.h"
 #include "runtime/stacks.h"
-#include "runtime/values.h"
 
 static uint32_t depth_of(uint64_t zone)
 {
     return (uint32_t)zone;
-}
-
-/* The event at `at` is ready but for its head. The time is read as late as can be. */
-PZ_HOT pz_zone finish_begin(pz_hold *hold, pz_v1_word *at, uint32_t id, uint32_t extras,
-                            uint32_t tag, size_t words)
-{
-    pz_thread_writer *writer = hold->writer;
-
-    if (PZ_UNLIKELY(!at)) {
-        pz_count_loss(writer, PZ_LOSS_ZONE);
-        return 0;
-    }
-
-    pz_zone zone = (pz_zone)++hold->top;
-    if (PZ_UNLIKELY(extras & PZ_EXTRA_PROBE) &&
-        pz_probes_begin_zone(writer->probe, pz_site_number(id), depth_of(zone)))
-        zone |= PZ_ZONE_PROBED;
-    pz_publish(writer, pz_put(writer, at, tag, words, pz_ticks()));
-    return zone;
 }
 
 pz_zone pz_zone_open_fully(pz_hold *hold, uint32_t id, uint32_t extras, uintptr_t caller)
@@ -38,7 +18,7 @@ pz_zone pz_zone_open_fully(pz_hold *hold, uint32_t id, uint32_t extras, uintptr_
     if (id != 0)
         at = extras & PZ_EXTRA_STACK ? pz_reserve_after_stack(hold->writer, caller, 1)
                                      : pz_reserve(hold->writer, 1, false);
-    return finish_begin(hold, at, id, extras, id, 0);
+    return pz_zone_open_at(hold, at, id, extras, id, 0);
 }
 
 pz_zone pz_zone_begin(pz_site *site)
@@ -51,50 +31,9 @@ pz_zone pz_zone_begin(pz_site *site)
         return 0;
 
     uint32_t id = pz_site_id(site, NULL);
-    pz_zone zone = pz_zone_open_fully(&hold, id, id ? (uint32_t)site->reserved : 0, PZ_CALLER());
+    pz_zone zone =
+        pz_zone_open_fully(&hold, id, id ? PZ_PLAN_EXTRAS(site->reserved) : 0, PZ_CALLER());
     pz_hold_drop(hold);
-    return zone;
-}
-
-static pz_zone begin_with_values(pz_site *site, uintptr_t caller, const char *format,
-                                 va_list values)
-{
-    if (!pz_peek(&pz_v1_gate) || !site)
-        return 0;
-
-    pz_hold hold = pz_hold_take(PZ_LOSS_ZONE);
-    if (!hold.writer)
-        return 0;
-
-    uint32_t id = pz_site_id(site, format);
-    uint32_t number = pz_site_number(id);
-    uint32_t extras = id ? (uint32_t)site->reserved : 0;
-    pz_draft draft = {0};
-
-    if (id != 0)
-        draft = pz_values_draft(hold.writer, extras & PZ_EXTRA_STACK ? caller : 0, sizeof number,
-                                site, format, values);
-    if (draft.at)
-        memcpy(draft.at + 1, &number, sizeof number);
-
-    pz_zone zone = finish_begin(&hold, draft.at, id, extras,
-                                PZ_TAG(PZ_OP_BEGIN_VALUES, draft.bytes), PZ_WORDS(draft.bytes));
-    pz_hold_drop(hold);
-    return zone;
-}
-
-pz_zone pz_zone_beginv(pz_site *site, const char *format, va_list values)
-{
-    return begin_with_values(site, PZ_CALLER(), format, values);
-}
-
-pz_zone pz_zone_beginf(pz_site *site, const char *format, ...)
-{
-    va_list values;
-
-    va_start(values, format);
-    pz_zone zone = begin_with_values(site, PZ_CALLER(), format, values);
-    va_end(values);
     return zone;
 }
 

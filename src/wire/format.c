@@ -266,6 +266,10 @@ bool pz_format_split(const pz_format *format, pz_bytes recorded, pz_field_value 
 
         memcpy(&value->word, recorded.data + i * sizeof(uint64_t), sizeof value->word);
         value->string = NULL;
+        if (format->parameters[i] == PZ_PARAMETER_INT)
+            value->integer = (int32_t)value->word;
+        else if (format->parameters[i] == PZ_PARAMETER_UNSIGNED)
+            value->word = (uint32_t)value->word;
         if (!is_string(format->parameters[i]))
             continue;
         if (value->word == PZ_NULL_STRING) {

@@ -3,8 +3,8 @@
  * printf formats: which values a site records, what they are called, and the text they make.
  *
  * Recorded values are one 8-byte word for each of the format's parameters, in the order in which
- * they are passed, and then the bytes of the strings. An integer's word is extended to 64 bits,
- * a floating-point number's is a double, and a string's is its length or PZ_NULL_STRING.
+ * they are passed, and then the bytes of the strings. Of an int or an unsigned only the low 32
+ * bits count. A floating-point number is a double; a string, its length or PZ_NULL_STRING.
  */
 #ifndef PZ_WIRE_FORMAT_H
 #define PZ_WIRE_FORMAT_H

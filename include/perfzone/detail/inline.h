@@ -53,6 +53,24 @@ PZ_API extern __thread pz_v1_writer *pz_v1_thread __attribute__((tls_model("init
 
 #define PZ_ACTIVE_() (__atomic_load_n(&pz_v1_gate, __ATOMIC_RELAXED) != 0)
 
+/* The first gives 0 if the second has to do the job. */
+PZ_API pz_zone pz_v1_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b, uint64_t c,
+                                 uint64_t d);
+PZ_API pz_zone pz_v1_begin_words_fully(pz_site *site, const char *format, uint64_t a, uint64_t b,
+                                       uint64_t c, uint64_t d);
+
+PZ_INLINE_ void pz_v1_ticks(uint32_t *low, uint32_t *high)
+{
+#ifdef __x86_64__
+    __asm__ __volatile__("rdtsc" : "=a"(*low), "=d"(*high));
+#else
+    uint64_t ticks;
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
+    *low = PZ_CAST_(uint32_t, ticks);
+    *high = PZ_CAST_(uint32_t, ticks >> 32);
+#endif
+}
+
 /* Write one word and make `next` the innermost zone, or return 0 having changed nothing. */
 PZ_INLINE_ int pz_v1_put(pz_v1_writer *writer, uint32_t tag, int64_t top, int64_t next)
 {
@@ -65,16 +83,7 @@ PZ_INLINE_ int pz_v1_put(pz_v1_writer *writer, uint32_t tag, int64_t top, int64_
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     lane = __atomic_load_n(&writer->lane, __ATOMIC_RELAXED);
     word = lane->cursor;
-#ifdef __x86_64__
-    __asm__ __volatile__("rdtsc" : "=a"(low), "=d"(high));
-#else
-    {
-        uint64_t ticks;
-        __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks));
-        low = ticks & 0xffffffffU;
-        high = (ticks >> 32) & 0xffffffffU;
-    }
-#endif
+    pz_v1_ticks(&low, &high);
     if (__builtin_expect(word >= lane->limit, 0) || __builtin_expect(high != lane->ticks_high, 0)) {
         __atomic_store_n(&writer->top, top, __ATOMIC_RELEASE);
         return 0;
@@ -109,6 +118,15 @@ PZ_INLINE_ void pz_v1_end(const pz_zone *zone)
             !pz_v1_put(writer, 0, top, top - 1))
             pz_zone_end(*zone);
     }
+}
+
+PZ_INLINE_ pz_zone pz_v1_begin_values(pz_site *site, const char *format, uint64_t a, uint64_t b,
+                                      uint64_t c, uint64_t d)
+{
+    uint32_t gate = __atomic_load_n(&pz_v1_gate, __ATOMIC_RELAXED);
+    pz_zone zone = gate != 0 ? pz_v1_begin_words(site, gate, a, b, c, d) : 0;
+    return __builtin_expect(zone != 0, 1) ? zone
+                                          : pz_v1_begin_words_fully(site, format, a, b, c, d);
 }
 
 #else
@@ -154,6 +172,8 @@ class pz_v1_scope
     const pz_zone zone __attribute__((cleanup(pz_v1_end), unused)) = begin
 #endif
 
+#include "values.h"
+
 /* NOLINTBEGIN(bugprone-macro-parentheses): several arguments are names being declared. */
 #define PZ_SITE_(site, kind, flags, group, name)                                                   \
     static pz_site site = {name, __func__, __FILE__, group, __LINE__, kind, flags, 0, 0, 0, 0}
@@ -164,7 +184,7 @@ class pz_v1_scope
     PZ_GUARD_(zone, pz_v1_begin(&PZ_SITE_OF_(zone)))
 #define PZ_SCOPEDF_(zone, flags, group, name, ...)                                                 \
     PZ_SITE_(PZ_SITE_OF_(zone), PZ_SITE_ZONE, flags, group, name);                                 \
-    PZ_GUARD_(zone, PZ_ACTIVE_() ? pz_zone_beginf(&PZ_SITE_OF_(zone), __VA_ARGS__) : 0)
+    PZ_GUARD_(zone, PZ_ACTIVE_() ? PZ_OPEN_WITH_VALUES_(&PZ_SITE_OF_(zone), __VA_ARGS__) : 0)
 #define PZ_SCOPED_NAMED_(zone, text) PZ_GUARD_(zone, PZ_ACTIVE_() ? pz_zone_begin_named(text) : 0)
 
 #define PZ_BEGIN_(zone, flags, group, name)                                                        \
@@ -172,7 +192,7 @@ class pz_v1_scope
     pz_zone zone = pz_v1_begin(&PZ_SITE_OF_(zone))
 #define PZ_BEGINF_(zone, flags, group, name, ...)                                                  \
     PZ_SITE_(PZ_SITE_OF_(zone), PZ_SITE_ZONE, flags, group, name);                                 \
-    pz_zone zone = PZ_ACTIVE_() ? pz_zone_beginf(&PZ_SITE_OF_(zone), __VA_ARGS__) : 0
+    pz_zone zone = PZ_ACTIVE_() ? PZ_OPEN_WITH_VALUES_(&PZ_SITE_OF_(zone), __VA_ARGS__) : 0
 #define PZ_END_(zone) (pz_v1_end(&(zone)), (void)((zone) = 0))
 
 #define PZ_EVENT_(kind, name, call)                                                                \

@@ -1,0 +1,136 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: MIT
+"""What markup costs the thread that runs it, beside the floor and other tracers.
+
+Each figure is the median of 5 runs, and a run's is the median of its batches of 10,000.
+`--no-peers` measures perfzone alone.
+"""
+
+import contextlib
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+BIN = Path(os.environ["PZ_BUILD_DIR"]).resolve() / "bin"
+RUNS = 5
+ROWS = [("empty", "empty zone", 1.15),
+        ("empty_2", "empty zone, 2 threads", 1.15),
+        ("integer", "zone with an int", None),
+        ("values", "with int, double, string", 1.5),
+        ("function", "instrumented function", None),
+        ("lock", "lock and unlock, added", 2.5),
+        ("plot", "plot point", 1.0),
+        ("paused", "paused", 0.05),
+        ("paused_values", "paused, with values", 0.05),
+        ("off", "not recording", 0.05)]
+
+Figures = dict[str, tuple[float, float]]  # nanoseconds, and their ratio to the floor
+
+
+class Unavailable(Exception):
+    """A peer cannot be measured here."""
+
+
+def run(*command: object) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        return subprocess.run([str(word) for word in command], cwd=folder, capture_output=True,
+                              text=True, check=True, timeout=120).stdout
+
+
+def measure(*command: object) -> Figures:
+    runs: dict[str, list[tuple[float, float]]] = {}
+    for _ in range(RUNS):
+        for name, ns, floor in map(str.split, run(*command).splitlines()):
+            runs.setdefault(name, []).append((float(ns), float(ns) / float(floor)))
+    return {name: (statistics.median(ns for ns, _ in pairs),
+                   statistics.median(ratio for _, ratio in pairs)) for name, pairs in runs.items()}
+
+
+def need(*programs: object) -> None:
+    for program in programs:
+        if not shutil.which(str(program)):
+            raise Unavailable(f"there is no {Path(str(program)).name}")
+
+
+def perfzone() -> Figures:
+    program = BIN / "bench_hot_path"
+    return measure(BIN / "perfzone", "record", "--", program) | measure(program)
+
+
+@contextlib.contextmanager
+def lttng_session() -> Iterator[None]:
+    """A session in a daemon of our own, which refuses to start if someone else's is running."""
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["LTTNG_HOME"] = home
+        pid_file = Path(home) / "pid"
+        with subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet", "--pidfile", pid_file],
+                              stderr=subprocess.DEVNULL) as daemon:
+            try:
+                while not pid_file.exists():
+                    if daemon.poll() is not None:
+                        raise Unavailable("its session daemon would not start")
+                    time.sleep(0.05)
+                for words in (f"create bench --output {home}/trace",
+                              "enable-channel -u big --subbuf-size 4M --num-subbuf 8",
+                              "enable-event -u -c big bench:*", "start"):
+                    run("lttng", "--no-sessiond", *words.split())
+                yield
+            finally:
+                daemon.terminate()
+
+
+def lttng() -> Figures:
+    program = BIN / "bench_lttng"
+    need(program, "lttng", "lttng-sessiond")
+    with lttng_session():
+        recording = measure(program)
+        run("lttng", "--no-sessiond", "destroy")
+        return recording | measure(program)
+
+
+def uftrace() -> Figures:
+    need("uftrace")
+    return measure("uftrace", "record", "--no-libcall", "--no-event", "-A",
+                   "function_with_values@arg1/i32,fparg1,arg2/s", BIN / "bench_uftrace")
+
+
+def tracy() -> Figures:
+    """In a network namespace of its own. With no viewer there, its events pile up in memory."""
+    need(BIN / "bench_tracy", "unshare")
+    return measure("unshare", "--map-root-user", "--net", BIN / "bench_tracy")
+
+
+def cell(figures: Figures, name: str) -> str:
+    return "{:7.1f} ns {:6.2f}".format(*figures[name]) if name in figures else " " * 17
+
+
+def main() -> None:
+    peers: dict[str, Callable[[], Figures]] = {"LTTng-UST": lttng, "uftrace": uftrace,
+                                               "Tracy": tracy}
+    ours = perfzone()
+    theirs = {}
+    notes = []
+    for peer, measure_peer in () if "--no-peers" in sys.argv else peers.items():
+        try:
+            theirs[peer] = measure_peer()
+        except (Unavailable, subprocess.SubprocessError) as reason:
+            notes.append(f"  {peer} was not measured: {reason}")
+
+    floor = ours["empty"][0] / ours["empty"][1]
+    print(f"Cost on the thread, and as a multiple of the floor (two timestamps: {floor:.1f} ns)")
+    print(f"  {'':<26}{'perfzone':>17}  {'target':<12}" + "".join(f"{p:>19}" for p in theirs))
+    for name, title, target in ROWS:
+        verdict = f"{target} {'met' if ours[name][1] <= target else 'MISSED'}" if target else ""
+        others = "".join(f"  {cell(figures, name)}" for figures in theirs.values())
+        print(f"  {title:<26}{cell(ours, name)}  {verdict:<12}{others}".rstrip())
+    print(*notes, sep="\n", end="\n" if notes else "")
+
+
+if __name__ == "__main__":
+    main()
