@@ -12,11 +12,11 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "timing.h"
+
 enum {
-    BATCHES = 31,
     TURNS = 10000,
     PAGES = 4096,
     PAPI_NULL = -1,
@@ -24,24 +24,6 @@ enum {
 };
 
 static const char events[] = "page-faults,context-switches";
-
-static double cpu_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static void print_median(const char *name, double *batches)
-{
-    qsort(batches, BATCHES, sizeof *batches, compare);
-    printf("%s %.1f\n", name, batches[BATCHES / 2]);
-}
 
 static pz_counters *open_set(uint32_t flags)
 {
