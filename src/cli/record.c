@@ -1,0 +1,204 @@
+/* SPDX-License-Identifier: MIT */
+/* perfzone record: run a program and write its trace. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/units.h"
+#include "cli/command.h"
+#include "cli/record_child.h"
+#include "cli/record_link.h"
+#include "cli/record_options.h"
+#include "cli/terminal.h"
+#include "runtime/os.h"
+#include "store/trace.h"
+
+#define COMMIT_PERIOD_NS 25000000
+/* How long processes that the program left behind get to finish. */
+#define LINGER_NS 1000000000
+/* With less than this from a pass, a pause lets the next one work in larger pieces. */
+#define BUSY_BYTES 65536
+
+typedef struct recording {
+    const char *path;
+    char *kept; /* where an earlier trace went */
+    pz_writer *writer;
+    pz_ingest *ingest;
+    pz_record_link *link;
+    pz_child child;
+} recording;
+
+/* `-o .` must not move someone's work aside. */
+static pz_status check_replaceable(const char *path, pz_error *err)
+{
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return PZ_OK;
+
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    g_autofree char *name = g_path_get_basename(path);
+    if (folder && (g_str_has_suffix(name, ".pz") || !g_dir_read_name(folder)))
+        return PZ_OK;
+
+    g_autoptr(pz_trace) trace = NULL;
+    if (folder && pz_trace_open(path, &trace, NULL) == PZ_OK)
+        return PZ_OK;
+    return pz_fail(err, PZ_ERR_ARGUMENT, "%s exists and is not a trace; choose another name", path);
+}
+
+static pz_status open_trace(recording *r, pz_error *err)
+{
+    pz_ingest_options options = {.local_files = true, .start_monotonic_ns = pz_os_monotonic_ns()};
+
+    PZ_TRY(check_replaceable(r->path, err));
+    PZ_TRY(pz_set_aside(r->path, &r->kept, err));
+    /* A file size limit must fail a write rather than end us, but the program inherits nothing. */
+    sighandler_t on_limit = signal(SIGXFSZ, SIG_IGN);
+    pz_status status = pz_writer_create(r->path, NULL, &r->writer, err);
+    signal(SIGXFSZ, on_limit);
+    PZ_TRY(status);
+    PZ_TRY(pz_ingest_open(r->writer, &options, &r->ingest, err));
+    return pz_record_link_open(&r->link, err);
+}
+
+static void close_trace(recording *r)
+{
+    pz_record_link_close(g_steal_pointer(&r->link));
+    g_clear_pointer(&r->ingest, pz_ingest_free);
+    g_clear_pointer(&r->writer, pz_writer_free);
+}
+
+/* The program never ran: leave things as they were. */
+static void undo(recording *r)
+{
+    bool created = r->writer != NULL;
+
+    close_trace(r);
+    if (created)
+        pz_remove_tree(r->path);
+    if (r->kept && rename(r->kept, r->path) != 0)
+        pz_say("the earlier trace is now %s", r->kept);
+}
+
+static bool is_over(const pz_child *child, bool wait_all, uint64_t since_end_ns)
+{
+    return child->ended && (!child->has_descendants || child->interrupted ||
+                            (!wait_all && since_end_ns > LINGER_NS));
+}
+
+static pz_status collect(recording *r, bool wait_all, pz_error *err)
+{
+    uint64_t committed_ns = 0;
+    uint64_t running_ns = 0;
+    size_t uncommitted = 0;
+
+    for (bool last = false; !last;) {
+        uint64_t now = pz_os_monotonic_ns();
+        size_t bytes;
+
+        if (!r->child.ended || running_ns == 0)
+            running_ns = now;
+        last = is_over(&r->child, wait_all, now - running_ns);
+        PZ_TRY(pz_record_link_collect(r->link, r->ingest, last, &bytes, err));
+        uncommitted += bytes;
+        if (uncommitted > 0 && now - committed_ns >= COMMIT_PERIOD_NS) {
+            PZ_TRY(pz_writer_commit(r->writer, err));
+            committed_ns = now;
+            uncommitted = 0;
+        }
+
+        int pause_ms = bytes >= BUSY_BYTES ? 0 : bytes >= BUSY_BYTES / 16 ? 1 : 4;
+        pz_child_attend(&r->child, pz_record_link_descriptor(r->link), last ? 0 : pause_ms);
+    }
+    return pz_ingest_finish(r->ingest, err);
+}
+
+static void summarise(const recording *r, const char *program, bool quiet)
+{
+    pz_ingest_totals totals = pz_ingest_count(r->ingest);
+
+    if (r->child.signal)
+        pz_say("%s ended by signal %d (%s)", program, r->child.signal,
+               g_strsignal(r->child.signal));
+    if (r->child.has_descendants && !r->child.interrupted)
+        pz_say("%s left processes running, which are recorded no further; see --wait-all", program);
+    if (totals.streams == 0)
+        pz_say("%s recorded nothing: it does not use libperfzone. Link it with -lperfzone, and "
+               "add markup or -finstrument-functions",
+               program);
+    else if (totals.zones + totals.others + totals.lost == 0)
+        pz_say("%s recorded nothing: it ran no markup while recording", program);
+    else if (!quiet)
+        pz_say("wrote %s: %s zones and %s other events, %s", r->path,
+               pz_format_count(totals.zones).text, pz_format_count(totals.others).text,
+               pz_format_size((double)pz_writer_disk_bytes(r->writer)).text);
+    if (totals.lost > 0)
+        pz_say("%s events were lost; a larger --buffer may help",
+               pz_format_count(totals.lost).text);
+}
+
+static int record(recording *r, const pz_args *args, GStrv *environment)
+{
+    char *const *command = pz_args_operands(args);
+    bool quiet = pz_args_has(args, "quiet");
+    pz_error err;
+    pz_status status = open_trace(r, &err);
+
+    if (status == PZ_OK) {
+        *environment = g_environ_setenv(*environment, "PERFZONE_RECORD",
+                                        pz_record_link_address(r->link), TRUE);
+        status = pz_child_start(&r->child, command, *environment, &err);
+    }
+    if (status != PZ_OK) {
+        pz_say_failure(&err);
+        undo(r);
+        return r->child.exit_status;
+    }
+    if (r->kept && !quiet)
+        pz_say("the earlier trace is now %s", r->kept);
+
+    if (collect(r, pz_args_has(args, "wait-all"), &err) == PZ_OK) {
+        summarise(r, command[0], quiet);
+        return r->child.exit_status;
+    }
+    /* The program is the user's real work, so it runs on without being recorded. */
+    pz_say_failure(&err);
+    close_trace(r);
+    while (!r->child.ended)
+        pz_child_attend(&r->child, -1, -1);
+    return PZ_EXIT_RECORD_FAILED;
+}
+
+static int run(const pz_args *args)
+{
+    recording r = {.path = pz_args_text(args, "output", "perfzone.pz"),
+                   .child = {.exit_status = PZ_EXIT_RECORD_FAILED}};
+    g_auto(GStrv) environment = g_get_environ();
+    int status = pz_record_set_environment(args, &environment);
+
+    if (status == PZ_EXIT_OK)
+        status = record(&r, args, &environment);
+    close_trace(&r);
+    g_free(r.kept);
+    return status;
+}
+
+const pz_command pz_record_command = {
+    .name = "record",
+    .summary = "run a program and write its trace",
+    .operands = "[--] COMMAND...",
+    .description =
+        "Runs COMMAND and records it, and every program that it starts, if they are linked with "
+        "libperfzone. Nothing that has finished is lost if the program crashes or is killed. An "
+        "earlier trace of the same name is kept, as NAME.old.\n\n"
+        "The exit status is the program's, or 128 + N if signal N ended it. It is 125 if recording "
+        "failed, 126 if COMMAND cannot be run, and 127 if it is not found.",
+    .example = "perfzone record -- ./app --level 3\n"
+               "perfzone record -o server.pz --stacks locks -- ./server",
+    .options = pz_record_options,
+    .min_operands = 1,
+    .max_operands = PZ_OPERANDS_ANY,
+    .runs_program = true,
+    .run = run,
+};

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a program so that it sees the same signals and limits as it would by itself. */
+#include "cli/record_child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+
+/* The collector keeps a descriptor for every process. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* Returns 0, or the errno of the fork or the exec. */
+static int spawn(pz_child *child, char *const *command, char *const *environment,
+                 const sigset_t *mask)
+{
+    int report[2];
+    int error = 0;
+
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return errno;
+
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    child->pid = fork();
+    if (child->pid == 0) {
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, mask, NULL);
+        execvpe(command[0], command, environment);
+        error = errno;
+        _exit(write(report[1], &error, sizeof error) < 0);
+    }
+    if (child->pid < 0)
+        error = errno;
+    close(report[1]);
+    if (child->pid > 0 && read(report[0], &error, sizeof error) > 0) {
+        waitpid(child->pid, NULL, 0);
+        child->exit_status = error == ENOENT ? PZ_EXIT_NOT_FOUND : PZ_EXIT_CANNOT_RUN;
+    }
+    close(report[0]);
+    return error;
+}
+
+pz_status pz_child_start(pz_child *child, char *const *command, char *const *environment,
+                         pz_error *err)
+{
+    sigset_t blocked;
+    sigset_t original;
+
+    sigemptyset(&blocked);
+    for (size_t i = 0; i < G_N_ELEMENTS(watched); i++)
+        sigaddset(&blocked, watched[i]);
+    *child = (pz_child){.signals = signalfd(-1, &blocked, SFD_CLOEXEC | SFD_NONBLOCK),
+                        .exit_status = PZ_EXIT_RECORD_FAILED};
+    if (child->signals < 0)
+        return pz_fail_errno(err, "cannot watch for signals");
+    /* A closed terminal or a file size limit must fail a write, not end the collector. */
+    sigaddset(&blocked, SIGPIPE);
+    sigaddset(&blocked, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &blocked, &original);
+    /* Orphans become ours, which shows whether the program has left any running. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    errno = spawn(child, command, environment, &original);
+    if (errno != 0)
+        return pz_fail_errno(err, "cannot run %s", command[0]);
+    raise_descriptor_limit();
+    return PZ_OK;
+}
+
+static void reap(pz_child *child)
+{
+    int status;
+    pid_t pid;
+
+    while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        if (pid != child->pid || child->ended)
+            continue;
+        child->ended = true;
+        child->signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+        child->exit_status = child->signal ? 128 + child->signal : WEXITSTATUS(status);
+    }
+    child->has_descendants = pid == 0;
+}
+
+void pz_child_attend(pz_child *child, int other, int timeout_ms)
+{
+    struct pollfd waits[] = {{child->signals, POLLIN}, {other, POLLIN}};
+    struct signalfd_siginfo info;
+
+    if (poll(waits, G_N_ELEMENTS(waits), timeout_ms) <= 0 || !waits[0].revents)
+        return;
+    while (read(child->signals, &info, sizeof info) == sizeof info) {
+        int number = (int)info.ssi_signo;
+
+        if (number == SIGCHLD) {
+            reap(child);
+            continue;
+        }
+        child->interrupted |= number != SIGUSR1 && number != SIGUSR2;
+        /* What the terminal sends goes to the whole group, so the program has had it already. */
+        bool has_it = info.ssi_code == SI_KERNEL && getpgid(child->pid) == getpgrp() &&
+                      (number != SIGHUP || getsid(0) != getpid());
+        if (!child->ended && !has_it && (pid_t)info.ssi_pid != child->pid)
+            kill(child->pid, number);
+    }
+}

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* The program that `record` runs: starting it, passing signals on, and seeing it end. */
+#ifndef PZ_CLI_RECORD_CHILD_H
+#define PZ_CLI_RECORD_CHILD_H
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* record's own failures, as env has them. */
+enum {
+    PZ_EXIT_RECORD_FAILED = 125,
+    PZ_EXIT_CANNOT_RUN = 126,
+    PZ_EXIT_NOT_FOUND = 127
+};
+
+typedef struct pz_child {
+    pid_t pid;
+    int signals; /* readable when pz_child_attend() has work */
+    bool ended;
+    bool interrupted;     /* a signal asked us to stop */
+    bool has_descendants; /* once it has ended: processes that it started still run */
+    int exit_status;      /* as a shell would give it */
+    int signal;           /* that ended it, or 0 */
+} pz_child;
+
+/** On failure `child->exit_status` is one of the above. Signals stay blocked from here on. */
+pz_status pz_child_start(pz_child *child, char *const *command, char *const *environment,
+                         pz_error *err);
+
+/** Waits up to `timeout_ms` (-1: for ever) for a signal or for `other` (or -1) to be readable. */
+void pz_child_attend(pz_child *child, int other, int timeout_ms);
+
+#endif

@@ -1,0 +1,246 @@
+/* SPDX-License-Identifier: MIT */
+/* Takes in the buffers of recorded processes, and drains them into a trace. */
+#include "cli/record_link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "cli/terminal.h"
+#include "runtime/atomic.h"
+#include "runtime/drain.h"
+#include "runtime/os.h"
+
+#define LIVENESS_PERIOD_NS 10000000
+
+typedef struct process {
+    int file; /* the process has a lock on this for as long as it has the memory */
+    void *memory;
+    size_t bytes;
+    void *work;
+    pz_drain drain;
+    uint64_t stream;
+    uint64_t sequence;
+    uint64_t checked_ns;
+    bool refused;
+} process;
+
+struct pz_record_link {
+    int listener;
+    uint64_t session;
+    uint64_t streams;
+    char *address;
+    GArray *callers; /* connections that have not sent their buffer yet */
+    GPtrArray *processes;
+};
+
+static void free_process(void *item)
+{
+    process *p = item;
+
+    pz_store(&p->drain.buffer.header->abandoned, 1U);
+    munmap(p->memory, p->bytes);
+    close(p->file);
+    g_free(p->work);
+    g_free(p);
+}
+
+static void close_caller(void *item)
+{
+    close(*(int *)item);
+}
+
+pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    int length = g_snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "perfzone-%016" PRIx64,
+                            pz_os_random());
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+    if (listener < 0 ||
+        bind(listener, (struct sockaddr *)&name,
+             (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) != 0 ||
+        listen(listener, SOMAXCONN) != 0) {
+        pz_status status = pz_fail_errno(err, "cannot listen for the program");
+        if (listener >= 0)
+            close(listener);
+        return status;
+    }
+
+    pz_record_link *link = g_new0(pz_record_link, 1);
+    link->listener = listener;
+    /* Anyone can see the socket's name, so a buffer must also carry this, from the environment. */
+    link->session = pz_os_random() | 1;
+    link->address = g_strdup_printf("%" PRIx64 ":%s", link->session, name.sun_path + 1);
+    link->callers = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(link->callers, close_caller);
+    link->processes = g_ptr_array_new_with_free_func(free_process);
+    *out = link;
+    return PZ_OK;
+}
+
+const char *pz_record_link_address(const pz_record_link *link)
+{
+    return link->address;
+}
+
+int pz_record_link_descriptor(const pz_record_link *link)
+{
+    return link->listener;
+}
+
+static void admit(pz_record_link *link, int received)
+{
+    /* The received descriptor shares the program's lock; a new one can contend for it. */
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", received);
+    int seals = fcntl(received, F_GET_SEALS);
+    struct stat info;
+
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(received, &info) != 0 ||
+        (size_t)info.st_size < PZ_BUFFER_MIN_BYTES || (size_t)info.st_size > PZ_BUFFER_MAX_BYTES)
+        return;
+
+    size_t bytes = (size_t)info.st_size;
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    pz_buffer_header *header =
+        file < 0 ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+
+    if (header == MAP_FAILED) {
+        pz_say("a process is not recorded: %s", g_strerror(errno));
+    } else if (header->session == link->session && header->version != PZ_BUFFER_VERSION) {
+        pz_say("a process is not recorded: its libperfzone is newer than this command; "
+               "run it with PERFZONE_OUTPUT=FILE.pzs instead");
+    } else if (header->session == link->session) {
+        pz_buffer buffer = pz_buffer_view(header, bytes, true);
+        process *p = g_new0(process, 1);
+
+        *p = (process){.file = file,
+                       .memory = header,
+                       .bytes = bytes,
+                       .work = g_malloc(pz_drain_work_bytes(&buffer)),
+                       .stream = ++link->streams};
+        pz_drain_init(&p->drain, &buffer, p->work);
+        g_ptr_array_add(link->processes, p);
+        return;
+    }
+    if (header != MAP_FAILED)
+        munmap(header, bytes);
+    if (file >= 0)
+        close(file);
+}
+
+/* False if the caller has not spoken yet. */
+static bool hear(pz_record_link *link, int caller)
+{
+    char byte;
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof(int))];
+    } control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){&byte, 1},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+
+    if (recvmsg(caller, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC) < 0)
+        return errno != EAGAIN;
+    if (control.header.cmsg_type == SCM_RIGHTS &&
+        control.header.cmsg_len == CMSG_LEN(sizeof(int))) {
+        int received;
+        memcpy(&received, CMSG_DATA(&control.header), sizeof received);
+        admit(link, received);
+        close(received);
+    }
+    return true;
+}
+
+static void admit_callers(pz_record_link *link)
+{
+    for (int caller; (caller = accept4(link->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+        g_array_append_val(link->callers, caller);
+    for (guint i = 0; i < link->callers->len;) {
+        if (hear(link, g_array_index(link->callers, int, i)))
+            g_array_remove_index(link->callers, i);
+        else
+            i++;
+    }
+}
+
+void pz_record_link_close(pz_record_link *link)
+{
+    if (!link)
+        return;
+    admit_callers(link);
+    close(link->listener);
+    g_array_unref(link->callers);
+    g_ptr_array_unref(link->processes);
+    g_free(link->address);
+    g_free(link);
+}
+
+static void notice_end(process *p, bool last)
+{
+    uint64_t now = pz_os_monotonic_ns();
+    bool gone = false;
+
+    if (last || now - p->checked_ns >= LIVENESS_PERIOD_NS) {
+        p->checked_ns = now;
+        gone = flock(p->file, LOCK_EX | LOCK_NB) == 0;
+    }
+    if (pz_load(&p->drain.buffer.header->stopped))
+        pz_drain_end(&p->drain, PZ_END_STOPPED);
+    else if (gone || last)
+        pz_drain_end(&p->drain, gone ? PZ_END_VANISHED : PZ_END_DETACHED);
+}
+
+static pz_status drain_pass(process *p, pz_ingest *ingest, size_t *bytes, pz_error *err)
+{
+    do {
+        uint64_t cpu_ns = pz_os_thread_cpu_ns();
+        pz_bytes payload = pz_drain_next(&p->drain);
+        if (payload.bytes == 0)
+            continue;
+        p->drain.cpu_ns += pz_os_thread_cpu_ns() - cpu_ns;
+        p->drain.sent_bytes += payload.bytes;
+        *bytes += payload.bytes;
+
+        pz_status status = pz_ingest_feed(ingest, p->stream, p->sequence++, payload, err);
+        if (status == PZ_ERR_FORMAT || status == PZ_ERR_STATE) {
+            p->drain.damaged = true;
+        } else if (status == PZ_ERR_LIMIT) {
+            pz_say("a process is not recorded: %s", err->message);
+            p->refused = true;
+            break;
+        } else if (status != PZ_OK) {
+            return status;
+        }
+    } while (p->drain.in_pass);
+    return PZ_OK;
+}
+
+pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool last, size_t *bytes,
+                                 pz_error *err)
+{
+    *bytes = 0;
+    admit_callers(link);
+    for (guint i = 0; i < link->processes->len;) {
+        process *p = link->processes->pdata[i];
+
+        notice_end(p, last);
+        PZ_TRY(drain_pass(p, ingest, bytes, err));
+        if (!p->drain.finished && !p->refused) {
+            i++;
+            continue;
+        }
+        if (p->drain.damaged)
+            pz_say("the program overwrote its recording buffer, so some events are missing");
+        g_ptr_array_remove_index(link->processes, i);
+    }
+    return PZ_OK;
+}

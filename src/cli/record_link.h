@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The collector's end of the link to recorded programs. Each process hands over its buffer as
+ * shared memory when it starts to record; the collector drains the buffers itself.
+ */
+#ifndef PZ_CLI_RECORD_LINK_H
+#define PZ_CLI_RECORD_LINK_H
+
+#include "ingest/ingest.h"
+
+typedef struct pz_record_link pz_record_link;
+
+pz_status pz_record_link_open(pz_record_link **out, pz_error *err);
+
+/** Programs that still run are told that nobody listens, and stop recording. Accepts NULL. */
+void pz_record_link_close(pz_record_link *link);
+
+/** The value of PERFZONE_RECORD that leads a program here. */
+const char *pz_record_link_address(const pz_record_link *link);
+
+/** Readable when a process wants to join. */
+int pz_record_link_descriptor(const pz_record_link *link);
+
+/**
+ * Admits new processes and makes one pass over every buffer. `*bytes` is how much that gave.
+ * With `last`, the streams of processes that still run are ended too.
+ */
+pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool last, size_t *bytes,
+                                 pz_error *err);
+
+#endif

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT */
+/* From the options of `record` to the variables that the runtime reads. */
+#include "cli/record_options.h"
+
+#include <inttypes.h>
+
+#include "runtime/buffer.h"
+
+const pz_option pz_record_options[] = {
+    {"output", 'o', PZ_OPTION_TEXT, "TRACE", "where to write the trace (default: perfzone.pz)"},
+    {"stacks", 0, PZ_OPTION_TEXT, "WHAT", "record call stacks for zones, locks, memory, or a list"},
+    {"buffer", 0, PZ_OPTION_SIZE, "SIZE", "recording memory for each process (default: 8 MiB)"},
+    {"overflow", 0, PZ_OPTION_CHOICE, "wait|drop", "what a full buffer does (default: wait)"},
+    {"wait-all", 0, PZ_OPTION_FLAG, NULL, "go on until all that the program started has ended"},
+    {"quiet", 'q', PZ_OPTION_FLAG, NULL, "print only warnings and errors"},
+    {0}};
+
+/* A NULL value leaves the user's own setting alone. */
+static void set(GStrv *environment, const char *name, const char *value)
+{
+    if (value)
+        *environment = g_environ_setenv(*environment, name, value, TRUE);
+}
+
+static int set_stacks(const pz_args *args, GStrv *environment)
+{
+    static const char *const kinds[] = {"zones", "locks", "memory", NULL};
+    g_autofree char *list = g_strjoinv(",", (GStrv)pz_args_list(args, "stacks"));
+    g_auto(GStrv) words = g_strsplit(list, ",", -1);
+
+    for (GStrv word = words; *word; word++) {
+        if (!g_strv_contains(kinds, g_strstrip(*word)))
+            return pz_args_misuse(args, "--stacks takes zones, locks or memory, not '%s'", *word);
+    }
+    set(environment, "PERFZONE_STACKS", *list ? list : NULL);
+    return PZ_EXIT_OK;
+}
+
+static int set_buffer(const pz_args *args, GStrv *environment)
+{
+    if (!pz_args_has(args, "buffer"))
+        return PZ_EXIT_OK;
+
+    uint64_t bytes = (uint64_t)pz_args_int(args, "buffer", 0);
+    if (bytes < PZ_BUFFER_MIN_BYTES || bytes > PZ_BUFFER_MAX_BYTES)
+        return pz_args_misuse(args, "--buffer must be between 512 KiB and 4 GiB");
+
+    g_autofree char *text = g_strdup_printf("%" PRIu64, bytes);
+    set(environment, "PERFZONE_BUFFER", text);
+    return PZ_EXIT_OK;
+}
+
+int pz_record_set_environment(const pz_args *args, GStrv *environment)
+{
+    static int (*const steps[])(const pz_args *, GStrv *) = {
+        set_stacks,
+        set_buffer,
+    };
+    int status = PZ_EXIT_OK;
+
+    set(environment, "PERFZONE_OVERFLOW", pz_args_text(args, "overflow", NULL));
+    for (size_t i = 0; status == PZ_EXIT_OK && i < G_N_ELEMENTS(steps); i++)
+        status = steps[i](args, environment);
+    return status;
+}
