@@ -68,13 +68,13 @@ void pz_buffer_format(const pz_buffer *buffer)
 {
     memset(buffer->header, 0, (size_t)(buffer->definitions - (uint8_t *)buffer->header));
     for (uint32_t number = 1; number <= buffer->block_count; number++)
-        pz_block_at(buffer, number)->next = number < buffer->block_count ? number + 1 : 0;
+        pz_pool_block(buffer, number)->next = number < buffer->block_count ? number + 1 : 0;
     buffer->header->version = PZ_BUFFER_VERSION;
     buffer->header->address = (uintptr_t)buffer->header;
     buffer->header->free_list = free_list_after(0, 1, buffer->block_count);
 }
 
-uint32_t pz_block_take(const pz_buffer *buffer)
+uint32_t pz_pool_take(const pz_buffer *buffer)
 {
     for (;;) {
         uint64_t list = pz_load(&buffer->header->free_list);
@@ -82,7 +82,7 @@ uint32_t pz_block_take(const pz_buffer *buffer)
         if (first == 0)
             return 0;
 
-        pz_block *block = pz_block_at(buffer, first);
+        pz_block_head *block = pz_pool_block(buffer, first);
         uint64_t rest = free_list_after(list, pz_peek(&block->next), free_count(list) - 1);
         if (pz_swap_if(&buffer->header->free_list, list, rest)) {
             pz_poke(&block->next, 0U);
@@ -91,18 +91,18 @@ uint32_t pz_block_take(const pz_buffer *buffer)
     }
 }
 
-void pz_blocks_give(const pz_buffer *buffer, uint32_t first, uint32_t last, uint32_t count)
+void pz_pool_give(const pz_buffer *buffer, uint32_t first, uint32_t last, uint32_t count)
 {
     uint64_t list;
 
     do {
         list = pz_peek(&buffer->header->free_list);
-        pz_poke(&pz_block_at(buffer, last)->next, (uint32_t)list & FIELD_MASK);
+        pz_poke(&pz_pool_block(buffer, last)->next, (uint32_t)list & FIELD_MASK);
     } while (!pz_swap_if(&buffer->header->free_list, list,
                          free_list_after(list, first, free_count(list) + count)));
 }
 
-uint32_t pz_blocks_free(const pz_buffer *buffer)
+uint32_t pz_pool_free_blocks(const pz_buffer *buffer)
 {
     return free_count(pz_peek(&buffer->header->free_list));
 }

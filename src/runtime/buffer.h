@@ -35,10 +35,10 @@
 #define PZ_WORDS(bytes) (((size_t)(bytes) + sizeof(pz_v1_word) - 1) / sizeof(pz_v1_word))
 
 /** Blocks are numbered from 1. Their events follow this head. */
-typedef struct pz_block {
+typedef struct pz_block_head {
     uint32_t next;  /* in a chain or in the free list; setting it seals the block */
     uint32_t words; /* once sealed */
-} pz_block;
+} pz_block_head;
 
 enum {
     PZ_SLOT_FREE,
@@ -125,18 +125,18 @@ pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared);
 /** Make every block and slot free. */
 void pz_buffer_format(const pz_buffer *buffer);
 
-static inline pz_block *pz_block_at(const pz_buffer *buffer, uint32_t number)
+static inline pz_block_head *pz_pool_block(const pz_buffer *buffer, uint32_t number)
 {
-    return (pz_block *)(buffer->blocks + (number - 1) * buffer->block_bytes);
+    return (pz_block_head *)(buffer->blocks + (number - 1) * buffer->block_bytes);
 }
 
 /** A block with `next` 0, or 0 if none is free. Lock-free, as is giving back. */
-uint32_t pz_block_take(const pz_buffer *buffer);
+uint32_t pz_pool_take(const pz_buffer *buffer);
 
 /** Give back `count` blocks that are linked from `first` to `last`. */
-void pz_blocks_give(const pz_buffer *buffer, uint32_t first, uint32_t last, uint32_t count);
+void pz_pool_give(const pz_buffer *buffer, uint32_t first, uint32_t last, uint32_t count);
 
-uint32_t pz_blocks_free(const pz_buffer *buffer);
+uint32_t pz_pool_free_blocks(const pz_buffer *buffer);
 
 /** A slot in state CLAIMED, or NULL. */
 pz_slot *pz_slot_take(const pz_buffer *buffer);

@@ -179,7 +179,7 @@ static size_t encoded_bytes(const pz_event_encoder *start, const pz_event_encode
 
 static uint64_t read_offset(const pz_drain *drain, const pz_drain_thread *thread)
 {
-    return (thread->block - 1) * (uint64_t)drain->buffer.block_bytes + sizeof(pz_block) +
+    return (thread->block - 1) * (uint64_t)drain->buffer.block_bytes + sizeof(pz_block_head) +
            thread->words_read * sizeof(pz_v1_word);
 }
 
@@ -187,7 +187,7 @@ static uint64_t read_offset(const pz_drain *drain, const pz_drain_thread *thread
 static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_encoder *out)
 {
     const pz_buffer *buffer = &drain->buffer;
-    const size_t capacity = PZ_WORDS(buffer->block_bytes - sizeof(pz_block));
+    const size_t capacity = PZ_WORDS(buffer->block_bytes - sizeof(pz_block_head));
     const uint64_t cursor_block = (thread->cursor - 1) / buffer->block_bytes + 1;
     uint32_t first = thread->block;
     uint32_t last = 0;
@@ -198,7 +198,7 @@ static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_enc
     while ((fits = encoded_bytes(&drain->columns, out) + 2 * buffer->block_bytes +
                        SMALL_RECORDS_BYTES <=
                    room(drain))) {
-        pz_block *block = pz_block_at(buffer, thread->block);
+        pz_block_head *block = pz_pool_block(buffer, thread->block);
         const pz_v1_word *words = (const pz_v1_word *)(block + 1);
         bool open = thread->block == cursor_block;
         uint32_t next = open ? thread->block : pz_load(&block->next);
@@ -224,7 +224,7 @@ static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_enc
         }
     }
     if (count > 0) {
-        pz_blocks_give(buffer, first, last, count);
+        pz_pool_give(buffer, first, last, count);
         tell_freed(drain, PZ_ROOM_BLOCKS, count);
     }
     return fits;
@@ -254,7 +254,7 @@ static bool drain_thread(pz_drain *drain, pz_drain_thread *thread, pz_slot *slot
     if (done && thread->state == PZ_SLOT_EXITED && thread->block != 0) {
         emit(drain,
              (pz_record){PZ_RECORD_THREAD_END, .thread_end = {thread->id, slot->exit_ticks}});
-        pz_blocks_give(&drain->buffer, thread->block, thread->block, 1);
+        pz_pool_give(&drain->buffer, thread->block, thread->block, 1);
         *thread = (pz_drain_thread){0};
         pz_store(&slot->state, (uint32_t)PZ_SLOT_FREE);
         tell_freed(drain, PZ_ROOM_BLOCKS, 1);
@@ -320,7 +320,7 @@ static bool begin_pass(pz_drain *drain)
     if (!wanted)
         return false;
 
-    uint32_t filled = (uint32_t)above(buffer->block_count, pz_blocks_free(buffer));
+    uint32_t filled = (uint32_t)above(buffer->block_count, pz_pool_free_blocks(buffer));
     if (filled > drain->fullest_blocks)
         drain->fullest_blocks = filled;
     drain->last_pass = drain->ending;

@@ -26,9 +26,9 @@ void pz_functions_release(pz_thread_writer *writer)
 
     if (last == 0)
         return;
-    for (uint32_t next; (next = pz_peek(&pz_block_at(buffer, last)->next)) != 0; count++)
+    for (uint32_t next; (next = pz_peek(&pz_pool_block(buffer, last)->next)) != 0; count++)
         last = next;
-    pz_blocks_give(buffer, writer->first_call_block, last, count);
+    pz_pool_give(buffer, writer->first_call_block, last, count);
 }
 
 #if defined(__GNUC__) || defined(__clang__)
@@ -50,12 +50,12 @@ static pz_call *first_call_of_next_block(pz_thread_writer *writer)
 
     if (writer->call) {
         size_t offset = (size_t)((uint8_t *)writer->call - buffer->blocks);
-        link = &pz_block_at(buffer, (uint32_t)(offset / buffer->block_bytes) + 1)->next;
+        link = &pz_pool_block(buffer, (uint32_t)(offset / buffer->block_bytes) + 1)->next;
     }
     if (pz_peek(link) == 0)
         pz_poke(link, pz_room_take_block());
     /* The first place in a block is given up to its head. */
-    return pz_peek(link) ? (pz_call *)pz_block_at(buffer, pz_peek(link)) + 1 : NULL;
+    return pz_peek(link) ? (pz_call *)pz_pool_block(buffer, pz_peek(link)) + 1 : NULL;
 }
 
 PZ_HOT pz_call *push(pz_thread_writer *writer)

@@ -3,7 +3,7 @@
  * Probes: what a recording measures besides time, that is, zone counters and thread state.
  *
  * All of these may use `pz_now`, pz_define() and, for memory, pz_room_take_block() and
- * pz_blocks_give(). errno and cancellation are looked after, except in the two zone calls.
+ * pz_pool_give(). errno and cancellation are looked after, except in the two zone calls.
  */
 #ifndef PZ_RUNTIME_PROBES_H
 #define PZ_RUNTIME_PROBES_H

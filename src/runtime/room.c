@@ -53,7 +53,7 @@ uint32_t pz_room_take_block(void)
     pz_patience patience = {PZ_ROOM_BLOCKS};
     uint32_t block;
 
-    while ((block = pz_block_take(buffer)) == 0) {
+    while ((block = pz_pool_take(buffer)) == 0) {
         if (!pz_room_wait(&patience))
             return 0;
     }

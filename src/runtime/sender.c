@@ -73,7 +73,7 @@ void pz_sender_wake(void)
 
 void pz_sender_note_fill(void)
 {
-    if (pz_blocks_free(&pz_now.buffer) < pz_peek(&signals.wake_below))
+    if (pz_pool_free_blocks(&pz_now.buffer) < pz_peek(&signals.wake_below))
         pz_sender_wake();
 }
 
@@ -219,7 +219,7 @@ static uint32_t send_pass(void)
         pz_store(&signals.flush_done, flushing);
 
     /* While there is no room, writers that woke the sender would only waste its time. */
-    pz_poke(&signals.wake_below, fits ? pz_blocks_free(&pz_now.buffer) / 8 * 7 + 1 : 0);
+    pz_poke(&signals.wake_below, fits ? pz_pool_free_blocks(&pz_now.buffer) / 8 * 7 + 1 : 0);
     if (more || own.drain.sent_bytes - sent_before > pz_now.buffer.payload_bytes)
         return 0;
     bool urgent = !fits || pz_ring_unsent(ring).bytes > 0 ||

@@ -167,7 +167,7 @@ static bool attach(pz_hold *hold)
         if (slot)
             pz_store(&slot->state, (uint32_t)PZ_SLOT_FREE);
         if (block)
-            pz_blocks_give(&pz_now.buffer, block, block, 1);
+            pz_pool_give(&pz_now.buffer, block, block, 1);
         return false;
     }
     slot->first_block = block;

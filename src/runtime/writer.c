@@ -7,19 +7,19 @@
 /* Kept for ends, at the tail of every block. */
 #define TAIL_WORDS 32
 
-_Static_assert(sizeof(pz_block) + PZ_EVENT_MAX_BYTES + sizeof(pz_gap_data) +
+_Static_assert(sizeof(pz_block_head) + PZ_EVENT_MAX_BYTES + sizeof(pz_gap_data) +
                        (TAIL_WORDS + 6) * sizeof(pz_v1_word) <=
                    2048,
                "the largest event fits the smallest block");
 
 static pz_v1_word *words_of(uint32_t block)
 {
-    return (pz_v1_word *)(pz_block_at(&pz_now.buffer, block) + 1);
+    return (pz_v1_word *)(pz_pool_block(&pz_now.buffer, block) + 1);
 }
 
 static pz_v1_word *end_of(uint32_t block)
 {
-    return words_of(block) + PZ_WORDS(pz_now.buffer.block_bytes - sizeof(pz_block));
+    return words_of(block) + PZ_WORDS(pz_now.buffer.block_bytes - sizeof(pz_block_head));
 }
 
 void pz_use_block(pz_thread_writer *writer, uint32_t block)
@@ -35,7 +35,7 @@ static bool switch_block(pz_thread_writer *writer)
     if (block == 0)
         return false;
 
-    pz_block *full = pz_block_at(&pz_now.buffer, writer->block);
+    pz_block_head *full = pz_pool_block(&pz_now.buffer, writer->block);
     full->words = (uint32_t)(writer->slot->lane.cursor - words_of(writer->block));
     pz_store(&full->next, block);
     pz_use_block(writer, block);

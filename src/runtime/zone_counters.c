@@ -75,7 +75,7 @@ void pz_zone_counters_start(const pz_settings *settings)
     if (!pz_counters_define(own.set))
         return;
 
-    size_t room = pz_now.buffer.block_bytes - sizeof(pz_block);
+    size_t room = pz_now.buffer.block_bytes - sizeof(pz_block_head);
     own.held_blocks = 0;
     own.every = settings->counter_every;
     own.regions_per_block = (uint32_t)(room / sizeof(open_region));
@@ -124,7 +124,7 @@ static void give_blocks(const uint32_t *blocks, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (blocks[i] == 0)
             continue;
-        pz_blocks_give(&pz_now.buffer, blocks[i], blocks[i], 1);
+        pz_pool_give(&pz_now.buffer, blocks[i], blocks[i], 1);
         pz_add(&own.held_blocks, UINT32_MAX);
     }
 }
@@ -188,9 +188,9 @@ static void *room_in(uint32_t *number)
             !(*number = pz_room_take_block()))
             return NULL;
         pz_add(&own.held_blocks, 1U);
-        memset(pz_block_at(buffer, *number) + 1, 0, buffer->block_bytes - sizeof(pz_block));
+        memset(pz_pool_block(buffer, *number) + 1, 0, buffer->block_bytes - sizeof(pz_block_head));
     }
-    return pz_block_at(buffer, *number) + 1;
+    return pz_pool_block(buffer, *number) + 1;
 }
 
 /* Each site has a tally of its own, or zones that take turns would always skip the same one. */
