@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+// Requests to the server's JSON API.
+
+export type Parameters = Record<string, string | number | bigint | null | undefined>;
+
+/** The status is 0 when the server could not be reached. */
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+
+  /** Whether asking again may succeed. */
+  get passing(): boolean {
+    return [0, 502, 503].includes(this.status);
+  }
+}
+
+export function asApiError(error: unknown): ApiError {
+  return error instanceof ApiError ? error : new ApiError(0, 'The server cannot be reached.');
+}
+
+export function sessionPath(session: string, route?: string): string {
+  return `sessions/${encodeURIComponent(session)}${route ? `/${route}` : ''}`;
+}
+
+export function queryString(parameters: Parameters): string {
+  const query = new URLSearchParams();
+  for (const [name, value] of Object.entries(parameters)) {
+    if (value !== null && value !== undefined) query.set(name, String(value));
+  }
+  const text = query.toString();
+  return text && `?${text}`;
+}
+
+export async function request<T>(path: string, options: RequestInit = {}): Promise<T> {
+  const response = await fetch(`api/v1/${path}`, { cache: 'no-store', ...options });
+  if (response.ok) return (await response.json()) as T;
+
+  // A proxy in between may answer in its own words.
+  const body = (await response.json().catch(() => null)) as { error?: { message: string } } | null;
+  throw new ApiError(
+    response.status,
+    body?.error?.message ?? `The server answered with status ${response.status}.`,
+  );
+}
+
+/** Resolves after that long, or at once when the signal aborts. */
+export function pause(milliseconds: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const finish = () => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', finish);
+      resolve();
+    };
+    const timer = setTimeout(finish, milliseconds);
+    signal.addEventListener('abort', finish);
+  });
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+// The shapes of the answers about locks, memory and the profiler's own cost.
+import type { Covered, StackFrame } from './types';
+
+export interface WaitShare {
+  waits: number;
+  wait_ns: number;
+  max_wait_ns: number;
+  longest_wait_id: string;
+}
+
+export interface Lock {
+  name: string;
+  waits: number;
+  wait_ns: number;
+  p99_wait_ns: number | null;
+  max_wait_ns: number | null;
+  holds: number;
+  hold_ns: number;
+  max_hold_ns: number | null;
+  failed_tries: number;
+  timeouts: number;
+  unfinished_waits: number;
+  holders: (WaitShare & { zone: string | null; known: boolean })[];
+  stacks: (WaitShare & { frames: StackFrame[] })[];
+}
+
+export interface Locks extends Covered {
+  locks: Lock[];
+}
+
+export interface MemoryUse {
+  allocations: number;
+  allocated_bytes: number;
+  never_freed: number;
+  never_freed_bytes: number;
+}
+
+export interface Pool extends MemoryUse {
+  name: string;
+  process_id: string | null;
+  live_bytes: number | null;
+  peak_bytes: number | null;
+}
+
+export interface Memory extends Covered {
+  memory: {
+    final: boolean;
+    has_gaps: boolean;
+    pools: Pool[];
+    zones: (MemoryUse & { zone: string | null })[];
+    stacks: (MemoryUse & { frames: StackFrame[] })[];
+    resident: { process_id: string | null; last_bytes: number | null; peak_bytes: number | null }[];
+  };
+}
+
+export interface Cost {
+  process_id: string | null;
+  name: string;
+  events: number | null;
+  markup_ns: number | null;
+  sender_cpu_ns: number | null;
+  buffer_wait_ns: number | null;
+  sent_bytes: number | null;
+  peak_fill_percent: number | null;
+}
+
+export interface Overhead extends Covered {
+  overhead: Cost[];
+}

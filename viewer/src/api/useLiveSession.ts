@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+// Follows one session as it changes, and finds the server again when it has been away.
+import { useEffect, useState } from 'react';
+import { ApiError, asApiError, pause, queryString, request, sessionPath } from './client';
+import type { Session, UnreadableSession } from './types';
+
+const UPDATE_MS = 100;
+const RETRY_MS = 1000;
+
+export interface LiveSession {
+  session: Session | null;
+  error: ApiError | null;
+}
+
+export function useLiveSession(id: string): LiveSession {
+  const [live, setLive] = useState<LiveSession>({ session: null, error: null });
+
+  useEffect(() => {
+    const controller = new AbortController();
+    const { signal } = controller;
+    const left = () => signal.aborted;
+
+    void (async () => {
+      let after: string | null = null;
+      while (!left()) {
+        try {
+          const path: string = sessionPath(id) + queryString({ after });
+          const { session } = await request<{ session: Session | UnreadableSession }>(path, {
+            signal,
+          });
+          if (session.problem !== null) throw new ApiError(422, session.problem);
+          if (session.commit !== after) setLive({ session, error: null });
+          after = session.commit;
+          await pause(UPDATE_MS, signal);
+        } catch (caught) {
+          if (left()) return;
+          const error = asApiError(caught);
+          setLive((old) => ({ session: error.passing ? old.session : null, error }));
+          after = null;
+          await pause(error.passing ? RETRY_MS : 5 * RETRY_MS, signal);
+        }
+      }
+    })();
+    return () => controller.abort();
+  }, [id]);
+
+  return live;
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+// Keeps a component's copy of one answer up to date.
+import { useEffect, useRef, useState } from 'react';
+import { type ApiError, asApiError, pause, request } from './client';
+
+export interface Query<T> {
+  data: T | null;
+  error: ApiError | null;
+  /** The data, if there is any, answers an earlier question. */
+  loading: boolean;
+}
+
+export interface Freshness {
+  /** The question is asked again once this has changed; `null` means all the time. */
+  revision?: string | null;
+  /** The least time between two askings. */
+  everyMs?: number;
+}
+
+interface Outcome<T> {
+  path: string | null;
+  data: T | null;
+  error: ApiError | null;
+}
+
+/** A null path asks nothing. Leaving a question closes its connection, which stops the query. */
+export function useQuery<T>(
+  path: string | null,
+  { revision = '', everyMs = 2000 }: Freshness = {},
+): Query<T> {
+  const [outcome, setOutcome] = useState<Outcome<T>>({ path: null, data: null, error: null });
+  const latest = useRef(revision);
+  useEffect(() => {
+    latest.current = revision;
+  });
+
+  useEffect(() => {
+    if (path === null) return undefined;
+    const controller = new AbortController();
+    const { signal } = controller;
+    const left = () => signal.aborted;
+
+    const ask = async (): Promise<boolean> => {
+      try {
+        const data = await request<T>(path, { signal });
+        if (!left()) setOutcome({ path, data, error: null });
+        return true;
+      } catch (caught) {
+        if (left()) return true;
+        const error = asApiError(caught);
+        setOutcome((old) => ({
+          path,
+          data: error.passing && old.path === path ? old.data : null,
+          error,
+        }));
+        return !error.passing;
+      }
+    };
+
+    void (async () => {
+      let answered: string | null = null;
+      while (!left()) {
+        const wanted = latest.current;
+        const began = performance.now();
+        if (wanted === null || wanted !== answered) answered = (await ask()) ? wanted : null;
+        // A slow question is asked less often, so that watching does not load the server.
+        await pause(Math.max(everyMs, 4 * (performance.now() - began)), signal);
+      }
+    })();
+    return () => controller.abort();
+  }, [path, everyMs]);
+
+  if (path === null) return { data: null, error: null, loading: false };
+  const loading = outcome.path !== path;
+  return { data: outcome.data, error: loading ? null : outcome.error, loading };
+}

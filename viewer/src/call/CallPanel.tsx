@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+// Everything that is known about the selected span.
+import { type CallDetail, amount } from '../api/types';
+import type { Query } from '../api/useQuery';
+import { PathSection } from '../pt/PathSection';
+import { formatCount, formatInstant, formatRatio } from '../quantities';
+import { amend } from '../state/route';
+import { useAmountFormat, useTrace } from '../state/trace';
+import { IconButton } from '../ui/Icon';
+import { KIND_NAMES, hasDuration } from '../ui/kinds';
+import { Answer } from '../ui/Notice';
+import { Swatch } from '../ui/ZoneLink';
+import { CallActions } from './CallActions';
+import { LockSection } from './LockSection';
+import { Arguments, Callers, Children, Counters, Fact, Origin, TimeSplit } from './sections';
+
+function Standing({ detail: { call, rank } }: { detail: CallDetail }) {
+  const format = useAmountFormat();
+  if (!call.complete) {
+    return (
+      <p className="warning">
+        {call.unfinished
+          ? 'Unfinished: it was still open at the end of the data, so it took at least this long.'
+          : 'Incomplete: an end of it is not known.'}{' '}
+        It is left out of statistics.
+      </p>
+    );
+  }
+  if (!rank) return null;
+  const median = amount(rank, 'p50');
+  const place = `${rank.exact ? '' : 'about '}#${formatCount(rank.position)}`;
+  return (
+    <p className="muted">
+      <strong>{place}</strong> of {formatCount(rank.count)} by duration
+      {median
+        ? ` · ${formatRatio((amount(call, 'duration') ?? 0) / median)} the median of ${format(median)}`
+        : ''}
+    </p>
+  );
+}
+
+function Details({ detail }: { detail: CallDetail }) {
+  const { unit } = useTrace().session;
+  const format = useAmountFormat();
+  const { call } = detail;
+  return (
+    <>
+      <section>
+        {hasDuration(call.kind) ? (
+          <>
+            <div className="duration">{format(amount(call, 'duration'))}</div>
+            <Standing detail={detail} />
+          </>
+        ) : (
+          <p className="mono">{call.text}</p>
+        )}
+        <CallActions detail={detail} />
+      </section>
+      <LockSection detail={detail} />
+      <Arguments call={call} />
+      <PathSection call={call} />
+      <section>
+        {detail.thread_name && <Fact name="Thread">{detail.thread_name}</Fact>}
+        <Fact name="Start">{formatInstant(unit, BigInt(call.start))}</Fact>
+        {call.kind === 'zone' && <Fact name="Self">{format(amount(call, 'self'))}</Fact>}
+        {detail.site.group_name && <Fact name="Group">{detail.site.group_name}</Fact>}
+      </section>
+      <TimeSplit detail={detail} />
+      <Children detail={detail} />
+      <Counters detail={detail} />
+      <Callers detail={detail} />
+      <Origin detail={detail} />
+    </>
+  );
+}
+
+export function CallPanel({ query }: { query: Query<CallDetail> }) {
+  const call = query.data?.call;
+  return (
+    <section className="panel" aria-label="Selected call">
+      <header>
+        <h2 title={call?.name}>
+          {call?.kind === 'zone' && <Swatch name={call.name} />}
+          {call?.name ?? 'Call'}
+        </h2>
+        {call && call.kind !== 'zone' && (
+          <span className={`badge ${call.kind === 'lock_wait' ? 'bad' : ''}`}>
+            {KIND_NAMES[call.kind]}
+          </span>
+        )}
+        <IconButton icon="close" label="Close (Esc)" onClick={() => amend({ call: null })} />
+      </header>
+      <Answer to={query}>{(detail) => <Details key={detail.call.id} detail={detail} />}</Answer>
+    </section>
+  );
+}

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+// Who made a call wait.
+import { type Call, type CallDetail, type Holder, amount } from '../api/types';
+import { countOf } from '../quantities';
+import { toCall } from '../state/places';
+import { hrefFor } from '../state/route';
+import { useAmountFormat } from '../state/trace';
+
+const MOST_WAITS = 5;
+
+function Wait({ call, holder }: { call: Call; holder: Holder | null }) {
+  const format = useAmountFormat();
+  return (
+    <div className="lock-wait">
+      <p>
+        Waited <strong>{format(amount(call, 'duration'))}</strong> for <strong>{call.name}</strong>
+        {holder ? (
+          <>
+            , held by <strong>{holder.thread_name}</strong>
+            {holder.zone_name ? (
+              <>
+                {' '}
+                in <strong>{holder.zone_name}</strong>
+              </>
+            ) : (
+              ' outside any zone'
+            )}
+            .
+          </>
+        ) : (
+          '. Its holder is not known, as happens after a gap, a pause or a late start.'
+        )}
+      </p>
+      {holder?.call?.text && <p className="mono">{holder.call.text}</p>}
+      {holder?.call && (
+        <a className="button" href={hrefFor(toCall(holder.call))} title="H">
+          Go to the holder
+        </a>
+      )}
+    </div>
+  );
+}
+
+export function LockSection({ detail }: { detail: CallDetail }) {
+  const waits = detail.call.kind === 'lock_wait' ? [detail] : detail.lock_waits;
+  if (waits.length === 0) return null;
+  return (
+    <section aria-label="Lock waits">
+      {waits.slice(0, MOST_WAITS).map(({ call, holder }) => (
+        <Wait key={call.id} call={call} holder={holder} />
+      ))}
+      {waits.length > MOST_WAITS && (
+        <p className="muted">and at least {countOf(waits.length - MOST_WAITS, 'shorter wait')}</p>
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: MIT
+// Sets this session, and other runs of its build, against earlier ones.
+import type { Diff, Metric, Origin, Verdict, ZoneChange } from '../api/analysis';
+import { type Session, type SessionList, amount } from '../api/types';
+import { useQuery } from '../api/useQuery';
+import { NOT_MEASURED, formatDate, formatNumber, formatPercent } from '../quantities';
+import { go, useRoute } from '../state/route';
+import { useAmountFormat, useTrace } from '../state/trace';
+import { Card } from '../ui/Card';
+import { Answer, Notice } from '../ui/Notice';
+import { type Column, Table, numberColumn } from '../ui/Table';
+import { ZoneLink } from '../ui/ZoneLink';
+
+/** No session has a slash in its id, since that is a file's name. */
+const SEPARATOR = '/';
+
+const METRIC_TITLES: Partial<Record<string, string>> = {
+  count: 'Calls',
+  median: 'Median',
+  mean: 'Mean',
+  max: 'Max',
+  rate_over: 'Slow calls',
+};
+
+const VERDICT_TONES: Partial<Record<Verdict, string>> = {
+  regression: 'bad',
+  improvement: 'good',
+  added: 'accent',
+  gone: 'accent',
+  changed: 'accent',
+};
+
+function signedPercent(fraction: number | null): string {
+  if (fraction === null) return NOT_MEASURED;
+  return (fraction < 0 ? '−' : '+') + formatPercent(Math.abs(fraction));
+}
+
+function MetricCell({ metric, zone }: { metric: Metric; zone: ZoneChange }) {
+  const formatTime = useAmountFormat();
+  const { kind, before, after, change, low, high, verdict } = metric;
+  const format = kind === 'time' ? formatTime : kind === 'rate' ? formatPercent : formatNumber;
+  const over = kind === 'rate' ? `Calls over ${formatTime(amount(zone, 'threshold'))}` : undefined;
+  return (
+    <span className="metric" title={over}>
+      <span>
+        {format(before)} → {format(after)}
+      </span>
+      <small className={(verdict && VERDICT_TONES[verdict]) ?? 'muted'}>
+        {change !== null && signedPercent(change)}
+        {(low ?? high) !== null && ` (${signedPercent(low)} to ${signedPercent(high)})`}
+      </small>
+    </span>
+  );
+}
+
+function zoneColumns(zones: ZoneChange[]): Column<ZoneChange>[] {
+  const names = new Set(zones.flatMap(({ metrics }) => metrics.map(({ name }) => name)));
+  const metricColumn = (name: string): Column<ZoneChange> => {
+    const find = (zone: ZoneChange) => zone.metrics.find((metric) => metric.name === name);
+    return {
+      title: METRIC_TITLES[name] ?? name,
+      value: (zone) => find(zone)?.change ?? null,
+      numeric: true,
+      show: (zone) => {
+        const metric = find(zone);
+        return metric && <MetricCell metric={metric} zone={zone} />;
+      },
+    };
+  };
+  return [
+    {
+      title: 'Zone',
+      value: (zone) => zone.name,
+      show: ({ name, verdict }) => (verdict === 'gone' ? name : <ZoneLink name={name} />),
+    },
+    {
+      title: 'Verdict',
+      value: (zone) => zone.verdict,
+      show: ({ verdict, summary }) => (
+        <span className={`badge ${VERDICT_TONES[verdict] ?? ''}`} title={summary}>
+          {verdict.replaceAll('_', ' ')}
+        </span>
+      ),
+    },
+    ...[...names].map(metricColumn),
+  ];
+}
+
+function Comparison({ diff }: { diff: Diff }) {
+  const format = useAmountFormat();
+  const decided = diff.zones.filter(({ verdict }) =>
+    ['regression', 'improvement'].includes(verdict),
+  );
+  const origins: Column<Origin>[] = [
+    { title: 'Call path', value: ({ path }) => path.join(' › '), wide: true },
+    numberColumn('Self before', (origin) => origin.before_self, format),
+    numberColumn('Self after', (origin) => origin.after_self, format),
+    numberColumn('Change', (origin) => origin.change_self, format),
+    numberColumn('Share', (origin) => origin.share, formatPercent),
+  ];
+  return (
+    <>
+      <Card title="Verdict">
+        <div className="prose">
+          <p className="headline">{diff.headline}</p>
+          {decided.slice(0, 10).map(({ name, summary }) => (
+            <p key={name}>
+              <ZoneLink name={name} /> {summary}
+            </p>
+          ))}
+          {diff.notes.map((note) => (
+            <p key={note} className="muted">
+              {note}
+            </p>
+          ))}
+        </div>
+      </Card>
+      <Card title="Zones" hint={`Intervals hold with ${formatPercent(diff.confidence)} confidence`}>
+        <Table columns={zoneColumns(diff.zones)} rows={diff.zones} linked />
+      </Card>
+      {diff.origins.length > 0 && (
+        <Card title="Where the change arose" hint="Self time in each run">
+          <Table columns={origins} rows={diff.origins} />
+        </Card>
+      )}
+    </>
+  );
+}
+
+interface SideProps {
+  title: string;
+  sessions: Session[];
+  chosen: string[];
+  onChange: (ids: string) => void;
+}
+
+function Side({ title, sessions, chosen, onChange }: SideProps) {
+  const toggle = (id: string) => {
+    const next = chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id];
+    onChange(next.join(SEPARATOR));
+  };
+  return (
+    <Card title={title} hint="Several runs a side give firmer answers">
+      <div className="run-list">
+        {sessions.map(({ id, build, started }) => (
+          <label key={id}>
+            <input type="checkbox" checked={chosen.includes(id)} onChange={() => toggle(id)} />
+            <span className="spacer">
+              {id} <span className="muted">{build}</span>
+            </span>
+            <span className="muted">{started !== null && formatDate(BigInt(started))}</span>
+          </label>
+        ))}
+      </div>
+    </Card>
+  );
+}
+
+export function ComparePage() {
+  const { session } = useTrace();
+  const { settings } = useRoute();
+  const list = useQuery<SessionList>('sessions', { revision: null, everyMs: 5000 });
+  const before = (settings.before ?? '').split(SEPARATOR).filter(Boolean);
+  const after = (settings.after ?? session.id).split(SEPARATOR).filter(Boolean);
+  const sides = new URLSearchParams([
+    ...before.map((id) => ['before', id]),
+    ...after.map((id) => ['after', id]),
+  ]);
+  const ready = before.length > 0 && after.length > 0;
+  const diff = useQuery<Diff>(ready ? `diff?${sides.toString()}` : null);
+
+  const choices = ({ sessions }: SessionList) => {
+    const alike = sessions.filter(
+      (s): s is Session => s.problem === null && s.unit === session.unit,
+    );
+    if (alike.length < 2) {
+      return (
+        <Notice title="There is no other session to compare with">
+          <p>Open the viewer on several traces, or compare them in a terminal.</p>
+          <pre>{'perfzone view before.pz after.pz\nperfzone diff before.pz after.pz'}</pre>
+        </Notice>
+      );
+    }
+    return (
+      <div className="columns">
+        <Side
+          title="Before"
+          sessions={alike}
+          chosen={before}
+          onChange={(ids) => go({ before: ids })}
+        />
+        <Side
+          title="After"
+          sessions={alike}
+          chosen={after}
+          onChange={(ids) => go({ after: ids })}
+        />
+      </div>
+    );
+  };
+  return (
+    <div className="page">
+      <Answer to={list}>{choices}</Answer>
+      {ready && <Answer to={diff}>{(data) => <Comparison diff={data} />}</Answer>}
+    </div>
+  );
+}

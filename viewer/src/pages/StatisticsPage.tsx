@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: MIT
+// Statistics by zone, by site and by group.
+import { useState } from 'react';
+import { type Covered, type GroupRow, type Stats, type StatsRow, amount } from '../api/types';
+import { countOf, formatCount, formatNumber, formatSource } from '../quantities';
+import { toZone } from '../state/places';
+import { go, useRoute } from '../state/route';
+import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
+import { Card } from '../ui/Card';
+import { Choice } from '../ui/Choice';
+import { Filter } from '../ui/Filter';
+import { Answer, Notice } from '../ui/Notice';
+import { type Column, Table, barColumn, numberColumn } from '../ui/Table';
+import { ZoneLink } from '../ui/ZoneLink';
+import { ScopeBar } from './ScopeBar';
+
+const WAYS = {
+  name: 'Zones',
+  site: 'Source lines',
+  group: 'Groups',
+  async: 'Async',
+  frame: 'Frames',
+};
+type Way = keyof typeof WAYS;
+
+function counterOf(row: StatsRow, name: string) {
+  return row.counters.find((counter) => counter.name === name && counter.calls > 0);
+}
+
+function perCall(row: StatsRow, name: string): number | null {
+  const counter = counterOf(row, name);
+  return counter && counter.total !== null ? counter.total / counter.calls : null;
+}
+
+/** Only where both were measured on as many calls, or the ratio would mix different calls. */
+function ipcOf(row: StatsRow): number | null {
+  const [instructions, cycles] = [counterOf(row, 'instructions'), counterOf(row, 'cycles')];
+  if (!instructions?.total || !cycles?.total || instructions.calls !== cycles.calls) return null;
+  return instructions.total / cycles.total;
+}
+
+function counterColumns(rows: StatsRow[]): Column<StatsRow>[] {
+  const names = new Set(rows.flatMap((row) => row.counters.map(({ name }) => name)));
+  const columns = [...names].map((name): Column<StatsRow> => ({
+    title: `${name} / call`,
+    help: 'The mean over the calls on which it was measured; ≈ marks estimates',
+    value: (row) => perCall(row, name),
+    show: (row) =>
+      (counterOf(row, name)?.estimated_calls ? '≈ ' : '') + formatNumber(perCall(row, name)),
+    numeric: true,
+  }));
+  if (rows.some((row) => ipcOf(row) !== null))
+    columns.push(numberColumn('IPC', ipcOf, formatNumber));
+  return columns;
+}
+
+function ZoneTable({ rows, way }: { rows: StatsRow[]; way: Way }) {
+  const format = useAmountFormat();
+  const kind = way === 'async' || way === 'frame' ? way : 'zone';
+  const columns: Column<StatsRow>[] = [
+    {
+      title: 'Name',
+      value: (row) => row.name,
+      show: (row) => (
+        <>
+          <ZoneLink name={row.name} kind={kind} />{' '}
+          <span className="muted">{way === 'site' ? formatSource(row) : row.group_name}</span>
+        </>
+      ),
+      wide: true,
+    },
+    numberColumn('Calls', (row) => row.count),
+    barColumn('Total', rows, (row) => amount(row, 'total'), format),
+    ...(kind === 'zone' ? [barColumn('Self', rows, (row) => amount(row, 'self'), format)] : []),
+    numberColumn('Min', (row) => amount(row, 'min'), format),
+    numberColumn('Median', (row) => amount(row, 'p50'), format),
+    numberColumn('p99', (row) => amount(row, 'p99'), format),
+    numberColumn('Max', (row) => amount(row, 'max'), format),
+    ...counterColumns(rows),
+  ];
+  if (rows.some((row) => row.incomplete > 0)) {
+    const help = 'Calls with an end that is not known; they are in no other column';
+    columns.push({ ...numberColumn('Incomplete', (row: StatsRow) => row.incomplete), help });
+  }
+  return (
+    <Table
+      columns={columns}
+      rows={rows}
+      linked
+      order="-Total"
+      onPick={(row) => go(toZone(row.name, kind))}
+    />
+  );
+}
+
+function GroupTable({ rows }: { rows: GroupRow[] }) {
+  const format = useAmountFormat();
+  const counters = new Set(rows.flatMap((row) => row.counters.map(({ name }) => name)));
+  const columns: Column<GroupRow>[] = [
+    { title: 'Name', value: (row) => row.name, wide: true },
+    numberColumn('Calls', (row) => row.count),
+    barColumn('Total', rows, (row) => amount(row, 'total'), format),
+    barColumn('Self', rows, (row) => amount(row, 'self'), format),
+    ...[...counters].map((name) =>
+      numberColumn<GroupRow>(
+        `${name}, self`,
+        (row) => row.counters.find((counter) => counter.name === name)?.self ?? null,
+        formatNumber,
+      ),
+    ),
+  ];
+  return <Table columns={columns} rows={rows} linked order="-Total" />;
+}
+
+type Rows = Stats | ({ groups: GroupRow[] } & Covered);
+
+function AnyTable({ data, way, filter }: { data: Rows; way: Way; filter: string }) {
+  const matches = ({ name }: { name: string }) => name.toLowerCase().includes(filter.toLowerCase());
+  if ('groups' in data) {
+    if (data.groups.length > 0) return <GroupTable rows={data.groups.filter(matches)} />;
+    return (
+      <Notice title="No zone here is in a group">
+        Give zones one with <code>PZ_ZONE_IN("render/shadows", "name")</code>.
+      </Notice>
+    );
+  }
+  if (data.rows.length === 0)
+    return <Notice title="Nothing of this kind ends here">Try another range or thread.</Notice>;
+  return (
+    <>
+      <ZoneTable rows={data.rows.filter(matches)} way={way} />
+      {data.row_count > data.rows.length && (
+        <p className="footnote">
+          These are the {formatCount(data.rows.length)} greatest of {countOf(data.row_count, 'row')}
+          .
+        </p>
+      )}
+    </>
+  );
+}
+
+export function StatisticsPage() {
+  const { settings } = useRoute();
+  const [filter, setFilter] = useState('');
+  const way = (Object.keys(WAYS) as Way[]).find((known) => known === settings.by) ?? 'name';
+  const ofThreads = way !== 'async' && way !== 'frame';
+  const { threads, ...range } = useScope();
+  const query = useTraceQuery<Rows>(way === 'group' ? 'groups' : 'stats', {
+    ...range,
+    ...(ofThreads ? { threads } : { kind: way }),
+    by: way === 'site' ? way : null,
+  });
+
+  return (
+    <div className="page">
+      <ScopeBar answer={query.data} threads={ofThreads}>
+        <Choice label="Rows" options={WAYS} value={way} onChange={(by) => go({ by })} />
+      </ScopeBar>
+      <Card
+        title={WAYS[way]}
+        hint={
+          way === 'group'
+            ? 'Nested zones of one group count once'
+            : 'Pick a row for its histogram, its slow calls and their cause'
+        }
+        tools={<Filter onChange={setFilter} />}
+      >
+        <Answer to={query}>{(data) => <AnyTable data={data} way={way} filter={filter} />}</Answer>
+      </Card>
+    </div>
+  );
+}

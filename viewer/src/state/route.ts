@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+// The URL's fragment holds the whole view: #/SESSION/PAGE?NAME=VALUE...
+import { useSyncExternalStore } from 'react';
+import { queryString } from '../api/client';
+
+export interface Route {
+  session: string | null;
+  page: string;
+  settings: Partial<Record<Setting, string>>;
+}
+
+/** Settings outlive a change of page, so that coming back finds things as they were. */
+export type Setting =
+  | 'view' // FROM..TO on the timeline
+  | 'follow' // the width of the view while it follows a live session
+  | 'call'
+  | 'toggled' // rows that are folded or unfolded against their default
+  | 'colour'
+  | 'q'
+  | 'range' // FROM..TO that statistics cover
+  | 'threads'
+  | 'by'
+  | 'sort'
+  | 'root' // of the flame graph
+  | 'lock'
+  | 'zone'
+  | 'kind'
+  | 'durations' // FROM..TO picked on the histogram
+  | 'against'
+  | 'value'
+  | 'before'
+  | 'after'
+  | 'sql';
+
+/** Null removes a setting. */
+export type Change = { page?: string } & Partial<Record<Setting, string | null>>;
+
+function parse(fragment: string): Route {
+  const [, session, page, query] = /^#\/([^/?]+)\/?([^?]*)\??(.*)$/s.exec(fragment) ?? [];
+  return {
+    // Unlike decodeURIComponent, this puts up with a link that was cut short.
+    session: session ? new URLSearchParams(`s=${session.replaceAll('+', '%2B')}`).get('s') : null,
+    page: page ? page : 'timeline',
+    settings: Object.fromEntries(new URLSearchParams(query)),
+  };
+}
+
+let current = parse(location.hash);
+const listeners = new Set<() => void>();
+
+function refresh(): void {
+  current = parse(location.hash);
+  for (const listener of listeners) listener();
+}
+addEventListener('hashchange', refresh);
+
+function subscribe(listener: () => void): () => void {
+  listeners.add(listener);
+  return () => listeners.delete(listener);
+}
+
+export function useRoute(): Route {
+  return useSyncExternalStore(subscribe, () => current);
+}
+
+export function sessionHref(session: string): string {
+  return `#/${encodeURIComponent(session)}/timeline`;
+}
+
+export function hrefFor({ page = current.page, ...settings }: Change): string {
+  const query = queryString({ ...current.settings, ...settings });
+  return `#/${encodeURIComponent(current.session ?? '')}/${page}${query}`;
+}
+
+/** Changes the view as a step that Back undoes. */
+export function go(change: Change): void {
+  const href = hrefFor(change);
+  if (href !== location.hash) history.pushState(null, '', href);
+  refresh();
+}
+
+/** Changes the view without adding to the history. */
+export function amend(change: Change): void {
+  history.replaceState(null, '', hrefFor(change));
+  refresh();
+}

@@ -1,0 +1,163 @@
+// SPDX-License-Identifier: MIT
+// The timeline's toolbar, labels and canvases.
+import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
+import type { Call, CallDetail, Overview } from '../api/types';
+import { formatInstant } from '../quantities';
+import { amend, go, useRoute } from '../state/route';
+import { useTheme } from '../state/theme';
+import { useTrace, useTraceQuery } from '../state/trace';
+import { useKeys } from '../state/useKeys';
+import { type TimeRange, parseRange, rangeOf, rangeText } from '../time/viewport';
+import { Notice } from '../ui/Notice';
+import { type Hover, listenForGestures } from './gestures';
+import { RowLabels } from './RowLabels';
+import { type Content, Scene, type Status } from './scene';
+import { Toolbar } from './Toolbar';
+import { Tooltip } from './Tooltip';
+import { useColouring } from './useColouring';
+import { useFolds } from './useFolds';
+import { useLinkedView, wholeTrace } from './useLinkedView';
+
+const OVERVIEW_CELLS = 400;
+const OVERVIEW_EVERY_MS = 500;
+
+interface Props {
+  selected: CallDetail | null;
+  /** A call is selected, though it may not have been read yet. */
+  selecting: boolean;
+  matches: Call[] | null;
+}
+
+function sameStatus(a: Status, b: Status): boolean {
+  return a.base === b.base && a.error === b.error && a.extent === b.extent;
+}
+
+export function Timeline({ selected, selecting, matches }: Props) {
+  const { session } = useTrace();
+  const { settings } = useRoute();
+  const [scene, setScene] = useState<Scene | null>(null);
+  const [hover, setHover] = useState<Hover | null>(null);
+  const [status, setStatus] = useState<Status>({ base: 0n, extent: null, error: null });
+
+  const call = selected?.call ?? null;
+  const { layout, toggle } = useFolds(scene?.elements.scroller, call);
+  const range = useMemo(() => parseRange(settings.range), [settings.range]);
+  const content: Content = {
+    session,
+    layout,
+    range,
+    selected,
+    matches: matches ?? [],
+    colouring: useColouring(),
+    theme: useTheme(),
+    overview: useTraceQuery<Overview>('overview', { cells: OVERVIEW_CELLS }, OVERVIEW_EVERY_MS)
+      .data,
+  };
+  const moved = useLinkedView(scene, call, selecting);
+
+  const latest = useRef({ content, moved, status });
+  useLayoutEffect(() => {
+    latest.current = { content, moved, status };
+    scene?.show(content);
+  });
+
+  const overview = useRef<HTMLCanvasElement>(null);
+  const ruler = useRef<HTMLCanvasElement>(null);
+  const tracks = useRef<HTMLCanvasElement>(null);
+  const scroller = useRef<HTMLDivElement>(null);
+  const labels = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (!overview.current || !ruler.current || !tracks.current) return undefined;
+    if (!scroller.current || !labels.current) return undefined;
+    const elements = {
+      overview: overview.current,
+      ruler: ruler.current,
+      tracks: tracks.current,
+      scroller: scroller.current,
+      labels: labels.current,
+    };
+    const made = new Scene(elements, latest.current.content, {
+      moved: () => {
+        setHover(null);
+        latest.current.moved();
+      },
+      painted: (next) => {
+        if (!sameStatus(next, latest.current.status)) setStatus(next);
+      },
+    });
+    const listening = new AbortController();
+    const actions = {
+      hover: setHover,
+      select: (id: string | null) => {
+        // A selected call would slide out of a view that follows.
+        if (id !== null) made.camera.panBy(0);
+        amend({ call: id });
+      },
+      selectRange: (picked: TimeRange | null) => amend({ range: picked && rangeText(picked) }),
+      show: (shown: TimeRange) => {
+        made.camera.show(shown);
+        made.camera.panBy(0);
+      },
+    };
+    listenForGestures(made, actions, listening.signal);
+    setScene(made);
+    return () => {
+      listening.abort();
+      made.close();
+    };
+  }, []);
+
+  const showAll = () => go({ view: rangeText(wholeTrace(BigInt(session.end))), follow: null });
+  const toggleFollowing = () => {
+    if (!scene || session.state !== 'live') return;
+    const { following, view } = scene.camera;
+    if (following) go({ view: rangeText(rangeOf(view)), follow: null });
+    else go({ view: null, follow: String(Math.round(view.span)) });
+  };
+  useKeys({
+    0: showAll,
+    l: toggleFollowing,
+    escape: () => amend(settings.call ? { call: null } : { range: null }),
+  });
+
+  return (
+    <section className="timeline" aria-label="Timeline">
+      <Toolbar
+        range={range}
+        extent={status.extent}
+        onShowAll={showAll}
+        onFollow={toggleFollowing}
+      />
+      <div className="strip">
+        <div className="corner">Overview</div>
+        <canvas ref={overview} className="overview" />
+      </div>
+      <div className="strip">
+        <div className="corner base" title="The ruler counts from here">
+          {status.base > 0n && formatInstant(session.unit, status.base)}
+        </div>
+        <canvas ref={ruler} className="ruler" title="Drag to select a range" />
+      </div>
+      <div ref={scroller} className="scroller">
+        <div className="rows" style={{ height: layout.height }}>
+          <div ref={labels} className="labels">
+            {scene && (
+              <RowLabels layout={layout} scroller={scene.elements.scroller} onToggle={toggle} />
+            )}
+          </div>
+          <canvas ref={tracks} className="tracks" aria-busy="true" />
+        </div>
+      </div>
+      {layout.rows.length === 0 && (
+        <Notice
+          title={session.state === 'live' ? 'Waiting for the first zone' : 'Nothing was recorded'}
+        >
+          Mark code with <code>PZ_ZONE("name")</code>, or compile it with{' '}
+          <code>-finstrument-functions</code>.
+        </Notice>
+      )}
+      {status.error && <Notice title="The timeline cannot be drawn">{status.error}</Notice>}
+      {hover && <Tooltip hover={hover} />}
+    </section>
+  );
+}

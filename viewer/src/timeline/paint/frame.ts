@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+// What the painters of one picture share.
+import type { TrackBoxes, Unit } from '../../api/types';
+import type { Theme } from '../../state/theme';
+import { type Viewport, offsetOf } from '../../time/viewport';
+import type { ZoneColours } from '../colouring';
+import type { Lane, Row } from '../layout';
+import type { Tile } from '../tiles';
+import type { Surface } from './surface';
+
+/** Turns the times of one tile into pixels: x = origin + offset * scale. */
+export interface Projection {
+  origin: number;
+  scale: number;
+}
+
+export function projectionOf(view: Viewport, width: number, from: bigint): Projection {
+  const scale = width / view.span;
+  return { origin: offsetOf(view, from) * scale, scale };
+}
+
+export function xOf(view: Viewport, width: number, time: bigint): number {
+  return projectionOf(view, width, time).origin;
+}
+
+export interface Frame extends Projection {
+  surface: Surface;
+  tile: Tile;
+  colours: ZoneColours;
+  /** Whether colour tells how slow or costly a call was, so that rare calls must stand out. */
+  heat: boolean;
+  theme: Theme;
+  unit: Unit;
+  scrollTop: number;
+  /** Where the recording ends. */
+  endX: number;
+}
+
+export type LanePainter = (frame: Frame, lane: Lane, boxes: TrackBoxes, row: Row) => void;
+
+/** Calls `visit` with the edges of each box that is on screen. */
+export function eachBox(
+  { origin, scale }: Projection,
+  width: number,
+  boxes: TrackBoxes,
+  visit: (index: number, left: number, right: number) => void,
+): void {
+  const { start, length } = boxes;
+  for (let index = 0; index < start.length; index++) {
+    const from = start[index] ?? 0;
+    const left = origin + from * scale;
+    const right = origin + (from + (length[index] ?? 0)) * scale;
+    if (right >= -4 && left <= width + 4)
+      visit(index, Math.max(-8, left), Math.min(width + 8, right));
+  }
+}
+
+export function nameOf(tile: Tile, boxes: TrackBoxes, index: number): string {
+  return tile.names.get(boxes.site[index] ?? 0) ?? '';
+}

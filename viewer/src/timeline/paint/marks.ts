@@ -1,0 +1,101 @@
+// SPDX-License-Identifier: MIT
+// Paints messages, frames and gaps.
+import type { TrackBoxes } from '../../api/types';
+import { HEAT } from '../../colours';
+import { countOf, formatAmount } from '../../quantities';
+import { type LanePainter, eachBox, nameOf } from './frame';
+import { Batch } from './surface';
+
+const LATE_FRAME_RATIO = 1.5;
+
+export const paintMessages: LanePainter = (frame, lane, boxes) => {
+  const { surface } = frame;
+  const { context, inks } = surface;
+  const top = lane.top - frame.scrollTop;
+  const marks: { index: number; x: number }[] = [];
+  eachBox(frame, surface.width, boxes, (index, x) => marks.push({ index, x }));
+
+  context.beginPath();
+  for (const { x } of marks) {
+    context.moveTo(x - 4, top + 4);
+    context.lineTo(x + 4, top + 4);
+    context.lineTo(x, top + 11);
+  }
+  context.fillStyle = inks.accent;
+  context.fill();
+
+  marks.forEach(({ index, x }, order) => {
+    const room = (marks[order + 1]?.x ?? surface.width) - x - 16;
+    if (room < 40) return;
+    const count = boxes.count[index] ?? 1;
+    const text = count > 1 ? countOf(count, 'message') : boxes.text?.[index];
+    surface.write(
+      text ?? nameOf(frame.tile, boxes, index),
+      inks['text-muted'],
+      x + 8,
+      top + 7,
+      room,
+    );
+  });
+};
+
+const usualFrames = new WeakMap<TrackBoxes, number>();
+
+function usualFrame(boxes: TrackBoxes): number {
+  let usual = usualFrames.get(boxes);
+  if (usual === undefined) {
+    const means = Float64Array.from(boxes.busy, (busy, i) => busy / (boxes.count[i] ?? 1)).sort();
+    usual = means[(means.length - 1) >> 1] ?? 1;
+    usualFrames.set(boxes, usual);
+  }
+  return usual;
+}
+
+/** A bar for each frame, as high as it was long. */
+export const paintFrames: LanePainter = (frame, lane, boxes) => {
+  const { surface } = frame;
+  const usual = usualFrame(boxes);
+  const heat = HEAT[frame.theme];
+  const bottom = lane.top + lane.levelHeight - frame.scrollTop;
+  const bars = new Batch(surface);
+  const labels: { index: number; x: number; room: number }[] = [];
+
+  eachBox(frame, surface.width, boxes, (index, left, right) => {
+    const ratio = (boxes.longest[index] ?? 0) / Math.max(1, usual);
+    const height = Math.round(lane.levelHeight * Math.max(0.1, Math.min(1, ratio / 2)));
+    const colour = heat[ratio >= LATE_FRAME_RATIO ? 3 : 0] ?? '';
+    bars.add(colour, left, right - left > 3 ? right - 1 : right, bottom - height, height);
+    const x = Math.max(0, left) + 4;
+    if (right - x > 48 && height > 12) labels.push({ index, x, room: right - x - 2 });
+  });
+  bars.flush(heat);
+  for (const { index, x, room } of labels) {
+    const length = formatAmount(frame.unit, boxes.longest[index] ?? 0);
+    surface.write(length, surface.inks['on-zone'], x, bottom - 7, room);
+  }
+};
+
+export function gapText(boxes: TrackBoxes, index: number): string {
+  const lost = boxes.high?.[index];
+  if (boxes.count[index] !== 1) return countOf(boxes.count[index] ?? 0, 'gap');
+  return lost ? `${countOf(lost, 'event')} lost` : 'nothing recorded';
+}
+
+export const paintGaps: LanePainter = (frame, _lane, boxes, row) => {
+  const { surface } = frame;
+  const { inks } = surface;
+  const top = row.top - frame.scrollTop;
+  eachBox(frame, surface.width, boxes, (index, left, right) => {
+    const width = Math.max(2, right - left);
+    surface.fill(inks.surface, left, top, width, row.height - 1, 0.6);
+    surface.fill(surface.hatching(inks.warning), left, top, width, row.height - 1, 0.45);
+    surface.fill(inks.warning, left, top, width, 2);
+
+    const text = `${nameOf(frame.tile, boxes, index)}: ${gapText(boxes, index)}`;
+    const textWidth = surface.widthOf(text);
+    if (width < textWidth + 24) return;
+    const x = left + (width - textWidth) / 2;
+    surface.fill(inks.surface, x - 6, top + row.height / 2 - 9, textWidth + 12, 18);
+    surface.write(text, inks.text, x, top + row.height / 2);
+  });
+};

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+// Paints the main picture: the rows, and over them the selection.
+import type { Call, Kind } from '../../api/types';
+import { extentOf } from '../../state/places';
+import type { Ticks } from '../../time/ticks';
+import type { TimeRange, Viewport } from '../../time/viewport';
+import { type Layout, type Row, bandOf } from '../layout';
+import { type Frame, type LanePainter, xOf } from './frame';
+import { paintFrames, paintGaps, paintMessages } from './marks';
+import { paintPlot } from './plot';
+import { paintLockHolds, paintLockWaits, paintNamedSpans, paintStates, paintZones } from './spans';
+import type { Surface } from './surface';
+
+const PAINTERS: Record<Kind, LanePainter> = {
+  zone: paintZones,
+  lock_wait: paintLockWaits,
+  lock_hold: paintLockHolds,
+  thread_state: paintStates,
+  message: paintMessages,
+  gap: paintGaps,
+  allocation: paintNamedSpans,
+  plot: paintPlot,
+  frame: paintFrames,
+  async: paintNamedSpans,
+};
+
+export interface Sight {
+  surface: Surface;
+  view: Viewport;
+  layout: Layout;
+  scrollTop: number;
+}
+
+export function paintBackdrop(
+  { surface, view, scrollTop }: Sight,
+  rows: Row[],
+  ticks: Ticks,
+): void {
+  const { inks, width, height } = surface;
+  for (const { time } of ticks.marks) surface.fill(inks.grid, xOf(view, width, time), 0, 1, height);
+  for (const row of rows) {
+    const top = row.top - scrollTop;
+    if (row.role !== 'track') surface.fill(inks['surface-raised'], 0, top, width, row.height);
+    surface.fill(inks.border, 0, top + row.height - 1, width, 1);
+  }
+}
+
+export function paintRows(frame: Frame, rows: Row[]): void {
+  for (const row of rows) {
+    for (const lane of row.lanes) {
+      const boxes = frame.tile.tracks.get(lane.track.id);
+      if (boxes) PAINTERS[lane.track.kind](frame, lane, boxes, row);
+    }
+  }
+}
+
+/** Marks the time of which retention has kept only summaries and the slowest calls. */
+export function paintThinnedTime({ surface, view }: Sight, detailFrom: bigint): void {
+  const { inks, width, height } = surface;
+  const left = surface.clip(xOf(view, width, 0n));
+  const right = surface.clip(xOf(view, width, detailFrom));
+  if (right <= Math.max(0, left)) return;
+  surface.fill(inks['text-muted'], left, 0, right - left, height, 0.08);
+  surface.fill(inks['text-muted'], right, 0, 1, height);
+  const text = 'Older detail was dropped: summaries and the slowest calls remain';
+  const x = Math.max(0, left) + 8;
+  surface.write(text, inks['text-muted'], x, height - 12, right - x - 4);
+}
+
+export function paintRange(surface: Surface, view: Viewport, { from, to }: TimeRange): void {
+  const { inks, width, height } = surface;
+  const left = surface.clip(xOf(view, width, from));
+  const right = surface.clip(xOf(view, width, to));
+  surface.fill(inks.accent, left, 0, right - left, height, 0.12);
+  for (const x of [left, right]) surface.fill(inks.accent, x, 0, 1, height);
+}
+
+function placeOf({ surface, view, layout, scrollTop }: Sight, call: Call) {
+  const band = bandOf(layout, call.track_id, call.depth);
+  if (!band) return null;
+  const { from, to } = extentOf(call);
+  const left = surface.clip(xOf(view, surface.width, from));
+  const right = Math.max(left + 2, surface.clip(xOf(view, surface.width, to)));
+  return { left, right, top: band.top - scrollTop, height: band.height - 1 };
+}
+
+export function paintOutline(sight: Sight, call: Call, colour: string, lineWidth: number): void {
+  const place = placeOf(sight, call);
+  if (!place) return;
+  const { context } = sight.surface;
+  const left = sight.surface.snap(place.left);
+  context.strokeStyle = colour;
+  context.lineWidth = lineWidth;
+  context.strokeRect(left, place.top, sight.surface.snap(place.right) - left, place.height);
+}
+
+/** An arrow from a wait for a lock to the zone that held it. */
+export function paintArrow(sight: Sight, wait: Call, holder: Call): void {
+  const from = placeOf(sight, wait);
+  const to = placeOf(sight, holder);
+  if (!from || !to) return;
+  const { context, inks } = sight.surface;
+  const x = (Math.max(from.left, to.left) + Math.min(from.right, to.right)) / 2;
+  const direction = to.top > from.top ? 1 : -1;
+  const tail = from.top + (direction > 0 ? from.height : 0);
+  const tip = to.top + (direction > 0 ? 0 : to.height);
+
+  context.strokeStyle = context.fillStyle = inks.danger;
+  context.lineWidth = 2;
+  context.beginPath();
+  context.moveTo(x, tail);
+  context.lineTo(x, tip - 7 * direction);
+  context.stroke();
+  context.beginPath();
+  context.moveTo(x, tip);
+  context.lineTo(x - 5, tip - 9 * direction);
+  context.lineTo(x + 5, tip - 9 * direction);
+  context.fill();
+  paintOutline(sight, holder, inks.danger, 2);
+}

@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: MIT
+// A table that sorts by any column, and shows its first rows until more are asked for.
+import { type ReactNode, useState } from 'react';
+import { formatCount } from '../quantities';
+import { amend, useRoute } from '../state/route';
+
+const ROWS_AT_A_TIME = 200;
+
+export interface Column<Row> {
+  title: string;
+  help?: string;
+  /** What the column sorts by. Nulls go last. */
+  value: (row: Row) => number | bigint | string | null;
+  show?: (row: Row) => ReactNode;
+  numeric?: boolean;
+  /** Takes the width that the others leave, and is cut short rather than wrapped. */
+  wide?: boolean;
+}
+
+export function numberColumn<Row>(
+  title: string,
+  value: (row: Row) => number | null,
+  format: (value: number | null) => ReactNode = formatCount,
+): Column<Row> {
+  return { title, value, show: (row) => format(value(row)), numeric: true };
+}
+
+/** A number with a bar behind it, as a share of the greatest in `rows`. */
+export function barColumn<Row>(
+  title: string,
+  rows: readonly Row[],
+  value: (row: Row) => number | null,
+  format: (value: number | null) => ReactNode,
+): Column<Row> {
+  const greatest = rows.reduce((most, row) => Math.max(most, value(row) ?? 0), 0) || 1;
+  return numberColumn(title, value, (figure) => (
+    <span className="with-bar">
+      {format(figure)}
+      <span className="bar">
+        <span style={{ width: `${(100 * Math.max(0, figure ?? 0)) / greatest}%` }} />
+      </span>
+    </span>
+  ));
+}
+
+interface Props<Row> {
+  columns: Column<Row>[];
+  rows: readonly Row[];
+  /** A page's main table keeps its order in the URL. */
+  linked?: boolean;
+  /** The order that the rows come in: a column's title, after "-" if descending. */
+  order?: string;
+  rowClass?: (row: Row) => string | undefined;
+  onPick?: (row: Row) => void;
+}
+
+function sorted<Row>(rows: readonly Row[], column: Column<Row>, descending: boolean): Row[] {
+  return [...rows].sort((one, other) => {
+    const [a, b] = [column.value(one), column.value(other)];
+    if (a === null || b === null) return Number(a === null) - Number(b === null);
+    const texts = typeof a === 'string' && typeof b === 'string';
+    const order = texts
+      ? a.localeCompare(b, 'en', { numeric: true })
+      : Number(a > b) - Number(a < b);
+    return descending ? -order : order;
+  });
+}
+
+export function Table<Row>({ columns, rows, linked, order = '', rowClass, onPick }: Props<Row>) {
+  const { settings } = useRoute();
+  const [ownOrder, setOwnOrder] = useState<string>();
+  const [limit, setLimit] = useState(ROWS_AT_A_TIME);
+
+  const columnOf = (sort?: string) =>
+    columns.find(({ title }) => title === sort?.replace(/^-/, ''));
+  const chosen = linked ? settings.sort : ownOrder;
+  const sort = chosen !== undefined && columnOf(chosen) ? chosen : order;
+  const sortColumn = columnOf(sort);
+  const descending = sort.startsWith('-');
+  const shown = (sortColumn ? sorted(rows, sortColumn, descending) : rows).slice(0, limit);
+
+  const sortBy = (column: Column<Row>) => {
+    const next = ((column === sortColumn ? !descending : column.numeric) ? '-' : '') + column.title;
+    if (linked) amend({ sort: next });
+    else setOwnOrder(next);
+  };
+  const classOf = ({ numeric, wide }: Column<Row>) => (numeric ? 'numeric' : wide ? 'wide' : '');
+
+  return (
+    <div className="table">
+      <table className={onPick && 'pickable'}>
+        <thead>
+          <tr>
+            {columns.map((column, index) => (
+              <th
+                key={index}
+                className={classOf(column)}
+                title={column.help}
+                aria-sort={
+                  column === sortColumn ? (descending ? 'descending' : 'ascending') : undefined
+                }
+              >
+                <button onClick={() => sortBy(column)}>{column.title}</button>
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {shown.map((row, rowIndex) => (
+            <tr
+              key={rowIndex}
+              className={rowClass?.(row)}
+              onClick={({ target }) => {
+                if (target instanceof Element && !target.closest('a')) onPick?.(row);
+              }}
+            >
+              {columns.map((column, index) => (
+                <td key={index} className={classOf(column)}>
+                  {column.show ? column.show(row) : column.value(row)?.toString()}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+      {rows.length > limit && (
+        <button className="more" onClick={() => setLimit(limit * 3)}>
+          Show more of the {formatCount(rows.length)} rows
+        </button>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+// A zone's slowest calls, narrowed to the durations or the argument value that was picked.
+import { useState } from 'react';
+import type { Parameters } from '../api/client';
+import { type Call, type CallList, type Kind, amount, threadName } from '../api/types';
+import { countOf, formatCount, formatInstant, formatNumber } from '../quantities';
+import { toCall } from '../state/places';
+import { amend, go, hrefFor, useRoute } from '../state/route';
+import { useAmountFormat, useTrace, useTraceQuery } from '../state/trace';
+import { Card } from '../ui/Card';
+import { IconButton } from '../ui/Icon';
+import { hasDuration } from '../ui/kinds';
+import { Answer, Notice } from '../ui/Notice';
+import { type Column, Table, numberColumn } from '../ui/Table';
+import type { Durations } from './HistogramChart';
+
+const FIRST_LIMIT = 50;
+const GREATEST_LIMIT = 10_000;
+
+function Calls({ calls, kind }: { calls: Call[]; kind: Kind }) {
+  const { session, catalog } = useTrace();
+  const format = useAmountFormat();
+  const threads = new Map(catalog.tracks.map((track) => [track.id, track]));
+  const counters = new Set(calls.flatMap((call) => call.counters.map(({ name }) => name)));
+
+  const columns: Column<Call>[] = [
+    {
+      title: 'Start',
+      value: (call) => BigInt(call.start),
+      show: (call) => (
+        <a href={hrefFor(toCall(call))}>{formatInstant(session.unit, BigInt(call.start))}</a>
+      ),
+    },
+    {
+      title: 'Thread',
+      value: (call) => {
+        const thread = threads.get(call.thread_id ?? '');
+        return thread ? threadName(thread) : null;
+      },
+    },
+    {
+      title: 'Arguments',
+      value: (call) => call.text,
+      show: (call) => <span className="mono">{call.text}</span>,
+      wide: true,
+    },
+  ];
+  if (hasDuration(kind))
+    columns.push(numberColumn('Duration', (call) => amount(call, 'duration'), format));
+  if (kind === 'zone') columns.push(numberColumn('Self', (call) => amount(call, 'self'), format));
+  for (const name of counters) {
+    const value = (call: Call) =>
+      call.counters.find((counter) => counter.name === name)?.value ?? null;
+    columns.push(numberColumn(name, value, formatNumber));
+  }
+  return (
+    <Table
+      columns={columns}
+      rows={calls}
+      order={hasDuration(kind) ? '-Duration' : 'Start'}
+      onPick={(call) => go(toCall(call))}
+    />
+  );
+}
+
+function Narrowing({ text, onClear }: { text: string; onClear: () => void }) {
+  return (
+    <span className="chip">
+      {text}
+      <IconButton icon="close" label="Show all calls" onClick={onClear} />
+    </span>
+  );
+}
+
+interface Props {
+  zone: Parameters;
+  kind: Kind;
+  picked: Durations | null;
+}
+
+export function CallsCard({ zone, kind, picked }: Props) {
+  const format = useAmountFormat();
+  const [limit, setLimit] = useState(FIRST_LIMIT);
+  const { arg, value, low, high } = Object.fromEntries(
+    new URLSearchParams(useRoute().settings.value),
+  );
+  const query = useTraceQuery<CallList>('calls', {
+    ...zone,
+    ...{ arg, value, low, high },
+    min_duration: picked?.low,
+    max_duration: picked?.high,
+    sort: hasDuration(kind) ? 'duration' : 'start',
+    limit,
+  });
+
+  const { calls = [], more, partial } = query.data ?? {};
+  const which = `The ${hasDuration(kind) ? 'slowest' : 'first'} ${formatCount(calls.length)}`;
+  return (
+    <Card
+      title="Calls"
+      hint={
+        query.data &&
+        (more ? which : countOf(calls.length, 'call')) +
+          (partial ? '; time ran out, so there may be more' : '')
+      }
+      tools={
+        <>
+          {picked && (
+            <Narrowing
+              text={`${format(picked.low)} to ${format(picked.high)}`}
+              onClear={() => amend({ durations: null })}
+            />
+          )}
+          {arg && (
+            <Narrowing
+              text={`${arg} = ${value ?? `${low ?? ''} to ${high ?? ''}`}`}
+              onClear={() => amend({ value: null })}
+            />
+          )}
+        </>
+      }
+    >
+      <Answer to={query}>
+        {() =>
+          calls.length === 0 ? (
+            <Notice title="No call matches" />
+          ) : (
+            <div className="short">
+              <Calls calls={calls} kind={kind} />
+              {more && limit < GREATEST_LIMIT && (
+                <button
+                  className="more"
+                  onClick={() => setLimit(Math.min(GREATEST_LIMIT, limit * 4))}
+                >
+                  Fetch more calls
+                </button>
+              )}
+            </div>
+          )
+        }
+      </Answer>
+    </Card>
+  );
+}

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+// One zone, or any other named kind of span: how long its calls take, and why some are slow.
+import type { Parameters } from '../api/client';
+import { type Histogram, type Kind, amount } from '../api/types';
+import { ScopeBar } from '../pages/ScopeBar';
+import { PathsCard } from '../pt/PathsCard';
+import { formatCount, formatSource } from '../quantities';
+import { amend, useRoute } from '../state/route';
+import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
+import { parseRange } from '../time/viewport';
+import { Card, Figures } from '../ui/Card';
+import { KIND_NAMES, hasDuration, isKind } from '../ui/kinds';
+import { Answer, Notice } from '../ui/Notice';
+import { Swatch } from '../ui/ZoneLink';
+import { CallsCard } from './CallsCard';
+import { type Durations, HistogramChart } from './HistogramChart';
+import { AgainstValues, OverTime } from './Relations';
+import { WhyCard } from './WhyCard';
+
+const PROCESS_KINDS: Kind[] = ['async', 'frame', 'plot', 'allocation'];
+
+interface Props {
+  name: string;
+  kind: Kind;
+  zone: Parameters;
+  histogram: Histogram;
+}
+
+function pick(durations: Durations | null): void {
+  amend({ durations: durations && `${durations.low}..${durations.high + 1}`, value: null });
+}
+
+function Findings({ name, kind, zone, histogram }: Props) {
+  const format = useAmountFormat();
+  const range = parseRange(useRoute().settings.durations);
+  const picked = range && { low: Number(range.from), high: Number(range.to) - 1 };
+  if (!hasDuration(kind)) return <CallsCard zone={zone} kind={kind} picked={null} />;
+  if (histogram.count === 0)
+    return <Notice title="No complete call ends here">Try another range or thread.</Notice>;
+
+  const [p99, max] = [amount(histogram, 'p99') ?? 0, amount(histogram, 'max') ?? 0];
+  const pickedTail = picked && picked.high >= max && picked.low > (amount(histogram, 'min') ?? 0);
+  return (
+    <>
+      <Figures
+        figures={{
+          Calls: formatCount(histogram.count),
+          Total: format(amount(histogram, 'total')),
+          ...(kind === 'zone' && { Self: format(amount(histogram, 'self')) }),
+          Min: format(amount(histogram, 'min')),
+          Median: format(amount(histogram, 'p50')),
+          p90: format(amount(histogram, 'p90')),
+          p99: format(p99),
+          'p99.9': format(amount(histogram, 'p999')),
+          Max: format(max),
+        }}
+      />
+      <div className="columns">
+        <Card
+          title="Durations"
+          hint="Drag across bars to list their calls"
+          tools={
+            <button className="button" onClick={() => pick({ low: Math.min(p99, max), high: max })}>
+              Pick the slowest 1%
+            </button>
+          }
+        >
+          <HistogramChart histogram={histogram} picked={picked} onPick={pick} />
+        </Card>
+        <OverTime zone={zone} picked={picked} />
+      </div>
+      <div className={kind === 'zone' ? 'columns' : ''}>
+        <CallsCard zone={zone} kind={kind} picked={picked} />
+        {kind === 'zone' && <WhyCard name={name} over={pickedTail ? picked.low - 1 : undefined} />}
+      </div>
+      {histogram.arguments.some(({ type }) => type === 'path') && <PathsCard name={name} />}
+      <AgainstValues zone={zone} histogram={histogram} picked={picked} />
+    </>
+  );
+}
+
+function Zone({ name, kind }: { name: string; kind: Kind }) {
+  const { threads, ...range } = useScope();
+  const ofThreads = !PROCESS_KINDS.includes(kind);
+  const zone = { ...range, threads: ofThreads ? threads : null, name, kind };
+  const query = useTraceQuery<Histogram>('histogram', zone);
+  const [site, ...otherSites] = query.data?.sites ?? [];
+
+  return (
+    <div className="page">
+      <ScopeBar answer={query.data} threads={ofThreads}>
+        <h1 title={name}>
+          <Swatch name={name} />
+          {name}
+        </h1>
+        {kind !== 'zone' && <span className="badge">{KIND_NAMES[kind]}</span>}
+        {site?.group_name && <span className="badge">{site.group_name}</span>}
+        {site?.file && (
+          <span className="muted mono" title={site.file}>
+            {formatSource(site)}
+            {otherSites.length > 0 && ` and ${otherSites.length} more`}
+          </span>
+        )}
+      </ScopeBar>
+      <Answer to={query}>
+        {(histogram) => <Findings name={name} kind={kind} zone={zone} histogram={histogram} />}
+      </Answer>
+    </div>
+  );
+}
+
+export function ZonePage() {
+  const { zone, kind } = useRoute().settings;
+  if (zone === undefined)
+    return <Notice title="No zone is chosen">Pick one under Statistics.</Notice>;
+  return <Zone key={`${kind ?? ''} ${zone}`} name={zone} kind={isKind(kind) ? kind : 'zone'} />;
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+// Time arithmetic, the ruler's labels and the histogram's bars, without a browser.
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+import { formatAmount, formatInstant } from '../src/quantities';
+import { ticksFor } from '../src/time/ticks';
+import {
+  confined,
+  offsetOf,
+  parseRange,
+  rangeOf,
+  rangeText,
+  shifted,
+  timeAt,
+  viewportOf,
+  zoomed,
+} from '../src/time/viewport';
+import { binsOf } from '../src/zone/bins';
+
+const DAY = 86_400_000_000_000n;
+const LATE = 400n * DAY + 123_456_789n;
+
+function seededRandom(seed: number): () => number {
+  return () => (seed = (seed * 48271) % 2147483647) / 2147483647;
+}
+
+test('neighbouring nanoseconds stay apart after 400 days', () => {
+  assert.equal(Number(LATE + 2n), Number(LATE + 3n), 'a double could tell them apart');
+  const view = viewportOf({ from: LATE, to: LATE + 10n });
+  for (let step = 0; step <= 10; step++) {
+    assert.equal(offsetOf(view, LATE + BigInt(step)), step);
+    assert.equal(timeAt(view, step / 10), LATE + BigInt(step));
+  }
+});
+
+test('moves of less than a nanosecond add up', () => {
+  let view = viewportOf({ from: LATE, to: LATE + 10n });
+  for (let step = 0; step < 1000; step++) view = shifted(view, -0.007);
+  assert.equal(rangeOf(view).from, LATE - 7n);
+});
+
+test('a zoom keeps the time under the pointer in place at every scale', () => {
+  const random = seededRandom(1);
+  let view = viewportOf({ from: 0n, to: LATE });
+  while (view.span > 10) {
+    const place = random();
+    const time = timeAt(view, place);
+    view = zoomed(view, view.span / (1 + random()), place);
+    const drift = Math.abs(offsetOf(view, time) - place * view.span);
+    assert.ok(drift <= 1 + view.span / 1e9, `drifted by ${drift} at a span of ${view.span}`);
+  }
+});
+
+test('the view cannot leave the trace', () => {
+  const view = viewportOf({ from: LATE - 500n, to: LATE - 400n });
+  assert.deepEqual(confined(view, LATE), view);
+  assert.equal(rangeOf(confined(shifted(view, 1e18), LATE)).from, LATE - 10n);
+  assert.equal(rangeOf(confined(shifted(view, -1e18), LATE)).from, -50n);
+});
+
+test('a range survives its text, and junk is no range', () => {
+  const range = { from: -5n, to: LATE + 1n };
+  assert.deepEqual(parseRange(rangeText(range)), range);
+  for (const junk of [
+    undefined,
+    '',
+    '5',
+    '5..5',
+    '9..1',
+    'a..b',
+    '1e3..2e3',
+    `0..${'9'.repeat(30)}`,
+  ])
+    assert.equal(parseRange(junk), null);
+});
+
+test('ticks are few, round and differently labelled at every scale', () => {
+  for (const unit of ['nanoseconds', 'instructions'] as const) {
+    for (let span = 10; span < 1e17; span *= 1.7) {
+      const { base, marks } = ticksFor({ start: LATE, fraction: 0, span }, 12, unit);
+      assert.ok(marks.length >= 3 && marks.length <= 14, `${marks.length} ticks at ${span}`);
+      assert.equal(new Set(marks.map(({ label }) => label)).size, marks.length);
+      assert.ok(
+        marks.every(({ label }) => !/\d{7}|-/.test(label)),
+        marks[0]?.label,
+      );
+      assert.ok(marks.every(({ time }) => time >= base));
+    }
+  }
+});
+
+test('a tick far into a trace reads as its base plus its label', () => {
+  const { base, marks } = ticksFor(viewportOf({ from: LATE, to: LATE + 50n }), 5, 'nanoseconds');
+  assert.equal(formatInstant('nanoseconds', base), '400 d 00:00:00.123\u202f456');
+  assert.deepEqual(marks[1], { time: LATE + 1n, label: '+790 ns' });
+});
+
+test('amounts are written as the command writes them', () => {
+  const written = [0, 999, 1000, 999_600, 20_056_000, 90e9, null].map((ns) =>
+    formatAmount('nanoseconds', ns),
+  );
+  assert.deepEqual(written, ['0 ns', '999 ns', '1.00 µs', '1.00 ms', '20.1 ms', '1.50 min', '–']);
+  assert.equal(formatAmount('instructions', 12), '12 instr');
+});
+
+test('a bar of the histogram selects exactly the calls it counts', () => {
+  const random = seededRandom(2);
+  for (let trial = 0; trial < 200; trial++) {
+    const buckets = { low: [] as number[], high: [] as number[], calls: [] as number[] };
+    for (let low = Math.floor(random() ** 8 * 1e4), left = 1 + (trial % 60); left > 0; left--) {
+      const high = low + Math.floor(low / 100);
+      buckets.low.push(low);
+      buckets.high.push(high);
+      buckets.calls.push(1 + Math.floor(random() * 1000));
+      low = high + 1 + Math.floor(random() ** 4 * low);
+    }
+    const within = (low: number, high: number) =>
+      buckets.calls
+        .filter((_, i) => (buckets.low[i] ?? 0) >= low && (buckets.high[i] ?? 0) <= high)
+        .reduce((sum, calls) => sum + calls, 0);
+
+    const { bins } = binsOf(buckets, 50);
+    assert.ok(bins.length <= 50);
+    for (const { low, high, calls } of bins) assert.equal(calls, within(low, high));
+    assert.equal(
+      bins.reduce((sum, { calls }) => sum + calls, 0),
+      within(0, Infinity),
+    );
+  }
+});
