@@ -62,7 +62,7 @@ export interface Listener {
 }
 
 function trackIds(rows: Row[]): string[] {
-  return rows.flatMap((row) => row.lanes.map((lane) => lane.track.id));
+  return [...new Set(rows.flatMap((row) => row.lanes.map((lane) => lane.track.id)))];
 }
 
 export class Scene {
