@@ -24,14 +24,15 @@ export function useLiveSession(id: string): LiveSession {
       let after: string | null = null;
       while (!left()) {
         try {
-          const path: string = sessionPath(id) + queryString({ after });
+          // A browser has six connections to a server, so hidden tabs must not hold any.
+ const path: string = sessionPath(id) + queryString({ after: document.hidden ? null : after });
           const { session } = await request<{ session: Session | UnreadableSession }>(path, {
             signal,
           });
           if (session.problem !== null) throw new ApiError(422, session.problem);
           if (session.commit !== after) setLive({ session, error: null });
           after = session.commit;
-          await pause(UPDATE_MS, signal);
+          await pause(document.hidden ? RETRY_MS : UPDATE_MS, signal);
         } catch (caught) {
           if (left()) return;
           const error = asApiError(caught);
