@@ -46,7 +46,7 @@ static uint64_t fine_ticks(void)
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
     return __rdtsc();
 #else
-    return pz_etw_ticks();
+    return pz_windows_ticks();
 #endif
 }
 
@@ -180,7 +180,7 @@ void pz_counters_backend_begin(pz_counters *set, pz_region *region)
     if (set->backend->reads_thread_cycles)
         read_thread_cycles(&state->thread_cycles);
     SetLastError(host_error);
-    state->clock_ticks = pz_etw_ticks();
+    state->clock_ticks = pz_windows_ticks();
     state->fine_ticks = fine_ticks();
 }
 
@@ -190,7 +190,7 @@ pz_status pz_counters_backend_end(pz_counters *set, pz_region *region)
     if (state->tid != GetCurrentThreadId())
         return PZ_ERR_STATE;
     state->fine_ticks = fine_ticks() - state->fine_ticks;
-    state->clock_ticks = pz_etw_ticks() - state->clock_ticks;
+    state->clock_ticks = pz_windows_ticks() - state->clock_ticks;
     DWORD host_error = GetLastError();
     uint64_t cycles;
     if (set->backend->reads_thread_cycles)
@@ -217,7 +217,7 @@ pz_status pz_counters_backend_collect(pz_counters *set, pz_region *region, uint3
     }
 
     result->elapsed_ticks = state->fine_ticks;
-    result->elapsed_ns = pz_etw_ticks_to_ns(state->clock_ticks);
+    result->elapsed_ns = pz_windows_ticks_to_ns(state->clock_ticks);
     result->context_switches_status = status;
     if (status == PZ_COUNT_EXACT)
         result->context_switches = counts->switches;
@@ -231,7 +231,7 @@ pz_status pz_counters_backend_collect(pz_counters *set, pz_region *region, uint3
         } else if (status == PZ_COUNT_EXACT && plan->kind != REFUSED) {
             uint64_t value = counts->values[plan->column];
             result->values[i] = plan->kind == SWITCHES   ? counts->switches
-                                : plan->kind == CPU_TIME ? pz_etw_ticks_to_ns(value)
+                                : plan->kind == CPU_TIME ? pz_windows_ticks_to_ns(value)
                                                          : value;
         }
     }

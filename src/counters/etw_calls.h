@@ -9,6 +9,8 @@
 #include <evntcons.h>
 #include <evntrace.h>
 
+#include "counters/clock_windows.h"
+
 typedef struct pz_etw_calls {
     ULONG(WINAPI *start)(TRACEHANDLE *, const WCHAR *, EVENT_TRACE_PROPERTIES *);
     ULONG(WINAPI *control)(TRACEHANDLE, const WCHAR *, EVENT_TRACE_PROPERTIES *, ULONG);
@@ -25,11 +27,6 @@ typedef struct pz_etw_calls {
 
 /** The table in use. A test may overwrite it while no set is open. */
 pz_etw_calls *pz_etw(void);
-
-/* The session's clock, which is QueryPerformanceCounter's. */
-uint64_t pz_etw_ticks(void);
-uint64_t pz_etw_ticks_to_ns(uint64_t ticks);
-uint64_t pz_etw_ms_to_ticks(uint32_t ms);
 
 /* The kernel's events. Our own names, because only some headers have these. */
 extern const GUID pz_etw_thread_guid;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The real ETW calls, the session's clock and the kernel's event GUIDs. */
+/* The real ETW calls and the kernel's event GUIDs. */
 #include "counters/etw_calls.h"
 
-#include <string.h>
+#include "counters/module_windows.h"
 
 const GUID pz_etw_thread_guid = {
     0x3d6fa8d1, 0xfe05, 0x11d0, {0x9d, 0xda, 0x00, 0xc0, 0x4f, 0xd7, 0xba, 0x7c}};
@@ -26,8 +26,7 @@ static BOOL CALLBACK fill_table(INIT_ONCE *once, void *parameter, void **context
                            .cpu_count = GetMaximumProcessorCount,
                            .thread_cycles = QueryThreadCycleTime};
     /* Not linked, and not sought in sechost: either way Wine ends the process at the call. */
-    FARPROC query = GetProcAddress(GetModuleHandleW(L"advapi32.dll"), "TraceQueryInformation");
-    memcpy(&calls.query, &query, sizeof query);
+    pz_find_system_function("advapi32.dll", "TraceQueryInformation", &calls.query);
     return TRUE;
 }
 
@@ -36,29 +35,4 @@ pz_etw_calls *pz_etw(void)
     static INIT_ONCE once = INIT_ONCE_STATIC_INIT;
     InitOnceExecuteOnce(&once, fill_table, NULL, NULL);
     return &calls;
-}
-
-static uint64_t ticks_per_second(void)
-{
-    LARGE_INTEGER frequency;
-    QueryPerformanceFrequency(&frequency);
-    return (uint64_t)frequency.QuadPart;
-}
-
-uint64_t pz_etw_ticks(void)
-{
-    LARGE_INTEGER now;
-    QueryPerformanceCounter(&now);
-    return (uint64_t)now.QuadPart;
-}
-
-uint64_t pz_etw_ticks_to_ns(uint64_t ticks)
-{
-    uint64_t rate = ticks_per_second();
-    return ticks / rate * 1000000000u + ticks % rate * 1000000000u / rate;
-}
-
-uint64_t pz_etw_ms_to_ticks(uint32_t ms)
-{
-    return ticks_per_second() * ms / 1000;
 }

@@ -8,6 +8,7 @@
 
 #include "counters/etw_records.h"
 #include "counters/etw_sources.h"
+#include "counters/module_windows.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -86,10 +87,10 @@ static DWORD WINAPI run_fencer(void *context)
     pz_etw_session *session = context;
     HANDLE endings[] = {session->stop_fencer, session->consumer};
     while (WaitForMultipleObjects(2, endings, FALSE, FENCE_PERIOD_MS) == WAIT_TIMEOUT) {
-        pz_etw_fence fence = {pz_etw_ticks() - pz_etw_ms_to_ticks(FENCE_MARGIN_MS)};
+        pz_etw_fence fence = {pz_windows_ticks() - pz_windows_ms_to_ticks(FENCE_MARGIN_MS)};
         if (pz_etw_logger_flush(&session->logger, &fence.lost_total) != ERROR_SUCCESS)
             continue;
-        fence.counted_ticks = pz_etw_ticks();
+        fence.counted_ticks = pz_windows_ticks();
 
         AcquireSRWLockShared(&session->lock);
         bool awaited = session->last_closed_ticks >= session->settled_ticks;
@@ -118,7 +119,7 @@ void pz_etw_session_end(pz_etw_session *session, pz_etw_ticket *ticket)
         !pz_etw_write_marker(session->logger.handle, ticket->id, true))
         ticket->outcome = PZ_ETW_MARKER_FAILED;
     AcquireSRWLockExclusive(&session->lock);
-    session->last_closed_ticks = ticket->closed_ticks = pz_etw_ticks();
+    session->last_closed_ticks = ticket->closed_ticks = pz_windows_ticks();
     pz_etw_regions_close(session->regions, ticket->id, ticket->closed_ticks);
     ReleaseSRWLockExclusive(&session->lock);
 }
@@ -126,18 +127,18 @@ void pz_etw_session_end(pz_etw_session *session, pz_etw_ticket *ticket)
 pz_etw_outcome pz_etw_session_wait(pz_etw_session *session, pz_etw_ticket *ticket,
                                    uint32_t timeout_ms)
 {
-    uint64_t deadline = pz_etw_ticks() + pz_etw_ms_to_ticks(timeout_ms);
-    uint64_t give_up = ticket->closed_ticks + pz_etw_ms_to_ticks(PATIENCE_MS);
+    uint64_t deadline = pz_windows_ticks() + pz_windows_ms_to_ticks(timeout_ms);
+    uint64_t give_up = ticket->closed_ticks + pz_windows_ms_to_ticks(PATIENCE_MS);
     AcquireSRWLockExclusive(&session->lock);
     while (ticket->outcome == PZ_ETW_PENDING) {
-        uint64_t now = pz_etw_ticks();
+        uint64_t now = pz_windows_ticks();
         ticket->outcome = pz_etw_regions_result(session->regions, ticket->id, &ticket->counts);
         if (ticket->outcome == PZ_ETW_PENDING && (session->ended || now >= give_up))
             ticket->outcome = PZ_ETW_EVENTS_LOST;
         if (ticket->outcome != PZ_ETW_PENDING) {
             pz_etw_regions_release(session->regions, ticket->id);
         } else if (now < deadline) {
-            uint64_t ns = pz_etw_ticks_to_ns((deadline < give_up ? deadline : give_up) - now);
+            uint64_t ns = pz_windows_ticks_to_ns((deadline < give_up ? deadline : give_up) - now);
             SleepConditionVariableSRW(&session->fenced, &session->lock, (DWORD)(ns / 1000000 + 1),
                                       0);
         } else {
@@ -204,10 +205,10 @@ static ULONG start_consuming(pz_etw_session *session)
 /* In a virtual machine every call can succeed while the events carry nothing, or zeros. */
 static bool probe(pz_etw_session *session, pz_counter_event *failure)
 {
-    uint64_t deadline = pz_etw_ticks() + pz_etw_ms_to_ticks(PATIENCE_MS);
+    uint64_t deadline = pz_windows_ticks() + pz_windows_ms_to_ticks(PATIENCE_MS);
     bool delivers = false;
     bool counts = false;
-    for (int attempt = 0; attempt < PROBE_TRIES && pz_etw_ticks() < deadline; attempt++) {
+    for (int attempt = 0; attempt < PROBE_TRIES && pz_windows_ticks() < deadline; attempt++) {
         pz_etw_ticket ticket;
         pz_etw_session_begin(session, &ticket);
         pz_etw_session_end(session, &ticket);
@@ -234,28 +235,14 @@ static bool probe(pz_etw_session *session, pz_counter_event *failure)
     return false;
 }
 
+/* Spares the machine a logger that the program never closed. */
 static void stop_loggers(void)
 {
-    if (!TryAcquireSRWLockExclusive(&sessions_lock))
+    if (pz_threads_were_killed() || !TryAcquireSRWLockExclusive(&sessions_lock))
         return;
     for (pz_etw_session *session = sessions; session; session = session->next)
         pz_etw_logger_stop(&session->logger);
     ReleaseSRWLockExclusive(&sessions_lock);
-}
-
-/* Keeps our threads' code loaded, and spares the machine a logger that the program never closed. */
-static void prepare_for_exit(void)
-{
-    static bool prepared;
-    HMODULE module;
-    if (prepared)
-        return;
-    prepared = true;
-    /* In a DLL, atexit() runs inside DllMain, where stopping a session can deadlock. */
-    if (GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
-                           (const WCHAR *)(void *)&sessions_lock, &module) &&
-        module == GetModuleHandleW(NULL))
-        atexit(stop_loggers);
 }
 
 static pz_etw_session *create(const ULONG *sources, uint32_t count, pz_counter_event *failure)
@@ -272,7 +259,10 @@ static pz_etw_session *create(const ULONG *sources, uint32_t count, pz_counter_e
     memcpy(session->logger.sources, sources, count * sizeof *sources);
 
     if (pz_etw_logger_start(&session->logger, failure)) {
-        prepare_for_exit();
+        static bool exit_is_watched;
+        if (!exit_is_watched)
+            pz_at_program_exit(stop_loggers);
+        exit_is_watched = true;
         ULONG error = start_consuming(session);
         if (error != ERROR_SUCCESS)
             pz_counter_event_refuse(failure, PZ_COUNT_NO_RESOURCES,

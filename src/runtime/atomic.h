@@ -6,6 +6,10 @@
 #ifndef PZ_RUNTIME_ATOMIC_H
 #define PZ_RUNTIME_ATOMIC_H
 
+#if defined(_MSC_VER) && !defined(__clang__)
+#include "runtime/atomic_msvc.h"
+#else
+
 #define pz_peek(at) __atomic_load_n(at, __ATOMIC_RELAXED)
 #define pz_poke(at, value) __atomic_store_n(at, value, __ATOMIC_RELAXED)
 #define pz_load(at) __atomic_load_n(at, __ATOMIC_ACQUIRE)
@@ -30,4 +34,5 @@
 #define PZ_INTERNAL __attribute__((visibility("hidden")))
 #endif
 
+#endif
 #endif

@@ -55,6 +55,7 @@ void pz_os_restore_errors(pz_os_errors saved);
 typedef struct pz_os_hooks {
     void (*thread_exit)(void);  /* on a thread that called pz_os_watch_thread(), late in exit */
     void (*forked_child)(void); /* in the child of a fork */
+    void (*program_exit)(void); /* on Windows, where a destructor would run too late */
 } pz_os_hooks;
 
 /** Called once, when the library is first used. `hooks` is static. */

@@ -2,21 +2,22 @@
 /* Loaded modules, the PDBs that they name, and call stacks on Windows. */
 #include "runtime/os.h"
 
+#include "counters/module_windows.h"
 #include "runtime/text_windows.h"
+#include "wire/pdb_id.h"
 
 #include <psapi.h>
 #include <string.h>
 
 enum {
     MODULES_MAX = 2048,
-    PDB_ID_BYTES = 20,
     STACK_MAX = 256
 };
 
 /* The debug directory's CodeView entry. The PDB's path follows it. */
 typedef struct codeview {
     char magic[4];
-    uint8_t guid_and_age[PDB_ID_BYTES];
+    pz_pdb_id id;
 } codeview;
 
 static const IMAGE_NT_HEADERS *headers_of(const uint8_t *image)
@@ -97,7 +98,7 @@ static void visit_module(HMODULE module, void (*visit)(const pz_module_record *,
     /* A linker that was asked for a build id and no PDB leaves the path empty. */
     const codeview *pdb = find_codeview(image);
     if (pdb && *(const char *)(pdb + 1)) {
-        record.build_id = (pz_bytes){pdb->guid_and_age, PDB_ID_BYTES};
+        record.build_id = (pz_bytes){(const uint8_t *)&pdb->id, sizeof pdb->id};
         locate_pdb(wide, (const char *)(pdb + 1), pdb_path, sizeof pdb_path);
     }
     visit(&record, context);
@@ -133,8 +134,7 @@ static BOOL CALLBACK watch_loader(INIT_ONCE *once, void *parameter, void **conte
 {
     (void)once, (void)parameter, (void)context;
     LONG(NTAPI * subscribe)(ULONG, void(NTAPI *)(ULONG, const void *, void *), void *, void **);
-    FARPROC found = GetProcAddress(GetModuleHandleW(L"ntdll.dll"), "LdrRegisterDllNotification");
-    memcpy(&subscribe, &found, sizeof found);
+    pz_find_system_function("ntdll.dll", "LdrRegisterDllNotification", &subscribe);
     void *cookie;
     if (subscribe && subscribe(0, count_change, NULL, &cookie) == 0)
         InterlockedIncrement64(&module_changes);

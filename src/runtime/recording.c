@@ -15,6 +15,10 @@
 #include "runtime/threads.h"
 #include "runtime/transport.h"
 
+#ifdef _WIN32
+#include "counters/module_windows.h"
+#endif
+
 #define CONTROL_PATIENCE_MS 30000
 #define EXIT_PATIENCE_MS 1000
 /* No site has such an id, so every event comes to the library, which then starts recording. */
@@ -318,9 +322,11 @@ static pz_status start_with(const pz_options *options)
     return reason ? fail(status, reason) : status;
 }
 
+static void at_unload(void);
+
 static void load(void)
 {
-    static const pz_os_hooks hooks = {pz_threads_exit, in_fork_child};
+    static const pz_os_hooks hooks = {pz_threads_exit, in_fork_child, at_unload};
 
     pz_os_install_hooks(&hooks);
     pz_modules_count_permanent();
@@ -480,8 +486,22 @@ extern PZ_INTERNAL const int pz_runtime_is_embedded;
 __attribute__((used)) static const pz_runtime_calls *const keep_note = &pz_runtime_own_calls;
 #endif
 
-__attribute__((constructor(101))) static void at_load(void)
+#ifdef _MSC_VER
+static void at_load(void);
+#pragma comment(linker, "/include:pz_at_load")
+#pragma section(".CRT$XCT", read)
+__declspec(allocate(".CRT$XCT")) void (*const pz_at_load)(void) = at_load;
+#else
+static void at_load(void) __attribute__((constructor(101)));
+#endif
+
+static void at_load(void)
 {
+#ifdef _WIN32
+    /* Inside DllMain no new thread can run, so a DLL starts at its first event. */
+    if (pz_module_is_dll())
+        return;
+#endif
 #ifdef __ELF__
     if (&pz_runtime_is_embedded != NULL)
         return;
@@ -489,8 +509,12 @@ __attribute__((constructor(101))) static void at_load(void)
     pz_recording_wake();
 }
 
+#ifndef _WIN32
 /* The lowest priority runs last, after the host's own destructors and their zones. */
-__attribute__((destructor(101))) static void at_unload(void)
+static void at_unload(void) __attribute__((destructor(101)));
+#endif
+
+static void at_unload(void)
 {
     control saved;
 

@@ -16,8 +16,8 @@
 #include <yajl/yajl_tree.h>
 
 #include "base/files.h"
-#include "symbols/pdb_id.h"
 #include "symbols/reader.h"
+#include "wire/pdb_id.h"
 
 /* The symbolizer's descriptors. */
 #define IMAGE_PATH "/dev/fd/3"
@@ -211,6 +211,11 @@ static void close_pdb(pz_symbols *symbols)
     g_free(pdb);
 }
 
+static bool read_pdb(void *pdb, uint64_t offset, void *out, size_t bytes)
+{
+    return pz_read_at(((pdb_symbols *)pdb)->fd, out, bytes, offset);
+}
+
 static pz_status open_pdb(const char *path, const pz_symbol_search *search, pz_symbols **out,
                           pz_error *err)
 {
@@ -225,8 +230,10 @@ static pz_status open_pdb(const char *path, const pz_symbol_search *search, pz_s
     g_autoptr(pz_symbols) symbols = &pdb->base;
     if ((pdb->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
         return pz_fail_errno(err, "%s", path);
-    if (!pz_pdb_read_id(pdb->fd, &symbols->build_id))
+    pz_pdb_id id;
+    if (!pz_pdb_read_id(&(pz_pdb_file){read_pdb, pdb, lseek(pdb->fd, 0, SEEK_END)}, &id))
         return pz_fail(err, PZ_ERR_FORMAT, "%s: the PDB is damaged or cut short", path);
+    symbols->build_id = pz_build_id_of(&id, sizeof id);
     if (!pdb->program)
         return pz_fail(err, PZ_ERR_UNSUPPORTED,
                        "reading a PDB needs %s: install LLVM, or set PERFZONE_LLVM_SYMBOLIZER",
@@ -235,7 +242,7 @@ static pz_status open_pdb(const char *path, const pz_symbol_search *search, pz_s
     return PZ_OK;
 }
 
-const pz_symbol_reader pz_pdb_reader = {.magic = "Microsoft C/C++ MSF 7.00\r\n",
+const pz_symbol_reader pz_pdb_reader = {.magic = PZ_PDB_MAGIC,
                                         .open = open_pdb,
                                         .close = close_pdb,
                                         .function_at = function_at,

@@ -86,7 +86,7 @@ static fake_event *log_event(fake_cpu *cpu, const GUID *provider, UCHAR opcode)
 {
     /* Real events take longer than a tick. */
     uint64_t ticks;
-    while ((ticks = pz_etw_ticks()) == etw.last_ticks)
+    while ((ticks = pz_windows_ticks()) == etw.last_ticks)
         continue;
     etw.last_ticks = ticks;
     fake_event *event = calloc(1, sizeof *event);

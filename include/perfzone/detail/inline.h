@@ -167,6 +167,9 @@ class pz_v1_scope
 };
 
 #define PZ_GUARD_(zone, begin) const pz_v1_scope zone(begin)
+#elif defined(_MSC_VER) && !defined(__clang__)
+#define PZ_GUARD_(zone, begin)                                                                     \
+    _Static_assert(0, "with MSVC, scoped zones need C++; in C use PZ_BEGIN and PZ_END")
 #else
 #define PZ_GUARD_(zone, begin)                                                                     \
     const pz_zone zone __attribute__((cleanup(pz_v1_end), unused)) = begin
