@@ -244,7 +244,8 @@ static void check_intel_pt(checker *c)
     pz_pt_capabilities capabilities;
 
     if (pz_pt_capabilities_read(devices, &capabilities, NULL) != PZ_OK) {
-        tell(c, "Intel PT", BLOCKED, "`perfzone pt record --step` traces without it, with no timing",
+        tell(c, "Intel PT", BLOCKED,
+             "`perfzone pt record --step` traces without it, with no timing",
              "There is none. It needs an Intel CPU since Broadwell, and most VMs hide it.");
         return;
     }

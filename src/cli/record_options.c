@@ -4,10 +4,15 @@
 
 #include <inttypes.h>
 
+#include "cli/record_counters.h"
 #include "runtime/buffer.h"
 
 const pz_option pz_record_options[] = {
     {"output", 'o', PZ_OPTION_TEXT, "TRACE", "where to write the trace (default: perfzone.pz)"},
+    {"events", 'e', PZ_OPTION_TEXT, "EVENTS", "count these in each zone; see `perfzone pmu list`"},
+    {"counter-zones", 0, PZ_OPTION_TEXT, "NAMES", "count only in these zones; * matches anything"},
+    {"counter-every", 0, PZ_OPTION_INTEGER, "N", "count only every Nth call of each zone"},
+    {"no-thread-state", 0, PZ_OPTION_FLAG, NULL, "do not record context switches"},
     {"stacks", 0, PZ_OPTION_TEXT, "WHAT", "record call stacks for zones, locks, memory, or a list"},
     {"buffer", 0, PZ_OPTION_SIZE, "SIZE", "recording memory for each process (default: 8 MiB)"},
     {"overflow", 0, PZ_OPTION_CHOICE, "wait|drop", "what a full buffer does (default: wait)"},
@@ -55,6 +60,7 @@ int pz_record_set_environment(const pz_args *args, GStrv *environment)
     static int (*const steps[])(const pz_args *, GStrv *) = {
         set_stacks,
         set_buffer,
+        pz_record_set_counters,
     };
     int status = PZ_EXIT_OK;
 

@@ -162,7 +162,8 @@ typedef struct footnotes {
     bool estimate, unknown_self;
 } footnotes;
 
-static void add_counts(pz_table *table, const pz_report *report, const pz_stats_row *row, footnotes *needed)
+static void add_counts(pz_table *table, const pz_report *report, const pz_stats_row *row,
+                       footnotes *needed)
 {
     bool first = true;
 
@@ -188,7 +189,7 @@ static void add_counts(pz_table *table, const pz_report *report, const pz_stats_
         else
             pz_table_cell(table, "%s%s", about, pz_format_count((uint64_t)round(each)).text);
         needed->estimate |= counts.estimated_calls > 0;
- needed->unknown_self |= !self_known;
+        needed->unknown_self |= !self_known;
         first = false;
     }
 }

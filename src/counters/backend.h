@@ -17,7 +17,10 @@
 #define PZ_COUNTERS_PRINTF(text, first)
 #endif
 
-enum { PZ_EVENT_TEXT_BYTES = 192, PZ_EVENT_REASON_BYTES = 256 };
+enum {
+    PZ_EVENT_TEXT_BYTES = 192,
+    PZ_EVENT_REASON_BYTES = 256
+};
 
 typedef struct pz_counter_event {
     char text[PZ_EVENT_TEXT_BYTES]; /* as asked, without surrounding blanks */

@@ -41,7 +41,7 @@ static void write_span(pz_stream *stream, const open_span *span, int64_t end, ui
     own[1].uint = begin->thread_track;
     own[2].uint = end_thread;
     pz_track_add(pz_stream_track(stream, &stream->async_track, PZ_KIND_ASYNC, "async", ""),
-                 pz_site_define(stream, site, PZ_USE_ASYNC, with_values), begin->time,
+                 pz_stream_site_define(stream, site, PZ_USE_ASYNC, with_values), begin->time,
                  MAX(end, begin->time), span->lane, flags, values, NULL);
     pz_lane_give_back(stream->async_lanes, span->lane);
     if (recorded)

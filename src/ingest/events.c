@@ -65,7 +65,8 @@ static bool begin_zone(pz_stream *stream, pz_thread *thread, pz_wire_event *even
         return false;
     values[with_values ? site->value_count : 0].uint = stack;
     pz_site_use use = stack ? PZ_USE_ZONE_WITH_STACK : PZ_USE_ZONE;
-    pz_thread_begin_zone(thread, pz_site_define(stream, site, use, with_values), time, values);
+    pz_thread_begin_zone(thread, pz_stream_site_define(stream, site, use, with_values), time,
+                         values);
     return true;
 }
 
@@ -79,8 +80,8 @@ static bool add_message(pz_stream *stream, pz_thread *thread, pz_bytes data, int
     if (!pz_site_read_values(site, data, values))
         return false;
     pz_track_add(pz_thread_track(stream, thread, PZ_KIND_MESSAGE),
-                 pz_site_define(stream, site, PZ_USE_MESSAGE, true), time, time, 0, 0, values,
-                 NULL);
+                 pz_stream_site_define(stream, site, PZ_USE_MESSAGE, true), time, time, 0, 0,
+                 values, NULL);
     return true;
 }
 
@@ -103,7 +104,7 @@ void pz_events_take_counters(pz_stream *stream, pz_thread *thread, pz_bytes coun
 
 static uint32_t site_for(pz_stream *stream, uint32_t id, pz_site_use use)
 {
-    return pz_site_define(stream, pz_sites_need(stream, id), use, false)->id;
+    return pz_stream_site_define(stream, pz_sites_need(stream, id), use, false)->id;
 }
 
 /* Reads the data of a kind that crosses threads. False if it is too short. */

@@ -237,8 +237,8 @@ static void show_to_zone_loop(pz_stream *stream, const pz_stream_site *site,
     *(with_values ? &shown->with_values : &shown->bare) = info;
 }
 
-const pz_site_info *pz_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
-                                   bool with_values)
+const pz_site_info *pz_stream_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
+                                          bool with_values)
 {
     uint32_t *id = &site->defined[use][with_values];
     if (*id == 0) {

@@ -44,8 +44,8 @@ void pz_sites_add(pz_stream *stream, const pz_site_record *record);
 /** Never NULL: a site that was lost or is past a limit gets a name that says so. */
 pz_stream_site *pz_sites_need(pz_stream *stream, uint32_t id);
 
-const pz_site_info *pz_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
-                                   bool with_values);
+const pz_site_info *pz_stream_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
+                                          bool with_values);
 
 /** The site of the pool with that name. */
 const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name);

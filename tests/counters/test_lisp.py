@@ -25,6 +25,22 @@ class Lisp(harness.Case):
         self.assertIn("tests passed", done.stdout)
         self.assertNotIn("caught WARNING", done.stdout + done.stderr)
 
+    def test_zones_reach_the_trace_with_their_counters(self):
+        work = """(dotimes (i 3)
+                    (perfzone:with-zone ("outer")
+                      (catch 'away (perfzone:with-zone ((format nil "in~a" "ner"))
+                                     (throw 'away nil)))))"""
+        self.perfzone("record", "-o", "t.pz", "-e", "page-faults", "--",
+                      *self.sbcl("perfzone", work))
+        self.run_command(*self.sbcl("perfzone", '(perfzone:start-recording :output "t.pzs")', work,
+                                    "(perfzone:stop-recording)", work))
+
+        for trace in ("t.pz", "t.pzs"):
+            zones = self.zones(trace)
+            self.assertEqual({name: row["count"] for name, row in zones.items()},
+                             {"outer": 3, "inner": 3})
+        self.assertEqual(self.zones("t.pz")["inner"]["counters"][0]["calls"], 3)
+
 
 if __name__ == "__main__":
     harness.main()
