@@ -107,7 +107,7 @@ static pz_keyed_site *look_again(uintptr_t function, uintptr_t call_site)
         if (pz_load(&site->id) != 0)
             return site;
     }
-    return pz_keyed_site_define(function, NULL);
+    return pz_keyed_site_register(function, NULL);
 }
 
 PZ_HOT pz_zone begin_call(pz_hold *hold, uintptr_t function, uintptr_t call_site, uintptr_t code)

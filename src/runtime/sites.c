@@ -35,7 +35,7 @@ static uint32_t put_site(pz_record *record)
     return last_id;
 }
 
-uint32_t pz_site_define(pz_site *site, const char *format)
+uint32_t pz_site_register(pz_site *site, const char *format)
 {
     pz_record record = {PZ_RECORD_SITE, .site = {.id = UINT32_MAX,
                                                  .kind = site->kind,
@@ -70,7 +70,7 @@ uint32_t pz_site_define(pz_site *site, const char *format)
     return id;
 }
 
-pz_keyed_site *pz_keyed_site_define(uint64_t key, const char *name)
+pz_keyed_site *pz_keyed_site_register(uint64_t key, const char *name)
 {
     pz_record record = {
         PZ_RECORD_SITE,

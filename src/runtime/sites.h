@@ -29,12 +29,12 @@ typedef struct pz_keyed_site {
 void pz_sites_reset(void);
 
 /** 0 if the site could not be defined. */
-uint32_t pz_site_define(pz_site *site, const char *format);
+uint32_t pz_site_register(pz_site *site, const char *format);
 
 PZ_HOT uint32_t pz_site_id(pz_site *site, const char *format)
 {
     uint32_t id = pz_load(&site->id);
-    return PZ_LIKELY(id >= pz_now.first_site_id) ? id : pz_site_define(site, format);
+    return PZ_LIKELY(id >= pz_now.first_site_id) ? id : pz_site_register(site, format);
 }
 
 /** The id as the stream has it. */
@@ -57,7 +57,7 @@ PZ_HOT pz_keyed_site *pz_keyed_site_find(uint64_t key)
 }
 
 /** Define a function, or with `name` not NULL a named zone. NULL if that could not be done. */
-pz_keyed_site *pz_keyed_site_define(uint64_t key, const char *name);
+pz_keyed_site *pz_keyed_site_register(uint64_t key, const char *name);
 
 /** With the definitions locked: the functions in [start, end) are gone. */
 void pz_keyed_sites_unload(uint64_t start, uint64_t end);

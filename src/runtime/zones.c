@@ -61,7 +61,7 @@ pz_zone pz_zone_begin_named(const char *name)
     uint64_t key = key_of(name);
     pz_keyed_site *site = pz_keyed_site_find(key);
     if (pz_load(&site->key) != key)
-        site = pz_keyed_site_define(key, name);
+        site = pz_keyed_site_register(key, name);
 
     pz_zone zone = pz_zone_open_fully(&hold, site ? pz_load(&site->id) : 0,
                                       site ? pz_peek(&site->extras) : 0, PZ_CALLER());
