@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The perfzone command. */
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,6 +27,10 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    /* Each chunk takes and frees buffers of this order; giving them back costs page faults. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         if (errno != EPIPE)

@@ -8,8 +8,8 @@
 
 enum {
     PZ_CHUNK_HEAD,
-    PZ_CHUNK_OP_LOW,
-    PZ_CHUNK_OP_HIGH,
+    PZ_CHUNK_CHOICE_LOW, /* see pz_choice */
+    PZ_CHUNK_CHOICE_HIGH,
     /* Time since the event before. A childless zone's duration is unlike the other steps. */
     PZ_CHUNK_STEP_LOW,
     PZ_CHUNK_STEP_HIGH,
@@ -22,15 +22,22 @@ enum {
     PZ_CHUNK_STRINGS,
     PZ_CHUNK_COUNTERS,
     PZ_CHUNK_COLUMNS,
+    PZ_SPLIT_BLOCK = 32,  /* values split into bytes at a time; compilers vectorise fixed lengths */
     PZ_LONG_STEP = 0xffff /* in the two bytes of a step: it is in PZ_CHUNK_LONG_STEPS */
 };
 
-/** One of the distinct ops of a chunk, which its events refer to by index. */
-typedef struct pz_chunk_op {
+/**
+ * An op that occurs in a context, which stands for the site of the enclosing zone. A zone calls few
+ * others, so an event takes few bits as its number among its context's choices. Number 0 is always
+ * a plain END, and context 0 is outside any zone that began in this run.
+ */
+typedef struct pz_choice {
     uint32_t op;
-    uint32_t previous_at; /* where its arguments' last values are kept, to take differences */
+    uint16_t context, number;
     uint64_t shape;
-} pz_chunk_op;
+    uint32_t previous_at;   /* where its arguments' last values are kept, to take differences */
+    uint16_t inner_context; /* of a BEGIN */
+} pz_choice;
 
 static inline uint32_t pz_shape_count(uint64_t shape)
 {

@@ -30,7 +30,7 @@ static void get_open_zones(pz_input *head, pz_events *events)
     events->open_words = (uint64_t *)g_array_free(words, FALSE);
 }
 
-static bool is_valid(const pz_chunk_op *entry)
+static bool is_valid(const pz_choice *entry)
 {
     uint32_t code = entry->op & PZ_RUN_CODE_MASK, above = entry->op >> PZ_RUN_SHIFT;
     if ((entry->shape != 0) != ((entry->op & PZ_RUN_HAS_ARGUMENTS) != 0))
@@ -63,7 +63,7 @@ static void get_arguments(pz_input *from, uint64_t shape, uint64_t *previous, pz
     }
 }
 
-static void get_words(pz_input *from, const pz_chunk_op *entry, int64_t time, uint64_t *previous,
+static void get_words(pz_input *from, const pz_choice *entry, int64_t time, uint64_t *previous,
                       pz_events *events)
 {
     if ((entry->op & PZ_RUN_CODE_MASK) == PZ_RUN_SPAN) {
@@ -82,77 +82,134 @@ static void get_words(pz_input *from, const pz_chunk_op *entry, int64_t time, ui
     }
 }
 
-static bool get_events(pz_input *from, int64_t time, const pz_chunk_op *table, uint32_t table_size,
-                       uint64_t *previous, pz_events *events)
+/** The choices of one context: a plain END, then the rest by number. */
+typedef struct menu {
+    uint32_t first, count;
+} menu;
+
+typedef struct decoder {
+    pz_input from[PZ_CHUNK_COLUMNS];
+    pz_choice *choices; /* context by context */
+    menu *menus;
+    uint64_t *previous;
+} decoder;
+
+static bool get_choices(decoder *state)
 {
-    size_t count = pz_input_left(&from[PZ_CHUNK_OP_LOW]);
-    size_t steps = pz_input_left(&from[PZ_CHUNK_STEP_LOW]);
-    bool has_high = table_size > 256;
-    if (count > PZ_CHUNK_EVENTS - events->count || steps > count ||
-        pz_input_left(&from[PZ_CHUNK_OP_HIGH]) != (has_high ? count : 0) ||
-        pz_input_left(&from[PZ_CHUNK_STEP_HIGH]) != steps ||
-        pz_input_left(&from[PZ_CHUNK_DURATION_LOW]) != count - steps ||
-        pz_input_left(&from[PZ_CHUNK_DURATION_HIGH]) != count - steps)
+    pz_input *head = &state->from[PZ_CHUNK_HEAD];
+    uint32_t count = (uint32_t)pz_get_at_most(head, MIN(PZ_CHUNK_EVENTS, pz_input_left(head)));
+    uint32_t previous_count = 0;
+    g_autofree pz_choice *listed = g_new(pz_choice, count + 1);
+    state->menus = g_new0(menu, count + 1);
+
+    for (pz_choice *choice = listed; choice < listed + count; choice++) {
+        choice->context = (uint16_t)pz_get_at_most(head, count);
+        choice->op = (uint32_t)pz_get_at_most(head, UINT32_MAX);
+        choice->shape = pz_get_number(head);
+        choice->inner_context = (uint16_t)pz_get_at_most(head, count);
+        choice->number = (uint16_t)++state->menus[choice->context].count;
+        choice->previous_at = previous_count;
+        previous_count += pz_shape_count(choice->shape);
+        if (!is_valid(choice))
+            return false;
+    }
+    for (uint32_t context = 0, first = 0; context <= count; context++) {
+        state->menus[context].first = first;
+        first += ++state->menus[context].count;
+    }
+    state->choices = g_new0(pz_choice, 2 * count + 1);
+    for (const pz_choice *choice = listed; choice < listed + count; choice++)
+        state->choices[state->menus[choice->context].first + choice->number] = *choice;
+    state->previous = g_new0(uint64_t, previous_count + 1);
+    return true;
+}
+
+/* Joins a column of low bytes with the next, which is empty if all its bytes are 0. */
+__attribute__((noinline)) static bool join(const pz_input *low, uint16_t *restrict values)
+{
+    const pz_input *high = low + 1;
+    size_t count = pz_input_left(low), done = 0;
+    if (pz_input_left(high) && pz_input_left(high) != count)
+        return false;
+
+    const uint8_t *restrict lows = low->at, *restrict highs = pz_input_left(high) ? high->at : lows;
+    uint8_t kept = pz_input_left(high) ? 0xff : 0;
+    for (; done + PZ_SPLIT_BLOCK <= count; done += PZ_SPLIT_BLOCK)
+        for (size_t i = 0; i < PZ_SPLIT_BLOCK; i++)
+            values[done + i] = (uint16_t)(lows[done + i] | (highs[done + i] & kept) << 8);
+    for (; done < count; done++)
+        values[done] = (uint16_t)(lows[done] | (highs[done] & kept) << 8);
+    return true;
+}
+
+static bool get_events(decoder *state, int64_t time, pz_events *events)
+{
+    pz_input *from = state->from;
+    size_t count = pz_input_left(&from[PZ_CHUNK_CHOICE_LOW]);
+    size_t step_count = pz_input_left(&from[PZ_CHUNK_STEP_LOW]);
+    if (count > PZ_CHUNK_EVENTS - events->count ||
+        step_count + pz_input_left(&from[PZ_CHUNK_DURATION_LOW]) != count)
         return false;
     if (count == 0)
         return true;
+
+    /* Durations follow the other steps. Damage may send either reader on, but not out. */
+    g_autofree uint16_t *numbers = g_new0(uint16_t, 3 * count);
+    g_autofree menu *stack = g_new(menu, count + 2);
+    uint16_t *steps = numbers + count;
+    if (!join(&from[PZ_CHUNK_CHOICE_LOW], numbers) || !join(&from[PZ_CHUNK_STEP_LOW], steps) ||
+        !join(&from[PZ_CHUNK_DURATION_LOW], steps + step_count))
+        return false;
+
     pz_events_reserve(events, (uint32_t)count);
-
-    /* The four columns of steps are neighbours; pz_unpack() lays columns end to end. */
-    const uint8_t *low = from[PZ_CHUNK_OP_LOW].at, *bytes = from[PZ_CHUNK_STEP_LOW].at;
-    size_t step_at = 0, duration_at = 2 * steps;
-    uint32_t *ops = events->ops + events->count, after_begin = 0;
+    uint32_t *ops = events->ops + events->count, before = 0;
     int64_t *times = events->times + events->count;
+    const pz_choice *choices = state->choices;
+    const menu *menus = state->menus;
+    size_t depth = 0, duration_count = 0;
+    stack[0] = menus[0];
 
+    /* Begins and ends come in no order that a branch could predict, so there is none on them. */
     for (size_t i = 0; i < count; i++) {
-        uint32_t index = low[i] | (has_high ? from[PZ_CHUNK_OP_HIGH].at[i] << 8 : 0);
-        if (index >= table_size)
+        if (PZ_UNLIKELY(numbers[i] >= stack[depth].count))
             return false;
-        uint32_t op = ops[i] = table[index].op, is_duration = after_begin & ~op;
-        size_t pick = -(size_t)is_duration, at = step_at + ((duration_at - step_at) & pick);
-        size_t high_at = at + steps + ((count - 2 * steps) & pick);
-        duration_at += is_duration;
-        step_at += is_duration ^ 1;
-        if (step_at > steps || duration_at > count + steps)
-            return false;
-        after_begin = op & PZ_RUN_BEGIN;
+        const pz_choice *choice = &choices[stack[depth].first + numbers[i]];
+        size_t op = ops[i] = choice->op, begins = op & PZ_RUN_BEGIN;
+        stack[depth + 1] = menus[choice->inner_context];
+        depth += 2 * begins - (depth + begins > 0);
 
-        int64_t step = bytes[at] | bytes[high_at] << 8;
-        if (step == PZ_LONG_STEP)
+        size_t is_duration = before & ~op & PZ_RUN_BEGIN, as_step = i - duration_count;
+        int64_t step = steps[as_step + ((step_count + duration_count - as_step) & -is_duration)];
+        duration_count += is_duration;
+        before = (uint32_t)op;
+        if (PZ_UNLIKELY(step == PZ_LONG_STEP))
             step =
                 pz_get_between(&from[PZ_CHUNK_LONG_STEPS], -PZ_TIME_MAX - time, PZ_TIME_MAX - time);
         times[i] = time += step;
-        if (time > PZ_TIME_MAX)
+        if (PZ_UNLIKELY(time > PZ_TIME_MAX))
             return false;
         if (op & (PZ_RUN_SPAN | PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS))
-            get_words(from, &table[index], time, previous, events);
+            get_words(from, choice, time, state->previous, events);
     }
     events->count += (uint32_t)count;
-    return true;
+    return duration_count == count - step_count;
 }
 
 bool pz_chunk_decode(const pz_columns *columns, pz_events *events)
 {
-    pz_input from[PZ_CHUNK_COLUMNS], *head = &from[PZ_CHUNK_HEAD];
-    memcpy(from, columns->column, sizeof from);
+    decoder state = {0};
+    pz_input *head = &state.from[PZ_CHUNK_HEAD];
+    memcpy(state.from, columns->column, sizeof state.from);
 
     int64_t first_time = pz_get_time(head);
-    uint32_t table_size = (uint32_t)pz_get_at_most(head, PZ_CHUNK_EVENTS), argument_count = 0;
-    g_autofree pz_chunk_op *table = g_new(pz_chunk_op, table_size + 1);
-    for (uint32_t i = 0; i < table_size; i++) {
-        table[i].op = (uint32_t)pz_get_at_most(head, UINT32_MAX);
-        table[i].shape = pz_get_number(head);
-        table[i].previous_at = argument_count;
-        argument_count += pz_shape_count(table[i].shape);
-        if (!is_valid(&table[i]))
-            return false;
-    }
-    if (pz_get_number(head))
+    bool sound = get_choices(&state);
+    if (sound && pz_get_number(head))
         get_open_zones(head, events);
-
-    g_autofree uint64_t *previous = g_new0(uint64_t, argument_count + 1);
-    bool sound = get_events(from, first_time, table, table_size, previous, events);
+    sound = sound && get_events(&state, first_time, events);
     for (int i = 0; i < PZ_CHUNK_COLUMNS; i++)
-        sound &= !from[i].failed;
+        sound &= !state.from[i].failed;
+    g_free(state.choices);
+    g_free(state.menus);
+    g_free(state.previous);
     return sound;
 }

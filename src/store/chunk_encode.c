@@ -4,30 +4,45 @@
 
 typedef struct encoder {
     uint8_t *start[PZ_CHUNK_COLUMNS], *at[PZ_CHUNK_COLUMNS];
-    GArray *ops;      /* of pz_chunk_op */
-    GArray *previous; /* of uint64_t */
-    uint16_t *slots;  /* open addressing: 1 + index into ops */
+    bool is_noise[PZ_CHUNK_COLUMNS];
+    pz_choice *choices; /* [0] is unused */
+    uint32_t choice_count;
+    uint16_t *slots; /* open addressing into `choices` */
     uint32_t slot_mask;
+    uint16_t *choices_in; /* by context */
+    GHashTable *context_of_site;
+    uint64_t *previous;
+    uint32_t previous_count;
 } encoder;
 
-static uint32_t add_op(encoder *to, uint32_t op, uint64_t shape, uint32_t slot)
+static const pz_choice *add_choice(encoder *to, uint16_t context, uint32_t op, uint64_t shape,
+                                   uint32_t slot)
 {
-    pz_chunk_op added = {op, to->previous->len, shape};
-    g_array_append_val(to->ops, added);
-    g_array_set_size(to->previous, to->previous->len + pz_shape_count(shape));
-    to->slots[slot] = (uint16_t)to->ops->len;
-    return to->ops->len - 1;
+    pz_choice *added = &to->choices[++to->choice_count];
+    *added = (pz_choice){op, context, ++to->choices_in[context], shape, to->previous_count};
+    for (uint32_t left = pz_shape_count(shape); left > 0; left--)
+        to->previous[to->previous_count++] = 0;
+    to->slots[slot] = (uint16_t)to->choice_count;
+
+    void *site = GUINT_TO_POINTER(op >> PZ_RUN_SHIFT);
+    if ((op & PZ_RUN_BEGIN) && !(added->inner_context = GPOINTER_TO_UINT(
+                                     g_hash_table_lookup(to->context_of_site, site)))) {
+        added->inner_context = (uint16_t)(g_hash_table_size(to->context_of_site) + 1);
+        to->choices_in[added->inner_context] = 0;
+        g_hash_table_insert(to->context_of_site, site, GUINT_TO_POINTER(added->inner_context));
+    }
+    return added;
 }
 
-static inline uint32_t index_of_op(encoder *to, uint32_t op, uint64_t shape)
+PZ_HOT const pz_choice *find_choice(encoder *to, uint16_t context, uint32_t op, uint64_t shape)
 {
-    for (uint32_t slot = op * 0x9e3779b1u >> 15;; slot++) {
-        uint32_t entry = to->slots[slot &= to->slot_mask];
-        if (entry == 0)
-            return add_op(to, op, shape, slot);
-        const pz_chunk_op *known = &g_array_index(to->ops, pz_chunk_op, entry - 1);
-        if (known->op == op && known->shape == shape)
-            return entry - 1;
+    for (uint32_t slot = (op ^ (uint32_t)context << 16) * 0x9e3779b1u >> 16;; slot++) {
+        uint32_t index = to->slots[slot &= to->slot_mask];
+        const pz_choice *known = &to->choices[index];
+        if (PZ_LIKELY(known->op == op && known->context == context && known->shape == shape))
+            return known;
+        if (index == 0)
+            return add_choice(to, context, op, shape, slot);
     }
 }
 
@@ -36,11 +51,8 @@ static inline void put(encoder *to, int column, uint64_t number)
     to->at[column] = pz_varint_put(to->at[column], number);
 }
 
-static inline const uint64_t *put_arguments(encoder *to, uint32_t index, const uint64_t *word)
+PZ_HOT const uint64_t *put_arguments(encoder *to, uint64_t *previous, const uint64_t *word)
 {
-    uint32_t previous_at = g_array_index(to->ops, pz_chunk_op, index).previous_at;
-    uint64_t *previous = &g_array_index(to->previous, uint64_t, previous_at);
-
     for (uint64_t shape = *word++; shape; shape >>= PZ_SHAPE_BITS, previous++) {
         uint64_t value = *word;
         if ((shape & PZ_SHAPE_MASK) == PZ_SHAPE_STRING) {
@@ -59,65 +71,109 @@ static inline const uint64_t *put_arguments(encoder *to, uint32_t index, const u
     return word;
 }
 
-/* Gives the op's index, and moves `*words` past the event's words. */
-static inline uint32_t put_words(encoder *to, uint32_t op, const uint64_t **words)
+/* Moves `*words` past the event's words. */
+PZ_HOT const pz_choice *put_words(encoder *to, uint16_t context, uint32_t op,
+                                  const uint64_t **words)
 {
     const uint64_t *word = *words;
-    if ((op & PZ_RUN_CODE_MASK) == PZ_RUN_SPAN) {
+    if (op & PZ_RUN_SPAN) {
         put(to, PZ_CHUNK_SPANS, *word++);
         put(to, PZ_CHUNK_SPANS, *word++);
     }
-    uint32_t index = index_of_op(to, op, op & PZ_RUN_HAS_ARGUMENTS ? *word : 0);
+    const pz_choice *choice = find_choice(to, context, op, op & PZ_RUN_HAS_ARGUMENTS ? *word : 0);
     if (op & PZ_RUN_HAS_ARGUMENTS)
-        word = put_arguments(to, index, word);
+        word = put_arguments(to, to->previous + choice->previous_at, word);
     if (op & PZ_RUN_HAS_COUNTERS)
         for (uint32_t left = pz_counters_word_count(word); left > 0; left--)
             put(to, PZ_CHUNK_COUNTERS, *word++);
     *words = word;
-    return index;
+    return choice;
 }
 
-static void put_ops(encoder *to, const uint32_t *ops, uint32_t count, const uint64_t *word)
+/* Gives how many high bytes are 0. Kept apart, so that `restrict` holds and it is vectorised. */
+__attribute__((noinline)) static uint32_t split(const uint16_t *restrict values, size_t count,
+                                                uint8_t *restrict low, uint8_t *restrict high)
 {
-    uint8_t *low = to->start[PZ_CHUNK_OP_LOW], *high = to->start[PZ_CHUNK_OP_HIGH];
-    for (uint32_t i = 0; i < count; i++) {
-        uint32_t index = ops[i] & (PZ_RUN_SPAN | PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS)
-                             ? put_words(to, ops[i], &word)
-                             : index_of_op(to, ops[i], 0);
-        low[i] = (uint8_t)index;
-        high[i] = (uint8_t)(index >> 8);
+    uint32_t zeros = 0;
+    for (size_t done = 0; done < count; done += PZ_SPLIT_BLOCK) {
+        uint8_t zeros_in_block = 0;
+        for (size_t i = 0; i < PZ_SPLIT_BLOCK; i++) {
+            low[done + i] = (uint8_t)values[done + i];
+            high[done + i] = (uint8_t)(values[done + i] >> 8);
+            zeros_in_block += high[done + i] == 0;
+        }
+        zeros += zeros_in_block;
     }
-    to->at[PZ_CHUNK_OP_LOW] += count;
-    to->at[PZ_CHUNK_OP_HIGH] += to->ops->len > 256 ? count : 0;
+    return zeros;
 }
 
-static void put_steps(encoder *to, const uint32_t *ops, const int64_t *times, uint32_t count)
+/* Fills a column of low bytes, and the next with the high ones unless all are 0. */
+static void put_split(encoder *to, int column, const uint16_t *values, uint32_t count)
 {
-    /* The four columns lie `count` apart, so one offset picks the pair with no branch. */
-    uint8_t *bytes = to->start[PZ_CHUNK_STEP_LOW];
-    size_t step_at = 0, duration_at = 2 * (size_t)count;
-    uint32_t after_begin = 0;
-    int64_t time = count ? times[0] : 0;
+    uint32_t zeros = split(values, count, to->start[column], to->start[column + 1]);
+    uint32_t others = (count + PZ_SPLIT_BLOCK - 1) / PZ_SPLIT_BLOCK * PZ_SPLIT_BLOCK - zeros;
+    to->at[column] += count;
+    to->at[column + 1] += others ? count : 0;
+    to->is_noise[column] = true;
+    to->is_noise[column + 1] = others > count / 8;
+}
 
-    for (uint32_t i = 0; i < count; i++) {
+static void pad(uint16_t *end)
+{
+    memset(end, 0, PZ_SPLIT_BLOCK * sizeof *end);
+}
+
+static void put_ops(encoder *to, const uint32_t *ops, uint32_t count, const uint64_t *word,
+                    uint16_t *scratch)
+{
+    uint16_t *numbers = scratch, *outermost = scratch + count + PZ_SPLIT_BLOCK,
+             *context = outermost;
+    *context = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t op = ops[i];
+        if (op == PZ_RUN_END) {
+            numbers[i] = 0;
+            context -= context > outermost;
+            continue;
+        }
+        const pz_choice *choice = op & (PZ_RUN_SPAN | PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS)
+                                      ? put_words(to, *context, op, &word)
+                                      : find_choice(to, *context, op, 0);
+        numbers[i] = choice->number;
+        if (op & PZ_RUN_BEGIN)
+            *++context = choice->inner_context;
+        else
+            context -= context > outermost;
+    }
+    pad(numbers + count);
+    put_split(to, PZ_CHUNK_CHOICE_LOW, numbers, count);
+    to->is_noise[PZ_CHUNK_CHOICE_LOW] = false; /* loops repeat */
+}
+
+static void put_steps(encoder *to, const uint32_t *ops, const int64_t *times, uint32_t count,
+                      uint16_t *scratch)
+{
+    uint16_t *steps = scratch, *durations = scratch + count + PZ_SPLIT_BLOCK;
+    size_t duration_count = 0;
+    uint32_t before = 0;
+    int64_t time = times[0];
+
+    for (size_t i = 0; i < count; i++) {
         uint64_t step = (uint64_t)(times[i] - time);
         time = times[i];
-        if (step >= PZ_LONG_STEP) {
+        if (PZ_UNLIKELY(step >= PZ_LONG_STEP)) {
             put(to, PZ_CHUNK_LONG_STEPS, pz_fold_sign((int64_t)step));
             step = PZ_LONG_STEP;
         }
-        uint32_t is_duration = after_begin & ~ops[i];
-        size_t at = step_at + ((duration_at - step_at) & -(size_t)is_duration);
-        bytes[at] = (uint8_t)step;
-        bytes[at + count] = (uint8_t)(step >> 8);
-        duration_at += is_duration;
-        step_at += is_duration ^ 1;
-        after_begin = ops[i] & PZ_RUN_BEGIN;
+        /* Written to both, and kept by one: a branch here would often be mispredicted. */
+        steps[i - duration_count] = durations[duration_count] = (uint16_t)step;
+        duration_count += before & ~ops[i] & PZ_RUN_BEGIN;
+        before = ops[i];
     }
-    to->at[PZ_CHUNK_STEP_LOW] += step_at;
-    to->at[PZ_CHUNK_STEP_HIGH] += step_at;
-    to->at[PZ_CHUNK_DURATION_LOW] += count - step_at;
-    to->at[PZ_CHUNK_DURATION_HIGH] += count - step_at;
+    pad(steps + count - duration_count);
+    pad(durations + duration_count);
+    put_split(to, PZ_CHUNK_STEP_LOW, steps, count - (uint32_t)duration_count);
+    put_split(to, PZ_CHUNK_DURATION_LOW, durations, (uint32_t)duration_count);
 }
 
 static const uint64_t *open_words_at(const pz_events *events, uint32_t at)
@@ -146,48 +202,63 @@ static size_t room_for(int column, size_t count, size_t word_count)
     if (column == PZ_CHUNK_HEAD)
         return 0;
     if (column < PZ_CHUNK_LONG_STEPS)
-        return count;
+        return count + PZ_SPLIT_BLOCK;
     return PZ_VARINT_MAX_BYTES * (column == PZ_CHUNK_LONG_STEPS ? count : word_count);
+}
+
+static void put_head(GByteArray *head, const encoder *to, int64_t first_time)
+{
+    pz_put_signed(head, first_time);
+    pz_put_number(head, to->choice_count);
+    for (uint32_t i = 1; i <= to->choice_count; i++) {
+        pz_put_number(head, to->choices[i].context);
+        pz_put_number(head, to->choices[i].op);
+        pz_put_number(head, to->choices[i].shape);
+        pz_put_number(head, to->choices[i].inner_context);
+    }
 }
 
 void pz_chunk_encode(const pz_events *events, uint32_t first_event, uint32_t first_word,
                      pz_packer *packer, GByteArray *out)
 {
     uint32_t count = events->count - first_event, word_count = events->word_count - first_word;
-    g_autoptr(GArray) ops = g_array_new(FALSE, FALSE, sizeof(pz_chunk_op));
-    g_autoptr(GArray) previous = g_array_sized_new(FALSE, TRUE, sizeof(uint64_t), 1);
     uint32_t slot_count = 1u << g_bit_storage(count + count / 2);
+    g_autofree pz_choice *choices = g_new(pz_choice, count + 1);
     g_autofree uint16_t *slots = g_new0(uint16_t, slot_count);
-    encoder to = {.ops = ops, .previous = previous, .slots = slots, .slot_mask = slot_count - 1};
+    g_autofree uint16_t *choices_in = g_new(uint16_t, count + 1);
+    g_autofree uint16_t *scratch = g_new(uint16_t, 2 * (count + PZ_SPLIT_BLOCK));
+    g_autofree uint64_t *previous = g_new(uint64_t, word_count + 1);
+    g_autoptr(GHashTable) context_of_site = g_hash_table_new(NULL, NULL);
+    choices[0] = (pz_choice){0};
+    choices_in[0] = 0;
+    encoder to = {.choices = choices,
+                  .slots = slots,
+                  .slot_mask = slot_count - 1,
+                  .choices_in = choices_in,
+                  .context_of_site = context_of_site,
+                  .previous = previous};
 
-    size_t room = 1;
+    size_t room = 0;
     for (int i = 0; i < PZ_CHUNK_COLUMNS; i++)
         room += room_for(i, count, word_count);
-    g_autofree uint8_t *scratch = g_malloc(room);
-    to.start[0] = to.at[0] = scratch;
+    g_autofree uint8_t *bytes = g_malloc(room);
+    to.start[0] = to.at[0] = bytes;
     for (int i = 1; i < PZ_CHUNK_COLUMNS; i++)
         to.start[i] = to.at[i] = to.start[i - 1] + room_for(i - 1, count, word_count);
 
     if (count) {
-        put_ops(&to, events->ops + first_event, count,
-                word_count ? events->words + first_word : NULL);
-        put_steps(&to, events->ops + first_event, events->times + first_event, count);
+        const uint32_t *ops = events->ops + first_event;
+        put_ops(&to, ops, count, word_count ? events->words + first_word : previous, scratch);
+        put_steps(&to, ops, events->times + first_event, count, scratch);
     }
-
     g_autoptr(GByteArray) head = g_byte_array_new();
-    pz_put_signed(head, count ? events->times[first_event] : 0);
-    pz_put_number(head, ops->len);
-    for (uint32_t i = 0; i < ops->len; i++) {
-        pz_put_number(head, g_array_index(ops, pz_chunk_op, i).op);
-        pz_put_number(head, g_array_index(ops, pz_chunk_op, i).shape);
-    }
+    put_head(head, &to, count ? events->times[first_event] : 0);
     pz_put_number(head, first_event == 0);
     if (first_event == 0)
         put_open_zones(head, events);
 
     pz_column columns[PZ_CHUNK_COLUMNS] = {pz_column_of(head)};
     for (int i = 1; i < PZ_CHUNK_COLUMNS; i++)
-        columns[i] = (pz_column){to.start[i], (size_t)(to.at[i] - to.start[i]),
-                                 i >= PZ_CHUNK_STEP_LOW && i <= PZ_CHUNK_LONG_STEPS};
+        columns[i] = (pz_column){to.start[i], (size_t)(to.at[i] - to.start[i]), to.is_noise[i]};
     pz_pack(packer, columns, PZ_CHUNK_COLUMNS, out);
 }

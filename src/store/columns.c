@@ -3,6 +3,7 @@
 #include "store/columns.h"
 
 #include <string.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for the name of one parameter */
 #include <zstd.h>
 
 enum {
@@ -25,9 +26,13 @@ static size_t compress(pz_packer *packer, const pz_column *column, uint8_t *to)
         ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, 1);
         ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_contentSizeFlag, 0);
     }
-    /* A tiny table and long matches leave little but the entropy coder. 0 is zstd's default. */
-    ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_hashLog, column->is_noise ? 6 : 0);
-    ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_minMatch, column->is_noise ? 7 : 0);
+    /* The longest stride between looks for a match leaves only the entropy coder, which zstd
+       would turn off at that stride. If this zstd will not keep it on, there is no stride. */
+    bool skips =
+        column->is_noise && !ZSTD_isError(ZSTD_CCtx_setParameter(
+                                packer->compressor, ZSTD_c_literalCompressionMode, ZSTD_ps_enable));
+    ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_targetLength,
+                           skips ? ZSTD_TARGETLENGTH_MAX : 0);
     size_t size =
         ZSTD_compress2(packer->compressor, to, column->size - 1, column->bytes, column->size);
     ZSTD_CCtx_reset(packer->compressor, ZSTD_reset_session_only);

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The collector's inner loop. It is compiled once for each mix of summaries that matters. */
+/*
+ * Any span can take the general way here. Plain zones, which are most of what the collector does,
+ * have a loop of their own that is compiled for each mix of summaries that matters.
+ */
 #include "store/digest.h"
 
 #include <math.h>
@@ -11,10 +14,8 @@ enum {
     PATHS = 2,
     GRID = 4,
     SLOWEST = 8,
-    BOUNDS = 16,
-    RANGE = 32,
-    VALUES = 64,
-    SEALING_ZONES = TOTALS | PATHS | GRID | SLOWEST | BOUNDS
+    RANGE = 16,
+    SEALING = TOTALS | PATHS | GRID | SLOWEST
 };
 
 /* The first argument as a number, or NaN. */
@@ -26,12 +27,11 @@ static double value_of(const uint64_t *words)
     return shape == PZ_SHAPE_INTEGER ? (double)(int64_t)words[1] : NAN;
 }
 
-static void add_counts(pz_totals *row, const pz_walk *walk, const uint64_t *counter_words)
+static void add_counts(pz_totals *row, const pz_walk *walk, const pz_span *span)
 {
-    pz_span span = {.counter_words = counter_words};
     pz_counts whole, own;
-    pz_span_counts(&span, &whole);
-    pz_walk_self_counts(walk, &span, &own);
+    pz_span_counts(span, &whole);
+    pz_walk_self_counts(walk, span, &own);
     pz_totals_reserve_counters(row, g_bit_storage(whole.measured));
 
     for (uint32_t rest = whole.measured; rest; rest &= rest - 1) {
@@ -55,138 +55,198 @@ static void add_value(pz_totals *row, double value)
     row->value_count++;
 }
 
-PZ_HOT void add_to_totals(const pz_digest *digest, int wanted, const pz_walk *walk,
-                          const pz_span *span)
+static bool has_values(const pz_digest *digest)
+{
+    return digest->kind == PZ_KIND_PLOT || digest->kind == PZ_KIND_ALLOCATION ||
+           digest->kind == PZ_KIND_GAP;
+}
+
+PZ_HOT bool is_in_range(const pz_digest *digest, int64_t start, int64_t end)
+{
+    return end >= digest->from && end < digest->to && start < digest->start_to;
+}
+
+PZ_HOT void count_call(pz_totals *row, int64_t duration, uint64_t self)
+{
+    row->count++;
+    row->total += (uint64_t)duration;
+    row->self += self;
+    if (PZ_UNLIKELY(duration < row->min))
+        row->min = duration;
+    if (PZ_UNLIKELY(duration > row->max))
+        row->max = duration;
+    pz_histogram_add(&row->histogram, duration);
+}
+
+static void add_to_totals(const pz_digest *digest, const pz_walk *walk, const pz_span *span)
 {
     pz_totals *row = pz_site_totals_row(digest->totals, span->site);
-    if ((wanted & VALUES) && isfinite(value_of(span->argument_words)))
+    if (has_values(digest) && isfinite(value_of(span->argument_words)))
         add_value(row, value_of(span->argument_words));
     if (span->flags) {
         row->incomplete++;
         return;
     }
-    row->count++;
-    row->total += (uint64_t)span->duration;
-    row->self += (uint64_t)span->self;
-    row->min = MIN(row->min, span->duration);
-    row->max = MAX(row->max, span->duration);
-    pz_histogram_add(&row->histogram, span->duration);
-    /* Calls get copies, so that the loop's own state can stay in registers. */
-    if (span->counter_words) {
-        pz_walk copy = *walk;
-        add_counts(row, &copy, span->counter_words);
-    }
-    if ((wanted & SLOWEST) && span->duration >= row->slow_floor) {
-        pz_span copy = *span;
-        row->slow_floor = pz_slowest_offer(digest->slowest, &copy);
-    }
+    count_call(row, span->duration, (uint64_t)span->self);
+    if (span->counter_words)
+        add_counts(row, walk, span);
+    if (digest->slowest && span->duration >= row->slow_floor)
+        row->slow_floor = pz_slowest_offer(digest->slowest, span);
 }
 
-PZ_HOT void add_to_grid(pz_grid *grid, int wanted, const pz_span *span)
+static void add_to_grid_and_bounds(const pz_digest *digest, const pz_span *span)
 {
-    int64_t end = pz_span_end(span);
-    if (span->depth >= PZ_BOX_DEPTH_MAX)
-        return;
-    if (!(wanted & VALUES)) {
-        pz_box *box = pz_grid_slot(grid, span->depth, end, span->duration >> grid->shift);
-        if (box->count && span->duration <= box->longest_duration && span->start >= box->start) {
-            box->count++;
-            box->busy += (uint64_t)span->duration;
-            box->end = MAX(box->end, end);
-            return;
-        }
-    }
-    double value = wanted & VALUES ? value_of(span->argument_words) : 0;
-    if (isfinite(value))
-        pz_grid_add(grid, &(pz_box){span->start, end, 1, (uint64_t)span->duration, span->id,
-                                    span->start, span->duration, span->site, span->depth,
-                                    span->flags, value, value, value});
-}
-
-PZ_HOT void add_span(const pz_digest *digest, int wanted, const pz_walk *walk, const pz_span *span,
-                     pz_node *bounds)
-{
-    if ((wanted & RANGE) && (pz_span_end(span) < digest->from || pz_span_end(span) >= digest->to ||
-                             span->start >= digest->start_to))
-        return;
-    if (wanted & TOTALS)
-        add_to_totals(digest, wanted, walk, span);
-    /* The frame of a zone that has just ended is still in place. */
-    const pz_walk_frame *parent = &walk->frames[walk->depth];
-    if ((wanted & PATHS) && !span->flags && parent[1].path)
-        pz_call_paths_count(digest->paths, parent->path, parent[1].path, 1,
-                            (uint64_t)span->duration, (uint64_t)span->self);
-    if (wanted & GRID)
-        add_to_grid(digest->grid, wanted, span);
-    if (wanted & BOUNDS) {
-        bounds->span_count++;
+    double value = has_values(digest) ? value_of(span->argument_words) : 0;
+    if (digest->grid && isfinite(value))
+        pz_grid_add(digest->grid,
+                    &(pz_box){span->start, pz_span_end(span), 1, (uint64_t)span->duration, span->id,
+                              span->start, span->duration, span->site, span->depth, span->flags,
+                              value, value, value});
+    pz_node *bounds = digest->bounds;
+    if (bounds) {
         bounds->depth_count = MAX(bounds->depth_count, span->depth + 1u);
+        bounds->last_time = MAX(bounds->last_time, pz_span_end(span));
+        bounds->first_time = MIN(bounds->first_time, pz_span_end(span));
         bounds->min_start = MIN(bounds->min_start, span->start);
         bounds->max_duration = MAX(bounds->max_duration, span->duration);
+        bounds->min_ordinal = MIN(bounds->min_ordinal, pz_span_ordinal(span->id));
     }
 }
 
-PZ_HOT void find_path(const pz_digest *digest, pz_walk_frame *frame)
+static void add_span(const pz_digest *digest, const pz_walk *walk, const pz_span *span)
 {
-    frame->path = pz_call_paths_child(digest->paths, frame[-1].path, frame->site);
+    if (!is_in_range(digest, span->start, pz_span_end(span)))
+        return;
+    if (digest->totals)
+        add_to_totals(digest, walk, span);
+    /* The frame of a zone that has just ended is still in place. */
+    const pz_walk_frame *parent = &walk->frames[walk->depth];
+    if (digest->paths && !span->flags && parent[1].path)
+        pz_call_paths_count(digest->paths, parent->path, parent[1].path, 1,
+                            (uint64_t)span->duration, (uint64_t)span->self);
+    add_to_grid_and_bounds(digest, span);
 }
 
-PZ_HOT void run(const pz_digest *given, int wanted, pz_walk *started)
+PZ_HOT void find_path(pz_call_paths *paths, pz_walk_frame *zone)
 {
-    const pz_digest digest = *given;
-    pz_walk walk = *started;
-    const pz_events *events = walk.events;
-    pz_node bounds = wanted & BOUNDS ? *digest.bounds : (pz_node){0};
-    pz_span span;
+    zone->path = pz_call_paths_child(paths, zone[-1].path, zone->site);
+}
 
-    for (uint32_t depth = 1; (wanted & PATHS) && depth <= walk.depth; depth++)
-        find_path(&digest, &walk.frames[depth]);
-    for (uint32_t count = events->count; walk.at < count;) {
-        if (pz_walk_step(&walk, &span))
-            add_span(&digest, wanted, &walk, &span, &bounds);
-        else if ((wanted & PATHS) && walk.depth)
-            find_path(&digest, &walk.frames[walk.depth]);
-    }
-    while (digest.close_at != PZ_STILL_OPEN && walk.depth) {
-        pz_walk_end(&walk, digest.close_at, PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED, NULL, &span);
-        add_span(&digest, wanted, &walk, &span, &bounds);
-        bounds.first_time = MIN(bounds.first_time, digest.close_at);
-        bounds.last_time = MAX(bounds.last_time, digest.close_at);
-    }
+__attribute__((noinline)) static int64_t offer_zone(const pz_digest *digest, const pz_walk *walk,
+                                                    const pz_walk_frame *zone, int64_t time)
+{
+    pz_span span = pz_walk_span(walk, zone, time);
+    return pz_slowest_offer(digest->slowest, &span);
+}
 
-    if (wanted & BOUNDS) {
-        /* The outermost of the zones that were open at the start and are not any more. */
-        uint32_t kept = 0;
-        while (kept < MIN(walk.depth, events->open_count) &&
-               pz_span_ordinal(walk.frames[kept + 1].id) == events->open[kept].ordinal)
-            kept++;
-        if (kept < events->open_count)
-            bounds.min_ordinal = events->open[kept].ordinal;
-        bounds.end_ordinal = pz_span_ordinal(walk.next_id);
-        *digest.bounds = bounds;
+/* A zone that does not come here follows, in its box, one that is no shorter. So it moves no bound.
+ */
+__attribute__((noinline)) static void box_zone(const pz_digest *digest, const pz_walk *walk,
+                                               pz_walk_frame *zone, int64_t time)
+{
+    pz_grid *grid = digest->grid;
+    pz_span span = pz_walk_span(walk, zone, time);
+    add_to_grid_and_bounds(digest, &span);
+    if (span.depth >= PZ_BOX_DEPTH_MAX || span.duration >> grid->shift)
+        return;
+    zone->box = pz_grid_slot(grid, span.depth, time, false);
+    zone->box_until = ((time >> grid->shift) + 1) * (INT64_C(1) << grid->shift);
+    zone->box_shorter_than = (uint64_t)zone->box->longest_duration + 1;
+}
+
+PZ_HOT void end_plain_zone(const pz_digest *digest, int wanted, const pz_walk *walk,
+                           pz_walk_frame *zone, int64_t time)
+{
+    int64_t duration = time - zone->start;
+    uint64_t self = (uint64_t)duration - zone->child_time;
+    zone[-1].child_time += (uint64_t)duration;
+    if ((wanted & RANGE) && !is_in_range(digest, zone->start, time))
+        return;
+    if (wanted & PATHS)
+        pz_call_paths_count(digest->paths, zone[-1].path, zone->path, 1, (uint64_t)duration, self);
+    if (wanted & TOTALS) {
+        pz_totals *row = pz_site_totals_row(digest->totals, zone->site);
+        count_call(row, duration, self);
+        if ((wanted & SLOWEST) && PZ_UNLIKELY(duration >= row->slow_floor))
+            row->slow_floor = offer_zone(digest, walk, zone, time);
     }
-    *started = walk;
+    if (!(wanted & GRID))
+        return;
+    if (PZ_LIKELY((uint64_t)duration < zone->box_shorter_than && time < zone->box_until)) {
+        zone->box->count++;
+        zone->box->busy += (uint64_t)duration;
+        zone->box->end = time;
+    } else {
+        box_zone(digest, walk, zone, time);
+    }
+}
+
+/* Takes events for as long as they are the begins and ends of complete zones. */
+PZ_HOT void take_plain_zones(const pz_digest *digest, int wanted, pz_walk *walk)
+{
+    const uint32_t *ops = walk->events->ops, count = walk->events->count;
+    const int64_t *times = walk->events->times;
+    pz_walk_frame *zone = &walk->frames[walk->depth], *deepest = &walk->frames[walk->capacity - 1];
+    size_t at = walk->at;
+
+    for (; at < count; at++) {
+        if (ops[at] & PZ_RUN_BEGIN) {
+            if (PZ_UNLIKELY(zone == deepest))
+                break;
+            pz_walk_begin(walk, ++zone, ops[at], times[at]);
+            if (wanted & PATHS)
+                find_path(digest->paths, zone);
+        } else {
+            if (PZ_UNLIKELY(ops[at] != PZ_RUN_END || zone == walk->frames ||
+                            times[at] < zone->start))
+                break;
+            end_plain_zone(digest, wanted, walk, zone--, times[at]);
+        }
+    }
+    walk->at = (uint32_t)at;
+    walk->depth = (uint32_t)(zone - walk->frames);
+}
+
+static void take_zones_quickly(const pz_digest *digest, pz_walk *walk)
+{
+    int wanted = (digest->totals ? TOTALS : 0) | (digest->paths ? PATHS : 0) |
+                 (digest->grid ? GRID : 0) | (digest->slowest ? SLOWEST : 0);
+    if (wanted == SEALING)
+        take_plain_zones(digest, SEALING, walk);
+    else if (wanted == TOTALS)
+        take_plain_zones(digest, TOTALS | RANGE, walk);
+    else if (wanted == PATHS)
+        take_plain_zones(digest, PATHS | RANGE, walk);
+    else if (wanted == GRID)
+        take_plain_zones(digest, GRID | RANGE, walk);
 }
 
 void pz_digest_run(const pz_digest *digest, pz_walk *walk)
 {
-    pz_kind kind = digest->kind;
-    int wanted = (digest->totals ? TOTALS : 0) | (digest->grid ? GRID : 0) |
-                 (digest->paths && kind == PZ_KIND_ZONE ? PATHS : 0) |
-                 (digest->slowest ? SLOWEST : 0) | (digest->bounds ? BOUNDS : 0);
-    if (digest->from != INT64_MIN || digest->to != INT64_MAX || digest->start_to != INT64_MAX)
-        wanted |= RANGE;
-    if (kind == PZ_KIND_PLOT || kind == PZ_KIND_ALLOCATION || kind == PZ_KIND_GAP)
-        wanted |= VALUES;
+    const pz_events *events = walk->events;
+    bool is_plain = digest->kind == PZ_KIND_ZONE && !events->has_counters;
+    pz_span span;
 
-    if (wanted == SEALING_ZONES)
-        run(digest, SEALING_ZONES, walk);
-    else if (wanted == (TOTALS | RANGE))
-        run(digest, TOTALS | RANGE, walk);
-    else if (wanted == (GRID | RANGE))
-        run(digest, GRID | RANGE, walk);
-    else
-        run(digest, wanted, walk);
+    for (uint32_t depth = 1; digest->paths && depth <= walk->depth; depth++)
+        find_path(digest->paths, &walk->frames[depth]);
+    while (walk->at < events->count) {
+        if (is_plain)
+            take_zones_quickly(digest, walk);
+        if (walk->at == events->count)
+            break;
+        if (pz_walk_step(walk, &span))
+            add_span(digest, walk, &span);
+        else if (digest->paths && walk->depth)
+            find_path(digest->paths, &walk->frames[walk->depth]);
+    }
+    while (pz_walk_next(walk, digest->close_at, &span))
+        add_span(digest, walk, &span);
+
+    if (digest->bounds) {
+        digest->bounds->end_ordinal = pz_span_ordinal(walk->next_id);
+        digest->bounds->span_count =
+            digest->bounds->end_ordinal - events->first_ordinal + events->open_count - walk->depth;
+    }
 }
 
 void pz_digest_events(const pz_digest *digest, const pz_events *events)

@@ -15,7 +15,8 @@ typedef struct pz_digest {
     int64_t from, to; /* only spans that end in [from, to) */
     int64_t start_to; /* and start before this */
     int64_t close_at; /* as for pz_walk_next() */
-    /* Any of these may be NULL, but `slowest` needs `totals`. */
+    /* Any of these may be NULL, but `slowest` needs `totals`. With all of them, there is no range.
+     */
     pz_site_totals *totals;
     pz_call_paths *paths;
     pz_grid *grid;

@@ -25,7 +25,9 @@ typedef struct pz_histogram {
 
 static inline uint32_t pz_bucket_of(int64_t value)
 {
-    uint32_t shift = 63 - PZ_OCTAVE_BITS - __builtin_clzll((uint64_t)value | PZ_OCTAVE_BUCKETS);
+    if (value < 2 * PZ_OCTAVE_BUCKETS)
+        return (uint32_t)value;
+    uint32_t shift = 63 - PZ_OCTAVE_BITS - __builtin_clzll((uint64_t)value);
     return (shift << PZ_OCTAVE_BITS) + (uint32_t)((uint64_t)value >> shift);
 }
 

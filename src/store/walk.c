@@ -59,13 +59,13 @@ void pz_walk_clear(pz_walk *walk)
     *walk = (pz_walk){0};
 }
 
-pz_walk pz_walk_grown(pz_walk walk)
+void pz_walk_grow(pz_walk *walk)
 {
-    walk.capacity *= 2;
-    walk.frames = g_renew(pz_walk_frame, walk.frames, walk.capacity);
-    if (walk.child_counts)
-        walk.child_counts = g_renew(pz_child_counts, walk.child_counts, walk.capacity);
-    return walk;
+    walk->frames = g_renew(pz_walk_frame, walk->frames, 2 * walk->capacity);
+    memset(walk->frames + walk->capacity, 0, walk->capacity * sizeof *walk->frames);
+    walk->capacity *= 2;
+    if (walk->child_counts)
+        walk->child_counts = g_renew(pz_child_counts, walk->child_counts, walk->capacity);
 }
 
 void pz_walk_pass_counts_up(pz_child_counts *parent, const uint64_t *counter_words)

@@ -10,7 +10,11 @@ typedef struct pz_walk_frame {
     uint64_t child_time;
     const uint64_t *arguments;
     uint32_t site;
-    uint32_t path; /* the walk's user may keep the zone's call path here */
+    /* A digest's own: the zone's call path, and the box that zones at this depth last went to. */
+    uint32_t path;
+    struct pz_box *box;
+    int64_t box_until; /* it takes zones that end before this */
+    uint64_t box_shorter_than;
 } pz_walk_frame;
 
 /** The counts of a zone's children so far. `sums` holds only the slots in `summed`. */
@@ -39,7 +43,7 @@ void pz_walk_carry_over(const pz_walk *walk, pz_events *events);
 /** A zone's own share of its counts. Call it right after the step that gave the zone. */
 void pz_walk_self_counts(const pz_walk *walk, const pz_span *span, pz_counts *counts);
 
-pz_walk pz_walk_grown(pz_walk walk); /* by value, so that a walk can live in registers */
+void pz_walk_grow(pz_walk *walk);
 void pz_walk_pass_counts_up(pz_child_counts *parent, const uint64_t *counter_words);
 
 static inline const uint64_t *pz_walk_take_arguments(pz_walk *walk, uint32_t op)
@@ -60,27 +64,41 @@ static inline const uint64_t *pz_walk_take_counters(pz_walk *walk, uint32_t op)
     return words;
 }
 
-/** Ends the innermost zone, of which there must be one. */
-static inline void pz_walk_end(pz_walk *walk, int64_t time, uint16_t flags,
-                               const uint64_t *counter_words, pz_span *span)
+/** The zone of that frame as a complete span that ends at `time`. */
+static inline pz_span pz_walk_span(const pz_walk *walk, const pz_walk_frame *zone, int64_t time)
 {
-    pz_walk_frame *zone = &walk->frames[walk->depth--], *parent = zone - 1;
     int64_t duration = MAX(time - zone->start, 0);
-    parent->child_time += (uint64_t)duration;
-    *span = (pz_span){
+    return (pz_span){
         .start = time - duration,
         .duration = duration,
         .self = duration - (int64_t)MIN(zone->child_time, (uint64_t)duration),
         .id = zone->id,
-        .parent = parent->id,
+        .parent = zone[-1].id,
         .site = zone->site,
-        .depth = (uint16_t)walk->depth,
-        .flags = flags,
+        .depth = (uint16_t)(zone - walk->frames - 1),
         .argument_words = zone->arguments,
-        .counter_words = counter_words,
     };
+}
+
+/** Ends the innermost zone, of which there must be one. */
+static inline void pz_walk_end(pz_walk *walk, int64_t time, uint16_t flags,
+                               const uint64_t *counter_words, pz_span *span)
+{
+    *span = pz_walk_span(walk, &walk->frames[walk->depth--], time);
+    span->flags = flags;
+    span->counter_words = counter_words;
+    walk->frames[walk->depth].child_time += (uint64_t)span->duration;
     if (walk->child_counts)
         pz_walk_pass_counts_up(&walk->child_counts[walk->depth], counter_words);
+}
+
+PZ_HOT void pz_walk_begin(pz_walk *walk, pz_walk_frame *zone, uint32_t op, int64_t time)
+{
+    zone->start = time;
+    zone->child_time = 0;
+    zone->site = op >> PZ_RUN_SHIFT;
+    zone->id = walk->next_id++;
+    zone->arguments = pz_walk_take_arguments(walk, op);
 }
 
 /**
@@ -94,9 +112,8 @@ PZ_HOT bool pz_walk_step(pz_walk *walk, pz_span *span)
 
     if (op & PZ_RUN_BEGIN) {
         if (++walk->depth == walk->capacity)
-            *walk = pz_walk_grown(*walk);
-        walk->frames[walk->depth] = (pz_walk_frame){
-            time, walk->next_id++, 0, pz_walk_take_arguments(walk, op), op >> PZ_RUN_SHIFT, 0};
+            pz_walk_grow(walk);
+        pz_walk_begin(walk, &walk->frames[walk->depth], op, time);
         if (walk->child_counts)
             walk->child_counts[walk->depth].unmeasured = walk->child_counts[walk->depth].summed = 0;
         return false;

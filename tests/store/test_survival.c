@@ -166,6 +166,7 @@ static void retention_by_age_spares_newer_detail(void **state)
     g_auto(trace_model) model;
     model_create(&model, 5);
     model.options.segment_bytes = 2048;
+    model_commit(&model);
     model_resume(&model);
     model_add_events(&model, 2000);
     int64_t age_limit = model.now;
