@@ -6,10 +6,12 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "cli/pt_input.h"
 #include "cli/terminal.h"
 #include "cli/traces.h"
 #include "formats/chrome.h"
 #include "formats/xperf.h"
+#include "pt/import.h"
 
 enum {
     HEAD_BYTES = 64 << 10
@@ -60,8 +62,24 @@ static pz_status import_xperf(const import_job *job, pz_error *err)
     return pz_writer_finish(writer, err);
 }
 
+static bool is_intel_pt(const import_job *job)
+{
+    g_autofree char *data = g_build_filename(job->input, "data", NULL);
+    return pz_pt_is_perf_data(job->head, job->head_size) || pz_args_has(job->args, "image") ||
+           pz_pt_find_psb(job->head, job->head_size) || g_file_test(data, G_FILE_TEST_IS_REGULAR);
+}
+
+static pz_status import_intel_pt(const import_job *job, pz_error *err)
+{
+    g_autoptr(pz_pt_recording) recording = NULL;
+    pz_pt_code_options code = pz_cli_pt_code_options(job->args);
+    PZ_TRY(pz_cli_pt_open(job->args, job->input, &recording, err));
+    return pz_pt_import(recording, &code, job->output, job->progress, err);
+}
+
 /* The first that recognises the input gets it, so formats with a magic number come first. */
 static const importer importers[] = {
+    {"Intel PT", is_intel_pt, import_intel_pt},
     {"Chrome JSON", is_chrome, import_chrome},
     {"xperf CSV", is_xperf, import_xperf},
 };
@@ -170,9 +188,7 @@ static int run(const pz_args *args)
 static const pz_option options[] = {
     {"output", 'o', PZ_OPTION_TEXT, "TRACE",
      "The trace to make. The default is FILE's name with .pz."},
-    {"symfs", 0, PZ_OPTION_TEXT, "DIR", "Look for the traced programs under this folder."},
-    {"image", 0, PZ_OPTION_TEXT, "FILE@ADDRESS",
-     "FILE is a raw Intel PT stream, and this code was loaded there. May be repeated."},
+    PZ_PT_INPUT_OPTIONS,
     {0},
 };
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* What the commands that read an Intel PT recording share: their options, and its warnings. */
+/* What the Intel PT commands share: their options, their warnings, and how they name a line. */
 #ifndef PZ_CLI_PT_INPUT_H
 #define PZ_CLI_PT_INPUT_H
 
 #include "cli/command.h"
-#include "pt/image.h"
+#include "pt/profile.h"
 
 /* clang-format off */
 #define PZ_PT_INPUT_OPTIONS                                                                        \
@@ -22,5 +22,8 @@ pz_pt_code_options pz_cli_pt_code_options(const pz_args *args);
 
 /** Says each of the sentences on standard error. */
 void pz_cli_pt_say_all(const GPtrArray *sentences);
+
+/** "file.c:12", then the line's text if that is wanted and known; or "". For g_free(). */
+char *pz_cli_pt_place(const pz_pt_insn *insn, bool with_text);
 
 #endif

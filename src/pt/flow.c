@@ -169,6 +169,7 @@ static void leave_trace(pz_pt_flow *flow, pz_pt_block *block, bool taken, uint64
 {
     pz_pt_event *event = run(flow, block, taken, to);
 
+    event->detail = true;
     event->target =
         to && block->branch < PZ_X86_SYSCALL ? pz_pt_flow_find_block(flow, to, NULL) : NULL;
     consume(flow);

@@ -12,8 +12,8 @@
 #include "pt/tokens.h"
 
 typedef enum pz_pt_event_kind {
-    PZ_PT_EVENT_RUN,       /* `block` ran at `ip`, and went to `to` */
-    PZ_PT_EVENT_BEGIN,     /* tracing starts at `to`; `detail` is 1 if it had been lost */
+    PZ_PT_EVENT_RUN,       /* `block` ran at `ip`, and went to `to`; `detail` is 1 if END follows */
+    PZ_PT_EVENT_BEGIN,     /* tracing starts at `to`; `detail` is 1 if that is in mid-run */
     PZ_PT_EVENT_END,       /* the last block left the trace */
     PZ_PT_EVENT_INTERRUPT, /* before `ip`, to `to`; `detail` is a pz_pt_cause */
     PZ_PT_EVENT_SUSPEND,   /* an interrupt before `ip` left the trace */

@@ -18,8 +18,9 @@ typedef struct pz_pt_function {
     const char *name;
     uint64_t offset, size;        /* the size is 0 if no symbol names it */
     struct pz_pt_function *owner; /* itself, or NAME for the part NAME.cold */
-    bool is_stub;                 /* in the PLT */
-    struct pz_pt_tally *tally;    /* the importer's */
+    bool binds_lazily;
+    bool is_part; /* entered by jumps, as a piece of another: cold code, or a return thunk */
+    struct pz_pt_tally *tally; /* the importer's */
 } pz_pt_function;
 
 /** Instructions that run one after another; only the last can be a branch. */

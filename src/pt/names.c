@@ -157,7 +157,9 @@ pz_pt_function *pz_pt_module_function(pz_pt_module *module, uint64_t offset)
         return NULL;
     pz_pt_function *function = intern(module, start, &symbol, &is_new);
     if (is_new) {
-        function->is_stub = is_listed && !names->kallsyms;
+        function->is_part =
+            strstr(symbol.name, ".cold") || g_str_has_suffix(symbol.name, "return_thunk");
+        function->binds_lazily = g_str_equal(symbol.name, PZ_PT_LAZY_BINDING "@plt");
         find_owner(function);
     }
     return function;

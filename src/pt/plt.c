@@ -56,7 +56,7 @@ static void list_section(Elf_Scn *section, const GElf_Shdr *header, GHashTable *
             uint64_t slot = header->sh_addr + (jump - code) + JUMP_BYTES + distance;
             target = g_hash_table_lookup(slots, GSIZE_TO_POINTER(slot));
         }
-        g_autofree char *plain = pz_demangle(target ? target : "lazy binding");
+        g_autofree char *plain = pz_demangle(target ? target : PZ_PT_LAZY_BINDING);
         g_autofree char *name = g_strconcat(plain, "@plt", NULL);
         pz_symbol stub = {g_string_chunk_insert_const(texts, name), header->sh_addr + at, each};
         g_array_append_val(stubs, stub);

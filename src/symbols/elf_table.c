@@ -21,7 +21,9 @@ struct pz_elf_table {
 /* Prefers `malloc` to `__libc_malloc`, and an exported name to a local alias. */
 static unsigned rank_of(const GElf_Sym *symbol, const char *name)
 {
-    return (symbol->st_size == 0) << 8 | (unsigned)MIN(strspn(name, "_"), 15) << 2 |
+    /* A global name comes before its weak alias, as in perf, so that the two tools agree. */
+    return (symbol->st_size == 0) << 8 | (GELF_ST_BIND(symbol->st_info) != STB_GLOBAL) << 7 |
+           (unsigned)MIN(strspn(name, "_"), 15) << 2 |
            (GELF_ST_BIND(symbol->st_info) == STB_LOCAL) << 1 |
            (GELF_ST_BIND(symbol->st_info) == STB_WEAK);
 }
