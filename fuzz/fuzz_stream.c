@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Stream files, through the reader, ingest and the report's sections. Checksums would stop nearly
+ * every mutation at the door, so the input is also cut at each magic number and fed unchecked,
+ * with a crash and a resume on the way.
+ */
+#include "fuzz.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/files.h"
+#include "ingest/ingest.h"
+#include "ingest/stream_file.h"
+#include "query/sections.h"
+#include "support/testing.h"
+
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+static void read_back(const char *path)
+{
+    static pz_section_json *const sections[] = {
+        pz_locks_json, pz_memory_json,        pz_plots_json, pz_messages_json, pz_frames_json,
+        pz_async_json, pz_thread_states_json, pz_gaps_json,  pz_overhead_json};
+    g_autoptr(pz_trace) trace = NULL;
+    require(pz_trace_open(path, &trace, NULL) == PZ_OK);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(pz_json) json = pz_json_to_string(text);
+    pz_selection all = pz_select_all(PZ_KIND_ZONE);
+    pz_json_document(json);
+    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
+        require(sections[i](json, trace, &all, NULL) == PZ_OK);
+    /* Whatever the stream said, what was written from it is sound. */
+    require(pz_trace_verify(trace, NULL, NULL) == PZ_OK && !*pz_trace_problems(trace));
+}
+
+static void feed_unchecked(const uint8_t *data, size_t size, const char *path)
+{
+    static const pz_ingest_options options = {.resumable = true, .memory_bytes = 1 << 20};
+    pz_writer *writer = NULL;
+    pz_ingest *ingest = NULL;
+    require(pz_writer_create(path, NULL, &writer, NULL) == PZ_OK);
+    require(pz_ingest_open(writer, &options, &ingest, NULL) == PZ_OK);
+    for (unsigned frame = 0; size >= PZ_FRAME_HEADER_BYTES; frame++) {
+        pz_frame_header header;
+        memcpy(&header, data, sizeof header);
+        pz_bytes payload = {data + sizeof header, size - sizeof header};
+        const uint8_t *next =
+            memmem(payload.data, payload.bytes, PZ_STREAM_MAGIC, strlen(PZ_STREAM_MAGIC));
+        payload.bytes = next ? (size_t)(next - payload.data) : payload.bytes;
+        pz_ingest_feed(ingest, header.stream, header.sequence, payload, NULL);
+        data += sizeof header + payload.bytes;
+        size -= sizeof header + payload.bytes;
+        if (frame == 2) {
+            require(pz_writer_commit(writer, NULL) == PZ_OK);
+            pz_ingest_free(ingest);
+            pz_writer_free(writer);
+            require(pz_writer_resume(path, NULL, &writer, NULL) == PZ_OK);
+            require(pz_ingest_open(writer, &options, &ingest, NULL) == PZ_OK);
+        }
+    }
+    require(pz_ingest_finish(ingest, NULL) == PZ_OK);
+    pz_ingest_free(ingest);
+    pz_writer_free(writer);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const char *stream, *trace;
+    if (!stream) {
+        stream = scratch_path("input.pzs");
+        trace = scratch_path("output.pz");
+    }
+    require(g_file_set_contents_full(stream, (const char *)data, (gssize)size,
+                                     G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+    if (pz_stream_file_convert(stream, trace, NULL, NULL) == PZ_OK)
+        pz_remove_tree(trace);
+    feed_unchecked(data, size, trace);
+    read_back(trace);
+    pz_remove_tree(trace);
+    return 0;
+}
