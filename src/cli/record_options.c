@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "cli/record_counters.h"
+#include "cli/record_preload.h"
 #include "runtime/buffer.h"
 
 const pz_option pz_record_options[] = {
@@ -13,6 +14,8 @@ const pz_option pz_record_options[] = {
     {"counter-zones", 0, PZ_OPTION_TEXT, "NAMES", "count only in these zones; * matches anything"},
     {"counter-every", 0, PZ_OPTION_INTEGER, "N", "count only every Nth call of each zone"},
     {"no-thread-state", 0, PZ_OPTION_FLAG, NULL, "do not record context switches"},
+    {"locks", 0, PZ_OPTION_FLAG, NULL, "record every pthread lock, with no change to the program"},
+    {"memory", 0, PZ_OPTION_FLAG, NULL, "record every malloc and free, likewise"},
     {"stacks", 0, PZ_OPTION_TEXT, "WHAT", "record call stacks for zones, locks, memory, or a list"},
     {"buffer", 0, PZ_OPTION_SIZE, "SIZE", "recording memory for each process (default: 8 MiB)"},
     {"overflow", 0, PZ_OPTION_CHOICE, "wait|drop", "what a full buffer does (default: wait)"},
@@ -61,6 +64,7 @@ int pz_record_set_environment(const pz_args *args, GStrv *environment)
         set_stacks,
         set_buffer,
         pz_record_set_counters,
+        pz_record_set_preload,
     };
     int status = PZ_EXIT_OK;
 

@@ -24,16 +24,18 @@ static void read_format(pz_stream_site *site, const char *text)
     pz_format format;
     pz_format_parse(text, &format);
     site->value_count = (uint8_t)format.parameter_count;
-    site->only_words = true;
-    memset(site->types, PZ_VALUE_INT, sizeof site->types);
-    memset(site->bits, 64, sizeof site->bits);
+    for (uint32_t i = 0; i < format.parameter_count; i++) {
+        bool is_int = format.parameters[i] == PZ_PARAMETER_INT ||
+                      format.parameters[i] == PZ_PARAMETER_UNSIGNED;
+        site->types[i] = PZ_VALUE_INT;
+        site->unused_bits[i] = is_int ? 32 : 0;
+    }
     for (uint32_t i = 0; i < format.field_count; i++) {
         const pz_format_field *field = &format.fields[i];
         site->types[field->parameter] = (uint8_t)type_of(field->type);
-        if (field->type == PZ_FIELD_SIGNED || field->type == PZ_FIELD_UNSIGNED)
-            site->bits[field->parameter] = field->bits;
-        if (field->type == PZ_FIELD_STRING || site->bits[field->parameter] < 64)
-            site->only_words = false;
+        site->has_strings |= field->type == PZ_FIELD_STRING;
+        if (field->bits < 64 && field->type <= PZ_FIELD_UNSIGNED)
+            site->unused_bits[field->parameter] = 64 - field->bits;
     }
 }
 
@@ -100,23 +102,20 @@ pz_stream_site *pz_sites_need(pz_stream *stream, uint32_t id)
     return site ? site : keep_named(stream, 0, "(other sites)");
 }
 
-bool pz_site_refine_values(const pz_stream_site *site, pz_bytes strings, pz_value *values)
+bool pz_site_read_strings(const pz_stream_site *site, pz_bytes strings, pz_value *values)
 {
     for (size_t i = 0; i < site->value_count; i++) {
-        uint64_t word = values[i].uint;
-        unsigned unused_bits = 64 - site->bits[i];
-        if (site->types[i] == PZ_VALUE_INT) {
-            values[i].integer = (int64_t)(word << unused_bits) >> unused_bits;
-        } else if (site->types[i] != PZ_VALUE_STRING) {
-            values[i].uint = word << unused_bits >> unused_bits;
-        } else if (word == PZ_NULL_STRING) {
+        uint64_t length = values[i].uint;
+        if (site->types[i] != PZ_VALUE_STRING)
+            continue;
+        if (length == PZ_NULL_STRING) {
             values[i] = (pz_value){.string = {NULL, 0}};
-        } else if (word <= strings.bytes) {
-            values[i] = (pz_value){.string = {(const char *)strings.data, word}};
-            strings = (pz_bytes){strings.data + word, strings.bytes - word};
-        } else {
-            return false;
+            continue;
         }
+        if (length > strings.bytes)
+            return false;
+        values[i] = (pz_value){.string = {(const char *)strings.data, length}};
+        strings = (pz_bytes){strings.data + length, strings.bytes - length};
     }
     return true;
 }

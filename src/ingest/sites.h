@@ -28,8 +28,8 @@ typedef struct pz_stream_site {
     uint64_t address, module;
     uint32_t id, line, name_hash;
     uint8_t value_count;
-    bool only_words; /* no value is a string or needs narrowing */
-    uint8_t types[PZ_FORMAT_MAX_PARAMETERS], bits[PZ_FORMAT_MAX_PARAMETERS];
+    bool has_strings;
+    uint8_t types[PZ_FORMAT_MAX_PARAMETERS], unused_bits[PZ_FORMAT_MAX_PARAMETERS];
     char texts[]; /* name, function, file, group and format */
 } pz_stream_site;
 
@@ -50,19 +50,25 @@ const pz_site_info *pz_stream_site_define(pz_stream *stream, pz_stream_site *sit
 /** The site of the pool with that name. */
 const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name);
 
-bool pz_site_refine_values(const pz_stream_site *site, pz_bytes strings, pz_value *values);
+/** Turns the lengths among `values` into strings. False if `strings` is too short. */
+bool pz_site_read_strings(const pz_stream_site *site, pz_bytes strings, pz_value *values);
 
 /** Fills the site's `value_count` values, or gives false if `recorded` is too short. */
-static inline bool pz_site_read_values(const pz_stream_site *site, pz_bytes recorded,
-                                       pz_value *values)
+PZ_HOT bool pz_site_read_values(const pz_stream_site *site, pz_bytes recorded, pz_value *values)
 {
     size_t word_bytes = site->value_count * sizeof(uint64_t);
     if (recorded.bytes < word_bytes)
         return false;
-    for (size_t i = 0; i < site->value_count; i++)
-        memcpy(&values[i].uint, recorded.data + i * sizeof(uint64_t), sizeof(uint64_t));
-    return site->only_words ||
-           pz_site_refine_values(
+    for (size_t i = 0; i < site->value_count; i++) {
+        uint64_t word;
+        memcpy(&word, recorded.data + i * sizeof word, sizeof word);
+        unsigned unused = site->unused_bits[i];
+        word <<= unused;
+        values[i].uint =
+            site->types[i] == PZ_VALUE_INT ? (uint64_t)((int64_t)word >> unused) : word >> unused;
+    }
+    return !site->has_strings ||
+           pz_site_read_strings(
                site, (pz_bytes){recorded.data + word_bytes, recorded.bytes - word_bytes}, values);
 }
 

@@ -47,7 +47,7 @@ pz_status pz_overhead_query(pz_trace *trace, const pz_selection *zones, GArray *
     g_autoptr(GArray) plots = NULL;
     PZ_TRY(pz_plots_query(trace, zones, PZ_PLOT_GROUP_SELF, &plots, err));
     const pz_catalog *catalog = pz_trace_catalog(trace);
-    g_autofree guint *row_of = g_new0(guint, pz_catalog_process_count(catalog) + 1);
+    guint *row_of = g_new0(guint, pz_catalog_process_count(catalog) + 1);
     GArray *rows = g_array_new(false, false, sizeof(pz_overhead_row));
     for (guint i = 0; i < plots->len; i++) {
         const pz_plot_summary *plot = &g_array_index(plots, pz_plot_summary, i);
@@ -58,6 +58,7 @@ pz_status pz_overhead_query(pz_trace *trace, const pz_selection *zones, GArray *
             *row = g_array_append_val(rows, blank)->len;
         take_plot(&g_array_index(rows, pz_overhead_row, *row - 1), plot);
     }
+    g_free(row_of);
     g_array_sort(rows, compare_rows);
     *out = rows;
     return PZ_OK;

@@ -59,6 +59,7 @@ TEST(ticks_follow_the_clock_samples)
 TEST(ninety_days_keep_their_nanoseconds)
 {
     const uint64_t days = UINT64_C(90) * 86400 * 1000000000;
+    put_clock(2000, 1000);
     put_begin(s, a, 20, outer);
     for (uint64_t i = 1; i <= 1000; i++)
         put_clock(2 * days / 1000 * i, days / 1000 * i);
@@ -72,7 +73,7 @@ TEST(ninety_days_keep_their_nanoseconds)
 TEST(values_keep_their_types)
 {
     uint32_t site = put_site(s, "f", "n=%hhd w=%*u s=%s t=%s");
-    uint64_t words[] = {0x1ff, 3, 7, 2, UINT64_MAX, 'h' | 'i' << 8};
+    uint64_t words[] = {0x1ff, 3, 0xabc00000007, 2, UINT64_MAX, 'h' | 'i' << 8};
     for (uint64_t time = 10; time <= 30; time += 20) {
         put_words(s, a, time, PZ_OP_BEGIN_VALUES, site, words, G_N_ELEMENTS(words));
         put_end(s, a, time + 5);

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* `record --locks --memory`: has the program load the library of src/preload. */
+#ifndef PZ_CLI_RECORD_PRELOAD_H
+#define PZ_CLI_RECORD_PRELOAD_H
+
+#include <glib.h>
+
+#include "cli/command.h"
+
+/** Gives an exit status. */
+int pz_record_set_preload(const pz_args *args, GStrv *environment);
+
+#endif
