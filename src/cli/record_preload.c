@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/record_options.h"
+#include "cli/record_child.h"
 #include "cli/terminal.h"
 
 /* A path to the library that the loader can take, or NULL after saying why not. */

@@ -201,8 +201,8 @@ static made_stream *from_this_program(const pz_build_id *id)
     dl_iterate_phdr(note_bias, &module.bias);
     module.start = module.bias;
     put_record(s, (pz_record){PZ_RECORD_MODULE, .module = module});
-    put_record(s, (pz_record){PZ_RECORD_SITE,
-                              .site = {2, .address = (uintptr_t)note_bias, .module = 1}});
+    put_record(
+        s, (pz_record){PZ_RECORD_SITE, .site = {2, .address = (uintptr_t)note_bias, .module = 1}});
     put_event(s, A, 10, PZ_OP_STACK, (uint64_t[]){(uintptr_t)note_bias + 1}, sizeof(uint64_t));
     put_begin(s, A, 10, 2);
     put_lock(s, A, 11, PZ_OP_LOCK_ACQUIRE, (uintptr_t)&a_global_lock[1], 0);

@@ -199,7 +199,8 @@ static char *span_as_text(pz_trace *trace, const pz_span *span)
     pz_span_counts(span, &counts);
     for (uint32_t slot = 0; slot < PZ_TRACE_COUNTERS_MAX; slot++) {
         if (counts.measured >> slot & 1)
-            g_string_append_printf(line, " %s%c%" PRIu64, pz_catalog_counter(catalog, slot + 1)->name,
+            g_string_append_printf(line, " %s%c%" PRIu64,
+                                   pz_catalog_counter(catalog, slot + 1)->name,
                                    counts.estimated >> slot & 1 ? '~' : ':', counts.values[slot]);
     }
     return g_string_free(g_string_append_c(line, '\n'), false);

@@ -123,7 +123,8 @@ static void step(program *p)
     } else if (choice < 85) {
         step_memory(p, self, choice % BLOCKS);
     } else if (choice < 98 || !p->lossy) {
-        emit_at_site(p, self, marks[choice % G_N_ELEMENTS(marks)], JOB, random_below(&p->random, 4));
+        emit_at_site(p, self, marks[choice % G_N_ELEMENTS(marks)], JOB,
+                     random_below(&p->random, 4));
     } else {
         self->depth /= 2;
         pz_gap_data gap = {p->now - 1, p->now, 3, 1, self->depth};
@@ -136,8 +137,9 @@ static void send_thread(program *p, made_stream *stream, uint32_t id)
     thread *self = &p->threads[id - 1];
     for (; self->answers < self->tickets && random_below(&p->random, 4); self->answers++) {
         uint8_t counts[sizeof(uint64_t) + 1] = {(uint8_t)self->answers};
-        put_record(stream, (pz_record){PZ_RECORD_LATE_COUNTERS,
-                                       .late_counters = {id, self->answers, {counts, sizeof counts}}});
+        put_record(stream,
+                   (pz_record){PZ_RECORD_LATE_COUNTERS,
+                               .late_counters = {id, self->answers, {counts, sizeof counts}}});
     }
     for (guint i = 0; i < self->events->len; i++) {
         const event *sent = &g_array_index(self->events, event, i);
@@ -147,8 +149,8 @@ static void send_thread(program *p, made_stream *stream, uint32_t id)
     }
     g_array_set_size(self->events, 0);
     pz_switch_entry entry = {p->now, (uint32_t)random_below(&p->random, 4), id};
-    put_record(stream,
-               (pz_record){PZ_RECORD_SWITCHES, .switches = {id, {(uint8_t *)&entry, sizeof entry}}});
+    put_record(stream, (pz_record){PZ_RECORD_SWITCHES,
+                                   .switches = {id, {(uint8_t *)&entry, sizeof entry}}});
 }
 
 made_stream *random_stream(uint64_t seed, unsigned passes, bool lossy, stream_truth *truth)
