@@ -28,6 +28,7 @@ include(cmake/Flags.cmake)
 include(cmake/Library.cmake)
 if(PERFZONE_TOOLS)
   include(cmake/Tools.cmake)
+  include(cmake/Packages.cmake)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL AND WIN32)

@@ -30,6 +30,7 @@ if(PERFZONE_SANITIZE)
 endif()
 if(PERFZONE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
+  add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endif()
 
 # The C files of some folders under src/, less those of other systems.

@@ -211,6 +211,8 @@ static bool verify(pz_trace *trace, uint32_t track, const GArray *nodes, uint64_
             g_autoptr(pz_columns) columns G_GNUC_UNUSED = read_uncached(trace, node, part);
             *done += node->part_bytes[part];
         }
+        if (node->level == 0 && node->segment)
+            pz_verify_leaf_block(trace, node);
         g_autoptr(GArray) children = node->level ? pz_read_children(trace, track, node) : NULL;
         if (!pz_progress_step(progress, *done, trace->info.disk_bytes) ||
             (children && !verify(trace, track, children, done, progress)))

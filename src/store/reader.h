@@ -28,6 +28,9 @@ void pz_trace_note(pz_trace *trace, const char *format, ...) __attribute__((form
 /** Fills `salvaged`, by reading the listed segments through. */
 void pz_trace_salvage(pz_trace *trace);
 
+/** Notes a problem if the block by which salvage would find the leaf is damaged. */
+void pz_verify_leaf_block(pz_trace *trace, const pz_node *leaf);
+
 /** A cache key has none of these bits if it is for a tail, which the next commit outdates. */
 #define PZ_KEY_SEGMENT_BITS (UINT64_C(0x7fffffff) << 32)
 

@@ -35,6 +35,19 @@ static void search_segment(pz_trace *trace, const pz_segment *segment)
     }
 }
 
+void pz_verify_leaf_block(pz_trace *trace, const pz_node *leaf)
+{
+    int fd;
+    if (pz_segments_open(&trace->segments, leaf->segment, &fd, NULL) != PZ_OK)
+        return;
+    uint64_t offset = pz_node_part_offset(leaf, PZ_PART_COUNT);
+    g_autoptr(GBytes) bytes = pz_file_read(fd, offset, offset + LEAF_BLOCK_MAX_BYTES);
+    pz_input in = bytes ? pz_input_in(bytes) : (pz_input){0}, body;
+    if (pz_block_take(&in, PZ_TAG_LEAF, &body) != PZ_BLOCK_OK)
+        pz_trace_note(trace, "%s/%s: the spare index entry at byte %u is damaged", trace->info.path,
+                      pz_segment_name_of(leaf->segment).text, (uint32_t)offset);
+}
+
 void pz_trace_salvage(pz_trace *trace)
 {
     if (trace->salvaged.tracks)
