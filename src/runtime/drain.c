@@ -15,6 +15,7 @@ struct pz_drain_thread {
     uint64_t cursor; /* an offset into the blocks */
     uint64_t lost_zones, lost_others, lost_from_ticks, lost_to_ticks;
     uint32_t state;
+    uint32_t blocks_in_pass;
 
     uint32_t id; /* 0 until the slot is first seen in use */
     uint32_t block;
@@ -217,7 +218,9 @@ static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_enc
             break;
         last = thread->block;
         thread->block = next;
-        if (++count == buffer->block_count) {
+        count++;
+        /* More than there are means that the chain is a loop. */
+        if (++thread->blocks_in_pass == buffer->block_count) {
             drain->damaged = true;
             thread->block = 0;
             break;
@@ -268,6 +271,7 @@ static void note_thread(pz_drain *drain, pz_drain_thread *thread, pz_slot *slot)
 {
     const pz_buffer *buffer = &drain->buffer;
 
+    thread->blocks_in_pass = 0;
     thread->state = pz_load(&slot->state);
     if (thread->state != PZ_SLOT_LIVE && thread->state != PZ_SLOT_EXITED)
         return;

@@ -18,6 +18,13 @@ struct pz_call {
     uint32_t below; /* the caller's offset in the blocks, or 0 */
 };
 
+static uint32_t call_blocks;
+
+void pz_functions_reset(void)
+{
+    call_blocks = 0;
+}
+
 void pz_functions_release(pz_thread_writer *writer)
 {
     const pz_buffer *buffer = &pz_now.buffer;
@@ -29,6 +36,7 @@ void pz_functions_release(pz_thread_writer *writer)
     for (uint32_t next; (next = pz_peek(&pz_pool_block(buffer, last)->next)) != 0; count++)
         last = next;
     pz_pool_give(buffer, writer->first_call_block, last, count);
+    pz_add(&call_blocks, 0U - count);
 }
 
 #if defined(__GNUC__) || defined(__clang__)
@@ -52,8 +60,11 @@ static pz_call *first_call_of_next_block(pz_thread_writer *writer)
         size_t offset = (size_t)((uint8_t *)writer->call - buffer->blocks);
         link = &pz_pool_block(buffer, (uint32_t)(offset / buffer->block_bytes) + 1)->next;
     }
-    if (pz_peek(link) == 0)
+    /* Threads keep these blocks, so a runaway recursion must leave some of the pool for events. */
+    if (pz_peek(link) == 0 && pz_peek(&call_blocks) < buffer->block_count / 2) {
         pz_poke(link, pz_room_take_block());
+        pz_add(&call_blocks, (uint32_t)(pz_peek(link) != 0));
+    }
     /* The first place in a block is given up to its head. */
     return pz_peek(link) ? (pz_call *)pz_pool_block(buffer, pz_peek(link)) + 1 : NULL;
 }

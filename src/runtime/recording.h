@@ -41,6 +41,9 @@ PZ_HOT uint64_t pz_ticks(void)
     return pz_ticks_read(pz_now.steady_ticks);
 }
 
+/** The `pz_now` of the copy of the library that this one's exported names are bound to. */
+PZ_API const void *pz_v1_owner(void);
+
 /** Start the recording that is due, if any: the environment's, or that of a fork child. */
 void pz_recording_wake(void);
 

@@ -36,7 +36,6 @@ static struct {
     uint64_t poll_ns, vitals_ns, modules_ns;
     uint64_t resident_bytes;
     uint64_t flush_sequence;
-    uint32_t flush_pending;
 } own;
 
 static struct {
@@ -45,7 +44,10 @@ static struct {
     uint32_t asked;
     uint32_t reached;
     uint32_t rounds;
+    /* A flush is asked for, covered by a pass, waits for that to be delivered, and is done. */
     uint32_t flush_asked;
+    uint32_t flush_pending;
+    uint32_t flushing;
     uint32_t flush_done;
 } signals;
 
@@ -183,7 +185,7 @@ static bool make_frame(void)
     if (!out)
         return false;
     if (!own.drain.in_pass)
-        own.flush_pending = pz_load(&signals.flush_asked);
+        signals.flush_pending = pz_load(&signals.flush_asked);
 
     pz_bytes payload = pz_drain_next(&own.drain);
     if (payload.bytes > 0) {
@@ -198,7 +200,6 @@ static bool make_frame(void)
 /* One pass, as far as the ring allows. Returns how long the sender may then sleep, in ms. */
 static uint32_t send_pass(void)
 {
-    static uint32_t flushing;
     pz_ring *ring = &own.link.ring;
     uint64_t sent_before = own.drain.sent_bytes;
     bool fits;
@@ -211,12 +212,12 @@ static uint32_t send_pass(void)
         more = own.transport->pump(&own.link);
     } while (fits && own.drain.in_pass && !pz_peek(&pz_now.halted));
 
-    if (fits && !own.drain.in_pass && flushing == pz_peek(&signals.flush_done)) {
-        flushing = own.flush_pending;
+    if (fits && !own.drain.in_pass && signals.flushing == pz_peek(&signals.flush_done)) {
+        signals.flushing = signals.flush_pending;
         own.flush_sequence = ring->next_sequence;
     }
     if (ring->oldest_sequence >= own.flush_sequence)
-        pz_store(&signals.flush_done, flushing);
+        pz_store(&signals.flush_done, signals.flushing);
 
     /* While there is no room, writers that woke the sender would only waste its time. */
     pz_poke(&signals.wake_below, fits ? pz_pool_free_blocks(&pz_now.buffer) / 8 * 7 + 1 : 0);

@@ -5,18 +5,15 @@
  */
 #include "runtime/threads.h"
 
-#include <stdio.h>
-
 #include "runtime/definitions.h"
 #include "runtime/functions.h"
 #include "runtime/probes.h"
 #include "runtime/room.h"
-#include "runtime/settings.h"
+#include "runtime/thread_names.h"
 
 #define MAX_WRITERS 32768
 #define EPOCH_MASK 0x1fffffffU
 #define EVICT_PATIENCE_NS 2000000000
-#define NAME_BYTES 64
 
 /* A fork child sees zeros here, even before its fork handlers run, or if they never do. */
 typedef struct writer_table {
@@ -36,8 +33,6 @@ static uint64_t zones_lost_unheld;
 
 pz_v1_lane pz_idle_lane;
 PZ_THREAD_LOCAL pz_v1_writer *pz_v1_thread = &no_writer.v1;
-static PZ_THREAD_LOCAL char own_name[NAME_BYTES];
-static PZ_THREAD_LOCAL char own_group[NAME_BYTES];
 
 bool pz_threads_prepare(void)
 {
@@ -115,7 +110,7 @@ pz_hold pz_hold_pin(void)
     return (pz_hold){0};
 }
 
-static bool any_slot_exited(const pz_buffer *buffer)
+static bool some_slot_will_be_free(const pz_buffer *buffer)
 {
     for (uint32_t i = 0; i < buffer->slot_count; i++) {
         if (pz_peek(&buffer->slots[i].state) != PZ_SLOT_LIVE)
@@ -132,7 +127,7 @@ static pz_slot *take_slot(void)
 
     while (!(slot = pz_slot_take(buffer))) {
         pz_poke(&slots_are_short, 1U);
-        if (!any_slot_exited(buffer) || !pz_room_wait(&patience))
+        if (!some_slot_will_be_free(buffer) || !pz_room_wait(&patience))
             return NULL;
     }
     return slot;
@@ -140,14 +135,10 @@ static pz_slot *take_slot(void)
 
 static bool define_thread(const pz_thread_writer *writer, pz_slot *slot)
 {
-    char name[NAME_BYTES];
+    pz_thread_names names = pz_thread_names_read();
     pz_record record = {PZ_RECORD_THREAD,
-                        .thread = {UINT32_MAX, writer->tid, pz_ticks(), own_name, own_group}};
+                        .thread = {UINT32_MAX, writer->tid, pz_ticks(), names.name, names.group}};
 
-    if (!own_name[0]) {
-        pz_os_thread_name(name, sizeof name);
-        record.thread.name = name;
-    }
     if (!pz_definitions_lock(&record))
         return false;
     record.thread.id = slot->thread = ++last_thread;
@@ -321,73 +312,4 @@ bool pz_threads_evict(void)
     for (uint32_t i = 0; i < pz_load(&table->used); i++)
         pz_store(&table->writers[i].v1.lane, &pz_idle_lane);
     return wait_for_holds();
-}
-
-static void tell_name(uint64_t tid, const char *name, const char *group)
-{
-    pz_recording_wake();
-
-    pz_hold hold = pz_hold_pin();
-    if (!hold.writer)
-        return;
-
-    pz_record record = {PZ_RECORD_THREAD_NAME, .thread_name = {0, tid, name, group}};
-    bool attached = pz_peek(&hold.writer->v1.lane) != &pz_idle_lane;
-    if (tid == hold.writer->tid && attached)
-        record.thread_name.id = hold.writer->slot->thread;
-    /* A thread that has not joined yet brings its own name when it does. */
-    if (tid != hold.writer->tid || attached)
-        pz_define(&record);
-    pz_hold_drop(hold);
-}
-
-static PZ_PRINTF(2, 0) void name_thread(uint64_t tid, const char *format, va_list values)
-{
-    pz_os_errors errors = pz_os_save_errors();
-    char text[2 * NAME_BYTES] = "";
-    char name[NAME_BYTES];
-
-    if (format)
-        (void)vsnprintf(text, sizeof text, format, values);
-    pz_copy_text(name, sizeof name, text);
-    if (tid == pz_os_thread_id())
-        memcpy(own_name, name, sizeof name);
-    tell_name(tid, name, NULL);
-    pz_os_restore_errors(errors);
-}
-
-void pz_thread_name(const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    name_thread(pz_os_thread_id(), format, values);
-    va_end(values);
-}
-
-void pz_thread_name_of(uint64_t thread_id, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    name_thread(thread_id, format, values);
-    va_end(values);
-}
-
-void pz_thread_group_of(uint64_t thread_id, const char *group)
-{
-    char name[NAME_BYTES];
-
-    pz_copy_text(name, sizeof name, group);
-    if (thread_id == pz_os_thread_id())
-        memcpy(own_group, name, sizeof name);
-    tell_name(thread_id, NULL, name);
-}
-
-void pz_thread_group(const char *group)
-{
-    pz_thread_group_of(pz_os_thread_id(), group);
-}
-
-uint64_t pz_thread_id(void)
-{
-    return pz_os_thread_id();
 }

@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: MIT */
+/* Sets up the buffer, the output and the sender, and takes them down in a safe order. */
+#include "runtime/run.h"
+
+#include "runtime/definitions.h"
+#include "runtime/functions.h"
+#include "runtime/gate.h"
+#include "runtime/lock_events.h"
+#include "runtime/modules.h"
+#include "runtime/probes.h"
+#include "runtime/room.h"
+#include "runtime/sender.h"
+#include "runtime/sites.h"
+#include "runtime/threads.h"
+#include "runtime/transport.h"
+
+static const pz_settings *settings;
+static uint8_t *own_memory;
+
+/* The cost of a timestamp, which is nearly all that an event costs. */
+static uint32_t measure_event_cost_ps(void)
+{
+    enum {
+        READS = 250
+    };
+    uint64_t best = UINT32_MAX / 4;
+
+    for (int batch = 0; batch < 4; batch++) {
+        uint64_t start = pz_os_monotonic_ns();
+        for (int i = 0; i < READS; i++)
+            pz_ticks();
+        uint64_t spent = pz_os_monotonic_ns() - start;
+        best = spent < best ? spent : best;
+    }
+    return (uint32_t)(best * (1000 / READS));
+}
+
+static void define_process(void)
+{
+    pz_os_process process;
+    pz_clock_record clock = pz_ticks_sample(pz_now.steady_ticks);
+
+    pz_os_describe_process(&process);
+    pz_define(&(pz_record){
+        PZ_RECORD_PROCESS,
+        .process = {settings->session, process.pid, process.parent_pid, clock.ticks,
+                    clock.monotonic_ns, clock.wall_ns, PZ_UNIT_CODE_NANOSECONDS,
+                    settings->buffer_bytes, settings->app[0] ? settings->app : process.name,
+                    settings->build, process.host, process.command, process.system}});
+}
+
+/* Make `pz_now.buffer` hold a new stream, to which nothing can write yet. */
+static pz_status begin_stream(void)
+{
+    pz_buffer_format(&pz_now.buffer);
+    pz_now.steady_ticks = settings->steady_ticks;
+    pz_now.waits = settings->waits;
+    pz_poke(&pz_now.flags, settings->flags);
+    pz_poke(&pz_now.halted, 0U);
+    pz_gate_reset();
+    pz_functions_reset();
+    pz_definitions_reset();
+    pz_room_reset();
+    pz_sites_reset();
+    pz_modules_reset();
+
+    pz_buffer_header *header = pz_now.buffer.header;
+    header->steady_ticks = settings->steady_ticks;
+    header->session = settings->session;
+    header->first_site_id = pz_now.first_site_id;
+    header->event_cost_ps = measure_event_cost_ps();
+    define_process();
+    return pz_sender_open(settings);
+}
+
+static void admit_threads(void)
+{
+    pz_swap(&pz_now.open, 1U);
+    pz_recording_tell_pause();
+    pz_lock_names_replay();
+    pz_modules_refresh();
+    pz_gate_update();
+}
+
+static void release_memory(void)
+{
+    if (own_memory)
+        pz_os_unmap(own_memory, settings->buffer_bytes);
+    own_memory = NULL;
+}
+
+static pz_status fail(pz_status status, const char *reason)
+{
+    pz_link_report(PZ_CONNECTION_NONE, reason);
+    return status;
+}
+
+static pz_status find_memory(int *handle)
+{
+    bool shared = settings->output_kind == PZ_OUTPUT_RECORD;
+    uint8_t *memory = settings->buffer;
+
+    if (!memory)
+        memory = own_memory = shared ? pz_os_map_shared(settings->buffer_bytes, handle)
+                                     : pz_os_map(settings->buffer_bytes);
+    if (!memory)
+        return fail(PZ_ERR_MEMORY, "no memory for the buffer");
+
+    size_t skip = (size_t)(0 - (uintptr_t)memory) % PZ_CACHE_LINE;
+    /* The host's pages should fault now, and not inside some zone. */
+    if (!own_memory)
+        memset(memory, 0, settings->buffer_bytes);
+    pz_now.buffer = pz_buffer_view(memory + skip, settings->buffer_bytes - skip, shared);
+    return PZ_OK;
+}
+
+pz_status pz_run_begin(const pz_settings *new_settings)
+{
+    int handle = -1;
+
+    settings = new_settings;
+    if (!pz_threads_prepare())
+        return fail(PZ_ERR_MEMORY, "no memory for the table of threads");
+
+    pz_status status = find_memory(&handle);
+    if (status == PZ_OK && (status = begin_stream()) != PZ_OK)
+        fail(status, NULL);
+    if (handle >= 0 && !pz_os_share(handle, settings->output))
+        status = fail(PZ_ERR_IO, "perfzone record cannot be reached");
+    if (status == PZ_OK) {
+        pz_probes_start(settings);
+        if (pz_sender_start()) {
+            admit_threads();
+            return PZ_OK;
+        }
+        pz_probes_stop();
+        pz_sender_close();
+        status = fail(PZ_ERR_MEMORY, "no thread for the sender");
+    }
+    release_memory();
+    return status;
+}
+
+static bool evict_threads(void)
+{
+    pz_swap(&pz_now.open, 0U);
+    pz_gate_update();
+    return pz_threads_evict();
+}
+
+pz_status pz_run_end(void)
+{
+    bool evicted = evict_threads();
+
+    if (pz_sender_quiet() && evicted) {
+        pz_threads_tend();
+        pz_modules_refresh();
+        pz_probes_stop();
+    }
+
+    pz_status status = pz_sender_finish();
+    pz_store(&pz_now.buffer.header->stopped, 1U);
+    pz_link_report(PZ_CONNECTION_NONE, NULL);
+    if (status != PZ_ERR_BUSY)
+        pz_sender_close();
+    if (status == PZ_ERR_BUSY || !evicted)
+        return PZ_ERR_BUSY;
+    release_memory();
+    return status;
+}
+
+bool pz_run_again(void)
+{
+    bool started = false;
+
+    if (evict_threads()) {
+        pz_probes_stop();
+        pz_sender_close();
+        started = pz_threads_prepare() && begin_stream() == PZ_OK;
+        pz_probes_start(settings);
+    }
+    if (started) {
+        pz_define_notice("the server had lost the earlier part of this recording");
+        admit_threads();
+    } else {
+        pz_link_report(PZ_CONNECTION_FAILED, "the recording could not be started over");
+    }
+    return started;
+}
+
+void pz_run_forget(void)
+{
+    pz_now.open = 0;
+    pz_probes_forget();
+    pz_sender_forget();
+    /* Shared memory is not inherited. */
+    if (settings->output_kind == PZ_OUTPUT_RECORD)
+        own_memory = NULL;
+    release_memory();
+}

@@ -1,0 +1,89 @@
+/* SPDX-License-Identifier: MIT */
+/* Naming and grouping threads. */
+#include "runtime/thread_names.h"
+
+#include <stdio.h>
+
+#include "runtime/definitions.h"
+#include "runtime/settings.h"
+#include "runtime/writer.h"
+
+static PZ_THREAD_LOCAL pz_thread_names own;
+
+pz_thread_names pz_thread_names_read(void)
+{
+    pz_thread_names names = own;
+
+    if (!names.name[0])
+        pz_os_thread_name(names.name, sizeof names.name);
+    return names;
+}
+
+static void tell_name(uint64_t tid, const char *name, const char *group)
+{
+    pz_recording_wake();
+
+    pz_hold hold = pz_hold_pin();
+    if (!hold.writer)
+        return;
+
+    pz_record record = {PZ_RECORD_THREAD_NAME, .thread_name = {0, tid, name, group}};
+    bool attached = pz_peek(&hold.writer->v1.lane) != &pz_idle_lane;
+    if (tid == hold.writer->tid && attached)
+        record.thread_name.id = hold.writer->slot->thread;
+    /* A thread that has not joined yet brings its own name when it does. */
+    if (tid != hold.writer->tid || attached)
+        pz_define(&record);
+    pz_hold_drop(hold);
+}
+
+static PZ_PRINTF(2, 0) void name_thread(uint64_t tid, const char *format, va_list values)
+{
+    pz_os_errors errors = pz_os_save_errors();
+    char text[2 * PZ_THREAD_NAME_BYTES] = "";
+    char name[PZ_THREAD_NAME_BYTES];
+
+    if (format)
+        (void)vsnprintf(text, sizeof text, format, values);
+    pz_copy_text(name, sizeof name, text);
+    if (tid == pz_os_thread_id())
+        memcpy(own.name, name, sizeof name);
+    tell_name(tid, name, NULL);
+    pz_os_restore_errors(errors);
+}
+
+void pz_thread_name(const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    name_thread(pz_os_thread_id(), format, values);
+    va_end(values);
+}
+
+void pz_thread_name_of(uint64_t thread_id, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    name_thread(thread_id, format, values);
+    va_end(values);
+}
+
+void pz_thread_group_of(uint64_t thread_id, const char *group)
+{
+    char name[PZ_THREAD_NAME_BYTES];
+
+    pz_copy_text(name, sizeof name, group);
+    if (thread_id == pz_os_thread_id())
+        memcpy(own.group, name, sizeof name);
+    tell_name(thread_id, NULL, name);
+}
+
+void pz_thread_group(const char *group)
+{
+    pz_thread_group_of(pz_os_thread_id(), group);
+}
+
+uint64_t pz_thread_id(void)
+{
+    return pz_os_thread_id();
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* Uses the whole API. The tests compile it as C and as C++, strictly, enabled and disabled. */
+#include <perfzone/perfzone.h>
+#include <perfzone/pthread_locks.h>
+
+enum colour {
+    RED,
+    GREEN
+};
+
+struct packed {
+    unsigned bits : 3;
+};
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void zones(int only_in_markup)
+{
+    static const struct packed packed = {5};
+    const char text[] = "text";
+
+    PZ_FUNCTION();
+    PZ_FUNCTIONF("n=%d", only_in_markup);
+    PZ_ZONE("plain");
+    PZ_ZONEF("none", "no values");
+    PZ_ZONEF("four", "a=%d b=%.1f c=%s d=%d", packed.bits, 0.5, text, GREEN);
+    PZ_ZONEF("five", "%d %d %d %d %s", 1, 2, 3, 4, text);
+    PZ_ZONE_IN("render/shadows", "grouped");
+    PZ_ZONEF_IN("render", "grouped too", "n=%zu", sizeof text);
+    PZ_ZONE_WITH(PZ_SITE_STACK, NULL, "stack");
+    PZ_ZONE_NAMED(text);
+    PZ_BEGIN(step, "step");
+    PZ_BEGINF(part, "part", "n=%Lg", 1.5L);
+    PZ_END(part);
+    PZ_END(step);
+}
+
+int main(int argc, char **argv)
+{
+    pz_lock_name(&mutex, "the mutex");
+    pz_thread_name("main %d", argc);
+    zones(argc);
+    PZ_PLOT("depth", argc);
+    PZ_MESSAGE("no values");
+    PZ_MESSAGE("argc=%d", argc);
+    PZ_FRAME();
+    PZ_FRAME_NAMED("audio");
+    PZ_ASYNC_BEGIN("job", 1);
+    PZ_ASYNC_BEGINF("job", 2, "kind=%s", "slow");
+    PZ_ASYNC_END("job", 1);
+    PZ_ASYNC_END("job", 2);
+    PZ_ALLOC(argv, 8);
+    PZ_FREE(argv);
+    PZ_ALLOC_IN("arena", argv, 16);
+    PZ_FREE_IN("arena", argv);
+    pz_pthread_mutex_lock(&mutex);
+    pz_pthread_mutex_unlock(&mutex);
+    return pz_stop() != PZ_OK;
+}
