@@ -22,6 +22,8 @@ void pz_error_set(pz_error *err, pz_status status, const char *format, ...)
 pz_status pz_fail_errno(pz_error *err, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+#define pz_fail_cancelled(err) pz_fail(err, PZ_ERR_CANCELLED, "the work was cancelled")
+
 /** Returns from the calling function unless `call` gives PZ_OK. */
 #define PZ_TRY(call)                                                                               \
     do {                                                                                           \

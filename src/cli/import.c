@@ -11,7 +11,9 @@
 #include "cli/traces.h"
 #include "formats/chrome.h"
 #include "formats/xperf.h"
+#include "ingest/stream_file.h"
 #include "pt/import.h"
+#include "wire/frame.h"
 
 enum {
     HEAD_BYTES = 64 << 10
@@ -32,6 +34,17 @@ typedef struct importer {
     bool (*recognises)(const import_job *job);
     pz_status (*run)(const import_job *job, pz_error *err);
 } importer;
+
+static bool is_stream(const import_job *job)
+{
+    return job->head_size >= strlen(PZ_STREAM_MAGIC) &&
+           memcmp(job->head, PZ_STREAM_MAGIC, strlen(PZ_STREAM_MAGIC)) == 0;
+}
+
+static pz_status import_stream(const import_job *job, pz_error *err)
+{
+    return pz_stream_file_convert(job->input, job->output, job->progress, err);
+}
 
 static bool is_chrome(const import_job *job)
 {
@@ -80,6 +93,7 @@ static pz_status import_intel_pt(const import_job *job, pz_error *err)
 /* The first that recognises the input gets it, so formats with a magic number come first. */
 static const importer importers[] = {
     {"Intel PT", is_intel_pt, import_intel_pt},
+    {"a .pzs stream", is_stream, import_stream},
     {"Chrome JSON", is_chrome, import_chrome},
     {"xperf CSV", is_xperf, import_xperf},
 };
@@ -176,6 +190,8 @@ static int run(const pz_args *args)
     const pz_catalog *catalog = pz_trace_catalog(trace);
     for (uint32_t id = 1; id <= pz_catalog_notice_count(catalog); id++)
         pz_say("%s", pz_catalog_notice(catalog, id));
+    for (const char *const *line = pz_trace_problems(trace); *line; line++)
+        pz_say("warning: %s", *line);
     uint64_t zones = 0, others = 0;
     for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++)
         *(pz_catalog_track(catalog, id)->kind == PZ_KIND_ZONE ? &zones : &others) +=

@@ -241,6 +241,12 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
     if (r->keeps_times)
         item.record.site = (uint32_t)strtoul(field(event, PZ_CHROME_SITE), NULL, 10);
     if (phase == 'M') {
+        if (!strcmp(item.name, PZ_CHROME_TRACE_EVENT) &&
+            pz_chrome_text_argument(item.arguments, "unit"))
+            return pz_fail(err, PZ_ERR_UNSUPPORTED,
+                           "%s counts instructions, which would pass for time: export the trace as "
+                           "a stream instead",
+                           r->path);
         take_metadata(r, thread, &item);
         return PZ_OK;
     }

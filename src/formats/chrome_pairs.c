@@ -141,6 +141,6 @@ pz_status pz_chrome_pair_edges(pz_chrome_importer *importer, const pz_progress *
     }
     close_all(&p);
     if (!wanted)
-        return pz_fail(err, PZ_ERR_CANCELLED, "cancelled");
+        return pz_fail_cancelled(err);
     return pz_sorter_status(importer->edges, err);
 }

@@ -380,7 +380,7 @@ static pz_status read_all(parser *p, gzFile file, yajl_handle *tokenizer,
             return pz_fail(p->err, PZ_ERR_LIMIT, "%s: line %" PRIu64 " has a value of over %d MiB",
                            p->path, p->line + 1, TOKEN_MAX_BYTES >> 20);
         if (!pz_progress_step(progress, (uint64_t)gzoffset(file), file_bytes))
-            return pz_fail(p->err, PZ_ERR_CANCELLED, "cancelled");
+            return pz_fail_cancelled(p->err);
     }
     int code;
     const char *cause = gzerror(file, &code);

@@ -116,6 +116,8 @@ static void restore_types(const char *letters, decoded *out)
         const char *text = *type == PZ_VALUE_STRING ? value->string.text : NULL;
         if (meant == PZ_VALUE_DOUBLE && text)
             value->real = g_ascii_strtod(text, NULL);
+        else if (meant == PZ_VALUE_DOUBLE && *type == PZ_VALUE_INT)
+            value->real = (double)value->integer;
         else if (meant == PZ_VALUE_POINTER && text)
             value->uint = strtoull(text, NULL, 16);
         else if (*type > PZ_VALUE_UINT || (meant != PZ_VALUE_UINT && meant != PZ_VALUE_PATH))
@@ -299,7 +301,7 @@ pz_status pz_chrome_write_tracks(pz_chrome_importer *importer, const pz_progress
         if (++done % COMMIT_STEP == 0)
             status = pz_progress_step(progress, done, pz_sorter_count(importer->spans))
                          ? pz_writer_commit(w.writer, err)
-                         : pz_fail(err, PZ_ERR_CANCELLED, "cancelled");
+                         : pz_fail_cancelled(err);
     }
     end_group(&w);
     PZ_TRY(status);

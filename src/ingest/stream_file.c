@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "ingest/ingest.h"
+#include "ingest/packed.h"
 
 enum {
     WHOLE_FRAME_BYTES = PZ_FRAME_HEADER_BYTES + PZ_FRAME_MAX_BYTES,
@@ -205,6 +206,8 @@ static pz_status feed_frames(reader *file, pz_frame_header header, pz_bytes payl
 pz_status pz_stream_file_convert_as(const char *path, const char *trace_path, const char *stamp,
                                     const pz_progress *progress, pz_error *err)
 {
+    if (pz_packed_recognises(path))
+        return pz_packed_read(path, trace_path, stamp, progress, err);
     g_auto(reader) file = {.path = path, .fd = -1, .problems = g_string_new(NULL)};
     PZ_TRY(open_reader(&file, err));
     pz_frame_header header;

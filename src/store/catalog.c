@@ -283,6 +283,11 @@ const char *pz_catalog_property(const pz_catalog *catalog, const char *key)
     return value ? value : "";
 }
 
+const char *pz_catalog_property_key(const pz_catalog *catalog, uint32_t id)
+{
+    return find(catalog, PZ_CLASS_PROPERTY, id, NULL);
+}
+
 uint32_t pz_catalog_thread_track(const pz_catalog *catalog, uint32_t thread, pz_kind kind)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(catalog->thread_tracks, thread_key(thread, kind)));

@@ -28,6 +28,9 @@ uint32_t pz_catalog_thread_track(const pz_catalog *catalog, uint32_t thread, pz_
 /** Facts about the whole trace: "app", "build", "host", "command", "source". "" if unset. */
 const char *pz_catalog_property(const pz_catalog *catalog, const char *key);
 
+/** The key of each property that was set, from 1, some more than once; then NULL. */
+const char *pz_catalog_property_key(const pz_catalog *catalog, uint32_t id);
+
 /** What the recording wants its reader to know, such as "perf was refused". From 1. */
 uint32_t pz_catalog_notice_count(const pz_catalog *catalog);
 const char *pz_catalog_notice(const pz_catalog *catalog, uint32_t id);

@@ -7,11 +7,6 @@
 #include "base/units.h"
 #include "store/chunk.h"
 
-pz_status pz_fail_cancelled(pz_error *err)
-{
-    return pz_fail(err, PZ_ERR_CANCELLED, "the query was cancelled");
-}
-
 uint64_t pz_node_key(uint32_t track, const pz_node *node, pz_part part)
 {
     return node->segment ? (uint64_t)node->segment << 32 | pz_node_part_offset(node, part) : track;

@@ -67,6 +67,4 @@ static inline int64_t pz_leaf_close_time(const pz_trace *trace, const pz_node *l
 /** Runs a digest over a leaf; its kind and closing time are filled in. */
 void pz_digest_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf, pz_digest digest);
 
-pz_status pz_fail_cancelled(pz_error *err);
-
 #endif

@@ -20,6 +20,7 @@
 /** Readers skip other kinds. Those from 16 up control a connection and are not numbered. */
 enum {
     PZ_FRAME_RECORDS = 1,
+    PZ_FRAME_PACKED = 2, /* a piece of an exported trace: see ingest/packed.h */
     PZ_FRAME_FIRST_CONTROL = 16
 };
 

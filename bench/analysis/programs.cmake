@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+perfzone_program(bench_requests analysis/requests.c)

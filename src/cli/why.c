@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/* `perfzone why`: what sets a zone's slow calls apart. */
+#include "query/why.h"
+#include "cli/table.h"
+#include "cli/traces.h"
+#include "query/names.h"
+#include "query/wording.h"
+#include "store/span.h"
+
+enum {
+    DEFAULT_LIMIT = 5,
+    TEXT_MAX_BYTES = 60
+};
+
+static void print_calls(const pz_trace *trace, const char *title, const GArray *calls,
+                        int64_t limit)
+{
+    if (calls->len == 0)
+        return;
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    g_autoptr(pz_table) table = pz_table_new(">took,>at,thread,call,what happened");
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < calls->len && i < limit; i++) {
+        const pz_blamed_call *call = &g_array_index(calls, pz_blamed_call, i);
+        const pz_site_info *site = pz_catalog_site(catalog, call->span->site);
+        g_autofree char *thread = pz_thread_label(catalog, pz_span_track(call->span->id));
+        pz_span_text(call->span, site, g_string_truncate(text, 0));
+        pz_table_text(table, pz_format_amount(trace, (double)call->span->duration).text);
+        pz_table_text(table, pz_format_amount(trace, (double)call->span->start).text);
+        pz_table_text(table, thread);
+        pz_table_cell(table, "%s %.*s%s", site->name, TEXT_MAX_BYTES, text->str,
+                      text->len > TEXT_MAX_BYTES ? "..." : "");
+        pz_table_text(table, call->summary);
+    }
+    pz_print_heading("%s (%u)", title, calls->len);
+    pz_table_print(table);
+}
+
+static void print_why(const pz_trace *trace, const pz_why *why, int64_t limit)
+{
+    pz_print_line("%s", why->headline);
+    if (why->slow_calls)
+        pz_print_heading("Findings");
+    if (why->slow_calls && why->findings->len == 0)
+        pz_print_line("Nothing that was recorded sets the slow calls apart from the normal ones.");
+    for (guint i = 0; i < why->findings->len; i++)
+        pz_print_line("%u. %s", i + 1, g_array_index(why->findings, pz_finding, i).summary);
+    print_calls(trace, "Culprits", why->culprits, limit);
+    print_calls(trace, "Victims", why->victims, limit);
+    if (why->not_measured->len)
+        pz_print_heading("Not measured");
+    for (guint i = 0; i < why->not_measured->len; i++)
+        pz_print_line("%s", (const char *)why->not_measured->pdata[i]);
+}
+
+static int explain(const pz_args *args, pz_trace *trace, pz_selection selection)
+{
+    pz_error err;
+    int64_t over = PZ_WHY_OWN_OUTLIERS;
+    if (pz_args_has(args, "over") &&
+        pz_parse_in_unit(pz_trace_describe(trace)->unit, pz_args_text(args, "over", NULL), &over,
+                         &err) != PZ_OK)
+        return pz_args_misuse(args, "--over: %s", err.message);
+
+    g_autoptr(GArray) threads = g_array_new(false, false, sizeof(uint32_t));
+    for (char *const *pattern = pz_args_list(args, "thread"); *pattern; pattern++)
+        if (pz_threads_matching(pz_trace_catalog(trace), *pattern, threads, &err) != PZ_OK)
+            return pz_say_failure(&err);
+    selection.tracks = threads->len ? (uint32_t *)threads->data : NULL;
+    selection.track_count = threads->len;
+
+    g_auto(pz_why) why = {0};
+    selection.progress = pz_progress_begin("Comparing calls");
+    pz_status status =
+        pz_why_query(trace, &selection, pz_args_text(args, "zone", NULL), over, &why, &err);
+    pz_progress_end();
+    if (status != PZ_OK)
+        return pz_say_failure(&err);
+    if (pz_args_has(args, "json")) {
+        g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
+        pz_json_document(json);
+        pz_why_json(json, trace, &why);
+        pz_json_end_object(json);
+    } else {
+        print_why(trace, &why, pz_args_int(args, "limit", DEFAULT_LIMIT));
+    }
+    return PZ_EXIT_OK;
+}
+
+static int run(const pz_args *args)
+{
+    if (!pz_args_has(args, "zone"))
+        return pz_args_misuse(args,
+                              "say which zone with --zone NAME; `perfzone report` lists them");
+    pz_selection selection = pz_select_all(PZ_KIND_ZONE);
+    int status = pz_cli_read_range(args, &selection);
+    if (status != PZ_EXIT_OK)
+        return status;
+    pz_trace *trace = pz_cli_open_trace(pz_args_operands(args)[0]);
+    status = trace ? explain(args, trace, selection) : PZ_EXIT_FAILURE;
+    pz_cli_close_trace(trace);
+    return status;
+}
+
+static const pz_option options[] = {
+    {"zone", 'z', PZ_OPTION_TEXT, "NAME", "The zone to explain."},
+    {"over", 0, PZ_OPTION_TEXT, "TIME",
+     "Calls longer than this are slow; a bare number in a trace of instructions. The default is "
+     "the zone's own outliers."},
+    {"thread", 0, PZ_OPTION_TEXT, "PATTERN",
+     "Only calls on threads of this name, group or tid. May be repeated."},
+    PZ_RANGE_OPTIONS,
+    {"limit", 'n', PZ_OPTION_INTEGER, "N", "List N culprits and N victims. The default is 5."},
+    PZ_JSON_OPTION,
+    {0},
+};
+
+const pz_command pz_why_command = {
+    .name = "why",
+    .summary = "say what sets a zone's slow calls apart",
+    .operands = "TRACE",
+    .description = "Sets the slow calls against the normal ones and says what differs, strongest "
+                   "first: arguments, child zones, lock waits and their holders, time off the CPU "
+                   "and counters. A call that only waited is a victim; the rest are culprits.",
+    .example = "perfzone why server.pz --zone request --over 10ms",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};

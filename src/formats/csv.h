@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes CSV (RFC 4180, UTF-8) that a spreadsheet will not run and PostgreSQL will load. */
+#ifndef PZ_FORMATS_CSV_H
+#define PZ_FORMATS_CSV_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+typedef struct pz_csv {
+    FILE *file;
+    bool in_row;
+} pz_csv;
+
+/** NULL is an empty field and "" a quoted one. What could be a formula gets a ' before it. */
+void pz_csv_text(pz_csv *csv, const char *text);
+void pz_csv_number(pz_csv *csv, const char *digits);
+void pz_csv_integer(pz_csv *csv, bool known, int64_t value);
+void pz_csv_end_row(pz_csv *csv);
+
+#endif

@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Chrome Trace Event JSON. Zones are X events, plots counters and messages instants. What need
+ * not nest with zones, such as lock waits, becomes async events, so that viewers keep it apart.
+ */
+#include <inttypes.h>
+#include <math.h>
+
+#include "base/json.h"
+#include "formats/chrome.h"
+#include "formats/export.h"
+#include "store/scan.h"
+#include "store/span.h"
+
+/* Viewers would merge two threads of one number, so a repeat gets one that no system gives. */
+#define SPARE_NUMBERS 1000000000
+
+typedef struct exporter {
+    pz_trace *trace;
+    const pz_catalog *catalog;
+    FILE *file;
+    pz_json *json;
+    int64_t *pids, *tids; /* by process and by track */
+    bool *described;      /* by site */
+} exporter;
+
+static void put_time(exporter *e, const char *key, int64_t ns)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%" PRId64 ".%03d", ns / 1000, (int)(ns % 1000));
+    pz_json_number(e->json, key, digits);
+}
+
+static void begin_event(exporter *e, const char *phase, const char *name,
+                        const pz_track_info *track, int64_t time)
+{
+    putc_unlocked('\n', e->file);
+    pz_json_object(e->json, NULL);
+    pz_json_text(e->json, "ph", phase);
+    pz_json_text(e->json, "name", name);
+    pz_json_int(e->json, "pid", e->pids[track->process]);
+    pz_json_int(e->json, "tid", track->thread ? e->tids[track->thread] : e->pids[track->process]);
+    put_time(e, "ts", time);
+}
+
+static void end_event(exporter *e)
+{
+    pz_json_end_object(e->json); /* args */
+    pz_json_end_object(e->json);
+}
+
+static void put_name(exporter *e, const char *what, const pz_track_info *track, const char *name)
+{
+    if (!*name)
+        return;
+    begin_event(e, "M", what, track, 0);
+    pz_json_object(e->json, "args");
+    pz_json_text(e->json, "name", name);
+    end_event(e);
+}
+
+static int64_t unique_number(GHashTable *taken, uint32_t scope, int64_t wanted, uint32_t id)
+{
+    bool is_new = g_hash_table_add(taken, g_strdup_printf("%u %" PRId64, scope, wanted));
+    return is_new ? wanted : SPARE_NUMBERS + (int64_t)id;
+}
+
+static void put_names(exporter *e)
+{
+    g_autoptr(GHashTable) pids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) tids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t id = 1; id <= pz_catalog_process_count(e->catalog); id++) {
+        const pz_process_info *process = pz_catalog_process(e->catalog, id);
+        e->pids[id] = unique_number(pids, 0, process->pid, id);
+        put_name(e, "process_name", &(pz_track_info){.process = id}, process->name);
+    }
+    for (uint32_t id = 1; id <= pz_catalog_track_count(e->catalog); id++) {
+        const pz_track_info *track = pz_catalog_track(e->catalog, id);
+        if (track->kind == PZ_KIND_ZONE) {
+            e->tids[id] = unique_number(tids, track->process, track->tid, id);
+            put_name(e, "thread_name", track, track->name);
+        }
+    }
+}
+
+static void put_trace_facts(exporter *e)
+{
+    static const char *const keys[] = {"app", "build", "host", "command"};
+    const pz_trace_info *info = pz_trace_describe(e->trace);
+    begin_event(e, "M", PZ_CHROME_TRACE_EVENT, &(pz_track_info){0}, 0);
+    pz_json_object(e->json, "args");
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        pz_json_text(e->json, keys[i], pz_catalog_property(e->catalog, keys[i]));
+    pz_json_uint(e->json, "lost_events", info->lost_events);
+    if (info->unit == PZ_UNIT_INSTRUCTIONS)
+        pz_json_text(e->json, "unit", "instructions");
+    end_event(e);
+}
+
+static void describe_site(exporter *e, const pz_site_info *site, const pz_track_info *track)
+{
+    if (e->described[site->id])
+        return;
+    e->described[site->id] = true;
+    char types[PZ_SPAN_ARGUMENTS_MAX + 1] = "", line[16];
+    for (uint32_t i = 0, count = 0; i < site->parameter_count; i++)
+        if (site->parameters[i].type <= PZ_VALUE_PATH)
+            types[count++] = PZ_CHROME_TYPE_LETTERS[site->parameters[i].type];
+    snprintf(line, sizeof line, "%u", site->line);
+    begin_event(e, "M", PZ_CHROME_SITE_EVENT, track, 0);
+    pz_json_uint(e->json, "site", site->id);
+    pz_json_object(e->json, "args");
+    pz_json_text(e->json, "function", site->function);
+    pz_json_text(e->json, "file", site->file);
+    pz_json_text(e->json, "line", line);
+    pz_json_text(e->json, "format", site->format);
+    pz_json_text(e->json, "types", types);
+    end_event(e);
+}
+
+static void put_value(pz_json *json, const pz_parameter *parameter, const pz_value *value)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    if (parameter->type == PZ_VALUE_INT) {
+        pz_json_int(json, parameter->name, value->integer);
+    } else if (parameter->type == PZ_VALUE_UINT || parameter->type == PZ_VALUE_PATH) {
+        pz_json_uint(json, parameter->name, value->uint);
+    } else if (parameter->type == PZ_VALUE_POINTER) {
+        snprintf(text, sizeof text, "0x%" PRIx64, value->uint);
+        pz_json_text(json, parameter->name, text);
+    } else if (parameter->type == PZ_VALUE_STRING && value->string.text) {
+        pz_json_bytes(json, parameter->name, value->string.text, value->string.length);
+    } else if (parameter->type == PZ_VALUE_STRING) {
+        pz_json_null(json, parameter->name);
+    } else if (parameter->type == PZ_VALUE_DOUBLE && isfinite(value->real)) {
+        pz_json_double(json, parameter->name, value->real);
+    } else if (parameter->type == PZ_VALUE_DOUBLE) {
+        pz_json_text(json, parameter->name, g_ascii_dtostr(text, sizeof text, value->real));
+    }
+}
+
+static void put_arguments(exporter *e, const pz_span *span, const pz_site_info *site)
+{
+    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+    uint32_t count = pz_span_arguments(span, site, values);
+    pz_json_object(e->json, "args");
+    for (uint32_t i = 0; i < count; i++)
+        put_value(e->json, &site->parameters[i], &values[i]);
+    if (span->flags & PZ_SPAN_INCOMPLETE)
+        pz_json_uint(e->json, PZ_CHROME_FLAGS_ARGUMENT, span->flags);
+
+    pz_counts counts;
+    pz_span_counts(span, &counts);
+    for (uint32_t slot = 0; slot < PZ_TRACE_COUNTERS_MAX && counts.measured >> slot; slot++) {
+        if (!(counts.measured >> slot & 1))
+            continue;
+        g_autofree char *key = g_strconcat(counts.estimated >> slot & 1 ? PZ_CHROME_ESTIMATE_PREFIX
+                                                                        : PZ_CHROME_COUNTER_PREFIX,
+                                           pz_catalog_counter(e->catalog, slot + 1)->name, NULL);
+        pz_json_uint(e->json, key, counts.values[slot]);
+    }
+}
+
+static void put_span(exporter *e, pz_kind kind, const pz_span *span)
+{
+    const pz_site_info *site = pz_catalog_site(e->catalog, span->site);
+    const pz_track_info *track = pz_catalog_track(e->catalog, pz_span_track(span->id));
+    bool is_users = kind == PZ_KIND_ZONE || kind == PZ_KIND_MESSAGE || kind == PZ_KIND_ASYNC;
+    const char *phase = kind == PZ_KIND_ZONE      ? "X"
+                        : kind == PZ_KIND_MESSAGE ? "i"
+                        : kind == PZ_KIND_PLOT    ? "C"
+                                                  : "b";
+    const char *category = is_users || kind == PZ_KIND_PLOT ? site->group : pz_kind_name(kind);
+    /* Perfetto drops async events that have no category. */
+    category = *phase == 'b' && !*category ? pz_kind_name(kind) : category;
+    if (kind == PZ_KIND_THREAD_STATE && strcmp(site->name, PZ_STATE_RUNNING) == 0)
+        return;
+    if (is_users)
+        describe_site(e, site, track);
+
+    begin_event(e, phase, site->name, track, span->start);
+    if (*category)
+        pz_json_text(e->json, "cat", category);
+    if (is_users)
+        pz_json_uint(e->json, "site", site->id);
+    if (kind == PZ_KIND_ZONE) {
+        put_time(e, "dur", span->duration);
+        pz_json_int(e->json, "depth", span->depth);
+        pz_json_int(e->json, "ordinal", span->id - pz_span_id(track->id, 0));
+    } else if (*phase == 'b') {
+        pz_json_id(e->json, "id", span->id);
+    }
+    put_arguments(e, span, site);
+    end_event(e);
+
+    if (*phase == 'b') {
+        begin_event(e, "e", site->name, track, pz_span_end(span));
+        pz_json_text(e->json, "cat", category);
+        pz_json_id(e->json, "id", span->id);
+        pz_json_end_object(e->json);
+    }
+}
+
+pz_status pz_export_chrome(pz_trace *trace, const pz_selection *selection, FILE *file,
+                           pz_error *err)
+{
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    g_autoptr(pz_json) json = pz_json_to_file(file, false);
+    g_autofree int64_t *pids = g_new0(int64_t, pz_catalog_process_count(catalog) + 1);
+    g_autofree int64_t *tids = g_new0(int64_t, pz_catalog_track_count(catalog) + 1);
+    g_autofree bool *described = g_new0(bool, pz_catalog_site_count(catalog) + 1);
+    exporter e = {trace, catalog, file, json, pids, tids, described};
+
+    pz_json_object(json, NULL);
+    pz_json_array(json, "traceEvents");
+    put_trace_facts(&e);
+    put_names(&e);
+    for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
+        if (kind == PZ_KIND_ALLOCATION)
+            continue; /* their sum is among the plots */
+        pz_scan_filter filter = pz_scan_all(*selection);
+        filter.selection.kind = kind;
+        g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
+        for (const pz_span *span; !ferror_unlocked(file) && (span = pz_scan_next(scan));)
+            put_span(&e, kind, span);
+        PZ_TRY(pz_scan_status(scan, err));
+    }
+    pz_json_end_array(json);
+    pz_json_text(json, "displayTimeUnit", "ns");
+    pz_json_end_object(json);
+    putc('\n', file);
+    return PZ_OK;
+}

@@ -1,0 +1,247 @@
+/* SPDX-License-Identifier: MIT */
+/* Gathers the runs of a comparison, and writes its result as JSON. */
+#include "query/diff_steps.h"
+#include "query/stats.h"
+#include "query/wording.h"
+
+const char *pz_verdict_name(pz_verdict verdict)
+{
+    static const char *const names[] = {"regression", "improvement",         "changed",  "added",
+                                        "gone",       "not_enough_evidence", "unchanged"};
+    return names[verdict];
+}
+
+static void free_zone(void *item)
+{
+    pz_diff_zone *zone = item;
+    for (size_t run = 0; run < zone->run_count; run++)
+        pz_totals_clear(&zone->runs[run]);
+    g_free(zone->runs);
+    g_array_unref(zone->metrics);
+    g_free(zone->summary);
+    g_free(zone);
+}
+
+static void clear_origin(void *item)
+{
+    g_ptr_array_unref(((pz_origin *)item)->path);
+}
+
+pz_diff *pz_diff_new(const pz_diff_options *options)
+{
+    pz_diff *diff = g_new(pz_diff, 1);
+    *diff = (pz_diff){.options = *options,
+                      .sides = g_array_new(false, false, sizeof(pz_side)),
+                      .names = g_string_chunk_new(4096),
+                      .counter_names = g_ptr_array_new(),
+                      .zones = g_ptr_array_new_with_free_func(free_zone),
+                      .zone_by_name = g_hash_table_new(g_str_hash, g_str_equal),
+                      .tree = pz_diff_tree_new(),
+                      .origins = g_array_new(false, false, sizeof(pz_origin)),
+                      .notes = g_ptr_array_new_with_free_func(g_free)};
+    g_array_set_clear_func(diff->origins, clear_origin);
+    return diff;
+}
+
+void pz_diff_free(pz_diff *diff)
+{
+    g_array_unref(diff->sides);
+    g_string_chunk_free(diff->names);
+    g_ptr_array_unref(diff->counter_names);
+    g_ptr_array_unref(diff->zones);
+    g_hash_table_unref(diff->zone_by_name);
+    pz_diff_tree_free(diff->tree);
+    g_free(diff->headline);
+    g_array_unref(diff->origins);
+    g_ptr_array_unref(diff->notes);
+    g_free(diff);
+}
+
+void pz_diff_begin_run(pz_diff *diff, pz_side side)
+{
+    g_array_append_val(diff->sides, side);
+    diff->run_counts[side]++;
+}
+
+static void cover_all_runs(const pz_diff *diff, pz_diff_zone *zone)
+{
+    zone->runs = g_renew(pz_totals, zone->runs, diff->sides->len);
+    while (zone->run_count < diff->sides->len)
+        zone->runs[zone->run_count++] = (pz_totals){0};
+}
+
+pz_totals *pz_diff_zone_totals(pz_diff *diff, const char *name)
+{
+    pz_diff_zone *zone = g_hash_table_lookup(diff->zone_by_name, name);
+    if (!zone) {
+        zone = g_new0(pz_diff_zone, 1);
+        zone->name = g_string_chunk_insert_const(diff->names, name);
+        zone->metrics = g_array_new(false, false, sizeof(pz_metric));
+        g_ptr_array_add(diff->zones, zone);
+        g_hash_table_insert(diff->zone_by_name, (void *)zone->name, zone);
+    }
+    cover_all_runs(diff, zone);
+    return &zone->runs[zone->run_count - 1];
+}
+
+static bool matches(const char *pattern, const char *name)
+{
+    return strcmp(pattern, name) == 0 || g_pattern_match_simple(pattern, name);
+}
+
+static bool is_chosen(const pz_diff *diff, const char *name)
+{
+    char *const *pattern = diff->options.zones;
+    if (!pattern || !*pattern)
+        return true;
+    while (*pattern && !matches(*pattern, name))
+        pattern++;
+    return *pattern;
+}
+
+/* Two traces may number the same counter differently. */
+static void add_row(pz_diff *diff, const pz_catalog *catalog, const pz_stats_row *row)
+{
+    pz_totals renumbered = row->totals;
+    pz_counter_totals counters[PZ_TRACE_COUNTERS_MAX] = {0};
+    renumbered.counters = counters;
+    renumbered.counter_count = 0;
+    for (uint32_t slot = 0; slot < row->totals.counter_count; slot++) {
+        char *name =
+            g_string_chunk_insert_const(diff->names, pz_catalog_counter(catalog, slot + 1)->name);
+        guint own = diff->counter_names->len;
+        if (!g_ptr_array_find(diff->counter_names, name, &own)) {
+            if (own == PZ_TRACE_COUNTERS_MAX)
+                continue;
+            g_ptr_array_add(diff->counter_names, name);
+        }
+        counters[own] = row->totals.counters[slot];
+        renumbered.counter_count = MAX(renumbered.counter_count, own + 1);
+    }
+    pz_totals_merge(pz_diff_zone_totals(diff, row->site->name), &renumbered);
+}
+
+pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
+                            const pz_selection *selection, pz_error *err)
+{
+    const pz_trace_info *info = pz_trace_describe(trace);
+    if (diff->sides->len && info->unit != diff->unit)
+        return pz_fail(err, PZ_ERR_ARGUMENT,
+                       "%s counts %s and the traces before it do not: units cannot be mixed",
+                       info->path, info->unit == PZ_UNIT_INSTRUCTIONS ? "instructions" : "time");
+    g_auto(pz_stats) stats = {0};
+    g_auto(pz_call_tree) calls = {0};
+    PZ_TRY(pz_stats_query(trace, selection, false, &stats, err));
+    PZ_TRY(pz_call_tree_query(trace, selection, false, &calls, err));
+
+    diff->unit = info->unit;
+    pz_diff_begin_run(diff, side);
+    for (size_t i = 0; i < stats.count; i++)
+        if (is_chosen(diff, stats.rows[i].site->name))
+            add_row(diff, pz_trace_catalog(trace), &stats.rows[i]);
+    pz_diff_add_tree(diff, side, &calls);
+
+    g_autofree char *name = g_path_get_basename(info->path);
+    if (stats.count == 0)
+        g_ptr_array_add(diff->notes, g_strdup_printf("%s has no zones.", name));
+    if (info->lost_events)
+        g_ptr_array_add(diff->notes,
+                        g_strdup_printf("%s lost %s events, so its counts are too low.", name,
+                                        pz_format_count(info->lost_events).text));
+    return PZ_OK;
+}
+
+pz_status pz_diff_finish(pz_diff *diff, pz_error *err)
+{
+    /* A gate on a misspelt zone would pass for ever. */
+    for (char *const *pattern = diff->options.zones; pattern && *pattern; pattern++) {
+        bool found = false;
+        for (guint i = 0; i < diff->zones->len && !found; i++)
+            found = matches(*pattern, ((pz_diff_zone *)diff->zones->pdata[i])->name);
+        if (!found)
+            return pz_fail(err, PZ_ERR_NOT_FOUND, "no zone of these traces matches '%s'", *pattern);
+    }
+    for (guint i = 0; i < diff->zones->len; i++)
+        cover_all_runs(diff, diff->zones->pdata[i]);
+    pz_diff_measure(diff);
+    pz_diff_conclude(diff);
+    pz_diff_find_origins(diff);
+    return PZ_OK;
+}
+
+static void zone_json(pz_json *json, const pz_diff *diff, const pz_diff_zone *zone)
+{
+    pz_json_object(json, NULL);
+    pz_json_text(json, "name", zone->name);
+    pz_json_text(json, "verdict", pz_verdict_name(zone->verdict));
+    pz_json_text(json, "stall",
+                 zone->stalls[PZ_BEFORE]  ? "gone"
+                 : zone->stalls[PZ_AFTER] ? "new"
+                                          : NULL);
+    pz_json_text(json, "summary", zone->summary);
+    if (diff->unit == PZ_UNIT_INSTRUCTIONS)
+        pz_json_null(json, "threshold_ns");
+    pz_json_int(json,
+                diff->unit == PZ_UNIT_INSTRUCTIONS ? "threshold_instructions" : "threshold_ns",
+                zone->threshold);
+    pz_json_array(json, "metrics");
+    for (guint i = 0; i < zone->metrics->len; i++) {
+        const pz_metric *metric = pz_diff_metric(zone, i);
+        pz_json_object(json, NULL);
+        pz_json_text(json, "name", metric->name);
+        pz_json_text(json, "kind",
+                     i == PZ_METRIC_COUNT       ? "count"
+                     : i == PZ_METRIC_RATE_OVER ? "rate"
+                     : i < PZ_METRIC_COUNTERS   ? "time"
+                                                : "counter");
+        pz_json_double(json, "before", metric->values[PZ_BEFORE]);
+        pz_json_double(json, "after", metric->values[PZ_AFTER]);
+        pz_json_double(json, "change", metric->change);
+        pz_json_double(json, "low", metric->low);
+        pz_json_double(json, "high", metric->high);
+        pz_json_text(json, "verdict", pz_verdict_name(metric->verdict));
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+    pz_json_end_object(json);
+}
+
+static void texts_json(pz_json *json, const char *key, const GPtrArray *texts)
+{
+    pz_json_array(json, key);
+    for (guint i = 0; i < texts->len; i++)
+        pz_json_text(json, NULL, texts->pdata[i]);
+    pz_json_end_array(json);
+}
+
+void pz_diff_json(pz_json *json, const pz_diff *diff)
+{
+    pz_json_text(json, "headline", diff->headline);
+    pz_json_uint(json, "before_runs", diff->run_counts[PZ_BEFORE]);
+    pz_json_uint(json, "after_runs", diff->run_counts[PZ_AFTER]);
+    pz_json_text(json, "unit", diff->unit == PZ_UNIT_INSTRUCTIONS ? "instructions" : "ns");
+    pz_json_double(json, "confidence", PZ_DIFF_CONFIDENCE);
+    pz_json_double(json, "min_effect", diff->options.min_effect);
+    pz_json_uint(json, "regressions", diff->regressions);
+    pz_json_uint(json, "improvements", diff->improvements);
+    pz_json_array(json, "zones");
+    for (guint i = 0; i < diff->zones->len; i++)
+        zone_json(json, diff, diff->zones->pdata[i]);
+    pz_json_end_array(json);
+
+    pz_json_array(json, "origins");
+    for (guint i = 0; i < diff->origins->len; i++) {
+        const pz_origin *origin = &g_array_index(diff->origins, pz_origin, i);
+        pz_json_object(json, NULL);
+        texts_json(json, "path", origin->path);
+        pz_json_double(json, "before_self", origin->self[PZ_BEFORE]);
+        pz_json_double(json, "after_self", origin->self[PZ_AFTER]);
+        pz_json_double(json, "change_self", origin->self[PZ_AFTER] - origin->self[PZ_BEFORE]);
+        pz_json_double(json, "before_count", origin->count[PZ_BEFORE]);
+        pz_json_double(json, "after_count", origin->count[PZ_AFTER]);
+        pz_json_double(json, "share", origin->share);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+    texts_json(json, "notes", diff->notes);
+}

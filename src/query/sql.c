@@ -1,0 +1,242 @@
+/* SPDX-License-Identifier: MIT */
+/* One query: a private database in memory, in which the user's statement may only read. */
+#include "query/sql.h"
+
+#include "base/units.h"
+#include "query/sql_tables.h"
+
+enum {
+    STEPS_BETWEEN_CHECKS = 2000,
+    /* No time limit can stop one call of a string function, so its input must be small. */
+    LIMITED_TEXT_BYTES = 256 << 10,
+    LIMITED_PATTERN_BYTES = 256
+};
+
+#define EXACT_IN_A_DOUBLE (INT64_C(1) << 53)
+
+struct pz_sql {
+    sqlite3 *db;
+    sqlite3_stmt *statement;
+    pz_sql_source source;
+    unsigned small_tables; /* those that the statement reads */
+    int code;
+
+    const pz_progress *outer;
+    pz_progress watch;
+    uint64_t done, total;
+    int64_t time_limit_ns, deadline_us;
+};
+
+static bool is_late(const pz_sql *sql)
+{
+    return sql->deadline_us && g_get_monotonic_time() > sql->deadline_us;
+}
+
+static bool watch(void *context, uint64_t done, uint64_t total)
+{
+    pz_sql *sql = context;
+    sql->done = done, sql->total = total;
+    return !is_late(sql) && pz_progress_step(sql->outer, done, total);
+}
+
+static int interrupt(void *context)
+{
+    pz_sql *sql = context;
+    return !watch(sql, sql->done, sql->total);
+}
+
+static int authorise(void *context, int action, const char *first, const char *second,
+                     const char *database, const char *view)
+{
+    (void)database, (void)view;
+    static const char *const pragmas[] = {"table_info", "table_xinfo", "table_list", NULL};
+    static const char *const barred[] = {"load_extension", "fts3_tokenizer", NULL};
+    switch (action) {
+    case SQLITE_READ:
+        ((pz_sql *)context)->small_tables |= pz_sql_small_table_bit(first);
+        return SQLITE_OK;
+    case SQLITE_SELECT:
+    case SQLITE_RECURSIVE:
+        return SQLITE_OK;
+    case SQLITE_FUNCTION:
+        return g_strv_contains(barred, second) ? SQLITE_DENY : SQLITE_OK;
+    case SQLITE_PRAGMA: {
+        g_autofree char *name = g_ascii_strdown(first, -1);
+        return g_strv_contains(pragmas, name) ? SQLITE_OK : SQLITE_DENY;
+    }
+    case SQLITE_UPDATE:
+        /* SQLite asks this when it sets up json_each() and the like; a real update fails later. */
+        return strcmp(first, "sqlite_master") == 0 ? SQLITE_OK : SQLITE_DENY;
+    default:
+        return SQLITE_DENY;
+    }
+}
+
+static int set_up(pz_sql *sql, const pz_sql_limits *limits)
+{
+    int code =
+        sqlite3_open_v2(":memory:", &sql->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code != SQLITE_OK)
+        return code;
+    sqlite3_limit(sql->db, SQLITE_LIMIT_ATTACHED, 0);
+    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_progress_handler(sql->db, STEPS_BETWEEN_CHECKS, interrupt, sql);
+    if (limits) {
+        sqlite3_hard_heap_limit64(limits->memory_bytes);
+        sqlite3_limit(sql->db, SQLITE_LIMIT_LENGTH, LIMITED_TEXT_BYTES);
+        sqlite3_limit(sql->db, SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LIMITED_PATTERN_BYTES);
+        code = sqlite3_exec(sql->db, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
+    }
+    if (code == SQLITE_OK)
+        code = pz_sql_add_span_tables(sql->db, "main", &sql->source);
+    if (code == SQLITE_OK)
+        code = pz_sql_add_small_tables(sql->db);
+    if (limits) {
+        sql->time_limit_ns = limits->time_ns;
+        sql->deadline_us = g_get_monotonic_time() + limits->time_ns / 1000;
+    }
+    return code;
+}
+
+static pz_status prepare(pz_sql *sql, const char *query, pz_error *err)
+{
+    const char *rest;
+    sqlite3_set_authorizer(sql->db, authorise, sql);
+    sql->code = sqlite3_prepare_v2(sql->db, query, -1, &sql->statement, &rest);
+    if (sql->statement && !sqlite3_stmt_readonly(sql->statement))
+        sql->code = SQLITE_AUTH;
+    PZ_TRY(pz_sql_status(sql, err));
+    if (!sql->statement)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "the query is empty");
+
+    sqlite3_stmt *second = NULL;
+    bool has_more = sqlite3_prepare_v2(sql->db, rest, -1, &second, NULL) != SQLITE_OK || second;
+    sqlite3_finalize(second);
+    if (has_more)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "only one statement may be run at a time");
+
+    sqlite3_set_authorizer(sql->db, NULL, NULL);
+    sql->code = pz_sql_fill_small_tables(sql->db, &sql->source, sql->small_tables);
+    sqlite3_set_authorizer(sql->db, authorise, sql);
+    return pz_sql_status(sql, err);
+}
+
+pz_status pz_sql_open(pz_trace *trace, const char *query, const pz_sql_limits *limits,
+                      const pz_progress *progress, pz_sql **out, pz_error *err)
+{
+    g_autoptr(pz_sql) sql = g_new0(pz_sql, 1);
+    sql->outer = progress;
+    sql->watch = (pz_progress){watch, sql};
+    sql->source = (pz_sql_source){trace, pz_select_all(PZ_KIND_ZONE)};
+    sql->source.selection.progress = &sql->watch;
+    sql->code = set_up(sql, limits);
+    PZ_TRY(pz_sql_status(sql, err));
+    PZ_TRY(prepare(sql, query, err));
+    *out = g_steal_pointer(&sql);
+    return PZ_OK;
+}
+
+void pz_sql_close(pz_sql *sql)
+{
+    sqlite3_finalize(sql->statement);
+    sqlite3_close(sql->db);
+    pz_sql_source_clear(&sql->source);
+    g_free(sql);
+}
+
+sqlite3_stmt *pz_sql_statement(const pz_sql *sql)
+{
+    return sql->statement;
+}
+
+bool pz_sql_next(pz_sql *sql)
+{
+    if (sql->code == SQLITE_OK || sql->code == SQLITE_ROW)
+        sql->code = sqlite3_step(sql->statement);
+    return sql->code == SQLITE_ROW;
+}
+
+pz_status pz_sql_status(const pz_sql *sql, pz_error *err)
+{
+    switch (sql->code) {
+    case SQLITE_OK:
+    case SQLITE_ROW:
+    case SQLITE_DONE:
+        return PZ_OK;
+    case SQLITE_INTERRUPT:
+        if (!is_late(sql))
+            return pz_fail_cancelled(err);
+        return pz_fail(err, PZ_ERR_TIMEOUT, "the query ran past the time limit of %s",
+                       pz_format_duration((double)sql->time_limit_ns).text);
+    case SQLITE_AUTH:
+        return pz_fail(err, PZ_ERR_ARGUMENT, "a trace is read-only: only SELECT is allowed");
+    case SQLITE_NOMEM:
+        return pz_fail(err, PZ_ERR_LIMIT, "the query needs too much memory");
+    default:
+        if (sqlite3_error_offset(sql->db) < 0)
+            return pz_fail(err, PZ_ERR_ARGUMENT, "SQL: %s", sqlite3_errmsg(sql->db));
+        return pz_fail(err, PZ_ERR_ARGUMENT, "SQL, at character %d: %s",
+                       sqlite3_error_offset(sql->db) + 1, sqlite3_errmsg(sql->db));
+    }
+}
+
+char *pz_sql_text(const pz_sql *sql, int column)
+{
+    if (sqlite3_column_type(sql->statement, column) != SQLITE_BLOB)
+        return g_strdup((const char *)sqlite3_column_text(sql->statement, column));
+    const uint8_t *bytes = sqlite3_column_blob(sql->statement, column);
+    GString *text = g_string_new(NULL);
+    for (int i = 0; i < sqlite3_column_bytes(sql->statement, column); i++)
+        g_string_append_printf(text, "%02x", bytes[i]);
+    return g_string_free(text, false);
+}
+
+/* Gives about how many bytes it wrote. */
+static size_t value_json(pz_json *json, const pz_sql *sql, int column, bool is_id)
+{
+    int type = sqlite3_column_type(sql->statement, column);
+    if (type == SQLITE_FLOAT) {
+        pz_json_double(json, NULL, sqlite3_column_double(sql->statement, column));
+    } else if (type == SQLITE_INTEGER) {
+        int64_t value = sqlite3_column_int64(sql->statement, column);
+        (is_id || value > EXACT_IN_A_DOUBLE || value < -EXACT_IN_A_DOUBLE
+             ? pz_json_id
+             : pz_json_int)(json, NULL, value);
+    } else {
+        g_autofree char *text = pz_sql_text(sql, column);
+        pz_json_text(json, NULL, text);
+        return sizeof(int64_t) + (text ? strlen(text) : 0);
+    }
+    return sizeof(int64_t);
+}
+
+/* Ids and points in time are strings. The name that the query gave a column does not decide. */
+static bool holds_ids(sqlite3_stmt *statement, int column)
+{
+    const char *name = sqlite3_column_origin_name(statement, column);
+    return name &&
+           (!strcmp(name, "id") || g_str_has_suffix(name, "_id") || !strcmp(name, "start_ns"));
+}
+
+pz_status pz_sql_json(pz_json *json, pz_sql *sql, uint64_t max_rows, uint64_t max_bytes,
+                      pz_error *err)
+{
+    int columns = sqlite3_column_count(sql->statement);
+    pz_json_array(json, "columns");
+    for (int column = 0; column < columns; column++)
+        pz_json_text(json, NULL, sqlite3_column_name(sql->statement, column));
+    pz_json_end_array(json);
+
+    bool more;
+    pz_json_array(json, "rows");
+    for (uint64_t rows = 0, bytes = 0;
+         (more = pz_sql_next(sql)) && rows < max_rows && bytes < max_bytes; rows++) {
+        pz_json_array(json, NULL);
+        for (int column = 0; column < columns; column++)
+            bytes += value_json(json, sql, column, holds_ids(sql->statement, column));
+        pz_json_end_array(json);
+    }
+    pz_json_end_array(json);
+    pz_json_bool(json, "truncated", more || pz_sql_status(sql, NULL) != PZ_OK);
+    return pz_sql_status(sql, err);
+}

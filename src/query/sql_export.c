@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* A trace as an SQLite file, with the tables that `perfzone sql` has. */
+#include "query/sql.h"
+#include "query/sql_tables.h"
+
+static int copy_tables(sqlite3 *db, pz_sql_source *source)
+{
+    /* The file is new and is moved into place only when whole, so it needs no journal. */
+    int code = sqlite3_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN", NULL,
+                            NULL, NULL);
+    if (code == SQLITE_OK)
+        code = pz_sql_add_small_tables(db);
+    if (code == SQLITE_OK)
+        code = pz_sql_fill_small_tables(db, source, ~0u);
+    if (code == SQLITE_OK)
+        code = pz_sql_add_span_tables(db, "temp", source);
+
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (const pz_span_table *table = pz_span_tables; table->name; table++) {
+        g_autofree char *columns = pz_span_table_columns(table);
+        const char *name = table->name;
+        g_string_append_printf(script,
+                               "CREATE TABLE main.%s%s; INSERT INTO main.%s SELECT * FROM temp.%s;"
+                               "CREATE INDEX main.%s_by_id ON %s(%s);",
+                               name, columns, name, name, name, name, table->columns[0].name);
+    }
+    g_string_append(script, "CREATE INDEX main.zones_by_name ON zones(name, duration_ns); COMMIT");
+    return code == SQLITE_OK ? sqlite3_exec(db, script->str, NULL, NULL, NULL) : code;
+}
+
+pz_status pz_sql_export(pz_trace *trace, const pz_selection *selection, const char *path,
+                        pz_error *err)
+{
+    sqlite3 *db = NULL;
+    pz_sql_source source = {trace, *selection};
+    int code = sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code == SQLITE_OK)
+        code = copy_tables(db, &source);
+    pz_status status = PZ_OK;
+    if (code != SQLITE_OK)
+        status = pz_fail(err, code == SQLITE_FULL ? PZ_ERR_DISK_FULL : PZ_ERR_IO,
+                         "cannot write the database: %s", sqlite3_errstr(code));
+    sqlite3_close(db);
+    pz_sql_source_clear(&source);
+    return status;
+}

@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: MIT */
+/* The tables that come from the catalog and the summary tree. */
+#include "query/sql_tables.h"
+#include "query/stats.h"
+
+typedef struct filler {
+    pz_sql_source *source;
+    const pz_catalog *catalog;
+    sqlite3_stmt *insert;
+    int column, code;
+} filler;
+
+static void put_number(filler *f, bool known, int64_t value)
+{
+    if (known)
+        sqlite3_bind_int64(f->insert, ++f->column, value);
+    else
+        sqlite3_bind_null(f->insert, ++f->column);
+}
+
+static void put_time(filler *f, bool known, int64_t value)
+{
+    put_number(f, known && pz_trace_describe(f->source->trace)->unit == PZ_UNIT_NANOSECONDS, value);
+}
+
+static void put_text(filler *f, const char *text)
+{
+    sqlite3_bind_text(f->insert, ++f->column, text, -1, SQLITE_STATIC);
+}
+
+static void end_row(filler *f)
+{
+    sqlite3_step(f->insert);
+    int code = sqlite3_reset(f->insert);
+    f->code = f->code == SQLITE_OK ? code : f->code;
+    f->column = 0;
+}
+
+static void fill_threads(filler *f)
+{
+    for (uint32_t id = 1; id <= pz_catalog_track_count(f->catalog); id++) {
+        const pz_track_info *track = pz_catalog_track(f->catalog, id);
+        if (track->kind != PZ_KIND_ZONE)
+            continue;
+        put_number(f, true, id);
+        put_number(f, track->process, pz_catalog_process(f->catalog, track->process)->pid);
+        put_number(f, true, track->tid);
+        put_text(f, track->name);
+        put_text(f, track->group);
+        put_number(f, track->process, track->process);
+        end_row(f);
+    }
+}
+
+static void fill_processes(filler *f)
+{
+    for (uint32_t id = 1; id <= pz_catalog_process_count(f->catalog); id++) {
+        const pz_process_info *process = pz_catalog_process(f->catalog, id);
+        put_number(f, true, id);
+        put_number(f, process->parent, process->parent);
+        put_number(f, true, process->pid);
+        put_text(f, process->name);
+        put_text(f, process->command);
+        put_text(f, process->build);
+        end_row(f);
+    }
+}
+
+static void fill_sites(filler *f)
+{
+    for (uint32_t id = 1; id <= pz_catalog_site_count(f->catalog); id++) {
+        const pz_site_info *site = pz_catalog_site(f->catalog, id);
+        put_number(f, true, id);
+        put_text(f, site->name);
+        put_text(f, site->function);
+        put_text(f, site->file);
+        put_number(f, site->line, site->line);
+        put_text(f, site->group);
+        put_text(f, pz_kind_name(site->kind));
+        end_row(f);
+    }
+}
+
+static void fill_stacks(filler *f)
+{
+    for (uint32_t id = 1; id <= pz_catalog_stack_count(f->catalog); id++) {
+        const pz_stack_info *stack = pz_catalog_stack(f->catalog, id);
+        for (uint32_t level = 0; level < stack->frame_count; level++) {
+            const pz_stack_frame *frame = &stack->frames[level];
+            put_number(f, true, id);
+            put_number(f, true, level);
+            put_text(f, frame->function);
+            put_text(f, frame->file);
+            put_number(f, frame->line, frame->line);
+            put_text(f, frame->module);
+            put_number(f, true, (int64_t)frame->address);
+            end_row(f);
+        }
+    }
+}
+
+static void query_stats(filler *f, pz_kind kind, pz_stats *stats)
+{
+    pz_selection selection = f->source->selection;
+    selection.kind = kind;
+    if (pz_stats_query(f->source->trace, &selection, false, stats, NULL) != PZ_OK)
+        f->code = SQLITE_INTERRUPT;
+}
+
+static void fill_zone_stats(filler *f)
+{
+    g_auto(pz_stats) stats = {0};
+    query_stats(f, PZ_KIND_ZONE, &stats);
+    for (size_t i = 0; i < stats.count; i++) {
+        const pz_totals *totals = &stats.rows[i].totals;
+        put_text(f, stats.rows[i].site->name);
+        put_number(f, true, (int64_t)totals->count);
+        put_time(f, true, (int64_t)totals->total);
+        put_time(f, true, (int64_t)totals->self);
+        put_time(f, totals->count, totals->min);
+        put_time(f, totals->count, totals->max);
+        put_time(f, totals->count, pz_totals_quantile(totals, 0.5));
+        put_time(f, totals->count, pz_totals_quantile(totals, 0.99));
+        end_row(f);
+    }
+}
+
+static void put_lock_totals(filler *f, const pz_stats_row *row)
+{
+    bool any = row && row->totals.count;
+    put_number(f, true, any ? (int64_t)row->totals.count : 0);
+    put_time(f, true, any ? (int64_t)row->totals.total : 0);
+    put_time(f, any, any ? row->totals.max : 0);
+}
+
+static void fill_locks(filler *f)
+{
+    g_auto(pz_stats) waits = {0};
+    g_auto(pz_stats) holds = {0};
+    query_stats(f, PZ_KIND_LOCK_WAIT, &waits);
+    query_stats(f, PZ_KIND_LOCK_HOLD, &holds);
+    g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < holds.count; i++)
+        g_hash_table_insert(unmatched, (void *)holds.rows[i].site->name, &holds.rows[i]);
+    for (size_t i = 0; i < waits.count + holds.count; i++) {
+        const pz_stats_row *wait = i < waits.count ? &waits.rows[i] : NULL;
+        const char *name = (wait ? wait : &holds.rows[i - waits.count])->site->name;
+        const pz_stats_row *hold = g_hash_table_lookup(unmatched, name);
+        if (!g_hash_table_remove(unmatched, name) && !wait)
+            continue;
+        put_text(f, name);
+        put_lock_totals(f, wait);
+        put_lock_totals(f, hold);
+        end_row(f);
+    }
+}
+
+static const struct {
+    const char *name, *columns;
+    void (*fill)(filler *f);
+} tables[] = {
+    {"threads",
+     "id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT, group_name TEXT, process_id "
+     "INTEGER",
+     fill_threads},
+    {"processes",
+     "id INTEGER PRIMARY KEY, parent_id INTEGER, pid INTEGER, name TEXT, command TEXT, build TEXT",
+     fill_processes},
+    {"sites",
+     "id INTEGER PRIMARY KEY, name TEXT, function TEXT, file TEXT, line INTEGER, group_name TEXT, "
+     "kind TEXT",
+     fill_sites},
+    {"stacks",
+     "id INTEGER, level INTEGER, function TEXT, file TEXT, line INTEGER, module TEXT, address "
+     "INTEGER",
+     fill_stacks},
+    {"zone_stats",
+     "name TEXT, count INTEGER, total_ns INTEGER, self_ns INTEGER, min_ns INTEGER, max_ns INTEGER, "
+     "p50_ns INTEGER, p99_ns INTEGER",
+     fill_zone_stats},
+    {"locks",
+     "name TEXT, waits INTEGER, wait_ns INTEGER, max_wait_ns INTEGER, holds INTEGER, hold_ns "
+     "INTEGER, "
+     "max_hold_ns INTEGER",
+     fill_locks},
+};
+
+int pz_sql_add_small_tables(sqlite3 *db)
+{
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        g_string_append_printf(script, "CREATE TABLE %s(%s);", tables[i].name, tables[i].columns);
+    return sqlite3_exec(db, script->str, NULL, NULL, NULL);
+}
+
+unsigned pz_sql_small_table_bit(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        if (sqlite3_stricmp(tables[i].name, name) == 0)
+            return 1u << i;
+    return 0;
+}
+
+int pz_sql_fill_small_tables(sqlite3 *db, pz_sql_source *source, unsigned bits)
+{
+    filler f = {source, pz_trace_catalog(source->trace)};
+    for (size_t i = 0; i < G_N_ELEMENTS(tables) && f.code == SQLITE_OK; i++) {
+        if (!(bits >> i & 1))
+            continue;
+        g_autoptr(GString) insert = g_string_new(NULL);
+        g_string_printf(insert, "INSERT INTO %s VALUES(?", tables[i].name);
+        for (const char *at = tables[i].columns; (at = strchr(at, ',')); at++)
+            g_string_append(insert, ",?");
+        f.code = sqlite3_prepare_v2(db, g_string_append_c(insert, ')')->str, -1, &f.insert, NULL);
+        if (f.code == SQLITE_OK)
+            tables[i].fill(&f);
+        sqlite3_finalize(f.insert);
+    }
+    return f.code;
+}

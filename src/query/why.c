@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs the steps of an inquiry, and puts their results in order. */
+#include "query/names.h"
+#include "query/outliers.h"
+#include "query/stats.h"
+#include "query/why_inquiry.h"
+#include "store/span.h"
+
+enum {
+    LABEL_MAX_BYTES = 100
+};
+
+void pz_why_add_finding(pz_inquiry *inquiry, const char *kind, const char *name, double strength,
+                        char *summary)
+{
+    pz_finding finding = {kind, g_strdup(name), summary, MIN(strength, 1)};
+    g_array_append_val(inquiry->why->findings, finding);
+}
+
+void pz_why_add_limit(pz_inquiry *inquiry, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    g_ptr_array_add(inquiry->why->not_measured, g_strdup_vprintf(format, values));
+    va_end(values);
+}
+
+pz_status pz_why_step(const pz_inquiry *inquiry, uint64_t done, uint64_t total, pz_error *err)
+{
+    if (!pz_progress_step(inquiry->filter.selection.progress, done, total))
+        return pz_fail_cancelled(err);
+    return PZ_OK;
+}
+
+char *pz_why_some_calls(const pz_inquiry *inquiry, size_t count)
+{
+    guint all = inquiry->slow->len;
+    const char *examined = all < inquiry->why->slow_calls ? " examined" : "";
+    if (count < all)
+        return g_strdup_printf("%zu of %u slow calls%s", count, all, examined);
+    if (all > 2)
+        return g_strdup_printf("all %u slow calls%s", all, examined);
+    return g_strconcat(all == 2 ? "both slow calls" : "the slow call", examined, NULL);
+}
+
+char *pz_why_call_label(const pz_inquiry *inquiry, const pz_span *span)
+{
+    const pz_site_info *site = pz_catalog_site(inquiry->catalog, span->site);
+    g_autoptr(GString) text = g_string_new(NULL);
+    pz_span_text(span, site, text);
+    if (text->len == 0)
+        return g_strdup(site->name);
+    return g_strdup_printf("%s (%.*s%s)", site->name, LABEL_MAX_BYTES, text->str,
+                           text->len > LABEL_MAX_BYTES ? "..." : "");
+}
+
+static void clear_finding(void *item)
+{
+    g_free(((pz_finding *)item)->name);
+    g_free(((pz_finding *)item)->summary);
+}
+
+static void clear_blamed_call(void *item)
+{
+    g_free(((pz_blamed_call *)item)->span);
+    g_free(((pz_blamed_call *)item)->summary);
+}
+
+static void clear_suspect(void *item)
+{
+    g_free(((pz_suspect *)item)->span);
+    g_free(((pz_suspect *)item)->summary);
+}
+
+static GArray *new_array(size_t item_bytes, GDestroyNotify clear)
+{
+    GArray *array = g_array_new(false, false, (guint)item_bytes);
+    g_array_set_clear_func(array, clear);
+    return array;
+}
+
+static int strongest_first(const void *left, const void *right)
+{
+    const pz_finding *a = left, *b = right;
+    if (a->strength != b->strength)
+        return a->strength > b->strength ? -1 : 1;
+    int order = strcmp(a->kind, b->kind);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static int slowest_first(const void *left, const void *right)
+{
+    const pz_blamed_call *a = left, *b = right;
+    return (a->span->duration < b->span->duration) - (a->span->duration > b->span->duration);
+}
+
+static void list_calls(pz_inquiry *inquiry)
+{
+    pz_why *why = inquiry->why;
+    for (guint i = 0; i < inquiry->slow->len; i++) {
+        pz_suspect *call = pz_suspect_at(inquiry->slow, i);
+        GString *summary = g_string_new(call->summary);
+        if (call->caused > 0 && !call->victim)
+            g_string_append_printf(summary, "%skept others waiting for %s",
+                                   summary->len ? ", and " : "",
+                                   pz_format_duration(call->caused).text);
+        pz_blamed_call blamed = {g_steal_pointer(&call->span), g_string_free(summary, false)};
+        g_array_append_val(call->victim ? why->victims : why->culprits, blamed);
+    }
+    g_array_sort(why->culprits, slowest_first);
+    g_array_sort(why->findings, strongest_first);
+}
+
+static char *headline(const pz_inquiry *inquiry)
+{
+    const pz_why *why = inquiry->why;
+    pz_figure calls = pz_format_count(why->calls);
+    pz_figure threshold = pz_format_in_unit(inquiry->unit, (double)why->threshold);
+    pz_figure normal = pz_format_in_unit(inquiry->unit, (double)why->normal_median);
+    pz_figure slowest = pz_format_in_unit(inquiry->unit, (double)inquiry->totals->max);
+    if (why->calls == 0)
+        return g_strdup_printf("There is no complete call of %s.", why->zone);
+    if (why->slow_calls == 0)
+        return g_strdup_printf(
+            "None of %s call%s of %s took over %s. The median is %s, and the slowest took %s.",
+            calls.text, pz_plural(why->calls), why->zone, threshold.text, normal.text,
+            slowest.text);
+    if (why->slow_calls == why->calls)
+        return g_strdup_printf("Every call of %s took over %s, and the slowest %s.", why->zone,
+                               threshold.text, slowest.text);
+    return g_strdup_printf(
+        "%s of %s calls of %s took over %s, and the slowest %s. A normal call takes %s.",
+        pz_format_count(why->slow_calls).text, calls.text, why->zone, threshold.text, slowest.text,
+        normal.text);
+}
+
+static void add_limits_of_data(pz_inquiry *inquiry)
+{
+    const pz_why *why = inquiry->why;
+    const pz_trace_info *info = pz_trace_describe(inquiry->trace);
+    if (why->slow_calls && inquiry->normal->len == 0)
+        pz_why_add_limit(
+            inquiry,
+            "There is no normal call to compare with, so all of a call's time counts as extra.");
+    if (why->examined_calls < why->slow_calls)
+        pz_why_add_limit(
+            inquiry, "Of the slow calls, %s were examined: the slowest, and a sample of the rest.",
+            pz_format_count(why->examined_calls).text);
+    if (inquiry->totals->incomplete)
+        pz_why_add_limit(inquiry, "Incomplete calls are left out: %s.",
+                         pz_format_count(inquiry->totals->incomplete).text);
+    if (info->lost_events)
+        pz_why_add_limit(inquiry, "The recording lost events: %s.",
+                         pz_format_count(info->lost_events).text);
+    if (info->detail_from > MAX(inquiry->filter.selection.from, 0))
+        pz_why_add_limit(inquiry,
+                         "Retention has dropped the children and waits of calls in the first %s.",
+                         pz_format_in_unit(inquiry->unit, (double)info->detail_from).text);
+}
+
+static pz_status inquire(pz_inquiry *inquiry, pz_error *err)
+{
+    if (inquiry->why->calls)
+        PZ_TRY(pz_why_sample(inquiry, err));
+    if (inquiry->slow->len) {
+        if (inquiry->unit == PZ_UNIT_NANOSECONDS)
+            PZ_TRY(pz_why_explain_waits(inquiry, err));
+        PZ_TRY(pz_why_explain_children(inquiry, err));
+        pz_why_explain_arguments(inquiry);
+        pz_why_explain_counters(inquiry);
+    }
+    add_limits_of_data(inquiry);
+    list_calls(inquiry);
+    inquiry->why->headline = headline(inquiry);
+    return PZ_OK;
+}
+
+pz_status pz_why_query(pz_trace *trace, const pz_selection *selection, const char *zone,
+                       int64_t over, pz_why *out, pz_error *err)
+{
+    *out = (pz_why){.zone = g_strdup(zone),
+                    .findings = new_array(sizeof(pz_finding), clear_finding),
+                    .culprits = new_array(sizeof(pz_blamed_call), clear_blamed_call),
+                    .victims = new_array(sizeof(pz_blamed_call), clear_blamed_call),
+                    .not_measured = g_ptr_array_new_with_free_func(g_free)};
+    g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
+    g_auto(pz_stats) stats = {0};
+    PZ_TRY(pz_sites_named(pz_trace_catalog(trace), PZ_KIND_ZONE, zone, sites, err));
+    PZ_TRY(pz_stats_query(trace, selection, false, &stats, err));
+    const pz_stats_row *row = pz_stats_find(&stats, zone), none = {0};
+
+    g_autoptr(GArray) slow = new_array(sizeof(pz_suspect), clear_suspect);
+    g_autoptr(GArray) normal = new_array(sizeof(pz_suspect), clear_suspect);
+    pz_inquiry inquiry = {.trace = trace,
+                          .catalog = pz_trace_catalog(trace),
+                          .unit = pz_trace_describe(trace)->unit,
+                          .filter = pz_scan_all(*selection),
+                          .totals = &(row ? row : &none)->totals,
+                          .why = out,
+                          .slow = slow,
+                          .normal = normal};
+    inquiry.filter.sites = (uint32_t *)sites->data;
+    inquiry.filter.site_count = sites->len;
+    inquiry.filter.complete_only = true;
+    out->calls = inquiry.totals->count;
+    out->threshold = over >= 0 ? over : pz_outlier_threshold(inquiry.totals);
+    return inquire(&inquiry, err);
+}
+
+void pz_why_clear(pz_why *why)
+{
+    g_free(why->zone);
+    g_free(why->headline);
+    g_clear_pointer(&why->findings, g_array_unref);
+    g_clear_pointer(&why->culprits, g_array_unref);
+    g_clear_pointer(&why->victims, g_array_unref);
+    g_clear_pointer(&why->not_measured, g_ptr_array_unref);
+    *why = (pz_why){0};
+}
+
+static void calls_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *calls)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    pz_json_array(json, key);
+    for (guint i = 0; i < calls->len; i++) {
+        const pz_blamed_call *call = &g_array_index(calls, pz_blamed_call, i);
+        const pz_site_info *site = pz_catalog_site(pz_trace_catalog(trace), call->span->site);
+        pz_span_text(call->span, site, g_string_truncate(text, 0));
+        pz_json_object(json, NULL);
+        pz_json_id(json, "id", call->span->id);
+        pz_json_text(json, "name", site->name);
+        pz_json_id(json, "thread_id", pz_span_track(call->span->id));
+        pz_json_id(json, "start", call->span->start);
+        pz_json_amount(json, trace, "duration", true, call->span->duration);
+        pz_json_bytes(json, "text", text->str, text->len);
+        pz_json_text(json, "summary", call->summary);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+}
+
+void pz_why_json(pz_json *json, const pz_trace *trace, const pz_why *why)
+{
+    pz_json_text(json, "zone", why->zone);
+    pz_json_text(json, "headline", why->headline);
+    pz_json_uint(json, "calls", why->calls);
+    pz_json_uint(json, "slow_calls", why->slow_calls);
+    pz_json_uint(json, "normal_calls", why->calls - why->slow_calls);
+    pz_json_uint(json, "examined_calls", why->examined_calls);
+    pz_json_amount(json, trace, "threshold", why->calls, why->threshold);
+    pz_json_amount(json, trace, "slow_median", why->slow_calls, why->slow_median);
+    pz_json_amount(json, trace, "normal_median", why->calls > why->slow_calls, why->normal_median);
+    pz_json_array(json, "findings");
+    for (guint i = 0; i < why->findings->len; i++) {
+        const pz_finding *finding = &g_array_index(why->findings, pz_finding, i);
+        pz_json_object(json, NULL);
+        pz_json_text(json, "kind", finding->kind);
+        pz_json_text(json, "name", finding->name);
+        pz_json_text(json, "summary", finding->summary);
+        pz_json_double(json, "strength", finding->strength);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+    pz_json_uint(json, "culprit_calls", why->culprits->len);
+    pz_json_uint(json, "victim_calls", why->victims->len);
+    calls_json(json, "culprits", trace, why->culprits);
+    calls_json(json, "victims", trace, why->victims);
+    pz_json_array(json, "not_measured");
+    for (guint i = 0; i < why->not_measured->len; i++)
+        pz_json_text(json, NULL, why->not_measured->pdata[i]);
+    pz_json_end_array(json);
+}

@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Chooses the calls to look into. A large trace is read only in evenly spread windows of time,
+ * and the summary tree adds its slowest calls wherever they are.
+ */
+#include "query/why_inquiry.h"
+#include "store/span.h"
+
+enum {
+    SLOWEST_CALLS = 100,
+    SLOW_SAMPLE = 400,
+    NORMAL_SAMPLE = 20000,
+    SAMPLE_MAX_BYTES = 64 << 20,
+    SPAN_BUDGET = 2000000, /* of any zone, since a scan passes over them all */
+    WINDOWS = 48,
+    SEED = 1 /* the same trace always gets the same answer */
+};
+
+typedef struct reservoir {
+    GPtrArray *spans;
+    size_t capacity, bytes;
+    uint64_t offered;
+} reservoir;
+
+static void offer(reservoir *sample, GRand *random, const pz_span *span)
+{
+    sample->offered++;
+    if (sample->spans->len < sample->capacity) {
+        g_ptr_array_add(sample->spans, pz_span_copy(span));
+        sample->bytes += pz_span_copy_bytes(span);
+        if (sample->bytes > SAMPLE_MAX_BYTES)
+            sample->capacity = sample->spans->len;
+        return;
+    }
+    uint64_t slot = (uint64_t)(g_rand_double(random) * (double)sample->offered);
+    if (slot < sample->capacity) {
+        g_free(sample->spans->pdata[slot]);
+        sample->spans->pdata[slot] = pz_span_copy(span);
+    }
+}
+
+static double share_to_read(const pz_inquiry *inquiry)
+{
+    double spans = 1;
+    for (uint32_t id = 1; id <= pz_catalog_track_count(inquiry->catalog); id++)
+        if (pz_catalog_track(inquiry->catalog, id)->kind == PZ_KIND_ZONE)
+            spans += (double)pz_trace_track_extent(inquiry->trace, id).span_count;
+    return MAX(SPAN_BUDGET / spans, NORMAL_SAMPLE / (double)inquiry->totals->count);
+}
+
+static pz_status read_windows(pz_inquiry *inquiry, double share, reservoir *slow, reservoir *normal,
+                              pz_error *err)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+    const pz_trace_info *info = pz_trace_describe(inquiry->trace);
+    pz_scan_filter filter = inquiry->filter;
+    int64_t from = MAX(filter.selection.from, info->detail_from);
+    int64_t step = MAX(MIN(filter.selection.to, info->end) - from, 0) / WINDOWS;
+    int windows = share < 1 ? WINDOWS : 1;
+
+    *slow = (reservoir){slow->spans, SLOW_SAMPLE};
+    *normal = (reservoir){normal->spans, NORMAL_SAMPLE};
+    g_ptr_array_set_size(slow->spans, 0);
+    g_ptr_array_set_size(normal->spans, 0);
+    for (int window = 0; window < windows; window++) {
+        if (share < 1) {
+            /* At a random place in its step, so as not to beat with the program's own period. */
+            double place = window + g_rand_double(random) * (1 - share);
+            filter.selection.from = from + (int64_t)(place * (double)step);
+            filter.selection.to = filter.selection.from + (int64_t)(share * (double)step);
+        }
+        g_autoptr(pz_scan) scan = pz_scan_open(inquiry->trace, &filter);
+        for (const pz_span *span; (span = pz_scan_next(scan));)
+            offer(span->duration > inquiry->why->threshold ? slow : normal, random, span);
+        PZ_TRY(pz_scan_status(scan, err));
+    }
+    return PZ_OK;
+}
+
+/* The histogram has the count, but for the one bucket that the threshold may divide. */
+static pz_status count_slow_calls(pz_inquiry *inquiry, pz_error *err)
+{
+    pz_why *why = inquiry->why;
+    uint32_t divided = pz_bucket_of(why->threshold), bucket = divided;
+    for (uint64_t count; (count = pz_histogram_next(&inquiry->totals->histogram, &bucket));
+         bucket++) {
+        if (bucket > divided) {
+            why->slow_calls += count;
+        } else if (why->threshold < pz_bucket_high(divided)) {
+            pz_scan_filter filter = inquiry->filter;
+            filter.min_duration = why->threshold + 1;
+            filter.max_duration = pz_bucket_high(divided);
+            g_autoptr(pz_scan) scan = pz_scan_open(inquiry->trace, &filter);
+            while (pz_scan_next(scan))
+                why->slow_calls++;
+            PZ_TRY(pz_scan_status(scan, err));
+        }
+    }
+    return PZ_OK;
+}
+
+static int slowest_first(const void *left, const void *right)
+{
+    const pz_span *a = *(pz_span *const *)left, *b = *(pz_span *const *)right;
+    if (a->duration != b->duration)
+        return a->duration > b->duration ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
+}
+
+static int by_id(const void *left, const void *right)
+{
+    int64_t a = ((const pz_suspect *)left)->span->id, b = ((const pz_suspect *)right)->span->id;
+    return (a > b) - (a < b);
+}
+
+/* Moves the spans over, slowest first and each once, and gives their median. */
+static int64_t adopt(GPtrArray *spans, bool slow, GArray *suspects)
+{
+    g_ptr_array_sort(spans, slowest_first);
+    for (guint i = 0; i < spans->len; i++) {
+        const pz_span *span = spans->pdata[i];
+        if (i == 0 || span->id != pz_suspect_at(suspects, suspects->len - 1)->span->id) {
+            pz_suspect suspect = {.span = g_steal_pointer(&spans->pdata[i]), .slow = slow};
+            g_array_append_val(suspects, suspect);
+        }
+    }
+    return suspects->len ? pz_suspect_at(suspects, suspects->len / 2)->span->duration : 0;
+}
+
+pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
+{
+    pz_why *why = inquiry->why;
+    PZ_TRY(count_slow_calls(inquiry, err));
+    uint64_t normal_calls = why->calls - why->slow_calls;
+    double normal_share = (double)normal_calls / (double)why->calls;
+    why->normal_median = pz_totals_quantile(inquiry->totals, normal_share / 2);
+    if (why->slow_calls == 0)
+        return PZ_OK;
+
+    g_autoptr(GPtrArray) slow_spans = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) normal_spans = g_ptr_array_new_with_free_func(g_free);
+    reservoir slow = {slow_spans}, normal = {normal_spans};
+    double share = share_to_read(inquiry);
+    PZ_TRY(read_windows(inquiry, share < 0.5 ? share : 1, &slow, &normal, err));
+    if (share < 0.5 && normal.offered < MIN(normal_calls / 2, NORMAL_SAMPLE / 4))
+        PZ_TRY(read_windows(inquiry, 1, &slow, &normal, err)); /* the calls come in bursts */
+
+    if (slow_spans->len < why->slow_calls) {
+        pz_scan_filter filter = inquiry->filter;
+        filter.min_duration = why->threshold + 1;
+        g_autoptr(GPtrArray) slowest = g_ptr_array_new_with_free_func(g_free);
+        PZ_TRY(pz_trace_slowest(inquiry->trace, &filter, NULL, NULL, SLOWEST_CALLS, slowest, err));
+        g_ptr_array_extend_and_steal(slow_spans, g_steal_pointer(&slowest));
+    }
+    why->slow_median = adopt(slow_spans, true, inquiry->slow);
+    int64_t normal_median = adopt(normal_spans, false, inquiry->normal);
+    g_array_sort(inquiry->normal, by_id);
+    if (inquiry->normal->len == normal_calls)
+        why->normal_median = normal_median;
+    if (inquiry->slow->len < why->slow_calls)
+        why->slow_median = pz_totals_quantile(inquiry->totals, (1 + normal_share) / 2);
+
+    why->examined_calls = inquiry->slow->len;
+    for (guint i = 0; i < inquiry->slow->len; i++) {
+        pz_suspect *call = pz_suspect_at(inquiry->slow, i);
+        call->extra = (double)MAX(call->span->duration - why->normal_median, 1);
+        inquiry->extra += call->extra;
+    }
+    return PZ_OK;
+}

@@ -1,0 +1,410 @@
+/* SPDX-License-Identifier: MIT */
+/* `why` on traces with a planted cause of each kind, and on traces with none. */
+
+#include "base/files.h"
+#include "query/why.h"
+#include "store/span.h"
+#include "store/writer.h"
+#include "support/testing.h"
+
+enum {
+    CALLS = 2000,
+    US = 1000,
+    MS = 1000000
+};
+
+/* A server whose requests a test writes one at a time. */
+typedef struct scene {
+    const char *path;
+    pz_writer *writer;
+    uint32_t threads[2];
+    uint64_t seed;
+    int64_t now;
+    pz_trace *trace;
+    pz_why why;
+} scene;
+
+typedef struct request {
+    int64_t id, size;
+    const char *url;
+    int64_t own;       /* time in its own code; 0 for the usual */
+    const char *child; /* called inside "store", for `child_time` */
+    int64_t child_time;
+    int thread;
+    const pz_counts *counts;
+} request;
+
+static scene begin_scene(uint64_t seed, pz_unit unit)
+{
+    pz_error err;
+    scene s = {.path = scratch_path("why.pz"), .seed = seed};
+    assert_ok(pz_writer_create(s.path, &(pz_writer_options){.unit = unit}, &s.writer, &err));
+    uint32_t process = pz_writer_define_process(s.writer, &(pz_process_info){.pid = 1});
+    for (int i = 0; i < 2; i++)
+        s.threads[i] =
+            pz_writer_define_track(s.writer, &(pz_track_info){.kind = PZ_KIND_ZONE,
+                                                              .process = process,
+                                                              .tid = i + 1,
+                                                              .name = i ? "second" : "first"});
+    return s;
+}
+
+static const pz_site_info *site(scene *s, pz_kind kind, const char *name, uint32_t count,
+                                const pz_parameter *parameters)
+{
+    return pz_writer_define_site(s->writer, &(pz_site_info){.kind = kind,
+                                                            .name = name,
+                                                            .parameter_count = count,
+                                                            .parameters = parameters});
+}
+
+static int64_t below(scene *s, int64_t bound)
+{
+    return (int64_t)random_below(&s->seed, (uint64_t)bound);
+}
+
+static void add_request(scene *s, request r)
+{
+    static const pz_parameter parameters[] = {
+        {"id", PZ_VALUE_INT}, {"size", PZ_VALUE_INT}, {"url", PZ_VALUE_STRING}};
+    char url[32];
+    snprintf(url, sizeof url, "/item/%d", (int)below(s, 100000));
+    r.url = r.url ? r.url : url;
+    pz_value values[] = {{.integer = r.id},
+                         {.integer = r.size ? r.size : 16 + below(s, 240)},
+                         {.string = {r.url, strlen(r.url)}}};
+    pz_track *track = pz_writer_track(s->writer, s->threads[r.thread]);
+    pz_track_begin(track, site(s, PZ_KIND_ZONE, "request", 3, parameters), s->now, values);
+    pz_track_begin(track, site(s, PZ_KIND_ZONE, "store", 0, NULL), s->now, NULL);
+    if (r.child) {
+        pz_track_begin(track, site(s, PZ_KIND_ZONE, r.child, 0, NULL), s->now, NULL);
+        pz_track_end(track, s->now += r.child_time, 0, NULL);
+    }
+    pz_track_end(track, s->now += 5 * US, 0, NULL);
+    pz_track_end(track, s->now += r.own ? r.own : 10 * US + below(s, 5 * US), 0, r.counts);
+    s->now += US;
+}
+
+static void add_aside(scene *s, int thread, pz_kind kind, const char *name, int64_t start,
+                      int64_t end)
+{
+    static const pz_parameter lock[] = {{"lock", PZ_VALUE_POINTER}};
+    uint32_t id = pz_catalog_thread_track(pz_writer_catalog(s->writer), s->threads[thread], kind);
+    if (!id)
+        id = pz_writer_define_track(
+            s->writer, &(pz_track_info){.kind = kind, .process = 1, .thread = s->threads[thread]});
+    pz_track_add(pz_writer_track(s->writer, id),
+                 site(s, kind, name, kind != PZ_KIND_THREAD_STATE, lock), start, end, 0, 0,
+                 &(pz_value){.uint = 0x1000}, NULL);
+}
+
+static void ask(scene *s, int64_t over)
+{
+    pz_error err;
+    assert_ok(pz_writer_finish(s->writer, &err));
+    pz_writer_free(s->writer);
+    assert_ok(pz_trace_open(s->path, &s->trace, &err));
+    pz_selection all = pz_select_all(PZ_KIND_ZONE);
+    assert_ok(pz_why_query(s->trace, &all, "request", over, &s->why, &err));
+}
+
+static void end_scene(scene *s)
+{
+    pz_why_clear(&s->why);
+    pz_trace_close(s->trace);
+    pz_remove_tree(s->path);
+}
+
+/* The findings as "kind:name kind:name", strongest first. */
+static void assert_findings(const scene *s, const char *expected)
+{
+    g_autoptr(GString) all = g_string_new(NULL);
+    for (guint i = 0; i < s->why.findings->len; i++) {
+        const pz_finding *finding = &g_array_index(s->why.findings, pz_finding, i);
+        g_string_append_printf(all, "%s%s:%s", i ? " " : "", finding->kind, finding->name);
+    }
+    assert_string_equal(all->str, expected);
+}
+
+static void assert_says(const scene *s, guint index, const char *words)
+{
+    const char *summary = g_array_index(s->why.findings, pz_finding, index).summary;
+    if (!strstr(summary, words))
+        fail_msg("'%s' is not in: %s", words, summary);
+}
+
+static uint64_t id_of(const scene *s, const GArray *calls, guint index)
+{
+    assert_true(index < calls->len);
+    const pz_span *span = g_array_index(calls, pz_blamed_call, index).span;
+    return pz_span_number(span, pz_catalog_site(pz_trace_catalog(s->trace), span->site), "id");
+}
+
+static void finds_a_bound_on_a_number(void **state)
+{
+    (void)state;
+    scene s = begin_scene(1, PZ_UNIT_NANOSECONDS);
+    uint64_t planted = 0;
+    for (int id = 0; id < CALLS; id++) {
+        int64_t size = 1 + below(&s, 100);
+        planted += size >= 95;
+        add_request(&s, (request){id, size, .own = size >= 95 ? MS : 0});
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_int_equal(s.why.slow_calls, planted);
+    assert_findings(&s, "argument:size");
+    assert_says(&s, 0, "at least 95");
+    end_scene(&s);
+}
+
+static void finds_a_range_in_the_middle(void **state)
+{
+    (void)state;
+    scene s = begin_scene(2, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++) {
+        int64_t size = 1 + below(&s, 100);
+        add_request(&s, (request){id, size, .own = size >= 40 && size <= 44 ? MS : 0});
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "argument:size");
+    assert_says(&s, 0, "from 40 to 44");
+    end_scene(&s);
+}
+
+static void finds_the_form_of_a_text(void **state)
+{
+    (void)state;
+    scene s = begin_scene(3, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++) {
+        g_autofree char *url = g_strdup_printf("/find?q=%x", (unsigned)below(&s, 1000));
+        add_request(&s, below(&s, 50) ? (request){id} : (request){id, .url = url, .own = MS});
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "argument:url");
+    assert_says(&s, 0, "\"/find?\"");
+    end_scene(&s);
+}
+
+static void finds_one_value_of_a_count_that_wraps(void **state)
+{
+    (void)state;
+    scene s = begin_scene(4, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++)
+        add_request(&s, (request){id, 1 + id % 100, .own = id % 100 == 41 ? MS : 0});
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "argument:size");
+    assert_says(&s, 0, "is 42 in all 20 slow calls");
+    end_scene(&s);
+}
+
+static void finds_the_innermost_child(void **state)
+{
+    (void)state;
+    scene s = begin_scene(5, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++)
+        add_request(&s,
+                    (request){id, .child = "flush", .child_time = below(&s, 100) ? US : 2 * MS});
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "child:flush");
+    assert_says(&s, 0, "(in store) took 2.00 ms");
+    end_scene(&s);
+}
+
+static void one_stall_has_a_culprit_and_a_slower_victim(void **state)
+{
+    (void)state;
+    scene s = begin_scene(6, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++) {
+        int64_t start = s.now;
+        if (id != 777) {
+            add_request(&s, (request){id, .thread = id % 2, .own = id % 300 == 5 ? 90 * US : 0});
+            continue;
+        }
+        add_request(&s,
+                    (request){id, 65536, .child = "rehash", .child_time = 20 * MS, .thread = 1});
+        add_aside(&s, 1, PZ_KIND_LOCK_HOLD, "cache", start, start + 20 * MS);
+        s.now = start + US;
+        add_request(&s, (request){++id, .own = 21 * MS});
+        add_aside(&s, 0, PZ_KIND_LOCK_WAIT, "cache", start + 7 * US, start + 21 * MS);
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_int_equal(s.why.slow_calls, 2);
+    assert_findings(&s, "argument:size child:rehash lock:cache");
+    assert_says(&s, 2, "second held it in request (id=777");
+    assert_says(&s, 2, "doing rehash");
+    assert_int_equal(s.why.culprits->len, 1);
+    assert_int_equal(id_of(&s, s.why.culprits, 0), 777);
+    assert_int_equal(id_of(&s, s.why.victims, 0), 778);
+    end_scene(&s);
+}
+
+static void a_holder_in_another_zone_is_the_culprit(void **state)
+{
+    (void)state;
+    scene s = begin_scene(7, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++) {
+        if (id % 200 == 100) {
+            pz_track *other = pz_writer_track(s.writer, s.threads[1]);
+            pz_track_begin(other, site(&s, PZ_KIND_ZONE, "compact", 0, NULL), s.now, NULL);
+            pz_track_end(other, s.now + 5 * MS, 0, NULL);
+            add_aside(&s, 1, PZ_KIND_LOCK_HOLD, "index", s.now, s.now + 5 * MS);
+            add_aside(&s, 0, PZ_KIND_LOCK_WAIT, "index", s.now + 6 * US, s.now + 5 * MS);
+            add_aside(&s, 0, PZ_KIND_THREAD_STATE, PZ_STATE_BLOCKED, s.now + 7 * US,
+                      s.now + 5 * MS);
+        }
+        add_request(&s, (request){id, .own = id % 200 == 100 ? 5 * MS : 0});
+    }
+    ask(&s, MS);
+    assert_findings(&s, "lock:index");
+    assert_says(&s, 0, "held it in compact");
+    assert_int_equal(s.why.victims->len, 10);
+    assert_int_equal(s.why.culprits->len, 10);
+    assert_int_equal(pz_span_track(g_array_index(s.why.culprits, pz_blamed_call, 0).span->id),
+                     s.threads[1]);
+    end_scene(&s);
+}
+
+static void sleepers_are_culprits_and_the_pre_empted_are_victims(void **state)
+{
+    (void)state;
+    scene s = begin_scene(8, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++) {
+        bool slow = id % 250 == 9;
+        if (slow)
+            add_aside(&s, 0, PZ_KIND_THREAD_STATE,
+                      id < 1500 ? PZ_STATE_BLOCKED : PZ_STATE_PREEMPTED, s.now + 6 * US,
+                      s.now + 3 * MS);
+        add_request(&s, (request){id, .own = slow ? 3 * MS : 0});
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "off_cpu:blocked off_cpu:preempted");
+    assert_int_equal(s.why.culprits->len, 6);
+    assert_int_equal(s.why.victims->len, 2);
+    end_scene(&s);
+}
+
+static void finds_a_counter_but_not_a_clock_or_an_unrelated_one(void **state)
+{
+    (void)state;
+    scene s = begin_scene(9, PZ_UNIT_NANOSECONDS);
+    const char *const names[] = {"page-faults", "task-clock", "branches", "cache-misses"};
+    for (int i = 0; i < 4; i++)
+        pz_writer_define_counter(
+            s.writer, &(pz_counter_info){.name = names[i], .problem = i == 3 ? "no PMU" : NULL});
+    for (int id = 0; id < CALLS; id++) {
+        bool slow = below(&s, 100) == 0;
+        pz_counts counts = {
+            7, 0, {slow ? 500 : below(&s, 3), slow ? MS : 10 * US, below(&s, 1000)}};
+        add_request(&s, (request){id, .own = slow ? MS : 0, .counts = &counts});
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "counter:page-faults");
+    assert_true(g_ptr_array_find_with_equal_func(
+        s.why.not_measured, "Counter cache-misses was not measured: no PMU", g_str_equal, NULL));
+    end_scene(&s);
+}
+
+static void finds_a_path_in_a_trace_of_instructions(void **state)
+{
+    (void)state;
+    scene s = begin_scene(10, PZ_UNIT_INSTRUCTIONS);
+    const pz_site_info *function =
+        site(&s, PZ_KIND_ZONE, "request", 1, &(pz_parameter){"path", PZ_VALUE_PATH});
+    pz_track *track = pz_writer_track(s.writer, s.threads[0]);
+    for (int id = 0; id < 40; id++) {
+        pz_track_begin(track, function, s.now, &(pz_value){.uint = id % 20 == 7 ? 2 : 1});
+        pz_track_end(track, s.now += id % 20 == 7 ? 35 : 20, 0, NULL);
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "path:path");
+    assert_says(&s, 0, "path 2");
+    assert_non_null(strstr(s.why.headline, "35 instructions"));
+    end_scene(&s);
+}
+
+static void a_serial_number_is_no_cause_of_a_slow_spell(void **state)
+{
+    (void)state;
+    for (int spell = 0; spell < CALLS; spell += 950) {
+        scene s = begin_scene(11, PZ_UNIT_NANOSECONDS);
+        for (int id = 0; id < CALLS; id++) {
+            g_autofree char *url = g_strdup_printf("/item/%d", id);
+            add_request(&s, (request){id, 1 + id / 50, url,
+                                      id >= spell && id < spell + 100 ? MS : 0, .thread = id % 2});
+        }
+        ask(&s, PZ_WHY_OWN_OUTLIERS);
+        assert_int_equal(s.why.slow_calls, 100);
+        assert_findings(&s, "");
+        end_scene(&s);
+    }
+}
+
+static void noise_rarely_gives_an_argument_finding(void **state)
+{
+    (void)state;
+    enum {
+        RUNS = 200
+    };
+    int false_findings = 0;
+    for (int run = 0; run < RUNS; run++) {
+        scene s = begin_scene(100 + (uint64_t)run, PZ_UNIT_NANOSECONDS);
+        int64_t one_in = (int64_t[]){500, 100, 20, 5}[run % 4];
+        for (int id = 0; id < 500; id++) {
+            /* Sizes that are few, many and long-tailed. */
+            int64_t size = run % 3 == 0   ? 1 + below(&s, 8)
+                           : run % 3 == 1 ? 0
+                                          : 1000000 / (1 + below(&s, 100000));
+            bool slow = id == run || below(&s, one_in) == 0;
+            add_request(&s, (request){id, size, .own = slow ? 100 * US + below(&s, MS) : 0});
+        }
+        ask(&s, PZ_WHY_OWN_OUTLIERS);
+        assert_true(s.why.slow_calls > 0);
+        false_findings += s.why.findings->len > 0;
+        end_scene(&s);
+    }
+    print_message("%d of %d noise runs gave a finding\n", false_findings, RUNS);
+    assert_in_range(false_findings, 0, RUNS / 20);
+}
+
+static void a_large_trace_is_sampled_but_counted_exactly(void **state)
+{
+    (void)state;
+    scene s = begin_scene(12, PZ_UNIT_NANOSECONDS);
+    const pz_site_info *filler = site(&s, PZ_KIND_ZONE, "filler", 0, NULL);
+    pz_track *other = pz_writer_track(s.writer, s.threads[1]);
+    uint64_t planted = 0;
+    for (int id = 0; id < 50000; id++) {
+        int64_t own = below(&s, 20) ? 0 : MS - 5 * US + below(&s, 10 * US);
+        planted += own + 5 * US > MS + 4321;
+        add_request(&s, (request){id, own ? 4096 : 0, .own = own});
+        for (int i = 0; i < 90; i++) {
+            pz_track_begin(other, filler, s.now, NULL);
+            pz_track_end(other, s.now, 0, NULL);
+        }
+    }
+    ask(&s, MS + 4321);
+    assert_int_equal(s.why.slow_calls, planted);
+    assert_true(s.why.examined_calls < planted);
+    assert_findings(&s, "argument:size");
+    end_scene(&s);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(finds_a_bound_on_a_number),
+        cmocka_unit_test(finds_a_range_in_the_middle),
+        cmocka_unit_test(finds_the_form_of_a_text),
+        cmocka_unit_test(finds_one_value_of_a_count_that_wraps),
+        cmocka_unit_test(finds_the_innermost_child),
+        cmocka_unit_test(one_stall_has_a_culprit_and_a_slower_victim),
+        cmocka_unit_test(a_holder_in_another_zone_is_the_culprit),
+        cmocka_unit_test(sleepers_are_culprits_and_the_pre_empted_are_victims),
+        cmocka_unit_test(finds_a_counter_but_not_a_clock_or_an_unrelated_one),
+        cmocka_unit_test(finds_a_path_in_a_trace_of_instructions),
+        cmocka_unit_test(a_serial_number_is_no_cause_of_a_slow_spell),
+        cmocka_unit_test(noise_rarely_gives_an_argument_finding),
+        cmocka_unit_test(a_large_trace_is_sampled_but_counted_exactly),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
