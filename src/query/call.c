@@ -75,8 +75,6 @@ static void put_value(pz_json *json, pz_value_type type, const pz_value *value)
 
 static void put_arguments(pz_json *json, const pz_span *span, const pz_site_info *site)
 {
-    static const char *const type_names[PZ_VALUE_TYPE_COUNT] = {
-        "int", "uint", "double", "string", "pointer", "path", "stack", "span", "site", "track"};
     pz_value values[PZ_SPAN_ARGUMENTS_MAX];
     uint32_t count = pz_span_arguments(span, site, values);
 
@@ -84,7 +82,7 @@ static void put_arguments(pz_json *json, const pz_span *span, const pz_site_info
     for (uint32_t i = 0; i < count; i++) {
         pz_json_object(json, NULL);
         pz_json_text(json, "name", site->parameters[i].name);
-        pz_json_text(json, "type", type_names[site->parameters[i].type]);
+        pz_json_text(json, "type", pz_value_type_name(site->parameters[i].type));
         put_value(json, site->parameters[i].type, &values[i]);
         pz_json_end_object(json);
     }

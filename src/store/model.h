@@ -94,6 +94,9 @@ typedef enum pz_value_type {
     PZ_VALUE_TYPE_COUNT
 } pz_value_type;
 
+/** "int", "string" and so on. */
+const char *pz_value_type_name(pz_value_type type);
+
 /** The site says which member holds. */
 typedef union pz_value {
     int64_t integer;

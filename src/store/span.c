@@ -16,6 +16,13 @@ const char *pz_kind_name(pz_kind kind)
     return kind < PZ_KIND_COUNT ? names[kind] : "unknown";
 }
 
+const char *pz_value_type_name(pz_value_type type)
+{
+    static const char *const names[PZ_VALUE_TYPE_COUNT] = {
+        "int", "uint", "double", "string", "pointer", "path", "stack", "span", "site", "track"};
+    return type < PZ_VALUE_TYPE_COUNT ? names[type] : "unknown";
+}
+
 static size_t argument_bytes(const pz_span *span)
 {
     return span->argument_words ? pz_arguments_word_count(span->argument_words) * 8 : 0;

@@ -274,3 +274,12 @@ uint64_t pz_writer_disk_bytes(const pz_writer *writer)
 {
     return pz_segments_bytes(&writer->segments) + writer->head.catalog_bytes + writer->log_bytes;
 }
+
+pz_trace_info pz_writer_describe(const pz_writer *writer)
+{
+    const pz_head *head = &writer->head;
+    return (pz_trace_info){
+        writer->path, head->unit,        head->state,       head->wall_start_ns,
+        head->end,    head->detail_from, head->lost_events, pz_writer_disk_bytes(writer),
+        head->commit};
+}

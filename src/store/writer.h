@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "store/catalog.h"
 #include "store/events.h"
+#include "store/trace.h"
 
 typedef struct pz_writer pz_writer;
 
@@ -78,6 +79,9 @@ void pz_writer_set_journal(pz_writer *writer, pz_journal_save *save, void *conte
 
 /** After a resume: the last whole save, then each later one, end to end. Until the next save. */
 const GByteArray *pz_writer_journal(const pz_writer *writer);
+
+/** What a reader would be told, just after a commit. */
+pz_trace_info pz_writer_describe(const pz_writer *writer);
 
 /** Bytes in the trace's segments, catalog and log. */
 uint64_t pz_writer_disk_bytes(const pz_writer *writer);

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: MIT */
+/* perfzone serve: the collector and the viewer, on a folder of traces. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "cli/serving.h"
+#include "cli/terminal.h"
+#include "server/door.h"
+#include "server/janitor.h"
+
+enum {
+    DEFAULT_HTTP_PORT = 7421,
+    DEFAULT_MAX_PROGRAMS = 1024,
+    DEFAULT_STALL_SECONDS = 30,
+    GREETING_SECONDS = 10
+};
+
+#define DEFAULT_MAX_SYMBOL_BYTES INT64_C(10000000000)
+#define SECOND_NS INT64_C(1000000000)
+
+typedef struct server {
+    pz_serving serving;
+    pz_listener programs;
+    int dir_fd;
+    pz_disk_policy policy;
+    pz_intake_setting setting;
+    pz_http *http;
+    pz_collector *collector;
+    pz_janitor *janitor;
+    pz_door *door;
+} server;
+
+static void stop(server *self)
+{
+    g_clear_pointer(&self->door, pz_door_close);
+    g_clear_pointer(&self->janitor, pz_janitor_stop);
+    g_clear_pointer(&self->collector, pz_collector_free);
+    g_clear_pointer(&self->http, pz_http_free);
+    g_clear_pointer(&self->setting.uploads, pz_uploads_free);
+    g_clear_pointer(&self->setting.sessions, pz_sessions_free);
+    pz_listener_close(&self->programs);
+    pz_serving_clear(&self->serving);
+    if (self->dir_fd >= 0)
+        close(self->dir_fd);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(server, stop)
+
+static pz_status claim_folder(server *self, const char *dir, pz_error *err)
+{
+    if (g_mkdir_with_parents(dir, 0777) != 0 || access(dir, W_OK) != 0 ||
+        (self->dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
+        return pz_fail_errno(err, "cannot keep traces in %s", dir);
+    if (flock(self->dir_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return pz_fail(err, PZ_ERR_BUSY, "another server is using %s", dir);
+    return PZ_OK;
+}
+
+static pz_status start(server *self, const pz_args *args, const char *dir, pz_error *err)
+{
+    g_autofree char *symbols = g_build_filename(dir, "symbols", NULL);
+    pz_intake_setting *setting = &self->setting;
+
+    /* A limit on file size then fails a write, as a full disk does. */
+    signal(SIGXFSZ, SIG_IGN);
+    PZ_TRY(claim_folder(self, dir, err));
+    PZ_TRY(pz_uploads_open(symbols,
+                           (uint64_t)pz_args_int(args, "max-symbols", DEFAULT_MAX_SYMBOL_BYTES),
+                           &setting->uploads, err));
+    setting->sessions = pz_sessions_new(dir);
+    setting->segment_bytes = pz_disk_policy_segment_bytes(&self->policy);
+    PZ_TRY(pz_http_new(&self->serving.http, &self->serving.access, setting->sessions, &self->http,
+                       err));
+    self->collector = pz_collector_new(dir, setting);
+    PZ_TRY(pz_janitor_start(dir, &self->policy, setting, self->collector, &self->janitor, err));
+
+    int64_t max_programs = pz_args_int(args, "max-programs", DEFAULT_MAX_PROGRAMS);
+    self->door = pz_door_open(
+        &self->programs, pz_http_loop(self->http),
+        &(pz_door_setting){&self->serving.access, self->collector, MIN(max_programs, INT32_MAX),
+                           MIN(setting->stall_us, GREETING_SECONDS * G_USEC_PER_SEC)});
+    return PZ_OK;
+}
+
+static int run(const pz_args *args)
+{
+    g_auto(server) self = {.serving.http.fd = -1, .programs.fd = -1, .dir_fd = -1};
+    const char *dir = pz_args_text(args, "dir", "");
+    int64_t stall_ns = pz_args_int(args, "stall-timeout", DEFAULT_STALL_SECONDS * SECOND_NS);
+    pz_error err;
+
+    if (!dir[0])
+        return pz_args_misuse(args, "say where to keep the traces, with --dir");
+    if (stall_ns < 2 * SECOND_NS)
+        return pz_args_misuse(args, "--stall-timeout must be 2s or more");
+    self.setting.stall_us = stall_ns / 1000;
+    self.policy =
+        (pz_disk_policy){pz_args_int(args, "max-size", 0), pz_args_int(args, "max-age", 0),
+                         pz_args_int(args, "min-free", -1)};
+
+    int status = pz_serving_begin(args, &self.serving);
+    if (status == PZ_EXIT_OK)
+        status = pz_serving_listen(args, &self.serving, "listen", PZ_DEFAULT_PORT, &self.programs);
+    if (status == PZ_EXIT_OK)
+        status =
+            pz_serving_listen(args, &self.serving, "http", DEFAULT_HTTP_PORT, &self.serving.http);
+    if (status != PZ_EXIT_OK)
+        return status;
+    if (start(&self, args, dir, &err) != PZ_OK)
+        return pz_say_failure(&err);
+
+    pz_print_line("programs: PERFZONE_OUTPUT=tcp://%s", self.programs.endpoint.text);
+    pz_print_line("viewer:   http://%s/%s", self.serving.http.endpoint.text,
+                  self.serving.token ? "?token=TOKEN" : "");
+    fflush(stdout);
+    pz_http_run(self.http);
+    return PZ_EXIT_OK;
+}
+
+static const pz_option options[] = {
+    {"dir", 0, PZ_OPTION_TEXT, "DIR", "Where the traces and symbols are kept. Required."},
+    {"listen", 0, PZ_OPTION_TEXT, "HOST:PORT", "Where programs connect. Default 127.0.0.1:7420."},
+    {"http", 0, PZ_OPTION_TEXT, "HOST:PORT", "Where browsers connect. Default 127.0.0.1:7421."},
+    PZ_ACCESS_OPTIONS,
+    {"max-size", 0, PZ_OPTION_SIZE, "SIZE",
+     "Drop the oldest detail to keep all the traces together under this size."},
+    {"max-age", 0, PZ_OPTION_DURATION, "TIME", "Drop detail that is older than this."},
+    {"min-free", 0, PZ_OPTION_SIZE, "SIZE",
+     "Stop intake while less of the disk is free. Default 256 MiB, or 5% of a small disk."},
+    {"max-symbols", 0, PZ_OPTION_SIZE, "SIZE",
+     "The most that uploaded symbol files may take; with 0, none are asked for. Default 10 GB."},
+    {"max-programs", 0, PZ_OPTION_INTEGER, "N", "Processes connected at once. Default 1024."},
+    {"stall-timeout", 0, PZ_OPTION_DURATION, "TIME",
+     "Close a program's connection when it sends no whole frame for this long. Default 30s."},
+    {0}};
+
+const pz_command pz_serve_command = {
+    .name = "serve",
+    .summary = "collect from many programs, and show them to many viewers",
+    .operands = "",
+    .description =
+        "Programs that run with PERFZONE_OUTPUT=tcp://HOST:PORT stream to this server. Each "
+        "session becomes a trace in the folder, which the viewer and every command can read while "
+        "it grows. Programs keep recording while the server is away, and catch up when it is "
+        "back.\n\n"
+        "Retention drops detail only: statistics, call trees and each zone's slowest calls stay.",
+    .example = "perfzone serve --dir traces\n"
+               "perfzone serve --dir traces --max-size 200GB --max-age 14d\n"
+               "perfzone serve --dir traces --listen 0.0.0.0 --http 0.0.0.0 --token-file token",
+    .options = options,
+    .run = run};

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* What `serve` and `view` share: who may connect, and where. */
+#ifndef PZ_CLI_SERVING_H
+#define PZ_CLI_SERVING_H
+
+#include <glib.h>
+
+#include "cli/command.h"
+#include "server/http.h"
+
+/* clang-format off */
+#define PZ_ACCESS_OPTIONS                                                                          \
+    {"token-file", 0, PZ_OPTION_TEXT, "FILE",                                                      \
+     "Admit only those who have the token in this file; or set PERFZONE_TOKEN. "                   \
+     "Any address but loopback needs one."},                                                       \
+    {"allow-host", 0, PZ_OPTION_TEXT, "NAME",                                                      \
+     "Another name that browsers reach this server by, as through a proxy. May be repeated."}
+/* clang-format on */
+
+typedef struct pz_serving {
+    char *token;
+    pz_access access;
+    pz_listener http;
+} pz_serving;
+
+/** Reads PZ_ACCESS_OPTIONS, and readies the process to be a server. Gives an exit status. */
+int pz_serving_begin(const pz_args *args, pz_serving *serving);
+void pz_serving_clear(pz_serving *serving);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_serving, pz_serving_clear)
+
+/** Listens on the address in `option`, or else on loopback. Gives an exit status. */
+int pz_serving_listen(const pz_args *args, const pz_serving *serving, const char *option,
+                      uint16_t default_port, pz_listener *listener);
+
+#endif

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The first few calls in some order, of those that pass some tests. */
+#ifndef PZ_QUERY_CALL_LIST_H
+#define PZ_QUERY_CALL_LIST_H
+
+#include "query/call_field.h"
+#include "store/scan.h"
+
+typedef struct pz_call_query {
+    pz_scan_filter filter;
+    pz_call_field sort; /* calls that lack it are left out */
+    bool ascending;
+    size_t limit;
+
+    /* Each of these texts is NULL for no test. */
+    const char *contains; /* in the name or the text, in any ASCII case */
+    const char *argument; /* has the text `equals`, or else lies in [low, high] */
+    const char *equals;
+    long double low, high;
+} pz_call_query;
+
+/**
+ * Appends pz_span pointers for g_free(). With PZ_ERR_CANCELLED it has still appended the first
+ * of those that it had seen.
+ */
+pz_status pz_call_list(pz_trace *trace, const pz_call_query *query, GPtrArray *calls,
+                       pz_error *err);
+
+#endif

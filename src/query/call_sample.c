@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+/* Samples calls: every one is read if that is cheap, otherwise those in slices of the time range.
+ */
+#include "query/call_sample.h"
+
+#include "store/span.h"
+
+enum {
+    SPANS_TO_READ = 4000000,
+    /* About what a scan has to decode to reach a call of a rare zone. */
+    SPANS_AROUND_A_CALL = 4000,
+    SLICES = 128,
+    /* Long texts would otherwise make a sample as large as they like. */
+    SAMPLE_MAX_BYTES = 16 << 20,
+    SEED = 1
+};
+
+static bool filter_has_site(const pz_scan_filter *filter, uint32_t site)
+{
+    for (size_t i = 0; filter->sites && i < filter->site_count; i++) {
+        if (filter->sites[i] == site)
+            return true;
+    }
+    return !filter->sites;
+}
+
+pz_status pz_filter_totals_query(pz_trace *trace, const pz_scan_filter *filter,
+                                 pz_filter_totals *out, pz_error *err)
+{
+    g_auto(pz_site_totals) table = {0};
+
+    *out = (pz_filter_totals){0};
+    PZ_TRY(pz_trace_totals(trace, &filter->selection, &table, &out->coverage, err));
+    for (uint32_t i = 0; i < table.count; i++) {
+        out->all_spans += table.rows[i].count;
+        if (filter_has_site(filter, table.rows[i].site))
+            pz_totals_merge(&out->totals, &table.rows[i]);
+    }
+    return PZ_OK;
+}
+
+void pz_filter_totals_clear(pz_filter_totals *totals)
+{
+    pz_totals_clear(&totals->totals);
+}
+
+typedef struct reservoir {
+    GPtrArray *calls;
+    size_t limit, bytes;
+    uint64_t seen;
+    GRand *random;
+} reservoir;
+
+static size_t text_bytes(const pz_catalog *catalog, const pz_span *span)
+{
+    const pz_site_info *site = pz_catalog_site(catalog, span->site);
+    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+    size_t bytes = 0;
+
+    for (uint32_t i = pz_span_arguments(span, site, values); i-- > 0;) {
+        if (site->parameters[i].type == PZ_VALUE_STRING && values[i].string.text)
+            bytes += values[i].string.length;
+    }
+    return bytes;
+}
+
+static pz_status pour(pz_trace *trace, const pz_scan_filter *filter, reservoir *sample,
+                      pz_error *err)
+{
+    g_autoptr(pz_scan) scan = pz_scan_open(trace, filter);
+    GPtrArray *calls = sample->calls;
+
+    for (const pz_span *span; (span = pz_scan_next(scan));) {
+        sample->seen++;
+        if (calls->len < sample->limit && sample->bytes < SAMPLE_MAX_BYTES) {
+            sample->bytes += text_bytes(pz_trace_catalog(trace), span);
+            g_ptr_array_add(calls, pz_span_copy(span));
+            continue;
+        }
+        uint64_t place = (uint64_t)(g_rand_double(sample->random) * (double)sample->seen);
+        if (place < calls->len) {
+            g_free(calls->pdata[place]);
+            calls->pdata[place] = pz_span_copy(span);
+        }
+    }
+    return pz_scan_status(scan, err);
+}
+
+pz_status pz_call_sample(pz_trace *trace, const pz_scan_filter *filter,
+                         const pz_filter_totals *totals, size_t limit, GPtrArray *calls,
+                         pz_error *err)
+{
+    const pz_trace_info *info = pz_trace_describe(trace);
+    g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
+    reservoir sample = {.calls = calls, .limit = limit, .random = random};
+    pz_scan_filter part = *filter;
+
+    /* Before detail_from only the slowest calls are left, and they are no fair sample. */
+    part.complete_only = true;
+    if (info->detail_from)
+        part.selection.from = MAX(part.selection.from, info->detail_from);
+    int64_t from = MAX(part.selection.from, 0), to = MIN(part.selection.to, info->end + 1);
+    double cost =
+        MIN((double)totals->all_spans, (double)totals->totals.count * SPANS_AROUND_A_CALL);
+    if (limit == 0 || part.selection.from >= to)
+        return PZ_OK;
+    if (cost <= SPANS_TO_READ)
+        return pour(trace, &part, &sample, err);
+
+    /* Each slice lies at a random place in its step, so that periodic work cannot hide. */
+    double step = (double)(to - from) / SLICES, width = step * SPANS_TO_READ / cost;
+    for (int slice = 0; slice < SLICES; slice++) {
+        double start = step * slice + g_rand_double(random) * (step - width);
+        part.selection.from = from + (int64_t)start;
+        part.selection.to = MIN(from + (int64_t)(start + width), to);
+        PZ_TRY(pour(trace, &part, &sample, err));
+    }
+    return PZ_OK;
+}

@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a route of the HTTP API has to work with. To add one, write its function in
+ * api_NAME.c, list it in routes.def and describe it in docs/http-api.md.
+ *
+ * A route runs on a worker thread and writes members into `json`, whose top-level object is open.
+ * If it fails, what it wrote is dropped and the client gets the error: PZ_ERR_ARGUMENT is 400,
+ * PZ_ERR_NOT_FOUND 404, PZ_ERR_STATE 409, PZ_ERR_CANCELLED and PZ_ERR_TIMEOUT 504.
+ */
+#ifndef PZ_SERVER_API_H
+#define PZ_SERVER_API_H
+
+#include "base/json.h"
+#include "server/sessions.h"
+#include "server/trace_pool.h"
+#include "store/summary.h"
+
+typedef struct pz_request {
+    pz_json *json;
+    /* For the routes under sessions/ID; otherwise NULL. */
+    const char *session;
+    pz_trace *trace;
+    const pz_catalog *catalog;
+    const char *item; /* what a last `*` in the route's path stood for */
+    const char *body; /* of a POST; otherwise "" */
+    /* Cancels when the client has left or time is up: a minute, or see pz_request_limit_time(). */
+    const pz_progress *progress;
+
+    /* A route that waits for something sets `again`. It is then run anew in a little while. */
+    bool again;
+    unsigned attempt; /* from 0 */
+    int64_t arrived_us;
+
+    pz_sessions *sessions;
+    pz_trace_pool *pool;
+    GHashTable *parameters;
+    GPtrArray *borrowed, *id_lists;
+    int64_t deadline_us;
+} pz_request;
+
+#define PZ_ROUTE(method, path, function) pz_status function(pz_request *request, pz_error *err);
+#include "server/routes.def"
+#undef PZ_ROUTE
+
+/* Parameters. Where one is absent or empty, `*value` is left as it was. */
+const char *pz_request_text(const pz_request *request, const char *name, const char *fallback);
+pz_status pz_request_int(const pz_request *request, const char *name, int64_t least, int64_t most,
+                         int64_t *value, pz_error *err);
+pz_status pz_request_real(const pz_request *request, const char *name, long double *value,
+                          pz_error *err);
+
+/** `*index` is the place of the parameter's value in `words`, which reads "a|b|c". */
+pz_status pz_request_choice(const pz_request *request, const char *name, const char *words,
+                            int *index, pz_error *err);
+
+/** Ids from 1 to `most`, as uint32_t, in order and without repeats. The request owns the array. */
+pz_status pz_request_ids(pz_request *request, const char *name, uint32_t most, GArray **value,
+                         pz_error *err);
+
+/** Reads from, to, kind, threads and tracks. `kind` is the default kind. */
+pz_status pz_request_selection(pz_request *request, pz_kind kind, pz_selection *selection,
+                               pz_error *err);
+
+/** The selection, narrowed to the sites that `name` or `sites` give, if either does. */
+pz_status pz_request_filter(pz_request *request, pz_scan_filter *filter, pz_error *err);
+
+/** Reads time_limit, and has `progress` cancel that long from now. */
+pz_status pz_request_limit_time(pz_request *request, pz_error *err);
+
+/** Another session's trace, which lasts as long as the request. */
+pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace **trace,
+                                  pz_error *err);
+
+/* Members that several routes write. */
+void pz_api_write_coverage(const pz_request *request, const pz_coverage *coverage);
+void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site);
+void pz_api_write_call(const pz_request *request, const char *key, const pz_span *span);
+
+/** Writes "partial" for a query that gave `status`. Running out of time is then no failure. */
+pz_status pz_api_write_partial(const pz_request *request, pz_status status);
+
+#endif

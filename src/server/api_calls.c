@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/* The routes that list calls and search for them. */
+#include <math.h>
+#include <string.h>
+
+#include "query/call_list.h"
+#include "query/stats.h"
+#include "server/api.h"
+
+enum {
+    CALLS_MAX = 10000,
+    NAMES_MAX = 50
+};
+
+static pz_status read_call_query(pz_request *request, pz_call_query *query, pz_error *err)
+{
+    pz_scan_filter *filter = &query->filter;
+
+    *query = (pz_call_query){.contains = pz_request_text(request, "q", NULL),
+                             .argument = pz_request_text(request, "arg", NULL),
+                             .equals = g_hash_table_lookup(request->parameters, "value"),
+                             .low = -INFINITY,
+                             .high = INFINITY};
+    PZ_TRY(pz_request_filter(request, filter, err));
+    PZ_TRY(pz_request_int(request, "min_duration", 0, INT64_MAX, &filter->min_duration, err));
+    PZ_TRY(pz_request_int(request, "max_duration", 0, INT64_MAX, &filter->max_duration, err));
+    PZ_TRY(pz_request_int(request, "start_from", INT64_MIN, INT64_MAX, &filter->start_from, err));
+    PZ_TRY(pz_request_int(request, "start_to", INT64_MIN, INT64_MAX, &filter->start_to, err));
+    PZ_TRY(pz_request_real(request, "low", &query->low, err));
+    PZ_TRY(pz_request_real(request, "high", &query->high, err));
+    PZ_TRY(pz_call_field_parse(request->catalog, pz_request_text(request, "sort", "duration"),
+                               &query->sort, err));
+
+    int ascending = query->sort.kind == PZ_BY_START;
+    PZ_TRY(pz_request_choice(request, "order", "desc|asc", &ascending, err));
+    query->ascending = ascending;
+    return PZ_OK;
+}
+
+pz_status pz_api_calls(pz_request *request, pz_error *err)
+{
+    g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(g_free);
+    int64_t limit = 100, offset = 0;
+    pz_call_query query;
+
+    PZ_TRY(read_call_query(request, &query, err));
+    PZ_TRY(pz_request_int(request, "limit", 1, CALLS_MAX, &limit, err));
+    PZ_TRY(pz_request_int(request, "offset", 0, CALLS_MAX - limit, &offset, err));
+    PZ_TRY(pz_request_limit_time(request, err));
+    size_t end = (size_t)(offset + limit);
+    query.limit = end + 1;
+    PZ_TRY(pz_api_write_partial(request, pz_call_list(request->trace, &query, calls, err)));
+
+    pz_json_bool(request->json, "more", calls->len > end);
+    pz_json_array(request->json, "calls");
+    for (size_t i = (size_t)offset; i < MIN(end, calls->len); i++)
+        pz_api_write_call(request, NULL, calls->pdata[i]);
+    pz_json_end_array(request->json);
+    return PZ_OK;
+}
+
+static pz_status write_names(const pz_request *request, pz_kind kind, const char *wanted,
+                             size_t *room, pz_error *err)
+{
+    g_auto(pz_stats) stats = {0};
+    pz_selection selection = pz_select_all(kind);
+
+    selection.progress = request->progress;
+    PZ_TRY(pz_stats_query(request->trace, &selection, false, &stats, err));
+    for (const pz_stats_row *row = stats.rows; *room && row < stats.rows + stats.count; row++) {
+        if (!strcasestr(row->site->name, wanted))
+            continue;
+        (*room)--;
+        pz_json_object(request->json, NULL);
+        pz_json_text(request->json, "name", row->site->name);
+        pz_json_text(request->json, "kind", pz_kind_name(kind));
+        pz_json_uint(request->json, "count", row->totals.count);
+        pz_json_amount(request->json, request->trace, "total", true, (int64_t)row->totals.total);
+        pz_json_end_object(request->json);
+    }
+    return PZ_OK;
+}
+
+pz_status pz_api_search(pz_request *request, pz_error *err)
+{
+    const char *wanted = pz_request_text(request, "q", NULL);
+    size_t room = NAMES_MAX;
+
+    if (!wanted)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "say what to search for, with q");
+    pz_json_array(request->json, "names");
+    for (int kind = 0; kind < PZ_KIND_COUNT; kind++)
+        PZ_TRY(write_names(request, (pz_kind)kind, wanted, &room, err));
+    pz_json_end_array(request->json);
+    return pz_api_calls(request, err);
+}

@@ -1,0 +1,322 @@
+/* SPDX-License-Identifier: MIT */
+/* The routes that the timeline is drawn from. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "query/call_field.h"
+#include "query/plots.h"
+#include "server/api.h"
+#include "store/span.h"
+
+enum {
+    CELLS_MAX = 4096,
+    TILE_TRACKS_MAX = 256,
+    TILE_BOXES_MAX = 200000,
+    TILE_TEXT_MAX_BYTES = 200,
+    /* Details come from the spans themselves, each of which may be in a chunk of its own. */
+    DETAILS_ALWAYS = 32,
+    DETAILS_US = 12000,
+    COUNTER_DETAILS_US = 40000
+};
+
+/* Keeps differences of times within 64 bits. */
+#define TIME_MAX (INT64_MAX / 4)
+
+typedef struct detail {
+    char *text;
+    double counter;
+} detail;
+
+typedef struct tile {
+    const pz_request *request;
+    int64_t from;
+    double text_length; /* the least that a span with text lasts */
+    const pz_call_field *counter;
+    const pz_box *boxes;
+    detail *details;
+    guint count;
+} tile;
+
+static pz_status read_viewport(pz_request *request, pz_selection *selection, int64_t *cells,
+                               pz_error *err)
+{
+    PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, selection, err));
+    if (selection->from == INT64_MIN)
+        selection->from = 0;
+    if (selection->to == INT64_MAX)
+        selection->to = MAX(pz_trace_describe(request->trace)->end, selection->from) + 1;
+    if (selection->from >= selection->to || selection->from < -TIME_MAX || selection->to > TIME_MAX)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "from must be before to, and both within 70 years");
+    pz_json_id(request->json, "from", selection->from);
+    pz_json_id(request->json, "to", selection->to);
+    return pz_request_int(request, "cells", 2, CELLS_MAX, cells, err);
+}
+
+static bool wants_text(const tile *drawn, const pz_box *box)
+{
+    const pz_site_info *site = pz_catalog_site(drawn->request->catalog, box->site);
+    if (site->kind == PZ_KIND_MESSAGE)
+        return true;
+    return box->count == 1 && (double)box->longest_duration >= drawn->text_length &&
+           (site->parameter_count > 0 || site->format[0]);
+}
+
+static void fetch_detail(const tile *drawn, const pz_box *box)
+{
+    const pz_catalog *catalog = drawn->request->catalog;
+    detail *found = &drawn->details[box - drawn->boxes];
+    g_autofree pz_span *span = pz_trace_find_span(drawn->request->trace, box->id);
+    if (!span)
+        return;
+
+    if (wants_text(drawn, box)) {
+        GString *text = g_string_new(NULL);
+        pz_span_text(span, pz_catalog_site(catalog, span->site), text);
+        if (text->len > TILE_TEXT_MAX_BYTES) {
+            const char *cut = g_utf8_find_prev_char(text->str, text->str + TILE_TEXT_MAX_BYTES);
+            g_string_append(g_string_truncate(text, cut ? cut - text->str : 0), "…");
+        }
+        found->text = g_string_free(text, text->len == 0);
+    }
+    if (drawn->counter) {
+        pz_reading reading = pz_call_field_read(drawn->counter, catalog, span);
+        found->counter = reading.present ? (double)reading.number : NAN;
+    }
+}
+
+static int widest_first(const void *left, const void *right)
+{
+    const pz_box *a = *(const pz_box *const *)left, *b = *(const pz_box *const *)right;
+    return (a->longest_duration < b->longest_duration) -
+           (a->longest_duration > b->longest_duration);
+}
+
+/* False if time ran out. */
+static bool fetch_details(const tile *drawn)
+{
+    g_autoptr(GPtrArray) wanted = g_ptr_array_new();
+    for (guint i = 0; i < drawn->count; i++) {
+        drawn->details[i].counter = NAN;
+        if (drawn->counter || wants_text(drawn, &drawn->boxes[i]))
+            g_ptr_array_add(wanted, (void *)&drawn->boxes[i]);
+    }
+    g_ptr_array_sort(wanted, widest_first);
+
+    int64_t stop_us = g_get_monotonic_time() + (drawn->counter ? COUNTER_DETAILS_US : DETAILS_US);
+    for (guint i = 0; i < wanted->len; i++) {
+        if (i >= DETAILS_ALWAYS && g_get_monotonic_time() > stop_us)
+            return false;
+        fetch_detail(drawn, wanted->pdata[i]);
+    }
+    return true;
+}
+
+#define WRITE_COLUMN(name, write, value)                                                           \
+    do {                                                                                           \
+        pz_json_array(json, name);                                                                 \
+        for (const pz_box *box = first; box < end; box++)                                          \
+            write(json, NULL, value);                                                              \
+        pz_json_end_array(json);                                                                   \
+    } while (0)
+
+/* Where a plot's line comes in from. */
+static double value_before(const tile *drawn, uint32_t track)
+{
+    pz_selection instant = {PZ_KIND_PLOT, .from = drawn->from, .to = drawn->from};
+    pz_plot_summary plot;
+    return pz_plot_summarise(drawn->request->trace, &instant, track, &plot, NULL) == PZ_OK
+               ? plot.before
+               : NAN;
+}
+
+static void write_track(const tile *drawn, uint32_t track, const pz_box *first, const pz_box *end)
+{
+    pz_json *json = drawn->request->json;
+    pz_kind kind = pz_catalog_track(drawn->request->catalog, track)->kind;
+    int64_t id_base = pz_span_id(track, 0);
+    bool has_text = false;
+
+    if (first == end && kind != PZ_KIND_PLOT)
+        return;
+    pz_json_object(json, NULL);
+    pz_json_id(json, "id", track);
+    if (kind == PZ_KIND_PLOT)
+        pz_json_double(json, "before", value_before(drawn, track));
+    pz_json_id(json, "id_base", id_base);
+    WRITE_COLUMN("start", pz_json_int, box->start - drawn->from);
+    WRITE_COLUMN("length", pz_json_int, box->end - box->start);
+    WRITE_COLUMN("depth", pz_json_int, box->depth);
+    WRITE_COLUMN("count", pz_json_uint, box->count);
+    WRITE_COLUMN("busy", pz_json_uint, box->busy);
+    WRITE_COLUMN("site", pz_json_int, box->site);
+    WRITE_COLUMN("flags", pz_json_int, box->flags);
+    WRITE_COLUMN("longest_id", pz_json_int, box->id - id_base);
+    WRITE_COLUMN("longest_offset", pz_json_int, box->longest_start - box->start);
+    WRITE_COLUMN("longest", pz_json_int, box->longest_duration);
+    for (const pz_box *box = first; box < end; box++)
+        has_text |= drawn->details[box - drawn->boxes].text != NULL;
+    if (has_text)
+        WRITE_COLUMN("text", pz_json_text, drawn->details[box - drawn->boxes].text);
+    if (drawn->counter)
+        WRITE_COLUMN("counter", pz_json_double, drawn->details[box - drawn->boxes].counter);
+    if (kind == PZ_KIND_PLOT || kind == PZ_KIND_ALLOCATION || kind == PZ_KIND_GAP) {
+        WRITE_COLUMN("low", pz_json_double, box->low);
+        WRITE_COLUMN("high", pz_json_double, box->high);
+        WRITE_COLUMN("last", pz_json_double, box->last);
+    }
+    pz_json_end_object(json);
+}
+
+static void write_tile(const tile *drawn, const GArray *tracks)
+{
+    pz_json *json = drawn->request->json;
+    g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
+
+    pz_json_array(json, "sites");
+    for (guint i = 0; i < drawn->count; i++) {
+        if (!g_hash_table_add(sites, GUINT_TO_POINTER(drawn->boxes[i].site)))
+            continue;
+        const pz_site_info *site = pz_catalog_site(drawn->request->catalog, drawn->boxes[i].site);
+        pz_json_object(json, NULL);
+        pz_json_int(json, "id", site->id);
+        pz_json_text(json, "name", site->name);
+        pz_json_text(json, "group_name", site->group);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+
+    pz_json_array(json, "tracks");
+    for (guint i = 0, first = 0, end = 0; i < tracks->len; i++, first = end) {
+        uint32_t track = g_array_index(tracks, uint32_t, i);
+        while (end < drawn->count && pz_span_track(drawn->boxes[end].id) == track)
+            end++;
+        write_track(drawn, track, &drawn->boxes[first], &drawn->boxes[end]);
+    }
+    pz_json_end_array(json);
+}
+
+/* The selection's tracks, as uint32_t. */
+static GArray *list_tracks(const pz_catalog *catalog, const pz_selection *selection, bool any_kind)
+{
+    GArray *tracks = g_array_sized_new(false, false, sizeof(uint32_t), 1);
+
+    g_array_append_vals(tracks, selection->tracks, (guint)selection->track_count);
+    for (uint32_t id = 1; !selection->tracks && id <= pz_catalog_track_count(catalog); id++) {
+        if (any_kind || pz_catalog_track(catalog, id)->kind == selection->kind)
+            g_array_append_val(tracks, id);
+    }
+    return tracks;
+}
+
+static pz_status add_boxes(const pz_request *request, pz_selection selection, const GArray *tracks,
+                           guint index, int64_t cells, GArray *boxes, pz_error *err)
+{
+    selection.tracks = &g_array_index(tracks, uint32_t, index);
+    selection.track_count = 1;
+    PZ_TRY(pz_trace_boxes(request->trace, &selection, (uint32_t)cells, boxes, err));
+    if (boxes->len > TILE_BOXES_MAX)
+        return pz_fail(err, PZ_ERR_LIMIT,
+                       "a tile has at most %d boxes; ask for fewer tracks or cells",
+                       TILE_BOXES_MAX);
+    return PZ_OK;
+}
+
+pz_status pz_api_timeline(pz_request *request, pz_error *err)
+{
+    const char *counter_name = pz_request_text(request, "counter", NULL);
+    g_autoptr(GArray) boxes = g_array_sized_new(false, false, sizeof(pz_box), 1);
+    int64_t cells = 512, text_cells = 12;
+    pz_selection selection;
+    pz_call_field counter;
+
+    PZ_TRY(read_viewport(request, &selection, &cells, err));
+    PZ_TRY(pz_request_int(request, "text_cells", 0, CELLS_MAX, &text_cells, err));
+    if (counter_name)
+        PZ_TRY(pz_call_field_of_counter(request->catalog, counter_name, &counter, err));
+    if (selection.track_count > TILE_TRACKS_MAX)
+        return pz_fail(err, PZ_ERR_LIMIT, "a tile has at most %d tracks", TILE_TRACKS_MAX);
+    g_autoptr(GArray) tracks =
+        list_tracks(request->catalog, &selection, !pz_request_text(request, "kind", NULL));
+    g_array_set_size(tracks, MIN(tracks->len, TILE_TRACKS_MAX));
+    for (guint i = 0; i < tracks->len; i++)
+        PZ_TRY(add_boxes(request, selection, tracks, i, cells, boxes, err));
+
+    double cell = (double)(selection.to - selection.from) / (double)cells;
+    g_autofree detail *details = g_new0(detail, boxes->len);
+    tile drawn = {.request = request,
+                  .from = selection.from,
+                  .text_length = text_cells ? (double)text_cells * cell : INFINITY,
+                  .counter = counter_name ? &counter : NULL,
+                  .boxes = (const pz_box *)boxes->data,
+                  .details = details,
+                  .count = boxes->len};
+    pz_json_bool(request->json, "details_complete", fetch_details(&drawn));
+    write_tile(&drawn, tracks);
+    for (guint i = 0; i < boxes->len; i++)
+        g_free(details[i].text);
+    return PZ_OK;
+}
+
+typedef struct step {
+    double calls, busy;
+    int64_t longest;
+} step;
+
+/* A box's spans are taken to lie evenly within it. Positions count in steps. */
+static void add_to_overview(const pz_box *box, int64_t from, double step_length, step *steps,
+                            int64_t step_count)
+{
+    double start = (double)(box->start - from) / step_length;
+    double end = (double)(box->end - from) / step_length;
+    bool is_spread = box->count > 1 && end > start;
+
+    for (int64_t i = (int64_t)MAX(start, 0); i < step_count && (double)i < end && end > start;
+         i++) {
+        double share = (MIN(end, (double)i + 1) - MAX(start, (double)i)) / (end - start);
+        steps[i].calls += is_spread ? share * (double)box->count : 0;
+        steps[i].busy += box->depth == 0 ? share * (double)box->busy / step_length : 0;
+    }
+    if (!is_spread && end >= 0 && end < (double)step_count && !(box->flags & PZ_SPAN_UNFINISHED))
+        steps[(int64_t)end].calls += (double)box->count;
+
+    double longest_end = (double)(box->longest_start + box->longest_duration - from) / step_length;
+    if (longest_end >= 0 && longest_end < (double)step_count && !box->flags &&
+        (double)box->longest_duration <= step_length) {
+        step *home = &steps[(int64_t)longest_end];
+        home->longest = MAX(home->longest, box->longest_duration);
+    }
+}
+
+pz_status pz_api_overview(pz_request *request, pz_error *err)
+{
+    g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(pz_box));
+    pz_json *json = request->json;
+    pz_selection selection;
+    int64_t cells = 256;
+
+    PZ_TRY(read_viewport(request, &selection, &cells, err));
+    double step_length = (double)(selection.to - selection.from) / (double)cells;
+    g_autofree step *steps = g_new0(step, cells);
+    g_autoptr(GArray) tracks = list_tracks(request->catalog, &selection, false);
+    for (guint i = 0; i < tracks->len; i++) {
+        PZ_TRY(add_boxes(request, selection, tracks, i, cells * 2, boxes, err));
+        for (guint j = 0; j < boxes->len; j++)
+            add_to_overview(&g_array_index(boxes, pz_box, j), selection.from, step_length, steps,
+                            cells);
+        g_array_set_size(boxes, 0);
+    }
+
+    pz_json_array(json, "calls");
+    for (int64_t i = 0; i < cells; i++)
+        pz_json_int(json, NULL, llround(steps[i].calls));
+    pz_json_end_array(json);
+    pz_json_array(json, "busy");
+    for (int64_t i = 0; i < cells; i++)
+        pz_json_double(json, NULL, round(steps[i].busy * 1000) / 1000);
+    pz_json_end_array(json);
+    pz_json_array(json, "longest");
+    for (int64_t i = 0; i < cells; i++)
+        pz_json_int(json, NULL, steps[i].longest);
+    pz_json_end_array(json);
+    return PZ_OK;
+}

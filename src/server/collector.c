@@ -1,0 +1,314 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A session has a thread for as long as it has a connection or a chore, and only that thread
+ * touches its trace. So one session's slow moment, such as reading a large debug file, holds up
+ * no other.
+ */
+#include "server/collector.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "server/log.h"
+
+/* A trace's id is its first connection's time in UTC and its session's number. */
+#define ID_TIME_FORMAT "%Y%m%d-%H%M%S"
+#define ID_PATTERN                                                                                 \
+    "????????"                                                                                     \
+    "-??????"                                                                                      \
+    "-????????????????"
+
+enum {
+    /* For events that are not yet sealed, shared out among the sessions. */
+    ALL_WRITERS_BYTES = 128 << 20,
+    WRITER_MIN_BYTES = 512 << 10,
+    WRITER_MAX_BYTES = 24 << 20
+};
+
+struct pz_collector {
+    const char *dir;
+    const pz_intake_setting *setting;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    GHashTable *keepers; /* by session */
+    GArray *finished;    /* of pthread_t, to be joined */
+    char *halt_reason, *disk_failure;
+    uint64_t growth, chore_result;
+};
+
+typedef struct keeper {
+    uint64_t session;
+    pz_collector *collector;
+    int wake_fd;
+    /* Under the collector's lock. */
+    GPtrArray *joiners;
+    const pz_chore *chore;
+    /* The thread's own. */
+    pz_intake *intake;
+    uint64_t disk_bytes;
+} keeper;
+
+/* What a keeper has to do in one turn. */
+typedef struct turn {
+    GPtrArray *joiners;
+    const pz_chore *chore;
+    char *halt_reason;
+    size_t writer_bytes;
+} turn;
+
+bool pz_collector_session_of(const char *id, uint64_t *session)
+{
+    guint64 number;
+    if (!g_pattern_match_simple(ID_PATTERN, id) ||
+        !g_ascii_string_to_unsigned(strrchr(id, '-') + 1, 16, 0, UINT64_MAX, &number, NULL))
+        return false;
+    *session = number;
+    return true;
+}
+
+static char *find_trace(const keeper *self, bool may_be_new)
+{
+    const char *folder = self->collector->dir;
+    g_autofree char *ending = g_strdup_printf("-%016" PRIx64 ".pz", self->session);
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        if (g_str_has_suffix(name, ending) && g_pattern_match_simple(ID_PATTERN ".pz", name))
+            return g_build_filename(folder, name, NULL);
+    }
+    char stamp[32];
+    struct tm parts;
+    strftime(stamp, sizeof stamp, ID_TIME_FORMAT, gmtime_r(&(time_t){time(NULL)}, &parts));
+    return may_be_new ? g_strconcat(folder, "/", stamp, ending, NULL) : NULL;
+}
+
+static void note_failure(keeper *self, const pz_error *err)
+{
+    pz_collector *collector = self->collector;
+
+    pz_log_refusal("%s", err->message);
+    pthread_mutex_lock(&collector->lock);
+    if (err->status == PZ_ERR_DISK_FULL && !collector->disk_failure)
+        collector->disk_failure = g_strdup(err->message);
+    pthread_mutex_unlock(&collector->lock);
+}
+
+static pz_status open_trace(keeper *self, bool for_program, pz_error *err)
+{
+    g_autofree char *path = find_trace(self, for_program);
+    g_autofree char *kept = NULL;
+    if (!path)
+        return pz_fail(err, PZ_ERR_NOT_FOUND, "the trace has gone");
+
+    pz_status status = pz_intake_open(self->collector->setting, path, &self->intake, err);
+    if (for_program && (status == PZ_ERR_FORMAT || status == PZ_ERR_VERSION) &&
+        pz_set_aside(path, &kept, NULL) == PZ_OK) {
+        pz_log("%s; it is kept as %s, and the session starts afresh", err->message, kept);
+        status = pz_intake_open(self->collector->setting, path, &self->intake, err);
+    }
+    if (status == PZ_OK)
+        self->disk_bytes = pz_intake_disk_bytes(self->intake);
+    else
+        note_failure(self, err);
+    return status;
+}
+
+static void do_chore(keeper *self, const pz_chore *chore)
+{
+    pz_collector *collector = self->collector;
+
+    if (self->intake && chore->new_symbols)
+        pz_intake_symbols_arrived(self->intake, chore->new_symbols);
+    else if (self->intake)
+        pz_intake_retain(self->intake, chore->max_bytes, chore->before);
+
+    pthread_mutex_lock(&collector->lock);
+    collector->chore_result = self->intake ? pz_intake_disk_bytes(self->intake) : 0;
+    self->chore = NULL;
+    pthread_cond_broadcast(&collector->changed);
+    pthread_mutex_unlock(&collector->lock);
+}
+
+static void take_turn(keeper *self, const turn *work)
+{
+    const char *refusal = work->halt_reason;
+    bool has_joiners = work->joiners->len > 0 && !refusal;
+    pz_error err;
+
+    if (!self->intake && (has_joiners || work->chore) &&
+        open_trace(self, has_joiners, &err) != PZ_OK)
+        refusal = err.message;
+    if (self->intake)
+        pz_intake_set_memory(self->intake, work->writer_bytes);
+    for (guint i = 0; i < work->joiners->len; i++) {
+        pz_peer *peer = work->joiners->pdata[i];
+        if (!refusal) {
+            pz_intake_join(self->intake, peer);
+            continue;
+        }
+        pz_peer_refuse(peer, PZ_REFUSE_FOR_NOW, refusal);
+        pz_peer_free(peer);
+    }
+    if (work->chore)
+        do_chore(self, work->chore);
+    if (!self->intake)
+        return;
+
+    if (!work->halt_reason && !pz_intake_is_done(self->intake))
+        pz_intake_work(self->intake, self->wake_fd);
+    if ((work->halt_reason || pz_intake_is_done(self->intake)) &&
+        pz_intake_close(g_steal_pointer(&self->intake), work->halt_reason, &err) != PZ_OK)
+        note_failure(self, &err);
+}
+
+static void *keep(void *context)
+{
+    keeper *self = context;
+    pz_collector *collector = self->collector;
+
+    pthread_mutex_lock(&collector->lock);
+    while (self->intake || self->chore || self->joiners->len > 0) {
+        size_t share = ALL_WRITERS_BYTES / g_hash_table_size(collector->keepers);
+        g_autoptr(GPtrArray) joiners = self->joiners;
+        g_autofree char *halt_reason = g_strdup(collector->halt_reason);
+        turn work = {joiners, self->chore, halt_reason,
+                     CLAMP(share, WRITER_MIN_BYTES, WRITER_MAX_BYTES)};
+        self->joiners = g_ptr_array_new();
+        pthread_mutex_unlock(&collector->lock);
+
+        if (work.chore || joiners->len > 0)
+            eventfd_read(self->wake_fd, &(eventfd_t){0});
+        take_turn(self, &work);
+        uint64_t disk_bytes = self->intake ? pz_intake_disk_bytes(self->intake) : 0;
+
+        pthread_mutex_lock(&collector->lock);
+        collector->growth += disk_bytes - MIN(disk_bytes, self->disk_bytes);
+        self->disk_bytes = disk_bytes;
+    }
+    g_hash_table_remove(collector->keepers, &self->session);
+    g_array_append_vals(collector->finished, &(pthread_t){pthread_self()}, 1);
+    close(self->wake_fd);
+    g_ptr_array_unref(self->joiners);
+    g_free(self);
+    pthread_cond_broadcast(&collector->changed);
+    pthread_mutex_unlock(&collector->lock);
+    return NULL;
+}
+
+/* Call with the lock, as the next. These threads have let go of it for good. */
+static void join_finished(pz_collector *collector)
+{
+    for (guint i = 0; i < collector->finished->len; i++)
+        pthread_join(g_array_index(collector->finished, pthread_t, i), NULL);
+    g_array_set_size(collector->finished, 0);
+}
+
+/* The session's keeper, woken or started; NULL if the system has no room for one. */
+static keeper *rouse(pz_collector *collector, uint64_t session)
+{
+    keeper *found = g_hash_table_lookup(collector->keepers, &session);
+    if (found) {
+        eventfd_write(found->wake_fd, 1);
+        return found;
+    }
+
+    join_finished(collector);
+    g_autofree keeper *fresh = g_new(keeper, 1);
+    *fresh = (keeper){session, collector, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    if (fresh->wake_fd < 0)
+        return NULL;
+    if (pthread_create(&(pthread_t){0}, NULL, keep, fresh) != 0) {
+        close(fresh->wake_fd);
+        return NULL;
+    }
+    fresh->joiners = g_ptr_array_new();
+    g_hash_table_insert(collector->keepers, &fresh->session, fresh);
+    return g_steal_pointer(&fresh);
+}
+
+pz_collector *pz_collector_new(const char *dir, const pz_intake_setting *setting)
+{
+    pz_collector *collector = g_new0(pz_collector, 1);
+    collector->dir = dir;
+    collector->setting = setting;
+    collector->keepers = g_hash_table_new(g_int64_hash, g_int64_equal);
+    collector->finished = g_array_new(false, false, sizeof(pthread_t));
+    pthread_mutex_init(&collector->lock, NULL);
+    pthread_cond_init(&collector->changed, NULL);
+    return collector;
+}
+
+void pz_collector_free(pz_collector *collector)
+{
+    pz_collector_halt(collector, "the server is shutting down");
+    pthread_mutex_lock(&collector->lock);
+    while (g_hash_table_size(collector->keepers) > 0)
+        pthread_cond_wait(&collector->changed, &collector->lock);
+    join_finished(collector);
+    pthread_mutex_unlock(&collector->lock);
+
+    pthread_cond_destroy(&collector->changed);
+    pthread_mutex_destroy(&collector->lock);
+    g_hash_table_unref(collector->keepers);
+    g_array_unref(collector->finished);
+    g_free(collector->halt_reason);
+    g_free(collector->disk_failure);
+    g_free(collector);
+}
+
+void pz_collector_admit(pz_collector *collector, pz_peer *peer)
+{
+    pthread_mutex_lock(&collector->lock);
+    keeper *found = rouse(collector, peer->session);
+    if (found)
+        g_ptr_array_add(found->joiners, peer);
+    pthread_mutex_unlock(&collector->lock);
+
+    if (!found) {
+        pz_peer_refuse(peer, PZ_REFUSE_FOR_NOW, "the server is out of threads or descriptors");
+        pz_peer_free(peer);
+    }
+}
+
+void pz_collector_halt(pz_collector *collector, const char *reason)
+{
+    pthread_mutex_lock(&collector->lock);
+    g_free(collector->halt_reason);
+    collector->halt_reason = g_strdup(reason);
+    pthread_mutex_unlock(&collector->lock);
+    pz_sessions_set_intake_problem(collector->setting->sessions, reason);
+}
+
+char *pz_collector_take_disk_failure(pz_collector *collector)
+{
+    pthread_mutex_lock(&collector->lock);
+    char *failure = g_steal_pointer(&collector->disk_failure);
+    pthread_mutex_unlock(&collector->lock);
+    return failure;
+}
+
+uint64_t pz_collector_growth(pz_collector *collector)
+{
+    pthread_mutex_lock(&collector->lock);
+    uint64_t growth = collector->growth;
+    pthread_mutex_unlock(&collector->lock);
+    return growth;
+}
+
+uint64_t pz_collector_do(pz_collector *collector, uint64_t session, const pz_chore *chore)
+{
+    pthread_mutex_lock(&collector->lock);
+    collector->chore_result = 0;
+    keeper *found = rouse(collector, session);
+    if (found)
+        found->chore = chore;
+    while ((found = g_hash_table_lookup(collector->keepers, &session)) && found->chore)
+        pthread_cond_wait(&collector->changed, &collector->lock);
+    uint64_t result = collector->chore_result;
+    pthread_mutex_unlock(&collector->lock);
+    return result;
+}

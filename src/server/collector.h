@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* Takes programs' streams into a folder of traces, with a thread for each session. */
+#ifndef PZ_SERVER_COLLECTOR_H
+#define PZ_SERVER_COLLECTOR_H
+
+#include "server/intake.h"
+
+typedef struct pz_collector pz_collector;
+
+/** `dir` and what the setting points to are borrowed. Any thread may make the calls below. */
+pz_collector *pz_collector_new(const char *dir, const pz_intake_setting *setting);
+
+/** Commits every session and closes its connections. */
+void pz_collector_free(pz_collector *collector);
+
+/** Takes a connection that has said HELLO and has been let in. */
+void pz_collector_admit(pz_collector *collector, pz_peer *peer);
+
+/** Stops intake, sending programs away with the reason; or with NULL, lets it go on. */
+void pz_collector_halt(pz_collector *collector, const char *reason);
+
+/** Why a trace could not be written since this was last asked, for g_free(); or NULL. */
+char *pz_collector_take_disk_failure(pz_collector *collector);
+
+/** About how many bytes the traces have grown by, in all. */
+uint64_t pz_collector_growth(pz_collector *collector);
+
+/** The session that a trace of this id was collected from. False for any other trace. */
+bool pz_collector_session_of(const char *id, uint64_t *session);
+
+/** Work on a session's trace, live or not. */
+typedef struct pz_chore {
+    const pz_build_id *new_symbols; /* if NULL, it is pz_writer_retain() with the next two */
+    uint64_t max_bytes;
+    int64_t before;
+} pz_chore;
+
+/** Waits until the chore is done, and gives the trace's size, or 0. One thread at a time calls. */
+uint64_t pz_collector_do(pz_collector *collector, uint64_t session, const pz_chore *chore);
+
+#endif

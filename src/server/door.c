@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: MIT */
+/* Greets programs. A stranger costs a few kilobytes, for a few seconds, and no thread. */
+#include "server/door.h"
+
+#include <event2/event.h>
+
+#include "server/log.h"
+
+enum {
+    CALLERS_MAX = 256,
+    GREETING_BYTES = PZ_FRAME_HEADER_BYTES + PZ_CONTROL_SMALL_BYTES
+};
+
+struct pz_door {
+    pz_door_setting setting;
+    struct evconnlistener *listener;
+    GPtrArray *callers; /* oldest first */
+};
+
+typedef struct caller {
+    pz_door *door;
+    pz_peer *peer;
+    struct event *readable, *late;
+    bool is_refused;
+} caller;
+
+static void free_caller(void *pointer)
+{
+    caller *guest = pointer;
+    event_free(guest->readable);
+    event_free(guest->late);
+    if (guest->peer)
+        pz_peer_free(guest->peer);
+    g_free(guest);
+}
+
+static void dismiss(caller *guest, const char *reason)
+{
+    if (reason && !guest->is_refused)
+        pz_log_refusal("%s: closed: %s", guest->peer->address.text, reason);
+    g_ptr_array_remove(guest->door->callers, guest);
+}
+
+/* Closing with bytes unread would reset the connection, and the reason could be lost. */
+static void refuse(caller *guest, pz_refusal refusal, const char *reason)
+{
+    pz_peer_refuse(guest->peer, refusal, reason);
+    shutdown(guest->peer->fd, SHUT_WR);
+    guest->is_refused = true;
+}
+
+static void judge(caller *guest, const char *token)
+{
+    const pz_door_setting *setting = &guest->door->setting;
+
+    if (!pz_access_admits(setting->access, token)) {
+        refuse(guest, PZ_REFUSE_FOR_GOOD,
+               token[0] ? "the token is wrong" : "this server needs its token in PERFZONE_TOKEN");
+    } else if (pz_peer_count() - guest->door->callers->len >= setting->max_connections) {
+        refuse(guest, PZ_REFUSE_FOR_NOW,
+               "the server has all the programs that --max-programs allows");
+    } else {
+        pz_peer *peer = g_steal_pointer(&guest->peer);
+        dismiss(guest, NULL);
+        pz_collector_admit(setting->collector, peer);
+    }
+}
+
+static void on_readable(evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    caller *guest = context;
+    g_autofree char *token = NULL;
+    char unwanted[16384];
+    pz_error err;
+
+    if (guest->is_refused) {
+        if (recv(fd, unwanted, sizeof unwanted, 0) <= 0)
+            dismiss(guest, NULL);
+        return;
+    }
+    bool is_open = pz_peer_receive(guest->peer, GREETING_BYTES);
+    pz_status status = pz_peer_take_hello(guest->peer, &token, &err);
+    if (status == PZ_OK)
+        judge(guest, token);
+    else if (status == PZ_ERR_VERSION)
+        refuse(guest, PZ_REFUSE_FOR_GOOD, err.message);
+    else if (status != PZ_PARTIAL)
+        dismiss(guest, err.message);
+    else if (!is_open) /* a health check connects and says nothing */
+        dismiss(guest, guest->peer->in->len ? "it left in the middle of its greeting" : NULL);
+}
+
+static void on_late(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    dismiss(context, "it stalled before its greeting");
+}
+
+static void on_accept(struct evconnlistener *listener, evutil_socket_t fd,
+                      G_GNUC_UNUSED struct sockaddr *address, G_GNUC_UNUSED int size, void *context)
+{
+    struct event_base *base = evconnlistener_get_base(listener);
+    pz_door *door = context;
+    int64_t patience_us = door->setting.greeting_us;
+
+    /* The oldest goes, so that idle strangers cannot keep programs out. */
+    if (door->callers->len >= CALLERS_MAX)
+        dismiss(door->callers->pdata[0], "too many connections have not said who they are");
+    caller *guest = g_new(caller, 1);
+    *guest = (caller){door, pz_peer_new(fd),
+                      event_new(base, fd, EV_READ | EV_PERSIST, on_readable, guest),
+                      evtimer_new(base, on_late, guest)};
+    g_ptr_array_add(door->callers, guest);
+    event_add(guest->readable, NULL);
+    evtimer_add(guest->late,
+                &((struct timeval){patience_us / G_USEC_PER_SEC, patience_us % G_USEC_PER_SEC}));
+    on_readable(fd, EV_READ, guest);
+}
+
+pz_door *pz_door_open(pz_listener *listener, struct event_base *base,
+                      const pz_door_setting *setting)
+{
+    pz_door *door = g_new(pz_door, 1);
+    *door = (pz_door){*setting, pz_listener_attach(listener, base),
+                      g_ptr_array_new_with_free_func(free_caller)};
+    evconnlistener_set_cb(door->listener, on_accept, door);
+    return door;
+}
+
+void pz_door_close(pz_door *door)
+{
+    evconnlistener_free(door->listener);
+    g_ptr_array_unref(door->callers);
+    g_free(door);
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The port that programs connect to. A connection waits here until it has shown its token. */
+#ifndef PZ_SERVER_DOOR_H
+#define PZ_SERVER_DOOR_H
+
+#include "server/access.h"
+#include "server/collector.h"
+
+typedef struct pz_door pz_door;
+
+typedef struct pz_door_setting {
+    const pz_access *access;
+    pz_collector *collector;
+    unsigned max_connections;
+    int64_t greeting_us; /* the time allowed for the HELLO */
+} pz_door_setting;
+
+/** Takes the listener's socket, and runs on the thread of the event loop. */
+pz_door *pz_door_open(pz_listener *listener, struct event_base *base,
+                      const pz_door_setting *setting);
+void pz_door_close(pz_door *door);
+
+#endif

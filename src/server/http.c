@@ -1,0 +1,289 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * HTTP connections. One thread runs them all and never reads a trace; queries go to the workers.
+ *
+ *   IDLE --request--> QUEUED or RUNNING --answer--> IDLE
+ *                       ^      |
+ *                       +-- WAITING   (the route asked to be run again)
+ *
+ * libevent neither reads from a connection nor closes it while its request is unanswered.
+ */
+#include "server/http.h"
+
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/thread.h>
+#include <signal.h>
+
+#include "server/http_reply.h"
+#include "server/log.h"
+#include "server/router.h"
+#include "server/workers.h"
+
+enum {
+    WORKERS = 6,
+    CLIENTS_MAX = 512,
+    HEADERS_MAX_BYTES = 64 << 10,
+    BODY_MAX_BYTES = 256 << 10
+};
+
+/* For a client to take its answer and send the whole of its next request. */
+static const struct timeval client_patience = {30, 0};
+static const struct timeval retry_interval = {0, 20000};
+static const struct timeval sweep_interval = {10, 0};
+
+struct pz_http {
+    pz_listener listener;
+    const pz_access *access;
+    pz_sessions *sessions;
+    pz_trace_pool *pool;
+    pz_workers *workers;
+    struct event_base *base;
+    struct evhttp *server;
+    struct event *interrupt, *terminate, *sweep;
+    GHashTable *clients; /* by evhttp_connection */
+};
+
+typedef struct client {
+    pz_http *http;
+    pz_endpoint peer;
+    struct evhttp_connection *connection;
+    bool has_sent_bytes; /* since its last whole request */
+    struct event *stall, *leave, *retry, *answered;
+    struct evhttp_request *request; /* NULL while idle */
+    pz_exchange exchange;
+} client;
+
+static void run_query(void *job)
+{
+    client *asker = job;
+    if (atomic_load(&asker->exchange.abandoned))
+        asker->exchange.code = 504;
+    else
+        pz_router_answer(asker->http->sessions, asker->http->pool, &asker->exchange);
+    event_active(asker->answered, 0, 0);
+}
+
+static void clear_exchange(pz_exchange *exchange)
+{
+    g_clear_pointer(&exchange->path, g_free);
+    g_clear_pointer(&exchange->query, g_free);
+    g_clear_pointer(&exchange->body, g_free);
+    if (exchange->answer)
+        g_string_free(g_steal_pointer(&exchange->answer), true);
+}
+
+static void on_answered(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    client *asker = context;
+    if (asker->exchange.code == 0) {
+        evtimer_add(asker->retry, &retry_interval);
+        return;
+    }
+    g_autoptr(GString) answer = g_steal_pointer(&asker->exchange.answer);
+    clear_exchange(&asker->exchange);
+    event_del(asker->leave);
+    evtimer_add(asker->stall, &client_patience);
+    pz_http_reply_json(g_steal_pointer(&asker->request), asker->exchange.code, answer);
+}
+
+static void on_retry(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    client *asker = context;
+    pz_workers_add(asker->http->workers, asker);
+}
+
+static void on_readable_during_query(evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    client *asker = context;
+    char next;
+    ssize_t got = recv(fd, &next, 1, MSG_PEEK);
+    if (got == 0 || (got < 0 && errno != EAGAIN))
+        atomic_store(&asker->exchange.abandoned, true);
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+    pz_http *http = context;
+    client *asker = g_hash_table_lookup(http->clients, evhttp_request_get_connection(request));
+
+    asker->has_sent_bytes = false;
+    evtimer_add(asker->stall, &client_patience);
+    const char *path = pz_http_screen(request, http->access, &http->listener, asker->peer.text);
+    if (!path)
+        return;
+
+    const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
+    struct evbuffer *body = evhttp_request_get_input_buffer(request);
+    evbuffer_add(body, "", 1);
+    asker->request = request;
+    asker->exchange = (pz_exchange){
+        .method = evhttp_request_get_command(request) == EVHTTP_REQ_POST ? "POST" : "GET",
+        .path = g_strdup(path),
+        .query = g_strdup(query ? query : ""),
+        .body = g_strdup((const char *)evbuffer_pullup(body, -1)),
+        .arrived_us = g_get_monotonic_time(),
+        .answer = g_string_new(NULL)};
+    event_del(asker->stall);
+    event_add(asker->leave, NULL);
+    pz_workers_add(http->workers, asker);
+}
+
+static void on_stall(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    evhttp_connection_free(((client *)context)->connection);
+}
+
+static void on_input(G_GNUC_UNUSED struct evbuffer *input, const struct evbuffer_cb_info *change,
+                     void *context)
+{
+    ((client *)context)->has_sent_bytes |= change->n_added > 0;
+}
+
+static void on_close(struct evhttp_connection *connection, void *context)
+{
+    client *leaver = context;
+
+    if (leaver->has_sent_bytes)
+        pz_log_refusal("%s: closed: it sent no valid HTTP request", leaver->peer.text);
+    evbuffer_remove_cb(bufferevent_get_input(evhttp_connection_get_bufferevent(connection)),
+                       on_input, leaver);
+    g_hash_table_remove(leaver->http->clients, connection);
+    event_free(leaver->stall);
+    event_free(leaver->leave);
+    event_free(leaver->retry);
+    event_free(leaver->answered);
+    clear_exchange(&leaver->exchange);
+    g_free(leaver);
+}
+
+typedef struct arrival {
+    pz_http *http;
+    struct bufferevent *socket;
+} arrival;
+
+static void admit(pz_http *http, struct evhttp_connection *connection, struct bufferevent *socket)
+{
+    int fd = bufferevent_getfd(socket);
+    if (g_hash_table_size(http->clients) >= CLIENTS_MAX) {
+        pz_log_refusal("%s: closed: there are already %d HTTP connections",
+                       pz_endpoint_of_peer(fd).text, CLIENTS_MAX);
+        evhttp_connection_free(connection);
+        return;
+    }
+    client *joiner = g_new0(client, 1);
+    joiner->http = http;
+    joiner->peer = pz_endpoint_of_peer(fd);
+    joiner->connection = connection;
+    joiner->stall = evtimer_new(http->base, on_stall, joiner);
+    joiner->leave = event_new(http->base, fd, EV_READ, on_readable_during_query, joiner);
+    joiner->retry = evtimer_new(http->base, on_retry, joiner);
+    joiner->answered = event_new(http->base, -1, 0, on_answered, joiner);
+    evtimer_add(joiner->stall, &client_patience);
+    evbuffer_add_cb(bufferevent_get_input(socket), on_input, joiner);
+    evhttp_connection_set_closecb(connection, on_close, joiner);
+    g_hash_table_insert(http->clients, connection, joiner);
+}
+
+/*
+ * libevent 2.1 does not announce connections, so it could not limit them. But it asks for each
+ * one's bufferevent, and has made the connection that object's context by the time this runs,
+ * which is before any reading.
+ */
+static void on_arrival(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    g_autofree arrival *arrived = context;
+    void *connection;
+
+    bufferevent_getcb(arrived->socket, NULL, NULL, NULL, &connection);
+    if (connection)
+        admit(arrived->http, connection, arrived->socket);
+    bufferevent_decref(arrived->socket);
+}
+
+static struct bufferevent *make_socket(struct event_base *base, void *context)
+{
+    arrival arrived = {context, bufferevent_socket_new(base, -1, 0)};
+    bufferevent_incref(arrived.socket);
+    event_base_once(base, -1, EV_TIMEOUT, on_arrival, g_memdup2(&arrived, sizeof arrived), NULL);
+    return arrived.socket;
+}
+
+static void on_signal(G_GNUC_UNUSED evutil_socket_t number, G_GNUC_UNUSED short what, void *base)
+{
+    event_base_loopexit(base, NULL);
+}
+
+static void on_sweep(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *pool)
+{
+    pz_trace_pool_sweep(pool);
+}
+
+pz_status pz_http_new(pz_listener *listener, const pz_access *access, pz_sessions *sessions,
+                      pz_http **out, pz_error *err)
+{
+    signal(SIGPIPE, SIG_IGN);
+    evthread_use_pthreads();
+    struct event_base *base = event_base_new();
+    if (!base)
+        return pz_fail_errno(err, "cannot make an event loop");
+
+    g_autoptr(pz_http) http = g_new0(pz_http, 1);
+    http->access = access;
+    http->sessions = sessions;
+    http->pool = pz_trace_pool_new();
+    http->clients = g_hash_table_new(NULL, NULL);
+    http->base = base;
+    http->interrupt = evsignal_new(base, SIGINT, on_signal, base);
+    http->terminate = evsignal_new(base, SIGTERM, on_signal, base);
+    http->sweep = event_new(base, -1, EV_PERSIST, on_sweep, http->pool);
+    evsignal_add(http->interrupt, NULL);
+    evsignal_add(http->terminate, NULL);
+    evtimer_add(http->sweep, &sweep_interval);
+
+    http->server = evhttp_new(base);
+    evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST);
+    evhttp_set_max_headers_size(http->server, HEADERS_MAX_BYTES);
+    evhttp_set_max_body_size(http->server, BODY_MAX_BYTES);
+    evhttp_set_bevcb(http->server, make_socket, http);
+    evhttp_set_gencb(http->server, on_request, http);
+    evhttp_bind_listener(http->server, pz_listener_attach(listener, base));
+    http->listener = *listener;
+
+    PZ_TRY(pz_workers_start(WORKERS, run_query, &http->workers, err));
+    *out = g_steal_pointer(&http);
+    return PZ_OK;
+}
+
+struct event_base *pz_http_loop(pz_http *http)
+{
+    return http->base;
+}
+
+void pz_http_run(pz_http *http)
+{
+    event_base_dispatch(http->base);
+}
+
+static void abandon(G_GNUC_UNUSED void *connection, void *value, G_GNUC_UNUSED void *context)
+{
+    client *asker = value;
+    asker->has_sent_bytes = false;
+    atomic_store(&asker->exchange.abandoned, true);
+}
+
+void pz_http_free(pz_http *http)
+{
+    g_hash_table_foreach(http->clients, abandon, NULL);
+    pz_workers_stop(http->workers);
+    evhttp_free(http->server);
+    event_free(http->interrupt);
+    event_free(http->terminate);
+    event_free(http->sweep);
+    event_base_free(http->base);
+    g_hash_table_unref(http->clients);
+    pz_trace_pool_free(http->pool);
+    g_free(http);
+}

@@ -1,0 +1,243 @@
+/* SPDX-License-Identifier: MIT */
+/* Applies the disk policy. It changes only traces that a server collected, and deletes none. */
+#include "server/janitor.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/statvfs.h>
+
+#include "base/units.h"
+#include "server/log.h"
+#include "server/retention.h"
+
+enum {
+    TICK_US = 50000,
+    ROUND_US = 2 * G_USEC_PER_SEC,
+    RETRY_AFTER_FAILURE_US = 5 * G_USEC_PER_SEC,
+    DEFAULT_MIN_FREE_BYTES = 256 << 20,
+    SEGMENT_MIN_BYTES = 64 << 10,
+    SEGMENT_MAX_BYTES = 64 << 20,
+    /* Old detail goes in steps of this fraction of the age limit, not a little every round. */
+    AGE_STEPS = 32
+};
+
+/* Traces grow between rounds, so trimming starts below the limit. */
+#define TRIM_FROM 0.90
+#define TRIM_TO 0.85
+#define GROWTH_IN_A_ROUND 0.02
+
+/* What earlier rounds learned of a trace. */
+typedef struct memo {
+    int64_t aged_before;
+    uint64_t floor_bytes; /* it would not get smaller than this */
+} memo;
+
+struct pz_janitor {
+    const char *dir;
+    const pz_disk_policy *policy;
+    const pz_intake_setting *setting;
+    pz_collector *collector;
+    pthread_t thread;
+    atomic_bool stopping;
+    GHashTable *memos; /* by id */
+    bool is_halted, is_over_limit;
+    int64_t halted_until_us;
+};
+
+uint32_t pz_disk_policy_segment_bytes(const pz_disk_policy *policy)
+{
+    if (!policy->max_bytes)
+        return SEGMENT_MAX_BYTES;
+    return (uint32_t)CLAMP(policy->max_bytes / 256, SEGMENT_MIN_BYTES, SEGMENT_MAX_BYTES);
+}
+
+static char *lack_of_space(const pz_janitor *janitor)
+{
+    struct statvfs disk;
+    if (statvfs(janitor->dir, &disk) != 0)
+        return NULL;
+
+    double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize;
+    double least = (double)janitor->policy->min_free_bytes;
+    if (least < 0)
+        least = MIN(DEFAULT_MIN_FREE_BYTES, (double)disk.f_blocks * (double)disk.f_frsize / 20);
+    /* Going on needs a little more, or intake would stop and start with every frame. */
+    if (free_bytes >= least * (janitor->is_halted ? 1.1 : 1))
+        return NULL;
+    return g_strdup_printf("the server's disk is full: %s is free, and --min-free is %s",
+                           pz_format_size(free_bytes).text, pz_format_size(least).text);
+}
+
+static void watch_space(pz_janitor *janitor)
+{
+    g_autofree char *failure = pz_collector_take_disk_failure(janitor->collector);
+    g_autofree char *reason = failure ? g_strconcat("the server's disk is full: ", failure, NULL)
+                                      : lack_of_space(janitor);
+    int64_t now_us = g_get_monotonic_time();
+
+    if (failure)
+        janitor->halted_until_us = now_us + RETRY_AFTER_FAILURE_US;
+    if ((reason != NULL) == janitor->is_halted || (!reason && now_us < janitor->halted_until_us))
+        return;
+    janitor->is_halted = reason != NULL;
+    pz_collector_halt(janitor->collector, reason);
+    if (reason)
+        pz_log("%s; intake has stopped, and programs keep their events for as long as they can",
+               reason);
+    else
+        pz_log("intake goes on");
+}
+
+static memo *memo_of(pz_janitor *janitor, const char *id)
+{
+    memo *known = g_hash_table_lookup(janitor->memos, id);
+    if (!known)
+        g_hash_table_insert(janitor->memos, g_strdup(id), known = g_new0(memo, 1));
+    return known;
+}
+
+/* The server's clock at the trace's end. A program's own clock may be anything. */
+static int64_t end_by_server_clock(const pz_session_facts *facts, int64_t now_ns)
+{
+    return facts->info.state == PZ_TRACE_LIVE || facts->last_heard_ns <= 0
+               ? now_ns
+               : MIN(facts->last_heard_ns, now_ns);
+}
+
+static void drop_old_detail(pz_janitor *janitor, pz_session_facts *facts, uint64_t session,
+                            int64_t now_ns)
+{
+    int64_t max_age = janitor->policy->max_age_ns, end = facts->info.end;
+    int64_t left = MAX(max_age - (now_ns - end_by_server_clock(facts, now_ns)), -1);
+    int64_t before = end - left;
+    memo *known = memo_of(janitor, facts->id);
+    int64_t done = MAX(known->aged_before, facts->info.detail_from);
+
+    if (before <= done || (before <= end && before - done < max_age / AGE_STEPS))
+        return;
+    known->aged_before = before;
+    uint64_t bytes = pz_collector_do(janitor->collector, session,
+                                     &(pz_chore){.max_bytes = UINT64_MAX, .before = before});
+    facts->info.disk_bytes = bytes ? bytes : facts->info.disk_bytes;
+}
+
+static pz_holding holding_of(pz_janitor *janitor, const pz_session_facts *facts, int64_t now_ns)
+{
+    const pz_trace_info *info = &facts->info;
+    double newest_ns = (double)end_by_server_clock(facts, now_ns);
+    uint64_t floor_bytes = memo_of(janitor, facts->id)->floor_bytes;
+
+    return (pz_holding){newest_ns - (double)MAX(info->end - info->detail_from, 0), newest_ns,
+                        info->disk_bytes - MIN(info->disk_bytes, floor_bytes)};
+}
+
+/* Gives the size of all the traces afterwards. */
+static uint64_t trim(pz_janitor *janitor, const GArray *traces, uint64_t total, int64_t now_ns)
+{
+    const pz_session_facts *facts = (const pz_session_facts *)traces->data;
+    g_autofree pz_holding *holdings = g_new(pz_holding, traces->len);
+
+    for (guint i = 0; i < traces->len; i++)
+        holdings[i] = holding_of(janitor, &facts[i], now_ns);
+    pz_retention_plan(holdings, traces->len,
+                      total - (uint64_t)(TRIM_TO * (double)janitor->policy->max_bytes));
+
+    for (guint i = 0; i < traces->len && !atomic_load(&janitor->stopping); i++) {
+        uint64_t before = facts[i].info.disk_bytes, target = before - holdings[i].cut_bytes,
+                 session;
+        if (target == before || !pz_collector_session_of(facts[i].id, &session))
+            continue;
+        uint64_t after = pz_collector_do(janitor->collector, session,
+                                         &(pz_chore){.max_bytes = target, .before = INT64_MIN});
+        after = after ? after : before;
+        memo_of(janitor, facts[i].id)->floor_bytes = after > target ? after : 0;
+        total += after - before;
+    }
+    return total;
+}
+
+/* True if another round should follow at once. */
+static bool retain(pz_janitor *janitor)
+{
+    g_autoptr(GArray) traces = pz_sessions_list(janitor->setting->sessions);
+    const pz_disk_policy *policy = janitor->policy;
+    int64_t now_ns = g_get_real_time() * 1000;
+    uint64_t total = 0, session;
+
+    for (guint i = traces->len; i-- > 0 && !atomic_load(&janitor->stopping);) {
+        pz_session_facts *facts = &g_array_index(traces, pz_session_facts, i);
+        if (facts->problem[0] || !pz_collector_session_of(facts->id, &session)) {
+            g_array_remove_index_fast(traces, i);
+            continue;
+        }
+        if (policy->max_age_ns)
+            drop_old_detail(janitor, facts, session, now_ns);
+        total += facts->info.disk_bytes;
+    }
+    if (!policy->max_bytes || (double)total <= TRIM_FROM * (double)policy->max_bytes) {
+        janitor->is_over_limit = false;
+        return false;
+    }
+
+    uint64_t left = trim(janitor, traces, total, now_ns);
+    if (left >= total && left > (uint64_t)policy->max_bytes && !janitor->is_over_limit) {
+        janitor->is_over_limit = true;
+        pz_log("the traces take %s, which is more than --max-size, and little but summaries is "
+               "left: remove old traces from %s",
+               pz_format_size((double)left).text, janitor->dir);
+    }
+    return left < total;
+}
+
+static void *look_after(void *context)
+{
+    pz_janitor *janitor = context;
+    const pz_disk_policy *policy = janitor->policy;
+    int64_t next_round_us = 0;
+    uint64_t growth_at_round = 0, session;
+    pz_build_id id;
+
+    for (; !atomic_load(&janitor->stopping); g_usleep(TICK_US)) {
+        watch_space(janitor);
+        while (pz_uploads_take_arrival(janitor->setting->uploads, &session, &id))
+            pz_collector_do(janitor->collector, session, &(pz_chore){.new_symbols = &id});
+
+        uint64_t growth = pz_collector_growth(janitor->collector);
+        bool has_grown = policy->max_bytes && (double)(growth - growth_at_round) >
+                                                  GROWTH_IN_A_ROUND * (double)policy->max_bytes;
+        if ((policy->max_bytes || policy->max_age_ns) &&
+            (has_grown || g_get_monotonic_time() >= next_round_us)) {
+            growth_at_round = growth;
+            next_round_us = retain(janitor) ? 0 : g_get_monotonic_time() + ROUND_US;
+        }
+    }
+    return NULL;
+}
+
+pz_status pz_janitor_start(const char *dir, const pz_disk_policy *policy,
+                           const pz_intake_setting *setting, pz_collector *collector,
+                           pz_janitor **out, pz_error *err)
+{
+    g_autofree pz_janitor *janitor = g_new(pz_janitor, 1);
+
+    *janitor =
+        (pz_janitor){dir, policy, setting, collector,
+                     .memos = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    watch_space(janitor);
+    errno = pthread_create(&janitor->thread, NULL, look_after, janitor);
+    if (errno) {
+        g_hash_table_unref(janitor->memos);
+        return pz_fail_errno(err, "cannot start a thread");
+    }
+    *out = g_steal_pointer(&janitor);
+    return PZ_OK;
+}
+
+void pz_janitor_stop(pz_janitor *janitor)
+{
+    atomic_store(&janitor->stopping, true);
+    pthread_join(janitor->thread, NULL);
+    g_hash_table_unref(janitor->memos);
+    g_free(janitor);
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+/* The server's log. The command decides where the lines go. */
+#ifndef PZ_SERVER_LOG_H
+#define PZ_SERVER_LOG_H
+
+/** Call before any thread starts. Until then, lines are dropped. */
+void pz_log_to(void (*sink)(const char *line));
+
+/** From any thread. The line may hold clients' text, which the sink has to make safe. */
+void pz_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/** For what any stranger can cause: past a few a second, lines are only counted. */
+void pz_log_refusal(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: MIT
+perfzone_program(server_puppet server/puppet.c)
+perfzone_program(server_unmarked server/unmarked.c LINK perfzone_shared
+                 OPTIONS -g -finstrument-functions)
+target_link_options(server_unmarked PRIVATE LINKER:--build-id)
