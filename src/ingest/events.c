@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The zone loop, and the slower path for every event that it leaves. */
+/* The slower path, for every event that the zone loop leaves. */
 #include "ingest/events.h"
 
 #include <perfzone/counters.h>
@@ -9,49 +9,7 @@
 #include "ingest/late_counters.h"
 #include "ingest/naming.h"
 #include "ingest/sites.h"
-
-/*
- * Decodes, converts and stores zones in one loop. Stops at the end of the record, or with true at
- * the first event that needs more: another kind, a site not seen yet, another line of the clock.
- */
-static bool run_zones(const pz_stream *stream, pz_thread *thread, pz_event_decoder *columns,
-                      pz_wire_event *left)
-{
-    pz_event_decoder decoder = *columns;
-    const pz_clock_line line = stream->parts.line;
-    const pz_zone_sites *sites = stream->parts.zone_sites;
-    const uint32_t site_count = stream->parts.zone_site_count;
-    const pz_thread_parts parts = thread->parts;
-    pz_value values[PZ_FORMAT_MAX_PARAMETERS];
-    pz_wire_event event = {0};
-    bool more;
-
-    while ((more = pz_event_next(&decoder, &event)) && pz_clock_line_holds(&line, event.ticks)) {
-        int64_t time = pz_clock_line_time(&line, event.ticks);
-        if (event.op == PZ_OP_END) {
-            pz_track_end(parts.zones, time, 0, NULL);
-            continue;
-        }
-        const pz_site_info *site = NULL;
-        if (event.op == PZ_OP_BEGIN) {
-            site = event.site < site_count ? sites[event.site].bare : NULL;
-        } else if (event.op == PZ_OP_BEGIN_VALUES) {
-            pz_bytes data = event.data;
-            uint32_t id;
-            if (pz_bytes_take(&data, &id, sizeof id) && id < site_count && sites[id].with_values &&
-                pz_site_read_values(sites[id].source, data, values))
-                site = sites[id].with_values;
-        }
-        uint32_t depth = parts.zones->depth;
-        if (PZ_UNLIKELY(!site || depth >= parts.open_capacity))
-            break;
-        parts.open[depth].site = site->id;
-        parts.open[depth].id = pz_track_begin(parts.zones, site, time, values);
-    }
-    *columns = decoder;
-    *left = event;
-    return more;
-}
+#include "ingest/zone_loop.h"
 
 static bool begin_zone(pz_stream *stream, pz_thread *thread, pz_wire_event *event, int64_t time,
                        uint32_t stack)
@@ -201,14 +159,20 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event)
     }
 }
 
+static bool zone_comes_next(const pz_event_decoder *decoder)
+{
+    return decoder->ops < decoder->ops_end &&
+           (*decoder->ops <= PZ_OP_BEGIN_VALUES || *decoder->ops >= PZ_OP_BEGIN);
+}
+
 void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decoder)
 {
     uint64_t first_ordinal = thread->parts.zones->next_ordinal;
     pz_wire_event event;
     while (!thread->awaits_ticket && !decoder->damaged) {
-        bool prefixed = thread->stack || thread->has_counts;
-        if (!(prefixed ? pz_event_next(decoder, &event)
-                       : run_zones(stream, thread, decoder, &event)))
+        if (!thread->stack && !thread->has_counts && zone_comes_next(decoder))
+            pz_zone_loop_run(stream, thread, decoder);
+        if (!pz_event_next(decoder, &event))
             break;
         decoder->damaged = !apply(stream, thread, &event);
     }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 enum {
+    RECENT_BITS = 4,
     OVERHEAD_BYTES = 56 /* an entry's head, its slot in the table and malloc's share */
 };
 
@@ -38,6 +39,11 @@ static gboolean same_key(gconstpointer left, gconstpointer right)
     return a->id == b->id && a->scope == b->scope;
 }
 
+static void **recent_slot(const pz_ledger *ledger, const entry *key)
+{
+    return &ledger->recent[hash_entry(key) >> (32 - RECENT_BITS)];
+}
+
 static void free_entry(pz_ledger *ledger, entry *freed)
 {
     if (ledger->release)
@@ -55,6 +61,7 @@ void pz_ledger_clear(pz_ledger *ledger)
     for (gpointer next; g_hash_table_iter_next(&entries, &next, NULL);)
         free_entry(ledger, next);
     g_hash_table_unref(g_steal_pointer(&ledger->entries));
+    g_free(ledger->recent);
     g_ptr_array_unref(ledger->changed);
     g_array_unref(ledger->removed);
 }
@@ -66,8 +73,13 @@ uint32_t pz_ledger_count(const pz_ledger *ledger)
 
 void *pz_ledger_find(const pz_ledger *ledger, pz_ledger_key key)
 {
+    if (!ledger->entries)
+        return NULL;
     entry probe = {key.id, key.scope};
-    entry *found = ledger->entries ? g_hash_table_lookup(ledger->entries, &probe) : NULL;
+    void **slot = recent_slot(ledger, &probe);
+    if (!*slot || !same_key(*slot, &probe))
+        *slot = g_hash_table_lookup(ledger->entries, &probe);
+    entry *found = *slot;
     return found ? found->words : NULL;
 }
 
@@ -83,6 +95,7 @@ void pz_ledger_touch(pz_ledger *ledger, void *value)
 static void detach(pz_ledger *ledger, entry *detached)
 {
     g_hash_table_remove(ledger->entries, detached);
+    *recent_slot(ledger, detached) = NULL;
     if (detached->changed_at) {
         entry *last = ledger->changed->pdata[ledger->changed->len - 1];
         g_ptr_array_remove_index_fast(ledger->changed, detached->changed_at - 1);
@@ -95,6 +108,7 @@ void *pz_ledger_put(pz_ledger *ledger, pz_ledger_key key, size_t size)
 {
     if (!ledger->entries) {
         ledger->entries = g_hash_table_new(hash_entry, same_key);
+        ledger->recent = g_new0(void *, 1 << RECENT_BITS);
         ledger->changed = g_ptr_array_new();
         ledger->removed = g_array_new(false, false, sizeof(pz_ledger_key));
     }

@@ -31,6 +31,7 @@ typedef struct pz_ledger {
     size_t transient_bytes;
     void (*release)(void *value); /* frees what the transient part points to; may be NULL */
     GHashTable *entries;
+    void **recent; /* most look-ups are of the same few values */
     GPtrArray *changed;
     GArray *removed;
 } pz_ledger;

@@ -233,7 +233,9 @@ static void show_to_zone_loop(pz_stream *stream, const pz_stream_site *site,
     }
     pz_zone_sites *shown = &parts->zone_sites[site->id];
     shown->source = site;
-    *(with_values ? &shown->with_values : &shown->bare) = info;
+    *(with_values ? &shown->with_values : &shown->bare) = info->id;
+    if (with_values)
+        shown->shape = info->shape;
 }
 
 const pz_site_info *pz_stream_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,

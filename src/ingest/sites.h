@@ -33,9 +33,10 @@ typedef struct pz_stream_site {
     char texts[]; /* name, function, file, group and format */
 } pz_stream_site;
 
-/** The zone loop's view of a site, by its id. Members are NULL until the slow path has seen it. */
+/** The zone loop's view of a site, by its id. Members are 0 until the slow path has seen it. */
 struct pz_zone_sites {
-    const pz_site_info *bare, *with_values;
+    uint32_t bare, with_values; /* the trace's sites */
+    uint64_t shape;             /* of `with_values` */
     const pz_stream_site *source;
 };
 
@@ -53,20 +54,25 @@ const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name);
 /** Turns the lengths among `values` into strings. False if `strings` is too short. */
 bool pz_site_read_strings(const pz_stream_site *site, pz_bytes strings, pz_value *values);
 
+/** A recorded word, less the bits that its type does not have. */
+PZ_HOT uint64_t pz_site_word(const pz_stream_site *site, pz_bytes recorded, size_t index)
+{
+    uint64_t word;
+    memcpy(&word, recorded.data + index * sizeof word, sizeof word);
+    unsigned unused = site->unused_bits[index];
+    word <<= unused;
+    return site->types[index] == PZ_VALUE_INT ? (uint64_t)((int64_t)word >> unused)
+                                              : word >> unused;
+}
+
 /** Fills the site's `value_count` values, or gives false if `recorded` is too short. */
 PZ_HOT bool pz_site_read_values(const pz_stream_site *site, pz_bytes recorded, pz_value *values)
 {
     size_t word_bytes = site->value_count * sizeof(uint64_t);
     if (recorded.bytes < word_bytes)
         return false;
-    for (size_t i = 0; i < site->value_count; i++) {
-        uint64_t word;
-        memcpy(&word, recorded.data + i * sizeof word, sizeof word);
-        unsigned unused = site->unused_bits[i];
-        word <<= unused;
-        values[i].uint =
-            site->types[i] == PZ_VALUE_INT ? (uint64_t)((int64_t)word >> unused) : word >> unused;
-    }
+    for (size_t i = 0; i < site->value_count; i++)
+        values[i].uint = pz_site_word(site, recorded, i);
     return !site->has_strings ||
            pz_site_read_strings(
                site, (pz_bytes){recorded.data + word_bytes, recorded.bytes - word_bytes}, values);

@@ -61,7 +61,8 @@ class Markup(Recorded):
     def test_ranges_and_threads_narrow_the_sections(self):
         peak_at = int(self.record("all_kinds")["memory"]["pools"][0]["peak_at"])
         early = self.perfzone_json("report", "t.pz", "--to", f"{peak_at}ns")
-        self.assert_has(early["memory"]["pools"][0], allocations=1, peak_bytes=1000, live_bytes=1000)
+        self.assert_has(early["memory"]["pools"][0], allocations=1, peak_bytes=1000,
+                        live_bytes=1000)
         self.assertEqual(early["plots"], [])
         late = self.perfzone_json("report", "t.pz", "--from", f"{peak_at + 1}ns")
         self.assert_has(late["memory"]["pools"][0], allocations=1, peak_bytes=3000)
@@ -161,9 +162,9 @@ class Preloaded(Recorded):
         for file in library, "bin/perfzone":
             (moved / file).parent.mkdir(parents=True)
             shutil.copy(BUILD / file, moved / file)
-        command = moved / "bin/perfzone", "record", "--locks", "-o", "t.pz", program("plain_program")
+        command = moved / "bin/perfzone", "record", "--locks", program("plain_program")
         self.run_command(*command)
-        self.assertIn("busy_lock", self.perfzone("report", "t.pz").stdout)
+        self.assertIn("busy_lock", self.perfzone("report", "perfzone.pz").stdout)
         (moved / library).unlink()
         self.assertIn(library.name, self.run_command(*command, status=125).stderr)
 

@@ -100,8 +100,8 @@ class StreamFiles(Case):
         for offset in start, start + 4, start + 25, end:
             data = bytearray(b"".join(self.frames))
             data[offset] ^= 0x40
-            self.assertEqual(self.report(data),
-                             (without, f"the stream is damaged: bytes {start} to {end} were skipped"))
+            problem = f"the stream is damaged: bytes {start} to {end} were skipped"
+            self.assertEqual(self.report(data), (without, problem))
 
     def test_other_files_get_one_line(self):
         self.assertIn("not a perfzone trace or stream", self.refusal(b"GIF89a" * 1000))
