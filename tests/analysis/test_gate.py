@@ -1,11 +1,17 @@
 # SPDX-License-Identifier: MIT
 """`diff` as a command: its exit status, added and gone zones, counters and origins."""
 
+import platform
 import random
 
 import chrome_json
 import harness
 from chrome_json import event
+
+STEPPED = """
+int next(int n) { if (n % 10 == 7) for (int i = 0; i < 9; i++) n += i; return n; }
+int main(void) { for (int n = 0; n < 30; n++) next(n); }
+"""
 
 
 class Gate(chrome_json.Case):
@@ -52,16 +58,22 @@ class Gate(chrome_json.Case):
         self.perfzone("diff", trace, status=2)
 
     def test_units_never_mix(self):
-        self.perfzone("pt", "record", "--step", "--function", "leave_odd_data", "-o", "p.data",
-                      "--", harness.program("shop"))
+        if platform.machine() != "x86_64":
+            self.skipTest("single-stepping needs x86-64")
+        (self.dir / "a.c").write_text(STEPPED)
+        self.run_command("cc", "-O0", "a.c")
+        self.perfzone("pt", "record", "--step", "--function", "main", "-o", "p.data", "./a.out")
         self.perfzone("import", "p.data", "-o", "steps.pz")
         done = self.perfzone("diff", *self.runs("a", 1), "steps.pz", status=1)
         self.assertIn("units cannot be mixed", done.stderr)
         self.assertEqual(self.sql("SELECT count(*) > 0, count(start_ns), count(duration_ns) "
                                   "FROM zones", "steps.pz"), [[1, 0, 0]])
         self.assertEqual(self.sql("SELECT count(p50_ns) FROM zone_stats", "steps.pz"), [[0]])
+        why = self.perfzone_json("why", "steps.pz", "--zone", "next")
+        self.assertEqual([why["slow_calls"], why["culprits"][0]["duration_ns"]], [3, None])
+        self.assertEqual([finding["kind"] for finding in why["findings"]], ["path"])
         self.perfzone("export", "steps.pz", "-o", "steps.pzs")
-        self.assertEqual(*(self.perfzone_json("pt", "paths", trace, "--function", "leave_odd_data")
+        self.assertEqual(*(self.perfzone_json("pt", "paths", trace, "--function", "next")
                            for trace in ("steps.pz", "steps.pzs")))
 
 
