@@ -64,7 +64,7 @@ static pz_status print_result(const pz_args *args, pz_trace *trace, pz_error *er
     const pz_progress *progress =
         streams && isatty(STDOUT_FILENO) ? NULL : pz_progress_begin("Querying");
     g_autoptr(pz_sql) sql = NULL;
-    PZ_TRY(pz_sql_open(trace, pz_args_operands(args)[1], NULL, progress, &sql, err));
+    PZ_TRY(pz_sql_open(trace, pz_args_operands(args)[1], 0, progress, &sql, err));
     if (pz_args_has(args, "json")) {
         g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
         pz_json_document(json);

@@ -19,6 +19,7 @@ enum {
     TOKEN_MAX_BYTES = 64 << 20, /* yajl holds a whole string in memory */
     NESTING_MAX = 1000,
     NAME_MAX_BYTES = 1024,
+    NEAR_BYTES = 16,
     EVENT_ARGUMENTS_MAX = PZ_SPAN_ARGUMENTS_MAX + PZ_TRACE_COUNTERS_MAX + 1,
     FIELD_ARGS = PZ_CHROME_FIELD_COUNT,
     FIELD_ID2,
@@ -328,9 +329,13 @@ static pz_status feed(parser *p, yajl_handle *tokenizer, const uint8_t *bytes, s
         char position[96];
         pass_over(p, bytes, used);
         describe_position(p, position, sizeof position);
+        size_t shown = used - MIN(used, NEAR_BYTES);
+        g_autofree char *near =
+            g_strdelimit(g_strndup((const char *)bytes + shown, MIN(size - shown, 2 * NEAR_BYTES)),
+                         "\r\n\t", ' ');
         unsigned char *cause = yajl_get_error(*tokenizer, false, NULL, 0);
-        pz_error_set(p->err, PZ_ERR_FORMAT, "%s: malformed JSON at %s: %s", p->path, position,
-                     g_strchomp((char *)cause));
+        pz_error_set(p->err, PZ_ERR_FORMAT, "%s: malformed JSON at %s, near '%s': %s", p->path,
+                     position, g_strstrip(near), g_strchomp((char *)cause));
         yajl_free_error(*tokenizer, cause);
         return PZ_ERR_FORMAT;
     }

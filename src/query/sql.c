@@ -2,7 +2,6 @@
 /* One query: a private database in memory, in which the user's statement may only read. */
 #include "query/sql.h"
 
-#include "base/units.h"
 #include "query/sql_tables.h"
 
 enum {
@@ -24,19 +23,13 @@ struct pz_sql {
     const pz_progress *outer;
     pz_progress watch;
     uint64_t done, total;
-    int64_t time_limit_ns, deadline_us;
 };
-
-static bool is_late(const pz_sql *sql)
-{
-    return sql->deadline_us && g_get_monotonic_time() > sql->deadline_us;
-}
 
 static bool watch(void *context, uint64_t done, uint64_t total)
 {
     pz_sql *sql = context;
     sql->done = done, sql->total = total;
-    return !is_late(sql) && pz_progress_step(sql->outer, done, total);
+    return pz_progress_step(sql->outer, done, total);
 }
 
 static int interrupt(void *context)
@@ -72,7 +65,7 @@ static int authorise(void *context, int action, const char *first, const char *s
     }
 }
 
-static int set_up(pz_sql *sql, const pz_sql_limits *limits)
+static int set_up(pz_sql *sql, int64_t memory_bytes)
 {
     int code =
         sqlite3_open_v2(":memory:", &sql->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
@@ -81,8 +74,8 @@ static int set_up(pz_sql *sql, const pz_sql_limits *limits)
     sqlite3_limit(sql->db, SQLITE_LIMIT_ATTACHED, 0);
     sqlite3_db_config(sql->db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
     sqlite3_progress_handler(sql->db, STEPS_BETWEEN_CHECKS, interrupt, sql);
-    if (limits) {
-        sqlite3_hard_heap_limit64(limits->memory_bytes);
+    if (memory_bytes) {
+        sqlite3_hard_heap_limit64(memory_bytes);
         sqlite3_limit(sql->db, SQLITE_LIMIT_LENGTH, LIMITED_TEXT_BYTES);
         sqlite3_limit(sql->db, SQLITE_LIMIT_LIKE_PATTERN_LENGTH, LIMITED_PATTERN_BYTES);
         code = sqlite3_exec(sql->db, "PRAGMA temp_store = MEMORY", NULL, NULL, NULL);
@@ -91,10 +84,6 @@ static int set_up(pz_sql *sql, const pz_sql_limits *limits)
         code = pz_sql_add_span_tables(sql->db, "main", &sql->source);
     if (code == SQLITE_OK)
         code = pz_sql_add_small_tables(sql->db);
-    if (limits) {
-        sql->time_limit_ns = limits->time_ns;
-        sql->deadline_us = g_get_monotonic_time() + limits->time_ns / 1000;
-    }
     return code;
 }
 
@@ -121,7 +110,7 @@ static pz_status prepare(pz_sql *sql, const char *query, pz_error *err)
     return pz_sql_status(sql, err);
 }
 
-pz_status pz_sql_open(pz_trace *trace, const char *query, const pz_sql_limits *limits,
+pz_status pz_sql_open(pz_trace *trace, const char *query, int64_t memory_bytes,
                       const pz_progress *progress, pz_sql **out, pz_error *err)
 {
     g_autoptr(pz_sql) sql = g_new0(pz_sql, 1);
@@ -129,7 +118,7 @@ pz_status pz_sql_open(pz_trace *trace, const char *query, const pz_sql_limits *l
     sql->watch = (pz_progress){watch, sql};
     sql->source = (pz_sql_source){trace, pz_select_all(PZ_KIND_ZONE)};
     sql->source.selection.progress = &sql->watch;
-    sql->code = set_up(sql, limits);
+    sql->code = set_up(sql, memory_bytes);
     PZ_TRY(pz_sql_status(sql, err));
     PZ_TRY(prepare(sql, query, err));
     *out = g_steal_pointer(&sql);
@@ -164,10 +153,7 @@ pz_status pz_sql_status(const pz_sql *sql, pz_error *err)
     case SQLITE_DONE:
         return PZ_OK;
     case SQLITE_INTERRUPT:
-        if (!is_late(sql))
-            return pz_fail_cancelled(err);
-        return pz_fail(err, PZ_ERR_TIMEOUT, "the query ran past the time limit of %s",
-                       pz_format_duration((double)sql->time_limit_ns).text);
+        return pz_fail_cancelled(err);
     case SQLITE_AUTH:
         return pz_fail(err, PZ_ERR_ARGUMENT, "a trace is read-only: only SELECT is allowed");
     case SQLITE_NOMEM:

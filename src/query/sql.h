@@ -10,14 +10,11 @@
 
 typedef struct pz_sql pz_sql;
 
-/** What a query from the network may use. Such a query opens no file, not even to sort. */
-typedef struct pz_sql_limits {
-    int64_t time_ns;
-    int64_t memory_bytes; /* shared by all the queries of the process */
-} pz_sql_limits;
-
-/** Prepares one statement, which may only read. `limits` and `progress` may be NULL. */
-pz_status pz_sql_open(pz_trace *trace, const char *query, const pz_sql_limits *limits,
+/**
+ * Prepares one statement, which may only read. `progress` may cancel it, or be NULL. Unless
+ * `memory_bytes` is 0, all the process's queries share that much, and none opens a file to sort.
+ */
+pz_status pz_sql_open(pz_trace *trace, const char *query, int64_t memory_bytes,
                       const pz_progress *progress, pz_sql **out, pz_error *err);
 void pz_sql_close(pz_sql *sql);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_sql, pz_sql_close)

@@ -33,6 +33,7 @@ typedef struct pz_request {
 
     pz_sessions *sessions;
     pz_trace_pool *pool;
+    const char *query; /* as it came, for parameters that may be repeated */
     GHashTable *parameters;
     GPtrArray *borrowed, *id_lists;
     int64_t deadline_us;

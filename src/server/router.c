@@ -168,6 +168,7 @@ static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, const pz_exchang
                           .arrived_us = exchange->arrived_us,
                           .sessions = sessions,
                           .pool = pool,
+                          .query = exchange->query,
                           .parameters = parameters,
                           .borrowed = borrowed,
                           .id_lists = id_lists,
