@@ -55,7 +55,7 @@ const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name);
 bool pz_site_read_strings(const pz_stream_site *site, pz_bytes strings, pz_value *values);
 
 /** A recorded word, less the bits that its type does not have. */
-PZ_HOT uint64_t pz_site_word(const pz_stream_site *site, pz_bytes recorded, size_t index)
+static inline uint64_t pz_site_word(const pz_stream_site *site, pz_bytes recorded, size_t index)
 {
     uint64_t word;
     memcpy(&word, recorded.data + index * sizeof word, sizeof word);

@@ -1,67 +1,124 @@
 /* SPDX-License-Identifier: MIT */
-/* The loop makes no calls, so that its state stays in registers. It reads wire/events.h's columns.
- */
+/* Reads the columns of wire/events.h itself, so that its state stays in registers. */
 #include "ingest/zone_loop.h"
 
 #include "ingest/sites.h"
 #include "store/burst.h"
 
-/* Out of line, so that the copying of strings takes no registers from the loop. */
-static __attribute__((noinline)) size_t
-put_with_strings(uint64_t *words, const pz_stream_site *site, pz_bytes recorded)
+enum {
+    HEAD_BYTES = 1 + sizeof(uint32_t), /* of short data: its length, then the site */
+    SPARE_BITS = 64 - PZ_CLOCK_FRACTION_BITS
+};
+
+/*
+ * The last site whose values were all numbers. When the next data starts the same way, the CPU can
+ * run ahead on that guess, instead of waiting for the length and then for the site's tables.
+ */
+typedef struct layout {
+    uint64_t head;
+    size_t data_bytes, value_count;
+    uint64_t shape;
+    uint32_t site;
+    uint64_t masks[PZ_FORMAT_MAX_PARAMETERS], signs[PZ_FORMAT_MAX_PARAMETERS];
+} layout;
+
+PZ_HOT uint64_t word_at(const uint8_t *data)
 {
-    pz_burst burst = {.words = words};
+    uint64_t word;
+    memcpy(&word, data, sizeof word);
+    return word;
+}
+
+PZ_HOT uint64_t head_at(const uint8_t *data)
+{
+    return word_at(data) << (64 - 8 * HEAD_BYTES);
+}
+
+static void learn_layout(layout *last, const pz_zone_sites *site, const uint8_t *data, size_t bytes)
+{
+    last->head = head_at(data);
+    last->data_bytes = bytes;
+    last->value_count = site->source->value_count;
+    last->shape = site->shape;
+    last->site = site->with_values;
+    for (size_t i = 0; i < last->value_count; i++) {
+        last->masks[i] = UINT64_MAX >> site->source->unused_bits[i];
+        last->signs[i] = site->source->types[i] == PZ_VALUE_INT ? last->masks[i] / 2 + 1 : 0;
+    }
+}
+
+typedef struct stored_values {
+    uint32_t site; /* 0 if nothing was stored */
+    uint32_t word_count, data_bytes;
+} stored_values;
+
+/* Any site's values. Out of line, so that it takes no registers from the loop. */
+static __attribute__((noinline)) stored_values
+put_any_values(const pz_stream_parts *parts, pz_bytes data, pz_burst burst, layout *last)
+{
+    const uint8_t *at = data.data, *end = at + data.bytes;
+    uint64_t bytes;
+    uint32_t id;
+    if (!pz_varint_get(&at, end, &bytes) || bytes > (size_t)(end - at) ||
+        bytes - sizeof id > PZ_SPAN_STRING_MAX_BYTES || 1 + bytes / 4 > burst.word_room)
+        return (stored_values){0};
+    memcpy(&id, at, sizeof id);
+    const pz_zone_sites *site = id < parts->zone_site_count ? &parts->zone_sites[id] : NULL;
     pz_value values[PZ_FORMAT_MAX_PARAMETERS];
-    if (!pz_site_read_values(site, recorded, values))
-        return 0;
-    for (size_t i = 0; i < site->value_count; i++) {
-        if (site->types[i] == PZ_VALUE_STRING)
+    if (!site || site->shape == 0 ||
+        !pz_site_read_values(site->source, (pz_bytes){at + sizeof id, bytes - sizeof id}, values))
+        return (stored_values){0};
+
+    pz_burst_put_word(&burst, site->shape);
+    for (size_t i = 0; i < site->source->value_count; i++) {
+        if (site->source->types[i] == PZ_VALUE_STRING)
             pz_burst_put_string(&burst, values[i].string.text, values[i].string.length);
         else
             pz_burst_put_word(&burst, values[i].uint);
     }
-    return burst.word_count;
+    if (!site->source->has_strings && at == data.data + 1)
+        learn_layout(last, site, data.data, 1 + bytes);
+    return (stored_values){site->with_values, (uint32_t)burst.word_count,
+                           (uint32_t)(at + bytes - data.data)};
 }
 
-/* Stores the data of a PZ_OP_BEGIN_VALUES and gives the trace's site; or does nothing and gives 0.
+/* Stores the data of a PZ_OP_BEGIN_VALUES and gives the trace's site, or does nothing and gives 0.
  */
-PZ_HOT uint32_t put_values(const pz_stream_parts *parts, pz_event_decoder *decoder, pz_burst *burst)
+PZ_HOT uint32_t put_values(const pz_stream_parts *parts, const uint8_t **data, const uint8_t *end,
+                           pz_burst *burst, layout *last)
 {
-    const uint8_t *data = decoder->data;
-    uint64_t bytes;
-    uint32_t id;
-    if (!pz_varint_get(&data, decoder->data_end, &bytes) ||
-        bytes > (size_t)(decoder->data_end - data) || bytes - sizeof id > PZ_SPAN_STRING_MAX_BYTES)
+    size_t left = (size_t)(end - *data), word_room = burst->word_room - burst->word_count;
+    if (PZ_LIKELY(left >= last->data_bytes && head_at(*data) == last->head &&
+                  word_room > last->value_count)) {
+        pz_burst_put_word(burst, last->shape);
+        size_t i = 0;
+        do {
+            uint64_t word = word_at(*data + HEAD_BYTES + i * sizeof word) & last->masks[i];
+            pz_burst_put_word(burst, (word ^ last->signs[i]) - last->signs[i]);
+        } while (PZ_UNLIKELY(++i < last->value_count));
+        *data += last->data_bytes;
+        return last->site;
+    }
+    if (word_room == 0)
         return 0;
-    memcpy(&id, data, sizeof id);
-    if (id >= parts->zone_site_count)
-        return 0;
-    const pz_zone_sites *site = &parts->zone_sites[id];
-    pz_bytes recorded = {data + sizeof id, bytes - sizeof id};
-    if (site->shape == 0 || burst->word_count + 1 + bytes / 4 > burst->word_room)
-        return 0;
+    pz_burst rest = {.words = burst->words + burst->word_count, .word_room = word_room};
+    stored_values stored = put_any_values(parts, (pz_bytes){*data, left}, rest, last);
+    burst->word_count += stored.word_count;
+    *data += stored.data_bytes;
+    return stored.site;
+}
 
-    const pz_stream_site *source = site->source;
-    uint64_t *words = burst->words + burst->word_count + 1;
-    size_t count = source->value_count;
-    if (PZ_UNLIKELY(source->has_strings))
-        count = put_with_strings(words, source, recorded);
-    else if (recorded.bytes >= count * sizeof *words)
-        for (size_t i = 0; i < count; i++)
-            words[i] = pz_site_word(source, recorded, i);
-    else
-        count = 0;
-    if (count == 0)
-        return 0;
-    pz_burst_put_word(burst, site->shape);
-    burst->word_count += count;
-    decoder->data = data + bytes;
-    return site->with_values;
+/* As pz_clock_line_time(), with one multiplication and no wide shift, for a short enough line. */
+PZ_HOT int64_t time_after(const pz_clock_line *line, uint64_t ticks)
+{
+    return line->from_time +
+           (int64_t)((unsigned __int128)(ticks << SPARE_BITS) * line->slope >> 64);
 }
 
 void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decoder *decoder)
 {
-    const pz_clock_line line = stream->parts.line;
+    pz_clock_line line = stream->parts.line;
+    line.span_ticks = MIN(line.span_ticks, UINT64_MAX >> SPARE_BITS);
     pz_track *track = thread->parts.zones;
     const size_t most_depth = thread->parts.open_capacity;
     size_t depth = track->depth;
@@ -71,8 +128,10 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
 
     pz_burst burst = pz_burst_open(track);
     pz_zone_reference *open = thread->parts.open;
-    const uint8_t *ops = decoder->ops, *times = decoder->times;
+    const uint8_t *ops = decoder->ops, *times = decoder->times, *data = decoder->data;
     const uint8_t *const ops_end = decoder->ops_end, *const times_end = decoder->times_end;
+    layout last;
+    last.data_bytes = SIZE_MAX;
     uint64_t since = decoder->ticks - line.from_ticks;
 
     while (burst.count < burst.room) {
@@ -82,7 +141,7 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
                         !pz_varint_get(&next_time, times_end, &step) ||
                         step >= line.span_ticks - since))
             break;
-        int64_t time = pz_clock_line_time(&line, line.from_ticks + since + step);
+        int64_t time = time_after(&line, since + step);
         if (op == PZ_OP_END) {
             if (PZ_UNLIKELY(depth == 0))
                 break;
@@ -95,7 +154,7 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
             if (op - PZ_OP_BEGIN < stream->parts.zone_site_count)
                 site = stream->parts.zone_sites[op - PZ_OP_BEGIN].bare;
             else if (op == PZ_OP_BEGIN_VALUES)
-                site = put_values(&stream->parts, decoder, &burst);
+                site = put_values(&stream->parts, &data, decoder->data_end, &burst, &last);
             if (PZ_UNLIKELY(site == 0))
                 break;
             open[depth].site = site;
@@ -108,5 +167,6 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
     pz_burst_close(&burst, track, (uint32_t)depth);
     decoder->ops = ops;
     decoder->times = times;
+    decoder->data = data;
     decoder->ticks = line.from_ticks + since;
 }

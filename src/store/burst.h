@@ -26,7 +26,7 @@ static inline pz_burst pz_burst_open(const pz_track *track)
                       events->count,
                       track->room,
                       events->word_count,
-                      MIN(events->word_capacity, PZ_CHUNK_WORDS - 1),
+                      MAX(MIN(events->word_capacity, PZ_CHUNK_WORDS - 1), events->word_count),
                       pz_span_id(events->track, track->next_ordinal)};
 }
 

@@ -5,6 +5,8 @@
 #include <perfzone/counters.h>
 
 #include "ingest/late_counters.h"
+#include "store/scan.h"
+#include "store/span.h"
 #include "support/made_stream.h"
 
 static made_stream *s;
@@ -82,6 +84,41 @@ TEST(values_keep_their_types)
     assert_spans(trace, PZ_KIND_ZONE,
                  "a f 10..15 n=-1 w_width=3 w=7 s=hi t=(null)\n"
                  "a f 30..35 n=-1 w_width=3 w=7 s=hi t=(null)\n");
+}
+
+/* Runs of one site take the zone loop's fastest path, and changes of site its others. */
+TEST(many_values_come_back_as_printf_shows_them)
+{
+    const uint32_t sites[] = {put_site(s, "f", "%d"), put_site(s, "f", "%hu %ld %hhd"),
+                              put_site(s, "f", "%s %u")};
+    g_autoptr(GPtrArray) expected = g_ptr_array_new_with_free_func(g_free);
+    uint64_t random = 1, which = 0;
+    for (uint64_t time = 0; expected->len < 50000; time += 1 + random_below(&random, 300)) {
+        which = random_below(&random, 4) ? which : random_below(&random, 3);
+        uint64_t w[] = {random_next(&random), random_next(&random), random_next(&random), 0};
+        if (which == 2) {
+            w[0] %= 17;
+            memcpy(&w[2], "sixteen letters!", 16);
+        }
+        g_ptr_array_add(expected,
+                        which == 0 ? g_strdup_printf("%d", (int)w[0])
+                        : which == 1
+                            ? g_strdup_printf("%hu %ld %hhd", (unsigned short)w[0], (long)w[1],
+                                              (signed char)w[2])
+                            : g_strdup_printf("%.*s %u", (int)w[0], (char *)&w[2], (unsigned)w[1]));
+        put_words(s, a, time, PZ_OP_BEGIN_VALUES, sites[which], w, which ? which + 2 : 1);
+        put_end(s, a, time + 1);
+    }
+    trace = ingest_stream(s, -1, NULL);
+    pz_scan_filter all = pz_scan_all(pz_select_all(PZ_KIND_ZONE));
+    g_autoptr(pz_scan) scan = pz_scan_open(trace, &all);
+    for (guint i = 0; i < expected->len; i++) {
+        const pz_span *span = pz_scan_next(scan);
+        g_autoptr(GString) text = g_string_new(NULL);
+        pz_span_text(span, pz_catalog_site(pz_trace_catalog(trace), span->site), text);
+        assert_string_equal(text->str, expected->pdata[i]);
+        assert_int_equal(span->duration, 1);
+    }
 }
 
 TEST(a_lost_end_spoils_only_that_zone)
@@ -257,6 +294,7 @@ int main(void)
     const struct CMUnitTest tests[] = {LISTED(ticks_follow_the_clock_samples),
                                        LISTED(ninety_days_keep_their_nanoseconds),
                                        LISTED(values_keep_their_types),
+                                       LISTED(many_values_come_back_as_printf_shows_them),
                                        LISTED(a_lost_end_spoils_only_that_zone),
                                        LISTED(a_missing_frame_never_pairs_the_wrong_ends),
                                        LISTED(a_reused_tid_is_another_thread),
