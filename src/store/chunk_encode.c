@@ -71,23 +71,35 @@ PZ_HOT const uint64_t *put_arguments(encoder *to, uint64_t *previous, const uint
     return word;
 }
 
-/* Moves `*words` past the event's words. */
-PZ_HOT const pz_choice *put_words(encoder *to, uint16_t context, uint32_t op,
-                                  const uint64_t **words)
+/* Moves past the event's words, of which a SPAN's first two have been put. */
+PZ_HOT const uint64_t *put_words(encoder *to, const pz_choice *choice, const uint64_t *word)
 {
-    const uint64_t *word = *words;
-    if (op & PZ_RUN_SPAN) {
-        put(to, PZ_CHUNK_SPANS, *word++);
-        put(to, PZ_CHUNK_SPANS, *word++);
-    }
-    const pz_choice *choice = find_choice(to, context, op, op & PZ_RUN_HAS_ARGUMENTS ? *word : 0);
-    if (op & PZ_RUN_HAS_ARGUMENTS)
+    if (choice->op & PZ_RUN_HAS_ARGUMENTS)
         word = put_arguments(to, to->previous + choice->previous_at, word);
-    if (op & PZ_RUN_HAS_COUNTERS)
+    if (choice->op & PZ_RUN_HAS_COUNTERS)
         for (uint32_t left = pz_counters_word_count(word); left > 0; left--)
             put(to, PZ_CHUNK_COUNTERS, *word++);
+    return word;
+}
+
+/*
+ * Takes the repeats of a childless zone whose BEGIN, that choice, was the event before `at`.
+ * They need no look-up and no stack. Gives the place of the first event that it left.
+ */
+PZ_HOT size_t put_repeats(encoder *to, pz_choice choice, const uint32_t *ops, size_t at,
+                          size_t count, const uint64_t **words, uint16_t *numbers)
+{
+    const uint64_t *word = *words;
+    for (; at + 1 < count && ops[at] == PZ_RUN_END && ops[at + 1] == choice.op; at += 2) {
+        if (choice.shape && *word != choice.shape)
+            break;
+        if (choice.shape)
+            word = put_arguments(to, to->previous + choice.previous_at, word);
+        numbers[at] = 0;
+        numbers[at + 1] = choice.number;
+    }
     *words = word;
-    return choice;
+    return at;
 }
 
 /* Gives how many high bytes are 0. Kept apart, so that `restrict` holds and it is vectorised. */
@@ -136,14 +148,21 @@ static void put_ops(encoder *to, const uint32_t *ops, uint32_t count, const uint
             context -= context > outermost;
             continue;
         }
-        const pz_choice *choice = op & (PZ_RUN_SPAN | PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS)
-                                      ? put_words(to, *context, op, &word)
-                                      : find_choice(to, *context, op, 0);
+        if (op & PZ_RUN_SPAN) {
+            put(to, PZ_CHUNK_SPANS, *word++);
+            put(to, PZ_CHUNK_SPANS, *word++);
+        }
+        const pz_choice *choice =
+            find_choice(to, *context, op, op & PZ_RUN_HAS_ARGUMENTS ? *word : 0);
         numbers[i] = choice->number;
-        if (op & PZ_RUN_BEGIN)
-            *++context = choice->inner_context;
-        else
+        word = put_words(to, choice, word);
+        if (!(op & PZ_RUN_BEGIN)) {
             context -= context > outermost;
+            continue;
+        }
+        *++context = choice->inner_context;
+        if (i + 4 < count && PZ_UNLIKELY(((ops[i + 2] ^ op) | (ops[i + 4] ^ op)) == 0))
+            i = put_repeats(to, *choice, ops, i + 1, count, &word, numbers) - 1;
     }
     pad(numbers + count);
     put_split(to, PZ_CHUNK_CHOICE_LOW, numbers, count);

@@ -175,10 +175,57 @@ PZ_HOT void end_plain_zone(const pz_digest *digest, int wanted, const pz_walk *w
     if (PZ_LIKELY((uint64_t)duration < zone->box_shorter_than && time < zone->box_until)) {
         zone->box->count++;
         zone->box->busy += (uint64_t)duration;
-        zone->box->end = time;
+        zone->box->end = MAX(zone->box->end, time);
     } else {
         box_zone(digest, walk, zone, time);
     }
+}
+
+/*
+ * A loop that calls one childless zone is the only way to make tens of millions a second. After
+ * such a zone has ended, this takes its repeats with the sums in registers, for as long as they
+ * set no record and stay in the same box. Gives how many events it took.
+ */
+__attribute__((noinline)) static size_t take_repeats(const pz_digest *digest, pz_walk *walk,
+                                                     pz_walk_frame *zone, size_t from)
+{
+    const uint32_t *ops = walk->events->ops, begin = ops[from];
+    const int64_t *times = walk->events->times, until = zone->box_until;
+    pz_totals *row = pz_site_totals_row(digest->totals, zone->site);
+    uint64_t *const *octaves = row->histogram.octaves;
+    int64_t least = row->min, too_long = MIN(row->slow_floor, (int64_t)zone->box_shorter_than);
+    too_long = MIN(too_long, row->max + 1);
+    if (!octaves)
+        return 0;
+
+    size_t at = from, last = walk->events->count - 1;
+    uint64_t total = 0;
+    for (; at < last && ops[at] == begin && ops[at + 1] == PZ_RUN_END; at += 2) {
+        int64_t duration = times[at + 1] - times[at];
+        if (duration < least || duration >= too_long || times[at + 1] >= until)
+            break;
+        uint32_t bucket = pz_bucket_of(duration);
+        if (!octaves[bucket >> PZ_OCTAVE_BITS])
+            break;
+        octaves[bucket >> PZ_OCTAVE_BITS][bucket % PZ_OCTAVE_BUCKETS]++;
+        total += (uint64_t)duration;
+    }
+    size_t count = (at - from) / 2;
+    if (count == 0)
+        return 0;
+
+    if (begin & PZ_RUN_HAS_ARGUMENTS)
+        walk->word = pz_skip_arguments(walk->word, count);
+    walk->next_id += (int64_t)count;
+    zone[-1].child_time += total;
+    pz_call_paths_count(digest->paths, zone[-1].path, zone->path, count, total, total);
+    row->count += count;
+    row->total += total;
+    row->self += total;
+    zone->box->count += count;
+    zone->box->busy += total;
+    zone->box->end = times[at - 1];
+    return at - from;
 }
 
 /* Takes events for as long as they are the begins and ends of complete zones. */
@@ -200,7 +247,12 @@ PZ_HOT void take_plain_zones(const pz_digest *digest, int wanted, pz_walk *walk)
             if (PZ_UNLIKELY(ops[at] != PZ_RUN_END || zone == walk->frames ||
                             times[at] < zone->start))
                 break;
-            end_plain_zone(digest, wanted, walk, zone--, times[at]);
+            end_plain_zone(digest, wanted, walk, zone, times[at]);
+            if (wanted == SEALING && at > 0 && at + 3 < count &&
+                PZ_UNLIKELY(((ops[at - 1] ^ ops[at + 1]) | (ops[at - 1] ^ ops[at + 3]) |
+                             (~ops[at - 1] & PZ_RUN_BEGIN)) == 0))
+                at += take_repeats(digest, walk, zone, at + 1);
+            zone--;
         }
     }
     walk->at = (uint32_t)at;

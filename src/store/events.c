@@ -46,6 +46,20 @@ void pz_events_put_counters(pz_events *events, const pz_counts *counts)
         pz_events_put_word(events, counts->values[__builtin_ctz(rest)]);
 }
 
+const uint64_t *pz_skip_arguments(const uint64_t *words, size_t event_count)
+{
+    while (event_count > 0) {
+        uint64_t shape = words[0];
+        uint32_t step = pz_arguments_word_count(words);
+        /* With no string, the same shape means the same length, and no load waits for another. */
+        bool has_string = shape & shape >> 1 & UINT64_C(0x5555555555555555);
+        do
+            words += step;
+        while (--event_count > 0 && !has_string && words[0] == shape);
+    }
+    return words;
+}
+
 size_t pz_events_memory_bytes(const pz_events *events)
 {
     return events->capacity * (sizeof *events->ops + sizeof *events->times) +

@@ -82,6 +82,9 @@ static inline uint32_t pz_arguments_word_count(const uint64_t *words)
     return count;
 }
 
+/** Passes over the arguments of that many events. */
+const uint64_t *pz_skip_arguments(const uint64_t *words, size_t event_count);
+
 static inline uint32_t pz_counters_word_count(const uint64_t *words)
 {
     return 1 + (uint32_t)__builtin_popcount((uint32_t)words[0]);

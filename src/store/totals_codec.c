@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A node's statistics as two columns: the rows, and the counts of their histograms. */
+/* A node's statistics as columns: the rows, and the counts of their histograms. */
 #include <string.h>
 
 #include "store/events.h"
@@ -7,22 +7,39 @@
 
 enum {
     ROWS,
-    BUCKETS,
-    COLUMN_COUNT
+    BUCKETS, /* most counts are 0 or 1, so they take half a byte: i is low, i + PAIRS high */
+    EXCESS,  /* what more there is, for each half byte that is full */
+    COLUMN_COUNT,
+    PAIRS = PZ_OCTAVE_BUCKETS / 2,
+    FULL = 15
 };
 
-/* The mask of the octaves that follow, 64 counts each; or 0, and the bucket of each call. */
-static void put_histogram(GByteArray *rows, GByteArray *buckets, const pz_histogram *histogram)
+static void put_octave(GByteArray *buckets, GByteArray *excess, const uint64_t *counts)
+{
+    uint8_t pairs[PAIRS], more[PZ_OCTAVE_BUCKETS * PZ_VARINT_MAX_BYTES], *end = more;
+    for (size_t i = 0; i < PAIRS; i++) {
+        uint64_t low = counts[i], high = counts[i + PAIRS];
+        pairs[i] = (uint8_t)(MIN(low, FULL) | MIN(high, FULL) << 4);
+        if (low >= FULL)
+            end = pz_varint_put(end, low - FULL);
+        if (high >= FULL)
+            end = pz_varint_put(end, high - FULL);
+    }
+    g_byte_array_append(buckets, pairs, PAIRS);
+    if (end > more)
+        g_byte_array_append(excess, more, (guint)(end - more));
+}
+
+/* The mask of the octaves that follow; or 0, and the bucket of each call. */
+static void put_histogram(GByteArray *rows, GByteArray *buckets, GByteArray *excess,
+                          const pz_histogram *histogram)
 {
     uint64_t mask = 0;
     for (uint32_t octave = 0; histogram->octaves && octave < PZ_OCTAVES; octave++) {
-        if (!histogram->octaves[octave])
-            continue;
-        mask |= UINT64_C(1) << octave;
-        uint8_t bytes[PZ_OCTAVE_BUCKETS * PZ_VARINT_MAX_BYTES], *at = bytes;
-        for (uint32_t i = 0; i < PZ_OCTAVE_BUCKETS; i++)
-            at = pz_varint_put(at, histogram->octaves[octave][i]);
-        g_byte_array_append(buckets, bytes, (guint)(at - bytes));
+        if (histogram->octaves[octave]) {
+            mask |= UINT64_C(1) << octave;
+            put_octave(buckets, excess, histogram->octaves[octave]);
+        }
     }
     pz_put_number(rows, mask);
     for (uint32_t i = 0; i < histogram->few_count; i++)
@@ -58,11 +75,14 @@ void pz_site_totals_encode(const pz_site_totals *table, pz_packer *packer, GByte
 {
     g_autoptr(GByteArray) rows = g_byte_array_new();
     g_autoptr(GByteArray) buckets = g_byte_array_new();
+    g_autoptr(GByteArray) excess = g_byte_array_new();
     for (uint32_t i = 0; i < table->count; i++) {
         put_row(rows, &table->rows[i]);
-        put_histogram(rows, buckets, &table->rows[i].histogram);
+        put_histogram(rows, buckets, excess, &table->rows[i].histogram);
     }
-    pz_column columns[] = {pz_column_of(rows), {buckets->data, buckets->len, .is_noise = true}};
+    pz_column columns[] = {pz_column_of(rows),
+                           {buckets->data, buckets->len, .is_noise = true},
+                           {excess->data, excess->len, .is_noise = true}};
     pz_pack(packer, columns, COLUMN_COUNT, out);
 }
 
@@ -91,29 +111,30 @@ static void get_row(pz_input *rows, pz_totals *row)
     }
 }
 
-static void add_octave(pz_input *buckets, uint64_t *restrict counts)
+static void add_octave(pz_input *buckets, pz_input *excess, uint64_t *restrict counts)
 {
-    /* Nearly every count is one byte, and this loop is most of a range query. */
-    uint8_t bytes[PZ_OCTAVE_BUCKETS], any = 0x80;
-    if (pz_input_left(buckets) >= sizeof bytes) {
-        memcpy(bytes, buckets->at, sizeof bytes);
-        any = 0;
-        for (uint32_t i = 0; i < PZ_OCTAVE_BUCKETS; i++)
-            any |= bytes[i];
-    }
-    if (any < 0x80) {
-        for (uint32_t i = 0; i < PZ_OCTAVE_BUCKETS; i++)
-            counts[i] += bytes[i];
-        buckets->at += sizeof bytes;
+    uint8_t pairs[PAIRS], any_full = 0;
+    pz_input stored = pz_get_bytes(buckets, PAIRS);
+    if (stored.failed)
         return;
+    memcpy(pairs, stored.at, PAIRS);
+    for (size_t i = 0; i < PAIRS; i++) {
+        counts[i] += pairs[i] & FULL;
+        counts[i + PAIRS] += pairs[i] >> 4;
+        any_full |= ((pairs[i] & FULL) == FULL) | (pairs[i] >= FULL << 4);
     }
-    for (uint32_t i = 0; i < PZ_OCTAVE_BUCKETS; i++)
-        counts[i] += pz_get_number(buckets);
+    for (size_t i = 0; any_full && i < PAIRS; i++) {
+        if ((pairs[i] & FULL) == FULL)
+            counts[i] += pz_get_number(excess);
+        if (pairs[i] >> 4 == FULL)
+            counts[i + PAIRS] += pz_get_number(excess);
+    }
 }
 
 bool pz_site_totals_decode(const pz_columns *columns, bool with_histograms, pz_site_totals *table)
 {
     pz_input rows = columns->column[ROWS], buckets = columns->column[BUCKETS];
+    pz_input excess = columns->column[EXCESS];
 
     while (pz_input_left(&rows)) {
         pz_counter_totals counters[PZ_TRACE_COUNTERS_MAX];
@@ -129,7 +150,8 @@ bool pz_site_totals_decode(const pz_columns *columns, bool with_histograms, pz_s
         pz_totals *into = pz_site_totals_row(table, row.site);
         pz_totals_merge(into, &row);
         for (; with_histograms && mask && !buckets.failed; mask &= mask - 1)
-            add_octave(&buckets, pz_histogram_octave(&into->histogram, __builtin_ctzll(mask)));
+            add_octave(&buckets, &excess,
+                       pz_histogram_octave(&into->histogram, __builtin_ctzll(mask)));
     }
-    return !rows.failed && !buckets.failed;
+    return !rows.failed && !buckets.failed && !excess.failed;
 }

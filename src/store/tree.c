@@ -216,7 +216,7 @@ void pz_builder_seal(pz_builder *builder)
     end_part(&next, PZ_PART_BODY);
 
     pz_grid grid;
-    pz_grid_init(&grid, next.node.first_time, next.node.last_time, PZ_THUMBNAIL_CELLS);
+    pz_grid_init(&grid, next.node.first_time, next.node.last_time, PZ_LEAF_THUMBNAIL_CELLS);
     pz_digest digest = pz_digest_of_all(builder->kind);
     digest.totals = &writer->totals;
     digest.paths = &builder->paths;

@@ -21,11 +21,10 @@ void model_create(trace_model *model, uint64_t seed)
 
     for (int site = 1; site <= MODEL_SITES; site++) {
         char name[] = {(char)('0' + site), '\0'};
-        bool has_arguments = site % 2 == 0;
         pz_writer_define_site(model->writer,
                               &(pz_site_info){.name = name,
-                                              .format = has_arguments ? "n=%ld x=%g s=%s" : NULL,
-                                              .parameter_count = has_arguments ? 3 : 0,
+                                              .format = site == 2 ? "n=%ld x=%g s=%s" : NULL,
+                                              .parameter_count = site == 2 ? 3 : site == 4,
                                               .parameters = parameters});
     }
     for (int thread = 1; thread <= MODEL_THREADS; thread++) {
@@ -55,15 +54,18 @@ static model_span *innermost(const trace_model *model, uint32_t thread)
 static const pz_site_info *choose_site(trace_model *model, model_span *made, pz_value *values)
 {
     static const char *const words[] = {"", "short", "exactly8", "a rather longer one", NULL};
-    const pz_site_info *site = pz_catalog_site(pz_writer_catalog(model->writer),
-                                               1 + random_below(&model->random, MODEL_SITES));
+    const pz_site_info *site = pz_catalog_site(
+        pz_writer_catalog(model->writer),
+        model->looping_site ? model->looping_site : 1 + random_below(&model->random, MODEL_SITES));
     const char *word = words[random_below(&model->random, G_N_ELEMENTS(words))];
     values[0].integer = (int64_t)random_next(&model->random) >> random_below(&model->random, 64);
     values[1].real = (double)random_below(&model->random, 1000) / 8;
     values[2].string.text = word;
     values[2].string.length = word ? strlen(word) : 0;
     made->span.site = site->id;
-    if (site->parameter_count)
+    if (site->parameter_count == 1)
+        g_snprintf(made->text, sizeof made->text, "n=%" PRId64, values[0].integer);
+    if (site->parameter_count == 3)
         g_snprintf(made->text, sizeof made->text, "n=%" PRId64 " x=%g s=%s", values[0].integer,
                    values[1].real, word ? word : "(null)");
     return site;
@@ -103,8 +105,8 @@ static void end(trace_model *model, uint32_t thread)
 {
     model_span *ended =
         pop(model, thread, random_below(&model->random, 20) ? 0 : PZ_SPAN_INCOMPLETE);
-    /* Only later on, so that counters start while zones are open. */
-    ended->has_count = model->spans->len > 100 && random_below(&model->random, 4);
+    /* On one thread and only later on, so that counters start while zones are open. */
+    ended->has_count = thread == 2 && model->spans->len > 100 && random_below(&model->random, 4);
     ended->count = ended->children_count + random_below(&model->random, 1000);
     model_span *parent = innermost(model, thread);
     if (parent) {
@@ -130,6 +132,17 @@ static void add_async(trace_model *model)
     g_array_append_val(model->spans, made);
 }
 
+static void add_loop(trace_model *model, uint32_t thread)
+{
+    model->looping_site = 1 + (uint32_t)random_below(&model->random, MODEL_SITES);
+    for (uint64_t left = 1 + random_below(&model->random, 60); left > 0; left--) {
+        begin(model, thread);
+        model->now += (int64_t)random_below(&model->random, 150);
+        end(model, thread);
+    }
+    model->looping_site = 0;
+}
+
 void model_add_events(trace_model *model, unsigned count)
 {
     for (unsigned i = 0; i < count; i++) {
@@ -141,7 +154,9 @@ void model_add_events(trace_model *model, unsigned count)
         uint32_t thread = 1 + (uint32_t)random_below(&model->random, MODEL_THREADS);
         /* The first thread's outermost zone stays open throughout. */
         uint32_t depth = model->open[thread]->len, kept = thread == 1;
-        if (depth <= kept || random_below(&model->random, 16) > depth + 3)
+        if (depth > 0 && random_below(&model->random, 100) == 0)
+            add_loop(model, thread);
+        else if (depth <= kept || random_below(&model->random, 16) > depth + 3)
             begin(model, thread);
         else
             end(model, thread);

@@ -30,6 +30,7 @@ typedef struct trace_model {
     GArray *spans; /* of model_span, in the order they began */
     GArray *open[MODEL_THREADS + 1];
     int64_t now;
+    uint32_t looping_site;
 } trace_model;
 
 /** Small chunks and segments, of sizes that the seed chooses, make the tree deep. */
