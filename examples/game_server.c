@@ -74,7 +74,7 @@ static void rebuild_price_index(void)
     PZ_ZONE_WITH(PZ_SITE_STACK, "market", "rebuild_price_index");
     for (int region = 0; region < 6; region++) {
         PZ_ZONEF_IN("market", "sort_listings", "region=%d", region);
-        work(3300);
+        work(4500);
     }
 }
 

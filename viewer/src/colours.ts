@@ -2,15 +2,15 @@
 // The colours of zones. Red is kept for lock waits and for what is slow.
 import type { Theme } from './state/theme';
 
-const HUES = [255, 160, 75, 305, 205, 125, 280, 55, 230, 180, 330, 100, 145];
+const HUES = [260, 160, 80, 312, 215, 132, 286, 55, 340, 238];
 
 function shades(tones: readonly string[]): string[] {
   return tones.flatMap((tone) => HUES.map((hue) => `oklch(${tone} ${hue})`));
 }
 
 const BY_NAME: Record<Theme, string[]> = {
-  light: shades(['0.80 0.10', '0.85 0.08']),
-  dark: shades(['0.52 0.105', '0.46 0.085']),
+  light: shades(['0.80 0.105', '0.86 0.075']),
+  dark: shades(['0.545 0.125', '0.485 0.09']),
 };
 
 /** From ordinary to extreme. */
@@ -24,5 +24,5 @@ export function nameColour(name: string, theme: Theme): string {
   let hash = 2166136261;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 16777619);
   const colours = BY_NAME[theme];
-  return colours[(hash >>> 0) % colours.length] ?? 'gray';
+  return colours[(hash >>> 8) % colours.length] ?? 'gray';
 }

@@ -39,6 +39,7 @@ export interface ZoneChange extends Amounts<'threshold'> {
   name: string;
   verdict: Verdict;
   summary: string;
+  stall: 'gone' | 'new' | null;
   metrics: Metric[];
 }
 

@@ -25,7 +25,8 @@ export function useLiveSession(id: string): LiveSession {
       while (!left()) {
         try {
           // A browser has six connections to a server, so hidden tabs must not hold any.
- const path: string = sessionPath(id) + queryString({ after: document.hidden ? null : after });
+          const path: string =
+            sessionPath(id) + queryString({ after: document.hidden ? null : after });
           const { session } = await request<{ session: Session | UnreadableSession }>(path, {
             signal,
           });

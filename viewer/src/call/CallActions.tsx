@@ -9,7 +9,6 @@ import { useTrace } from '../state/trace';
 import { useKeys } from '../state/useKeys';
 import { rangeText } from '../time/viewport';
 import { IconButton } from '../ui/Icon';
-import { hasDuration } from '../ui/kinds';
 
 export function CallActions({ detail }: { detail: CallDetail }) {
   const { session } = useTrace();
@@ -55,7 +54,7 @@ export function CallActions({ detail }: { detail: CallDetail }) {
     <>
       <div className="buttons">
         <a className="button" href={hrefFor(toZone(call.name, call.kind))} title="Z">
-          {hasDuration(call.kind) ? 'Compare with the others' : 'List the others'}
+          {call.kind === 'zone' ? 'All its calls' : 'All of this name'}
         </a>
         <a className="button" href={hrefFor(toCall(call))} title="F">
           Zoom to it

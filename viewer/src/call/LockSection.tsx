@@ -10,11 +10,12 @@ const MOST_WAITS = 5;
 
 function Wait({ call, holder }: { call: Call; holder: Holder | null }) {
   const format = useAmountFormat();
-const failed = call.args.some(({ name, value }) => name === 'failed' && value);
+  const failed = call.args.some(({ name, value }) => name === 'failed' && value);
   return (
     <div className="lock-wait">
       <p>
-        {failed ? 'Gave up after waiting' : 'Waited'} <strong>{format(amount(call, 'duration'))}</strong> for <strong>{call.name}</strong>
+        {failed ? 'Gave up after waiting' : 'Waited'}{' '}
+        <strong>{format(amount(call, 'duration'))}</strong> for <strong>{call.name}</strong>
         {holder ? (
           <>
             , held by <strong>{holder.thread_name}</strong>

@@ -88,8 +88,8 @@ function zoneColumns(zones: ZoneChange[]): Column<ZoneChange>[] {
 
 function Comparison({ diff }: { diff: Diff }) {
   const format = useAmountFormat();
-  const decided = diff.zones.filter(({ verdict }) =>
-    ['regression', 'improvement'].includes(verdict),
+  const decided = diff.zones.filter(
+    ({ verdict, stall }) => stall !== null || ['regression', 'improvement'].includes(verdict),
   );
   const origins: Column<Origin>[] = [
     { title: 'Call path', value: ({ path }) => path.join(' › '), wide: true },

@@ -99,7 +99,7 @@ class Builder {
   constructor(
     private readonly toggled: ReadonlySet<string>,
     private readonly ofThread: Map<string | null, Track[]>,
- private readonly processGaps: Map<string | null, Track[]>,
+    private readonly processGaps: Map<string | null, Track[]>,
   ) {}
 
   /** Returns whether what is under the heading shows. */
@@ -116,8 +116,8 @@ class Builder {
     const folds = main.kind === 'zone' || main.kind === 'async';
     const folded = folds && this.toggled.has(key);
     // A pause belongs to no one thread, so it shows on all of the process.
- const pauses = this.processGaps.get(main.process_id) ?? [];
- const own = [...(this.ofThread.get(main.id) ?? []), ...pauses];
+    const pauses = this.processGaps.get(main.process_id) ?? [];
+    const own = [...(this.ofThread.get(main.id) ?? []), ...pauses];
     const tracks =
       main.kind === 'zone'
         ? THREAD_LANES.flatMap((kind) => own.filter((t) => t.kind === kind && t.depths > 0))
@@ -168,7 +168,11 @@ class Builder {
 export function layOut(catalog: Catalog, toggled: ReadonlySet<string>): Layout {
   const ofThread = grouped(catalog.tracks, (track) => track.thread_id);
   const gaps = ofThread.get(null)?.filter(({ kind }) => kind === 'gap') ?? [];
- const builder = new Builder(toggled, ofThread, grouped(gaps, (track) => track.process_id));
+  const builder = new Builder(
+    toggled,
+    ofThread,
+    grouped(gaps, (track) => track.process_id),
+  );
   const shown = catalog.tracks.filter((track) =>
     track.kind === 'zone'
       ? ofThread.get(track.id)?.some(({ depths }) => depths > 0)

@@ -9,7 +9,7 @@ import { Axes, MARGIN, plain } from './Axes';
 import { type Bin, binsOf } from './bins';
 import { logScale } from './scales';
 
-const HEIGHT = 210;
+const HEIGHT = 190;
 const BAR_PIXELS = 10;
 
 /** Inclusive. */

@@ -13,7 +13,7 @@ import { Axes, MARGIN, type Mark, plain } from './Axes';
 import type { Durations } from './HistogramChart';
 import { linearScale, logScale } from './scales';
 
-const HEIGHT = 230;
+const HEIGHT = 190;
 const INSET = 10;
 const REACH_PIXELS = 12;
 const PIXELS_PER_TEXT = 64;

@@ -55,24 +55,27 @@ function Findings({ name, kind, zone, histogram }: Props) {
           Max: format(max),
         }}
       />
-      <div className="columns">
-        <Card
-          title="Durations"
-          hint="Drag across bars to list their calls"
-          tools={
-            <button className="button" onClick={() => pick({ low: Math.min(p99, max), high: max })}>
-              Pick the slowest 1%
-            </button>
-          }
-        >
-          <HistogramChart histogram={histogram} picked={picked} onPick={pick} />
-        </Card>
-        <OverTime zone={zone} picked={picked} />
-      </div>
-      <div className={kind === 'zone' ? 'columns' : ''}>
-        <CallsCard zone={zone} kind={kind} picked={picked} />
+      <div className={kind === 'zone' ? 'columns lopsided' : ''}>
+        <div className="stack">
+          <Card
+            title="Durations"
+            hint="Drag across bars to list their calls"
+            tools={
+              <button
+                className="button"
+                onClick={() => pick({ low: Math.min(p99, max), high: max })}
+              >
+                Pick the slowest 1%
+              </button>
+            }
+          >
+            <HistogramChart histogram={histogram} picked={picked} onPick={pick} />
+          </Card>
+          <CallsCard zone={zone} kind={kind} picked={picked} />
+        </div>
         {kind === 'zone' && <WhyCard name={name} over={pickedTail ? picked.low - 1 : undefined} />}
       </div>
+      <OverTime zone={zone} picked={picked} />
       {histogram.arguments.some(({ type }) => type === 'path') && <PathsCard name={name} />}
       <AgainstValues zone={zone} histogram={histogram} picked={picked} />
     </>

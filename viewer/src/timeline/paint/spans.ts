@@ -128,7 +128,11 @@ export const paintStates: LanePainter = (frame, lane, boxes) => {
   const { inks } = frame.surface;
   fillBoxes(frame, { ...lane, levelHeight: lane.levelHeight - 1 }, boxes, (index) => {
     const state = nameOf(frame.tile, boxes, index);
-    return state === 'running' ? inks.running : state === 'preempted' ? inks.warning : inks.blocked;
+    return state === 'running'
+      ? inks.running
+      : state === 'preempted'
+        ? inks.preempted
+        : inks.blocked;
   });
 };
 

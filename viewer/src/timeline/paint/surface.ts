@@ -13,6 +13,7 @@ const INK_NAMES = [
   'warning',
   'running',
   'blocked',
+  'preempted',
   'unmeasured',
   'on-zone',
   'on-danger',
