@@ -30,6 +30,13 @@
 extern "C" {
 #endif
 
+/* Lazy binding would add the dynamic linker's work to a program's first region. */
+#if defined(__ELF__) && defined(__GNUC__) && __GNUC__ >= 6 && !defined(__clang__)
+#define PZ_BOUND_AT_LOAD_ __attribute__((noplt))
+#else
+#define PZ_BOUND_AT_LOAD_
+#endif
+
 /** The most events in one set. */
 #define PZ_COUNTERS_MAX 24
 
@@ -157,7 +164,7 @@ PZ_API pz_status pz_region_begin(pz_counters *set, pz_region *region);
  * @retval PZ_ERR_ARGUMENT A NULL pointer.
  * @retval PZ_ERR_STATE    The region is not open in this set, or another thread began it.
  */
-PZ_API pz_status pz_region_end(pz_counters *set, pz_region *region);
+PZ_API PZ_BOUND_AT_LOAD_ pz_status pz_region_end(pz_counters *set, pz_region *region);
 
 /** Whether an ended region's result has arrived. Never blocks. Any thread may ask. */
 PZ_API bool pz_region_ready(pz_counters *set, pz_region *region);

@@ -159,8 +159,14 @@ static void loops(void)
 static void sleep_in_zone(int naps)
 {
     PZ_ZONE("asleep");
-    for (int i = 0; i < naps; i++)
+    struct rusage before, now;
+
+    /* On a busy machine a nap may be over before the thread gets as far as blocking. */
+    getrusage(RUSAGE_THREAD, &before);
+    do {
         nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+        getrusage(RUSAGE_THREAD, &now);
+    } while (now.ru_nvcsw < before.ru_nvcsw + naps);
 }
 
 /* Prints what the scheduler says of the zone: times pre-empted, and nanoseconds of CPU. */
@@ -196,7 +202,9 @@ static void pausing(void)
 
 static void vanishing(void)
 {
-    sleep_in_zone(30);
+    sleep_in_zone(1);
+    while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < 60000000)
+        spin(100000);
     sleep_in_zone(1);
     _exit(0);
 }

@@ -192,6 +192,12 @@ static void too_many_events(void)
     CHECK(last == PZ_COUNT_NO_ROOM || last == PZ_COUNT_BUSY);
     check_linear(set, 1, 1000);
 
+    if (access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0) {
+        printf("  the rest is skipped: on a hybrid CPU events never take turns\n");
+        pz_counters_close(set);
+        return;
+    }
+
     /* Two full sets must take turns: whatever is still called exact has to be right. */
     pz_counters *rival = open_set(events, 0);
     unsigned marked = 0;

@@ -8,7 +8,6 @@ import harness
 import recording
 
 MS = 1_000_000
-NOBODY = 65534
 
 
 class ThreadState(recording.Case):
@@ -35,8 +34,7 @@ class ThreadState(recording.Case):
     def check_states(self, output, trace):
         (duration, asleep), = self.splits("asleep", trace)
         self.assert_covered(duration, asleep)
-        # A nap may be over before the thread gets as far as blocking.
-        self.assertIn(asleep["blocked"][0], range(5, 15))
+        self.assertIn(asleep["blocked"][0], range(10, 14))
         self.assertGreater(asleep["blocked"][1], 8 * MS)
 
         pre_emptions, cpu_ns = map(int, output.split())
@@ -55,15 +53,29 @@ class ThreadState(recording.Case):
             "sum(duration_ns * (state = 'preempted')) from thread_states"))
         self.assertIn("pre-empted", self.perfzone("report", "t.pz").stdout)
 
-    def test_it_needs_no_privilege(self):
+    def run_unprivileged(self, scene, *launcher):
+        """Gives the program's output, and the report's. The user is one that nothing else is,
+        since locked memory is shared out by user."""
         if os.geteuid() != 0:
-            self.skipTest("the other tests already run as an ordinary user")
+            self.skipTest("needs root, to change user")
         self.dir.chmod(0o777)
         program = shutil.copy(harness.program("counted_zones"), self.dir)
-        done = self.run_command(program, "states", env={"PERFZONE_OUTPUT": "t.pzs"}, user=NOBODY)
-        if "paranoid" in "".join(self.perfzone("report", "t.pzs").stderr):
+        done = self.run_command(*launcher, program, scene, env={"PERFZONE_OUTPUT": "t.pzs"},
+                                user=50000 + os.getpid() % 5000)
+        report = self.perfzone("report", "t.pzs")
+        if "paranoid" in report.stdout + report.stderr:
             self.skipTest("this kernel keeps perf for root")
-        self.check_states(done.stdout, "t.pzs")
+        return done.stdout, report.stdout + report.stderr
+
+    def test_it_needs_no_privilege(self):
+        self.check_states(self.run_unprivileged("states")[0], "t.pzs")
+
+    def test_running_out_of_locked_memory_is_explained(self):
+        if os.cpu_count() > 4:
+            self.skipTest("with so many CPUs the allowance covers every thread")
+        _, report = self.run_unprivileged("storm", "prlimit", "--memlock=0")
+        self.assertIn("some threads have no thread state: out of locked memory", report)
+        self.assertEqual(self.rows("select count(*) from zones", "t.pzs"), [(72,)])
 
     def test_where_perf_is_refused_it_says_so_and_goes_on(self):
         self.record("states", launcher=(harness.program("refuse_perf"), "EPERM"))
