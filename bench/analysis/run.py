@@ -2,7 +2,8 @@
 # SPDX-License-Identifier: MIT
 """`why` beside the recording that it reads, and how the import of JSON grows with its size.
 
-With --long or PZ_BENCH_LONG=1: 100 M zones, and 100 MB beside 1 GB. Otherwise a fifth of that.
+The targets are for the sizes of --long: 100 M zones, and 100 MB beside 1 GB. The default is half
+of that, and --quick a tenth.
 """
 
 import json
@@ -83,10 +84,10 @@ def measure_import(folder: Path, megabytes: int) -> None:
 
 
 def main() -> None:
-    scale = 5 if "--long" in sys.argv or os.environ.get("PZ_BENCH_LONG") else 1
+    tenths = 10 if "--long" in sys.argv else 1 if "--quick" in sys.argv else 5
     with tempfile.TemporaryDirectory(prefix="perfzone-bench-") as folder:
-        measure_why(Path(folder), 200_000 * scale)
-        measure_import(Path(folder), 200 * scale)
+        measure_why(Path(folder), 100_000 * tenths)
+        measure_import(Path(folder), 100 * tenths)
 
 
 if __name__ == "__main__":

@@ -315,6 +315,8 @@ static void add_notices(router *r, const pz_chrome_remarks *remarks)
            remarks->cut_arguments + importer->cut_arguments);
     notice(r, "skipped begin events more than 65,535 deep", importer->too_deep);
     notice(r, "skipped zones that overlap 256 others without nesting", importer->crowded);
+    notice(r, "events of names past the 250,000th, kept as \"(other names)\" without arguments",
+           importer->unnamed);
     notice(r, "spans that never end, kept as incomplete", importer->unfinished);
     notice(r, "zones that overlap without nesting, kept on extra tracks", importer->overlapping);
 }
@@ -351,7 +353,10 @@ pz_status pz_chrome_import(const char *path, pz_writer *writer, size_t sort_byte
         .owners = g_ptr_array_new_with_free_func(free_owner),
         .owner_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .site_notes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
+        .sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+        .signature = g_string_new(NULL),
         .packed = g_byte_array_new(),
+        .split = g_byte_array_new(),
         .origin = TIME_MAX_NS,
         .end = TIME_MIN_NS};
     pz_writer_set_property(writer, "source", "Chrome JSON");
@@ -362,7 +367,10 @@ pz_status pz_chrome_import(const char *path, pz_writer *writer, size_t sort_byte
     g_ptr_array_unref(r.importer.owners);
     g_hash_table_unref(r.importer.owner_by_key);
     g_hash_table_unref(r.importer.site_notes);
+    g_hash_table_unref(r.importer.sites);
+    g_string_free(r.importer.signature, true);
     g_byte_array_unref(r.importer.packed);
+    g_byte_array_unref(r.importer.split);
     g_string_free(r.key, true);
     return status;
 }

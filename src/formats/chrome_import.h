@@ -47,9 +47,11 @@ typedef struct pz_chrome_importer {
     GPtrArray *owners;
     GHashTable *owner_by_key;
     GHashTable *site_notes; /* an exported site's id to its arguments, as a GBytes */
-    GByteArray *packed;
+    GHashTable *sites;      /* by signature */
+    GString *signature;
+    GByteArray *packed, *split;
     int64_t origin, end;
-    uint64_t stray_ends, unfinished, overlapping, crowded, cut_arguments, too_deep;
+    uint64_t stray_ends, unfinished, overlapping, crowded, unnamed, cut_arguments, too_deep;
 } pz_chrome_importer;
 
 void pz_chrome_add_item(pz_chrome_importer *importer, pz_sorter *sorter, pz_sort_key key,
@@ -62,6 +64,18 @@ static inline uint64_t pz_chrome_group(pz_kind kind, const pz_chrome_owner *thre
     bool of_process = kind == PZ_KIND_ASYNC || kind == PZ_KIND_PLOT;
     return (uint64_t)kind << 32 | (of_process ? thread->process : thread)->index;
 }
+
+typedef struct pz_chrome_data {
+    pz_parameter parameters[PZ_SPAN_ARGUMENTS_MAX];
+    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+    uint32_t count;
+    uint16_t flags;
+    pz_counts counts;
+} pz_chrome_data;
+
+/** Gives the site, and fills in the values that go with it. */
+const pz_site_info *pz_chrome_decode(pz_chrome_importer *importer, const pz_chrome_item *item,
+                                     pz_chrome_data *out);
 
 /** Moves `edges` to `spans`. */
 pz_status pz_chrome_pair_edges(pz_chrome_importer *importer, const pz_progress *progress,

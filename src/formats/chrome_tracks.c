@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes sorted spans to the trace: finds each one's site, and a track on which it nests. */
-#include <stdlib.h>
-
+/* Writes sorted spans to the trace: finds each one a track on which it nests. */
 #include "formats/chrome_import.h"
 
 enum {
@@ -22,20 +20,9 @@ typedef struct lane {
     GArray *open;
 } lane;
 
-typedef struct decoded {
-    pz_parameter parameters[PZ_SPAN_ARGUMENTS_MAX];
-    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
-    uint32_t count;
-    uint16_t flags;
-    pz_counts counts;
-} decoded;
-
 typedef struct track_writer {
     pz_chrome_importer *importer;
     pz_writer *writer;
-    GHashTable *sites; /* by signature */
-    GString *signature;
-    GByteArray *split;
 
     /* For the group being written. */
     lane lanes[LANES_MAX];
@@ -68,109 +55,6 @@ static uint32_t thread_id(track_writer *w, pz_chrome_owner *thread)
     return thread->id;
 }
 
-/* Takes the arguments in which an export keeps what the format has no place for. */
-static bool take_own_argument(track_writer *w, const pz_chrome_argument *argument, decoded *out)
-{
-    if (argument->name[0] != 'p' || argument->type > PZ_VALUE_UINT)
-        return false;
-    if (strcmp(argument->name, PZ_CHROME_FLAGS_ARGUMENT) == 0) {
-        out->flags |= PZ_SPAN_INCOMPLETE | (argument->value.uint & PZ_SPAN_UNFINISHED);
-        return true;
-    }
-    bool estimated = g_str_has_prefix(argument->name, PZ_CHROME_ESTIMATE_PREFIX);
-    if (!estimated && !g_str_has_prefix(argument->name, PZ_CHROME_COUNTER_PREFIX))
-        return false;
-    const char *name =
-        argument->name + strlen(estimated ? PZ_CHROME_ESTIMATE_PREFIX : PZ_CHROME_COUNTER_PREFIX);
-    uint32_t id = pz_writer_define_counter(w->writer, &(pz_counter_info){.name = name});
-    if (id) {
-        out->counts.measured |= 1u << (id - 1);
-        out->counts.estimated |= (uint32_t)estimated << (id - 1);
-        out->counts.values[id - 1] = argument->value.uint;
-    }
-    return id;
-}
-
-static void add_arguments(track_writer *w, pz_input in, decoded *out)
-{
-    for (pz_chrome_argument argument; pz_chrome_get_argument(&in, &argument);) {
-        if (take_own_argument(w, &argument, out))
-            continue;
-        if (out->count == PZ_SPAN_ARGUMENTS_MAX) {
-            w->importer->cut_arguments++;
-            continue;
-        }
-        out->parameters[out->count] = (pz_parameter){argument.name, argument.type};
-        out->values[out->count++] = argument.value;
-    }
-}
-
-/* JSON has no unsigned numbers, pointers or NaN; an exported site says what was meant. */
-static void restore_types(const char *letters, decoded *out)
-{
-    for (uint32_t i = 0; i < out->count && letters[i]; i++) {
-        const char *letter = strchr(PZ_CHROME_TYPE_LETTERS, letters[i]);
-        pz_value_type *type = &out->parameters[i].type;
-        pz_value_type meant = letter ? (pz_value_type)(letter - PZ_CHROME_TYPE_LETTERS) : *type;
-        pz_value *value = &out->values[i];
-        const char *text = *type == PZ_VALUE_STRING ? value->string.text : NULL;
-        if (meant == PZ_VALUE_DOUBLE && text)
-            value->real = g_ascii_strtod(text, NULL);
-        else if (meant == PZ_VALUE_DOUBLE && *type == PZ_VALUE_INT)
-            value->real = (double)value->integer;
-        else if (meant == PZ_VALUE_POINTER && text)
-            value->uint = strtoull(text, NULL, 16);
-        else if (*type > PZ_VALUE_UINT || (meant != PZ_VALUE_UINT && meant != PZ_VALUE_PATH))
-            continue;
-        *type = meant;
-    }
-}
-
-static const pz_site_info *decode(track_writer *w, const pz_chrome_item *item, decoded *out)
-{
-    out->count = out->counts.measured = out->counts.estimated = 0;
-    out->flags = item->record.flags;
-    add_arguments(w, item->arguments, out);
-
-    pz_site_info site = {.kind = item->record.kind, .name = item->name, .group = item->category};
-    GBytes *note =
-        g_hash_table_lookup(w->importer->site_notes, GUINT_TO_POINTER(item->record.site));
-    if (note) {
-        pz_input facts = pz_input_of(g_bytes_get_data(note, NULL), g_bytes_get_size(note));
-        const char *types = pz_chrome_text_argument(facts, "types");
-        const char *line = pz_chrome_text_argument(facts, "line");
-        restore_types(types ? types : "", out);
-        site.format = pz_chrome_text_argument(facts, "format");
-        site.function = pz_chrome_text_argument(facts, "function");
-        site.file = pz_chrome_text_argument(facts, "file");
-        site.line = line ? (uint32_t)strtoul(line, NULL, 10) : 0;
-    } else if (out->count && out->parameters[0].type == PZ_VALUE_STRING &&
-               out->values[0].string.text && strcmp(out->parameters[0].name, "arguments") == 0) {
-        pz_chrome_split_call(out->values[0].string.text, g_byte_array_set_size(w->split, 0));
-        site.format = out->count == 1 ? "%s" : NULL;
-        add_arguments(w, pz_input_of(w->split->data, w->split->len), out);
-    }
-
-    /* 0xff is in no UTF-8 text, so the parts cannot run together. */
-    GString *signature = g_string_assign(w->signature, item->name);
-    g_string_append(g_string_append_c(signature, '\xff'), item->category);
-    g_string_append_c(g_string_append_c(signature, '\xff'), (char)('a' + site.kind));
-    if (note)
-        g_string_append_printf(signature, "%u", item->record.site);
-    for (uint32_t i = 0; i < out->count; i++) {
-        g_string_append(g_string_append_c(signature, '\xff'), out->parameters[i].name);
-        g_string_append_c(signature, (char)('a' + out->parameters[i].type));
-    }
-    const pz_site_info *known = g_hash_table_lookup(w->sites, signature->str);
-    if (!known) {
-        site.parameters = out->parameters;
-        site.parameter_count = out->count;
-        known = pz_writer_define_site(w->writer, &site);
-        g_hash_table_insert(w->sites, g_strdup(signature->str), (void *)known);
-    }
-    return known;
-}
-
 static open_zone *innermost(const lane *l)
 {
     return l->open->len ? &g_array_index(l->open, open_zone, l->open->len - 1) : NULL;
@@ -200,7 +84,7 @@ static bool make_way(lane *l, int64_t start, open_zone *zone)
 }
 
 static bool add_zone(track_writer *w, pz_chrome_owner *thread, const pz_site_info *site,
-                     int64_t start, open_zone zone, const decoded *data)
+                     int64_t start, open_zone zone, const pz_chrome_data *data)
 {
     for (uint32_t index = 0; index < LANES_MAX; index++) {
         lane *l = &w->lanes[index];
@@ -248,8 +132,8 @@ static void write_span(track_writer *w, const pz_sort_record *record)
     pz_chrome_owner *thread = importer->owners->pdata[item.record.thread];
     int64_t start = record->key.first - importer->origin;
     int64_t end = MIN(item.record.end, importer->end) - importer->origin;
-    decoded data;
-    const pz_site_info *site = decode(w, &item, &data);
+    pz_chrome_data data;
+    const pz_site_info *site = pz_chrome_decode(importer, &item, &data);
     importer->unfinished += item.record.flags != 0;
 
     if (!site->id) {
@@ -284,11 +168,8 @@ static void end_group(track_writer *w)
 pz_status pz_chrome_write_tracks(pz_chrome_importer *importer, const pz_progress *progress,
                                  pz_error *err)
 {
-    g_autoptr(GHashTable) sites = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) tracks = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GString) signature = g_string_new(NULL);
-    g_autoptr(GByteArray) split = g_byte_array_new();
-    track_writer w = {importer, importer->writer, sites, signature, split, .tracks = tracks};
+    track_writer w = {importer, importer->writer, .tracks = tracks};
 
     pz_status status = PZ_OK;
     uint64_t group = 0, done = 0;

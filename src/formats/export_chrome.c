@@ -171,7 +171,7 @@ static void put_span(exporter *e, pz_kind kind, const pz_span *span)
                         : kind == PZ_KIND_PLOT    ? "C"
                                                   : "b";
     const char *category = is_users || kind == PZ_KIND_PLOT ? site->group : pz_kind_name(kind);
-    /* Perfetto drops async events that have no category. */
+    /* The format matches async events by category, so they need one. */
     category = *phase == 'b' && !*category ? pz_kind_name(kind) : category;
     if (kind == PZ_KIND_THREAD_STATE && strcmp(site->name, PZ_STATE_RUNNING) == 0)
         return;

@@ -3,37 +3,10 @@
  * The virtual table behind every table of spans. Constraints narrow the store's scan, and SQLite
  * checks them again on each row, so a filter may pass too much but never too little.
  */
-#include <inttypes.h>
-
-#include "query/sql_tables.h"
+#include "query/sql_cursor.h"
 #include "store/span.h"
 
-typedef struct table {
-    sqlite3_vtab base;
-    pz_sql_source *source;
-    const pz_span_table *schema;
-    GHashTable *sites; /* by their name, or by the name of an argument: a GArray of ids */
-    GArray *sites_with_items;
-} table;
-
-typedef struct cursor {
-    sqlite3_vtab_cursor base;
-    pz_scan *scan;
-    pz_span *single; /* in place of a scan */
-    const pz_span *span;
-    const pz_site_info *site;
-    uint32_t item, item_count;
-    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
-    pz_counts counts;
-    GString *text;
-} cursor;
-
-static const pz_catalog *catalog_of(const table *t)
-{
-    return pz_trace_catalog(t->source->trace);
-}
-
-static void list_site(table *t, const char *name, uint32_t id)
+static void list_site(pz_sql_table *t, const char *name, uint32_t id)
 {
     GArray *ids = g_hash_table_lookup(t->sites, name);
     if (!ids) {
@@ -43,14 +16,14 @@ static void list_site(table *t, const char *name, uint32_t id)
     g_array_append_val(ids, id);
 }
 
-static void index_sites(table *t)
+static void index_sites(pz_sql_table *t)
 {
     if (t->sites)
         return;
     t->sites = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
     t->sites_with_items = g_array_new(false, false, sizeof(uint32_t));
-    for (uint32_t id = 1; id <= pz_catalog_site_count(catalog_of(t)); id++) {
-        const pz_site_info *site = pz_catalog_site(catalog_of(t), id);
+    for (uint32_t id = 1; id <= pz_catalog_site_count(pz_sql_catalog(t)); id++) {
+        const pz_site_info *site = pz_catalog_site(pz_sql_catalog(t), id);
         if (site->kind != t->schema->kind)
             continue;
         if (t->schema->items == PZ_SQL_SPANS)
@@ -75,13 +48,13 @@ static int connect_table(sqlite3 *db, void *source, int argc, const char *const 
     g_autofree char *declaration = g_strconcat("CREATE TABLE x", columns, NULL);
     int code = sqlite3_declare_vtab(db, declaration);
     if (code == SQLITE_OK)
-        *out = g_memdup2(&(table){.source = source, .schema = schema}, sizeof(table));
+        *out = g_memdup2(&(pz_sql_table){.source = source, .schema = schema}, sizeof(pz_sql_table));
     return code;
 }
 
 static int disconnect_table(sqlite3_vtab *base)
 {
-    table *t = (table *)base;
+    pz_sql_table *t = (pz_sql_table *)base;
     g_clear_pointer(&t->sites, g_hash_table_unref);
     g_clear_pointer(&t->sites_with_items, g_array_unref);
     g_free(t);
@@ -89,7 +62,7 @@ static int disconnect_table(sqlite3_vtab *base)
 }
 
 /* How many rows a constraint lets through, for each that it is given; 1 if it is of no use. */
-static double selectivity(const table *t, pz_sql_origin origin, int op)
+static double selectivity(const pz_sql_table *t, pz_sql_origin origin, int op)
 {
     bool equal = op == SQLITE_INDEX_CONSTRAINT_EQ;
     bool bound = op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ||
@@ -109,7 +82,7 @@ static double selectivity(const table *t, pz_sql_origin origin, int op)
 /* The plan is text that EXPLAIN QUERY PLAN shows, such as "name= duration_ns> ". */
 static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 {
-    const table *t = (table *)base;
+    const pz_sql_table *t = (pz_sql_table *)base;
     sqlite3_str *steps = sqlite3_str_new(NULL);
     double rows = 1e6;
     for (int i = 0, used = 0; i < info->nConstraint; i++) {
@@ -140,14 +113,14 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **out)
 {
-    cursor *c = g_new0(cursor, 1);
+    pz_sql_cursor *c = g_new0(pz_sql_cursor, 1);
     c->text = g_string_new(NULL);
-    g_ptr_array_add(((table *)base)->source->cursors, c);
+    g_ptr_array_add(((pz_sql_table *)base)->source->cursors, c);
     *out = &c->base;
     return SQLITE_OK;
 }
 
-static void rewind_cursor(cursor *c)
+static void rewind_cursor(pz_sql_cursor *c)
 {
     c->span = NULL;
     g_clear_pointer(&c->scan, pz_scan_close);
@@ -156,8 +129,8 @@ static void rewind_cursor(cursor *c)
 
 static int close_cursor(sqlite3_vtab_cursor *base)
 {
-    cursor *c = (cursor *)base;
-    g_ptr_array_remove_fast(((table *)base->pVtab)->source->cursors, c);
+    pz_sql_cursor *c = (pz_sql_cursor *)base;
+    g_ptr_array_remove_fast(((pz_sql_table *)base->pVtab)->source->cursors, c);
     rewind_cursor(c);
     g_string_free(c->text, true);
     g_free(c);
@@ -165,16 +138,16 @@ static int close_cursor(sqlite3_vtab_cursor *base)
 }
 
 /* Makes `span` the cursor's, and says whether it has any row. */
-static bool enter(cursor *c, const pz_span *span)
+static bool enter(pz_sql_cursor *c, const pz_span *span)
 {
-    const table *t = (table *)c->base.pVtab;
-    c->site = pz_catalog_site(catalog_of(t), span->site);
+    const pz_sql_table *t = (pz_sql_table *)c->base.pVtab;
+    c->site = pz_catalog_site(pz_sql_catalog(t), span->site);
     c->item = 0;
     c->item_count = 1;
     if (t->schema->items == PZ_SQL_ARGUMENTS) {
         c->item_count = pz_span_arguments(span, c->site, c->values);
     } else if (t->schema->items == PZ_SQL_COUNTERS) {
-        c->item_count = MIN(pz_catalog_counter_count(catalog_of(t)), PZ_TRACE_COUNTERS_MAX);
+        c->item_count = MIN(pz_catalog_counter_count(pz_sql_catalog(t)), PZ_TRACE_COUNTERS_MAX);
         pz_span_counts(span, &c->counts);
     }
     c->span = c->item_count ? span : NULL;
@@ -183,7 +156,7 @@ static bool enter(cursor *c, const pz_span *span)
 
 static int next_row(sqlite3_vtab_cursor *base)
 {
-    cursor *c = (cursor *)base;
+    pz_sql_cursor *c = (pz_sql_cursor *)base;
     if (c->span && ++c->item < c->item_count)
         return SQLITE_OK;
     c->span = NULL;
@@ -199,7 +172,7 @@ static int next_row(sqlite3_vtab_cursor *base)
 static const pz_span *find_span(pz_sql_source *source, int64_t id)
 {
     for (guint i = 0; i < source->cursors->len; i++) {
-        const cursor *other = source->cursors->pdata[i];
+        const pz_sql_cursor *other = source->cursors->pdata[i];
         if (other->span && other->span->id == id)
             return other->span;
     }
@@ -231,7 +204,7 @@ typedef struct bounds {
     bool impossible;
 } bounds;
 
-static bounds read_plan(const table *t, const char *steps, int count, sqlite3_value **values)
+static bounds read_plan(const pz_sql_table *t, const char *steps, int count, sqlite3_value **values)
 {
     bounds b = {.name = NULL};
     for (int origin = 0; origin < PZ_SQL_ARGUMENT; origin++)
@@ -259,7 +232,7 @@ static bool is_fixed(const bounds *b, pz_sql_origin origin)
 }
 
 /* NULL if no span can pass. */
-static pz_scan *open_scan(table *t, bounds *b)
+static pz_scan *open_scan(pz_sql_table *t, bounds *b)
 {
     pz_scan_filter filter = pz_scan_all(t->source->selection);
     filter.selection.kind = t->schema->kind;
@@ -278,10 +251,10 @@ static pz_scan *open_scan(table *t, bounds *b)
         uint32_t thread = (uint32_t)b->low[PZ_SQL_THREAD];
         track = t->schema->kind == PZ_KIND_ZONE
                     ? thread
-                    : pz_catalog_thread_track(catalog_of(t), thread, t->schema->kind);
+                    : pz_catalog_thread_track(pz_sql_catalog(t), thread, t->schema->kind);
     }
     if (is_fixed(b, PZ_SQL_PARENT) || is_fixed(b, PZ_SQL_THREAD)) {
-        const pz_track_info *info = pz_catalog_track(catalog_of(t), track);
+        const pz_track_info *info = pz_catalog_track(pz_sql_catalog(t), track);
         if (!info->id || info->kind != t->schema->kind)
             return NULL;
         filter.selection.tracks = &track;
@@ -313,128 +286,34 @@ static int begin_rows(sqlite3_vtab_cursor *base, int number, const char *steps, 
                       sqlite3_value **values)
 {
     (void)number;
-    cursor *c = (cursor *)base;
-    table *t = (table *)base->pVtab;
+    pz_sql_cursor *c = (pz_sql_cursor *)base;
+    pz_sql_table *t = (pz_sql_table *)base->pVtab;
     rewind_cursor(c);
     bounds b = read_plan(t, steps, count, values);
     if (b.impossible ||
-        (t->schema->items == PZ_SQL_COUNTERS && !pz_catalog_counter_count(catalog_of(t))))
+        (t->schema->items == PZ_SQL_COUNTERS && !pz_catalog_counter_count(pz_sql_catalog(t))))
         return SQLITE_OK;
     if (!is_fixed(&b, PZ_SQL_ID)) {
         c->scan = open_scan(t, &b);
         return next_row(base);
     }
     const pz_span *span = find_span(t->source, b.low[PZ_SQL_ID]);
-    if (span && pz_catalog_track(catalog_of(t), pz_span_track(span->id))->kind == t->schema->kind)
+    if (span &&
+        pz_catalog_track(pz_sql_catalog(t), pz_span_track(span->id))->kind == t->schema->kind)
         enter(c, c->single = pz_span_copy(span));
     return SQLITE_OK;
 }
 
 static int at_end(sqlite3_vtab_cursor *base)
 {
-    return !((cursor *)base)->span;
-}
-
-static void give_id(sqlite3_context *out, int64_t id)
-{
-    if (id)
-        sqlite3_result_int64(out, id);
-}
-
-static void give_value(sqlite3_context *out, pz_value_type type, const pz_value *value)
-{
-    if (type == PZ_VALUE_DOUBLE)
-        sqlite3_result_double(out, value->real);
-    else if (type == PZ_VALUE_STRING)
-        sqlite3_result_text(out, value->string.text, (int)value->string.length, SQLITE_TRANSIENT);
-    else if (type == PZ_VALUE_UINT && value->integer < 0) /* as a real it would lose digits */
-        sqlite3_result_text(out, g_strdup_printf("%" PRIu64, value->uint), -1, g_free);
-    else if (type <= PZ_VALUE_PATH || value->uint)
-        sqlite3_result_int64(out, value->integer);
-}
-
-static void give_argument(sqlite3_context *out, cursor *c, const char *name)
-{
-    for (uint32_t i = pz_span_arguments(c->span, c->site, c->values); i-- > 0;) {
-        if (strcmp(c->site->parameters[i].name, name) == 0) {
-            give_value(out, c->site->parameters[i].type, &c->values[i]);
-            return;
-        }
-    }
-}
-
-static void give_item(sqlite3_context *out, const table *t, const cursor *c, pz_sql_origin origin)
-{
-    bool is_argument = t->schema->items == PZ_SQL_ARGUMENTS;
-    if (origin == PZ_SQL_ITEM_NAME)
-        sqlite3_result_text(out,
-                            is_argument ? c->site->parameters[c->item].name
-                                        : pz_catalog_counter(catalog_of(t), c->item + 1)->name,
-                            -1, SQLITE_STATIC);
-    else if (is_argument)
-        give_value(out, c->site->parameters[c->item].type, &c->values[c->item]);
-    else if (c->counts.measured >> c->item & 1)
-        sqlite3_result_int64(out, origin == PZ_SQL_ITEM_VALUE ? (int64_t)c->counts.values[c->item]
-                                                              : c->counts.estimated >> c->item & 1);
-}
-
-static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *out, int index)
-{
-    cursor *c = (cursor *)base;
-    const table *t = (table *)base->pVtab;
-    const pz_span *span = c->span;
-    const pz_sql_column *column = &t->schema->columns[index];
-    switch (column->origin) {
-    case PZ_SQL_ID:
-        give_id(out, span->id);
-        break;
-    case PZ_SQL_PARENT:
-        give_id(out, span->parent);
-        break;
-    case PZ_SQL_THREAD:
-        give_id(out, pz_catalog_track(catalog_of(t), pz_span_track(span->id))->thread);
-        break;
-    case PZ_SQL_PROCESS:
-        give_id(out, pz_catalog_track(catalog_of(t), pz_span_track(span->id))->process);
-        break;
-    case PZ_SQL_SITE:
-        give_id(out, span->site);
-        break;
-    case PZ_SQL_NAME:
-        sqlite3_result_text(out, c->site->name, -1, SQLITE_STATIC);
-        break;
-    case PZ_SQL_DEPTH:
-        sqlite3_result_int(out, span->depth);
-        break;
-    case PZ_SQL_START:
-    case PZ_SQL_DURATION:
-    case PZ_SQL_SELF:
-        if (pz_trace_describe(t->source->trace)->unit == PZ_UNIT_NANOSECONDS)
-            sqlite3_result_int64(out, column->origin == PZ_SQL_START  ? span->start
-                                      : column->origin == PZ_SQL_SELF ? span->self
-                                                                      : span->duration);
-        break;
-    case PZ_SQL_TEXT:
-        pz_span_text(span, c->site, g_string_truncate(c->text, 0));
-        sqlite3_result_text(out, c->text->str, (int)c->text->len, SQLITE_TRANSIENT);
-        break;
-    case PZ_SQL_COMPLETE:
-        sqlite3_result_int(out, !(span->flags & PZ_SPAN_INCOMPLETE));
-        break;
-    case PZ_SQL_ARGUMENT:
-        give_argument(out, c, column->argument);
-        break;
-    default:
-        give_item(out, t, c, column->origin);
-    }
-    return SQLITE_OK;
+    return !((pz_sql_cursor *)base)->span;
 }
 
 /* SQLite merges the two sides of an OR by this. The items of a span go in bits that ordinals,
    which stay far below their limit, do not reach. */
 static int give_row_id(sqlite3_vtab_cursor *base, sqlite3_int64 *id)
 {
-    const cursor *c = (cursor *)base;
+    const pz_sql_cursor *c = (pz_sql_cursor *)base;
     *id = c->span->id ^ (int64_t)c->item << (PZ_ORDINAL_BITS - 5);
     return SQLITE_OK;
 }
@@ -459,7 +338,7 @@ int pz_sql_add_span_tables(sqlite3 *db, const char *schema, pz_sql_source *sourc
         .xFilter = begin_rows,
         .xNext = next_row,
         .xEof = at_end,
-        .xColumn = give_column,
+        .xColumn = pz_sql_give_column,
         .xRowid = give_row_id,
     };
     source->cursors = g_ptr_array_new();

@@ -6,7 +6,8 @@
 enum {
     /* Zones read inside the normal calls, and inside the slow ones. */
     SPAN_BUDGET = 4000000,
-    PATH_NAMES_SHOWN = 4
+    PATH_NAMES_SHOWN = 4,
+    READ_FIRST = 20
 };
 
 typedef struct descendant {
@@ -23,7 +24,7 @@ typedef struct path_figures {
 
 /* For a name, whichever paths led to it. */
 typedef struct child_total {
-    double time, count, normal_time, normal_count, extra, caused;
+    double weight, time, count, normal_time, normal_count, extra, caused; /* by `stands_for` */
     size_t calls;
     int64_t last_call;
     uint32_t path; /* in the slowest call */
@@ -122,14 +123,17 @@ static void credit(child_study *study, const pz_suspect *call, uint32_t path, do
         g_hash_table_insert(study->totals, key, total);
     }
     const path_figures *figures = figures_of(study, path);
-    total->calls += total->last_call != call->span->id;
+    if (total->last_call != call->span->id) {
+        total->calls++;
+        total->weight += call->stands_for;
+    }
     total->last_call = call->span->id;
-    total->time += figures->time;
-    total->count += figures->count;
-    total->normal_time += figures->normal_time / study->normal_calls;
-    total->normal_count += figures->normal_count / study->normal_calls;
-    total->extra += extra;
-    total->caused += call->caused * extra / call->extra;
+    total->time += figures->time * call->stands_for;
+    total->count += figures->count * call->stands_for;
+    total->normal_time += figures->normal_time / study->normal_calls * call->stands_for;
+    total->normal_count += figures->normal_count / study->normal_calls * call->stands_for;
+    total->extra += extra * call->stands_for;
+    total->caused += call->caused * extra / call->extra * call->stands_for;
 }
 
 static void attribute(child_study *study, pz_suspect *call)
@@ -179,7 +183,7 @@ static void report(void *key, void *item, void *context)
     child_study *study = context;
     pz_inquiry *inquiry = study->inquiry;
     const child_total *total = item;
-    double calls = (double)total->calls, strength = (total->extra + total->caused) / inquiry->extra;
+    double calls = total->weight, strength = (total->extra + total->caused) / inquiry->extra;
     if (strength < PZ_WHY_FINDING_SHARE)
         return;
 
@@ -213,6 +217,23 @@ static void report(void *key, void *item, void *context)
                        g_string_free(g_string_append_c(text, '.'), false));
 }
 
+static int by_id(const void *left, const void *right)
+{
+    int64_t a = (*(pz_suspect *const *)left)->span->id, b = (*(pz_suspect *const *)right)->span->id;
+    return (a > b) - (a < b);
+}
+
+/* The slowest while the budget is sure to last, then the rest as they lie in the store. */
+static pz_suspect **reading_order(const GArray *slow)
+{
+    pz_suspect **order = g_new(pz_suspect *, slow->len);
+    for (guint i = 0; i < slow->len; i++)
+        order[i] = pz_suspect_at(slow, i);
+    if (slow->len > READ_FIRST)
+        qsort(order + READ_FIRST, slow->len - READ_FIRST, sizeof *order, by_id);
+    return order;
+}
+
 static pz_status study_calls(child_study *study, pz_error *err)
 {
     pz_inquiry *inquiry = study->inquiry;
@@ -230,15 +251,16 @@ static pz_status study_calls(child_study *study, pz_error *err)
     }
     study->budget = study->normal_calls || !inquiry->normal->len ? SPAN_BUDGET : 0;
     study->normal_calls = MAX(study->normal_calls, 1);
+    g_autofree pz_suspect **order = reading_order(inquiry->slow);
     for (guint i = 0; i < inquiry->slow->len; i++) {
         PZ_TRY(pz_why_step(inquiry, i, inquiry->slow->len, err));
-        pz_suspect *call = pz_suspect_at(inquiry->slow, i);
+        pz_suspect *call = order[i];
         if (call->victim)
             continue;
         if (!measure(study, call->span)) {
             pz_why_add_limit(inquiry,
-                             "The calls hold so many zones that the children of only the "
-                             "slowest %u were read. Ask about a zone further in.",
+                             "The calls hold so many zones that the children of only %u slow ones "
+                             "were read. Ask about a zone further in.",
                              i);
             break;
         }

@@ -20,6 +20,7 @@ typedef struct pz_suspect {
     pz_span *span;
     bool slow, victim;
     double extra;      /* its duration less the normal one */
+    double stands_for; /* how many slow calls, where they were sampled */
     double caused;     /* the time for which other slow calls waited for its locks */
     double off_cpu[2]; /* blocked and pre-empted, outside lock waits */
     double lock_wait;
@@ -37,7 +38,7 @@ typedef struct pz_inquiry {
 
     GArray *slow;   /* of pz_suspect, slowest first */
     GArray *normal; /* of pz_suspect, by id */
-    double extra;   /* summed over `slow` */
+    double extra;   /* of all slow calls, as `slow` gives it */
 } pz_inquiry;
 
 /** Counts the slow calls, and fills `slow` and `normal` with all calls or a fair sample. */

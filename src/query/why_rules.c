@@ -134,7 +134,7 @@ static pz_rule describe(const search *s, const candidate *best)
             rule.normal_high = item->value;
         } else if (i >= from && i < to) {
             rule.slow_median = hits++ == rule.slow_hits / 2 ? item->value : rule.slow_median;
-            rule.weight += item->call->extra + item->call->caused;
+            rule.weight += (item->call->extra + item->call->caused) * item->call->stands_for;
             g_hash_table_add(laps, GUINT_TO_POINTER(item->lap));
         }
     }

@@ -7,12 +7,15 @@
 #include "store/span.h"
 
 enum {
-    SLOWEST_CALLS = 100,
-    SLOW_SAMPLE = 400,
+    SLOWEST_CALLS = 50,
+    SLOW_SAMPLE = 450,
     NORMAL_SAMPLE = 20000,
     SAMPLE_MAX_BYTES = 64 << 20,
-    SPAN_BUDGET = 2000000, /* of any zone, since a scan passes over them all */
-    WINDOWS = 48,
+    /* Of any zone, since a scan passes over them all. */
+    SPANS_READ_WHOLE = 4000000,
+    SPANS_IN_WINDOWS = 500000,
+    CALLS_IN_WINDOWS = 5000,
+    WINDOWS = 32,
     SEED = 1 /* the same trace always gets the same answer */
 };
 
@@ -45,7 +48,8 @@ static double share_to_read(const pz_inquiry *inquiry)
     for (uint32_t id = 1; id <= pz_catalog_track_count(inquiry->catalog); id++)
         if (pz_catalog_track(inquiry->catalog, id)->kind == PZ_KIND_ZONE)
             spans += (double)pz_trace_track_extent(inquiry->trace, id).span_count;
-    return MAX(SPAN_BUDGET / spans, NORMAL_SAMPLE / (double)inquiry->totals->count);
+    double share = MAX(SPANS_IN_WINDOWS / spans, CALLS_IN_WINDOWS / (double)inquiry->totals->count);
+    return spans > SPANS_READ_WHOLE && share < 0.5 ? share : 1;
 }
 
 static pz_status read_windows(pz_inquiry *inquiry, double share, reservoir *slow, reservoir *normal,
@@ -141,8 +145,8 @@ pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
     g_autoptr(GPtrArray) normal_spans = g_ptr_array_new_with_free_func(g_free);
     reservoir slow = {slow_spans}, normal = {normal_spans};
     double share = share_to_read(inquiry);
-    PZ_TRY(read_windows(inquiry, share < 0.5 ? share : 1, &slow, &normal, err));
-    if (share < 0.5 && normal.offered < MIN(normal_calls / 2, NORMAL_SAMPLE / 4))
+    PZ_TRY(read_windows(inquiry, share, &slow, &normal, err));
+    if (share < 1 && normal.offered < MIN(normal_calls / 2, CALLS_IN_WINDOWS / 4))
         PZ_TRY(read_windows(inquiry, 1, &slow, &normal, err)); /* the calls come in bursts */
 
     if (slow_spans->len < why->slow_calls) {
@@ -164,7 +168,11 @@ pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
     for (guint i = 0; i < inquiry->slow->len; i++) {
         pz_suspect *call = pz_suspect_at(inquiry->slow, i);
         call->extra = (double)MAX(call->span->duration - why->normal_median, 1);
-        inquiry->extra += call->extra;
+        /* The slowest were all taken; the others stand for those that were not. */
+        call->stands_for = i < SLOWEST_CALLS ? 1
+                                             : (double)(why->slow_calls - SLOWEST_CALLS) /
+                                                   (inquiry->slow->len - SLOWEST_CALLS);
+        inquiry->extra += call->extra * call->stands_for;
     }
     return PZ_OK;
 }

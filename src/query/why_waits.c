@@ -13,6 +13,7 @@ enum {
 
 typedef struct lock_total {
     double wait, normal_wait;
+    double all_wait, all_calls; /* with the slow calls that were not examined */
     size_t calls;
     int64_t last_call, longest;
     char *story; /* of the longest wait */
@@ -94,7 +95,9 @@ static pz_span *measure(wait_study *study, pz_suspect *call)
         lock_total *total = total_for(study, wait);
         call->lock_wait += (double)part.duration;
         *(call->slow ? &total->wait : &total->normal_wait) += (double)part.duration;
+        total->all_wait += (double)part.duration * call->stands_for;
         if (call->slow && total->last_call != call->span->id) {
+            total->all_calls += call->stands_for;
             total->last_call = call->span->id;
             total->calls++;
         }
@@ -254,7 +257,7 @@ static void report_locks(wait_study *study)
     for (void *name, *item; g_hash_table_iter_next(&locks, &name, &item);) {
         const lock_total *total = item;
         double normal = total->normal_wait / study->normal_calls;
-        double share = (total->wait - normal * (double)total->calls) / inquiry->extra;
+        double share = (total->all_wait - normal * total->all_calls) / inquiry->extra;
         if (share < PZ_WHY_FINDING_SHARE || !total->story)
             continue;
         g_autofree char *calls = pz_why_some_calls(inquiry, total->calls);
@@ -278,7 +281,7 @@ static void report_off_cpu(wait_study *study, int state)
         const pz_suspect *call = pz_suspect_at(inquiry->slow, i);
         if (call->off_cpu[state] - normal >= call->extra * PZ_WHY_CALL_SHARE) {
             time += call->off_cpu[state];
-            extra += MIN(call->off_cpu[state] - normal, call->extra);
+            extra += MIN(call->off_cpu[state] - normal, call->extra) * call->stands_for;
             count++;
         }
     }
