@@ -29,6 +29,20 @@ static void zones_with_an_integer(void)
     }
 }
 
+static void zones_with_a_long_string(void)
+{
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        PZ_ZONEF("long", "i=%d url=%s", i, "/api/v1/sessions/current/zones?limit=100");
+    }
+}
+
+static void zones_with_six_values(void)
+{
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        PZ_ZONEF("six", "%d %f %s %d %f %s", i, bench_real, bench_text, i, bench_real, bench_text);
+    }
+}
+
 static void plain_locks(void)
 {
     for (int i = 0; i < BATCH_SIZE; i++) {
@@ -61,6 +75,8 @@ int main(void)
     measure("empty_2", empty_zones, NULL, 2);
     measure("integer", zones_with_an_integer, NULL, 1);
     measure("values", zones_with_values, NULL, 1);
+    measure("long", zones_with_a_long_string, NULL, 1);
+    measure("six", zones_with_six_values, NULL, 1);
     measure("function", call_batch, NULL, 1);
     measure("lock", wrapped_locks, plain_locks, 1);
     measure("plot", plot_points, NULL, 1);

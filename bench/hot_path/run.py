@@ -3,7 +3,7 @@
 """What markup costs the thread that runs it, beside the floor and other tracers.
 
 Each figure is the median of 5 runs, and a run's is the median of its batches of 10,000.
-`--no-peers` measures perfzone alone.
+`--quick` measures perfzone alone.
 """
 
 import contextlib
@@ -23,6 +23,8 @@ ROWS = [("empty", "empty zone", 1.15),
         ("empty_2", "empty zone, 2 threads", 1.15),
         ("integer", "zone with an int", None),
         ("values", "with int, double, string", 1.5),
+        ("long", "with int, 40-byte string", None),
+        ("six", "with six values", None),
         ("function", "instrumented function", None),
         ("lock", "lock and unlock, added", 2.5),
         ("plot", "plot point", 1.0),
@@ -116,7 +118,7 @@ def main() -> None:
     ours = perfzone()
     theirs = {}
     notes = []
-    for peer, measure_peer in () if "--no-peers" in sys.argv else peers.items():
+    for peer, measure_peer in () if "--quick" in sys.argv else peers.items():
         try:
             theirs[peer] = measure_peer()
         except (Unavailable, subprocess.SubprocessError) as reason:

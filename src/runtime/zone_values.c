@@ -65,8 +65,10 @@ pz_zone pz_zone_beginf(pz_site *site, const char *format, ...)
 #ifdef PZ_HAS_INLINE_PATH_
 
 #define WORD_BYTES sizeof(uint64_t)
-/* A string up to this long is copied byte by byte, which beats two calls. */
-#define SHORT_STRING_BYTES 16
+/* A string shorter than this is copied byte by byte, which beats two calls. */
+#define SHORT_STRING_BYTES 8
+/* Four of these fit in an event uncut. */
+#define QUICK_STRING_BYTES 320
 /* The head, the site, four words, and a short string for each. */
 #define QUICK_WORDS (2 + PZ_QUICK_VALUES * (1 + SHORT_STRING_BYTES / 8))
 
@@ -79,7 +81,7 @@ pz_zone pz_v1_begin_words_fully(pz_site *site, const char *format, uint64_t a, u
 /* Returns the length, or SIZE_MAX if the string is not short. */
 PZ_HOT size_t copy_short(uint8_t *out, const uint8_t *text)
 {
-#pragma GCC unroll 16
+#pragma GCC unroll 8
     for (size_t i = 0; i < SHORT_STRING_BYTES; i++) {
         uint8_t byte = text[i];
         if (byte == 0)
@@ -89,68 +91,100 @@ PZ_HOT size_t copy_short(uint8_t *out, const uint8_t *text)
     return SIZE_MAX;
 }
 
-/* Turn the addresses in `words` into lengths. Returns the end of the text, or NULL. */
-PZ_HOT uint8_t *copy_strings(uint8_t *words, uint32_t strings, uint8_t *out)
-{
-    for (; strings != 0; strings &= strings - 1) {
-        uint8_t *word = words + (unsigned)__builtin_ctz(strings) * WORD_BYTES;
-        const uint8_t *text;
+/*
+ * The steps of the quick path only jump forward to one another, so that the usual one saves no
+ * registers.
+ */
 
-        memcpy(&text, word, sizeof text);
-        uint64_t bytes = text ? copy_short(out, text) : SIZE_MAX;
-        if (bytes == SIZE_MAX)
-            return NULL;
-        memcpy(word, &bytes, sizeof bytes);
-        out += bytes;
+PZ_HOT pz_zone decline(pz_v1_writer *writer, int64_t top)
+{
+    pz_store(&writer->top, top);
+    return 0;
+}
+
+PZ_HOT pz_zone finish(pz_v1_writer *writer, int64_t top, pz_v1_word *at, const uint8_t *end)
+{
+    /* Not `writer->lane`, which a stop may have changed by now. */
+    pz_v1_lane *lane = &((pz_thread_writer *)writer)->slot->lane;
+    size_t bytes = (size_t)(end - (uint8_t *)(at + 1));
+    uint32_t low;
+    uint32_t high;
+
+    at->tag = PZ_TAG(PZ_OP_BEGIN_VALUES, bytes);
+    pz_v1_ticks(&low, &high);
+    if (PZ_UNLIKELY(high != lane->ticks_high))
+        return decline(writer, top);
+    at->ticks_low = low;
+    pz_store(&lane->cursor, at + 1 + PZ_WORDS(bytes));
+    pz_store(&writer->top, top + 1);
+    return (pz_zone)top + 1;
+}
+
+/* The word of the first string that is left. It holds an address, and is to hold a length. */
+PZ_HOT uint8_t *word_of(pz_v1_word *at, uint32_t strings)
+{
+    return (uint8_t *)(at + 1) + sizeof(uint32_t) + (unsigned)__builtin_ctz(strings) * WORD_BYTES;
+}
+
+static __attribute__((noinline)) pz_zone finish_long(pz_v1_writer *writer, int64_t top, pz_v1_word *at, uint8_t *end, uint32_t strings)
+{
+    const uint8_t *limit = (uint8_t *)((pz_thread_writer *)writer)->slot->lane.limit;
+
+    for (; strings != 0; strings &= strings - 1) {
+        size_t most = limit - end < QUICK_STRING_BYTES ? (size_t)(limit - end) : QUICK_STRING_BYTES;
+        const char *text;
+
+        memcpy(&text, word_of(at, strings), sizeof text);
+        uint64_t bytes = text ? strnlen(text, most) : most;
+        if (bytes == most)
+            return decline(writer, top);
+        memmove(end, text, bytes);
+        memcpy(word_of(at, strings), &bytes, sizeof bytes);
+        end += bytes;
     }
-    return out;
+    return finish(writer, top, at, end);
 }
 
 pz_zone pz_v1_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b, uint64_t c,
                           uint64_t d)
 {
-    uint32_t id = pz_load(&site->inline_id);
+    uint32_t number = pz_load(&site->inline_id);
+    if (PZ_UNLIKELY(__builtin_sub_overflow(number, gate, &number)))
+        return 0;
+
     pz_v1_writer *writer = pz_v1_thread;
     int64_t top = pz_peek(&writer->top);
-
-    if (PZ_UNLIKELY(id < gate || top <= 0))
+    if (PZ_UNLIKELY(top <= 0))
         return 0;
     pz_poke(&writer->top, PZ_BUSY);
     pz_compiler_barrier();
 
-    pz_v1_lane *lane = pz_peek(&writer->lane);
+    const pz_v1_lane *lane = pz_peek(&writer->lane);
     pz_v1_word *at = lane->cursor;
     if (PZ_UNLIKELY((uintptr_t)at + QUICK_WORDS * sizeof *at > (uintptr_t)lane->limit))
-        goto decline;
+        return decline(writer, top);
 
-    uint32_t number = id - gate + 1;
-    uint8_t *words = (uint8_t *)(at + 1) + sizeof number;
+    uint8_t *end = (uint8_t *)(at + 1) + sizeof number;
+    number++;
     memcpy(at + 1, &number, sizeof number);
-    memcpy(words, &a, WORD_BYTES);
-    memcpy(words + WORD_BYTES, &b, WORD_BYTES);
-    memcpy(words + 2 * WORD_BYTES, &c, WORD_BYTES);
-    memcpy(words + 3 * WORD_BYTES, &d, WORD_BYTES);
+    memcpy(end, &a, WORD_BYTES);
+    memcpy(end + WORD_BYTES, &b, WORD_BYTES);
+    memcpy(end + 2 * WORD_BYTES, &c, WORD_BYTES);
+    memcpy(end + 3 * WORD_BYTES, &d, WORD_BYTES);
 
     uint64_t plan = site->reserved;
-    uint8_t *end = copy_strings(words, PZ_PLAN_STRINGS(plan), words + PZ_PLAN_WORD_BYTES(plan));
-    if (PZ_UNLIKELY(!end))
-        goto decline;
+    end += PZ_PLAN_WORD_BYTES(plan);
+    for (uint32_t strings = PZ_PLAN_STRINGS(plan); strings != 0; strings &= strings - 1) {
+        const uint8_t *text;
 
-    size_t bytes = (size_t)(end - (uint8_t *)(at + 1));
-    uint32_t low;
-    uint32_t high;
-    at->tag = PZ_TAG(PZ_OP_BEGIN_VALUES, bytes);
-    pz_v1_ticks(&low, &high);
-    if (PZ_UNLIKELY(high != lane->ticks_high))
-        goto decline;
-    at->ticks_low = low;
-    pz_store(&lane->cursor, at + 1 + PZ_WORDS(bytes));
-    pz_store(&writer->top, top + 1);
-    return (pz_zone)top + 1;
-
-decline:
-    pz_store(&writer->top, top);
-    return 0;
+        memcpy(&text, word_of(at, strings), sizeof text);
+        uint64_t bytes = PZ_LIKELY(text) ? copy_short(end, text) : SIZE_MAX;
+        if (bytes == SIZE_MAX)
+            return finish_long(writer, top, at, end, strings);
+        memcpy(word_of(at, strings), &bytes, sizeof bytes);
+        end += bytes;
+    }
+    return finish(writer, top, at, end);
 }
 
 #endif

@@ -75,8 +75,11 @@ static void strings(void)
     g_autofree char *unterminated = g_memdup2("abcd", 4);
     g_autofree char *longest = g_strnfill(1024, 'x');
 
-    SAME_AS_PRINTF("%s|%s|%d|%s", "", "short", 5, "fifteen letters");
-    SAME_AS_PRINTF("%s %s", "sixteen letters!", "and then a good deal more than that");
+    SAME_AS_PRINTF("%s|%s|%d|%s", "", "seven..", 5, "eight...");
+    for (int length = 0; length < 340; length++) {
+        const char *text = longest + 1024 - length;
+        SAME_AS_PRINTF("%s %s %s %s", text, "seven..", text, "seven..");
+    }
     SAME_AS_PRINTF("%s %d", longest, 7);
     SAME_AS_PRINTF("[%8s] [%-8s] [%s]", "right", "left", "%s %n");
     SAME_AS_PRINTF("%.4s %.*s", unterminated, 3, unterminated);
