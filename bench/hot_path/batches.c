@@ -8,7 +8,10 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { ROUNDS = 101, MAX_THREADS = 2 };
+enum {
+    ROUNDS = 101,
+    MAX_THREADS = 2
+};
 
 double bench_real = 0.25;
 const char *bench_text = "widget";
@@ -95,6 +98,7 @@ void measure(const char *name, batch_function *batch, batch_function *baseline, 
     for (int i = 0; i < threads; i++)
         pthread_join(handles[i], NULL);
     pthread_barrier_destroy(&start);
-    printf("%s %.3f %.3f\n", name, median(ns, threads * ROUNDS), median(floor_ns, threads * ROUNDS));
+    printf("%s %.3f %.3f\n", name, median(ns, threads * ROUNDS),
+           median(floor_ns, threads * ROUNDS));
     fflush(stdout);
 }

@@ -9,7 +9,9 @@
 extern "C" {
 #endif
 
-enum { BATCH_SIZE = 10000 };
+enum {
+    BATCH_SIZE = 10000
+};
 
 /** Runs the operation BATCH_SIZE times. */
 typedef void batch_function(void);

@@ -141,11 +141,11 @@ void pz_modules_refresh(void)
 
 uint32_t pz_modules_find(uint64_t address, uint16_t *place)
 {
-    for (uint16_t i = 1; i <= used; i++) {
+    for (uint32_t i = 1; i <= used; i++) {
         const module *m = &table()[i - 1];
 
-        if (m->id != 0 && pz_module_holds(i, address)) {
-            *place = m->permanent ? 0 : i;
+        if (m->id != 0 && pz_module_holds((uint16_t)i, address)) {
+            *place = m->permanent ? 0 : (uint16_t)i;
             return m->id;
         }
     }

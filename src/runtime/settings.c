@@ -13,7 +13,10 @@
 
 bool pz_copy_text(char *out, size_t out_bytes, const char *text)
 {
-    size_t bytes = text ? strnlen(text, out_bytes) : 0;
+    if (!text)
+        text = "";
+
+    size_t bytes = strnlen(text, out_bytes);
     bool whole = bytes < out_bytes;
 
     if (!whole) {
@@ -21,8 +24,7 @@ bool pz_copy_text(char *out, size_t out_bytes, const char *text)
         for (int i = 0; i < 3 && bytes > 0 && (text[bytes] & 0xc0) == 0x80; i++)
             bytes--;
     }
-    if (bytes > 0)
-        memcpy(out, text, bytes);
+    memcpy(out, text, bytes);
     out[bytes] = 0;
     return whole;
 }

@@ -126,7 +126,8 @@ PZ_HOT uint8_t *word_of(pz_v1_word *at, uint32_t strings)
     return (uint8_t *)(at + 1) + sizeof(uint32_t) + (unsigned)__builtin_ctz(strings) * WORD_BYTES;
 }
 
-static __attribute__((noinline)) pz_zone finish_long(pz_v1_writer *writer, int64_t top, pz_v1_word *at, uint8_t *end, uint32_t strings)
+static __attribute__((noinline)) pz_zone finish_long(pz_v1_writer *writer, int64_t top,
+                                                     pz_v1_word *at, uint8_t *end, uint32_t strings)
 {
     const uint8_t *limit = (uint8_t *)((pz_thread_writer *)writer)->slot->lane.limit;
 

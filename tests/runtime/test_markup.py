@@ -68,7 +68,8 @@ class Markup(Case):
             done = self.record(scenario("markup", "sleeps"), env={"PERFZONE_CLOCK": clock})
             inside, outside = map(int, done.stdout.split())
             (duration,), = self.rows("duration_ns")
-            self.assertTrue(inside - 5000 <= duration <= outside + 5000, (inside, duration, outside))
+            self.assertGreaterEqual(duration, inside - 5000)
+            self.assertLessEqual(duration, outside + 5000)
 
     def test_the_first_start_adopts_the_environments_recording(self):
         for recorder in self.record, self.stream:

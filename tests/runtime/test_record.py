@@ -89,9 +89,10 @@ class Record(Case):
         keyboard, terminal = pty.openpty()
         self.addCleanup(os.close, keyboard)
         self.addCleanup(os.close, terminal)
-        record = self.start_command("setsid", "--ctty", harness.PERFZONE, "record", "-o", self.trace,
-                                    *scenario("processes", "handles_interrupt"), stdin=terminal,
-                                    stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+        record = self.start_command("setsid", "--ctty", harness.PERFZONE, "record", "-o",
+                                    self.trace, *scenario("processes", "handles_interrupt"),
+                                    stdin=terminal, stdout=subprocess.PIPE,
+                                    stderr=subprocess.DEVNULL)
         self.assertEqual(record.stdout.readline(), "ready\n")
         os.write(keyboard, b"\x03")
         self.assertEqual(record.wait(), 42)

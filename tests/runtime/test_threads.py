@@ -50,7 +50,8 @@ class Threads(Case):
             self.assertEqual(self.report()[0]["round"], round_number + 1)
 
     def test_a_handlers_zone_is_kept_or_counted(self):
-        made, handled = map(int, self.record(scenario("threads", "zones_in_handlers")).stdout.split())
+        done = self.record(scenario("threads", "zones_in_handlers"))
+        made, handled = map(int, done.stdout.split())
         kept = dict(self.sql("select name, count(*) from zones group by 1"))
         self.assertEqual(kept["interrupted"], made)
         self.assertEqual(kept.get("handler", 0) + self.report()[1], handled)

@@ -196,7 +196,7 @@ static void zones_in_handlers(void)
     pthread_t self = pthread_self();
     long made = 0;
 
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
     pthread_t other = start_thread(pester, &self);
     for (; handled < 200; made++) {
         PZ_ZONE("interrupted");

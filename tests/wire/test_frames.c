@@ -79,8 +79,9 @@ static void a_reader_finds_the_next_frame(void **state)
 
 static void records_come_back_and_a_cut_one_does_not(void **state)
 {
-    pz_record in = {PZ_RECORD_MODULE,
-                    .module = {1, UINT64_MAX, 0, 300, 400, 5, {(const uint8_t *)"\0id", 3}, "path"}};
+    pz_record in = {
+        PZ_RECORD_MODULE,
+        .module = {1, UINT64_MAX, 0, 300, 400, 5, {(const uint8_t *)"\0id", 3}, "path"}};
     size_t size = (size_t)(pz_record_encode(&in, payload) - payload);
     pz_bytes rest = {payload, size};
     pz_record out;

@@ -102,7 +102,7 @@ PZ_INLINE_ pz_zone pz_v1_open(pz_site *site, const char *format, A a, B b, C c, 
              PZ_OPEN_1_, PZ_OPEN_0_, 0)
 
 #define PZ_OPEN_WITH_VALUES_(...)                                                                  \
-    (0 ? pz_zone_beginf(__VA_ARGS__) : PZ_OPENER_(pz_zone_beginf, __VA_ARGS__)(__VA_ARGS__))
+    ((void)(0 && pz_zone_beginf(__VA_ARGS__)), PZ_OPENER_(pz_zone_beginf, __VA_ARGS__)(__VA_ARGS__))
 
 #endif
 #endif
