@@ -117,6 +117,28 @@ void pz_json_int(pz_json *json, const char *key, int64_t value)
     yajl_gen_integer(member(json, key), value);
 }
 
+void pz_json_ints(pz_json *json, const char *key, const int64_t *values, size_t count)
+{
+    const size_t room = count * sizeof "-9223372036854775808" + sizeof "[]";
+    g_autofree char *text = g_malloc(room);
+    char *at = text + room;
+
+    /* Written from the end, as digits come. */
+    *--at = ']';
+    for (size_t i = count; i-- > 0;) {
+        uint64_t left = values[i] < 0 ? -(uint64_t)values[i] : (uint64_t)values[i];
+        do
+            *--at = (char)('0' + left % 10);
+        while (left /= 10);
+        if (values[i] < 0)
+            *--at = '-';
+        if (i > 0)
+            *--at = ',';
+    }
+    *--at = '[';
+    yajl_gen_number(member(json, key), at, (size_t)(text + room - at));
+}
+
 void pz_json_uint(pz_json *json, const char *key, uint64_t value)
 {
     char digits[24];

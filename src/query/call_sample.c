@@ -3,13 +3,14 @@
  */
 #include "query/call_sample.h"
 
+#include "store/reader.h"
 #include "store/span.h"
 
 enum {
     SPANS_TO_READ = 4000000,
     /* About what a scan has to decode to reach a call of a rare zone. */
-    SPANS_AROUND_A_CALL = 4000,
-    SLICES = 128,
+    SPANS_AROUND_A_CALL = 16000,
+    SLICES = 192,
     /* Long texts would otherwise make a sample as large as they like. */
     SAMPLE_MAX_BYTES = 16 << 20,
     SEED = 1
@@ -107,10 +108,16 @@ pz_status pz_call_sample(pz_trace *trace, const pz_scan_filter *filter,
     if (cost <= SPANS_TO_READ)
         return pour(trace, &part, &sample, err);
 
-    /* Each slice lies at a random place in its step, so that periodic work cannot hide. */
-    double step = (double)(to - from) / SLICES, width = step * SPANS_TO_READ / cost;
-    for (int slice = 0; slice < SLICES; slice++) {
-        double start = step * slice + g_rand_double(random) * (step - width);
+    /* A slice is on one track, and the tracks take turns. It lies at a random place in its step,
+       so that periodic work cannot hide. */
+    g_autoptr(GArray) tracks = pz_selected_tracks(trace, &filter->selection);
+    guint steps = MAX(SLICES / MAX(tracks->len, 1), 1);
+    double step = (double)(to - from) / steps, width = step * SPANS_TO_READ / cost;
+    for (guint slice = 0; slice < steps * tracks->len; slice++) {
+        guint turn = slice % tracks->len, step_index = slice / tracks->len;
+        double start = step * step_index + g_rand_double(random) * (step - width);
+        part.selection.tracks = &g_array_index(tracks, uint32_t, turn);
+        part.selection.track_count = 1;
         part.selection.from = from + (int64_t)start;
         part.selection.to = MIN(from + (int64_t)(start + width), to);
         PZ_TRY(pour(trace, &part, &sample, err));

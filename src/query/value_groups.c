@@ -12,6 +12,7 @@ enum {
 #define SLOWER_RATIO 1.2
 /* One-sided p of about 0.0002, so that noise marks one of 24 groups in under 1% of runs. */
 #define SLOWER_Z 3.5
+#define SLOWER_CHANCE 0.0002
 
 typedef struct member {
     pz_reading value;
@@ -76,7 +77,7 @@ static void measure(const GPtrArray *calls, const bool *inside, pz_value_group *
 {
     size_t count = group->count, others = calls->len - count, seen = 0, others_seen = 0;
     int64_t others_median = 0;
-    double rank_sum = 0;
+    double rank_sum = 0, share_as_slow = 1; /* of all calls, as slow as the group's fastest */
 
     for (guint first = 0, end; first < calls->len; first = end) {
         int64_t duration = duration_at(calls, first);
@@ -91,13 +92,18 @@ static void measure(const GPtrArray *calls, const bool *inside, pz_value_group *
             group->p99 = seen == (count * 99 + 99) / 100 ? duration : group->p99;
             group->max = duration;
         }
+        if (before == 0 && seen > 0)
+            share_as_slow = (double)(calls->len - first) / calls->len;
         rank_sum += (double)(seen - before) * (first + 1 + end) / 2;
     }
 
     double expected = (double)count * (calls->len + 1) / 2;
     double deviation = sqrt((double)count * (double)others * (calls->len + 1) / 12);
     group->ratio = others ? (double)group->p50 / (double)others_median : NAN;
-    group->slower = group->ratio >= SLOWER_RATIO && rank_sum - expected > SLOWER_Z * deviation;
+    /* A handful of calls cannot reach the z score, however slow. One alone is no pattern. */
+    bool all_in_tail = count > 1 && pow(share_as_slow, (double)count) < SLOWER_CHANCE;
+    group->slower =
+        group->ratio >= SLOWER_RATIO && (all_in_tail || rank_sum - expected > SLOWER_Z * deviation);
 }
 
 void pz_value_groups_make(const pz_catalog *catalog, const GPtrArray *calls, const char *argument,

@@ -17,7 +17,7 @@
 
 typedef struct pz_request {
     pz_json *json;
-    /* For the routes under sessions/ID; otherwise NULL. */
+    /* For the routes under sessions/ID/; otherwise NULL. */
     const char *session;
     pz_trace *trace;
     const pz_catalog *catalog;

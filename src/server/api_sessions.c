@@ -85,9 +85,16 @@ pz_status pz_api_sessions(pz_request *request, G_GNUC_UNUSED pz_error *err)
     return PZ_OK;
 }
 
-pz_status pz_api_session(pz_request *request, G_GNUC_UNUSED pz_error *err)
+pz_status pz_api_session(pz_request *request, pz_error *err)
 {
-    pz_session_facts facts = write_this_session(request);
+    pz_session_facts facts;
+    pz_trace *trace;
+
+    if (!pz_sessions_published(request->sessions, request->item, &facts)) {
+        PZ_TRY(pz_request_open_session(request, request->item, &trace, err));
+        pz_sessions_describe(request->sessions, request->item, trace, &facts);
+    }
+    write_session(request->json, "session", &facts);
     request->again =
         strcmp(pz_request_text(request, "after", ""), label_commit(&facts).text) == 0 &&
         g_get_monotonic_time() - request->arrived_us < FOLLOW_MAX_US;

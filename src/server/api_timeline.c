@@ -11,12 +11,13 @@
 enum {
     CELLS_MAX = 4096,
     TILE_TRACKS_MAX = 256,
+    TRACKS_AT_ONCE = 32,
     TILE_BOXES_MAX = 200000,
     TILE_TEXT_MAX_BYTES = 200,
     /* Details come from the spans themselves, each of which may be in a chunk of its own. */
-    DETAILS_ALWAYS = 32,
+    DETAILS_ALWAYS = 8,
     DETAILS_US = 12000,
-    COUNTER_DETAILS_US = 40000
+    COUNTER_DETAILS_US = 60000
 };
 
 /* Keeps differences of times within 64 bits. */
@@ -91,6 +92,14 @@ static int widest_first(const void *left, const void *right)
            (a->longest_duration > b->longest_duration);
 }
 
+/* Not the wall clock, so that a busy machine gives the same tile as an idle one. */
+static int64_t thread_cpu_us(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * G_USEC_PER_SEC + used.tv_nsec / 1000;
+}
+
 /* False if time ran out. */
 static bool fetch_details(const tile *drawn)
 {
@@ -102,9 +111,9 @@ static bool fetch_details(const tile *drawn)
     }
     g_ptr_array_sort(wanted, widest_first);
 
-    int64_t stop_us = g_get_monotonic_time() + (drawn->counter ? COUNTER_DETAILS_US : DETAILS_US);
+    int64_t stop_us = thread_cpu_us() + (drawn->counter ? COUNTER_DETAILS_US : DETAILS_US);
     for (guint i = 0; i < wanted->len; i++) {
-        if (i >= DETAILS_ALWAYS && g_get_monotonic_time() > stop_us)
+        if (i >= DETAILS_ALWAYS && thread_cpu_us() > stop_us)
             return false;
         fetch_detail(drawn, wanted->pdata[i]);
     }
@@ -129,11 +138,19 @@ static double value_before(const tile *drawn, uint32_t track)
                : NAN;
 }
 
+#define WRITE_INTEGERS(name, value)                                                                \
+    do {                                                                                           \
+        for (const pz_box *box = first; box < end; box++)                                          \
+            column[box - first] = (int64_t)(value);                                                \
+        pz_json_ints(json, name, column, (size_t)(end - first));                                   \
+    } while (0)
+
 static void write_track(const tile *drawn, uint32_t track, const pz_box *first, const pz_box *end)
 {
     pz_json *json = drawn->request->json;
     pz_kind kind = pz_catalog_track(drawn->request->catalog, track)->kind;
     int64_t id_base = pz_span_id(track, 0);
+    g_autofree int64_t *column = g_new(int64_t, end - first);
     bool has_text = false;
 
     if (first == end && kind != PZ_KIND_PLOT)
@@ -143,16 +160,16 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
     if (kind == PZ_KIND_PLOT)
         pz_json_double(json, "before", value_before(drawn, track));
     pz_json_id(json, "id_base", id_base);
-    WRITE_COLUMN("start", pz_json_int, box->start - drawn->from);
-    WRITE_COLUMN("length", pz_json_int, box->end - box->start);
-    WRITE_COLUMN("depth", pz_json_int, box->depth);
-    WRITE_COLUMN("count", pz_json_uint, box->count);
-    WRITE_COLUMN("busy", pz_json_uint, box->busy);
-    WRITE_COLUMN("site", pz_json_int, box->site);
-    WRITE_COLUMN("flags", pz_json_int, box->flags);
-    WRITE_COLUMN("longest_id", pz_json_int, box->id - id_base);
-    WRITE_COLUMN("longest_offset", pz_json_int, box->longest_start - box->start);
-    WRITE_COLUMN("longest", pz_json_int, box->longest_duration);
+    WRITE_INTEGERS("start", box->start - drawn->from);
+    WRITE_INTEGERS("length", box->end - box->start);
+    WRITE_INTEGERS("depth", box->depth);
+    WRITE_INTEGERS("count", box->count);
+    WRITE_INTEGERS("busy", box->busy);
+    WRITE_INTEGERS("site", box->site);
+    WRITE_INTEGERS("flags", box->flags);
+    WRITE_INTEGERS("longest_id", box->id - id_base);
+    WRITE_INTEGERS("longest_offset", box->longest_start - box->start);
+    WRITE_INTEGERS("longest", box->longest_duration);
     for (const pz_box *box = first; box < end; box++)
         has_text |= drawn->details[box - drawn->boxes].text != NULL;
     if (has_text)
@@ -208,17 +225,13 @@ static GArray *list_tracks(const pz_catalog *catalog, const pz_selection *select
     return tracks;
 }
 
+/* A few tracks at a time, to stop before very deep ones have taken much memory. */
 static pz_status add_boxes(const pz_request *request, pz_selection selection, const GArray *tracks,
                            guint index, int64_t cells, GArray *boxes, pz_error *err)
 {
     selection.tracks = &g_array_index(tracks, uint32_t, index);
-    selection.track_count = 1;
-    PZ_TRY(pz_trace_boxes(request->trace, &selection, (uint32_t)cells, boxes, err));
-    if (boxes->len > TILE_BOXES_MAX)
-        return pz_fail(err, PZ_ERR_LIMIT,
-                       "a tile has at most %d boxes; ask for fewer tracks or cells",
-                       TILE_BOXES_MAX);
-    return PZ_OK;
+    selection.track_count = MIN(tracks->len - index, TRACKS_AT_ONCE);
+    return pz_trace_boxes(request->trace, &selection, (uint32_t)cells, boxes, err);
 }
 
 pz_status pz_api_timeline(pz_request *request, pz_error *err)
@@ -238,8 +251,13 @@ pz_status pz_api_timeline(pz_request *request, pz_error *err)
     g_autoptr(GArray) tracks =
         list_tracks(request->catalog, &selection, !pz_request_text(request, "kind", NULL));
     g_array_set_size(tracks, MIN(tracks->len, TILE_TRACKS_MAX));
-    for (guint i = 0; i < tracks->len; i++)
+    for (guint i = 0; i < tracks->len; i += TRACKS_AT_ONCE) {
         PZ_TRY(add_boxes(request, selection, tracks, i, cells, boxes, err));
+        if (boxes->len > TILE_BOXES_MAX)
+            return pz_fail(err, PZ_ERR_LIMIT,
+                           "a tile has at most %d boxes; ask for fewer tracks or cells",
+                           TILE_BOXES_MAX);
+    }
 
     double cell = (double)(selection.to - selection.from) / (double)cells;
     g_autofree detail *details = g_new0(detail, boxes->len);
@@ -298,7 +316,7 @@ pz_status pz_api_overview(pz_request *request, pz_error *err)
     double step_length = (double)(selection.to - selection.from) / (double)cells;
     g_autofree step *steps = g_new0(step, cells);
     g_autoptr(GArray) tracks = list_tracks(request->catalog, &selection, false);
-    for (guint i = 0; i < tracks->len; i++) {
+    for (guint i = 0; i < tracks->len; i += TRACKS_AT_ONCE) {
         PZ_TRY(add_boxes(request, selection, tracks, i, cells * 2, boxes, err));
         for (guint j = 0; j < boxes->len; j++)
             add_to_overview(&g_array_index(boxes, pz_box, j), selection.from, step_length, steps,

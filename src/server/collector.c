@@ -22,13 +22,6 @@
     "-??????"                                                                                      \
     "-????????????????"
 
-enum {
-    /* For events that are not yet sealed, shared out among the sessions. */
-    ALL_WRITERS_BYTES = 128 << 20,
-    WRITER_MIN_BYTES = 512 << 10,
-    WRITER_MAX_BYTES = 24 << 20
-};
-
 struct pz_collector {
     const char *dir;
     const pz_intake_setting *setting;
@@ -57,7 +50,7 @@ typedef struct turn {
     GPtrArray *joiners;
     const pz_chore *chore;
     char *halt_reason;
-    size_t writer_bytes;
+    unsigned sessions;
 } turn;
 
 bool pz_collector_session_of(const char *id, uint64_t *session)
@@ -143,7 +136,7 @@ static void take_turn(keeper *self, const turn *work)
         open_trace(self, has_joiners, &err) != PZ_OK)
         refusal = err.message;
     if (self->intake)
-        pz_intake_set_memory(self->intake, work->writer_bytes);
+        pz_intake_share(self->intake, work->sessions);
     for (guint i = 0; i < work->joiners->len; i++) {
         pz_peer *peer = work->joiners->pdata[i];
         if (!refusal) {
@@ -170,13 +163,12 @@ static void *keep(void *context)
     keeper *self = context;
     pz_collector *collector = self->collector;
 
+    pthread_setname_np(pthread_self(), "pz-session");
     pthread_mutex_lock(&collector->lock);
     while (self->intake || self->chore || self->joiners->len > 0) {
-        size_t share = ALL_WRITERS_BYTES / g_hash_table_size(collector->keepers);
         g_autoptr(GPtrArray) joiners = self->joiners;
         g_autofree char *halt_reason = g_strdup(collector->halt_reason);
-        turn work = {joiners, self->chore, halt_reason,
-                     CLAMP(share, WRITER_MIN_BYTES, WRITER_MAX_BYTES)};
+        turn work = {joiners, self->chore, halt_reason, g_hash_table_size(collector->keepers)};
         self->joiners = g_ptr_array_new();
         pthread_mutex_unlock(&collector->lock);
 

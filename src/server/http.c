@@ -23,7 +23,9 @@
 #include "server/workers.h"
 
 enum {
-    WORKERS = 6,
+    QUERY_WORKERS = 6,
+    QUERY_NICENESS = 2,
+    STATUS_WORKERS = 2,
     CLIENTS_MAX = 512,
     HEADERS_MAX_BYTES = 64 << 10,
     BODY_MAX_BYTES = 256 << 10
@@ -39,7 +41,8 @@ struct pz_http {
     const pz_access *access;
     pz_sessions *sessions;
     pz_trace_pool *pool;
-    pz_workers *workers;
+    /* Queries yield to ingest, and slow ones cannot hold up those who follow a session. */
+    pz_workers *query_workers, *status_workers;
     struct event_base *base;
     struct evhttp *server;
     struct event *interrupt, *terminate, *sweep;
@@ -64,6 +67,13 @@ static void run_query(void *job)
     else
         pz_router_answer(asker->http->sessions, asker->http->pool, &asker->exchange);
     event_active(asker->answered, 0, 0);
+}
+
+static void enqueue(client *asker)
+{
+    const pz_http *http = asker->http;
+    pz_workers_add(
+        pz_router_is_status(&asker->exchange) ? http->status_workers : http->query_workers, asker);
 }
 
 static void clear_exchange(pz_exchange *exchange)
@@ -91,8 +101,7 @@ static void on_answered(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short wh
 
 static void on_retry(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
 {
-    client *asker = context;
-    pz_workers_add(asker->http->workers, asker);
+    enqueue(context);
 }
 
 static void on_readable_during_query(evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
@@ -128,7 +137,7 @@ static void on_request(struct evhttp_request *request, void *context)
         .answer = g_string_new(NULL)};
     event_del(asker->stall);
     event_add(asker->leave, NULL);
-    pz_workers_add(http->workers, asker);
+    enqueue(asker);
 }
 
 static void on_stall(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
@@ -252,7 +261,8 @@ pz_status pz_http_new(pz_listener *listener, const pz_access *access, pz_session
     evhttp_bind_listener(http->server, pz_listener_attach(listener, base));
     http->listener = *listener;
 
-    PZ_TRY(pz_workers_start(WORKERS, run_query, &http->workers, err));
+    PZ_TRY(pz_workers_start(QUERY_WORKERS, QUERY_NICENESS, run_query, &http->query_workers, err));
+    PZ_TRY(pz_workers_start(STATUS_WORKERS, 0, run_query, &http->status_workers, err));
     *out = g_steal_pointer(&http);
     return PZ_OK;
 }
@@ -277,7 +287,8 @@ static void abandon(G_GNUC_UNUSED void *connection, void *value, G_GNUC_UNUSED v
 void pz_http_free(pz_http *http)
 {
     g_hash_table_foreach(http->clients, abandon, NULL);
-    pz_workers_stop(http->workers);
+    pz_workers_stop(http->query_workers);
+    pz_workers_stop(http->status_workers);
     evhttp_free(http->server);
     event_free(http->interrupt);
     event_free(http->terminate);

@@ -16,7 +16,14 @@
 
 enum {
     RECEIVE_BYTES = 256 << 10,
+    /* For events that are not yet sealed, shared out among the sessions. */
+    ALL_WRITERS_BYTES = 128 << 20,
+    WRITER_MIN_BYTES = 512 << 10,
+    WRITER_MAX_BYTES = 24 << 20,
+    /* Commits are further apart in a crowd, where their fixed costs would outweigh the events'. */
     COMMIT_US = 30000,
+    CROWDED_COMMIT_US = 70000,
+    CROWD = 24,
     /* Less than the smallest resend ring, so that a busy program never waits for the timer. */
     COMMIT_BYTES = 32 << 10,
     IDLE_WAIT_MS = 50,
@@ -41,6 +48,7 @@ struct pz_intake {
     feeder *feeding;
     pz_error failure; /* once a write has failed, nothing more is written */
     bool is_new, was_joined, wants_pause;
+    bool is_crowded, may_nap;
     size_t uncommitted_bytes;
     int64_t committed_us, noted_us;
 };
@@ -232,10 +240,11 @@ void pz_intake_join(pz_intake *intake, pz_peer *peer)
 static void answer(pz_intake *intake, feeder *source, int64_t now_us)
 {
     uint64_t safe = source->committed;
+    bool is_fetching = pz_fetcher_ask(source->fetcher);
 
+    intake->may_nap &= !is_fetching;
     /* A program waits briefly for its last acknowledgement, and can send files meanwhile. */
-    if (pz_fetcher_ask(source->fetcher) && stream_of(intake, source).ended &&
-        safe > source->acknowledged)
+    if (is_fetching && stream_of(intake, source).ended && safe > source->acknowledged)
         safe--;
     if (safe > source->acknowledged || now_us - source->spoke_us >= PZ_HEARTBEAT_MS * 1000) {
         pz_peer_say(source->peer, &(pz_control){PZ_CONTROL_ACK, safe});
@@ -257,17 +266,24 @@ static void pass_on_wish(pz_intake *intake)
                     &(pz_control){PZ_CONTROL_PAUSE, intake->wants_pause});
 }
 
+static int ms_until_commit(const pz_intake *intake)
+{
+    int64_t due_us = intake->committed_us + (intake->is_crowded ? CROWDED_COMMIT_US : COMMIT_US);
+    return (int)MAX((due_us - g_get_monotonic_time() + 999) / 1000, 0);
+}
+
 static void wait_and_read(pz_intake *intake, int wake_fd)
 {
     guint count = intake->feeders->len;
     g_autofree struct pollfd *polled = g_new(struct pollfd, count + 1);
-    int64_t due_us = intake->committed_us + COMMIT_US - g_get_monotonic_time();
 
     for (guint i = 0; i < count; i++)
         polled[i] = (struct pollfd){((feeder *)intake->feeders->pdata[i])->peer->fd, POLLIN};
     polled[count] = (struct pollfd){wake_fd, POLLIN};
-    poll(polled, count + 1,
-         intake->uncommitted_bytes ? (int)MAX(due_us / 1000 + 1, 0) : IDLE_WAIT_MS);
+    /* A trickle of frames can gather in the socket until a commit is due. */
+    if (intake->may_nap)
+        poll(&polled[count], 1, ms_until_commit(intake));
+    poll(polled, count + 1, intake->uncommitted_bytes ? ms_until_commit(intake) : IDLE_WAIT_MS);
 
     /* Time that this thread spent on other things is not the program's stalling. */
     int64_t now_us = g_get_monotonic_time();
@@ -289,9 +305,9 @@ void pz_intake_work(pz_intake *intake, int wake_fd)
     wait_and_read(intake, wake_fd);
 
     int64_t now_us = g_get_monotonic_time();
-    bool is_due = now_us - intake->committed_us >= COMMIT_US ||
-                  intake->uncommitted_bytes >= COMMIT_BYTES ||
+    bool is_due = ms_until_commit(intake) == 0 || intake->uncommitted_bytes >= COMMIT_BYTES ||
                   pz_ingest_count(intake->ingest).open_streams == 0;
+    intake->may_nap = intake->is_crowded && intake->uncommitted_bytes < COMMIT_BYTES;
     if (now_us - intake->noted_us >= NOTE_TIME_US)
         note_time_heard(intake);
     if (intake->uncommitted_bytes && is_due && !commit(intake))
@@ -311,9 +327,11 @@ bool pz_intake_is_done(const pz_intake *intake)
     return intake->feeders->len == 0 || intake->failure.status != PZ_OK;
 }
 
-void pz_intake_set_memory(pz_intake *intake, size_t bytes)
+void pz_intake_share(pz_intake *intake, unsigned sessions)
 {
-    pz_writer_set_memory(intake->writer, bytes);
+    pz_writer_set_memory(intake->writer,
+                         CLAMP(ALL_WRITERS_BYTES / sessions, WRITER_MIN_BYTES, WRITER_MAX_BYTES));
+    intake->is_crowded = sessions >= CROWD;
 }
 
 void pz_intake_symbols_arrived(pz_intake *intake, const pz_build_id *id)

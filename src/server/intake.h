@@ -28,7 +28,9 @@ void pz_intake_work(pz_intake *intake, int wake_fd);
 /** True when no program is connected, or the trace can no longer be written. */
 bool pz_intake_is_done(const pz_intake *intake);
 
-void pz_intake_set_memory(pz_intake *intake, size_t bytes);
+/** Takes a fair share of memory and processor time, when there are this many sessions. */
+void pz_intake_share(pz_intake *intake, unsigned sessions);
+
 void pz_intake_symbols_arrived(pz_intake *intake, const pz_build_id *id);
 void pz_intake_retain(pz_intake *intake, uint64_t max_bytes, int64_t before);
 uint64_t pz_intake_disk_bytes(const pz_intake *intake);

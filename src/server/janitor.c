@@ -18,6 +18,8 @@ enum {
     DEFAULT_MIN_FREE_BYTES = 256 << 20,
     SEGMENT_MIN_BYTES = 64 << 10,
     SEGMENT_MAX_BYTES = 64 << 20,
+    /* Opening and closing a trace changes the size of its log a little. */
+    FLOOR_SLACK_BYTES = 16 << 10,
     /* Old detail goes in steps of this fraction of the age limit, not a little every round. */
     AGE_STEPS = 32
 };
@@ -151,7 +153,7 @@ static uint64_t trim(pz_janitor *janitor, const GArray *traces, uint64_t total, 
         uint64_t after = pz_collector_do(janitor->collector, session,
                                          &(pz_chore){.max_bytes = target, .before = INT64_MIN});
         after = after ? after : before;
-        memo_of(janitor, facts[i].id)->floor_bytes = after > target ? after : 0;
+        memo_of(janitor, facts[i].id)->floor_bytes = after > target ? after + FLOOR_SLACK_BYTES : 0;
         total += after - before;
     }
     return total;

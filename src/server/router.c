@@ -119,7 +119,7 @@ static bool is_wanted(void *context, G_GNUC_UNUSED uint64_t done, G_GNUC_UNUSED 
 static pz_status run_route(const route *found, char *const *parts, pz_request *request,
                            pz_error *err)
 {
-    if (g_str_has_prefix(found->path, "sessions/*")) {
+    if (g_str_has_prefix(found->path, "sessions/*/")) {
         request->session = parts[1];
         PZ_TRY(pz_request_open_session(request, parts[1], &request->trace, err));
         request->catalog = pz_trace_catalog(request->trace);
@@ -181,6 +181,15 @@ static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, const pz_exchang
     if (status == PZ_ERR_CANCELLED)
         pz_error_set(err, status, "the query ran out of time; narrow it, or raise time_limit");
     return status == PZ_OK && request.again ? 0 : code_of_status(status);
+}
+
+bool pz_router_is_status(const pz_exchange *exchange)
+{
+    const char *path = exchange->path;
+    if (g_str_has_prefix(path, "sessions/"))
+        return !strchr(path + strlen("sessions/"), '/') || g_str_has_suffix(path, "/pause") ||
+               g_str_has_suffix(path, "/resume");
+    return strcmp(path, "sessions") == 0 || strcmp(path, "server") == 0;
 }
 
 void pz_router_answer(pz_sessions *sessions, pz_trace_pool *pool, pz_exchange *exchange)

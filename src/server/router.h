@@ -19,6 +19,9 @@ typedef struct pz_exchange {
     GString *answer;
 } pz_exchange;
 
+/** True if it asks about the server or a session, and not about what a trace holds. */
+bool pz_router_is_status(const pz_exchange *exchange);
+
 void pz_router_answer(pz_sessions *sessions, pz_trace_pool *pool, pz_exchange *exchange);
 
 /** Replaces `answer` with the API's form of an error. `code` is one that the API documents. */

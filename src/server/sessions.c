@@ -137,6 +137,17 @@ void pz_session_facts_name(pz_session_facts *facts, const pz_catalog *catalog)
         g_ascii_strtoll(pz_catalog_property(catalog, PZ_PROPERTY_LAST_HEARD), NULL, 10);
 }
 
+bool pz_sessions_published(pz_sessions *sessions, const char *id, pz_session_facts *facts)
+{
+    pthread_mutex_lock(&sessions->lock);
+    const entry *session = g_hash_table_lookup(sessions->entries, id);
+    bool is_published = session && session->source == FACTS_PUBLISHED;
+    if (is_published)
+        *facts = session->facts;
+    pthread_mutex_unlock(&sessions->lock);
+    return is_published;
+}
+
 void pz_sessions_describe(pz_sessions *sessions, const char *id, pz_trace *trace,
                           pz_session_facts *facts)
 {
@@ -151,13 +162,11 @@ void pz_sessions_describe(pz_sessions *sessions, const char *id, pz_trace *trace
             facts->zones += pz_trace_track_extent(trace, track).span_count;
     }
 
-    pthread_mutex_lock(&sessions->lock);
-    const entry *session = g_hash_table_lookup(sessions->entries, id);
-    if (session && session->source == FACTS_PUBLISHED) {
-        facts->can_pause = session->facts.can_pause;
-        facts->paused = session->facts.paused;
+    pz_session_facts live;
+    if (pz_sessions_published(sessions, id, &live)) {
+        facts->can_pause = live.can_pause;
+        facts->paused = live.paused;
     }
-    pthread_mutex_unlock(&sessions->lock);
 }
 
 static bool is_current(const entry *session, const struct stat *now)

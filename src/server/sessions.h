@@ -38,6 +38,9 @@ char *pz_sessions_path(pz_sessions *sessions, const char *id);
 /** An array of pz_session_facts, newest first. Opens only the traces that have changed. */
 GArray *pz_sessions_list(pz_sessions *sessions);
 
+/** The facts as the collector last gave them. False unless it is writing the trace. */
+bool pz_sessions_published(pz_sessions *sessions, const char *id, pz_session_facts *facts);
+
 /** The facts as an open trace has them. */
 void pz_sessions_describe(pz_sessions *sessions, const char *id, pz_trace *trace,
                           pz_session_facts *facts);

@@ -7,16 +7,13 @@
 #include <pthread.h>
 #include <sys/resource.h>
 
-enum {
-    NICENESS = 3
-};
-
 struct pz_workers {
     void (*run)(void *job);
     pthread_mutex_t lock;
     pthread_cond_t changed;
     GPtrArray *jobs;
     bool stopping;
+    int niceness;
     unsigned count;
     pthread_t threads[];
 };
@@ -25,8 +22,9 @@ static void *work(void *context)
 {
     pz_workers *workers = context;
 
+    pthread_setname_np(pthread_self(), "pz-query");
     /* On Linux this is the calling thread's own. */
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + workers->niceness);
     pthread_mutex_lock(&workers->lock);
     while (!workers->stopping) {
         if (workers->jobs->len == 0) {
@@ -42,10 +40,12 @@ static void *work(void *context)
     return NULL;
 }
 
-pz_status pz_workers_start(unsigned count, void (*run)(void *job), pz_workers **out, pz_error *err)
+pz_status pz_workers_start(unsigned count, int niceness, void (*run)(void *job), pz_workers **out,
+                           pz_error *err)
 {
     pz_workers *workers = g_malloc0(sizeof *workers + count * sizeof(pthread_t));
     workers->run = run;
+    workers->niceness = niceness;
     workers->jobs = g_ptr_array_new();
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->changed, NULL);

@@ -13,18 +13,22 @@ import streams
 
 REQUEST, PARSE, MAIN, DEPTH, TICK, REBUILD = range(1, 7)
 ITEMS = ["sword", "shield", "potion", "<img src=x>", "relic"]
+EXTRA_NS = {"relic": 9000, "crown": 50000}
 LOCK = 0x1000
 
 
 def make_recording(path):
-    """Two threads take requests inside `main`. Relics are slow; `size` is unrelated noise."""
+    """Two threads take requests inside `main`. Relics, and three crowns, are slow;
+    `size` is unrelated noise."""
     dice, calls, records = random.Random(7), [], []
     for thread in (1, 2):
         events, now = streams.Events(thread).begin(0, MAIN), 10
         for _ in range(6000):
             call = {"thread": thread, "start": now, "id": len(calls), "size": dice.randrange(999),
                     "item": dice.choices(ITEMS, (30, 30, 30, 9, 1))[0]}
-            call["parse"] = dice.randrange(100, 900) + 9000 * (call["item"] == "relic")
+            if call["id"] % 5000 == 7:
+                call["item"] = "crown"
+            call["parse"] = dice.randrange(100, 900) + EXTRA_NS.get(call["item"], 0)
             call["duration"] = call["parse"] + dice.randrange(1000, 3000)
             call["instructions"] = 3 * call["size"] + 3
             events.begin(now, REQUEST, call["id"], call["item"], call["size"])
@@ -189,9 +193,10 @@ class Answers(unittest.TestCase):
         self.assertEqual((few["x_type"], few["sampled"], sorted(few["x"])),
                          ("time", False, sorted(c["start"] for c in self.calls if end_of(c) < 100000)))
 
-    def test_only_the_value_that_is_slower_is_marked(self):
+    def test_only_the_values_that_are_slower_are_marked(self):
         arguments = self.get("arguments", name="request", time_limit=60000)["arguments"]
-        (relic,) = [group for each in arguments for group in each["groups"] if group["slower"]]
+        crown, relic = [group for each in arguments for group in each["groups"] if group["slower"]]
+        self.assertEqual((crown["value"], crown["count"]), ("crown", 3))
         durations = sorted(call["duration"] for call in self.calls if call["item"] == "relic")
         self.assertEqual((relic["value"], relic["count"], relic["p50_ns"]),
                          ("relic", len(durations), durations[(len(durations) - 1) // 2]))

@@ -1,0 +1,255 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: MIT
+"""The server under many programs, with a huge trace, and over 90 days.
+
+By default the traces have 10 and 100 million zones; with --long, 100 million and a billion, which
+takes about 5 GB in TMPDIR. Name parts (crowd, huge, months) to run only those.
+"""
+
+import contextlib
+import importlib
+import os
+import random
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Any, Callable, Iterator
+
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests" / "support"))
+servers = importlib.import_module("servers")
+streams = importlib.import_module("streams")
+
+BIN = Path(os.environ["PZ_BUILD_DIR"]) / "bin"
+LONG, QUICK = "--long" in sys.argv, "--quick" in sys.argv
+DAY = 86400 * 10**9
+STALL_NS = 20_000_000
+
+
+def row(what: str, value: float, unit: str, under: float | None = None) -> None:
+    verdict = "" if under is None else f"under {under:g}: {'met' if value < under else 'MISSED'}"
+    print(f"  {what:<52}{value:10.1f} {unit:<4}{verdict}", flush=True)
+
+
+def check(what: str, holds: bool) -> None:
+    print(f"  {what:<67}{'met' if holds else 'MISSED'}", flush=True)
+
+
+def p99(values: list[float]) -> float:
+    return sorted(values)[(len(values) * 99 + 99) // 100 - 1]
+
+
+def peak_mb(server: Any) -> float:
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) * 1024 / 1e6
+
+
+def cpu_seconds(server: Any) -> float:
+    fields = Path(f"/proc/{server.process.pid}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def timed_ms(server: Any, target: str) -> float:
+    start = time.perf_counter()
+    response = server.request(f"/api/v1/{target}")
+    assert response.status == 200, response.body
+    return (time.perf_counter() - start) * 1000
+
+
+@contextlib.contextmanager
+def running(server: Any) -> Iterator[Any]:
+    try:
+        yield server
+    finally:
+        server.stop()
+
+
+@contextlib.contextmanager
+def repeating(action: Callable[[], None], pause_seconds: float) -> Iterator[None]:
+    stop = threading.Event()
+
+    def repeat() -> None:
+        while not stop.wait(pause_seconds):
+            action()
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+class Program:
+    def __init__(self, stack: contextlib.ExitStack, output: str) -> None:
+        self.process = stack.enter_context(subprocess.Popen(
+            [BIN / "server_puppet"], env={**os.environ, "PERFZONE_OUTPUT": output},
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
+
+    def tell(self, order: str) -> None:
+        print(order, file=self.process.stdin, flush=True)
+
+    def wait(self) -> None:
+        assert self.process.stdout and self.process.stdout.readline().startswith("0")
+
+    def do(self, order: str) -> None:
+        self.tell(order)
+        self.wait()
+
+
+def visible_ms(server: Any, program: Program, session: str) -> float:
+    """From asking the program for one zone until a client that follows the session has counted it."""
+    facts = server.api(f"sessions/{session}")["session"]
+    start, zones = time.perf_counter(), facts["zones"]
+    program.do("zones 1")
+    while facts["zones"] == zones:
+        facts = server.api(f"sessions/{session}", after=facts["commit"])["session"]
+    assert server.counts(session)["work"] == zones + 1
+    return (time.perf_counter() - start) * 1000
+
+
+def crowd(folder: Path) -> None:
+    count, rate, seconds = 100, 50_000, 60 if LONG else 3 if QUICK else 12
+    print(f"{count} programs at {rate:,} zones a second each for {seconds} s, with 10 viewers")
+    with running(servers.serve(folder)) as server, contextlib.ExitStack() as programs_running:
+        probe = Program(programs_running, server.output)
+        probe.do("flush")
+        probed = server.sessions()[0]["id"]
+        quiet = [visible_ms(server, probe, probed) for _ in range(40)]
+        programs = [Program(programs_running, server.output) for _ in range(count)]
+        for program in programs:
+            program.do("wait")
+        sessions = [each["id"] for each in server.sessions() if each["id"] != probed]
+        polls: list[float] = []
+        busy: list[float] = []
+
+        def viewer(session: str) -> Callable[[], None]:
+            def poll() -> None:
+                end = int(server.api(f"sessions/{session}")["session"]["end"])
+                polls.append(timed_ms(server, f"sessions/{session}/timeline?from={end - 2 * 10**9}"))
+                polls.append(timed_ms(server, f"sessions/{session}/stats"))
+            return poll
+
+        with contextlib.ExitStack() as viewing:
+            for session in sessions[:10]:
+                viewing.enter_context(repeating(viewer(session), 0.25))
+            viewing.enter_context(repeating(lambda: busy.append(visible_ms(server, probe, probed)), 0.05))
+            start, start_cpu = time.monotonic(), cpu_seconds(server)
+            for program in programs:
+                program.tell(f"pace {rate} {seconds}")
+            for program in programs:
+                program.wait()
+            elapsed = time.monotonic() - start
+            cores = (cpu_seconds(server) - start_cpu) / elapsed
+        for program in programs:
+            program.do("flush")
+
+        stored = sum(sum(server.counts(session).values()) for session in sessions)
+        check(f"all {count * rate * seconds:,} zones are stored, and none is lost",
+              stored == count * rate * seconds and
+              not any(each["lost_events"] for each in server.sessions()))
+        row("rate that the programs kept up", stored / elapsed / 1e6, "M/s")
+        row("server's CPU", 100 * cores, "%")
+        row("server's peak memory", peak_mb(server), "MB", 512)
+        row("a viewer's query, median", statistics.median(polls), "ms")
+        row("event to visible, median, under this load", statistics.median(busy), "ms")
+        row("a viewer's query, p99", p99(polls), "ms")
+        row("event to visible, p99, on an idle server", p99(quiet), "ms", 200)
+        row("event to visible, p99, under this load", p99(busy), "ms", 200)
+
+
+def measure_trace(folder: Path, zones: int) -> dict[str, list[float]]:
+    print(f"One trace of {zones:,} zones over 16 threads")
+    trace = folder / f"{zones}.pz"
+    subprocess.run([BIN / "synthetic_trace", trace, str(zones)], check=True, capture_output=True)
+    start = time.perf_counter()
+    with running(servers.view(folder, trace)) as server:
+        route = f"sessions/{zones}"
+        end = int(server.api(f"{route}/catalog")["session"]["end"])
+        row("from starting the command to the catalog", (time.perf_counter() - start) * 1000, "ms", 100)
+
+        # Widths are spread evenly over the zoom levels, from 10 us to the whole trace.
+        dice, times = random.Random(1), dict[str, list[float]]()
+        for _ in range(1000 if LONG else 50 if QUICK else 300):
+            for name, query in (("viewport", "timeline?cells=640&"), ("statistics", "stats?")):
+                width = int(10**4 * (end / 10**4) ** dice.random())
+                low = dice.randrange(end - width + 1)
+                times.setdefault(name, []).append(
+                    timed_ms(server, f"{route}/{query}from={low}&to={low + width}"))
+        for name, values in times.items():
+            row(f"{name}, median", statistics.median(values), "ms")
+            row(f"{name}, p99", p99(values), "ms", 50)
+        for name in ("flame", "histogram", "calls", "scatter", "arguments"):
+            row(f"{name}, of the whole trace", timed_ms(server, f"{route}/{name}?name=request"), "ms")
+        row("server's peak memory", peak_mb(server), "MB", 256)
+    return times
+
+
+def huge(folder: Path) -> None:
+    largest = 10**9 if LONG else 10**7 if QUICK else 10**8
+    small, large = (measure_trace(folder, zones) for zones in (largest // 10, largest))
+    print("Query time, with ten times the zones")
+    for name in small:
+        row(f"{name}, mean", statistics.mean(large[name]) / statistics.mean(small[name]), "x", 1.5)
+        row(f"{name}, p99", p99(large[name]) / p99(small[name]), "x", 1.5)
+
+
+def bytes_in(folder: Path) -> int:
+    total = 0
+    for file in folder.glob("*.pz/*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += file.stat().st_size
+    return total
+
+
+def months(folder: Path) -> None:
+    calls_a_frame, frames = 50_000, 9000 if LONG else 180 if QUICK else 900
+    cap, step = frames * calls_a_frame * 2, 90 * DAY // frames
+    print(f"A session of 90 days and {frames * calls_a_frame:,} calls, with --max-size {cap / 1e6:g}MB")
+    dice, events = random.Random(1), streams.Events(1)
+    for _ in range(calls_a_frame):
+        events.begin(events.time + dice.randrange(step // calls_a_frame * 19 // 10), 1)
+        events.end(events.time + dice.randrange(1000, 60000))
+
+    sizes: list[int] = []
+    with running(servers.serve(folder, "--max-size", cap)) as server, \
+            contextlib.closing(streams.Sender(server.program_port).welcomed()) as sender:
+        sender.send(streams.process(), streams.thread(1, "main"), streams.site(1, "tick"),
+                    streams.site(2, "main"), streams.Events(1).begin(0, 2).record())
+        with repeating(lambda: sizes.append(bytes_in(folder / "traces")), 0.02):
+            for number in range(frames):
+                events.base = number * step
+                if number == frames // 9:
+                    sender.send(streams.Events(1).begin(events.base - STALL_NS, 1)
+                                .end(events.base).record())
+                sender.send(events.record()).acknowledged()
+
+        (session,) = server.sessions()
+        route = f"sessions/{session['id']}"
+        (track,) = server.api(f"{route}/timeline", kind="zone")["tracks"]
+        _, longest = max((duration, id_) for duration, id_, depth
+                         in zip(track["longest"], track["longest_id"], track["depth"]) if depth)
+        call = server.api(f"{route}/calls/{int(track['id_base']) + longest}")["call"]
+        check("the count is exact", server.counts(session["id"])["tick"] == frames * calls_a_frame + 1)
+        check("the full view leads to the one 20 ms call, whose day has no detail",
+              call["duration_ns"] == STALL_NS and int(call["start"]) < int(session["detail_from"]))
+        row("most on disk at any time", max(sizes) / 1e6, "MB", cap / 1e6)
+        row("detail that is left", 90 - int(session["detail_from"]) / DAY, "days")
+        row("the full view", timed_ms(server, f"{route}/timeline"), "ms", 50)
+
+
+def main() -> None:
+    parts = (crowd, huge, months)
+    for part in [each for each in parts if each.__name__ in sys.argv] or parts:
+        with tempfile.TemporaryDirectory(prefix="perfzone-bench-") as folder:
+            part(Path(folder))
+
+
+if __name__ == "__main__":
+    main()
