@@ -30,7 +30,7 @@ void pz_pt_encoder_free(pz_pt_encoder *encoder)
     g_free(encoder);
 }
 
-static void put(pz_pt_encoder *encoder, const struct pt_packet *packet)
+void pz_pt_encode_now(pz_pt_encoder *encoder, const struct pt_packet *packet)
 {
     pt_enc_sync_set(encoder->libipt, 0);
     int size = pt_enc_next(encoder->libipt, packet);
@@ -43,7 +43,7 @@ static void put(pz_pt_encoder *encoder, const struct pt_packet *packet)
 void pz_pt_encode_waiting_bits(pz_pt_encoder *encoder)
 {
     if (encoder->bit_count)
-        put(encoder,
+        pz_pt_encode_now(encoder,
             &(struct pt_packet){ppt_tnt_8, .payload.tnt = {encoder->bit_count, encoder->bits}});
     encoder->bits = encoder->bit_count = 0;
 }
@@ -58,7 +58,7 @@ void pz_pt_encode_bit(pz_pt_encoder *encoder, bool taken)
 void pz_pt_encode(pz_pt_encoder *encoder, struct pt_packet packet)
 {
     pz_pt_encode_waiting_bits(encoder);
-    put(encoder, &packet);
+    pz_pt_encode_now(encoder, &packet);
 }
 
 void pz_pt_encode_address(pz_pt_encoder *encoder, enum pt_packet_type type, uint64_t ip)
@@ -85,9 +85,9 @@ void pz_pt_encode_psb(pz_pt_encoder *encoder, uint64_t ip, const struct pt_packe
     pz_pt_encode(encoder, (struct pt_packet){ppt_psb});
     encoder->last_ip = encoder->bytes_since_psb = 0;
     for (size_t i = 0; i < status_count; i++)
-        put(encoder, &status[i]);
-    put(encoder, &(struct pt_packet){ppt_mode, .payload.mode = {pt_mol_exec, .bits.exec.csl = 1}});
+        pz_pt_encode_now(encoder, &status[i]);
+    pz_pt_encode_now(encoder, &(struct pt_packet){ppt_mode, .payload.mode = {pt_mol_exec, .bits.exec.csl = 1}});
     if (ip)
         pz_pt_encode_address(encoder, ppt_fup, ip);
-    put(encoder, &(struct pt_packet){ppt_psbend});
+    pz_pt_encode_now(encoder, &(struct pt_packet){ppt_psbend});
 }

@@ -25,6 +25,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_pt_encoder, pz_pt_encoder_free)
 void pz_pt_encode_bit(pz_pt_encoder *encoder, bool taken);
 void pz_pt_encode_waiting_bits(pz_pt_encoder *encoder);
 
+/** Ahead of the waiting bits, as a timing packet may be. */
+void pz_pt_encode_now(pz_pt_encoder *encoder, const struct pt_packet *packet);
+
 /* These write the waiting bits first. */
 
 void pz_pt_encode(pz_pt_encoder *encoder, struct pt_packet packet);
