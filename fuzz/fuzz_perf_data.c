@@ -54,7 +54,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         side->text = "absent";
         side->build_id = NULL;
     }
-    if (pz_pt_decoder_new(recording, &(pz_pt_code_options){.images = images}, &decoder, NULL) == PZ_OK)
+    if (pz_pt_decoder_new(recording, &(pz_pt_code_options){.images = images}, &decoder, NULL) ==
+        PZ_OK)
         split_into_calls(recording, decoder);
     return 0;
 }

@@ -50,8 +50,9 @@ static void put_time(walker *self, uint64_t tsc)
         pz_pt_encode_now(self->encoder,
                          &(struct pt_packet){ppt_cyc, .payload.cyc = {next - self->reported_tsc}});
         if (next % TICKS_PER_MTC == 0)
-            pz_pt_encode_now(self->encoder, &(struct pt_packet){
-                                                ppt_mtc, .payload.mtc = {next / TICKS_PER_MTC & 255}});
+            pz_pt_encode_now(
+                self->encoder,
+                &(struct pt_packet){ppt_mtc, .payload.mtc = {next / TICKS_PER_MTC & 255}});
         self->reported_tsc = next;
     }
 }
@@ -196,7 +197,11 @@ static void walk(walker *self, pz_perf_writer *writer, uint64_t instructions)
 
 int main(int argc, char **argv)
 {
-    const pz_pt_settings settings = {true, true, true, true, true,
+    const pz_pt_settings settings = {true,
+                                     true,
+                                     true,
+                                     true,
+                                     true,
                                      .mtc_period = MTC_PERIOD,
                                      .nominal_ratio = RATIO,
                                      .tsc_ctc_numerator = TICKS_PER_CRYSTAL,
@@ -212,14 +217,20 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", err.message);
         return 1;
     }
-    pz_perf_write_side(writer, &(pz_pt_side){PZ_PT_SIDE_EXEC, TID, TID, .when = 1, .text = "synthetic"});
+    pz_perf_write_side(writer,
+                       &(pz_pt_side){PZ_PT_SIDE_EXEC, TID, TID, .when = 1, .text = "synthetic"});
     pz_perf_write_side(writer, &(pz_pt_side){PZ_PT_SIDE_MAP, TID, TID, .when = 2, .text = argv[1],
                                              .address = LOAD_ADDRESS, .size = module->size});
 
     g_autoptr(pz_pt_encoder) encoder = pz_pt_encoder_new();
     g_autoptr(GRand) random = g_rand_new_with_seed(strtoul(argv[4], NULL, 10));
-    walker self = {module,    encoder,   random, find(module, "main"),
-                   FIRST_TSC, FIRST_TSC, .callbacks = {find(module, "hash_0"), find(module, "probe_0")}};
+    walker self = {module,
+                   encoder,
+                   random,
+                   find(module, "main"),
+                   FIRST_TSC,
+                   FIRST_TSC,
+                   .callbacks = {find(module, "hash_0"), find(module, "probe_0")}};
     walk(&self, writer, strtoull(argv[3], NULL, 10));
     if (pz_perf_writer_close(writer, &err) != PZ_OK) {
         fprintf(stderr, "%s\n", err.message);

@@ -128,9 +128,15 @@ static GPtrArray *list_places(const pz_pt_code_finder *finder, const char *path,
     return places;
 }
 
+static bool is_kernel_code(const char *path)
+{
+    return g_str_has_prefix(path, KERNEL) || g_str_has_suffix(path, ".ko") ||
+           g_pattern_match_simple("*/lib/modules/*.ko.*", path);
+}
+
 static void warn_missing(pz_pt_code_finder *finder, const char *path, bool has_other_build)
 {
-    if (g_str_has_prefix(path, KERNEL) || g_str_has_prefix(path, "/lib/modules/")) {
+    if (is_kernel_code(path)) {
         if (!finder->missed_kernel)
             pz_pt_recording_warn(finder->recording,
                                  "no code for the kernel: record with --kernel, which keeps a "
@@ -151,8 +157,7 @@ static pz_pt_module *search(pz_pt_code_finder *finder, const char *path, const c
     bool has_other_build = false;
 
     /* The kernel patches its own text, so only a kcore has what ran. */
-    for (guint i = 0; i <= places->len && !g_str_has_prefix(path, KERNEL) && !strstr(path, ".ko");
-         i++) {
+    for (guint i = 0; i <= places->len && !is_kernel_code(path); i++) {
         pz_pt_module *module = NULL;
         if (i < places->len)
             pz_pt_module_open(places->pdata[i], path, NULL, &module, NULL);

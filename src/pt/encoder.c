@@ -43,8 +43,8 @@ void pz_pt_encode_now(pz_pt_encoder *encoder, const struct pt_packet *packet)
 void pz_pt_encode_waiting_bits(pz_pt_encoder *encoder)
 {
     if (encoder->bit_count)
-        pz_pt_encode_now(encoder,
-            &(struct pt_packet){ppt_tnt_8, .payload.tnt = {encoder->bit_count, encoder->bits}});
+        pz_pt_encode_now(encoder, &(struct pt_packet){ppt_tnt_8, .payload.tnt = {encoder->bit_count,
+                                                                                 encoder->bits}});
     encoder->bits = encoder->bit_count = 0;
 }
 
@@ -86,7 +86,8 @@ void pz_pt_encode_psb(pz_pt_encoder *encoder, uint64_t ip, const struct pt_packe
     encoder->last_ip = encoder->bytes_since_psb = 0;
     for (size_t i = 0; i < status_count; i++)
         pz_pt_encode_now(encoder, &status[i]);
-    pz_pt_encode_now(encoder, &(struct pt_packet){ppt_mode, .payload.mode = {pt_mol_exec, .bits.exec.csl = 1}});
+    pz_pt_encode_now(
+        encoder, &(struct pt_packet){ppt_mode, .payload.mode = {pt_mol_exec, .bits.exec.csl = 1}});
     if (ip)
         pz_pt_encode_address(encoder, ppt_fup, ip);
     pz_pt_encode_now(encoder, &(struct pt_packet){ppt_psbend});

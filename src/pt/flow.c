@@ -79,7 +79,10 @@ static void lose(pz_pt_flow *flow, pz_pt_loss loss, uint64_t bytes, pz_pt_flow_s
 
 static void lose_track(pz_pt_flow *flow)
 {
-    lose(flow, PZ_PT_LOSS_MISMATCH, 0, PZ_PT_FLOW_ADRIFT);
+    bool is_at_psb = flow->has_token && flow->token.kind == PZ_PT_TOKEN_SYNC;
+
+    lose(flow, PZ_PT_LOSS_MISMATCH, is_at_psb ? 0 : pz_pt_tokens_skip_to_psb(&flow->tokens),
+         PZ_PT_FLOW_ADRIFT);
 }
 
 static void emit_note(pz_pt_flow *flow, uint64_t ip)

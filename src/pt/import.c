@@ -29,7 +29,7 @@ static pz_status decode(importer *self, pz_error *err)
         if (count % BATCHES_PER_PROGRESS == 0 &&
             !pz_progress_step(self->progress, pz_pt_decoder_bytes_read(self->decoder),
                               2 * self->recording->trace_bytes))
-            return pz_fail(err, PZ_ERR_CANCELLED, "the import was cancelled");
+            return pz_fail_cancelled(err);
     }
     pz_pt_calls_finish(&self->calls);
     pz_pt_tallies_number(&self->tallies);

@@ -61,24 +61,51 @@ static bool enter_next_piece(pz_pt_packets *packets)
     return true;
 }
 
-/* Moves to the next PSB, or to the end, and gives the bytes passed over. */
-static uint64_t find_psb(pz_pt_packets *packets)
+/* Copies the stream from `from` in this piece, on into those that follow it. Gives the size. */
+static size_t gather(const pz_pt_packets *packets, uint64_t from, uint8_t *joined, size_t room)
+{
+    size_t size = 0;
+
+    for (const pz_pt_piece *piece = packets->piece; size < room; from = 0) {
+        size_t part = MIN(piece->size - from, room - size);
+        memcpy(joined + size, piece->bytes + from, part);
+        size += part;
+        piece = piece_after(packets, piece);
+        if (!piece || piece->joint != PZ_PT_JOINT_SEAMLESS)
+            break;
+    }
+    return size;
+}
+
+/* Where in this piece the next PSB starts, though it may end in another; or the piece's size. */
+static uint64_t find_psb_in_piece(const pz_pt_packets *packets)
+{
+    const pz_pt_piece *piece = packets->piece;
+    uint64_t left = piece->size - packets->at, tail = piece->size - MIN(left, PACKET_BYTES_MAX - 1);
+    const uint8_t *psb = pz_pt_find_psb(piece->bytes + packets->at, left);
+    uint8_t joined[2 * PACKET_BYTES_MAX];
+
+    if (psb)
+        return psb - piece->bytes;
+    psb = pz_pt_find_psb(joined, gather(packets, tail, joined, sizeof joined));
+    return psb ? MIN(tail + (psb - joined), piece->size) : piece->size;
+}
+
+uint64_t pz_pt_packets_skip_to_psb(pz_pt_packets *packets)
 {
     uint64_t skipped = 0;
 
     pz_pt_packets_clear(packets);
+    if (!packets->piece && !enter_next_piece(packets))
+        return 0;
     do {
-        const pz_pt_piece *piece = packets->piece;
-        if (!piece)
-            continue;
-        const uint8_t *from = piece->bytes + packets->at;
-        const uint8_t *psb = pz_pt_find_psb(from, piece->size - packets->at);
-        if (psb) {
-            decode_from(packets, psb - piece->bytes);
-            return skipped + (psb - from);
+        uint64_t at = find_psb_in_piece(packets);
+        skipped += at - packets->at;
+        packets->at = at;
+        if (at < packets->piece->size) {
+            decode_from(packets, at);
+            break;
         }
-        skipped += piece->size - packets->at;
-        packets->at = piece->size;
     } while (enter_next_piece(packets));
     return skipped;
 }
@@ -86,7 +113,7 @@ static uint64_t find_psb(pz_pt_packets *packets)
 static pz_pt_read report_loss(pz_pt_packets *packets, pz_pt_loss loss)
 {
     packets->loss = loss;
-    packets->skipped_bytes = find_psb(packets);
+    packets->skipped_bytes = pz_pt_packets_skip_to_psb(packets);
     return PZ_PT_READ_LOSS;
 }
 
@@ -94,17 +121,8 @@ static pz_pt_read report_loss(pz_pt_packets *packets, pz_pt_loss loss)
 static int read_across_pieces(pz_pt_packets *packets, struct pt_packet *packet)
 {
     uint8_t joined[PACKET_BYTES_MAX];
-    size_t size = 0;
-    uint64_t from = packets->at;
+    size_t size = gather(packets, packets->at, joined, sizeof joined);
 
-    for (const pz_pt_piece *piece = packets->piece; size < sizeof joined; from = 0) {
-        size_t part = MIN(piece->size - from, sizeof joined - size);
-        memcpy(joined + size, piece->bytes + from, part);
-        size += part;
-        piece = piece_after(packets, piece);
-        if (!piece || piece->joint != PZ_PT_JOINT_SEAMLESS)
-            break;
-    }
     if (!size)
         return -pte_eos;
 
@@ -169,7 +187,7 @@ static void expand_address(pz_pt_packets *packets, struct pt_packet_ip *address)
 pz_pt_read pz_pt_packets_next(pz_pt_packets *packets, struct pt_packet *packet)
 {
     if (G_UNLIKELY(!packets->decoder)) {
-        uint64_t skipped = find_psb(packets);
+        uint64_t skipped = pz_pt_packets_skip_to_psb(packets);
         /* A copy of a ring buffer starts anywhere; that is no damage, but it is reported. */
         if (skipped) {
             packets->loss = PZ_PT_LOSS_SNAPSHOT;

@@ -46,6 +46,9 @@ void pz_pt_packets_clear(pz_pt_packets *packets);
 /** The address in a FUP or TIP packet comes out whole, or as 0 if it is suppressed. */
 pz_pt_read pz_pt_packets_next(pz_pt_packets *packets, struct pt_packet *packet);
 
+/** Moves to the next PSB, or to the end, and gives the bytes passed over. */
+uint64_t pz_pt_packets_skip_to_psb(pz_pt_packets *packets);
+
 /** Where in the stream the next packet starts. */
 static inline uint64_t pz_pt_packets_offset(const pz_pt_packets *packets)
 {

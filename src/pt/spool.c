@@ -229,7 +229,7 @@ static pz_status play_all(player *self, pz_pt_spool *spool, pz_error *err)
             play_record(self, &in);
         done += in.at - spool->block;
         if (!pz_progress_step(self->replay->progress, spool->written + done, 2 * spool->written))
-            return pz_fail(err, PZ_ERR_CANCELLED, "the import was cancelled");
+            return pz_fail_cancelled(err);
     }
     return PZ_OK;
 }

@@ -165,6 +165,8 @@ static void finish_step(stepper *self, task *thread, const struct user_regs_stru
     bool leaves = has_left_function(self, thread, regs->rsp);
     pz_step_log_step(self->log, thread->stream, thread->ip, thread->insn, regs->rip, leaves);
     thread->is_traced = !leaves;
+    if (regs->rsp <= thread->entry_sp)
+        thread->handler_sp = 0;
     if (regs->orig_rax == SYS_mmap || regs->orig_rax == SYS_munmap ||
         regs->orig_rax == SYS_mprotect)
         read_maps(self, thread);

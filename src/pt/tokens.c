@@ -16,6 +16,16 @@ static void forget_compound(pz_pt_tokens *tokens)
     tokens->in_psb = tokens->after_overflow = tokens->holds_note = false;
 }
 
+uint64_t pz_pt_tokens_skip_to_psb(pz_pt_tokens *tokens)
+{
+    if (tokens->in_psb || (tokens->replays && tokens->replay.type == ppt_psb))
+        return 0;
+    tokens->replays = false;
+    forget_compound(tokens);
+    pz_pt_clock_reset(&tokens->clock);
+    return pz_pt_packets_skip_to_psb(&tokens->packets);
+}
+
 static bool make_note(pz_pt_token *token, const struct pt_packet *packet, uint64_t at,
                       bool by_instruction)
 {

@@ -52,4 +52,7 @@ void pz_pt_tokens_init(pz_pt_tokens *tokens, const pz_pt_settings *settings,
                        const pz_pt_stream *stream);
 void pz_pt_tokens_next(pz_pt_tokens *tokens, pz_pt_token *token);
 
+/** Gives the bytes passed over. */
+uint64_t pz_pt_tokens_skip_to_psb(pz_pt_tokens *tokens);
+
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* pt_libipt PERF_DATA: lists a one-thread recording's addresses with libipt's own flow decoder. */
-#include <inttypes.h>
 #include <intel-pt.h>
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "pt/recording.h"

@@ -2,7 +2,8 @@
 /* Code whose every instruction the tests know, for packets that they write. It is never run. */
 
 #define FUNCTION(name, body)                                                                       \
-    __asm__(".text; .globl " #name "; .type " #name ", @function; " #name ": " body "; .size " #name ", . - " #name)
+    __asm__(".text; .globl " #name "; .type " #name ", @function; " #name ": " body                \
+            "; .size " #name ", . - " #name)
 
 FUNCTION(_start, "call outer; start_again: jmp _start");
 FUNCTION(outer, "nop; call work; outer_back: nop; outer_ret: ret");

@@ -2,7 +2,6 @@
 """What the Intel PT tests share: the maze's addresses, and ways to read what was decoded."""
 
 import functools
-import json
 import re
 import subprocess
 
@@ -66,8 +65,8 @@ class Case(harness.Case):
         return ours
 
     def query(self, trace, sql):
-        rows = json.loads(self.perfzone("sql", trace, sql, "--json").stdout)["rows"]
-        return rows
+        answer = self.perfzone_json("sql", trace, sql)
+        return [dict(zip(answer["columns"], row)) for row in answer["rows"]]
 
     def calls(self, file, *words):
         """Imports the file, and gives its zones in the order in which they began."""

@@ -5,6 +5,7 @@ import json
 import re
 
 import harness
+import servers
 from pt_case import MAZE, MAZE_BASE, Case, encode, labels, maze_recording, outline
 
 START = "psb 0 8000 10; "
@@ -76,6 +77,7 @@ class Losses(Case):
             calls = self.calls(self.script(f"{START}{wrong}; psb 0 9000 10; pge @work; tnt TN; pgd 0"))
             self.assertEqual([call["complete"] for call in calls], [0, 1])
             self.assertIn("do not fit the code", self.notices)
+            self.assertEqual("4 bytes were skipped" in self.notices, "asks" in wrong)
 
 
 class Filters(Case):
@@ -139,6 +141,22 @@ class ControlFlow(Case):
         self.assertRegex(listing, r"ptwrite rax\n.*\[ptwrite\] 0xabc\n")
         self.assertRegex(listing, r"mov cr3, rax\n.*cr3 0x7000")
         self.assertIn("enters C6", listing)
+
+
+class Routes(Case, servers.Case):
+    def test_the_viewer_gets_paths_and_a_calls_disassembly(self):
+        self.calls(self.script(START + "pge @work; tnt TN; pgd 0; " * 2 + "pge @work; tnt NTN; pgd 0; "
+                               "pge @work; tnt T"))
+        server = self.watched(servers.view(self.dir, self.dir / "calls.pz"))
+        base = f"sessions/{server.sessions()[0]['id']}/pt"
+        slow = server.api(f"{base}/paths", function="work")["paths"][1]
+        self.assertEqual((slow["parts_at"]["address"], slow["parts_at"]["taken"]),
+                         (hex(labels()["work_branch"]), False))
+        listing = server.api(f"{base}/disassembly", call=slow["slowest_call"])["instructions"]
+        self.assertEqual([insn["runs"] for insn in listing], [1] * 8 + [2] * 3 + [1])
+        server.api(f"{base}/disassembly", call=int(slow["slowest_call"]) + 1, status=404)
+        server.api(f"{base}/paths", function="absent", status=404)
+        server.api(f"{base}/paths", status=400)
 
 
 class Threads(Case):

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: MIT */
+/* Routes for traces from Intel PT: a function's paths, and one call's annotated disassembly. */
+#include "pt/paths.h"
+#include "server/api.h"
+#include "store/scan.h"
+#include "store/span.h"
+
+enum {
+    DEFAULT_PATH_LIMIT = 100
+};
+
+pz_status pz_api_pt_paths(pz_request *request, pz_error *err)
+{
+    const char *function = pz_request_text(request, "function", NULL);
+    g_autoptr(pz_pt_profile) profile = NULL;
+    g_autoptr(pz_pt_paths) paths = NULL;
+    int64_t limit = DEFAULT_PATH_LIMIT;
+
+    if (!function)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "name a function");
+    PZ_TRY(pz_request_int(request, "limit", 1, INT32_MAX, &limit, err));
+    PZ_TRY(pz_pt_profile_read(request->trace, &profile, err));
+    PZ_TRY(pz_pt_paths_find(profile, function, &paths, err));
+    pz_pt_paths_write_json(paths, limit, request->json);
+    return PZ_OK;
+}
+
+pz_status pz_api_pt_disassembly(pz_request *request, pz_error *err)
+{
+    g_autoptr(pz_pt_profile) profile = NULL;
+    g_autoptr(pz_pt_paths) paths = NULL;
+    int64_t id = 0;
+
+    PZ_TRY(pz_request_int(request, "call", 1, INT64_MAX, &id, err));
+    if (!id)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "name a call");
+    g_autofree pz_span *call = pz_trace_find_span(request->trace, id);
+    if (!call)
+        return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no such call");
+
+    const pz_site_info *site = pz_catalog_site(request->catalog, call->site);
+    PZ_TRY(pz_pt_profile_read(request->trace, &profile, err));
+    PZ_TRY(pz_pt_paths_find(profile, site->name, &paths, err));
+    const pz_pt_path_view *view = pz_pt_paths_view(paths, pz_span_number(call, site, "path"));
+    if (!view)
+        return pz_fail(err, PZ_ERR_NOT_FOUND,
+                       "this call has no path: it is incomplete, or its function has too many");
+    pz_pt_disassembly_write_json(paths, view, request->json);
+    return PZ_OK;
+}
