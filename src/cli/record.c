@@ -28,6 +28,7 @@ typedef struct recording {
     pz_ingest *ingest;
     pz_record_link *link;
     pz_child child;
+    bool preloads;
 } recording;
 
 /* `-o .` must not move someone's work aside. */
@@ -123,7 +124,11 @@ static void summarise(const recording *r, const char *program, bool quiet)
                g_strsignal(r->child.signal));
     if (r->child.has_descendants && !r->child.interrupted)
         pz_say("%s left processes running, which are recorded no further; see --wait-all", program);
-    if (totals.streams == 0)
+    if (totals.streams == 0 && r->preloads)
+        pz_say("%s recorded nothing: --locks and --memory cannot reach a statically linked or "
+               "set-user-id program",
+               program);
+    else if (totals.streams == 0)
         pz_say("%s recorded nothing: it does not use libperfzone. Link it with -lperfzone, and "
                "add markup or -finstrument-functions",
                program);
@@ -173,6 +178,7 @@ static int record(recording *r, const pz_args *args, GStrv *environment)
 static int run(const pz_args *args)
 {
     recording r = {.path = pz_args_text(args, "output", "perfzone.pz"),
+                   .preloads = pz_args_has(args, "locks") || pz_args_has(args, "memory"),
                    .child = {.exit_status = PZ_EXIT_RECORD_FAILED}};
     g_auto(GStrv) environment = g_get_environ();
     int status = pz_record_set_environment(args, &environment);

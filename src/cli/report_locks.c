@@ -81,7 +81,7 @@ pz_status pz_report_locks(const pz_report *report, pz_error *err)
     if (report->json)
         return pz_locks_json(report->json, report->trace, &report->selection, err);
     g_autoptr(GPtrArray) rows = NULL;
-    PZ_TRY(pz_locks_query(report->trace, &report->selection, &rows, err));
+    PZ_TRY(pz_locks_query(report->trace, &report->selection, true, &rows, err));
     if (rows->len == 0)
         return PZ_OK;
     print_ranking(report, rows);

@@ -22,11 +22,12 @@ pz_status pz_report_thread_states(const pz_report *report, pz_error *err)
     if (rows->len == 0)
         return PZ_OK;
     g_autoptr(pz_table) table =
-        pz_table_new("thread,>running,>blocked,>pre-empted,>blocks,>pre-emptions");
+        pz_table_new("thread,>tid,>running,>blocked,>pre-empted,>blocks,>pre-emptions");
     for (guint i = 0; i < MIN(rows->len, report->limit); i++) {
         const pz_thread_states *row = &g_array_index(rows, pz_thread_states, i);
-        add_thread(report, table, row->thread,
-                   pz_catalog_track(report->catalog, row->thread)->process);
+        const pz_track_info *thread = pz_catalog_track(report->catalog, row->thread);
+        add_thread(report, table, thread->id, thread->process);
+        pz_table_cell(table, "%lld", (long long)thread->tid);
         pz_table_text(table, pz_format_duration((double)row->running).text);
         pz_table_text(table, pz_format_duration((double)row->blocked).text);
         pz_table_text(table, pz_format_duration((double)row->preempted).text);

@@ -31,19 +31,19 @@ uint32_t pz_lock_named_site(pz_stream *stream, const char *name)
     return pz_ingest_define_site(stream->parts.ingest, &info)->id;
 }
 
-/* Waits have an allowance of their own, so that a million quiet locks cannot hide a busy one. */
+/* Waits and globals have their own allowances, so a million quiet locks cannot hide them. */
 static const pz_site_info *define_unnamed(pz_stream *stream, pz_site_info *info, uint64_t address,
                                           int64_t time)
 {
     pz_ingest *ingest = stream->parts.ingest;
-    uint32_t *made = &ingest->facts->lock_names[info->kind];
+    pz_place place = pz_modules_place(stream, address, time);
+    uint32_t *made = &ingest->facts->lock_names[info->kind == PZ_KIND_LOCK_WAIT][place.file != 0];
     if (*made >= PZ_INGEST_LOCK_NAMES_MAX) {
         info->name = "(other locks)";
         return pz_ingest_define_site(ingest, info);
     }
     uint32_t known = pz_catalog_site_count(pz_stream_catalog(stream));
-    const pz_site_info *site =
-        pz_naming_define_site(ingest, info, pz_modules_place(stream, address, time));
+    const pz_site_info *site = pz_naming_define_site(ingest, info, place);
     *made += site->id > known;
     return site;
 }

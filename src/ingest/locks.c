@@ -233,10 +233,16 @@ static void release(pz_stream *stream, lock *state, const pz_merged_event *event
 static void end_claims(pz_stream *stream, lock *state, int64_t time, uint16_t flags)
 {
     for (uint32_t i = state->claim_count; i-- > 0;) {
-        if (state->claims[i].waiting) {
-            blame_holders(stream, state, &state->claims[i], time);
-            end_wait(stream, state, &state->claims[i], time, flags, false);
+        pz_lock_claim *wait = &state->claims[i];
+        if (!wait->waiting)
+            continue;
+        /* One that may have ended in a gap must not pass for a deadlock. */
+        if (in_doubt(stream, wait)) {
+            end_wait(stream, state, wait, wait->since, PZ_SPAN_INCOMPLETE, false);
+            continue;
         }
+        blame_holders(stream, state, wait, time);
+        end_wait(stream, state, wait, time, flags, false);
     }
     while (state->claim_count > 0)
         end_hold(stream, state, &state->claims[0], time, flags);

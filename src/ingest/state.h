@@ -52,8 +52,8 @@ typedef enum pz_stream_ledger {
 typedef struct pz_ingest_facts {
     pz_ingest_totals totals;
     uint64_t origin_ns;
-    uint64_t defined_bytes; /* what the writer's catalog holds for us */
-    uint32_t lock_names[PZ_KIND_COUNT];
+    uint64_t defined_bytes;    /* what the writer's catalog holds for us */
+    uint32_t lock_names[2][2]; /* made so far, by [is a wait][is in a module] */
     bool has_origin;
 } pz_ingest_facts;
 

@@ -122,7 +122,8 @@ static void add_wait(tally *locks, const pz_span *wait)
         add_share(locks, row->stacks, stack, wait, site);
 }
 
-static pz_status fill(tally *locks, pz_trace *trace, const pz_selection *zones, pz_error *err)
+static pz_status fill(tally *locks, pz_trace *trace, const pz_selection *zones, bool details,
+                      pz_error *err)
 {
     g_autoptr(GArray) wait_tracks = pz_section_tracks(trace, zones, PZ_KIND_LOCK_WAIT);
     g_autoptr(GArray) hold_tracks = pz_section_tracks(trace, zones, PZ_KIND_LOCK_HOLD);
@@ -130,6 +131,8 @@ static pz_status fill(tally *locks, pz_trace *trace, const pz_selection *zones, 
     pz_scan_filter waits = pz_scan_all(pz_section_on(zones, wait_tracks));
     PZ_TRY(add_totals(locks, trace, &waits.selection, err));
     PZ_TRY(add_totals(locks, trace, &holds, err));
+    if (!details)
+        return PZ_OK;
     g_autoptr(pz_scan) scan = pz_scan_open(trace, &waits);
     for (const pz_span *wait; (wait = pz_scan_next(scan));)
         add_wait(locks, wait);
@@ -155,12 +158,14 @@ static int compare_rows(gconstpointer left, gconstpointer right)
     return order ? order : descending(a->holds.total, b->holds.total);
 }
 
-pz_status pz_locks_query(pz_trace *trace, const pz_selection *zones, GPtrArray **out, pz_error *err)
+pz_status pz_locks_query(pz_trace *trace, const pz_selection *zones, bool details, GPtrArray **out,
+                         pz_error *err)
 {
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func(free_row);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) shares = g_hash_table_new_full(hash_share, same_share, g_free, NULL);
-    PZ_TRY(fill(&(tally){pz_trace_catalog(trace), rows, by_name, shares}, trace, zones, err));
+    PZ_TRY(
+        fill(&(tally){pz_trace_catalog(trace), rows, by_name, shares}, trace, zones, details, err));
     g_ptr_array_sort(rows, compare_rows);
     for (guint i = 0; i < rows->len; i++) {
         const pz_lock_row *row = rows->pdata[i];
@@ -199,7 +204,7 @@ static void write_shares(pz_json *json, const char *key, const pz_trace *trace,
 pz_status pz_locks_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
 {
     g_autoptr(GPtrArray) rows = NULL;
-    PZ_TRY(pz_locks_query(trace, zones, &rows, err));
+    PZ_TRY(pz_locks_query(trace, zones, true, &rows, err));
     pz_json_array(json, "locks");
     for (guint i = 0; i < rows->len; i++) {
         const pz_lock_row *row = rows->pdata[i];

@@ -25,8 +25,11 @@ typedef struct pz_lock_row {
     GPtrArray *holders, *stacks;                /* of pz_wait_share, most time first */
 } pz_lock_row;
 
-/** Gives an array of pz_lock_row pointers, most waiting first, for g_ptr_array_unref(). */
-pz_status pz_locks_query(pz_trace *trace, const pz_selection *zones, GPtrArray **rows,
+/**
+ * Gives an array of pz_lock_row pointers, most waiting first, for g_ptr_array_unref(). The members
+ * after `failed_tries` take a scan of every wait, and are filled only with `details`.
+ */
+pz_status pz_locks_query(pz_trace *trace, const pz_selection *zones, bool details, GPtrArray **rows,
                          pz_error *err);
 
 #endif

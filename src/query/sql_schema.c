@@ -26,7 +26,7 @@ const pz_span_table pz_span_tables[] = {
      {ID, THREAD, NAME, START, DURATION, ARGUMENT("lock", "lock"), ARGUMENT("shared", "shared"),
       ARGUMENT("zone_id", "zone"), ARGUMENT("holder_thread_id", "holder_thread"),
       ARGUMENT("holder_zone_id", "holder_zone"), ARGUMENT("holder_site_id", "holder_site"),
-      ARGUMENT("stack_id", "stack"), COMPLETE}},
+      ARGUMENT("stack_id", "stack"), ARGUMENT("failed", "failed"), COMPLETE}},
     {"lock_holds", PZ_KIND_LOCK_HOLD, PZ_SQL_SPANS,
      {ID, THREAD, NAME, START, DURATION, ARGUMENT("lock", "lock"), ARGUMENT("shared", "shared"),
       ARGUMENT("zone_id", "zone"), COMPLETE}},

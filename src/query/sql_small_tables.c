@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The tables that come from the catalog and the summary tree. */
+#include "query/locks.h"
 #include "query/sql_tables.h"
 #include "query/stats.h"
 
@@ -125,32 +126,23 @@ static void fill_zone_stats(filler *f)
     }
 }
 
-static void put_lock_totals(filler *f, const pz_stats_row *row)
+static void put_lock_totals(filler *f, const pz_totals *totals)
 {
-    bool any = row && row->totals.count;
-    put_number(f, true, any ? (int64_t)row->totals.count : 0);
-    put_time(f, true, any ? (int64_t)row->totals.total : 0);
-    put_time(f, any, any ? row->totals.max : 0);
+    put_number(f, true, (int64_t)totals->count);
+    put_time(f, true, (int64_t)totals->total);
+    put_time(f, totals->count, totals->max);
 }
 
 static void fill_locks(filler *f)
 {
-    g_auto(pz_stats) waits = {0};
-    g_auto(pz_stats) holds = {0};
-    query_stats(f, PZ_KIND_LOCK_WAIT, &waits);
-    query_stats(f, PZ_KIND_LOCK_HOLD, &holds);
-    g_autoptr(GHashTable) unmatched = g_hash_table_new(g_str_hash, g_str_equal);
-    for (size_t i = 0; i < holds.count; i++)
-        g_hash_table_insert(unmatched, (void *)holds.rows[i].site->name, &holds.rows[i]);
-    for (size_t i = 0; i < waits.count + holds.count; i++) {
-        const pz_stats_row *wait = i < waits.count ? &waits.rows[i] : NULL;
-        const char *name = (wait ? wait : &holds.rows[i - waits.count])->site->name;
-        const pz_stats_row *hold = g_hash_table_lookup(unmatched, name);
-        if (!g_hash_table_remove(unmatched, name) && !wait)
-            continue;
-        put_text(f, name);
-        put_lock_totals(f, wait);
-        put_lock_totals(f, hold);
+    g_autoptr(GPtrArray) rows = NULL;
+    if (pz_locks_query(f->source->trace, &f->source->selection, false, &rows, NULL) != PZ_OK)
+        f->code = SQLITE_INTERRUPT;
+    for (guint i = 0; rows && i < rows->len; i++) {
+        const pz_lock_row *row = rows->pdata[i];
+        put_text(f, row->name);
+        put_lock_totals(f, &row->waits);
+        put_lock_totals(f, &row->holds);
         end_row(f);
     }
 }

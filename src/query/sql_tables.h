@@ -8,7 +8,7 @@
 #include "store/scan.h"
 
 enum {
-    PZ_SQL_COLUMNS_MAX = 14,
+    PZ_SQL_COLUMNS_MAX = 15,
     PZ_SQL_KEPT_SPANS = 256
 };
 

@@ -5,7 +5,7 @@
  *   kind          a track for each   site is named for   arguments
  *   ZONE          thread             the zone            the user's, then `stack` if taken
  *   LOCK_WAIT     thread             the lock            lock, shared, zone, holder_thread,
- *                                                        holder_zone, holder_site, stack
+ *                                                        holder_zone, holder_site, stack, failed
  *   LOCK_HOLD     thread             the lock            lock, shared, zone
  *   THREAD_STATE  thread             PZ_STATE_*          cpu
  *   MESSAGE       thread             its format          the user's

@@ -122,6 +122,34 @@ TEST(nobody_is_blamed_across_a_gap_or_a_pause)
     }
 }
 
+TEST(a_wait_that_ended_in_a_pause_is_no_deadlock)
+{
+    g_autoptr(made_stream) s = three_threads();
+    put_lock(s, B, 10, PZ_OP_LOCK_WAIT, LOCK, 0);
+    put_record(s, (pz_record){PZ_RECORD_PAUSE, .pause = {20, 1}});
+    put_stop(s, 90);
+    assert_kind(s, PZ_KIND_LOCK_WAIT, "b m 10..10 incomplete lock=0x10\n");
+}
+
+TEST(a_busy_lock_keeps_its_name_among_a_great_many)
+{
+    g_autoptr(made_stream) s = three_threads();
+    uint64_t now = 0;
+    for (uint64_t lock = 0x1000; lock < 0x1000 + 5 * PZ_INGEST_LOCK_NAMES_MAX; lock++) {
+        put_lock(s, A, ++now, PZ_OP_LOCK_ACQUIRE, lock, 0);
+        put_lock(s, A, ++now, PZ_OP_LOCK_RELEASE, lock, 0);
+    }
+    put_lock(s, A, 200000, PZ_OP_LOCK_ACQUIRE, 0x20, 0);
+    put_lock(s, B, 200001, PZ_OP_LOCK_FAIL, 0x20, PZ_LOCK_TRY);
+    put_lock(s, B, 200002, PZ_OP_LOCK_FAIL, LOCK, PZ_LOCK_TRY);
+    g_autoptr(pz_trace) trace = ingest_stream(s, -1, NULL);
+    assert_spans(trace, PZ_KIND_LOCK_WAIT,
+                 "b 0x20 200001..200001 lock=0x20 holder_thread=a failed=1\n"
+                 "b m 200002..200002 lock=0x10 failed=1\n");
+    assert_in_range(pz_catalog_site_count(pz_trace_catalog(trace)), PZ_INGEST_LOCK_NAMES_MAX,
+                    PZ_INGEST_LOCK_NAMES_MAX + 10);
+}
+
 TEST(a_destroyed_lock_loses_its_name)
 {
     g_autoptr(made_stream) s = three_threads();
@@ -254,6 +282,8 @@ int main(void)
         cmocka_unit_test(readers_share_and_recursion_is_one_hold),
         cmocka_unit_test(failed_tries_timeouts_and_deadlocks_name_the_holder),
         cmocka_unit_test(nobody_is_blamed_across_a_gap_or_a_pause),
+        cmocka_unit_test(a_wait_that_ended_in_a_pause_is_no_deadlock),
+        cmocka_unit_test(a_busy_lock_keeps_its_name_among_a_great_many),
         cmocka_unit_test(a_destroyed_lock_loses_its_name),
         cmocka_unit_test(live_bytes_follow_time_and_not_arrival),
         cmocka_unit_test(async_spans_join_by_name_and_id),

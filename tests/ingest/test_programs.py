@@ -49,6 +49,9 @@ class Markup(Recorded):
 
     def test_every_kind_under_record(self):
         self.check_all_kinds(self.record("all_kinds"))
+        query = ("SELECT waits, (SELECT sum(failed) FROM lock_waits) FROM locks "
+                 "WHERE name LIKE 'ledger%'")
+        self.assertEqual(self.perfzone("sql", "t.pz", query, "--csv").stdout.split()[-1], "1,1")
         text = self.perfzone("report", "t.pz").stdout
         self.assertRegex(text, r"ledger <1> +audit .* main\n")
         self.assertRegex(text, r"arena +3\.00 kB .* 1\.50 kB +2\n")
@@ -148,13 +151,16 @@ class Preloaded(Recorded):
         self.assertLess(parent["never_freed_bytes"], 5000)
 
     def test_allocations_agree_with_valgrind(self):
-        if not shutil.which("valgrind"):
-            self.skipTest("valgrind is not installed")
+        self.need_tool("valgrind")
         summary = self.run_command("valgrind", "sort", __file__).stderr.replace(",", "")
         count = int(re.search(r"(\d+) allocs", summary)[1])
         self.perfzone("record", "--memory", "-o", "t.pz", "--", "sort", __file__)
         heap = self.perfzone_json("report", "t.pz")["memory"]["pools"][0]
         self.assertEqual(heap["allocations"], count)
+
+    def test_a_static_program_is_explained(self):
+        self.run_command("cc", "-static", "-xc", "-", input="int main(void) { return 0; }")
+        self.assertIn("statically linked", self.perfzone("record", "--locks", "./a.out").stderr)
 
     def test_a_tree_at_a_path_with_a_space(self):
         moved = self.dir / "my tools"
