@@ -46,3 +46,15 @@ void pz_debug_files_by_link(const char *path, const char *link, const pz_symbol_
     for (guint i = 0; i < folders->len; i++)
         g_ptr_array_add(paths, g_build_filename(folders->pdata[i], beside, link, NULL));
 }
+
+void pz_debug_files_by_pdb_name(const char *windows_path, const pz_symbol_search *search,
+                                GPtrArray *paths)
+{
+    g_autofree char *path = g_strdelimit(g_strdup(windows_path), "\\", '/');
+    g_autofree char *name = g_path_get_basename(path);
+    g_autoptr(GPtrArray) folders = debug_folders(search);
+    for (guint i = 0; i < folders->len; i++)
+        g_ptr_array_add(paths, g_build_filename(folders->pdata[i], name, NULL));
+    /* Last, because the last failure is the one that the user is told. */
+    g_ptr_array_add(paths, g_build_filename(search->root ? search->root : ".", name, NULL));
+}

@@ -94,7 +94,7 @@ static int make_image(const pz_build_id *id)
 
 static void start_symbolizer(pdb_symbols *pdb)
 {
-    const char *const argv[] = {pdb->program, "--obj=" IMAGE_PATH, "--no-inlines",
+    const char *const argv[] = {pdb->program,          "--obj", IMAGE_PATH, "--no-inlines",
                                 "--output-style=JSON", NULL};
     /* Its options could come from the environment, and its debug files from the network. */
     g_auto(GStrv) environment = g_environ_unsetenv(
@@ -211,34 +211,38 @@ static void close_pdb(pz_symbols *symbols)
     g_free(pdb);
 }
 
-static bool read_pdb(void *pdb, uint64_t offset, void *out, size_t bytes)
+static bool read_pdb(void *fd, uint64_t offset, void *out, size_t bytes)
 {
-    return pz_read_at(((pdb_symbols *)pdb)->fd, out, bytes, offset);
+    return pz_read_at(*(int *)fd, out, bytes, offset);
 }
 
 static pz_status open_pdb(const char *path, const pz_symbol_search *search, pz_symbols **out,
                           pz_error *err)
 {
     (void)search;
-    const char *program = g_getenv("PERFZONE_LLVM_SYMBOLIZER");
-    program = program && *program ? program : "llvm-symbolizer";
-    pdb_symbols *pdb = g_new0(pdb_symbols, 1);
-    *pdb = (pdb_symbols){.base.reader = &pz_pdb_reader,
-                         .program = g_find_program_in_path(program),
-                         .texts = g_string_chunk_new(4096),
-                         .channel = -1};
-    g_autoptr(pz_symbols) symbols = &pdb->base;
-    if ((pdb->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
-        return pz_fail_errno(err, "%s", path);
-    pz_pdb_id id;
-    if (!pz_pdb_read_id(&(pz_pdb_file){read_pdb, pdb, lseek(pdb->fd, 0, SEEK_END)}, &id))
-        return pz_fail(err, PZ_ERR_FORMAT, "%s: the PDB is damaged or cut short", path);
-    symbols->build_id = pz_build_id_of(&id, sizeof id);
-    if (!pdb->program)
+    const char *name = g_getenv("PERFZONE_LLVM_SYMBOLIZER");
+    name = name && *name ? name : "llvm-symbolizer";
+    g_autofree char *program = g_find_program_in_path(name);
+    if (!program)
         return pz_fail(err, PZ_ERR_UNSUPPORTED,
                        "reading a PDB needs %s: install LLVM, or set PERFZONE_LLVM_SYMBOLIZER",
-                       program);
-    *out = g_steal_pointer(&symbols);
+                       name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return pz_fail_errno(err, "%s", path);
+    pz_pdb_id id;
+    if (!pz_pdb_read_id(&(pz_pdb_file){read_pdb, &fd, lseek(fd, 0, SEEK_END)}, &id)) {
+        close(fd);
+        return pz_fail(err, PZ_ERR_FORMAT, "%s: the PDB is damaged or cut short", path);
+    }
+
+    pdb_symbols *pdb = g_new(pdb_symbols, 1);
+    *pdb = (pdb_symbols){.base = {&pz_pdb_reader, pz_build_id_of(&id, sizeof id)},
+                         .program = g_steal_pointer(&program),
+                         .fd = fd,
+                         .channel = -1,
+                         .texts = g_string_chunk_new(4096)};
+    *out = &pdb->base;
     return PZ_OK;
 }
 

@@ -54,11 +54,8 @@ static GPtrArray *list_places(const char *path, const char *debug_path, const pz
     if (search->root)
         g_ptr_array_add(places, g_build_filename(search->root, named, NULL));
     g_ptr_array_add(places, g_strdup(named));
-    /* A Windows path means nothing here, so a PDB is also sought by its name alone. */
-    const char *last_backslash = debug_path && named == debug_path ? strrchr(named, '\\') : NULL;
-    if (last_backslash)
-        g_ptr_array_add(
-            places, g_build_filename(search->root ? search->root : ".", last_backslash + 1, NULL));
+    if (debug_path && *debug_path)
+        pz_debug_files_by_pdb_name(debug_path, search, places);
     return places;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Built with -finstrument-functions, so its zones get their names only from its PDB. */
-#include <perfzone/perfzone.h>
+#include <stdio.h>
 
 static volatile int total;
 
@@ -18,5 +18,5 @@ static void fall_asleep(void)
 int main(void)
 {
     fall_asleep();
-    return pz_connection_wait(60000) == PZ_OK ? 0 : 1;
+    return getchar() == EOF ? 0 : 1; /* stays for the upload until its input ends */
 }

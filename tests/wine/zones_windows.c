@@ -50,8 +50,13 @@ static void CALLBACK run_fiber(void *home)
 int main(int argc, char **argv)
 {
     char reason[256];
-    if (!pz_is_recording() || pz_connection_wait(60000) != PZ_OK)
+    if (!pz_is_recording())
         FAIL("not recording: %s", pz_last_error(reason, sizeof reason));
+    while (pz_connection_wait(100) == PZ_ERR_TIMEOUT) {
+        if (*pz_last_error(reason, sizeof reason))
+            puts(reason);
+        fflush(stdout);
+    }
     pz_lock_name(&queue_lock, "queue");
 
     /* Deleting a fiber is not the end of the thread that it ran on. */
