@@ -238,7 +238,7 @@ static bool probe(pz_etw_session *session, pz_counter_event *failure)
 /* Spares the machine a logger that the program never closed. */
 static void stop_loggers(void)
 {
-    if (pz_threads_were_killed() || !TryAcquireSRWLockExclusive(&sessions_lock))
+    if (!TryAcquireSRWLockExclusive(&sessions_lock))
         return;
     for (pz_etw_session *session = sessions; session; session = session->next)
         pz_etw_logger_stop(&session->logger);
@@ -259,10 +259,7 @@ static pz_etw_session *create(const ULONG *sources, uint32_t count, pz_counter_e
     memcpy(session->logger.sources, sources, count * sizeof *sources);
 
     if (pz_etw_logger_start(&session->logger, failure)) {
-        static bool exit_is_watched;
-        if (!exit_is_watched)
-            pz_at_program_exit(stop_loggers);
-        exit_is_watched = true;
+        pz_at_program_exit(PZ_EXIT_COUNTERS, stop_loggers);
         ULONG error = start_consuming(session);
         if (error != ERROR_SUCCESS)
             pz_counter_event_refuse(failure, PZ_COUNT_NO_RESOURCES,

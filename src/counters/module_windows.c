@@ -30,26 +30,37 @@ void pz_find_system_function(const char *dll, const char *name, void *function)
     memcpy(function, &found, sizeof found);
 }
 
-void pz_at_program_exit(void (*run)(void))
+static void (*volatile exit_steps[PZ_EXIT_STEP_COUNT])(void);
+
+/* A C runtime that the program does not use runs its list only as it is unloaded. */
+static void run_exit_steps(void)
+{
+    BOOLEAN(NTAPI * threads_were_killed)(void);
+    pz_find_system_function("ntdll.dll", "RtlDllShutdownInProgress", &threads_were_killed);
+    if (threads_were_killed && threads_were_killed())
+        return;
+    for (size_t i = 0; i < PZ_EXIT_STEP_COUNT; i++)
+        if (exit_steps[i])
+            exit_steps[i]();
+}
+
+void pz_at_program_exit(pz_exit_step step, void (*run)(void))
 {
     static const char *const lists[][2] = {{"ucrtbase.dll", "_crt_atexit"},
                                            {"ucrtbased.dll", "_crt_atexit"},
                                            {"msvcrt.dll", "atexit"}};
+    static volatile LONG is_listed;
+    exit_steps[step] = run;
+    if (InterlockedExchange(&is_listed, TRUE))
+        return;
     if (own_module(GET_MODULE_HANDLE_EX_FLAG_PIN) == GetModuleHandleW(NULL)) {
-        atexit(run);
+        atexit(run_exit_steps);
         return;
     }
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         int (*add)(void (*)(void));
         pz_find_system_function(lists[i][0], lists[i][1], &add);
         if (add)
-            add(run);
+            add(run_exit_steps);
     }
-}
-
-bool pz_threads_were_killed(void)
-{
-    BOOLEAN(NTAPI * is_shutting_down)(void);
-    pz_find_system_function("ntdll.dll", "RtlDllShutdownInProgress", &is_shutting_down);
-    return is_shutting_down && is_shutting_down();
 }

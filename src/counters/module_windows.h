@@ -7,14 +7,18 @@
 
 bool pz_module_is_dll(void);
 
-/**
- * Keep the module loaded for good, and call `run` when the program calls exit(). It may be called
- * twice, or after the other threads have been killed; see pz_threads_were_killed().
- */
-void pz_at_program_exit(void (*run)(void));
+/* In this order, because a recording that ends still waits for its zones' counters. */
+typedef enum pz_exit_step {
+    PZ_EXIT_RECORDING,
+    PZ_EXIT_COUNTERS,
+    PZ_EXIT_STEP_COUNT
+} pz_exit_step;
 
-/** Whether ExitProcess() is under way. Nothing may then be waited for. */
-bool pz_threads_were_killed(void);
+/**
+ * Keep the module loaded for good, and make `run` that step of the program's exit(). It may run
+ * twice, but never after ExitProcess() has killed the other threads.
+ */
+void pz_at_program_exit(pz_exit_step step, void (*run)(void));
 
 /** Store a function of a loaded system DLL in the pointer at `function`; NULL if it has none. */
 void pz_find_system_function(const char *dll, const char *name, void *function);

@@ -31,18 +31,11 @@ __attribute__((section(".CRT$XLCZ"), used))
 #endif
     const PIMAGE_TLS_CALLBACK pz_on_loader_event = on_loader_event;
 
-static void on_program_exit(void)
-{
-    const pz_os_hooks *hooks = installed;
-    if (hooks && !pz_threads_were_killed())
-        hooks->program_exit();
-}
-
 void pz_os_install_hooks(const pz_os_hooks *hooks)
 {
     watch_slot = TlsAlloc();
     installed = hooks;
-    pz_at_program_exit(on_program_exit);
+    pz_at_program_exit(PZ_EXIT_RECORDING, hooks->program_exit);
 }
 
 void pz_os_remove_hooks(void)
