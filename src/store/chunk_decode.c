@@ -82,17 +82,21 @@ static void get_words(pz_input *from, const pz_choice *entry, int64_t time, uint
     }
 }
 
-/** The choices of one context: a plain END, then the rest by number. */
-typedef struct menu {
-    uint32_t first, count;
-} menu;
+/*
+ * A context's choices lie together: a plain END, then the rest by number. Its menu is where they
+ * start, and in the high half how many there are.
+ */
+typedef uint64_t menu;
 
 typedef struct decoder {
     pz_input from[PZ_CHUNK_COLUMNS];
-    pz_choice *choices; /* context by context */
-    menu *menus;
+    pz_choice *choices;
+    menu outermost;
+    menu *inner_menus; /* beside `choices`: what a BEGIN opens, or 0 */
     uint64_t *previous;
 } decoder;
+
+static const menu ONE_CHOICE = UINT64_C(1) << 32;
 
 static bool get_choices(decoder *state)
 {
@@ -100,26 +104,33 @@ static bool get_choices(decoder *state)
     uint32_t count = (uint32_t)pz_get_at_most(head, MIN(PZ_CHUNK_EVENTS, pz_input_left(head)));
     uint32_t previous_count = 0;
     g_autofree pz_choice *listed = g_new(pz_choice, count + 1);
-    state->menus = g_new0(menu, count + 1);
+    g_autofree menu *menus = g_new0(menu, count + 1);
 
     for (pz_choice *choice = listed; choice < listed + count; choice++) {
         choice->context = (uint16_t)pz_get_at_most(head, count);
         choice->op = (uint32_t)pz_get_at_most(head, UINT32_MAX);
         choice->shape = pz_get_number(head);
         choice->inner_context = (uint16_t)pz_get_at_most(head, count);
-        choice->number = (uint16_t)++state->menus[choice->context].count;
+        choice->number = (uint16_t)((menus[choice->context] += ONE_CHOICE) / ONE_CHOICE);
         choice->previous_at = previous_count;
         previous_count += pz_shape_count(choice->shape);
         if (!is_valid(choice))
             return false;
     }
     for (uint32_t context = 0, first = 0; context <= count; context++) {
-        state->menus[context].first = first;
-        first += ++state->menus[context].count;
+        /* A context with only its END borrows the first one, so that places fit 16 bits. */
+        uint32_t others = (uint32_t)(menus[context] / ONE_CHOICE);
+        menus[context] += ONE_CHOICE + (others ? first : 0);
+        first += others ? others + 1 : 0;
     }
+    state->outermost = menus[0];
     state->choices = g_new0(pz_choice, 2 * count + 1);
-    for (const pz_choice *choice = listed; choice < listed + count; choice++)
-        state->choices[state->menus[choice->context].first + choice->number] = *choice;
+    state->inner_menus = g_new0(menu, 2 * count + 1);
+    for (const pz_choice *choice = listed; choice < listed + count; choice++) {
+        uint32_t place = (uint32_t)menus[choice->context] + choice->number;
+        state->choices[place] = *choice;
+        state->inner_menus[place] = choice->op & PZ_RUN_BEGIN ? menus[choice->inner_context] : 0;
+    }
     state->previous = g_new0(uint64_t, previous_count + 1);
     return true;
 }
@@ -142,6 +153,70 @@ __attribute__((noinline)) static bool join(const pz_input *low, uint16_t *restri
     return true;
 }
 
+/*
+ * Events are decoded in three short loops, each of which fits the registers. Begins and ends come
+ * in no order that a branch could predict, so none of them branches on that.
+ */
+
+/* Turns each event's number into its place in `choices`. */
+__attribute__((noinline)) static bool find_places(const decoder *state, uint16_t *numbers,
+                                                  size_t count)
+{
+    g_autofree menu *stack = g_new(menu, count + 2);
+    const menu *inner_menus = state->inner_menus;
+    menu current = stack[0] = state->outermost;
+
+    for (size_t i = 0, depth = 0; i < count; i++) {
+        if (PZ_UNLIKELY(numbers[i] >= current / ONE_CHOICE))
+            return false;
+        size_t place = (uint32_t)current + numbers[i];
+        menu inner = inner_menus[place], outer = stack[depth], is_end = -(menu)(inner == 0);
+        numbers[i] = (uint16_t)place;
+        stack[depth + 1] = current;
+        current = inner | (outer & is_end);
+        depth = depth + 1 + (is_end & (-1 - (size_t)(depth > 0)));
+    }
+    return true;
+}
+
+/* Fills in the ops, and gives how many of the events took a duration. */
+__attribute__((noinline)) static size_t merge_steps(const pz_choice *choices,
+                                                    const uint16_t *places, const uint16_t *steps,
+                                                    const uint16_t *durations, size_t count,
+                                                    uint32_t *ops, uint16_t *merged)
+{
+    size_t duration_count = 0, before = 0;
+    for (size_t i = 0; i < count; i++) {
+        size_t op = choices[places[i]].op, is_duration = before & ~op & PZ_RUN_BEGIN;
+        size_t step = steps[i - duration_count], duration = durations[duration_count];
+        merged[i] = (uint16_t)(step ^ ((step ^ duration) & -is_duration));
+        ops[i] = (uint32_t)op;
+        duration_count += is_duration;
+        before = op;
+    }
+    return duration_count;
+}
+
+__attribute__((noinline)) static bool add_up(decoder *state, const uint16_t *places,
+                                             const uint16_t *steps, size_t count, int64_t time,
+                                             pz_events *events)
+{
+    const uint32_t *ops = events->ops + events->count;
+    int64_t *times = events->times + events->count;
+    for (size_t i = 0; i < count; i++) {
+        if (PZ_UNLIKELY(steps[i] == PZ_LONG_STEP))
+            time += pz_get_between(&state->from[PZ_CHUNK_LONG_STEPS], -PZ_TIME_MAX - time,
+                                   PZ_TIME_MAX - time);
+        else if (PZ_UNLIKELY((time += steps[i]) > PZ_TIME_MAX))
+            return false;
+        times[i] = time;
+        if (ops[i] & (PZ_RUN_SPAN | PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS))
+            get_words(state->from, &state->choices[places[i]], time, state->previous, events);
+    }
+    events->count += (uint32_t)count;
+    return true;
+}
+
 static bool get_events(decoder *state, int64_t time, pz_events *events)
 {
     pz_input *from = state->from;
@@ -154,45 +229,16 @@ static bool get_events(decoder *state, int64_t time, pz_events *events)
         return true;
 
     /* Durations follow the other steps. Damage may send either reader on, but not out. */
-    g_autofree uint16_t *numbers = g_new0(uint16_t, 3 * count);
-    g_autofree menu *stack = g_new(menu, count + 2);
-    uint16_t *steps = numbers + count;
-    if (!join(&from[PZ_CHUNK_CHOICE_LOW], numbers) || !join(&from[PZ_CHUNK_STEP_LOW], steps) ||
-        !join(&from[PZ_CHUNK_DURATION_LOW], steps + step_count))
+    g_autofree uint16_t *places = g_new0(uint16_t, 3 * count + 1);
+    uint16_t *steps = places + count, *durations = steps + step_count, *merged = steps + count + 1;
+    if (!join(&from[PZ_CHUNK_CHOICE_LOW], places) || !join(&from[PZ_CHUNK_STEP_LOW], steps) ||
+        !join(&from[PZ_CHUNK_DURATION_LOW], durations) || !find_places(state, places, count))
         return false;
 
     pz_events_reserve(events, (uint32_t)count);
-    uint32_t *ops = events->ops + events->count, before = 0;
-    int64_t *times = events->times + events->count;
-    const pz_choice *choices = state->choices;
-    const menu *menus = state->menus;
-    size_t depth = 0, duration_count = 0;
-    stack[0] = menus[0];
-
-    /* Begins and ends come in no order that a branch could predict, so there is none on them. */
-    for (size_t i = 0; i < count; i++) {
-        if (PZ_UNLIKELY(numbers[i] >= stack[depth].count))
-            return false;
-        const pz_choice *choice = &choices[stack[depth].first + numbers[i]];
-        size_t op = ops[i] = choice->op, begins = op & PZ_RUN_BEGIN;
-        stack[depth + 1] = menus[choice->inner_context];
-        depth += 2 * begins - (depth + begins > 0);
-
-        size_t is_duration = before & ~op & PZ_RUN_BEGIN, as_step = i - duration_count;
-        int64_t step = steps[as_step + ((step_count + duration_count - as_step) & -is_duration)];
-        duration_count += is_duration;
-        before = (uint32_t)op;
-        if (PZ_UNLIKELY(step == PZ_LONG_STEP))
-            step =
-                pz_get_between(&from[PZ_CHUNK_LONG_STEPS], -PZ_TIME_MAX - time, PZ_TIME_MAX - time);
-        times[i] = time += step;
-        if (PZ_UNLIKELY(time > PZ_TIME_MAX))
-            return false;
-        if (op & (PZ_RUN_SPAN | PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS))
-            get_words(from, choice, time, state->previous, events);
-    }
-    events->count += (uint32_t)count;
-    return duration_count == count - step_count;
+    return merge_steps(state->choices, places, steps, durations, count, events->ops + events->count,
+                       merged) == count - step_count &&
+           add_up(state, places, merged, count, time, events);
 }
 
 bool pz_chunk_decode(const pz_columns *columns, pz_events *events)
@@ -209,7 +255,7 @@ bool pz_chunk_decode(const pz_columns *columns, pz_events *events)
     for (int i = 0; i < PZ_CHUNK_COLUMNS; i++)
         sound &= !state.from[i].failed;
     g_free(state.choices);
-    g_free(state.menus);
+    g_free(state.inner_menus);
     g_free(state.previous);
     return sound;
 }
