@@ -20,19 +20,6 @@ static pz_status (*const sections[])(const pz_report *, pz_error *) = {
 #include "cli/report_sections.def"
 };
 
-pz_selection pz_report_select(const pz_report *report, pz_kind kind, GArray **tracks)
-{
-    pz_selection selection = report->selection;
-    bool is_of_thread = kind <= PZ_KIND_GAP;
-    *tracks = report->threads && is_of_thread
-                  ? pz_tracks_of_threads(report->catalog, report->threads, kind)
-                  : NULL;
-    selection.kind = kind;
-    selection.tracks = *tracks ? (const uint32_t *)(void *)(*tracks)->data : NULL;
-    selection.track_count = *tracks ? (*tracks)->len : 0;
-    return selection;
-}
-
 bool pz_report_shows_zone(const pz_report *report, const char *name)
 {
     const GPtrArray *patterns = report->zone_patterns;

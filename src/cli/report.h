@@ -23,9 +23,6 @@ typedef struct pz_report {
 /** Whether --zone lets a zone of that name through. */
 bool pz_report_shows_zone(const pz_report *report, const char *name);
 
-/** The report's selection for another kind. It lasts as long as `*tracks`, a g_autoptr. */
-pz_selection pz_report_select(const pz_report *report, pz_kind kind, GArray **tracks);
-
 /** Prints a heading and a table, or nothing if the trace has no such data; or adds JSON members. */
 #define PZ_REPORT_SECTION(name) pz_status name(const pz_report *report, pz_error *err);
 #include "cli/report_sections.def"
