@@ -59,13 +59,14 @@ export function formatNumber(value: number | null): string {
   if (value === null) return NOT_MEASURED;
   const size = Math.abs(value);
   if (size > 0 && (size < 0.1 || size >= 1e15)) return value.toPrecision(3);
-  return size >= 1000 && size < 1e5 ? formatCount(value) : scaled(PLAIN, value);
+  return size >= 1000 && size < 1e4 ? formatCount(value) : scaled(PLAIN, value);
 }
 
 export function formatPercent(fraction: number | null): string {
   if (fraction === null || !Number.isFinite(fraction)) return NOT_MEASURED;
   const size = Math.abs(fraction);
   if (size > 0 && size < 0.0001) return fraction > 0 ? '<0.01%' : '0%';
+  if (size >= 0.995 && size < 1) return `${Math.trunc(1000 * fraction) / 10}%`;
   return `${(100 * fraction).toFixed(size >= 0.0995 || size === 0 ? 0 : size >= 0.00995 ? 1 : 2)}%`;
 }
 

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import type { Page } from 'playwright-core';
 import { stop, until } from './stage';
-import { drag, rowLabel, setting, stageForTests, tab, viewWhere } from './user';
+import { drag, pointAt, region, rowLabel, setting, stageForTests, tab, viewWhere } from './user';
 
 const stage = stageForTests();
 
@@ -53,6 +53,12 @@ test('two browsers follow one session, and one pauses it for both', async () => 
   await bob.getByRole('button', { name: 'Resume recording' }).click();
   await shownState(ann, 'live');
   await seeItAdvance(ann);
+  await tab(ann, 'SQL');
+  await ann.getByLabel('Query').fill("SELECT id FROM gaps WHERE cause = 'paused'");
+  await ann.getByRole('button', { name: 'Run' }).click();
+  await region(ann, 'Result').getByRole('link').click();
+  await region(ann, 'Selected call').getByText('Gap', { exact: true }).waitFor();
+  await pointAt(ann, 'indexer', 0.5, 'nothing recorded');
 
   await tab(bob, 'Statistics');
   const beats = bob.getByRole('row').filter({ hasText: 'heartbeat' }).getByRole('cell').nth(1);

@@ -101,6 +101,11 @@ test('names and arguments are text on every page', async () => {
     .filter({ hasText: `text=${MARKUP}` })
     .click();
   await seen(region(page, 'Arguments'));
+  await page.getByRole('button', { name: 'Messages' }).click();
+  await region(page, 'Search results')
+    .locator('a.line')
+    .getByText(MARKUP, { exact: true })
+    .waitFor();
   await page.keyboard.press('z');
   await seen(page.getByRole('heading', { level: 1 }));
   await seen(region(page, 'Calls'));
@@ -168,6 +173,25 @@ test('colouring by slowness picks out the stall', async () => {
   assert.ok((await redness()) < 2);
   await page.getByLabel('Colour by').selectOption('slowness');
   await until('it is red', async () => (await redness()) > 2);
+
+  await page.mouse.dblclick(point.x, point.y);
+  const { start, duration } = stall();
+  await viewWhere(page, ({ from, to }) => from < start && to > start && to - from < 1.5 * duration);
+  assert.equal(setting(page, 'call'), stall().id);
+});
+
+test('counters show in the panel, and colour the timeline', async (context) => {
+  const [value] = sql(`SELECT value FROM zone_counters WHERE zone_id = ${stall().id}`);
+  if (!value) {
+    context.skip('perf_event_open is refused here');
+    return;
+  }
+  const page = await open(`timeline?call=${stall().id}`);
+  const shown = await region(page, 'Counters').innerText();
+  assert.match(shown.replaceAll(',', ''), new RegExp(`task-clock\\s+${value}`));
+  await page.getByLabel('Colour by').selectOption('task-clock');
+  await page.locator('.legend').waitFor();
+  await pointAt(page, 'frontend', 0.55, 'Counter: ');
 });
 
 test('statistics of a range agree with SQL, and sort', async () => {

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Sets this session, and other runs of its build, against earlier ones.
+import { Fragment } from 'react';
 import type { Diff, Metric, Origin, Verdict, ZoneChange } from '../api/analysis';
 import { type Session, type SessionList, amount } from '../api/types';
 import { useQuery } from '../api/useQuery';
-import { NOT_MEASURED, formatDate, formatNumber, formatPercent } from '../quantities';
+import { NOT_MEASURED, formatDate, formatNumber, formatPercent, formatRatio } from '../quantities';
 import { go, useRoute } from '../state/route';
 import { useAmountFormat, useTrace } from '../state/trace';
 import { Card } from '../ui/Card';
@@ -13,6 +14,8 @@ import { ZoneLink } from '../ui/ZoneLink';
 
 /** No session has a slash in its id, since that is a file's name. */
 const SEPARATOR = '/';
+
+const MOST_SUMMARIES = 8;
 
 const METRIC_TITLES: Partial<Record<string, string>> = {
   count: 'Calls',
@@ -32,6 +35,7 @@ const VERDICT_TONES: Partial<Record<Verdict, string>> = {
 
 function signedPercent(fraction: number | null): string {
   if (fraction === null) return NOT_MEASURED;
+  if (fraction >= 9) return formatRatio(1 + fraction);
   return (fraction < 0 ? '−' : '+') + formatPercent(Math.abs(fraction));
 }
 
@@ -103,11 +107,16 @@ function Comparison({ diff }: { diff: Diff }) {
       <Card title="Verdict">
         <div className="prose">
           <p className="headline">{diff.headline}</p>
-          {decided.slice(0, 10).map(({ name, summary }) => (
-            <p key={name}>
-              <ZoneLink name={name} /> {summary}
-            </p>
-          ))}
+          {decided.length > 0 && (
+            <div className="changes">
+              {decided.slice(0, MOST_SUMMARIES).map(({ name, summary }) => (
+                <Fragment key={name}>
+                  <ZoneLink name={name} />
+                  <span>{summary}</span>
+                </Fragment>
+              ))}
+            </div>
+          )}
           {diff.notes.map((note) => (
             <p key={note} className="muted">
               {note}

@@ -120,9 +120,11 @@ export function FlamePage() {
   const query = useTraceQuery<{ nodes: FlameNode[] } & Covered>('flame', useScope());
   return (
     <div className="page">
-      <ScopeBar answer={query.data} />
+      <ScopeBar answer={query.data}>
+        <h1>Flame graph</h1>
+      </ScopeBar>
       <Card
-        title="Flame graph"
+        title="Merged calls"
         hint="Width is total time, over all calls with the same callers. Click a block to zoom."
         tools={<Filter onChange={setFilter} />}
       >

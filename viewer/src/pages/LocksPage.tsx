@@ -132,7 +132,7 @@ export function LocksPage() {
   return (
     <div className="page">
       <ScopeBar answer={query.data}>
-        <h1>Locks</h1>
+        <h1>Lock contention</h1>
       </ScopeBar>
       <Answer to={query}>{(data) => <LockTables {...data} />}</Answer>
     </div>

@@ -19,6 +19,8 @@ interface Result {
   truncated: boolean;
 }
 
+const TIME_LIMIT_MS = 30_000;
+
 const EXAMPLES = {
   'Zones by self time': 'SELECT * FROM zone_stats\nORDER BY self_ns DESC',
   'Calls over 10 ms':
@@ -47,7 +49,9 @@ function columnsOf({ columns, rows }: Result): Column<Cell[]>[] {
 
 function Results({ sql }: { sql: string }) {
   const { session } = useTrace();
-  const query = useQuery<Result>(sessionPath(session.id, 'sql') + queryString({ q: sql }));
+  const query = useQuery<Result>(
+    sessionPath(session.id, 'sql') + queryString({ q: sql, time_limit: TIME_LIMIT_MS }),
+  );
   const { rows, truncated } = query.data ?? {};
   const hint = rows && (truncated ? 'The first ' : '') + countOf(rows.length, 'row');
   return (

@@ -6,8 +6,8 @@ import { IconButton } from '../ui/Icon';
 const SECTIONS: Record<string, [keys: string[], meaning: string][]> = {
   Moving: [
     [['W', 'S', 'Wheel'], 'Zoom in and out'],
-    [['A', 'D', 'Drag'], 'Move along'],
-    [['Shift + wheel'], 'Move along'],
+    [['A', 'D', 'Drag', 'Shift + wheel'], 'Move along'],
+
     [['Alt + wheel'], 'Scroll the tracks'],
     [['0'], 'Show the whole trace'],
     [['L'], 'Follow a live session'],
@@ -21,8 +21,7 @@ const SECTIONS: Record<string, [keys: string[], meaning: string][]> = {
     [['Z'], 'Open its zone’s page'],
   ],
   Ranges: [
-    [['Shift + drag'], 'Select a range for statistics'],
-    [['Drag the ruler'], 'The same'],
+    [['Shift + drag', 'Drag the ruler'], 'Select a range'],
     [['M'], 'Make the call the range'],
     [['Esc'], 'Clear the call, then the range'],
   ],

@@ -17,6 +17,7 @@ export type Setting =
   | 'toggled' // rows that are folded or unfolded against their default
   | 'colour'
   | 'q'
+  | 'in' // the kind of span whose text is searched
   | 'range' // FROM..TO that statistics cover
   | 'threads'
   | 'by'

@@ -6,10 +6,18 @@ import { countOf, formatCount } from '../quantities';
 import { toCall } from '../state/places';
 import { amend, hrefFor, useRoute } from '../state/route';
 import { useAmountFormat } from '../state/trace';
+import { Choice } from '../ui/Choice';
 import { IconButton } from '../ui/Icon';
 import { KIND_NAMES } from '../ui/kinds';
 import { Answer, Notice } from '../ui/Notice';
 import { Swatch, ZoneLink } from '../ui/ZoneLink';
+
+const SEARCHED = { zone: 'Zones', message: 'Messages', async: 'Async spans' };
+
+export function useSearchedKind(): keyof typeof SEARCHED {
+  const { in: kind } = useRoute().settings;
+  return kind === 'message' || kind === 'async' ? kind : 'zone';
+}
 
 function Results({ names, calls, more, partial }: SearchAnswer) {
   const format = useAmountFormat();
@@ -35,7 +43,9 @@ function Results({ names, calls, more, partial }: SearchAnswer) {
       )}
       <section>
         <h3>
-          {more ? `The ${formatCount(calls.length)} slowest calls` : countOf(calls.length, 'call')}
+          {more
+            ? `The first ${formatCount(calls.length)} matches`
+            : `${formatCount(calls.length)} found`}
         </h3>
         {partial && <p className="warning">The search ran out of time, so there may be more.</p>}
         {calls.map((call) => (
@@ -47,9 +57,15 @@ function Results({ names, calls, more, partial }: SearchAnswer) {
           >
             <span className="spacer">
               <Swatch name={call.name} />
-              {call.name} <span className="muted">{call.text}</span>
+              {call.kind === 'message' ? (
+                call.text
+              ) : (
+                <>
+                  {call.name} <span className="muted">{call.text}</span>
+                </>
+              )}
             </span>
-            {format(amount(call, 'duration'))}
+            {format(call.kind === 'message' ? Number(call.start) : amount(call, 'duration'))}
           </a>
         ))}
       </section>
@@ -64,6 +80,14 @@ export function SearchPanel({ query }: { query: Query<SearchAnswer> }) {
         <h2>Search results</h2>
         <IconButton icon="close" label="Close the search" onClick={() => amend({ q: null })} />
       </header>
+      <section>
+        <Choice
+          label="Search in"
+          options={SEARCHED}
+          value={useSearchedKind()}
+          onChange={(kind) => amend({ in: kind === 'zone' ? null : kind })}
+        />
+      </section>
       <Answer to={query}>{(data) => <Results {...data} />}</Answer>
     </section>
   );

@@ -4,7 +4,7 @@ import type { CallDetail, SearchAnswer } from '../api/types';
 import { CallPanel } from '../call/CallPanel';
 import { useRoute } from '../state/route';
 import { useTraceQuery } from '../state/trace';
-import { SearchPanel } from './SearchPanel';
+import { SearchPanel, useSearchedKind } from './SearchPanel';
 import { Timeline } from './Timeline';
 
 const SEARCH_EVERY_MS = 5000;
@@ -12,7 +12,13 @@ const SEARCH_EVERY_MS = 5000;
 export function TimelinePage() {
   const { call, q } = useRoute().settings;
   const detail = useTraceQuery<CallDetail>(call ? `calls/${encodeURIComponent(call)}` : null);
-  const search = useTraceQuery<SearchAnswer>(q ? 'search' : null, { q }, SEARCH_EVERY_MS);
+  const kind = useSearchedKind();
+  const sort = kind === 'message' ? 'start' : 'duration';
+  const search = useTraceQuery<SearchAnswer>(
+    q ? 'search' : null,
+    { q, kind, sort },
+    SEARCH_EVERY_MS,
+  );
   return (
     <div className="timeline-page">
       <Timeline

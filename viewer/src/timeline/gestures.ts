@@ -7,6 +7,7 @@ import { wholeView } from './paint/strips';
 import type { Scene } from './scene';
 
 const CLICK_SLOP_PIXELS = 3;
+const DOUBLE_CLICK_MS = 500;
 const WHEEL_ZOOM_PER_PIXEL = 0.003;
 const PINCH_ZOOM_PER_PIXEL = 0.012;
 const PIXELS_PER_WHEEL_LINE = 32;
@@ -40,6 +41,10 @@ interface Drag {
   click: (event: PointerEvent) => void;
 }
 
+function apart(a: MouseEvent, b: MouseEvent): boolean {
+  return Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) > CLICK_SLOP_PIXELS;
+}
+
 function onDrag(
   element: HTMLElement,
   signal: AbortSignal,
@@ -53,9 +58,7 @@ function onDrag(
   };
   const move = (event: PointerEvent) => {
     if (active?.down.pointerId !== event.pointerId) return;
-    const { clientX, clientY } = active.down;
-    active.moved ||=
-      Math.hypot(event.clientX - clientX, event.clientY - clientY) > CLICK_SLOP_PIXELS;
+    active.moved ||= apart(active.down, event);
     if (active.moved) active.drag.move(event);
   };
   const release = (event: PointerEvent) => {
@@ -71,6 +74,9 @@ function onDrag(
 }
 
 class Gestures {
+  /** Its click opens a panel, so by a second click the tracks have moved under the pointer. */
+  private firstClick: { event: PointerEvent; hit: Hit | null } | null = null;
+
   constructor(
     private readonly scene: Scene,
     private readonly actions: Actions,
@@ -111,7 +117,7 @@ class Gestures {
         elements.scroller.scrollTop += last.clientY - event.clientY;
         last = event;
       },
-      click: (event) => this.actions.select(this.hitOf(event)?.id ?? null),
+      click: (event) => this.click(event),
     };
   }
 
@@ -140,8 +146,16 @@ class Gestures {
     this.actions.hover(hit && { hit, clientX: event.clientX, clientY: event.clientY });
   }
 
-  zoomToBox(event: MouseEvent): void {
-    const hit = this.hitOf(event);
+  click(event: PointerEvent): void {
+    const first = this.firstClick?.event;
+    const soon = first && event.timeStamp - first.timeStamp < DOUBLE_CLICK_MS;
+    if (soon && !apart(first, event)) return;
+    this.firstClick = { event, hit: this.hitOf(event) };
+    this.actions.select(this.firstClick.hit?.id ?? null);
+  }
+
+  zoomToBox(): void {
+    const hit = this.firstClick?.hit;
     if (!hit?.boxes.length[hit.index]) return;
     const from = hit.tileFrom + BigInt(hit.boxes.start[hit.index] ?? 0);
     const length = BigInt(hit.boxes.length[hit.index] ?? 0);
@@ -193,7 +207,7 @@ export function listenForGestures(scene: Scene, actions: Actions, signal: AbortS
     canvas.addEventListener('wheel', (event) => gestures.wheel(event), { signal, passive: false });
   tracks.addEventListener('pointermove', (event) => gestures.hover(event), options);
   tracks.addEventListener('pointerleave', () => actions.hover(null), options);
-  tracks.addEventListener('dblclick', (event) => gestures.zoomToBox(event), options);
+  tracks.addEventListener('dblclick', () => gestures.zoomToBox(), options);
   scroller.addEventListener('scroll', () => scene.repaint(), options);
   addEventListener('resize', () => scene.repaint(), options);
   addEventListener('keydown', (event) => gestures.key(event), options);

@@ -47,7 +47,7 @@ const SHAPES: Record<Kind, { levelHeight: number; usualLevels: number }> = {
   frame: { levelHeight: 30, usualLevels: 1 },
   async: { levelHeight: 16, usualLevels: 3 },
   plot: { levelHeight: 38, usualLevels: 1 },
-  allocation: { levelHeight: 3, usualLevels: 10 },
+  allocation: { levelHeight: 9, usualLevels: 4 },
 };
 const THREAD_LANES: Kind[] = ['thread_state', 'message', 'zone', 'lock_hold', 'lock_wait', 'gap'];
 

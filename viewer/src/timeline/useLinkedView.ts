@@ -68,7 +68,7 @@ export function useLinkedView(
     else if (span >= NARROWEST_SPAN && span < 1e18) camera.follow(span);
     else if (call) camera.show(viewAround(call));
     else if (state === 'live' && !waiting) camera.follow(FIRST_FOLLOWED_SPAN);
-    else camera.show(wholeTrace(camera.end));
+    else if (!waiting || camera.view.span <= NARROWEST_SPAN) camera.show(wholeTrace(camera.end));
     scene.repaint();
 
     const given = Boolean(range ?? follow);

@@ -45,8 +45,11 @@ function Calls({ calls, kind }: { calls: Call[]; kind: Kind }) {
       wide: true,
     },
   ];
-  if (hasDuration(kind))
-    columns.push(numberColumn('Duration', (call) => amount(call, 'duration'), format));
+  if (hasDuration(kind)) {
+    const length = (call: Call) => amount(call, 'duration');
+    const show = (call: Call) => (call.complete ? '' : '≥ ') + format(length(call));
+    columns.push({ ...numberColumn('Duration', length), show });
+  }
   if (kind === 'zone') columns.push(numberColumn('Self', (call) => amount(call, 'self'), format));
   for (const name of counters) {
     const value = (call: Call) =>
@@ -76,9 +79,11 @@ interface Props {
   zone: Parameters;
   kind: Kind;
   picked: Durations | null;
+  /** Only this order lists incomplete calls. */
+  byStart?: boolean;
 }
 
-export function CallsCard({ zone, kind, picked }: Props) {
+export function CallsCard({ zone, kind, picked, byStart }: Props) {
   const format = useAmountFormat();
   const [limit, setLimit] = useState(FIRST_LIMIT);
   const { arg, value, low, high } = Object.fromEntries(
@@ -89,12 +94,12 @@ export function CallsCard({ zone, kind, picked }: Props) {
     ...{ arg, value, low, high },
     min_duration: picked?.low,
     max_duration: picked?.high,
-    sort: hasDuration(kind) ? 'duration' : 'start',
+    sort: byStart ? 'start' : 'duration',
     limit,
   });
 
   const { calls = [], more, partial } = query.data ?? {};
-  const which = `The ${hasDuration(kind) ? 'slowest' : 'first'} ${formatCount(calls.length)}`;
+  const which = `The ${byStart ? 'first' : 'slowest'} ${formatCount(calls.length)}`;
   return (
     <Card
       title="Calls"

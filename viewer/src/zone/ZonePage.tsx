@@ -34,9 +34,14 @@ function Findings({ name, kind, zone, histogram }: Props) {
   const format = useAmountFormat();
   const range = parseRange(useRoute().settings.durations);
   const picked = range && { low: Number(range.from), high: Number(range.to) - 1 };
-  if (!hasDuration(kind)) return <CallsCard zone={zone} kind={kind} picked={null} />;
+  if (!hasDuration(kind)) return <CallsCard zone={zone} kind={kind} picked={null} byStart />;
   if (histogram.count === 0)
-    return <Notice title="No complete call ends here">Try another range or thread.</Notice>;
+    return (
+      <>
+        <Notice title="No complete call ends here">Try another range or thread.</Notice>
+        <CallsCard zone={zone} kind={kind} picked={null} byStart />
+      </>
+    );
 
   const [p99, max] = [amount(histogram, 'p99') ?? 0, amount(histogram, 'max') ?? 0];
   const pickedTail = picked && picked.high >= max && picked.low > (amount(histogram, 'min') ?? 0);
