@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import type { CDPSession, Page } from 'playwright-core';
 import { Stage } from '../tests/stage';
 
-const OPENINGS = 5;
+const OPENINGS = 3;
 const ZOOMS = [4, 1e2, 1e4, 1e6];
 const ROUNDS = 3;
 const WINDOW = { viewport: { width: 1920, height: 1080 } };
@@ -50,6 +50,8 @@ async function measureOpening(stage: Stage, url: string): Promise<void> {
     await page.goto(`${url}icon.svg`);
     floors.push(await page.evaluate(() => new Promise<number>(requestAnimationFrame)));
     await stage.closePages();
+    // That page has no icon of its own, which the browser remarks on.
+    stage.complaints.length = 0;
     pictures.push((await openViewer(stage, url)).ms);
     await stage.closePages();
   }

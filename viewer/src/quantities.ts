@@ -30,8 +30,6 @@ const PLAIN: Scales = [
   [1e12, ' T'],
 ];
 
-const grouped = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
-
 function scaled(scales: Scales, value: number | null): string {
   if (value === null) return NOT_MEASURED;
   let [size, name] = scales[0];
@@ -42,7 +40,10 @@ function scaled(scales: Scales, value: number | null): string {
 }
 
 export function formatCount(count: number | bigint | null): string {
-  return count === null ? NOT_MEASURED : grouped.format(count);
+  if (count === null) return NOT_MEASURED;
+  // Intl would do this too, but loading it delays the first picture.
+  const digits = typeof count === 'bigint' ? count.toString() : count.toFixed(0);
+  return digits.replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
 /** "1 call", "2,000 calls". */

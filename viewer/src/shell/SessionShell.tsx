@@ -57,7 +57,7 @@ function Tabs({ page }: { page: string }) {
 export function SessionShell({ id, server }: { id: string; server: ServerInfo | null }) {
   const { page } = useRoute();
   const { session, error } = useLiveSession(id);
-  const catalog = useQuery<Catalog>(session && sessionPath(id, 'catalog'), {
+  const catalog = useQuery<Catalog>(sessionPath(id, 'catalog'), {
     revision: session?.commit,
     everyMs: CATALOG_EVERY_MS,
   });

@@ -51,7 +51,17 @@ const SHAPES: Record<Kind, { levelHeight: number; usualLevels: number }> = {
 };
 const THREAD_LANES: Kind[] = ['thread_state', 'message', 'zone', 'lock_hold', 'lock_wait', 'gap'];
 
-const naturally = new Intl.Collator('en', { numeric: true });
+/** Puts "worker 9" before "worker 10". */
+function byLabel(tracks: Track[]): Track[] {
+  const keyOf = (track: Track) =>
+    labelOf(track)[0]
+      .toLowerCase()
+      .replace(/\d+/g, (digits) => digits.padStart(20, '0'));
+  return tracks
+    .map((track) => ({ track, key: keyOf(track) }))
+    .sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key))
+    .map(({ track }) => track);
+}
 
 function grouped<Key>(tracks: Track[], keyOf: (track: Track) => Key): Map<Key, Track[]> {
   const groups = new Map<Key, Track[]>();
@@ -159,8 +169,8 @@ class Builder {
         if (!this.addHeading(heading, first.group_name === SELF_GROUP && first.kind === 'plot'))
           continue;
       }
-      if (label) members.sort((a, b) => naturally.compare(labelOf(a)[0], labelOf(b)[0]));
-      for (const track of members) this.addTrack(track, indent + (label ? 1 : 0));
+      for (const track of label ? byLabel(members) : members)
+        this.addTrack(track, indent + (label ? 1 : 0));
     }
   }
 }

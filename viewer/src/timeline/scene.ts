@@ -10,6 +10,7 @@ import { type Colouring, type Extent, type ZoneColours, zoneColours } from './co
 import { type Hit, hitAt } from './hit';
 import { type Layout, type Row, rowsBetween } from './layout';
 import { projectionOf, xOf } from './paint/frame';
+import { Scanlines } from './paint/scanlines';
 import { paintOverview, paintRuler } from './paint/strips';
 import { Surface } from './paint/surface';
 import {
@@ -70,6 +71,7 @@ export class Scene {
   /** A range that is still being dragged out. */
   draftRange: TimeRange | null = null;
   private readonly surfaces: Record<'overview' | 'ruler' | 'tracks', Surface>;
+  private readonly lines: Scanlines;
   private readonly loader: TileLoader;
   private readonly resizes: ResizeObserver;
   private colours: { tile: Tile; colours: ZoneColours } | null = null;
@@ -88,6 +90,7 @@ export class Scene {
       ruler: new Surface(ruler),
       tracks: new Surface(tracks),
     };
+    this.lines = new Scanlines(this.surfaces.tracks);
     this.camera = new Camera(() => {
       this.repaint();
       listener.moved();
@@ -195,6 +198,8 @@ export class Scene {
       ...projectionOf(view, surface.width, tile.from),
       ...this.colours,
       surface,
+      lines: this.lines,
+      onTop: [],
       heat: colouring.by !== 'zone',
       theme,
       unit: session.unit,

@@ -6,7 +6,7 @@ import type { TimelineAnswer, TrackBoxes } from '../api/types';
 import { type TimeRange, type Viewport, padded, rangeOf } from '../time/viewport';
 
 const MARGIN = 0.25;
-const PIXELS_PER_CELL = 2;
+const PIXELS_PER_CELL = 3;
 const TEXT_PIXELS = 60;
 const MOST_CELLS = 4096;
 const MOST_TRACKS = 256;

@@ -6,6 +6,7 @@ import { type Viewport, offsetOf } from '../../time/viewport';
 import type { ZoneColours } from '../colouring';
 import type { Lane, Row } from '../layout';
 import type { Tile } from '../tiles';
+import type { Scanlines } from './scanlines';
 import type { Surface } from './surface';
 
 /** Turns the times of one tile into pixels: x = origin + offset * scale. */
@@ -25,6 +26,9 @@ export function xOf(view: Viewport, width: number, time: bigint): number {
 
 export interface Frame extends Projection {
   surface: Surface;
+  lines: Scanlines;
+  /** What is painted once the lines have been. */
+  onTop: (() => void)[];
   tile: Tile;
   colours: ZoneColours;
   /** Whether colour tells how slow or costly a call was, so that rare calls must stand out. */

@@ -4,7 +4,6 @@ import type { TrackBoxes } from '../../api/types';
 import { HEAT } from '../../colours';
 import { countOf, formatAmount } from '../../quantities';
 import { type LanePainter, eachBox, nameOf } from './frame';
-import { Batch } from './surface';
 
 const LATE_FRAME_RATIO = 1.5;
 
@@ -57,18 +56,19 @@ export const paintFrames: LanePainter = (frame, lane, boxes) => {
   const usual = usualFrame(boxes);
   const heat = HEAT[frame.theme];
   const bottom = lane.top + lane.levelHeight - frame.scrollTop;
-  const bars = new Batch(surface);
+
   const labels: { index: number; x: number; room: number }[] = [];
 
   eachBox(frame, surface.width, boxes, (index, left, right) => {
     const ratio = (boxes.longest[index] ?? 0) / Math.max(1, usual);
     const height = Math.round(lane.levelHeight * Math.max(0.1, Math.min(1, ratio / 2)));
     const colour = heat[ratio >= LATE_FRAME_RATIO ? 3 : 0] ?? '';
-    bars.add(colour, left, right - left > 3 ? right - 1 : right, bottom - height, height);
+    const width = right - left > 3 ? right - left - 1 : Math.max(1, right - left);
+    surface.fill(colour, left, bottom - height, width, height);
     const x = Math.max(0, left) + 4;
     if (right - x > 48 && height > 12) labels.push({ index, x, room: right - x - 2 });
   });
-  bars.flush(heat);
+
   for (const { index, x, room } of labels) {
     const length = formatAmount(frame.unit, boxes.longest[index] ?? 0);
     surface.write(length, surface.inks['on-zone'], x, bottom - 7, room);

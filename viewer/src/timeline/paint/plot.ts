@@ -3,7 +3,6 @@
 import type { Track, TrackBoxes } from '../../api/types';
 import { formatNumber, formatSize } from '../../quantities';
 import type { LanePainter } from './frame';
-import { Batch } from './surface';
 
 export function formatPlotValue(track: Track, value: number | null): string {
   return track.group_name === 'memory' ? formatSize(value) : formatNumber(value);
@@ -38,7 +37,7 @@ export const paintPlot: LanePainter = (frame, lane, boxes) => {
   const xAt = (index: number) => surface.clip(origin + (boxes.start[index] ?? 0) * scale);
 
   const line = new Path2D();
-  const bands = new Batch(surface, 0.55);
+  const bands = new Path2D();
   const startX = entering === null ? xAt(first + 1) : surface.clip(Math.min(origin, 0));
   let y = yOf(entering ?? boxes.last?.[first + 1] ?? floor);
   line.moveTo(startX, y);
@@ -49,8 +48,7 @@ export const paintPlot: LanePainter = (frame, lane, boxes) => {
     line.lineTo(x, y);
     const peak = yOf(boxes.high?.[index] ?? floor);
     const spread = yOf(boxes.low?.[index] ?? floor) - peak;
-    if (spread >= 1)
-      bands.add(inks.accent, x, x + (boxes.length[index] ?? 0) * scale, peak, spread);
+    if (spread >= 1) bands.rect(x, peak, Math.max(1, (boxes.length[index] ?? 0) * scale), spread);
   }
   const tileEndX = origin + Number(frame.tile.to - frame.tile.from) * scale;
   const endX = surface.clip(Math.min(frame.endX, tileEndX));
@@ -63,7 +61,9 @@ export const paintPlot: LanePainter = (frame, lane, boxes) => {
   line.lineTo(startX, bottom);
   context.globalAlpha = 0.16;
   context.fill(line);
-  bands.flush();
+  context.globalAlpha = 0.55;
+  context.fill(bands);
+  context.globalAlpha = 1;
 
   const scaleText = formatPlotValue(lane.track, high);
   surface.fill(inks.surface, 2, top - 1, surface.widthOf(scaleText) + 6, 14, 0.8);

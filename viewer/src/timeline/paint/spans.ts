@@ -5,11 +5,10 @@ import { HEAT, nameColour } from '../../colours';
 import { formatAmount } from '../../quantities';
 import { type Lane, levelOf } from '../layout';
 import { type Frame, type LanePainter, eachBox, nameOf } from './frame';
-import { Batch } from './surface';
 
 const LABEL_PIXELS = 22;
 const LABEL_PADDING = 4;
-const SPARSE_ALPHA = 0.5;
+const MARK_PIXELS = 6;
 
 interface Wide {
   index: number;
@@ -24,37 +23,43 @@ function fillBoxes(
   lane: Lane,
   boxes: TrackBoxes,
   colourOf: (index: number) => string,
-  heat = false,
+  { heat = false, leastWidth = LABEL_PIXELS } = {},
 ): Wide[] {
-  const { surface, scale } = frame;
-  const solid = new Batch(surface);
-  const sparse = new Batch(surface, SPARSE_ALPHA);
+  const { surface, scale, lines } = frame;
   const height = lane.levelHeight - 1;
+  const topOf = (level: number) => lane.top + level * lane.levelHeight - frame.scrollTop;
+  const lineOfLevel: number[] = [];
   const wide: Wide[] = [];
+  let colour = '';
+  let pixels = { solid: 0, pale: 0 };
+  let rank = 0;
 
   eachBox(frame, surface.width, boxes, (index, left, right) => {
     const level = levelOf(lane, boxes.depth[index] ?? 0);
-    const top = lane.top + level * lane.levelHeight - frame.scrollTop;
-    if (level < 0 || top > surface.height || top + height < 0) return;
+    const line = level < 0 ? -1 : (lineOfLevel[level] ??= lines.add(topOf(level), height));
+    if (line < 0) return;
 
-    const colour = colourOf(index);
-    if (boxes.count[index] === 1) {
-      const width = right - left;
-      const end = width > 4 ? right - 1 : heat ? Math.max(right, left + 2) : right;
-      solid.add(colour, left, end, top, height);
-      if (width >= 6 && height > 8) wide.push({ index, left, right: end, top });
-    } else if (heat || 2 * (boxes.busy[index] ?? 0) >= (boxes.length[index] ?? 0)) {
-      solid.add(colour, left, heat ? Math.max(right, left + 2) : right, top, height);
+    const next = colourOf(index);
+    if (next !== colour) {
+      colour = next;
+      pixels = lines.pixelsOf(colour);
+      rank = heat ? 2 + HEAT[frame.theme].indexOf(colour) : 1;
+    }
+    const width = right - left;
+    const single = boxes.count[index] === 1;
+    const end = single && width > 4 ? right - 1 : heat ? Math.max(right, left + 2) : right;
+    if (single || heat || 2 * (boxes.busy[index] ?? 0) >= (boxes.length[index] ?? 0)) {
+      lines.fill(line, left, end, pixels.solid, rank);
     } else {
       // Mostly idle, so it is pale, with its longest span where that really was.
-      sparse.add(colour, left, right, top, height);
+      lines.fill(line, left, right, pixels.pale, 0);
       const longest = (boxes.longest[index] ?? 0) * scale;
       const at = left + (boxes.longest_offset[index] ?? 0) * scale;
-      if (longest >= 0.5) solid.add(colour, at, at + longest, top, height);
+      if (longest >= 0.5) lines.fill(line, at, at + longest, pixels.solid, rank);
     }
+    if (single && height > 8 && width >= (boxes.flags[index] ? MARK_PIXELS : leastWidth))
+      wide.push({ index, left, right: end, top: topOf(level) });
   });
-  sparse.flush();
-  solid.flush(HEAT[frame.theme]);
   return wide;
 }
 
@@ -117,11 +122,13 @@ function byName(frame: Frame, boxes: TrackBoxes): (index: number) => string {
 export const paintZones: LanePainter = (frame, lane, boxes) => {
   const colourOf = (index: number) =>
     frame.colours.of(boxes, index) ?? frame.surface.inks.unmeasured;
-  label(frame, lane, boxes, fillBoxes(frame, lane, boxes, colourOf, frame.heat));
+  const wide = fillBoxes(frame, lane, boxes, colourOf, { heat: frame.heat });
+  frame.onTop.push(() => label(frame, lane, boxes, wide));
 };
 
 export const paintNamedSpans: LanePainter = (frame, lane, boxes) => {
-  label(frame, lane, boxes, fillBoxes(frame, lane, boxes, byName(frame, boxes)));
+  const wide = fillBoxes(frame, lane, boxes, byName(frame, boxes));
+  frame.onTop.push(() => label(frame, lane, boxes, wide));
 };
 
 export const paintStates: LanePainter = (frame, lane, boxes) => {
@@ -143,7 +150,8 @@ export const paintLockHolds: LanePainter = (frame, lane, boxes) => {
 export const paintLockWaits: LanePainter = (frame, lane, boxes, row) => {
   const { surface } = frame;
   const { inks } = surface;
-  for (const { index, left, right, top } of fillBoxes(frame, lane, boxes, () => inks.danger)) {
+  const wide = fillBoxes(frame, lane, boxes, () => inks.danger, { leastWidth: MARK_PIXELS });
+  const mark = ({ index, left, right, top }: Wide) => {
     // A veil over the thread's zones shows which of them were only waiting.
     const rowTop = row.top - frame.scrollTop;
     surface.fill(surface.hatching(inks.danger), left, rowTop, right - left, top - rowTop, 0.22);
@@ -153,5 +161,6 @@ export const paintLockWaits: LanePainter = (frame, lane, boxes, row) => {
     const text = `waits for ${nameOf(frame.tile, boxes, index)} · ${length}`;
     if (room >= LABEL_PIXELS)
       surface.write(text, inks['on-danger'], x, top + lane.levelHeight / 2, room);
-  }
+  };
+  frame.onTop.push(() => wide.forEach(mark));
 };

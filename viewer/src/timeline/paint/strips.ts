@@ -5,7 +5,7 @@ import { formatAmount } from '../../quantities';
 import type { Ticks } from '../../time/ticks';
 import { type TimeRange, type Viewport, rangeOf, viewportOf } from '../../time/viewport';
 import { projectionOf, xOf } from './frame';
-import { Batch, type Surface } from './surface';
+import type { Surface } from './surface';
 import { paintRange } from './tracks';
 
 const OUTLIER_RATIO = 3;
@@ -46,13 +46,20 @@ function paintActivity(surface: Surface, whole: Viewport, overview: Overview): v
   const { origin, scale } = projectionOf(whole, width, from);
   const stride = (Number(BigInt(overview.to) - from) * scale) / overview.busy.length;
   const busiest = Math.max(...overview.busy) || 1;
-  const bars = new Batch(surface, 0.6);
+  const { context } = surface;
+  context.beginPath();
+  context.moveTo(origin, height);
   overview.busy.forEach((busy, step) => {
     const bar = Math.ceil((busy / busiest) * (height - 10));
     const x = origin + step * stride;
-    if (bar > 0) bars.add(inks.accent, x, x + stride, height - bar, bar);
+    context.lineTo(x, height - bar);
+    context.lineTo(x + stride, height - bar);
   });
-  bars.flush();
+  context.lineTo(origin + overview.busy.length * stride, height);
+  context.fillStyle = inks.accent;
+  context.globalAlpha = 0.6;
+  context.fill();
+  context.globalAlpha = 1;
 
   // A single slow call hardly changes the load, so it gets a mark of its own.
   const longest = overview.longest.filter((length) => length > 0).sort((a, b) => a - b);

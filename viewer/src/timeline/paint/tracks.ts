@@ -17,7 +17,7 @@ const PAINTERS: Record<Kind, LanePainter> = {
   lock_hold: paintLockHolds,
   thread_state: paintStates,
   message: paintMessages,
-  gap: paintGaps,
+  gap: (frame, ...rest) => frame.onTop.push(() => paintGaps(frame, ...rest)),
   allocation: paintNamedSpans,
   plot: paintPlot,
   frame: paintFrames,
@@ -46,12 +46,15 @@ export function paintBackdrop(
 }
 
 export function paintRows(frame: Frame, rows: Row[]): void {
+  frame.lines.begin();
   for (const row of rows) {
     for (const lane of row.lanes) {
       const boxes = frame.tile.tracks.get(lane.track.id);
       if (boxes) PAINTERS[lane.track.kind](frame, lane, boxes, row);
     }
   }
+  frame.lines.paint();
+  for (const paint of frame.onTop) paint();
 }
 
 /** Marks the time of which retention has kept only summaries and the slowest calls. */
