@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# Each fuzz_NAME.c is a libFuzzer target. Other builds compile it too, so that it cannot rot.
+# Each fuzz_NAME.c is a libFuzzer target. In other builds it replays the files it is given.
 
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz_*.c)
 foreach(source IN LISTS fuzzers)
@@ -8,9 +8,7 @@ foreach(source IN LISTS fuzzers)
     add_executable(${name} ${source})
     target_link_options(${name} PRIVATE -fsanitize=fuzzer)
   else()
-    add_library(${name} OBJECT ${source})
+    add_executable(${name} ${source} replay.c)
   endif()
   target_link_libraries(${name} PRIVATE perfzone_test_support)
-  list(APPEND fuzz_targets ${name})
 endforeach()
-add_custom_target(fuzzers DEPENDS ${fuzz_targets})
