@@ -84,6 +84,8 @@ class ZoneCounters(recording.Case):
 
     def test_ratios(self):
         """Software events under hardware names, since their counts are known."""
+        if harness.SANITIZE:
+            self.skipTest("a sanitizer's own page faults would skew the ratios")
         named = {"cpu-cycles": 2, "instructions": 5, "branches": 2, "branch-misses": 6,
                  "LLC-load-misses": 2}
         self.record("nested", "-e", ",".join(f"software/config={config},name={name}/"
@@ -113,6 +115,8 @@ class ZoneCounters(recording.Case):
             self.assertFalse((self.dir / "t.pz").exists())
 
     def test_a_fork_child_counts_its_own_zones(self):
+        if "thread" in harness.SANITIZE:
+            self.skipTest("TSan lets no thread start after a fork")
         self.record("fork", "-e", "page-faults")
         self.assert_faults(self.counts("inner large"), 60, 100)
 
