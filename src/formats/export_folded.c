@@ -24,7 +24,7 @@ pz_status pz_export_folded(pz_trace *trace, const pz_selection *selection, FILE 
     g_auto(pz_call_paths) by_name = {0};
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) indexes = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree uint32_t *merged = g_new0(uint32_t, by_site.count);
+    uint32_t *merged = g_new0(uint32_t, by_site.count);
     g_ptr_array_add(names, frame_name(pz_catalog_site(pz_trace_catalog(trace), 0)));
     for (uint32_t i = 1; i < by_site.count; i++) {
         const pz_call_path *path = &by_site.paths[i];
@@ -37,6 +37,7 @@ pz_status pz_export_folded(pz_trace *trace, const pz_selection *selection, FILE 
         merged[i] = pz_call_paths_child(&by_name, merged[path->parent], name);
         by_name.paths[merged[i]].self += path->self;
     }
+    g_free(merged);
 
     g_autoptr(GPtrArray) stack = g_ptr_array_new();
     for (uint32_t i = 1; i < by_name.count && !ferror(file); i++) {

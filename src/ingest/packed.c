@@ -30,7 +30,8 @@ static pz_status pack_file(const char *path, const char *name, uint64_t *sequenc
     FILE *in = fopen(path, "re");
     if (!in)
         return pz_fail_errno(err, "cannot open %s", path);
-    g_autofree uint8_t *piece = g_malloc(PIECE_BYTES), *frame = g_malloc(2 * PIECE_BYTES);
+    g_autoptr(GByteArray) room = g_byte_array_sized_new(3 * PIECE_BYTES);
+    uint8_t *piece = room->data, *frame = piece + PIECE_BYTES;
     g_autoptr(GByteArray) payload = g_byte_array_new();
     size_t size = PIECE_BYTES;
     for (uint64_t offset = 0; size == PIECE_BYTES && !ferror(out); offset += size) {
@@ -135,8 +136,8 @@ static pz_status unpack_piece(pz_bytes payload, uint64_t frame_offset, const cha
 static pz_status unpack(int fd, const char *trace_path, bool *whole, const pz_progress *progress,
                         pz_error *err)
 {
-    g_autofree uint8_t *stored = g_malloc(PZ_FRAME_MAX_BYTES),
-                       *scratch = g_malloc(PZ_FRAME_MAX_BYTES);
+    g_autoptr(GByteArray) room = g_byte_array_sized_new(2 * PZ_FRAME_MAX_BYTES);
+    uint8_t *stored = room->data, *scratch = stored + PZ_FRAME_MAX_BYTES;
     uint64_t size = (uint64_t)MAX(lseek(fd, 0, SEEK_END), 0), sound_bytes = 0;
     for (uint64_t offset = 0; offset + PZ_FRAME_HEADER_BYTES <= size;) {
         pz_frame_header header;
@@ -144,7 +145,8 @@ static pz_status unpack(int fd, const char *trace_path, bool *whole, const pz_pr
         if (!pz_progress_step(progress, offset, size))
             return pz_fail_cancelled(err);
         if (!read_header(fd, offset, &header)) {
-            pz_bytes rest = {stored, MIN(size - ++offset, (uint64_t)PIECE_BYTES)};
+            offset++;
+            pz_bytes rest = {stored, MIN(size - offset, (uint64_t)PIECE_BYTES)};
             offset += pz_read_at(fd, stored, rest.bytes, offset) ? pz_frame_find(rest) : rest.bytes;
             continue;
         }

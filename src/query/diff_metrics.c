@@ -67,10 +67,10 @@ static reading read_mean(const pz_totals *totals)
 static bool read_figure(const pz_totals *totals, size_t index, reading *out)
 {
     size_t slot = index - PZ_METRIC_COUNTERS;
+    if (totals->count == 0 && index != PZ_METRIC_COUNT)
+        return false;
     if (index == PZ_METRIC_COUNT) {
         *out = (reading){(double)totals->count, 0.5, 0};
-    } else if (totals->count == 0) {
-        return false;
     } else if (index == PZ_METRIC_MEDIAN || index == PZ_METRIC_P99) {
         *out = read_quantile(totals, index == PZ_METRIC_P99 ? 0.99 : 0.5);
     } else if (index == PZ_METRIC_MEAN) {
@@ -206,8 +206,8 @@ static pz_metric compare_figure(const pz_diff_family *f, const char *name, const
 static void measure_figure(pz_diff_family *f, const char *name)
 {
     const GPtrArray *zones = f->diff->zones;
-    g_autofree estimate *estimates = g_new(estimate, zones->len);
-    g_autofree double *variances = g_new(double, zones->len);
+    estimate *estimates = g_new(estimate, zones->len);
+    double *variances = g_new(double, zones->len);
     double degrees = (double)f->diff->sides->len - 2;
     size_t count = 0;
     for (guint i = 0; i < zones->len; i++) {
@@ -224,6 +224,8 @@ static void measure_figure(pz_diff_family *f, const char *name)
             estimates[i].sides[PZ_AFTER].runs)
             g_array_append_val(((pz_diff_zone *)zones->pdata[i])->metrics, metric);
     }
+    g_free(estimates);
+    g_free(variances);
 }
 
 static size_t count_compared_zones(const pz_diff *diff)

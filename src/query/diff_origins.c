@@ -45,7 +45,7 @@ void pz_diff_tree_free(pz_diff_tree *tree)
 void pz_diff_add_tree(pz_diff *diff, pz_side side, const pz_call_tree *calls)
 {
     pz_diff_tree *tree = diff->tree;
-    g_autofree uint32_t *paths = g_new(uint32_t, calls->count);
+    uint32_t *paths = g_new(uint32_t, calls->count);
     for (size_t i = 0; i < calls->count; i++) {
         const pz_call_node *call = &calls->nodes[i];
         char *name = g_string_chunk_insert_const(diff->names, pz_call_node_name(call));
@@ -60,6 +60,7 @@ void pz_diff_add_tree(pz_diff *diff, pz_side side, const pz_call_tree *calls)
         g_array_index(tree->nodes, node, paths[i]).self[side] += (double)call->self;
         g_array_index(tree->nodes, node, paths[i]).count[side] += (double)call->count;
     }
+    g_free(paths);
 }
 
 static double change_of(const node *n)

@@ -173,7 +173,8 @@ static pz_rule judge(const search *s, candidate found, unsigned forms)
 pz_rule pz_find_rule(GArray *observations, unsigned forms)
 {
     g_array_sort(observations, by_value);
-    g_autofree block *blocks = g_new(block, observations->len + 1);
+    g_autoptr(GArray) room = g_array_sized_new(false, false, sizeof(block), observations->len + 1);
+    block *blocks = (block *)g_array_set_size(room, observations->len + 1)->data;
     search s = {(pz_observation *)observations->data, blocks, observations->len};
     for (size_t i = 0; i < s.count; i++) {
         if (i == 0 || s.items[i].value != s.items[i - 1].value)

@@ -46,8 +46,9 @@ static void *serve_one(void *unused)
 static void leave_odd_data(const char *nothing)
 {
     static char block[64];
+    const uint64_t big = UINT64_MAX;
     PZ_ZONEF_IN("odd", "=odd;one", "%s big=%llu at=%p x=%g y=%.1f none=%s", "=1+1,\"é\"\n",
-                (unsigned long long)UINT64_MAX, (void *)0x10, 2.0, (double)INFINITY, nothing);
+                (unsigned long long)big, (void *)0x10, 2.0, HUGE_VAL, nothing);
     PZ_ASYNC_BEGINF("load", 9, "file=%s", "a.txt");
     PZ_ALLOC(block, sizeof block);
     PZ_FRAME();

@@ -82,6 +82,9 @@ class Recorded(chrome_json.Case):
         whole = (self.dir / "all.pzs").read_bytes()
         (self.dir / "cut.pzs").write_bytes(whole[:-50])
         self.assertIn("cut short", self.perfzone("report", "cut.pzs").stderr)
+        last = whole.rindex(whole[:4])
+        (self.dir / "padded.pzs").write_bytes(whole[:last] + bytes(100) + whole[last:])
+        self.assertEqual(self.zones("padded.pzs"), self.zones("t.pz"))
 
     def test_a_range_has_what_ends_in_it(self):
         [[first], [last]] = self.sql("SELECT start_ns + duration_ns FROM zones WHERE name = "
