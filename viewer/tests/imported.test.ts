@@ -30,6 +30,13 @@ test('calls a nanosecond long are told apart after 400 days, in processes that f
   await viewWhere(page, ({ from, to }) => from <= 0n && to > late);
   const found = await pointAt(page, 'sleeper', 101 / 102, 'The longest of 2');
   await page.mouse.dblclick(found.x, found.y);
+  const near = await viewWhere(
+    page,
+    ({ from, to }) => from <= late && to >= late + 3n && to - from < 50n,
+  );
+  const place = (Number(late + 1n - near.from) + 0.5) / Number(near.to - near.from);
+  const first = await pointAt(page, 'sleeper', place, 'first');
+  await page.mouse.dblclick(first.x, first.y);
   await viewWhere(page, ({ from, to }) => from === late + 1n && to === late + 11n);
   const second = await pointAt(page, 'sleeper', 0.15, 'second');
   await page.mouse.click(second.x, second.y);

@@ -69,18 +69,22 @@ export async function pointAt(
   place: number,
   text: string,
 ): Promise<{ x: number; y: number }> {
-  await drawn(page);
-  const [label, canvas] = [
-    await boxOf(rowLabel(page, row)),
-    await boxOf(page.locator('canvas.tracks')),
-  ];
-  const x = canvas.x + canvas.width * place;
-  for (let y = label.y + 5; y < label.y + label.height; y += 6) {
-    await page.mouse.move(x, y);
-    await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
-    if ((await page.getByRole('tooltip').allInnerTexts()).join().includes(text)) return { x, y };
-  }
-  throw new Error(`nothing on the row of ${row} has the tooltip ${text}`);
+  const point = { x: 0, y: 0 };
+  await until(`the row of ${row} has the tooltip ${text}`, async () => {
+    await drawn(page);
+    const label = await boxOf(rowLabel(page, row));
+    const canvas = await boxOf(page.locator('canvas.tracks'));
+    point.x = canvas.x + canvas.width * place;
+    for (point.y = label.y + 5; point.y < label.y + label.height; point.y += 6) {
+      await page.mouse.move(point.x, point.y);
+      await page.evaluate(
+        () => new Promise((done) => requestAnimationFrame(() => setTimeout(done))),
+      );
+      if ((await page.getByRole('tooltip').allInnerTexts()).join().includes(text)) return true;
+    }
+    return false;
+  });
+  return point;
 }
 
 export async function drag(page: Page, over: Locator, from: number, to: number): Promise<void> {

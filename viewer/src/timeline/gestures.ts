@@ -7,7 +7,7 @@ import { wholeView } from './paint/strips';
 import type { Scene } from './scene';
 
 const CLICK_SLOP_PIXELS = 3;
-const DOUBLE_CLICK_MS = 500;
+
 const WHEEL_ZOOM_PER_PIXEL = 0.003;
 const PINCH_ZOOM_PER_PIXEL = 0.012;
 const PIXELS_PER_WHEEL_LINE = 32;
@@ -38,7 +38,7 @@ export interface Actions {
 interface Drag {
   move: (event: PointerEvent) => void;
   drop?: () => void;
-  click: (event: PointerEvent) => void;
+  click: (event: MouseEvent) => void;
 }
 
 function apart(a: MouseEvent, b: MouseEvent): boolean {
@@ -51,6 +51,7 @@ function onDrag(
   begin: (event: PointerEvent) => Drag,
 ): void {
   let active: { drag: Drag; down: PointerEvent; moved: boolean } | null = null;
+  let clicked: Drag | null = null;
   const press = (down: PointerEvent) => {
     if (down.button !== 0 || !down.isPrimary) return;
     element.setPointerCapture(down.pointerId);
@@ -64,18 +65,19 @@ function onDrag(
   const release = (event: PointerEvent) => {
     if (active?.down.pointerId !== event.pointerId) return;
     if (active.moved) active.drag.drop?.();
-    else if (event.type === 'pointerup') active.drag.click(event);
+    clicked = active.moved ? null : active.drag;
     active = null;
   };
   element.addEventListener('pointerdown', press, { signal });
   element.addEventListener('pointermove', move, { signal });
   element.addEventListener('pointerup', release, { signal });
   element.addEventListener('pointercancel', release, { signal });
+  element.addEventListener('click', (event) => clicked?.click(event), { signal });
 }
 
 class Gestures {
   /** Its click opens a panel, so by a second click the tracks have moved under the pointer. */
-  private firstClick: { event: PointerEvent; hit: Hit | null } | null = null;
+  private firstClick: { event: MouseEvent; hit: Hit | null } | null = null;
 
   constructor(
     private readonly scene: Scene,
@@ -124,8 +126,8 @@ class Gestures {
   /** Inside the window that marks the view it moves that window; elsewhere it draws a new one. */
   dragOverview(down: PointerEvent): Drag {
     const { camera } = this.scene;
-    const timeOf = (event: PointerEvent) => timeAt(wholeView(camera.end), this.placeOf(event));
-    const placeInView = (event: PointerEvent) =>
+    const timeOf = (event: MouseEvent) => timeAt(wholeView(camera.end), this.placeOf(event));
+    const placeInView = (event: MouseEvent) =>
       offsetOf(camera.view, timeOf(event)) / camera.view.span;
     const first = timeOf(down);
     const grip = placeInView(down);
@@ -146,20 +148,23 @@ class Gestures {
     this.actions.hover(hit && { hit, clientX: event.clientX, clientY: event.clientY });
   }
 
-  click(event: PointerEvent): void {
-    const first = this.firstClick?.event;
-    const soon = first && event.timeStamp - first.timeStamp < DOUBLE_CLICK_MS;
-    if (soon && !apart(first, event)) return;
+  click(event: MouseEvent): void {
+    if (event.detail > 1) return;
     this.firstClick = { event, hit: this.hitOf(event) };
     this.actions.select(this.firstClick.hit?.id ?? null);
   }
 
-  zoomToBox(): void {
-    const hit = this.firstClick?.hit;
+  zoomToBox(event: MouseEvent): void {
+    const hit =
+      this.firstClick && !apart(this.firstClick.event, event) ? this.firstClick.hit : null;
     if (!hit?.boxes.length[hit.index]) return;
-    const from = hit.tileFrom + BigInt(hit.boxes.start[hit.index] ?? 0);
+    const start = BigInt(hit.boxes.start[hit.index] ?? 0);
     const length = BigInt(hit.boxes.length[hit.index] ?? 0);
-    this.actions.show({ from: from - length / 8n, to: from + length + length / 8n });
+    // Months into a tile, a box's start has been rounded to a double.
+    const margin = length / 8n + (start > 0n ? start >> 52n : 0n);
+    const from = hit.tileFrom + start;
+    getSelection()?.removeAllRanges();
+    this.actions.show({ from: from - margin, to: from + length + margin });
   }
 
   wheel(event: WheelEvent): void {
@@ -207,7 +212,7 @@ export function listenForGestures(scene: Scene, actions: Actions, signal: AbortS
     canvas.addEventListener('wheel', (event) => gestures.wheel(event), { signal, passive: false });
   tracks.addEventListener('pointermove', (event) => gestures.hover(event), options);
   tracks.addEventListener('pointerleave', () => actions.hover(null), options);
-  tracks.addEventListener('dblclick', () => gestures.zoomToBox(), options);
+  addEventListener('dblclick', (event) => gestures.zoomToBox(event), options);
   scroller.addEventListener('scroll', () => scene.repaint(), options);
   addEventListener('resize', () => scene.repaint(), options);
   addEventListener('keydown', (event) => gestures.key(event), options);

@@ -5,7 +5,7 @@ import { HEAT } from '../../colours';
 import { countOf, formatAmount } from '../../quantities';
 import { type LanePainter, eachBox, nameOf } from './frame';
 
-const LATE_FRAME_RATIO = 1.5;
+const LATE_FRAME_RATIO = 1.25;
 
 export const paintMessages: LanePainter = (frame, lane, boxes) => {
   const { surface } = frame;

@@ -21,7 +21,8 @@ export function paintRuler(
   for (const { time, label } of ticks.marks) {
     const x = xOf(view, width, time);
     surface.fill(inks.border, x, 4, 1, height);
-    surface.write(label, inks['text-muted'], x + 5, height / 2);
+    if (x >= 0 && x + 5 + surface.widthOf(label) < width)
+      surface.write(label, inks['text-muted'], x + 5, height / 2);
   }
   if (!range) return;
 
