@@ -2,7 +2,7 @@
 // The colours of zones. Red is kept for lock waits and for what is slow.
 import type { Theme } from './state/theme';
 
-const HUES = [260, 160, 80, 312, 215, 132, 286, 55, 340, 238];
+const HUES = [260, 160, 82, 305, 215, 132, 283, 62, 188, 238];
 
 function shades(tones: readonly string[]): string[] {
   return tones.flatMap((tone) => HUES.map((hue) => `oklch(${tone} ${hue})`));

@@ -16,6 +16,8 @@ import { Arguments, Callers, Children, Counters, Fact, Origin, TimeSplit } from 
 
 function Standing({ detail: { call, rank } }: { detail: CallDetail }) {
   const format = useAmountFormat();
+  if (call.kind === 'allocation' && call.unfinished)
+    return <p className="warning">It was never freed.</p>;
   if (!call.complete) {
     return (
       <p className="warning">

@@ -137,8 +137,8 @@ export function Callers({ detail: { ancestors } }: Props) {
   const format = useAmountFormat();
   if (ancestors.length === 0) return null;
   return (
-    <section aria-label="Inside">
-      <h3>Inside</h3>
+    <section aria-label="Enclosing zones">
+      <h3>Enclosing zones</h3>
       {[...ancestors].reverse().map((call) => (
         <a key={call.id} className="line" href={hrefFor(toCall(call))} title={call.text ?? ''}>
           <span className="spacer">

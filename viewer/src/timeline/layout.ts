@@ -84,7 +84,8 @@ function groupKey(track: Track): string {
 }
 
 function labelOf(track: Track): [label: string, note: string] {
-  if (track.kind === 'zone') return [threadName(track), track.tid ? String(track.tid) : ''];
+  if (track.kind === 'zone')
+    return [threadName(track), track.name && track.tid ? String(track.tid) : ''];
   if (track.kind === 'async') return ['Async spans', ''];
   if (track.kind === 'frame') return [track.name === 'frame' ? 'Frames' : (track.name ?? ''), ''];
   return [track.name ?? '', track.kind === 'allocation' ? 'allocations' : ''];

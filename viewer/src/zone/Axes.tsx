@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The grid and labels that the zone's charts share.
 
-export const MARGIN = { left: 62, right: 20, top: 18, bottom: 26 };
+export const MARGIN = { left: 62, right: 32, top: 18, bottom: 26 };
 
 export interface Mark {
   at: number;

@@ -38,7 +38,9 @@ function Findings({ name, kind, zone, histogram }: Props) {
   if (histogram.count === 0)
     return (
       <>
-        <Notice title="No complete call ends here">Try another range or thread.</Notice>
+        <Notice title="There are no durations to show">
+          Nothing of this name is complete in this range and on these threads.
+        </Notice>
         <CallsCard zone={zone} kind={kind} picked={null} byStart />
       </>
     );

@@ -104,7 +104,7 @@ export function paintArrow(sight: Sight, wait: Call, holder: Call): void {
   if (!from || !to) return;
   const { context, inks } = sight.surface;
   // Right of the middle, it seldom crosses a label.
-  const x = 0.22 * Math.max(from.left, to.left) + 0.78 * Math.min(from.right, to.right);
+  const x = 0.35 * Math.max(from.left, to.left) + 0.65 * Math.min(from.right, to.right);
   const direction = to.top > from.top ? 1 : -1;
   const tail = from.top + (direction > 0 ? from.height : 0);
   const tip = to.top + (direction > 0 ? 0 : to.height);
