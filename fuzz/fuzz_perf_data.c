@@ -4,7 +4,7 @@
 #include "pt/calls.h"
 #include "support/testing.h"
 
-/* perf_data.seed points its recordings at this code, which has a branch of every kind. */
+/* The seeds point their recordings at this code, which has a branch of every kind. */
 static char *make_image(void)
 {
     static const char code[] = "\x90\xe8\x0a\x00\x00\x00\x75\xf8\xff\xd0\x0f\x05\xff\xe0\xeb\xf0"

@@ -65,8 +65,9 @@ typedef struct table {
 #define CALL(n, next) key = request_##n(&shared, key);
 #define EACH(X)                                                                                    \
     X(0, 1)                                                                                        \
-    X(1, 2) X(2, 3) X(3, 4) X(4, 5) X(5, 6) X(6, 7) X(7, 8) X(8, 9) X(9, 10) X(10, 11) X(11, 12)   \
-        X(12, 13) X(13, 14) X(14, 15) X(15, 0)
+    X(1, 2)                                                                                        \
+    X(2, 3) X(3, 4) X(4, 5) X(5, 6) X(6, 7) X(7, 8) X(8, 9) X(9, 10) X(10, 11) X(11, 12) X(12, 13) \
+        X(13, 14) X(14, 15) X(15, 0)
 
 EACH(DECLARE)
 EACH(FAMILY)

@@ -367,6 +367,7 @@ static pz_pt_stack *switch_to(pz_pt_calls *calls, pz_pt_thread *thread)
     if (!thread->stack) {
         thread->stack = g_new(pz_pt_stack, 1);
         *thread->stack = (pz_pt_stack){calls->tallies, calls->spool, calls->threads->len};
+        pz_pt_stack_grow_visits(thread->stack);
         g_ptr_array_add(calls->threads, thread);
     }
     if (calls->current != thread->stack)

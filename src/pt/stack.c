@@ -50,7 +50,7 @@ static void close_top(pz_pt_stack *stack, uint16_t more_marks)
     uint16_t marks = frame->marks | more_marks;
     pz_pt_call call = {frame->function,
                        stack->depth ? frame[-1].function : NULL,
-                       stack->visits ? stack->visits + frame->first_visit : NULL,
+                       stack->visits + frame->first_visit,
                        stack->visit_count - frame->first_visit,
                        stack->instructions - frame->start_instructions,
                        stack->cycles - frame->start_cycles};

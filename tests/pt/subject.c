@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 /* Not static, so that the compiler keeps their names and their calls. */
-#define FUNCTION(declaration)                                                                      \
-    __attribute__((noinline)) declaration;                                                         \
-    declaration
+#define FUNCTION(...)                                                                              \
+    __attribute__((noinline)) __VA_ARGS__;                                                         \
+    __VA_ARGS__
 
 static volatile int sink;
 static jmp_buf landing;
