@@ -32,8 +32,9 @@ def measure(*command: object) -> Cost:
 
 
 def make_trace(path: Path, instructions: int) -> dict[str, int]:
-    return json.loads(subprocess.check_output(
+    made: dict[str, int] = json.loads(subprocess.check_output(
         [BIN / "pt_make_trace", BIN / "pt_workload", path, str(instructions), "1"]))
+    return made
 
 
 def show(name: str, instructions: int, cost: Cost) -> None:

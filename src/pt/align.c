@@ -22,7 +22,7 @@ static void align_window(aligner *self)
     int left[2] = {self->result->counts[0] - self->at[0], self->result->counts[1] - self->at[1]};
     int rows = MIN(left[0], WINDOW), columns = MIN(left[1], WINDOW), width = columns + 1;
     int trusted = MAX(left[0], left[1]) > WINDOW ? WINDOW / 2 : WINDOW;
-    g_autofree uint16_t *totals = g_new0(uint16_t, (size_t)(rows + 1) * width);
+    uint16_t *totals = g_new0(uint16_t, (size_t)(rows + 1) * width);
 
     for (int i = rows; i--;) {
         for (int j = columns; j--;) {
@@ -45,6 +45,7 @@ static void align_window(aligner *self)
     }
     self->at[0] += i;
     self->at[1] += j;
+    g_free(totals);
 }
 
 pz_pt_alignment pz_pt_align(int first_count, int second_count, pz_pt_pair_score *score, int best,

@@ -12,52 +12,6 @@ enum {
     BLOCKS_WITHOUT_PACKET_MAX = 1 << 14
 };
 
-pz_pt_flow *pz_pt_flow_new(const pz_pt_settings *settings, const pz_pt_stream *stream,
-                           pz_pt_image *image)
-{
-    pz_pt_flow *flow = g_new0(pz_pt_flow, 1);
-
-    flow->settings = settings;
-    flow->image = image;
-    flow->mode_bits = 64;
-    if (stream->cpu >= 0 && settings->has_time)
-        flow->turns = pz_pt_image_turns(image, stream->cpu);
-    flow->batch = (pz_pt_batch){.thread = pz_pt_image_thread(image, stream->tid),
-                                .cpu = stream->cpu,
-                                .events = g_new(pz_pt_event, PZ_PT_BATCH_MAX + PZ_PT_BATCH_SLACK),
-                                .notes = g_array_new(false, false, sizeof(struct pt_packet))};
-    pz_pt_tokens_init(&flow->tokens, settings, stream);
-    return flow;
-}
-
-void pz_pt_flow_free(pz_pt_flow *flow)
-{
-    pz_pt_packets_clear(&flow->tokens.packets);
-    g_free(flow->batch.events);
-    g_array_unref(flow->batch.notes);
-    g_free(flow);
-}
-
-uint64_t pz_pt_flow_bytes_read(const pz_pt_flow *flow)
-{
-    return flow->tokens.packets.bytes_before + flow->tokens.packets.at;
-}
-
-bool pz_pt_flow_saw_cyc(const pz_pt_flow *flow)
-{
-    return flow->tokens.clock.has_cyc;
-}
-
-static inline const pz_pt_token *peek(pz_pt_flow *flow)
-{
-    if (!flow->has_token) {
-        pz_pt_tokens_next(&flow->tokens, &flow->token);
-        flow->has_token = true;
-        flow->blocks_without_packet = 0;
-    }
-    return &flow->token;
-}
-
 /* Uses up the token, which tells the time of the last event. */
 static inline void consume(pz_pt_flow *flow)
 {
@@ -66,30 +20,12 @@ static inline void consume(pz_pt_flow *flow)
         pz_pt_flow_settle(flow);
 }
 
-static void lose(pz_pt_flow *flow, pz_pt_loss loss, uint64_t bytes, pz_pt_flow_state state)
-{
-    uint64_t ip = flow->state == PZ_PT_FLOW_ON ? flow->ip : 0;
-
-    pz_pt_flow_emit(flow, PZ_PT_EVENT_LOSS, ip, bytes)->detail = loss;
-    flow->settled = flow->batch.count;
-    flow->unsettled_instructions = flow->bit_count = flow->return_count = 0;
-    flow->state = state;
-    flow->was_lost = true;
-}
-
 static void lose_track(pz_pt_flow *flow)
 {
     bool is_at_psb = flow->has_token && flow->token.kind == PZ_PT_TOKEN_SYNC;
 
-    lose(flow, PZ_PT_LOSS_MISMATCH, is_at_psb ? 0 : pz_pt_tokens_skip_to_psb(&flow->tokens),
-         PZ_PT_FLOW_ADRIFT);
-}
-
-static void emit_note(pz_pt_flow *flow, uint64_t ip)
-{
-    pz_pt_flow_emit(flow, PZ_PT_EVENT_NOTE, ip, 0)->note = flow->batch.notes->len;
-    g_array_append_val(flow->batch.notes, flow->token.packet);
-    flow->has_token = false;
+    pz_pt_flow_lose(flow, PZ_PT_LOSS_MISMATCH,
+                    is_at_psb ? 0 : pz_pt_tokens_skip_to_psb(&flow->tokens), PZ_PT_FLOW_ADRIFT);
 }
 
 static inline pz_pt_block *follow(pz_pt_flow *flow, pz_pt_block **link, uint64_t ip)
@@ -129,17 +65,6 @@ static inline void push_return(pz_pt_flow *flow, pz_pt_block *call, uint64_t ip)
     flow->return_count += flow->return_count < PZ_PT_RETURNS_KEPT;
 }
 
-static inline pz_pt_return pop_return(pz_pt_flow *flow)
-{
-    pz_pt_return top = flow->returns[flow->return_top];
-
-    if (!flow->return_count)
-        return (pz_pt_return){0};
-    flow->return_count--;
-    flow->return_top = (flow->return_top - 1) % PZ_PT_RETURNS_KEPT;
-    return top;
-}
-
 static inline bool take_bit(pz_pt_flow *flow)
 {
     return flow->bits >> --flow->bit_count & 1;
@@ -159,7 +84,7 @@ static inline bool load_bits(pz_pt_flow *flow)
 static void miss_branch(pz_pt_flow *flow)
 {
     if (flow->token.kind == PZ_PT_TOKEN_NOTE) {
-        emit_note(flow, flow->token.at);
+        pz_pt_flow_emit_note(flow, flow->token.at);
     } else if (flow->token.kind >= PZ_PT_TOKEN_LOSS) {
         flow->state = PZ_PT_FLOW_OFF;
         flow->bit_count = 0;
@@ -228,7 +153,7 @@ static void run_indirect(pz_pt_flow *flow, pz_pt_block *block, uint64_t end)
     /* The CPU may hold a target back until it has filled the TNT packet that comes before it. */
     if (load_bits(flow))
         flow->has_token = false;
-    const pz_pt_token *token = peek(flow);
+    const pz_pt_token *token = pz_pt_flow_peek(flow);
     bool leaves = is_disable(flow);
 
     if (!leaves && token->kind != PZ_PT_TOKEN_TARGET) {
@@ -238,7 +163,7 @@ static void run_indirect(pz_pt_flow *flow, pz_pt_block *block, uint64_t end)
     if (block->branch == PZ_X86_CALL_INDIRECT)
         push_return(flow, block, end);
     else if (block->branch == PZ_X86_RETURN)
-        pop_return(flow);
+        pz_pt_flow_pop_return(flow);
     if (leaves) {
         leave_trace(flow, block, true, token->to);
         return;
@@ -263,11 +188,11 @@ static inline void run_return(pz_pt_flow *flow, pz_pt_block *block, uint64_t end
     if (is_first)
         flow->has_token = false;
 
-    pz_pt_return top = pop_return(flow);
+    pz_pt_return top = pz_pt_flow_pop_return(flow);
     if (G_UNLIKELY(!take_bit(flow))) {
         lose_track(flow);
     } else if (G_UNLIKELY(!top.call)) { /* the call was in code that could not be followed */
-        lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_BLIND);
+        pz_pt_flow_lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_BLIND);
     } else {
         pz_pt_event *event = run(flow, block, true, top.ip);
         event->target = follow(flow, &top.call->next[false], top.ip);
@@ -289,7 +214,7 @@ static void run_plain(pz_pt_flow *flow, pz_pt_block *block, uint64_t end)
     run_to(flow, block, false, end);
     if (block->branch == PZ_X86_MAKES_PACKET && flow->has_token &&
         token->kind == PZ_PT_TOKEN_NOTE && token->detail)
-        emit_note(flow, end - block->sizes[block->count - 1]);
+        pz_pt_flow_emit_note(flow, end - block->sizes[block->count - 1]);
 }
 
 /* The token happened right here, before the instruction at `ip`. */
@@ -298,7 +223,7 @@ static void meet_token(pz_pt_flow *flow)
     const pz_pt_token *token = &flow->token;
 
     if (token->kind == PZ_PT_TOKEN_NOTE) {
-        emit_note(flow, token->at);
+        pz_pt_flow_emit_note(flow, token->at);
     } else if (token->kind == PZ_PT_TOKEN_SYNC) {
         flow->has_token = false;
     } else {
@@ -322,13 +247,13 @@ static bool approach_token(pz_pt_flow *flow)
     const pz_pt_token *token = &flow->token;
     pz_pt_block *block = flow->block;
 
+    if (token->kind == PZ_PT_TOKEN_NOTE && token->detail)
+        return false;
     if (token->kind >= PZ_PT_TOKEN_LOSS) {
         flow->state = PZ_PT_FLOW_OFF;
     } else if (token->kind == PZ_PT_TOKEN_ENABLE ||
                (token->kind == PZ_PT_TOKEN_SYNC && !token->at)) {
-        lose(flow, PZ_PT_LOSS_MISMATCH, 0, PZ_PT_FLOW_OFF);
-    } else if (token->kind == PZ_PT_TOKEN_NOTE && token->detail) {
-        return false;
+        pz_pt_flow_lose(flow, PZ_PT_LOSS_MISMATCH, 0, PZ_PT_FLOW_OFF);
     } else if (token->at == flow->ip || !token->at) {
         meet_token(flow);
     } else if (block && token->at - flow->ip < block->bytes) {
@@ -349,7 +274,7 @@ static bool approach_token(pz_pt_flow *flow)
 static inline void step(pz_pt_flow *flow)
 {
     if (!flow->bit_count) {
-        pz_pt_token_kind kind = peek(flow)->kind;
+        pz_pt_token_kind kind = pz_pt_flow_peek(flow)->kind;
         if (G_UNLIKELY(kind > PZ_PT_TOKEN_TARGET && kind != PZ_PT_TOKEN_DISABLE) &&
             approach_token(flow))
             return;
@@ -357,7 +282,7 @@ static inline void step(pz_pt_flow *flow)
 
     pz_pt_block *block = flow->block;
     if (G_UNLIKELY(!block)) {
-        lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_BLIND);
+        pz_pt_flow_lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_BLIND);
         return;
     }
     uint64_t end = flow->ip + block->bytes;
@@ -384,78 +309,6 @@ static inline void step(pz_pt_flow *flow)
     }
 }
 
-/* False if the batch has to be handed over first; the token is then still there. */
-static bool take_over(pz_pt_flow *flow)
-{
-    pz_pt_flow_rebase(flow);
-    pz_pt_flow_choose_thread(flow);
-    return !flow->next_thread;
-}
-
-static void begin_at(pz_pt_flow *flow, uint64_t ip)
-{
-    if (!take_over(flow))
-        return;
-    flow->has_token = false;
-    flow->mode_bits = flow->token.mode_bits;
-    if (!follow(flow, &(pz_pt_block *){NULL}, ip) && flow->state == PZ_PT_FLOW_BLIND)
-        return;
-
-    /* A callee outside the filter has returned unseen. */
-    if (flow->left_by_branch && flow->return_count && flow->returns[flow->return_top].ip == ip)
-        pop_return(flow);
-    pz_pt_event *event = pz_pt_flow_emit(flow, PZ_PT_EVENT_BEGIN, 0, ip);
-    event->target = flow->block;
-    event->detail = flow->token.kind != PZ_PT_TOKEN_ENABLE;
-    flow->settled = flow->batch.count;
-    flow->state = PZ_PT_FLOW_ON;
-    flow->was_lost = false;
-}
-
-static void begin_at_psb(pz_pt_flow *flow)
-{
-    if (flow->token.at && flow->settings->has_branches) {
-        begin_at(flow, flow->token.at);
-        /* A PSB can have an address though tracing is only about to start (erratum BDM70). */
-        if (flow->state == PZ_PT_FLOW_ON && peek(flow)->kind == PZ_PT_TOKEN_ENABLE) {
-            flow->settled = --flow->batch.count;
-            flow->state = PZ_PT_FLOW_OFF;
-        }
-        return;
-    }
-    pz_pt_flow_rebase(flow);
-    flow->has_token = false;
-    flow->state = PZ_PT_FLOW_OFF;
-}
-
-/* Reads on while the place in the code is not known. */
-static void search(pz_pt_flow *flow)
-{
-    const pz_pt_token *token = peek(flow);
-    bool is_adrift = flow->state == PZ_PT_FLOW_ADRIFT;
-
-    if (token->kind == PZ_PT_TOKEN_END) {
-        flow->state = PZ_PT_FLOW_FINISHED;
-    } else if (token->kind == PZ_PT_TOKEN_LOSS) {
-        flow->has_token = false;
-        lose(flow, token->detail, token->to,
-             token->detail == PZ_PT_LOSS_OVERFLOW && !is_adrift ? PZ_PT_FLOW_OFF
-                                                                : PZ_PT_FLOW_ADRIFT);
-    } else if (token->kind == PZ_PT_TOKEN_SYNC) {
-        begin_at_psb(flow);
-    } else if (is_adrift) {
-        flow->has_token = false;
-    } else if (token->kind == PZ_PT_TOKEN_NOTE) {
-        if (take_over(flow))
-            emit_note(flow, token->at);
-    } else if (token->kind == PZ_PT_TOKEN_ENABLE || token->kind == PZ_PT_TOKEN_TARGET ||
-               token->kind == PZ_PT_TOKEN_INTERRUPT) {
-        begin_at(flow, token->to);
-    } else {
-        flow->has_token = false;
-    }
-}
-
 const pz_pt_batch *pz_pt_flow_next(pz_pt_flow *flow)
 {
     pz_pt_batch *batch = &flow->batch;
@@ -467,7 +320,7 @@ const pz_pt_batch *pz_pt_flow_next(pz_pt_flow *flow)
         if (G_LIKELY(flow->state == PZ_PT_FLOW_ON))
             step(flow);
         else if (flow->state != PZ_PT_FLOW_FINISHED)
-            search(flow);
+            pz_pt_flow_search(flow);
         else
             break;
         if (G_UNLIKELY(flow->next_thread))

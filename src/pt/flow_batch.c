@@ -9,6 +9,49 @@ enum {
     SWITCH_LAG_MAX_NS = 100000
 };
 
+pz_pt_flow *pz_pt_flow_new(const pz_pt_settings *settings, const pz_pt_stream *stream,
+                           pz_pt_image *image)
+{
+    pz_pt_flow *flow = g_new0(pz_pt_flow, 1);
+
+    flow->settings = settings;
+    flow->image = image;
+    flow->mode_bits = 64;
+    if (stream->cpu >= 0 && settings->has_time)
+        flow->turns = pz_pt_image_turns(image, stream->cpu);
+    flow->batch = (pz_pt_batch){.thread = pz_pt_image_thread(image, stream->tid),
+                                .cpu = stream->cpu,
+                                .events = g_new(pz_pt_event, PZ_PT_BATCH_MAX + PZ_PT_BATCH_SLACK),
+                                .notes = g_array_new(false, false, sizeof(struct pt_packet))};
+    pz_pt_tokens_init(&flow->tokens, settings, stream);
+    return flow;
+}
+
+void pz_pt_flow_free(pz_pt_flow *flow)
+{
+    pz_pt_packets_clear(&flow->tokens.packets);
+    g_free(flow->batch.events);
+    g_array_unref(flow->batch.notes);
+    g_free(flow);
+}
+
+uint64_t pz_pt_flow_bytes_read(const pz_pt_flow *flow)
+{
+    return flow->tokens.packets.bytes_before + flow->tokens.packets.at;
+}
+
+bool pz_pt_flow_saw_cyc(const pz_pt_flow *flow)
+{
+    return flow->tokens.clock.has_cyc;
+}
+
+void pz_pt_flow_emit_note(pz_pt_flow *flow, uint64_t ip)
+{
+    pz_pt_flow_emit(flow, PZ_PT_EVENT_NOTE, ip, 0)->note = flow->batch.notes->len;
+    g_array_append_val(flow->batch.notes, flow->token.packet);
+    flow->has_token = false;
+}
+
 static uint64_t token_ns(const pz_pt_flow *flow)
 {
     if (!flow->settings->has_time || !flow->token.tsc)

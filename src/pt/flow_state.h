@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A flow's state, shared by the walk (flow.c) and the batches that it fills (flow_batch.c). */
+/* A flow's state, shared by the walk, the search for a place to walk from, and the batches. */
 #ifndef PZ_PT_FLOW_STATE_H
 #define PZ_PT_FLOW_STATE_H
 
@@ -67,6 +67,35 @@ static inline pz_pt_event *pz_pt_flow_emit(pz_pt_flow *flow, pz_pt_event_kind ki
     *event = (pz_pt_event){.kind = kind, .ip = ip, .to = to, .ns = flow->settled_ns};
     return event;
 }
+
+static inline const pz_pt_token *pz_pt_flow_peek(pz_pt_flow *flow)
+{
+    if (!flow->has_token) {
+        pz_pt_tokens_next(&flow->tokens, &flow->token);
+        flow->has_token = true;
+        flow->blocks_without_packet = 0;
+    }
+    return &flow->token;
+}
+
+static inline pz_pt_return pz_pt_flow_pop_return(pz_pt_flow *flow)
+{
+    pz_pt_return top = flow->returns[flow->return_top];
+
+    if (!flow->return_count)
+        return (pz_pt_return){0};
+    flow->return_count--;
+    flow->return_top = (flow->return_top - 1) % PZ_PT_RETURNS_KEPT;
+    return top;
+}
+
+/** Uses up the token, which is a NOTE. */
+void pz_pt_flow_emit_note(pz_pt_flow *flow, uint64_t ip);
+
+void pz_pt_flow_lose(pz_pt_flow *flow, pz_pt_loss loss, uint64_t bytes, pz_pt_flow_state state);
+
+/** Takes one token, while the place in the code is not known. */
+void pz_pt_flow_search(pz_pt_flow *flow);
 
 /** Spreads the time up to the current token over the events that wait for it. */
 void pz_pt_flow_settle(pz_pt_flow *flow);

@@ -72,7 +72,7 @@ static void find_parting(pz_pt_path_view *view, const pz_pt_usage *own, const pz
  */
 static bool is_loop(const pz_pt_listing *listing, const pz_pt_usage *usage, int head)
 {
-    g_autofree bool *seen = g_new0(bool, listing->insns->len);
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(int));
 
     g_array_append_val(waiting, head);
@@ -86,10 +86,9 @@ static bool is_loop(const pz_pt_listing *listing, const pz_pt_usage *usage, int 
         if (insn->branch == PZ_X86_JUMP_INDIRECT || ways[0] == head)
             return true;
         for (int w = 0; w < 2; w++) {
-            if (ways[w] > head && usage[ways[w]].runs && !seen[ways[w]]) {
-                seen[ways[w]] = true;
+            if (ways[w] > head && usage[ways[w]].runs &&
+                g_hash_table_add(seen, GINT_TO_POINTER(ways[w])))
                 g_array_append_val(waiting, ways[w]);
-            }
         }
     }
     return false;
@@ -180,7 +179,7 @@ pz_status pz_pt_paths_find(const pz_pt_profile *profile, const char *name, pz_pt
 {
     PZ_TRY(resolve_name(profile, name, &name, err));
 
-    g_autoptr(pz_pt_paths) paths = g_new(pz_pt_paths, 1);
+    pz_pt_paths *paths = g_new(pz_pt_paths, 1);
     *paths = (pz_pt_paths){profile, name,
                            .listings =
                                g_ptr_array_new_with_free_func((GDestroyNotify)pz_pt_listing_free),
@@ -190,14 +189,17 @@ pz_status pz_pt_paths_find(const pz_pt_profile *profile, const char *name, pz_pt
         pz_pt_listing *listing = NULL;
         if (!g_str_equal(function->name, name))
             continue;
-        PZ_TRY(pz_pt_listing_read(profile, function, &listing, err));
+        if (pz_pt_listing_read(profile, function, &listing, err) != PZ_OK) {
+            pz_pt_paths_free(paths);
+            return PZ_ERR_FORMAT;
+        }
         g_ptr_array_add(paths->listings, listing);
         paths->calls += function->calls;
         paths->incomplete_calls += function->incomplete_calls;
         add_views(paths, listing);
     }
     g_array_sort(paths->views, compare_views);
-    *out = g_steal_pointer(&paths);
+    *out = paths;
     return PZ_OK;
 }
 

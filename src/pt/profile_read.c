@@ -58,14 +58,13 @@ pz_status pz_pt_profile_read(pz_trace *trace, pz_pt_profile **out, pz_error *err
         return pz_fail(err, status, "%s has no paths: it was not imported from Intel PT", path);
     PZ_TRY(status);
 
-    g_autoptr(pz_pt_profile) profile = g_new(pz_pt_profile, 1);
+    pz_pt_profile *profile = g_new(pz_pt_profile, 1);
     *profile = (pz_pt_profile){.files = g_array_new(false, false, sizeof(pz_pt_source_file)),
                                .functions = g_array_new(false, false, sizeof(pz_pt_summary)),
                                .bytes = bytes,
                                .texts = g_string_chunk_new(1 << 16)};
     pz_input in = pz_input_of(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-    if (pz_get_number(&in) > PZ_PT_PROFILE_VERSION)
-        return pz_fail(err, PZ_ERR_VERSION, "%s: its paths are from a newer perfzone", path);
+    bool is_newer = pz_get_number(&in) > PZ_PT_PROFILE_VERSION;
     profile->cycles_source = pz_get_at_most(&in, PZ_PT_CYCLES_FROM_CYC);
     profile->instructions = pz_get_number(&in);
     profile->cycles = pz_get_number(&in);
@@ -73,10 +72,13 @@ pz_status pz_pt_profile_read(pz_trace *trace, pz_pt_profile **out, pz_error *err
         get_function(profile, &in);
     for (uint64_t left = get_count(&in); left && !in.failed; left--)
         get_file(profile, &in);
-    if (in.failed)
-        return pz_fail(err, PZ_ERR_FORMAT, "%s: its table of paths is damaged", path);
-    *out = g_steal_pointer(&profile);
-    return PZ_OK;
+    if (!is_newer && !in.failed) {
+        *out = profile;
+        return PZ_OK;
+    }
+    pz_pt_profile_free(profile);
+    return is_newer ? pz_fail(err, PZ_ERR_VERSION, "%s: its paths are from a newer perfzone", path)
+                    : pz_fail(err, PZ_ERR_FORMAT, "%s: its table of paths is damaged", path);
 }
 
 void pz_pt_profile_free(pz_pt_profile *profile)
@@ -161,7 +163,7 @@ static void get_path(const pz_pt_profile *profile, pz_input *in, GArray *paths)
 pz_status pz_pt_listing_read(const pz_pt_profile *profile, const pz_pt_summary *function,
                              pz_pt_listing **out, pz_error *err)
 {
-    g_autoptr(pz_pt_listing) listing = g_new(pz_pt_listing, 1);
+    pz_pt_listing *listing = g_new(pz_pt_listing, 1);
     pz_input in = pz_input_of(function->listing, function->listing_bytes);
 
     *listing = (pz_pt_listing){function, g_array_new(false, false, sizeof(pz_pt_insn)),
@@ -170,9 +172,11 @@ pz_status pz_pt_listing_read(const pz_pt_profile *profile, const pz_pt_summary *
         get_insn(profile, &in, listing->insns);
     for (uint64_t left = get_count(&in); left && !in.failed; left--)
         get_path(profile, &in, listing->paths);
-    if (in.failed)
+    if (in.failed) {
+        pz_pt_listing_free(listing);
         return pz_fail(err, PZ_ERR_FORMAT, "the paths of %s are damaged", function->name);
-    *out = g_steal_pointer(&listing);
+    }
+    *out = listing;
     return PZ_OK;
 }
 
@@ -238,11 +242,12 @@ static void add_usage(const pz_pt_listing *listing, const pz_pt_path *path, pz_p
 pz_pt_usage *pz_pt_listing_usage(const pz_pt_listing *listing, const pz_pt_path *path)
 {
     pz_pt_usage *usage = g_new0(pz_pt_usage, listing->insns->len + 1);
-    g_autofree const pz_pt_path **counted_for = g_new0(const pz_pt_path *, listing->insns->len + 1);
+    const pz_pt_path **counted_for = g_new0(const pz_pt_path *, listing->insns->len + 1);
 
     if (path)
         add_usage(listing, path, usage, counted_for);
     for (guint i = 0; !path && i < listing->paths->len; i++)
         add_usage(listing, &g_array_index(listing->paths, pz_pt_path, i), usage, counted_for);
+    g_free(counted_for);
     return usage;
 }

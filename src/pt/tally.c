@@ -47,15 +47,16 @@ static void free_tally(void *pointer)
 
 void pz_pt_tallies_init(pz_pt_tallies *tallies)
 {
-    *tallies = (pz_pt_tallies){g_ptr_array_new_with_free_func(free_tally),
-                               g_ptr_array_new_with_free_func(free_path),
-                               g_hash_table_new(NULL, NULL), g_new0(route *, ROUTES)};
+    *tallies = (pz_pt_tallies){
+        g_ptr_array_new_with_free_func(free_tally), g_ptr_array_new_with_free_func(free_path),
+        g_hash_table_new(NULL, NULL), g_new0(route *, ROUTES), g_ptr_array_new()};
 }
 
 static void forget_routes(pz_pt_tallies *tallies)
 {
-    for (int i = 0; i < ROUTES; i++)
-        g_clear_pointer(&tallies->routes[i], g_free);
+    for (guint i = 0; i < tallies->used_slots->len; i++)
+        g_clear_pointer((route **)tallies->used_slots->pdata[i], g_free);
+    g_ptr_array_set_size(tallies->used_slots, 0);
     tallies->route_words = 0;
 }
 
@@ -63,6 +64,7 @@ void pz_pt_tallies_clear(pz_pt_tallies *tallies)
 {
     forget_routes(tallies);
     g_free(tallies->routes);
+    g_ptr_array_unref(tallies->used_slots);
     g_hash_table_unref(tallies->path_by_key);
     g_ptr_array_unref(tallies->paths);
     g_ptr_array_unref(tallies->functions);
@@ -221,6 +223,8 @@ static const route *find_route(pz_pt_tallies *tallies, const pz_pt_call *call)
         forget_routes(tallies);
     if (*slot)
         tallies->route_words -= (*slot)->word_count;
+    else
+        g_ptr_array_add(tallies->used_slots, slot);
     g_free(*slot);
     *slot = plan_route(tallies, call, key);
     tallies->route_words += (*slot)->word_count;

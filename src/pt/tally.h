@@ -63,6 +63,7 @@ typedef struct pz_pt_tallies {
     GPtrArray *paths;     /* pz_pt_path_tally, by index */
     GHashTable *path_by_key;
     struct pz_pt_route **routes;
+    GPtrArray *used_slots; /* of the routes */
     uint64_t visit_count, route_words;
     uint64_t instructions, cycles; /* of everything, incomplete calls included */
 } pz_pt_tallies;

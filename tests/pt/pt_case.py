@@ -61,7 +61,8 @@ class Case(harness.Case):
 
     def assert_perf_agrees(self, file):
         ours = self.addresses(file)
-        self.assert_same_addresses(ours, self.perf_script(file, "--itrace=i1ie", "-F", "ip").split())
+        theirs = self.perf_script(file, "--itrace=i1ie", "-F", "ip")
+        self.assert_same_addresses(ours, theirs.split())
         return ours
 
     def query(self, trace, sql):

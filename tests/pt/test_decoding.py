@@ -13,7 +13,7 @@ START = "psb 0 8000 10; "
 
 class Timing(Case):
     def test_cyc_gives_each_call_its_cycles_and_its_time(self):
-        # The core runs at twice the TSC's rate, and the 5,000 cycles with tracing off are not work's.
+        # The core runs at twice the TSC's rate, and cycles with tracing off are not work's.
         calls = self.calls(self.script(
             "psb 0 8000 20; cyc 100; pge @work; cyc 40; tnt TN; cyc 60; pgd 0; cyc 5000; "
             "pge @work; cyc 30; fup @work_test; pgd 0; cyc 5000; pge @work_test; cyc 70; tnt TN; "
@@ -29,8 +29,8 @@ class Timing(Case):
         self.assertIn("IPC 0.00 (4/2400)", self.perfzone("pt", "insns", file).stdout)
 
     def test_the_mtc_counter_wraps(self):
-        (call,) = self.calls(self.script(f"psb 0 {254 * 800} 10; pge @work; mtc 255; tnt TN; mtc 0; "
-                                         "mtc 1; pgd 0"))
+        (call,) = self.calls(self.script(f"psb 0 {254 * 800} 10; pge @work; mtc 255; tnt TN; "
+                                         "mtc 0; mtc 1; pgd 0"))
         self.assertEqual(call["duration_ns"], 2400)
 
     def test_random_walks_agree_with_perf_with_libipt_and_with_what_was_put_in(self):
@@ -38,7 +38,7 @@ class Timing(Case):
             made = json.loads(self.run_command(
                 harness.program("pt_make_trace"), harness.program("pt_workload"), "walk.data",
                 200000 if seed == 1 else 30000, seed).stdout)
-            ours = self.addresses("walk.data") if seed == 1 else self.assert_perf_agrees("walk.data")
+            ours = (self.addresses if seed == 1 else self.assert_perf_agrees)("walk.data")
             self.assertEqual(len(ours), made["instructions"])
             self.assert_same_addresses(
                 ours, self.run_command(harness.program("pt_libipt"), "walk.data").stdout.split())
@@ -74,7 +74,8 @@ class Losses(Case):
 
     def test_packets_that_do_not_fit_the_code_are_dropped_up_to_the_next_psb(self):
         for wrong in ("pge @work; tip @asks; pge @asks; pgd 0", "pge @spins; tnt T"):
-            calls = self.calls(self.script(f"{START}{wrong}; psb 0 9000 10; pge @work; tnt TN; pgd 0"))
+            file = self.script(f"{START}{wrong}; psb 0 9000 10; pge @work; tnt TN; pgd 0")
+            calls = self.calls(file)
             self.assertEqual([call["complete"] for call in calls], [0, 1])
             self.assertIn("do not fit the code", self.notices)
             self.assertEqual("4 bytes were skipped" in self.notices, "asks" in wrong)
@@ -145,8 +146,8 @@ class ControlFlow(Case):
 
 class Routes(Case, servers.Case):
     def test_the_viewer_gets_paths_and_a_calls_disassembly(self):
-        self.calls(self.script(START + "pge @work; tnt TN; pgd 0; " * 2 + "pge @work; tnt NTN; pgd 0; "
-                               "pge @work; tnt T"))
+        self.calls(self.script(START + "pge @work; tnt TN; pgd 0; " * 2
+                               + "pge @work; tnt NTN; pgd 0; pge @work; tnt T"))
         server = self.watched(servers.view(self.dir, self.dir / "calls.pz"))
         base = f"sessions/{server.sessions()[0]['id']}/pt"
         slow = server.api(f"{base}/paths", function="work")["paths"][1]
@@ -177,7 +178,8 @@ class Threads(Case):
         made = maze_recording(per_cpu=True)
         for tid, time in ((7, 900), (8, 2010), (7, 4010)):
             made.switch(0, tid, time)
-        made.packets(encode("psb 0 1000 10; pge @asks; tip @on_syscall; tsc 2000; tip @schedule_back; "
+        made.packets(encode("psb 0 1000 10; pge @asks; tip @on_syscall; tsc 2000; "
+                            "tip @schedule_back; "
                             "tsc 2500; tip @on_syscall_back; tip @asks; tip @on_syscall; tsc 4000; "
                             "tip @schedule_back; tip @on_syscall_back; tsc 4100; tip @asks_back; "
                             "pgd 0"), cpu=0)

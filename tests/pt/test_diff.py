@@ -49,7 +49,8 @@ class Diff(Case):
                          {("added", "inserted by the compiler")})
         self.assertEqual([row["ran"] for row in rows if "fs:[0x28]" in row["text"]],
                          ["every call"] * 2)
-        self.assertEqual([row["ran"] for row in rows if "__stack_chk_fail" in row["text"]], ["never"])
+        self.assertEqual([row["ran"] for row in rows if "__stack_chk_fail" in row["text"]],
+                         ["never"])
         self.assertEqual(sum(row["runs"] for row in rows),
                          changed["after"]["self_instructions"]
                          - changed["before"]["self_instructions"])
@@ -60,8 +61,8 @@ class Diff(Case):
         self.build("before")
         self.build("after", NEW_CHECK)
         rows = self.changes("store")["instructions"]
-        self.assertEqual({(row["source"], row["ran"]) for row in rows if row["label"] == "new source"
-                          and not row["text"].startswith("jmp")},
+        self.assertEqual({(row["source"], row["ran"]) for row in rows
+                          if row["label"] == "new source" and not row["text"].startswith("jmp")},
                          {("if (n == 7)", "every call"), ("sink = 1;", "once")})
         self.assertEqual({row["change"] for row in rows}, {"added"})
         backwards = self.perfzone("diff", "after.pz", "before.pz").stdout
@@ -76,8 +77,8 @@ class Diff(Case):
     def test_the_same_build_has_no_changes(self):
         self.build("before")
         self.trace("after", "store", "./app")
-        self.assertEqual(self.perfzone_json("diff", "before.pz", "after.pz")["intel_pt"]["functions"],
-                         [])
+        found = self.perfzone_json("diff", "before.pz", "after.pz")["intel_pt"]
+        self.assertEqual(found["functions"], [])
 
     def test_the_same_instructions_taking_more_cycles(self):
         for name, cycles in (("before", 6), ("after", 306)):

@@ -20,7 +20,8 @@ PACKETS = {
 
 class HardwareFiles(pt_case.Case):
     def summary(self, name):
-        return self.perfzone_json("pt", "packets", self.shared_data(f"intel-pt/{name}"), "--summary")
+        file = self.shared_data(f"intel-pt/{name}")
+        return self.perfzone_json("pt", "packets", file, "--summary")
 
     def test_packet_counts(self):
         for name in [f"{name}.perf.data" for name in PACKETS] + ["hello-c.pt", "hello-cxx.pt"]:
@@ -36,8 +37,8 @@ class HardwareFiles(pt_case.Case):
         file = self.shared_data("intel-pt/ptwrite.perf.data")
         ours = [int(line.split()[-1], 16) for line in
                 self.perfzone("pt", "insns", file).stdout.splitlines() if "[ptwrite]" in line]
-        theirs = [int(line.split("payload:")[1].split()[0], 16) for line in
-                  self.perf_script(file, "--itrace=w", "-F", "hw:ip", "-F", "synth:synth").splitlines()
+        listing = self.perf_script(file, "--itrace=w", "-F", "hw:ip", "-F", "synth:synth")
+        theirs = [int(line.split("payload:")[1].split()[0], 16) for line in listing.splitlines()
                   if "payload:" in line]
         self.assertEqual(len(ours), 85859)
         self.assert_same_addresses(ours, theirs)

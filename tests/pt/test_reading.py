@@ -71,7 +71,8 @@ class Forms(Case):
         self.assertIsNotNone(
             self.calls("raw.pt", "--image", MAZE, "--clock", "nominal=10")[1]["duration_ns"])
         self.assertIn("--image", self.perfzone("import", "raw.pt").stderr)
-        self.assertIn("nominal=37", self.perfzone("import", "raw.pt", "--clock", "x", status=1).stderr)
+        self.assertIn("nominal=37",
+                      self.perfzone("import", "raw.pt", "--clock", "x", status=1).stderr)
 
 
 class Damage(Case):
@@ -126,7 +127,8 @@ class FindingCode(Case):
 
     def test_under_symfs_and_in_perfs_cache(self):
         file = self.recorded_at("/gone/maze", self.build_id)
-        self.assertIn("no code for /gone/maze: not found", self.perfzone("pt", "insns", file).stderr)
+        self.assertIn("no code for /gone/maze: not found",
+                      self.perfzone("pt", "insns", file).stderr)
         for copy, words in (("root/gone/maze", ["--symfs", "root"]),
                             (f"cache/.build-id/{self.build_id[:2]}/{self.build_id[2:]}/elf", [])):
             (self.dir / copy).parent.mkdir(parents=True)

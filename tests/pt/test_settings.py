@@ -27,7 +27,8 @@ class Settings(Case):
         filters, capabilities = GENERATIONS[name]
         pmu = self.dir / name / "sys/bus/event_source/devices/intel_pt"
         files = {"type": "8", "nr_addr_filters": filters,
-                 **{f"caps/{key}": capabilities.get(key, "0") for key in GENERATIONS["goldmont"][1]},
+                 **{f"caps/{key}": capabilities.get(key, "0")
+                    for key in GENERATIONS["goldmont"][1]},
                  **{f"format/{term}": f"config:{bits}" for term, bits in TERMS.items()}}
         for path, text in files.items():
             (pmu / path).parent.mkdir(parents=True, exist_ok=True)
@@ -73,8 +74,9 @@ class Settings(Case):
             self.assertRegex(self.value(self.plan("skylake", *words), "--filter"), f"^{expected}$")
 
     def test_kernel_snapshots_and_the_rest(self):
-        words = self.plan("goldmont", "--kernel", "--no-user", "-a", "--snapshot", "--buffer", "3MB",
-                          "--ptwrite", "--power-events", "--no-cycles", "--no-return-compression")
+        words = self.plan("goldmont", "--kernel", "--no-user", "-a", "--snapshot", "--no-cycles",
+                          "--buffer", "3MB", "--ptwrite", "--power-events",
+                          "--no-return-compression")
         self.assertEqual(self.value(words, "-e"), "intel_pt/tsc=1,noretcomp=1,mtc=1,mtc_period=3,"
                          "psb_period=0,ptw=1,fup_on_ptw=1,pwr_evt=1/k")
         self.assertLessEqual({"--kcore", "-a", "--snapshot=e", "-m,1024"}, set(words))

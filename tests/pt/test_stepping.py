@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""`pt record --step` on real programs: perf must decode the same addresses, and calls must match."""
+"""`pt record --step` on real programs: perf decodes the same addresses, and calls match."""
 
 import collections
 import re
@@ -121,10 +121,10 @@ class Stepping(Case):
         self.assertEqual(leaf["callers"], [{"name": "work", "calls": 399}])
 
         listing = self.perfzone_json("pt", "paths", "work.pz", "--function", "work", "--path", "2")
-        self.assertEqual([insn["address"] for insn in listing["instructions"] if insn["is_parting"]],
-                         [slow["parts_at"]["address"]])
-        self.assertIn("did you mean 'work'",
-                      self.perfzone("pt", "paths", "work.pz", "--function", "wrok", status=1).stderr)
+        self.assertEqual([insn["address"] for insn in listing["instructions"]
+                          if insn["is_parting"]], [slow["parts_at"]["address"]])
+        misspelt = self.perfzone("pt", "paths", "work.pz", "--function", "wrok", status=1)
+        self.assertIn("did you mean 'work'", misspelt.stderr)
         why = self.perfzone_json("why", "work.pz", "--zone", "work")
         self.assertEqual((why["slow_calls"], why["findings"][0]["kind"]), (20, "path"))
 
