@@ -87,9 +87,10 @@ def repeating(action: Callable[[], None], pause_seconds: float) -> Iterator[None
 
 
 class Program:
-    def __init__(self, stack: contextlib.ExitStack, output: str) -> None:
+    def __init__(self, stack: contextlib.ExitStack, output: str, niceness: int = 0) -> None:
         self.process = stack.enter_context(subprocess.Popen(
-            [BIN / "server_puppet"], env={**os.environ, "PERFZONE_OUTPUT": output},
+            ["nice", f"-n{niceness}", BIN / "server_puppet"],
+            env={**os.environ, "PERFZONE_OUTPUT": output},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
 
     def tell(self, order: str) -> None:
@@ -104,7 +105,7 @@ class Program:
 
 
 def visible_ms(server: Any, program: Program, session: str) -> float:
-    """From asking the program for one zone until a client that follows the session has counted it."""
+    """From asking the program for a zone until a client following the session has counted it."""
     facts = server.api(f"sessions/{session}")["session"]
     start, zones = time.perf_counter(), facts["zones"]
     program.do("zones 1")
@@ -122,7 +123,8 @@ def crowd(folder: Path) -> None:
         probe.do("flush")
         probed = server.sessions()[0]["id"]
         quiet = [visible_ms(server, probe, probed) for _ in range(40)]
-        programs = [Program(programs_running, server.output) for _ in range(count)]
+        # They stand for programs on other machines, so they take only what the server leaves.
+        programs = [Program(programs_running, server.output, 15) for _ in range(count)]
         for program in programs:
             program.do("wait")
         sessions = [each["id"] for each in server.sessions() if each["id"] != probed]
@@ -132,14 +134,15 @@ def crowd(folder: Path) -> None:
         def viewer(session: str) -> Callable[[], None]:
             def poll() -> None:
                 end = int(server.api(f"sessions/{session}")["session"]["end"])
-                polls.append(timed_ms(server, f"sessions/{session}/timeline?from={end - 2 * 10**9}"))
-                polls.append(timed_ms(server, f"sessions/{session}/stats"))
+                for query in (f"timeline?from={end - 2 * 10**9}", "stats"):
+                    polls.append(timed_ms(server, f"sessions/{session}/{query}"))
             return poll
 
         with contextlib.ExitStack() as viewing:
             for session in sessions[:10]:
                 viewing.enter_context(repeating(viewer(session), 0.25))
-            viewing.enter_context(repeating(lambda: busy.append(visible_ms(server, probe, probed)), 0.05))
+            viewing.enter_context(
+                repeating(lambda: busy.append(visible_ms(server, probe, probed)), 0.05))
             start, start_cpu = time.monotonic(), cpu_seconds(server)
             for program in programs:
                 program.tell(f"pace {rate} {seconds}")
@@ -154,7 +157,7 @@ def crowd(folder: Path) -> None:
         check(f"all {count * rate * seconds:,} zones are stored, and none is lost",
               stored == count * rate * seconds and
               not any(each["lost_events"] for each in server.sessions()))
-        row("rate that the programs kept up", stored / elapsed / 1e6, "M/s")
+        row("time that the programs took, against their pace", elapsed / seconds, "x", 1.05)
         row("server's CPU", 100 * cores, "%")
         row("server's peak memory", peak_mb(server), "MB", 512)
         row("a viewer's query, median", statistics.median(polls), "ms")
@@ -172,7 +175,8 @@ def measure_trace(folder: Path, zones: int) -> dict[str, list[float]]:
     with running(servers.view(folder, trace)) as server:
         route = f"sessions/{zones}"
         end = int(server.api(f"{route}/catalog")["session"]["end"])
-        row("from starting the command to the catalog", (time.perf_counter() - start) * 1000, "ms", 100)
+        opened_ms = (time.perf_counter() - start) * 1000
+        row("from starting the command to the catalog", opened_ms, "ms", 100)
 
         # Widths are spread evenly over the zoom levels, from 10 us to the whole trace.
         dice, times = random.Random(1), dict[str, list[float]]()
@@ -186,7 +190,8 @@ def measure_trace(folder: Path, zones: int) -> dict[str, list[float]]:
             row(f"{name}, median", statistics.median(values), "ms")
             row(f"{name}, p99", p99(values), "ms", 50)
         for name in ("flame", "histogram", "calls", "scatter", "arguments"):
-            row(f"{name}, of the whole trace", timed_ms(server, f"{route}/{name}?name=request"), "ms")
+            row(f"{name}, of the whole trace",
+                timed_ms(server, f"{route}/{name}?name=request"), "ms")
         row("server's peak memory", peak_mb(server), "MB", 256)
     return times
 
@@ -211,7 +216,7 @@ def bytes_in(folder: Path) -> int:
 def months(folder: Path) -> None:
     calls_a_frame, frames = 50_000, 9000 if LONG else 180 if QUICK else 900
     cap, step = frames * calls_a_frame * 2, 90 * DAY // frames
-    print(f"A session of 90 days and {frames * calls_a_frame:,} calls, with --max-size {cap / 1e6:g}MB")
+    print(f"90 days and {frames * calls_a_frame:,} calls, kept under {cap / 1e6:g} MB")
     dice, events = random.Random(1), streams.Events(1)
     for _ in range(calls_a_frame):
         events.begin(events.time + dice.randrange(step // calls_a_frame * 19 // 10), 1)
@@ -236,7 +241,8 @@ def months(folder: Path) -> None:
         _, longest = max((duration, id_) for duration, id_, depth
                          in zip(track["longest"], track["longest_id"], track["depth"]) if depth)
         call = server.api(f"{route}/calls/{int(track['id_base']) + longest}")["call"]
-        check("the count is exact", server.counts(session["id"])["tick"] == frames * calls_a_frame + 1)
+        check("the count is exact",
+              server.counts(session["id"])["tick"] == frames * calls_a_frame + 1)
         check("the full view leads to the one 20 ms call, whose day has no detail",
               call["duration_ns"] == STALL_NS and int(call["start"]) < int(session["detail_from"]))
         row("most on disk at any time", max(sizes) / 1e6, "MB", cap / 1e6)

@@ -11,7 +11,9 @@
 #include "server/log.h"
 
 enum {
-    MALLOC_ARENAS = 2
+    MALLOC_ARENAS = 2,
+    MALLOC_MAP_BYTES = 4 << 20,
+    MALLOC_TRIM_BYTES = 16 << 20
 };
 
 static void say_line(const char *line)
@@ -61,6 +63,9 @@ int pz_serving_begin(const pz_args *args, pz_serving *serving)
     }
     /* With an arena each, every worker would keep the memory of its largest query. */
     mallopt(M_ARENA_MAX, MALLOC_ARENAS);
+    /* Otherwise each chunk that is sealed or read faults its memory in anew. */
+    mallopt(M_MMAP_THRESHOLD, MALLOC_MAP_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MALLOC_TRIM_BYTES);
     pz_log_to(say_line);
     return PZ_EXIT_OK;
 }

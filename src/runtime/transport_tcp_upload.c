@@ -28,7 +28,7 @@ void pz_upload_stop(pz_upload *upload)
 
 void pz_upload_want(pz_upload *upload, const pz_control *want, bool allowed)
 {
-    if (want->second == 0 || !is_for(upload, want->id)) {
+    if (want->second == 0 || !allowed || !is_for(upload, want->id)) {
         pz_upload_stop(upload);
         if (want->second == 0)
             return;

@@ -13,6 +13,11 @@ API = "/api/v1/sessions"
 
 
 class Access(servers.Case):
+    def ended_session(self, server):
+        sender = self.sender(server).welcomed()
+        sender.send(streams.process(), streams.end(1)).acknowledged().close()
+        return self.session_in_state(server, "ended")
+
     def test_any_address_but_loopback_needs_a_token(self):
         for option, other in (("--listen", "--http"), ("--http", "--listen")):
             done = self.perfzone("serve", "--dir", "traces", option, "0.0.0.0:0", other, ":0",
@@ -45,14 +50,14 @@ class Access(servers.Case):
 
     def test_other_sites_are_kept_out(self):
         server = self.serve("--allow-host", "profiles.example")
-        here = f"127.0.0.1:{server.http_port}"
+        here = f"http://127.0.0.1:{server.http_port}"
         for headers, status in (({"Host": "rebound.example"}, 403),
                                 ({"Host": "localhost.rebound.example"}, 403),
                                 ({"Origin": "http://other.example"}, 403),
                                 ({"Origin": "http://127.0.0.1:1"}, 403),
                                 ({"Origin": "null"}, 403),
                                 ({"Sec-Fetch-Site": "cross-site"}, 403),
-                                ({"Origin": f"http://{here}", "Sec-Fetch-Site": "same-origin"}, 200),
+                                ({"Origin": here, "Sec-Fetch-Site": "same-origin"}, 200),
                                 ({"Host": "localhost:9"}, 200),
                                 ({"Host": "[::1]:9"}, 200),
                                 ({"Host": "Profiles.Example"}, 200)):
@@ -69,8 +74,7 @@ class Access(servers.Case):
 
     def test_a_session_id_is_not_a_path(self):
         server = self.serve()
-        self.sender(server).welcomed().send(streams.process(), streams.end(1)).acknowledged().close()
-        self.trace_of(self.session_in_state(server, "ended")).rename(self.dir / "outside.pz")
+        self.trace_of(self.ended_session(server)).rename(self.dir / "outside.pz")
         for target in (f"{API}/..%2Foutside", f"{API}/../outside/catalog", "/../server.log",
                        f"{API}/symbols"):
             self.assertEqual(server.request(target).status, 404, target)
@@ -95,8 +99,7 @@ class Access(servers.Case):
 
     def test_a_request_is_dropped_when_its_client_leaves(self):
         server = self.serve()
-        self.sender(server).welcomed().send(streams.process(), streams.end(1)).acknowledged().close()
-        session = self.session_in_state(server, "ended")
+        session = self.ended_session(server)
         commit = server.api(f"sessions/{session['id']}")["session"]["commit"]
 
         # Half a close shows the server that the client has left, and still lets us see the end.

@@ -119,7 +119,8 @@ class Answers(unittest.TestCase):
     def test_groups_and_the_flame_graph(self):
         total, parse = (sum(call[key] for call in self.calls) for key in ("duration", "parse"))
         groups = {group["name"]: group for group in self.get("groups")["groups"]}
-        self.assertEqual((groups["net"]["total_ns"], groups["net/text"]["total_ns"]), (total, parse))
+        self.assertEqual((groups["net"]["total_ns"], groups["net/text"]["total_ns"]),
+                         (total, parse))
         self.assertIsNone(groups["net"]["counters"][0]["self"])
         self.assertEqual([(node["name"], node["total_ns"])
                           for node in self.get("flame", least=0.01)["nodes"]][1:],
@@ -171,14 +172,16 @@ class Answers(unittest.TestCase):
                 ({"q": "ITEM=<IMG"}, lambda c: c["item"] == "<img src=x>"),
                 ({"arg": "item", "value": "relic"}, lambda c: c["item"] == "relic"),
                 ({"arg": "size", "low": 5, "high": 9}, lambda c: 5 <= c["size"] <= 9),
-                ({"start_from": 90000, "start_to": 200000}, lambda c: 90000 <= c["start"] < 200000)):
+                ({"start_from": 9000, "start_to": 200000}, lambda c: 9000 <= c["start"] < 200000)):
             for sort in ("duration", "start"):
                 answer = self.listed(sort=sort, limit=10000, **parameters)
-                self.assertEqual(sorted(serials(answer)), [c["id"] for c in self.calls if passes(c)])
+                self.assertEqual(sorted(serials(answer)),
+                                 [c["id"] for c in self.calls if passes(c)])
                 self.assertFalse(answer["more"] or answer["partial"])
 
     def test_search_finds_names_and_argument_text(self):
-        self.assertEqual([(each["name"], each["kind"]) for each in self.get("search", q="P")["names"]],
+        names = self.get("search", q="P")["names"]
+        self.assertEqual([(each["name"], each["kind"]) for each in names],
                          [("parse", "zone"), ("depth", "plot")])
         self.assertEqual(serials(self.get("search", q="id=777 ", time_limit=60000)), [777])
 
@@ -189,9 +192,10 @@ class Answers(unittest.TestCase):
                          sorted((call["duration"] for call in self.calls), reverse=True)[:100])
         self.assertTrue(plot["sampled"])
         self.assertAlmostEqual(sum(n < 3000 for n in plot["x"][100:]), 225, delta=50)
+        starts = sorted(call["start"] for call in self.calls if end_of(call) < 100000)
         few = self.get("scatter", name="request", to=100000, time_limit=60000)
         self.assertEqual((few["x_type"], few["sampled"], sorted(few["x"])),
-                         ("time", False, sorted(c["start"] for c in self.calls if end_of(c) < 100000)))
+                         ("time", False, starts))
 
     def test_only_the_values_that_are_slower_are_marked(self):
         arguments = self.get("arguments", name="request", time_limit=60000)["arguments"]
@@ -213,8 +217,8 @@ class Answers(unittest.TestCase):
                              [("parse", call["parse"])])
             self.assertEqual((full["ipc"], full["time"]["running_ns"]), (3, None))
         (main,) = full["ancestors"]
-        self.assertEqual([(c["name"], c["count"]) for c in self.get(f"calls/{main['id']}")["children"]],
-                         [("request", 6000)])
+        children = self.get(f"calls/{main['id']}")["children"]
+        self.assertEqual([(c["name"], c["count"]) for c in children], [("request", 6000)])
 
     def test_a_lock_wait_leads_to_the_holder(self):
         (tick,) = self.get("calls", name="tick")["calls"]

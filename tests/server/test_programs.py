@@ -6,6 +6,7 @@ import random
 import socket
 import subprocess
 import threading
+from pathlib import Path
 
 import harness
 import servers
@@ -18,7 +19,8 @@ PERMISSION, TIMEOUT = -9, -11
 class Puppet:
     def __init__(self, case, output, **env):
         self.process = case.start_command(
-            harness.program("server_puppet"), env={"PERFZONE_OUTPUT": output, **env},
+            harness.program("server_puppet"),
+            env={"PERFZONE_OUTPUT": output, "PERFZONE_SYMBOL_UPLOAD": 0, **env},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def do(self, line):
@@ -103,7 +105,7 @@ class Programs(servers.Case):
         self.assert_each_once(server, session, 9000)
 
     def test_a_network_that_cuts_connections_at_any_byte_loses_and_doubles_nothing(self):
-        server = self.serve("--max-symbols", "0")
+        server = self.serve()
         proxy = socket.create_server(("127.0.0.1", 0))
         self.addCleanup(proxy.close)
         dice, cuts = random.Random(5), []
@@ -160,6 +162,29 @@ class Programs(servers.Case):
         puppet.deliver(7)
         self.assertEqual(server.counts(self.session_in_state(server, "live")["id"]), {"work": 7},
                          session)
+
+    def test_a_full_disk_stops_intake_until_there_is_room_and_loses_nothing(self):
+        (self.dir / "traces").mkdir()
+        small_disk = ("unshare", "--map-root-user", "--mount", "sh", "-c",
+                      'mount -t tmpfs -o size=2m none "$0" && exec "$@"', self.dir / "traces")
+        if self.run_command(*small_disk, "true", status=None).returncode != 0:
+            self.skipTest("user namespaces are not allowed here, so there is no small disk")
+        server = self.serve("--min-free", "0", wrapper=small_disk)
+        puppet = Puppet(self, server.output)
+        puppet.deliver(100)
+
+        filler = Path(f"/proc/{server.process.pid}/root{self.dir}/traces/filler")
+        with self.assertRaisesRegex(OSError, "No space"):
+            filler.write_bytes(bytes(2 << 20))
+        puppet.do("zones 8000")
+        self.wait_for_log(server, "intake has stopped")
+        self.wait_until(lambda: puppet.do("state") == CONNECTING and puppet.error, "it is told")
+        self.assertRegex(puppet.error, "No space left|disk is full")
+        self.assertGreaterEqual(server.counts(server.sessions()[0]["id"])["work"], 100)
+
+        filler.unlink()
+        puppet.deliver(0)
+        self.assert_each_once(server, server.sessions()[0], 8100)
 
     def test_the_server_pauses_and_resumes_a_program(self):
         server = self.serve()

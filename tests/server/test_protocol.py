@@ -59,7 +59,7 @@ class Protocol(servers.Case):
                 line.wait_for_close()
                 self.assertIn(words, server.log()[logged:])
                 honest.send(ticks(number, 1)).acknowledged()
-        (session,) = [each for each in server.sessions() if each["id"].endswith("-" + "1".zfill(16))]
+        (session,) = [each for each in server.sessions() if int(each["id"][-16:], 16) == 1]
         self.assertEqual(server.counts(session["id"]), {"tick": len(strangers + liars)})
 
     def test_a_client_that_stalls_is_closed(self):
@@ -122,7 +122,8 @@ class Protocol(servers.Case):
 
     def test_a_programs_names_never_reach_a_path(self):
         server = self.serve()
-        self.sender(server).welcomed().send(streams.process("../../up\x1b[2J")).acknowledged().close()
+        sender = self.sender(server).welcomed()
+        sender.send(streams.process("../../up\x1b[2J")).acknowledged().close()
         session = self.session_in_state(server, "lost")
         self.assertEqual(session["app"], "../../up\x1b[2J")
         self.assertRegex(session["id"], r"^\d{8}-\d{6}-[0-9a-f]{16}$")
@@ -145,7 +146,7 @@ class Protocol(servers.Case):
         self.assertGreater(kept, 0)
         session = self.session_in_state(server, "lost")
         self.assertEqual(self.zones(self.trace_of(session))["tick"]["count"], kept)
-        self.assertIn("full", self.wait_until(lambda: server.api("server")["intake_problem"], "it stops"))
+        self.wait_for_log(server, "intake has stopped")
 
         server.stop()
         server = self.serve()
@@ -159,6 +160,7 @@ class Protocol(servers.Case):
         self.assertEqual((refusal["kind"], refusal["first"]), (REFUSE, streams.FOR_NOW))
         self.assertIn(b"disk is full", refusal["data"])
         self.assertIn("intake has stopped", server.log())
+        self.assertIn("disk is full", server.api("server")["intake_problem"])
         self.assertEqual(server.sessions(), [])
 
     def test_two_servers_cannot_share_a_folder_or_a_port(self):

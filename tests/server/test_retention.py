@@ -46,7 +46,8 @@ class Retention(servers.Case):
         route = f"sessions/{session['id']}"
         self.assertEqual(server.counts(session["id"])["tick"], days * CALLS_A_DAY + 1)
         (slowest,) = server.api(f"{route}/calls", name="tick", limit=1)["calls"]
-        self.assertEqual((slowest["duration_ns"], slowest["text"]), (20_000_000, "cause=cold cache"))
+        self.assertEqual((slowest["duration_ns"], slowest["text"]),
+                         (20_000_000, "cause=cold cache"))
         self.assertEqual(server.api(f"{route}/calls/{slowest['id']}")["rank"]["position"], 1)
         (track,) = server.api(f"{route}/timeline", kind="zone")["tracks"]
         self.assertIn(20_000_000, track["longest"])

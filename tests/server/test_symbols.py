@@ -107,7 +107,7 @@ class Symbols(servers.Case):
             with contextlib.closing(streams.Line(mock.accept()[0])) as line:
                 line.expect(streams.HELLO)
                 line.socket.sendall(streams.control(streams.WELCOME))
-                line.expect(streams.HEARTBEAT if first_line else streams.RECORDS)
+                line.expect(streams.RECORDS)
                 before_asking()
                 line.socket.sendall(streams.control(streams.WANT_FILE, 0, 0, 4096, wanted))
                 return line.expect(streams.FILE_PART)["second"]

@@ -13,12 +13,13 @@ import streams
 
 
 class Server:
-    def __init__(self, log_path, *words, env=None, **options):
+    def __init__(self, log_path, *words, env=None, wrapper=(), **options):
         self.log_path, self.token = Path(log_path), (env or {}).get("PERFZONE_TOKEN")
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
-                [str(word) for word in (harness.PERFZONE, *words)], env=harness.environment(env),
-                stdout=subprocess.PIPE, stderr=log, encoding="utf-8", **options)
+                [str(word) for word in (*wrapper, harness.PERFZONE, *words)],
+                env=harness.environment(env), stdout=subprocess.PIPE, stderr=log,
+                encoding="utf-8", **options)
         line = self.process.stdout.readline()
         if words[0] == "serve":
             assert "tcp://" in line, self.log()
