@@ -299,14 +299,19 @@ static void end_gap(pz_pt_stack *stack)
     stack->loss = PZ_PT_LOSS_NONE;
 }
 
+static void mark_all_lost(pz_pt_stack *stack)
+{
+    for (uint32_t i = stack->depth; i-- && !(stack->frames[i].marks & PZ_PT_MARK_LOST);)
+        stack->frames[i].marks |= PZ_PT_MARK_LOST;
+}
+
 /* Where only code is missing, the calls stay open: a return to one of them may yet be seen. */
 static void follow_loss(pz_pt_calls *calls, pz_pt_stack *stack, const pz_pt_event *event)
 {
     pz_pt_losses_add(&calls->losses, event->detail, event->to);
     if (event->detail != PZ_PT_LOSS_NO_CODE)
         pz_pt_stack_close_to(stack, 0, PZ_PT_MARK_LOST);
-    for (uint32_t i = stack->depth; i-- && !(stack->frames[i].marks & PZ_PT_MARK_LOST);)
-        stack->frames[i].marks |= PZ_PT_MARK_LOST;
+    mark_all_lost(stack);
     stack->resume_ip = 0;
     if (!stack->loss && stack->time) {
         stack->loss = event->detail;
@@ -317,9 +322,12 @@ static void follow_loss(pz_pt_calls *calls, pz_pt_stack *stack, const pz_pt_even
 static void follow_begin(pz_pt_calls *calls, pz_pt_stack *stack, const pz_pt_event *event)
 {
     end_gap(stack);
-    if (!event->detail || resumes(stack->resume_ip, event->to))
+    if (!event->detail || resumes(stack->resume_ip, event->to)) {
         reappear(calls, stack, event->to, event->target);
-    else if (stack->depth && event->target && is_entry(event->target))
+        return;
+    }
+    mark_all_lost(stack); /* the loss may have begun on another thread's turn */
+    if (stack->depth && event->target && is_entry(event->target))
         pz_pt_stack_push(stack, event->target->function, PZ_PT_MARK_BEGAN_UNSEEN);
     else if (!end_handler(stack, event->to))
         land(stack, event->to, event->target, PZ_PT_MARK_LOST);
@@ -354,6 +362,8 @@ static void follow_event(pz_pt_calls *calls, const pz_pt_batch *batch, const pz_
         follow_loss(calls, stack, event);
     } else if (event->kind == PZ_PT_EVENT_NOTE) {
         const struct pt_packet *note = &g_array_index(batch->notes, struct pt_packet, event->note);
+        if (stack->loss != PZ_PT_LOSS_NO_CODE) /* with no branches traced, nothing else ends it */
+            end_gap(stack);
         if (note->type == ppt_ptw)
             pz_pt_spool_add(calls->spool, PZ_PT_SPOOLED_PTWRITE, stack->time,
                             note->payload.ptw.payload, event->ip);

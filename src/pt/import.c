@@ -41,6 +41,9 @@ static void describe(importer *self, pz_pt_cycles_source cycles)
     pz_pt_recording *recording = self->recording;
 
     pz_pt_losses_report(&self->calls.losses, recording);
+    /* How many calls a gap held cannot be known, so each counts as one event. */
+    for (int loss = 0; loss < PZ_PT_LOSS_KINDS; loss++)
+        pz_writer_add_lost(self->writer, self->calls.losses.count[loss]);
     if (cycles == PZ_PT_CYCLES_FROM_MTC && self->tallies.instructions)
         pz_pt_recording_warn(recording, "there are no CYC packets, so cycles come from MTC and "
                                         "mean little for calls of under a microsecond");

@@ -61,6 +61,7 @@ class Losses(Case):
             "..work"])
         self.assertIn("(OVF)", self.notices)
         self.assertEqual(len(self.query("calls.pz", "SELECT * FROM gaps")), 1)
+        self.assertEqual(self.perfzone_json("report", "calls.pz")["lost_events"], 1)
 
     def test_overflow_may_end_with_tracing_off(self):
         file = self.script(START + "pge @work; tnt T; ovf; pge @work; tnt TN; pgd 0")
