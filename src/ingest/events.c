@@ -168,7 +168,7 @@ static bool zone_comes_next(const pz_event_decoder *decoder)
 void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decoder)
 {
     uint64_t first_ordinal = thread->parts.zones->next_ordinal;
-    pz_wire_event event;
+    pz_wire_event event = {0};
     while (!thread->awaits_ticket && !decoder->damaged) {
         if (!thread->stack && !thread->has_counts && zone_comes_next(decoder))
             pz_zone_loop_run(stream, thread, decoder);
