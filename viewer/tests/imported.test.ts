@@ -45,6 +45,7 @@ test('calls a nanosecond long are told apart after 400 days, in processes that f
     .waitFor();
   await pointAt(page, 'sleeper', 0.05, 'first');
 
+  await pointAt(page, 'sleeper', 0.15, 'second');
   await page.mouse.wheel(0, 5000);
   const far = await viewWhere(page, ({ from, to }) => to - from > 10_000_000n);
   await drawn(page);

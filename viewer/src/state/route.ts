@@ -36,8 +36,8 @@ export type Setting =
 /** Null removes a setting. */
 export type Change = { page?: string } & Partial<Record<Setting, string | null>>;
 
-function parse(fragment: string): Route {
-  const [, session, page, query] = /^#\/([^/?]+)\/?([^?]*)\??(.*)$/s.exec(fragment) ?? [];
+function parse(text: string): Route {
+  const [, session, page, query] = /^#\/([^/?]+)\/?([^?]*)\??(.*)$/s.exec(text) ?? [];
   return {
     // Unlike decodeURIComponent, this puts up with a link that was cut short.
     session: session ? new URLSearchParams(`s=${session.replaceAll('+', '%2B')}`).get('s') : null,
@@ -46,11 +46,13 @@ function parse(fragment: string): Route {
   };
 }
 
-let current = parse(location.hash);
+let fragment = location.hash;
+let current = parse(fragment);
 const listeners = new Set<() => void>();
 
 function refresh(): void {
-  current = parse(location.hash);
+  fragment = location.hash;
+  current = parse(fragment);
   for (const listener of listeners) listener();
 }
 addEventListener('hashchange', refresh);
@@ -82,6 +84,8 @@ export function go(change: Change): void {
 
 /** Changes the view without adding to the history. */
 export function amend(change: Change): void {
+  // A link has been followed and its event is still to come. Writing now would undo it.
+  if (location.hash !== fragment) return;
   history.replaceState(null, '', hrefFor(change));
   refresh();
 }

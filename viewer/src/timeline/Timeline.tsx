@@ -90,7 +90,7 @@ export function Timeline({ selected, selecting, matches }: Props) {
       hover: setHover,
       select: (id: string | null) => {
         // A selected call would slide out of a view that follows.
-        if (id !== null) made.camera.panBy(0);
+        if (id !== null && made.camera.following) made.camera.panBy(0);
         amend({ call: id });
       },
       selectRange: (picked: TimeRange | null) => amend({ range: picked && rangeText(picked) }),
