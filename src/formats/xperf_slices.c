@@ -85,7 +85,7 @@ static thread_state *define_thread(pz_xperf_slices *slices, const pz_xperf_switc
     /* xperf writes names in the machine's code page, which it does not name. */
     g_autofree char *program = g_utf8_make_valid(change->old_program, -1);
     g_autofree char *name = is_idle ? g_strdup_printf("Idle, CPU %u", change->cpu)
-                                    : g_strdup_printf("%s %" PRId64, program, change->old_tid);
+                                    : g_strdup_printf("thread %" PRId64, change->old_tid);
     pz_track_info track = {.kind = PZ_KIND_ZONE,
                            .process = process_of(slices, change->old_pid, program),
                            .tid = change->old_tid,
