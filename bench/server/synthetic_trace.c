@@ -89,10 +89,12 @@ static int64_t add_request(service *self, pz_track *track, int64_t now, int64_t 
 static pz_status write_trace(const char *path, int64_t requests, int threads, pz_error *err)
 {
     g_autoptr(pz_writer) writer = NULL;
-    pz_track *tracks[THREADS_MAX];
+    pz_track *tracks[THREADS_MAX] = {0};
     int64_t clocks[THREADS_MAX] = {0};
     service self = {0};
 
+    if (threads < 1 || threads > THREADS_MAX)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "THREADS must be from 1 to %d", THREADS_MAX);
     PZ_TRY(pz_writer_create(path, NULL, &writer, err));
     pz_writer_set_property(writer, "app", "synthetic");
     define_sites(&self, writer);
@@ -119,7 +121,7 @@ int main(int argc, char **argv)
     long threads = argc > 3 ? strtol(argv[3], NULL, 10) : 16;
     pz_error err;
 
-    if (requests < 1 || threads < 1 || threads > THREADS_MAX) {
+    if (requests < 1) {
         fprintf(stderr, "usage: synthetic_trace OUT.pz ZONES [THREADS]\n");
         return 2;
     }

@@ -59,7 +59,7 @@ static pz_status sum_paths(pz_trace *trace, const pz_span *call, const pz_progre
     if (coverage.widened && (coverage.from < call->start || coverage.to > during.to))
         return PZ_OK;
 
-    g_autofree uint32_t *levels = g_new0(uint32_t, table.count);
+    uint32_t *levels = g_new0(uint32_t, table.count);
     for (uint32_t i = 1; i < table.count; i++) {
         const pz_call_path *path = &table.paths[i];
         levels[i] = levels[path->parent] + 1;
@@ -70,6 +70,7 @@ static pz_status sum_paths(pz_trace *trace, const pz_span *call, const pz_progre
         row->count += path->count;
         row->total += path->total;
     }
+    g_free(levels);
     return PZ_OK;
 }
 

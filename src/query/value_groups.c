@@ -124,11 +124,12 @@ void pz_value_groups_make(const pz_catalog *catalog, const GPtrArray *calls, con
     for (guint i = 0; i < runs->len; i++) {
         run part = g_array_index(runs, run, i);
         const member *first = &g_array_index(members, member, part.first);
-        g_autofree bool *inside = g_new0(bool, calls->len);
+        bool *inside = g_new0(bool, calls->len);
         for (guint j = 0; j < part.count; j++)
             inside[first[j].call] = true;
         out->groups[i] = (pz_value_group){first->value, first[part.count - 1].value, part.count};
         out->other_count -= part.count;
         measure(calls, inside, &out->groups[i]);
+        g_free(inside);
     }
 }

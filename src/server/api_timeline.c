@@ -150,7 +150,6 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
     pz_json *json = drawn->request->json;
     pz_kind kind = pz_catalog_track(drawn->request->catalog, track)->kind;
     int64_t id_base = pz_span_id(track, 0);
-    g_autofree int64_t *column = g_new(int64_t, end - first);
     bool has_text = false;
 
     if (first == end && kind != PZ_KIND_PLOT)
@@ -160,6 +159,7 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
     if (kind == PZ_KIND_PLOT)
         pz_json_double(json, "before", value_before(drawn, track));
     pz_json_id(json, "id_base", id_base);
+    int64_t *column = g_new(int64_t, end - first);
     WRITE_INTEGERS("start", box->start - drawn->from);
     WRITE_INTEGERS("length", box->end - box->start);
     WRITE_INTEGERS("depth", box->depth);
@@ -170,6 +170,7 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
     WRITE_INTEGERS("longest_id", box->id - id_base);
     WRITE_INTEGERS("longest_offset", box->longest_start - box->start);
     WRITE_INTEGERS("longest", box->longest_duration);
+    g_free(column);
     for (const pz_box *box = first; box < end; box++)
         has_text |= drawn->details[box - drawn->boxes].text != NULL;
     if (has_text)
@@ -314,7 +315,7 @@ pz_status pz_api_overview(pz_request *request, pz_error *err)
 
     PZ_TRY(read_viewport(request, &selection, &cells, err));
     double step_length = (double)(selection.to - selection.from) / (double)cells;
-    g_autofree step *steps = g_new0(step, cells);
+    step steps[CELLS_MAX] = {0};
     g_autoptr(GArray) tracks = list_tracks(request->catalog, &selection, false);
     for (guint i = 0; i < tracks->len; i += TRACKS_AT_ONCE) {
         PZ_TRY(add_boxes(request, selection, tracks, i, cells * 2, boxes, err));

@@ -209,17 +209,19 @@ static keeper *rouse(pz_collector *collector, uint64_t session)
     }
 
     join_finished(collector);
-    g_autofree keeper *fresh = g_new(keeper, 1);
-    *fresh = (keeper){session, collector, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (fresh->wake_fd < 0)
+    int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (wake_fd < 0)
         return NULL;
+    keeper *fresh = g_new(keeper, 1);
+    *fresh = (keeper){session, collector, wake_fd};
     if (pthread_create(&(pthread_t){0}, NULL, keep, fresh) != 0) {
-        close(fresh->wake_fd);
+        close(wake_fd);
+        g_free(fresh);
         return NULL;
     }
     fresh->joiners = g_ptr_array_new();
     g_hash_table_insert(collector->keepers, &fresh->session, fresh);
-    return g_steal_pointer(&fresh);
+    return fresh;
 }
 
 pz_collector *pz_collector_new(const char *dir, const pz_intake_setting *setting)

@@ -72,12 +72,12 @@ pz_status pz_intake_open(const pz_intake_setting *setting, const char *path, pz_
                          pz_error *err)
 {
     const pz_writer_options options = {.segment_bytes = setting->segment_bytes};
-    g_autofree pz_intake *intake = g_new0(pz_intake, 1);
+    bool is_new = !g_file_test(path, G_FILE_TEST_EXISTS);
     g_autoptr(pz_writer) writer = NULL;
     g_autofree char *name = g_path_get_basename(path);
 
-    intake->is_new = !g_file_test(path, G_FILE_TEST_EXISTS);
-    PZ_TRY((intake->is_new ? pz_writer_create : pz_writer_resume)(path, &options, &writer, err));
+    PZ_TRY((is_new ? pz_writer_create : pz_writer_resume)(path, &options, &writer, err));
+    g_autofree pz_intake *intake = g_new0(pz_intake, 1);
     PZ_TRY(pz_ingest_open(writer,
                           &(pz_ingest_options){.resumable = true,
                                                .symbol_store = pz_uploads_store(setting->uploads),
@@ -86,6 +86,7 @@ pz_status pz_intake_open(const pz_intake_setting *setting, const char *path, pz_
                                                .context = intake},
                           &intake->ingest, err));
     intake->setting = setting;
+    intake->is_new = is_new;
     intake->writer = g_steal_pointer(&writer);
     intake->feeders = g_ptr_array_new_with_free_func(free_feeder);
     g_strlcpy(intake->facts.id, name, strlen(name) + 1 - strlen(".pz"));
@@ -275,7 +276,7 @@ static int ms_until_commit(const pz_intake *intake)
 static void wait_and_read(pz_intake *intake, int wake_fd)
 {
     guint count = intake->feeders->len;
-    g_autofree struct pollfd *polled = g_new(struct pollfd, count + 1);
+    struct pollfd *polled = g_new(struct pollfd, count + 1);
 
     for (guint i = 0; i < count; i++)
         polled[i] = (struct pollfd){((feeder *)intake->feeders->pdata[i])->peer->fd, POLLIN};
@@ -298,6 +299,7 @@ static void wait_and_read(pz_intake *intake, int wake_fd)
         if (now_us - source->heard_us > intake->setting->stall_us)
             drop(intake, source, "it stalled");
     }
+    g_free(polled);
 }
 
 void pz_intake_work(pz_intake *intake, int wake_fd)

@@ -20,10 +20,14 @@ void pz_log_to(void (*sink)(const char *line))
 
 __attribute__((format(printf, 1, 0))) static void write_line(const char *format, va_list values)
 {
+    static pthread_mutex_t sink_lock = PTHREAD_MUTEX_INITIALIZER;
     char line[LINE_BYTES];
+
     g_vsnprintf(line, sizeof line, format, values);
+    pthread_mutex_lock(&sink_lock);
     if (log_sink)
         log_sink(line);
+    pthread_mutex_unlock(&sink_lock);
 }
 
 void pz_log(const char *format, ...)

@@ -3,7 +3,7 @@
 #ifndef PZ_SERVER_LOG_H
 #define PZ_SERVER_LOG_H
 
-/** Call before any thread starts. Until then, lines are dropped. */
+/** Call before any thread starts. The sink is called by one thread at a time. */
 void pz_log_to(void (*sink)(const char *line));
 
 /** From any thread. The line may hold clients' text, which the sink has to make safe. */

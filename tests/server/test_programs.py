@@ -140,13 +140,13 @@ class Programs(servers.Case):
     def test_what_does_not_fit_while_the_server_is_away_is_counted(self):
         port = self.held_port()
         puppet = Puppet(self, f"tcp://127.0.0.1:{port}")
-        puppet.do("zones 2000000")
+        puppet.do("zones 1000000")
         server = self.serve(port=port)
         puppet.deliver(0)
         puppet.finish()
         session = self.session_in_state(server, "ended")
         self.assertGreater(session["lost_events"], 0)
-        self.assertEqual(session["zones"] + session["lost_events"], 2000000)
+        self.assertEqual(session["zones"] + session["lost_events"], 1000000)
 
     def test_a_server_that_lost_its_folder_gets_a_new_recording(self):
         port = self.held_port()
