@@ -132,6 +132,8 @@ static void find_origins(comparer *self)
             if (insn->file) /* until its file turns out to be in both builds */
                 self->origins[side][i] = (origin){insn->line ? LINE_ONE_SIDED : LINE_SHARED,
                                                   line_key(insn->file, insn->line)};
+            else if (entry_of(self, side)->file) /* clang gives its own additions no line */
+                self->origins[side][i].fate = LINE_SHARED;
         }
     }
     for (int i = 0; i < self->counts[PZ_PT_AFTER]; i++) {
@@ -165,7 +167,8 @@ static void pair_moved(comparer *self)
         for (int i = 0; i < self->counts[side]; i++) {
             const origin *from = &self->origins[side][i];
             const pz_pt_insn *insn = &self->insns[side][i];
-            void *key = GSIZE_TO_POINTER(from->fate ? from->line * 31 + insn->shape : insn->exact);
+            uint64_t line = from->fate == LINE_UNTOLD ? 1 : from->line; /* that is only a guess */
+            void *key = GSIZE_TO_POINTER(from->fate ? line * 31 + insn->shape : insn->exact);
             GQueue *alike = g_hash_table_lookup(waiting, key);
             if (self->pairs.partners[side][i] != PZ_PT_UNPAIRED)
                 continue;
@@ -200,8 +203,10 @@ static bool is_in_body(const comparer *self, int side, const pz_pt_insn *insn)
     const pz_pt_insn *entry = entry_of(self, side);
     const char *source = pz_pt_insn_source(insn);
 
-    if (insn->file != entry->file || insn->line <= entry->line)
+    if (insn->file != entry->file || insn->line < entry->line)
         return false;
+    if (insn->line == entry->line) /* with no prologue, that is the first statement */
+        return source && g_regex_match_simple("^(if|for|while|switch)\\b|^[^{]*;", source, 0, 0);
     if (source)
         return source[strspn(source, "{} ")] != '\0';
     for (int i = 0; i < self->counts[side]; i++) {

@@ -30,9 +30,10 @@ class Diff(Case):
                       program)
         self.perfzone("import", f"{name}.data")
 
-    def build(self, name, check="", *flags):
+    def build(self, name, check="", *flags, compiler="cc"):
         (self.dir / "app.c").write_text(SOURCE % check)
-        self.run_command("cc", "-O1", "-g", "-fno-stack-protector", *flags, "app.c", "-o", "app")
+        self.run_command(compiler, "-O1", "-g", "-fno-stack-protector", *flags, "app.c", "-o",
+                         "app")
         self.trace(name, "store", "./app")
 
     def changes(self, function):
@@ -73,6 +74,22 @@ class Diff(Case):
         self.build("after", "", "-DCHECKED")
         self.assertEqual({row["label"] for row in self.changes("store")["instructions"]
                           if row["source"] == "if (sink < 0)"}, {"new source"})
+
+    def test_a_new_check_is_found_though_the_old_source_was_gone_at_import(self):
+        self.build("before")
+        self.build("after", NEW_CHECK)
+        self.perfzone("import", "before.data")
+        rows = self.changes("store")["instructions"]
+        self.assertLessEqual({("added", "if (n == 7)", "new source")},
+                             {(row["change"], row["source"], row["label"]) for row in rows})
+        self.assertIn("line numbers alone", self.perfzone("diff", "before.pz", "after.pz").stdout)
+
+    def test_what_clang_inserts_with_no_line_is_the_compilers(self):
+        self.need_tool("clang")
+        self.build("before", compiler="clang")
+        self.build("after", "", "-fstack-protector-all", compiler="clang")
+        self.assertEqual({row["label"] for row in self.changes("store")["instructions"]
+                          if "fs:[0x28]" in row["text"]}, {"inserted by the compiler"})
 
     def test_the_same_build_has_no_changes(self):
         self.build("before")
