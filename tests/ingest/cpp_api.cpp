@@ -45,7 +45,8 @@ static void use_other_locks()
     never.wait_until(hold, std::chrono::system_clock::time_point());
 
     perfzone::timed_mutex timed("timed");
-    if (timed.try_lock_for(std::chrono::seconds(1)))
+    /* GCC 12's TSan misses the call behind try_lock_for(), and then objects to the unlock. */
+    if (timed.try_lock_until(std::chrono::system_clock::now() + std::chrono::seconds(1)))
         timed.unlock();
 #ifdef PZ_HAS_SHARED_MUTEX_
     perfzone::shared_mutex assets("assets");
