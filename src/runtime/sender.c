@@ -320,6 +320,9 @@ static bool ask(uint32_t phase)
     uint32_t rounds = pz_peek(&signals.rounds);
     uint64_t alive_ns = pz_os_monotonic_ns();
 
+    /* Still stuck since the last request: that wait counts for this one too. */
+    if (phase == PHASE_FINISHED && pz_load(&signals.reached) != PHASE_QUIET)
+        alive_ns -= STUCK_NS;
     pz_swap(&signals.asked, phase);
     rouse();
     for (uint32_t reached; (reached = pz_load(&signals.reached)) != phase;) {
