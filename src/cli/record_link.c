@@ -5,11 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "cli/terminal.h"
@@ -17,6 +19,7 @@
 #include "runtime/drain.h"
 #include "runtime/os.h"
 
+#define WITNESS_PERIOD_MS 100
 #define LIVENESS_PERIOD_NS 10000000
 
 typedef struct process {
@@ -38,6 +41,12 @@ struct pz_record_link {
     char *address;
     GArray *callers; /* connections that have not sent their buffer yet */
     GPtrArray *processes;
+
+    pz_os_thread witness;
+    pthread_mutex_t processes_lock; /* against the witness */
+    clockid_t collector_clock;
+    uint32_t rounds;
+    uint32_t closing;
 };
 
 static void free_process(void *item)
@@ -54,6 +63,34 @@ static void free_process(void *item)
 static void close_caller(void *item)
 {
     close(*(int *)item);
+}
+
+/*
+ * Programs give up on a collector that frees nothing for a second. Reading a large binary's symbols
+ * can take longer, so this thread vouches for a collector that is using the CPU within one round.
+ */
+static void bear_witness(void *argument)
+{
+    pz_record_link *link = argument;
+    struct timespec before = {0};
+
+    while (!pz_load(&link->closing)) {
+        uint32_t rounds = pz_peek(&link->rounds);
+        struct timespec now = {0};
+
+        clock_gettime(link->collector_clock, &before);
+        pz_os_wait(&link->closing, 0, WITNESS_PERIOD_MS);
+        clock_gettime(link->collector_clock, &now);
+        if (rounds != pz_peek(&link->rounds) ||
+            (now.tv_sec == before.tv_sec && now.tv_nsec == before.tv_nsec))
+            continue;
+        pthread_mutex_lock(&link->processes_lock);
+        for (guint i = 0; i < link->processes->len; i++) {
+            pz_buffer_header *header = ((process *)link->processes->pdata[i])->memory;
+            pz_add(&header->still_working, UINT64_C(1));
+        }
+        pthread_mutex_unlock(&link->processes_lock);
+    }
 }
 
 pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
@@ -81,6 +118,9 @@ pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
     link->callers = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(link->callers, close_caller);
     link->processes = g_ptr_array_new_with_free_func(free_process);
+    pthread_mutex_init(&link->processes_lock, NULL);
+    pthread_getcpuclockid(pthread_self(), &link->collector_clock);
+    link->witness = (pz_os_thread){bear_witness, link};
     *out = link;
     return PZ_OK;
 }
@@ -126,7 +166,12 @@ static void admit(pz_record_link *link, int received)
                        .work = g_malloc(pz_drain_work_bytes(&buffer)),
                        .stream = ++link->streams};
         pz_drain_init(&p->drain, &buffer, p->work);
+        pthread_mutex_lock(&link->processes_lock);
         g_ptr_array_add(link->processes, p);
+        pthread_mutex_unlock(&link->processes_lock);
+        /* Not earlier, so that the program is forked from a process with one thread. */
+        if (!link->witness.handle)
+            pz_os_thread_start(&link->witness);
         return;
     }
     if (header != MAP_FAILED)
@@ -178,6 +223,10 @@ void pz_record_link_close(pz_record_link *link)
         return;
     admit_callers(link);
     close(link->listener);
+    pz_store(&link->closing, 1U);
+    pz_os_wake(&link->closing);
+    if (link->witness.handle)
+        pz_os_thread_finish(&link->witness, true);
     g_array_unref(link->callers);
     g_ptr_array_unref(link->processes);
     g_free(link->address);
@@ -228,6 +277,7 @@ pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool l
                                  pz_error *err)
 {
     *bytes = 0;
+    pz_add(&link->rounds, 1U);
     admit_callers(link);
     for (guint i = 0; i < link->processes->len;) {
         process *p = link->processes->pdata[i];
@@ -240,7 +290,9 @@ pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool l
         }
         if (p->drain.damaged)
             pz_say("the program overwrote its recording buffer, so some events are missing");
+        pthread_mutex_lock(&link->processes_lock);
         g_ptr_array_remove_index(link->processes, i);
+        pthread_mutex_unlock(&link->processes_lock);
     }
     return PZ_OK;
 }

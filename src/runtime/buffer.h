@@ -92,7 +92,8 @@ typedef struct pz_buffer_header {
     /* Written by the drain. */
     _Alignas(PZ_CACHE_LINE) uint64_t freed[PZ_ROOM_KINDS]; /* for definitions, the ring's tail */
     uint64_t steps;
-    uint32_t abandoned; /* nothing will be drained again */
+    uint64_t still_working; /* moves while the collector is at work on something that takes long */
+    uint32_t abandoned;     /* nothing will be drained again */
 } pz_buffer_header;
 
 /** A view of the buffer. It follows from the size alone, so a collector need trust no offset. */

@@ -8,7 +8,7 @@
 #define PATIENCE_NS 1000000000
 #define NAP_US 200
 
-/* For each kind of room, how much had been freed when a thread last gave up. */
+/* For each kind of room, the progress there had been when a thread last gave up. */
 static uint64_t stalled_at[PZ_ROOM_KINDS];
 
 void pz_room_reset(void)
@@ -17,10 +17,15 @@ void pz_room_reset(void)
         stalled_at[kind] = UINT64_MAX;
 }
 
+static uint64_t progress_of(pz_buffer_header *header, int kind)
+{
+    return pz_load(&header->freed[kind]) + pz_peek(&header->still_working);
+}
+
 bool pz_room_wait(pz_patience *patience)
 {
     pz_buffer_header *header = pz_now.buffer.header;
-    uint64_t freed = pz_load(&header->freed[patience->kind]);
+    uint64_t freed = progress_of(header, patience->kind);
 
     pz_sender_wake();
     if (!pz_now.waits || freed == pz_peek(&stalled_at[patience->kind]) || !pz_peek(&pz_now.open) ||
@@ -35,7 +40,7 @@ bool pz_room_wait(pz_patience *patience)
         /* A drain that has stopped altogether should cost one wait, not one of each kind. */
         for (int kind = 0; kind < PZ_ROOM_KINDS; kind++) {
             if (kind == patience->kind || steps == patience->steps)
-                pz_poke(&stalled_at[kind], pz_peek(&header->freed[kind]));
+                pz_poke(&stalled_at[kind], progress_of(header, kind));
         }
         return false;
     }

@@ -137,11 +137,11 @@ static void pauses(void)
 static void unloads(void)
 {
     for (int round = 0; round < 2; round++) {
-        for (int which = 'a'; which <= 'd'; which++) {
+        for (const char *which = getenv("PLUGINS"); which && *which; which++) {
             char path[4096];
             void (*entry)(void);
 
-            snprintf(path, sizeof path, "%s_%c.so", argument, which);
+            snprintf(path, sizeof path, "%s_%c.so", argument, *which);
             void *library = dlopen(path, RTLD_NOW);
             CHECK(library);
             *(void **)&entry = dlsym(library, "enter_plugin");

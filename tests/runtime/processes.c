@@ -11,6 +11,7 @@
 #include "scenarios.h"
 
 static atomic_bool stopping;
+static atomic_int busy_threads;
 
 static void work(int count)
 {
@@ -51,6 +52,8 @@ static void *stay_busy(void *count)
 {
     for (long *made = count; !stopping; ++*made) {
         PZ_ZONE("busy");
+        if (*made == 100)
+            busy_threads++;
         if (*made % 64 == 0)
             usleep(50);
     }
@@ -68,6 +71,9 @@ static void forks(void)
     long made[2] = {0, 0};
     pthread_t threads[] = {start_thread(stay_busy, &made[0]), start_thread(stay_busy, &made[1])};
 
+    /* ASan's own locks are not safe across a fork while threads are starting. */
+    while (busy_threads < 2)
+        usleep(1000);
     for (int i = 0; i < 8; i++) {
         PZ_BEGIN(zone, "forking");
         work(10);

@@ -57,11 +57,14 @@ class Markup(Case):
         self.assertEqual(self.rows("name, depth"), [("begun before", 0), ("after", 0)])
 
     def test_names_survive_dlclose_and_reuse_of_the_address(self):
+        # ASan itself crashes when a second copy of a library's globals is unloaded, as d's are.
+        plugins = "abc" if "address" in harness.SANITIZE else "abcd"
+        names = [f"function_{x}" for x in plugins] + [f"zone_{x}" for x in plugins if x != "c"]
         for recorder in self.record, self.stream:
-            recorder(scenario("markup_shared", "unloads", harness.BUILD / "lib/libruntime_plugin"))
-            names = [f"zone_{x}" for x in "abd"] + [f"function_{x}" for x in "abcd"]
-            self.assertEqual(self.counts(),
-                             {**dict.fromkeys(names, 2), "enter_plugin": 8, **AROUND_MAIN})
+            recorder(scenario("markup_shared", "unloads", harness.BUILD / "lib/libruntime_plugin"),
+                     env={"PLUGINS": plugins})
+            self.assertEqual(self.counts(), {**dict.fromkeys(names, 2), **AROUND_MAIN,
+                                             "enter_plugin": 2 * len(plugins)})
 
     def test_durations_are_true_on_either_clock(self):
         for clock in "cpu", "os":
