@@ -13,8 +13,10 @@
 
 bool pz_copy_text(char *out, size_t out_bytes, const char *text)
 {
-    if (!text)
-        text = "";
+    if (!text) {
+        out[0] = 0;
+        return true;
+    }
 
     size_t bytes = strnlen(text, out_bytes);
     bool whole = bytes < out_bytes;
