@@ -6,7 +6,7 @@
 
 /* clang-format off */
 #define EMBED(name, file)                             \
-    extern const char name[], name##_end[];           \
+    extern const char (name)[], name##_end[];         \
     __asm__(".pushsection .rodata\n"                  \
             #name ": .incbin \"" file "\"\n"          \
             #name "_end:\n"                           \
