@@ -116,7 +116,7 @@ class Installed(harness.Case):
         names = self.run_command("nm", "-D", "--defined-only", "-j", library).stdout.split()
         self.assertIn("pz_start@@PERFZONE_0.1", names)
         for name in names:
-            self.assertRegex(name, r"^((pz_\w+|__cyg_profile_func_(enter|exit))@@?)?PERFZONE_")
+            self.assertRegex(name, r"^((pz_\w+@@?)?PERFZONE_|__cyg_profile_func_(enter|exit)$)")
 
 
 if __name__ == "__main__":
