@@ -25,7 +25,7 @@ typedef struct path_figures {
 /* For a name, whichever paths led to it. */
 typedef struct child_total {
     double weight, time, count, normal_time, normal_count, extra, caused; /* by `stands_for` */
-    size_t calls;
+    size_t calls, passed_calls; /* in the latter, a zone inside it is named instead */
     int64_t last_call;
     uint32_t path; /* in the slowest call */
 } child_total;
@@ -113,15 +113,22 @@ static double extra_of(child_study *study, const pz_suspect *call, uint32_t path
     return named ? MIN(extra, call->extra) : 0;
 }
 
-static void credit(child_study *study, const pz_suspect *call, uint32_t path, double extra)
+static child_total *total_of(child_study *study, uint32_t path)
 {
     void *key = GUINT_TO_POINTER(study->paths.paths[path].site);
     child_total *total = g_hash_table_lookup(study->totals, key);
     if (!total) {
         total = g_new0(child_total, 1);
-        total->path = path;
         g_hash_table_insert(study->totals, key, total);
     }
+    return total;
+}
+
+static void credit(child_study *study, const pz_suspect *call, uint32_t path, double extra)
+{
+    child_total *total = total_of(study, path);
+    if (!total->calls)
+        total->path = path;
     const path_figures *figures = figures_of(study, path);
     if (total->last_call != call->span->id) {
         total->calls++;
@@ -155,6 +162,13 @@ static void attribute(child_study *study, pz_suspect *call)
             time = figures_of(study, touched[i])->time;
             call->cause = study->paths.paths[touched[i]].site;
         }
+    }
+    for (guint i = 0; i < study->touched->len; i++) {
+        if (extra_of(study, call, touched[i]) == 0)
+            continue;
+        child_total *total = total_of(study, touched[i]);
+        total->passed_calls += total->last_call != call->span->id;
+        total->last_call = call->span->id;
     }
     if (call->summary && !call->cause)
         return;
@@ -213,6 +227,9 @@ static void report(void *key, void *item, void *context)
         g_string_append_printf(text, ". It ran %s times a call, against %s",
                                pz_format_number(total->count / calls).text,
                                pz_format_number(total->normal_count / calls).text);
+    if (total->passed_calls)
+        g_string_append_printf(text, ". In %zu more it was slow because of a zone inside it",
+                               total->passed_calls);
     pz_why_add_finding(inquiry, "child", name, strength,
                        g_string_free(g_string_append_c(text, '.'), false));
 }

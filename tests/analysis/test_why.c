@@ -210,6 +210,21 @@ static void finds_the_innermost_child(void **state)
     end_scene(&s);
 }
 
+static void a_named_zone_also_counts_the_calls_that_its_child_explains(void **state)
+{
+    (void)state;
+    scene s = begin_scene(5, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < CALLS; id++)
+        add_request(&s, (request){id, .child = id % 400 == 7 ? "store" : "flush",
+                                  .child_time = id % 400 == 7   ? 20 * MS
+                                                : id % 200 == 9 ? 6 * MS
+                                                                : US});
+    ask(&s, MS);
+    assert_says(&s, 0, "in 5 of 15 slow calls");
+    assert_says(&s, 0, "In 10 more it was slow because of a zone inside it.");
+    end_scene(&s);
+}
+
 static void one_stall_has_a_culprit_and_a_slower_victim(void **state)
 {
     (void)state;
@@ -397,6 +412,7 @@ int main(void)
         cmocka_unit_test(finds_the_form_of_a_text),
         cmocka_unit_test(finds_one_value_of_a_count_that_wraps),
         cmocka_unit_test(finds_the_innermost_child),
+        cmocka_unit_test(a_named_zone_also_counts_the_calls_that_its_child_explains),
         cmocka_unit_test(one_stall_has_a_culprit_and_a_slower_victim),
         cmocka_unit_test(a_holder_in_another_zone_is_the_culprit),
         cmocka_unit_test(sleepers_are_culprits_and_the_pre_empted_are_victims),
