@@ -63,13 +63,11 @@ typedef struct table {
     uint64_t hash_##n(table *, uint64_t), probe_##n(table *, uint64_t),                            \
         insert_##n(table *, uint64_t), request_##n(table *, uint64_t);
 #define CALL(n, next) key = request_##n(&shared, key);
-#define EACH(X)                                                                                    \
-    X(0, 1)                                                                                        \
-    X(1, 2)                                                                                        \
-    X(2, 3)                                                                                        \
-    X(3, 4)                                                                                        \
-    X(4, 5) X(5, 6) X(6, 7) X(7, 8) X(8, 9) X(9, 10) X(10, 11) X(11, 12) X(12, 13) X(13, 14)       \
-        X(14, 15) X(15, 0)
+/* clang-format off */
+#define EACH(X) \
+    X(0, 1) X(1, 2) X(2, 3) X(3, 4) X(4, 5) X(5, 6) X(6, 7) X(7, 8) \
+    X(8, 9) X(9, 10) X(10, 11) X(11, 12) X(12, 13) X(13, 14) X(14, 15) X(15, 0)
+/* clang-format on */
 
 EACH(DECLARE)
 EACH(FAMILY)

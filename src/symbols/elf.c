@@ -195,6 +195,37 @@ static int compare_with_address(const void *key, const void *element)
     return (address >= range->end) - (address < range->start);
 }
 
+static bool is_own_header(const char *file)
+{
+    return strstr(file, "perfzone/detail/") || g_str_has_suffix(file, "perfzone/pthread_locks.h") ||
+           g_str_has_suffix(file, "perfzone/perfzone.hpp");
+}
+
+/* Markup is inlined, and the line that users want is the one where they wrote it. */
+static void leave_own_headers(Dwarf_Die *unit, uint64_t address, const char **file, int *line)
+{
+    Dwarf_Die *scopes = NULL, *callers = NULL;
+    Dwarf_Files *files;
+    if (!is_own_header(*file) || dwarf_getsrcfiles(unit, &files, NULL) != 0)
+        return;
+    /* The first list goes on into the inlined function's definition; the second into its callers.
+     */
+    int count =
+        dwarf_getscopes(unit, address, &scopes) > 0 ? dwarf_getscopes_die(scopes, &callers) : 0;
+    for (int i = 0; i < count && is_own_header(*file); i++) {
+        Dwarf_Attribute attribute;
+        Dwarf_Word index, number;
+        if (dwarf_formudata(dwarf_attr(&callers[i], DW_AT_call_file, &attribute), &index) == 0 &&
+            dwarf_formudata(dwarf_attr(&callers[i], DW_AT_call_line, &attribute), &number) == 0 &&
+            dwarf_filesrc(files, index, NULL, NULL)) {
+            *file = dwarf_filesrc(files, index, NULL, NULL);
+            *line = (int)number;
+        }
+    }
+    free(scopes);
+    free(callers);
+}
+
 static bool line_at(pz_symbols *base, uint64_t address, pz_source_line *out)
 {
     elf_symbols *symbols = (elf_symbols *)base;
@@ -209,6 +240,7 @@ static bool line_at(pz_symbols *base, uint64_t address, pz_source_line *out)
     int line;
     if (!file || dwarf_lineno(row, &line) != 0 || line <= 0)
         return false;
+    leave_own_headers(&range->unit, address, &file, &line);
 
     Dwarf_Attribute attribute;
     const char *folder = dwarf_formstring(dwarf_attr(&range->unit, DW_AT_comp_dir, &attribute));

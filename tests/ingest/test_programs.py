@@ -87,6 +87,8 @@ class Markup(Recorded):
         self.assertEqual([frame["function"] for frame in waiter[:2]], ["pay", "work"])
         source = open(waiter[1]["file"], encoding="utf-8").read().splitlines()
         self.assertEqual(source[waiter[1]["line"] - 1].strip(), "pay();")
+        self.assertEqual((waiter[0]["file"], source[waiter[0]["line"] - 1].strip()),
+                         (waiter[1]["file"], "pz_pthread_mutex_lock(&ledger);"))
         self.assertEqual(report["memory"]["stacks"][0]["frames"][0]["function"], "load")
 
     def test_a_wait_that_never_ends_names_its_holder(self):

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A program written against version 0.1, which made the stream and the trace beside it.
+ * It must build and run unchanged against every later version, so never edit it.
+ */
+#define _POSIX_C_SOURCE 200809L
+#include <perfzone/counters.h>
+#include <perfzone/perfzone.h>
+#include <perfzone/pthread_locks.h>
+#include <time.h>
+
+static pthread_mutex_t stock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t prices = PTHREAD_RWLOCK_INITIALIZER;
+static pthread_barrier_t ready;
+static char memory[1 << 20], crates[300];
+
+static void *customer(void *unused)
+{
+    pz_thread_name("customer %d", 1);
+    pz_thread_group("Customers");
+    PZ_FUNCTION();
+    pthread_barrier_wait(&ready);
+    pz_pthread_mutex_lock(&stock);
+    pz_pthread_mutex_unlock(&stock);
+    pz_pthread_rwlock_rdlock(&prices);
+    pz_pthread_rwlock_unlock(&prices);
+    PZ_ASYNC_END("order", 7);
+    PZ_FREE_IN("crates", crates);
+    return unused;
+}
+
+static void restock(int shelves)
+{
+    PZ_FUNCTIONF("shelves=%d", shelves);
+    pthread_t other;
+    pthread_barrier_init(&ready, NULL, 2);
+    pz_lock_name(&stock, "stock");
+    pz_pthread_mutex_lock(&stock);
+    PZ_ASYNC_BEGINF("order", 7, "item=%s", "tea");
+    PZ_ALLOC_IN("crates", crates, 100);
+    PZ_ALLOC(crates + 100, 200);
+    pthread_create(&other, NULL, customer, NULL);
+    pthread_barrier_wait(&ready);
+    nanosleep(&(struct timespec){0, 50000000}, NULL);
+    pz_pthread_mutex_unlock(&stock);
+    pthread_join(other, NULL);
+}
+
+static void frames(void)
+{
+    for (int frame = 0; frame < 4; frame++) {
+        PZ_FRAME();
+        PZ_ZONE_IN("shop/till", "frame");
+        PZ_ZONEF("sale", "id=%d big=%llu price=%.2f name=%s at=%p", -frame, 1ULL << 63, 2.5, "café",
+                 (void *)0x1234);
+        PZ_PLOT("queue", frame);
+        PZ_MESSAGE("sold %*d", 3, frame);
+    }
+    PZ_BEGIN(outer, "explicit");
+    PZ_BEGINF(inner, "never ended", "%c", 'x');
+    (void)inner;
+    PZ_END(outer);
+
+    pz_pause();
+    {
+        PZ_ZONE("paused");
+    }
+    pz_resume();
+    PZ_ZONE_WITH(PZ_SITE_STACK, NULL, "with stack");
+}
+
+static void count_region(void)
+{
+    pz_counters *set;
+    if (pz_counters_open("page-faults", 0, &set) < PZ_OK)
+        return;
+    pz_region region;
+    pz_region_result result;
+    pz_region_begin(set, &region);
+    pz_region_end(set, &region);
+    if (pz_region_ready(set, &region) || pz_region_wait(set, &region, 100, &result) == PZ_OK)
+        PZ_PLOT("regions", 1);
+    pz_counters_close(set);
+}
+
+int main(int argc, char **argv)
+{
+    pz_options options = {.struct_bytes = sizeof options,
+                          .app = "shop",
+                          .build = "0.1",
+                          .output = argc > 1 ? argv[1] : NULL,
+                          .buffer = memory,
+                          .buffer_bytes = sizeof memory,
+                          .counters = "page-faults"};
+    if (pz_start(&options) != PZ_OK)
+        return 1;
+    pz_thread_name("main");
+    PZ_BEGIN(open, "still open");
+    (void)open;
+    restock(3);
+    frames();
+    count_region();
+    return pz_stop() != PZ_OK;
+}
