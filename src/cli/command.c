@@ -192,8 +192,9 @@ static int parse(pz_args *args, int argc, char **argv)
         int code = getopt_long(argc, argv, letters->str, longs, NULL);
         if (code == -1)
             break;
-        if (code == OPERAND) {
-            g_ptr_array_add(collecting, g_strdup(optarg));
+        /* A query may start with an SQL comment. */
+        if (code == OPERAND || (!command->runs_program && g_str_has_prefix(word, "-- "))) {
+            g_ptr_array_add(collecting, g_strdup(code == OPERAND ? optarg : word));
             continue;
         }
         if (code == 'h') {

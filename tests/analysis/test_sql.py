@@ -62,6 +62,9 @@ class Sql(chrome_json.Case):
                          " AND start_ns >= 2 AND duration_ns < 3 AND id > 4")
         self.assertIn("name= thread_id= start_ns> duration_ns< id>", row[-1])
 
+    def test_a_query_may_start_with_a_comment(self):
+        self.assertEqual(self.sql("-- not an option\nSELECT 3"), [[3]])
+
     def test_only_reading_is_allowed(self):
         for query in ("DELETE FROM threads", "DROP TABLE zones", "ATTACH 'new.db' AS a",
                       "VACUUM INTO 'new.db'", "PRAGMA temp_store_directory = '.'",

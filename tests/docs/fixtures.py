@@ -12,12 +12,13 @@ HERE = Path(__file__).resolve().parent
 # xperf runs on Windows alone, so this is written in its layout.
 XPERF_CSV = """BeginHeader
 Pmc, TimeStamp, ThreadID, L1D_CACHE, L1D_CACHE_REFILL
-CSwitch, TimeStamp, New Process Name ( PID), New TID, Old Process Name ( PID), Old TID, CPU
+CSwitch, TimeStamp, New Process Name ( PID), New TID, Old Process Name ( PID), Old TID, \
+OldState, Wait Reason, CPU
 EndHeader
 Pmc, 10, 8, 1000, 10
-CSwitch, 10, game.exe (  77), 8, Idle (   0), 0, 0
+CSwitch, 10, game.exe (  77), 8, Idle (   0), 0, Ready, Executive, 0
 Pmc, 25, 0, 1400, 30
-CSwitch, 25, Idle (   0), 0, game.exe (  77), 8, 0
+CSwitch, 25, Idle (   0), 0, game.exe (  77), 8, Waiting, WrQueue, 0
 """
 
 

@@ -184,4 +184,5 @@ for each in pages.read_all():
             lambda self, page=each: self.check_page(page))
 
 if __name__ == "__main__":
+    harness.PATIENCE_SECONDS = 600  # One command compiles all of Lua.
     harness.main()
