@@ -11,6 +11,7 @@ enum {
 };
 
 #define RARE 0.02
+#define EXPECTED_IN_A_RUN 0.5
 
 /* The chance, at its worst, that an event of any frequency hits all runs of one side only. */
 static double chance_of_clean_split(const pz_diff *diff)
@@ -92,6 +93,9 @@ pz_metric pz_diff_compare_rate(const pz_diff_family *f, pz_diff_zone *zone)
     for (pz_side side = 0; side < PZ_SIDES; side++) {
         metric.values[side] = calls[side] ? (double)zone->calls_over[side] / calls[side] : NAN;
         zone->stalls[side] &= zone->calls_over[side] && metric.values[side] <= RARE;
+        /* Runs with far fewer calls would have missed it anyway. */
+        zone->stalls[side] &= metric.values[side] * calls[!side] >=
+                              EXPECTED_IN_A_RUN * (double)f->diff->run_counts[!side];
     }
     double events = (double)(zone->calls_over[PZ_BEFORE] + zone->calls_over[PZ_AFTER]);
     if (!calls[PZ_BEFORE] || !calls[PZ_AFTER] || !events) {

@@ -145,6 +145,22 @@ static void the_fix_of_a_stall_shows_where_the_quantiles_are_blind(void **state)
     }
 }
 
+static void longer_runs_do_not_make_an_old_stall_new(void **state)
+{
+    (void)state;
+    pz_error err;
+    uint64_t seed = 1;
+    g_autoptr(pz_diff) diff = pz_diff_new(&PZ_DIFF_DEFAULTS);
+    for (int run = 0; run < 5; run++)
+        add_run(diff, &(experiment){1, 200}, PZ_BEFORE, &seed);
+    for (int run = 0; run < 5; run++)
+        add_run(diff, &(experiment){1, 20000, .stall_chance = {1, 1}}, PZ_AFTER, &seed);
+    assert_ok(pz_diff_finish(diff, &err));
+    assert_false(first_zone(diff)->stalls[PZ_AFTER]);
+    assert_int_not_equal(pz_diff_metric(first_zone(diff), PZ_METRIC_RATE_OVER)->verdict,
+                         PZ_VERDICT_REGRESSION);
+}
+
 static void distributions_agree_with_the_tables(void **state)
 {
     (void)state;
@@ -164,6 +180,7 @@ int main(void)
         cmocka_unit_test(a_tenth_slower_is_caught_among_fifty_zones),
         cmocka_unit_test(one_run_a_side_proves_only_a_large_change),
         cmocka_unit_test(the_fix_of_a_stall_shows_where_the_quantiles_are_blind),
+        cmocka_unit_test(longer_runs_do_not_make_an_old_stall_new),
         cmocka_unit_test(distributions_agree_with_the_tables),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
