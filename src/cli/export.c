@@ -7,10 +7,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/scratch.h"
 #include "cli/terminal.h"
 #include "cli/traces.h"
 #include "ingest/packed.h"
 #include "query/sql.h"
+#include "query/stats.h"
 
 typedef struct format {
     const char *name;
@@ -57,14 +59,13 @@ static pz_status replace_file(const format *f, pz_trace *trace, const pz_selecti
     g_autofree char *resolved = realpath(output, NULL);
     g_autofree char *target = g_canonicalize_filename(resolved ? resolved : output, NULL);
     g_autofree char *partial = g_strconcat(target, ".partial-XXXXXX", NULL);
-    int fd = g_mkstemp_full(partial, O_WRONLY | O_CLOEXEC, 0666);
+    int fd = pz_scratch_file(partial);
     pz_status status = write_file(f, trace, selection, fd, output, err);
     if (status == PZ_OK && !f->write)
         status = pz_sql_export(trace, selection, partial, err);
     if (status == PZ_OK && rename(partial, target) != 0)
         status = pz_fail_errno(err, "cannot write %s", output);
-    if (status != PZ_OK && fd >= 0)
-        unlink(partial);
+    pz_scratch_remove(partial);
     return status;
 }
 
@@ -83,6 +84,27 @@ static pz_status export_trace(const format *f, pz_trace *trace, const pz_selecti
                       is_standard ? "the output" : output, err);
 }
 
+static void say_what_is_missing(const format *f, pz_trace *trace, const pz_selection *selection)
+{
+    const pz_trace_info *info = pz_trace_describe(trace);
+    if (info->unit == PZ_UNIT_INSTRUCTIONS && f->write == pz_export_chrome)
+        pz_say("this trace has no times: each instruction will be shown as a nanosecond");
+    if (f->write != pz_export_folded)
+        pz_cli_warn_of_retention(trace, selection);
+
+    g_auto(pz_stats) stats = {0};
+    pz_error err;
+    if ((selection->from <= 0 && selection->to > info->end) ||
+        pz_stats_query(trace, selection, false, &stats, &err) != PZ_OK)
+        return;
+    g_autofree char *widening = pz_coverage_sentence(trace, &stats.coverage);
+    if (widening && f->write == pz_export_folded)
+        pz_say("warning: %s", widening);
+    if (stats.count == 0)
+        pz_say("warning: no zone ends in that range; the trace is %s long",
+               pz_format_amount(trace, (double)info->end).text);
+}
+
 static int run(const pz_args *args)
 {
     const char *output = pz_args_text(args, "output", "-");
@@ -93,16 +115,12 @@ static int run(const pz_args *args)
     int range_status = pz_cli_read_range(args, &selection);
     if (range_status != PZ_EXIT_OK)
         return range_status;
+    pz_scratch_guard();
     pz_trace *trace = pz_cli_open_trace(pz_args_operands(args)[0]);
     if (!trace)
         return PZ_EXIT_FAILURE;
 
-    const pz_trace_info *info = pz_trace_describe(trace);
-    if (info->unit == PZ_UNIT_INSTRUCTIONS && f->write == pz_export_chrome)
-        pz_say("this trace has no times: each instruction will be shown as a nanosecond");
-    if (info->detail_from > MAX(selection.from, 0) && f->write != pz_export_folded)
-        pz_say("retention has dropped the calls of the first %s",
-               pz_format_amount(trace, (double)info->detail_from).text);
+    say_what_is_missing(f, trace, &selection);
     pz_error err;
     if (strcmp(output, "-") != 0 || !isatty(STDOUT_FILENO))
         selection.progress = pz_progress_begin("Exporting");

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/scratch.h"
 #include "cli/pt_input.h"
 #include "cli/terminal.h"
 #include "cli/traces.h"
@@ -152,7 +153,7 @@ static pz_status import_file(const pz_args *args, const char *input, const char 
 
     g_autofree char *whole = g_canonicalize_filename(output, NULL);
     g_autofree char *folder = g_strconcat(whole, ".importing-XXXXXX", NULL);
-    if (!g_mkdtemp(folder))
+    if (!pz_scratch_folder(folder))
         return pz_fail_errno(err, "cannot create %s", output);
     g_autofree char *made = g_build_filename(folder, "trace", NULL);
     job.output = made;
@@ -161,7 +162,7 @@ static pz_status import_file(const pz_args *args, const char *input, const char 
     pz_progress_end();
     if (status == PZ_OK)
         status = move_into_place(made, output, err);
-    pz_remove_tree(folder);
+    pz_scratch_remove(folder);
     return status;
 }
 
@@ -183,6 +184,7 @@ static int run(const pz_args *args)
     const char *output = pz_args_text(args, "output", fallback);
     pz_error err;
     g_autoptr(pz_trace) trace = NULL;
+    pz_scratch_guard();
     if (import_file(args, input, output, &err) != PZ_OK ||
         pz_trace_open(output, &trace, &err) != PZ_OK)
         return pz_say_failure(&err);

@@ -140,11 +140,9 @@ static void print_overview(const pz_report *report)
         info->unit == PZ_UNIT_INSTRUCTIONS ? " instructions" : "", threads, threads == 1 ? "" : "s",
         info->lost_events ? pz_format_count(info->lost_events).text : "no",
         info->lost_events == 1 ? "" : "s", info->state == PZ_TRACE_LIVE ? ", still recording" : "");
-    const pz_coverage *coverage = &report->zones->coverage;
-    if (coverage->widened)
-        pz_print_line("Only summaries are left of that time, so this covers %s to %s.",
-                      pz_format_amount(report->trace, (double)MAX(coverage->from, 0)).text,
-                      pz_format_amount(report->trace, (double)MIN(coverage->to, info->end)).text);
+    g_autofree char *widening = pz_coverage_sentence(report->trace, &report->zones->coverage);
+    if (widening)
+        pz_print_line("%s", widening);
     for (uint32_t id = 1; id <= pz_catalog_notice_count(report->catalog); id++)
         pz_print_line("Note: %s", pz_catalog_notice(report->catalog, id));
 }

@@ -110,7 +110,9 @@ pz_status pz_report_zones(const pz_report *report, pz_error *err)
     bool is_time = pz_trace_describe(report->trace)->unit == PZ_UNIT_NANOSECONDS;
     pz_print_heading(is_time ? "Zones" : "Zones, in instructions");
     if (zones->count == 0) {
-        pz_print_line("None.");
+        pz_print_line(pz_selection_is_narrowed(&report->selection)
+                          ? "None in the range and threads that were chosen."
+                          : "None.");
         return PZ_OK;
     }
     size_t shown = MIN(zones->count, report->limit);

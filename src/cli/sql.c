@@ -88,6 +88,8 @@ static int run(const pz_args *args)
     pz_error err;
     pz_status status = print_result(args, trace, &err);
     pz_progress_end();
+    pz_selection all = pz_select_all(PZ_KIND_ZONE);
+    pz_cli_warn_of_retention(trace, &all);
     pz_cli_close_trace(trace);
     return status == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
 }

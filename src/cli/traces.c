@@ -40,6 +40,15 @@ void pz_cli_close_trace(pz_trace *trace)
     pz_trace_close(trace);
 }
 
+void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection)
+{
+    int64_t detail_from = pz_trace_describe(trace)->detail_from;
+    if (detail_from > MAX(selection->from, 0))
+        pz_say("warning: retention has dropped calls of the first %s; only the trace's summaries "
+               "(report, zone_stats) still count them",
+               pz_format_amount(trace, (double)detail_from).text);
+}
+
 int pz_cli_read_range(const pz_args *args, pz_selection *selection)
 {
     selection->from = pz_args_int(args, "from", INT64_MIN);

@@ -13,6 +13,9 @@ pz_trace *pz_cli_open_trace(const char *path);
 /** Says what cuts and damage were met, and closes the trace. Accepts NULL. */
 void pz_cli_close_trace(pz_trace *trace);
 
+/** For commands that list single calls: warns if some that the selection has are gone. */
+void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection);
+
 /* For a command's table of options. */
 /* clang-format off */
 #define PZ_RANGE_OPTIONS                                                                           \

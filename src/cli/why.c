@@ -42,7 +42,8 @@ static void print_why(const pz_trace *trace, const pz_why *why, int64_t limit)
     if (why->slow_calls)
         pz_print_heading("Findings");
     if (why->slow_calls && why->findings->len == 0)
-        pz_print_line("Nothing that was recorded sets the slow calls apart from the normal ones.");
+        pz_print_line(
+            "Nothing that the trace holds sets the slow calls apart from the normal ones.");
     for (guint i = 0; i < why->findings->len; i++)
         pz_print_line("%u. %s", i + 1, g_array_index(why->findings, pz_finding, i).summary);
     print_calls(trace, "Culprits", why->culprits, limit);

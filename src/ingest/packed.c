@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/scratch.h"
 #include "ingest/stream_file.h"
 #include "store/bytes.h"
 #include "store/excerpt.h"
@@ -86,14 +87,14 @@ pz_status pz_packed_write(pz_trace *trace, const pz_selection *selection, FILE *
         return pack_folder(info->path, file, selection->progress, err);
 
     /* A range, or a trace whose files may change while they are read. */
-    g_autofree char *scratch = g_dir_make_tmp("perfzone-export-XXXXXX", NULL);
-    if (!scratch)
+    g_autofree char *scratch = g_build_filename(g_get_tmp_dir(), "perfzone-export-XXXXXX", NULL);
+    if (!pz_scratch_folder(scratch))
         return pz_fail_errno(err, "cannot make a folder in %s", g_get_tmp_dir());
     g_autofree char *excerpt = g_build_filename(scratch, "trace", NULL);
     pz_status status = pz_trace_excerpt(trace, selection, excerpt, err);
     if (status == PZ_OK)
         status = pack_folder(excerpt, file, selection->progress, err);
-    pz_remove_tree(scratch);
+    pz_scratch_remove(scratch);
     return status;
 }
 

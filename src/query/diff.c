@@ -143,7 +143,13 @@ pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
 
     g_autofree char *name = g_path_get_basename(info->path);
     if (stats.count == 0)
-        g_ptr_array_add(diff->notes, g_strdup_printf("%s has no zones.", name));
+        g_ptr_array_add(
+            diff->notes,
+            g_strdup_printf("%s has no zones%s.", name,
+                            pz_selection_is_narrowed(selection) ? " in that range" : ""));
+    g_autofree char *widening = pz_coverage_sentence(trace, &stats.coverage);
+    if (widening)
+        g_ptr_array_add(diff->notes, g_strdup_printf("%s: %s", name, widening));
     if (info->lost_events)
         g_ptr_array_add(diff->notes,
                         g_strdup_printf("%s lost %s events, so its counts are too low.", name,

@@ -2,6 +2,8 @@
 /* From totals by site to rows by name. */
 #include "query/stats.h"
 
+#include "query/wording.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,6 +48,17 @@ void pz_stats_clear(pz_stats *stats)
         pz_totals_clear(&stats->rows[i].totals);
     g_free(stats->rows);
     *stats = (pz_stats){0};
+}
+
+char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage)
+{
+    const pz_trace_info *info = pz_trace_describe(trace);
+    if (!coverage->widened)
+        return NULL;
+    return g_strdup_printf(
+        "Only summaries are left of that time, so this covers %s to %s.",
+        pz_format_in_unit(info->unit, (double)MAX(coverage->from, 0)).text,
+        pz_format_in_unit(info->unit, (double)MIN(coverage->to, info->end)).text);
 }
 
 const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name)

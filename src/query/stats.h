@@ -23,6 +23,14 @@ pz_status pz_stats_query(pz_trace *trace, const pz_selection *selection, bool by
 void pz_stats_clear(pz_stats *stats);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_stats, pz_stats_clear)
 
+static inline bool pz_selection_is_narrowed(const pz_selection *selection)
+{
+    return selection->tracks || selection->from > 0 || selection->to < INT64_MAX;
+}
+
+/** Says how far retention widened a range, for g_free(); NULL if it did not. */
+char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage);
+
 /** The first row of that name, or NULL. */
 const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name);
 

@@ -119,7 +119,10 @@ static char *headline(const pz_inquiry *inquiry)
     pz_figure normal = pz_format_in_unit(inquiry->unit, (double)why->normal_median);
     pz_figure slowest = pz_format_in_unit(inquiry->unit, (double)inquiry->totals->max);
     if (why->calls == 0)
-        return g_strdup_printf("There is no complete call of %s.", why->zone);
+        return g_strdup_printf("There is no complete call of %s%s.", why->zone,
+                               pz_selection_is_narrowed(&inquiry->filter.selection)
+                                   ? " in the range and threads that were chosen"
+                                   : "");
     if (why->slow_calls == 0)
         return g_strdup_printf(
             "None of %s call%s of %s took over %s. The median is %s, and the slowest took %s.",
@@ -134,35 +137,49 @@ static char *headline(const pz_inquiry *inquiry)
         normal.text);
 }
 
+/* There were some, but retention or damage took them: any comparison would be with zero. */
+static bool lacks_normal_calls(const pz_inquiry *inquiry)
+{
+    const pz_why *why = inquiry->why;
+    return why->slow_calls && why->slow_calls < why->calls && inquiry->normal->len == 0;
+}
+
 static void add_limits_of_data(pz_inquiry *inquiry)
 {
     const pz_why *why = inquiry->why;
     const pz_trace_info *info = pz_trace_describe(inquiry->trace);
-    if (why->slow_calls && inquiry->normal->len == 0)
+    bool has_dropped = info->detail_from > MAX(inquiry->filter.selection.from, 0);
+    if (why->slow_calls == why->calls && why->calls)
         pz_why_add_limit(
             inquiry,
             "There is no normal call to compare with, so all of a call's time counts as extra.");
     if (why->examined_calls < why->slow_calls)
         pz_why_add_limit(
-            inquiry, "Of the slow calls, %s were examined: the slowest, and a sample of the rest.",
-            pz_format_count(why->examined_calls).text);
+            inquiry, "Of the slow calls, %s %s examined: the slowest, and a sample of the rest%s.",
+            pz_format_count(why->examined_calls).text, why->examined_calls == 1 ? "was" : "were",
+            has_dropped ? " that are left" : "");
+    if (lacks_normal_calls(inquiry))
+        pz_why_add_limit(inquiry,
+                         "No normal call is left to compare with, so no cause was looked for.");
     if (inquiry->totals->incomplete)
         pz_why_add_limit(inquiry, "Incomplete calls are left out: %s.",
                          pz_format_count(inquiry->totals->incomplete).text);
     if (info->lost_events)
         pz_why_add_limit(inquiry, "The recording lost events: %s.",
                          pz_format_count(info->lost_events).text);
-    if (info->detail_from > MAX(inquiry->filter.selection.from, 0))
-        pz_why_add_limit(inquiry,
-                         "Retention has dropped the children and waits of calls in the first %s.",
-                         pz_format_in_unit(inquiry->unit, (double)info->detail_from).text);
+    if (has_dropped)
+        pz_why_add_limit(
+            inquiry,
+            "Of the first %s, retention has left the counts and the slowest calls. Their children "
+            "and waits may be gone, and calls within 2%% of the threshold may count as normal.",
+            pz_format_in_unit(inquiry->unit, (double)info->detail_from).text);
 }
 
 static pz_status inquire(pz_inquiry *inquiry, pz_error *err)
 {
     if (inquiry->why->calls)
         PZ_TRY(pz_why_sample(inquiry, err));
-    if (inquiry->slow->len) {
+    if (inquiry->slow->len && !lacks_normal_calls(inquiry)) {
         if (inquiry->unit == PZ_UNIT_NANOSECONDS)
             PZ_TRY(pz_why_explain_waits(inquiry, err));
         PZ_TRY(pz_why_explain_children(inquiry, err));
@@ -204,7 +221,17 @@ pz_status pz_why_query(pz_trace *trace, const pz_selection *selection, const cha
     inquiry.filter.complete_only = true;
     out->calls = inquiry.totals->count;
     out->threshold = over >= 0 ? over : pz_outlier_threshold(inquiry.totals);
-    return inquire(&inquiry, err);
+    g_autofree char *widening = pz_coverage_sentence(trace, &stats.coverage);
+    if (widening) { /* the calls must be those that were counted */
+        inquiry.filter.selection.from = stats.coverage.from;
+        inquiry.filter.selection.to = stats.coverage.to;
+    }
+    PZ_TRY(inquire(&inquiry, err));
+    if (widening) {
+        g_autofree char *rest = out->headline;
+        out->headline = g_strjoin(" ", widening, rest, NULL);
+    }
+    return PZ_OK;
 }
 
 void pz_why_clear(pz_why *why)

@@ -150,12 +150,16 @@ static void collect(const pz_inquiry *inquiry, const GArray *calls, argument *ar
     }
 }
 
-static pz_rule test_view(const argument *a, view how, uint32_t cause)
+static pz_rule test_view(const pz_inquiry *inquiry, const argument *a, view how, uint32_t cause)
 {
+    int64_t detail_from = pz_trace_describe(inquiry->trace)->detail_from;
     g_autoptr(GArray) observations = g_array_new(false, false, sizeof(pz_observation));
     g_autoptr(GString) scratch = g_string_new(NULL);
     for (guint i = 0; i < a->readings->len; i++) {
         const reading *r = &g_array_index(a->readings, reading, i);
+        /* No normal call is left of that time, so any count would seem to stand out. */
+        if (a->counts && detail_from && r->call->span->start < detail_from)
+            continue;
         pz_observation observation = {.call = r->call, .lap = r->lap};
         bool in_group = !r->call->victim && (cause == ALL_CAUSES || r->call->cause == cause);
         if ((!r->call->slow || in_group) && observe(r, how, scratch, &observation.value))
@@ -260,7 +264,7 @@ static bool test_argument(pz_inquiry *inquiry, const argument *a, size_t rivals)
     view best_view = VIEW_NUMBER;
     for (size_t i = 0; i < cause_count; i++) {
         for (view how = 0; how < VIEW_COUNT; how++) {
-            pz_rule rule = test_view(a, how, causes[i]);
+            pz_rule rule = test_view(inquiry, a, how, causes[i]);
             if (rule.form && rule.log_chance < best.log_chance &&
                 rule.log_chance <= (is_path && !rule.normal_hits ? log(PATH_CHANCE) : allowed) &&
                 (rule.weight >= inquiry->extra * PZ_WHY_FINDING_SHARE ||

@@ -74,8 +74,13 @@ static pz_status read_windows(pz_inquiry *inquiry, double share, reservoir *slow
             filter.selection.to = filter.selection.from + (int64_t)(share * (double)step);
         }
         g_autoptr(pz_scan) scan = pz_scan_open(inquiry->trace, &filter);
-        for (const pz_span *span; (span = pz_scan_next(scan));)
-            offer(span->duration > inquiry->why->threshold ? slow : normal, random, span);
+        for (const pz_span *span; (span = pz_scan_next(scan));) {
+            /* What retention has spared are the slowest calls, and no fair sample of the normal. */
+            if (span->duration > inquiry->why->threshold)
+                offer(slow, random, span);
+            else if (!info->detail_from || span->start >= info->detail_from)
+                offer(normal, random, span);
+        }
         PZ_TRY(pz_scan_status(scan, err));
     }
     return PZ_OK;

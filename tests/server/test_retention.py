@@ -92,6 +92,45 @@ class Retention(servers.Case):
         self.wait_until(lambda: int(server.sessions()[0]["detail_from"]) > 2 * DAY, "it has gone")
         self.assertEqual(server.counts(server.sessions()[0]["id"])["tick"], 3 * CALLS_A_DAY + 1)
 
+    def test_commands_say_what_is_gone(self):
+        server = self.serve("--max-age", "10d", "--max-size", "50MB")
+        self.record_days(server, 40)
+        self.wait_until(lambda: int(server.sessions()[0]["detail_from"]) > 25 * DAY, "it has gone")
+        trace = self.trace_of(server.sessions()[0])
+        server.stop()
+        old = ("--from", "47h", "--to", "49h")
+
+        why = self.perfzone_json("why", trace, "--zone", "tick", "--over", "1ms", *old)
+        self.assertIn("Only summaries are left", why["headline"])
+        self.assertEqual([call["text"] for call in why["culprits"]], ["cause=cold cache"])
+        self.assertEqual(why["findings"], [])
+        self.assertIn("No normal call is left", " ".join(why["not_measured"]))
+        self.assertIn("Only summaries are left", self.perfzone("diff", trace, trace, *old).stdout)
+        self.assertIn("Only summaries are left",
+                      self.perfzone("export", trace, "--format", "folded", *old).stderr)
+        for words in (("export", trace, "--format", "csv", *old), ("sql", trace, "SELECT 1")):
+            self.assertIn("retention has dropped", self.perfzone(*words).stderr)
+        self.perfzone("export", trace, "-o", "old.pzs", *old)
+        self.assertIn("retention had dropped", self.perfzone("report", "old.pzs").stdout)
+
+    def test_an_old_serial_number_is_not_taken_for_a_cause(self):
+        server, dice = self.serve("--max-age", "4d", "--max-size", "4MB"), random.Random(5)
+        sender = self.sender(server).welcomed()
+        sender.send(streams.process(), streams.thread(1, "main"),
+                    streams.site(TICK, "tick", "id=%d"))
+        for number in range(24):
+            events = streams.Events(1)
+            for call in range(number * 5000, (number + 1) * 5000):
+                events.begin(call * DAY // 5000 + dice.randrange(10**9), TICK, call)
+                events.end(events.time + (10**8 if call in (7, 9, 20) else dice.randrange(10**4)))
+            sender.send(events.record()).acknowledged()
+        self.wait_until(lambda: int(server.sessions()[0]["detail_from"]) > 14 * DAY, "it has gone")
+        trace = self.trace_of(server.sessions()[0])
+        server.stop()
+        why = self.perfzone_json("why", trace, "--zone", "tick", "--over", "1ms")
+        self.assertEqual([call["text"] for call in why["culprits"]], ["id=7", "id=9", "id=20"])
+        self.assertNotIn("id", [finding["name"] for finding in why["findings"]])
+
     def test_a_limit_that_summaries_alone_exceed_deletes_nothing(self):
         server = self.serve("--max-size", "1000")
         self.record_days(server, 3).close()
