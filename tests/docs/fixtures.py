@@ -44,9 +44,8 @@ def make(home):
                        stdout=subprocess.DEVNULL, timeout=harness.PATIENCE_SECONDS, check=True)
 
     shutil.copy(HERE / "app.c", folder)
-    run("cc -O2 -g app.c -lperfzone -o app")
-    for name in ("game", "server"):
-        shutil.copy(folder / "app", folder / name)
+    for name in ("app", "game", "server"):
+        shutil.copy(harness.program("docs_app"), folder / name)
     for name in ("free_list", "free_list_hardened"):
         shutil.copy(harness.program(name), folder)
     (folder / "input.txt").write_text("one two three\n")
