@@ -123,8 +123,8 @@ static void hang_up(pz_link *link, const char *reason)
         self->backoff_ms = self->backoff_ms < LAST_RETRY_MS ? self->backoff_ms : LAST_RETRY_MS;
         self->retry_ms = self->now_ms + self->backoff_ms;
     }
-    close_link(link);
     report(link, PZ_CONNECTION_CONNECTING, reason, strlen(reason));
+    close_link(link);
 }
 
 static void queue(pz_link *link, const pz_control *control)
