@@ -132,7 +132,8 @@ static char *headline(const pz_inquiry *inquiry)
         return g_strdup_printf("Every call of %s took over %s, and the slowest %s.", why->zone,
                                threshold.text, slowest.text);
     return g_strdup_printf(
-        "%s of %s calls of %s took over %s, and the slowest %s. A normal call takes %s.",
+        "%s of %s calls of %s took over %s, and the slowest %s. A normal call takes %s "
+        "(median).",
         pz_format_count(why->slow_calls).text, calls.text, why->zone, threshold.text, slowest.text,
         normal.text);
 }

@@ -214,7 +214,7 @@ static void report(void *key, void *item, void *context)
                            pz_format_in_unit(inquiry->unit, total->time / calls).text,
                            total->calls > 1 ? " on average" : "", some);
     if (total->normal_count > 0)
-        g_string_append_printf(text, ", against %s in a normal call",
+        g_string_append_printf(text, ", against a mean of %s in normal calls",
                                pz_format_in_unit(inquiry->unit, total->normal_time / calls).text);
     else if (inquiry->normal->len)
         g_string_append_printf(text, ", and ran in none of %.0f normal calls", study->normal_calls);

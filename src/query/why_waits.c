@@ -263,12 +263,11 @@ static void report_locks(wait_study *study)
         g_autofree char *calls = pz_why_some_calls(inquiry, total->calls);
         pz_why_add_finding(
             inquiry, "lock", name, share,
-            g_strdup_printf(
-                "Lock %s kept %s waiting, for %s in all: %s of the extra time. A normal "
-                "call waits %s. During the longest wait (%s), %s.",
-                (char *)name, calls, pz_format_duration(total->wait).text,
-                pz_format_share(MIN(share, 1)).text, pz_format_duration(normal).text,
-                pz_format_duration((double)total->longest).text, total->story));
+            g_strdup_printf("Lock %s kept %s waiting, for %s in all: %s of the extra time. Normal "
+                            "calls wait %s on average. During the longest wait (%s), %s.",
+                            (char *)name, calls, pz_format_duration(total->wait).text,
+                            pz_format_share(MIN(share, 1)).text, pz_format_duration(normal).text,
+                            pz_format_duration((double)total->longest).text, total->story));
     }
 }
 
@@ -292,8 +291,8 @@ static void report_off_cpu(wait_study *study, int state)
     /* It is how the time was lost more than why, so it ranks below a cause of the same reach. */
     pz_why_add_finding(
         inquiry, "off_cpu", state == BLOCKED ? PZ_STATE_BLOCKED : PZ_STATE_PREEMPTED, share * 0.9,
-        g_strdup_printf("In %s the thread was %s for %s in all: %s of the extra time. In a normal "
-                        "call that is %s.",
+        g_strdup_printf("In %s the thread was %s for %s in all: %s of the extra time. The mean "
+                        "for normal calls is %s.",
                         calls,
                         state == BLOCKED ? "blocked (asleep, in I/O or on an unrecorded lock)"
                                          : "pre-empted (ready to run, but without a CPU)",

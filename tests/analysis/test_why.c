@@ -298,6 +298,24 @@ static void sleepers_are_culprits_and_the_pre_empted_are_victims(void **state)
     end_scene(&s);
 }
 
+static void a_mean_above_the_median_is_called_a_mean(void **state)
+{
+    (void)state;
+    scene s = begin_scene(13, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id <= 100; id++) {
+        int64_t sleep = id == 100 ? 500 * MS : id % 4 ? 0 : 10 * MS;
+        if (sleep)
+            add_aside(&s, 0, PZ_KIND_THREAD_STATE, PZ_STATE_BLOCKED, s.now + 6 * US,
+                      s.now + 6 * US + sleep);
+        add_request(&s, (request){id, 16, "/", .own = sleep + 276 * US});
+    }
+    ask(&s, 100 * MS);
+    assert_non_null(strstr(s.why.headline, "A normal call takes 281 µs (median)."));
+    assert_findings(&s, "off_cpu:blocked");
+    assert_says(&s, 0, "The mean for normal calls is 2.50 ms.");
+    end_scene(&s);
+}
+
 static void finds_a_counter_but_not_a_clock_or_an_unrelated_one(void **state)
 {
     (void)state;
@@ -416,6 +434,7 @@ int main(void)
         cmocka_unit_test(one_stall_has_a_culprit_and_a_slower_victim),
         cmocka_unit_test(a_holder_in_another_zone_is_the_culprit),
         cmocka_unit_test(sleepers_are_culprits_and_the_pre_empted_are_victims),
+        cmocka_unit_test(a_mean_above_the_median_is_called_a_mean),
         cmocka_unit_test(finds_a_counter_but_not_a_clock_or_an_unrelated_one),
         cmocka_unit_test(finds_a_path_in_a_trace_of_instructions),
         cmocka_unit_test(a_serial_number_is_no_cause_of_a_slow_spell),
