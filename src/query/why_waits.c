@@ -230,6 +230,24 @@ static void follow_wait(wait_study *study, pz_suspect *call, const pz_span *wait
     g_string_free(story, true);
 }
 
+/* NULL if time off the CPU explains too little of the call. */
+static char *tell_off_cpu(const wait_study *study, const pz_suspect *call)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    double least = call->extra * PZ_WHY_CALL_SHARE;
+    double running = (double)call->span->duration - call->lock_wait;
+    for (int state = BLOCKED; state <= PREEMPTED; state++) {
+        running -= call->off_cpu[state];
+        if (call->off_cpu[state] - study->normal_off_cpu[state] >= least)
+            g_string_append_printf(text, "%s %s for %s", text->len ? " and" : "was",
+                                   state == BLOCKED ? "blocked" : "pre-empted",
+                                   pz_format_duration(call->off_cpu[state]).text);
+    }
+    if (text->len && running >= least)
+        g_string_append_printf(text, ", and ran for %s", pz_format_duration(running).text);
+    return text->len ? g_strdup(text->str) : NULL;
+}
+
 static void judge(wait_study *study, pz_suspect *call, const pz_span *longest_wait)
 {
     double lock_wait = MAX(call->lock_wait - study->normal_lock_wait, 0);
@@ -247,6 +265,8 @@ static void judge(wait_study *study, pz_suspect *call, const pz_span *longest_wa
     else if (call->victim)
         call->summary = g_strdup_printf("was pre-empted for %s",
                                         pz_format_duration(call->off_cpu[PREEMPTED]).text);
+    else
+        call->summary = tell_off_cpu(study, call);
 }
 
 static void report_locks(wait_study *study)

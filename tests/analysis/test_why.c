@@ -316,6 +316,27 @@ static void a_mean_above_the_median_is_called_a_mean(void **state)
     end_scene(&s);
 }
 
+static void time_off_the_cpu_is_not_called_own_code(void **state)
+{
+    (void)state;
+    scene s = begin_scene(14, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < 100; id++)
+        add_request(&s, (request){id});
+    add_aside(&s, 0, PZ_KIND_THREAD_STATE, PZ_STATE_BLOCKED, s.now + 6 * US, s.now + 30 * MS);
+    add_request(&s, (request){100, .own = 30 * MS});
+    add_aside(&s, 0, PZ_KIND_THREAD_STATE, PZ_STATE_PREEMPTED, s.now + 6 * US, s.now + 8 * MS);
+    add_request(&s, (request){101, .own = 20 * MS});
+    add_request(&s, (request){102, .own = 10 * MS});
+    ask(&s, MS);
+    const char *const expected[] = {"was blocked for 30.0 ms",
+                                    "was pre-empted for 7.99 ms, and ran for 12.0 ms",
+                                    "spent 10.0 ms in its own code"};
+    assert_int_equal(s.why.culprits->len, G_N_ELEMENTS(expected));
+    for (guint i = 0; i < s.why.culprits->len; i++)
+        assert_string_equal(g_array_index(s.why.culprits, pz_blamed_call, i).summary, expected[i]);
+    end_scene(&s);
+}
+
 static void finds_a_counter_but_not_a_clock_or_an_unrelated_one(void **state)
 {
     (void)state;
@@ -435,6 +456,7 @@ int main(void)
         cmocka_unit_test(a_holder_in_another_zone_is_the_culprit),
         cmocka_unit_test(sleepers_are_culprits_and_the_pre_empted_are_victims),
         cmocka_unit_test(a_mean_above_the_median_is_called_a_mean),
+        cmocka_unit_test(time_off_the_cpu_is_not_called_own_code),
         cmocka_unit_test(finds_a_counter_but_not_a_clock_or_an_unrelated_one),
         cmocka_unit_test(finds_a_path_in_a_trace_of_instructions),
         cmocka_unit_test(a_serial_number_is_no_cause_of_a_slow_spell),
