@@ -64,7 +64,26 @@ static reading read_mean(const pz_totals *totals)
     return (reading){mean, 1, squares / square(calls * (mean + 1))};
 }
 
-static bool read_figure(const pz_totals *totals, size_t index, reading *out)
+/* The mean, with calls too rare to expect in every second run of `calls_seen` cut down to size. */
+static reading read_capped_mean(const pz_totals *totals, double calls_seen)
+{
+    double calls = (double)totals->count, rare = floor(calls / (2 * calls_seen));
+    if (rare == 0)
+        return read_mean(totals);
+    pz_totals capped = {.count = totals->count};
+    uint32_t cap = pz_bucket_of(pz_totals_quantile(totals, 1 - (rare + 0.5) / calls));
+    uint64_t count;
+    for (uint32_t bucket = 0; (count = pz_histogram_next(&totals->histogram, &bucket)); bucket++) {
+        uint32_t kept = MIN(bucket, cap);
+        pz_histogram_add_bucket(&capped.histogram, kept, count);
+        capped.total += count * (((uint64_t)pz_bucket_low(kept) + pz_bucket_high(kept)) / 2);
+    }
+    reading mean = read_mean(&capped);
+    pz_totals_clear(&capped);
+    return mean;
+}
+
+static bool read_figure(const pz_totals *totals, size_t index, double calls_seen, reading *out)
 {
     size_t slot = index - PZ_METRIC_COUNTERS;
     if (totals->count == 0 && index != PZ_METRIC_COUNT)
@@ -74,7 +93,7 @@ static bool read_figure(const pz_totals *totals, size_t index, reading *out)
     } else if (index == PZ_METRIC_MEDIAN || index == PZ_METRIC_P99) {
         *out = read_quantile(totals, index == PZ_METRIC_P99 ? 0.99 : 0.5);
     } else if (index == PZ_METRIC_MEAN) {
-        *out = read_mean(totals);
+        *out = read_capped_mean(totals, calls_seen);
     } else if (index == PZ_METRIC_MAX) {
         *out = (reading){(double)totals->max, 1, 0};
     } else if (slot < totals->counter_count && totals->counters[slot].calls) {
@@ -87,12 +106,14 @@ static bool read_figure(const pz_totals *totals, size_t index, reading *out)
     return true;
 }
 
-static estimate estimate_figure(const pz_diff *diff, const pz_diff_zone *zone, size_t index)
+/* With `calls_seen` infinite, no mean is capped. */
+static estimate estimate_figure(const pz_diff *diff, const pz_diff_zone *zone, size_t index,
+                                double calls_seen)
 {
     estimate e = {0};
     for (size_t run = 0; run < zone->run_count; run++) {
         reading r;
-        if (!read_figure(&zone->runs[run], index, &r))
+        if (!read_figure(&zone->runs[run], index, calls_seen, &r))
             continue;
         side_sums *side = &e.sides[pz_diff_side(diff, run)];
         double logarithm = log(r.value > 0 ? r.value : r.shift), step = logarithm - side->logarithm;
@@ -203,6 +224,20 @@ static pz_metric compare_figure(const pz_diff_family *f, const char *name, const
     return metric;
 }
 
+/* Long runs meet stalls that short ones miss, so a verdict on the mean must hold without those. */
+static void allow_for_run_lengths(const pz_diff_family *f, const pz_diff_zone *zone,
+                                  const estimate *e, pz_metric *mean)
+{
+    double calls_seen = MIN(e->sides[PZ_BEFORE].calls, e->sides[PZ_AFTER].calls);
+    estimate capped = estimate_figure(f->diff, zone, PZ_METRIC_MEAN, calls_seen);
+    pz_metric check = compare_figure(f, mean->name, &capped);
+    if (check.verdict == mean->verdict)
+        return;
+    mean->verdict = PZ_VERDICT_NOT_ENOUGH_EVIDENCE;
+    mean->low = fmin(mean->low, check.low);
+    mean->high = fmax(mean->high, check.high);
+}
+
 static void measure_figure(pz_diff_family *f, const char *name)
 {
     const GPtrArray *zones = f->diff->zones;
@@ -211,7 +246,7 @@ static void measure_figure(pz_diff_family *f, const char *name)
     double degrees = (double)f->diff->sides->len - 2;
     size_t count = 0;
     for (guint i = 0; i < zones->len; i++) {
-        estimates[i] = estimate_figure(f->diff, zones->pdata[i], f->index);
+        estimates[i] = estimate_figure(f->diff, zones->pdata[i], f->index, INFINITY);
         if (estimates[i].degrees == degrees && estimates[i].variance > 0)
             variances[count++] = estimates[i].variance;
     }
@@ -220,6 +255,8 @@ static void measure_figure(pz_diff_family *f, const char *name)
         f->prior = pz_fit_variance_prior(variances, count, degrees);
     for (guint i = 0; i < zones->len; i++) {
         pz_metric metric = compare_figure(f, name, &estimates[i]);
+        if (f->index == PZ_METRIC_MEAN && metric.verdict <= PZ_VERDICT_IMPROVEMENT)
+            allow_for_run_lengths(f, zones->pdata[i], &estimates[i], &metric);
         if (f->index < PZ_METRIC_COUNTERS || estimates[i].sides[PZ_BEFORE].runs ||
             estimates[i].sides[PZ_AFTER].runs)
             g_array_append_val(((pz_diff_zone *)zones->pdata[i])->metrics, metric);

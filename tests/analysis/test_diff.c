@@ -161,6 +161,34 @@ static void longer_runs_do_not_make_an_old_stall_new(void **state)
                          PZ_VERDICT_REGRESSION);
 }
 
+static pz_diff *compare_short_and_long(pz_side longer, double slowdown)
+{
+    pz_error err;
+    uint64_t seed = 1;
+    pz_diff *diff = pz_diff_new(&PZ_DIFF_DEFAULTS);
+    const experiment brief = {1, 200, .slowdown = slowdown};
+    const experiment lasting = {1, 20000, .slowdown = slowdown, .stall_chance = {1, 1}};
+    for (pz_side side = 0; side < PZ_SIDES; side++)
+        for (int run = 0; run < 5; run++)
+            add_run(diff, side == longer ? &lasting : &brief, side, &seed);
+    assert_ok(pz_diff_finish(diff, &err));
+    return diff;
+}
+
+static void stalls_that_short_runs_would_miss_do_not_decide_the_mean(void **state)
+{
+    (void)state;
+    for (pz_side longer = 0; longer < PZ_SIDES; longer++) {
+        g_autoptr(pz_diff) diff = compare_short_and_long(longer, 0);
+        assert_int_equal(pz_diff_metric(first_zone(diff), PZ_METRIC_MEAN)->verdict,
+                         PZ_VERDICT_NOT_ENOUGH_EVIDENCE);
+        assert_int_equal(diff->regressions + diff->improvements, 0);
+    }
+    g_autoptr(pz_diff) slower = compare_short_and_long(PZ_AFTER, 0.2);
+    assert_int_equal(pz_diff_metric(first_zone(slower), PZ_METRIC_MEAN)->verdict,
+                     PZ_VERDICT_REGRESSION);
+}
+
 static void distributions_agree_with_the_tables(void **state)
 {
     (void)state;
@@ -181,6 +209,7 @@ int main(void)
         cmocka_unit_test(one_run_a_side_proves_only_a_large_change),
         cmocka_unit_test(the_fix_of_a_stall_shows_where_the_quantiles_are_blind),
         cmocka_unit_test(longer_runs_do_not_make_an_old_stall_new),
+        cmocka_unit_test(stalls_that_short_runs_would_miss_do_not_decide_the_mean),
         cmocka_unit_test(distributions_agree_with_the_tables),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
