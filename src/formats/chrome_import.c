@@ -58,6 +58,7 @@ static bool parse_microseconds(const char *text, int64_t *ns)
 static void free_owner(void *item)
 {
     g_free(((pz_chrome_owner *)item)->name);
+    g_free(((pz_chrome_owner *)item)->group);
     g_free(item);
 }
 
@@ -116,6 +117,8 @@ static void take_metadata(router *r, pz_chrome_owner *thread, const pz_chrome_it
         pz_chrome_owner *owner = of_thread ? thread : thread->process;
         g_free(owner->name);
         owner->name = g_strdup(name);
+        g_free(owner->group);
+        owner->group = g_strdup(pz_chrome_text_argument(item->arguments, "group"));
     } else if (strcmp(item->name, PZ_CHROME_SITE_EVENT) == 0) {
         g_hash_table_insert(r->importer.site_notes, GUINT_TO_POINTER(item->record.site),
                             g_bytes_new(item->arguments.at, pz_input_left(&item->arguments)));

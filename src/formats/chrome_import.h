@@ -19,7 +19,7 @@ typedef struct pz_chrome_owner {
     uint32_t index, id;
     struct pz_chrome_owner *process; /* NULL for a process */
     int64_t number;
-    char *name;
+    char *name, *group;
     bool has_whole_spans;
     int64_t previous_start, previous_end;
     int64_t children_first; /* above 0 if its whole spans tend to come before their parents */

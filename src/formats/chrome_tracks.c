@@ -45,7 +45,8 @@ static uint32_t define_thread(track_writer *w, pz_chrome_owner *thread, const ch
                                   &(pz_track_info){.kind = PZ_KIND_ZONE,
                                                    .process = process_id(w, thread->process),
                                                    .tid = thread->number,
-                                                   .name = name});
+                                                   .name = name,
+                                                   .group = thread->group});
 }
 
 static uint32_t thread_id(track_writer *w, pz_chrome_owner *thread)

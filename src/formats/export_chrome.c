@@ -51,11 +51,14 @@ static void end_event(exporter *e)
 
 static void put_name(exporter *e, const char *what, const pz_track_info *track, const char *name)
 {
-    if (!*name)
+    bool has_group = track->group && *track->group;
+    if (!*name && !has_group)
         return;
     begin_event(e, "M", what, track, 0);
     pz_json_object(e->json, "args");
     pz_json_text(e->json, "name", name);
+    if (has_group)
+        pz_json_text(e->json, "group", track->group);
     end_event(e);
 }
 

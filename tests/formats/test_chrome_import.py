@@ -110,6 +110,16 @@ class Forms(chrome_json.Case):
         self.assertEqual(self.sql("SELECT m.name, t.name FROM messages m JOIN threads t "
                                   "ON t.id = thread_id"), [["mark", "io"]])
 
+    def test_thread_groups_survive_an_export(self):
+        threads = [[1, "a", "Workers"], [2, "", "Nameless"]]
+        self.import_events(
+            [{**event("M", "thread_name", 0, tid=tid), "args": {"name": name, "group": group}}
+             for tid, name, group in threads] + [event("X", "z", 1, 2, tid) for tid in (1, 2)])
+        self.perfzone("export", "t.pz", "-o", "out.json")
+        self.perfzone("import", "out.json", "-o", "back.pz")
+        self.assertEqual(self.sql("SELECT tid, group_name FROM threads ORDER BY 1", "back.pz"),
+                         [[tid, group] for tid, _, group in threads])
+
     def test_a_cut_file_keeps_its_whole_events(self):
         done = self.import_events(json.dumps({"traceEvents": PLAIN + PLAIN})[:-200])
         self.assertIn("cut short at line 1", done.stderr)
