@@ -92,10 +92,16 @@ static void say_what_is_missing(const format *f, pz_trace *trace, const pz_selec
     if (f->write != pz_export_folded)
         pz_cli_warn_of_retention(trace, selection);
 
+    /* Its files are copied unread, so nothing else would find the damage that closing names. */
+    bool is_whole = selection->from <= 0 && selection->to > info->end;
+    if (f->write == pz_packed_write && is_whole && info->state == PZ_TRACE_ENDED) {
+        pz_trace_verify(trace, pz_progress_begin("Checking"), NULL);
+        pz_progress_end();
+    }
+
     g_auto(pz_stats) stats = {0};
     pz_error err;
-    if ((selection->from <= 0 && selection->to > info->end) ||
-        pz_stats_query(trace, selection, false, &stats, &err) != PZ_OK)
+    if (is_whole || pz_stats_query(trace, selection, false, &stats, &err) != PZ_OK)
         return;
     g_autofree char *widening = pz_coverage_sentence(trace, &stats.coverage);
     if (widening && f->write == pz_export_folded)
