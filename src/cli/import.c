@@ -110,7 +110,7 @@ static pz_status read_head(const char *path, uint8_t *head, size_t *size, pz_err
         return pz_fail(err, PZ_ERR_FORMAT, "%s is a pipe or a device: save it to a file first",
                        path);
     if (info.st_size == 0)
-        return pz_fail(err, PZ_ERR_FORMAT, "%s is empty", path);
+        return pz_fail(err, PZ_ERR_FORMAT, "%s is empty%s", path, pz_stream_file_why_empty(path));
 
     *size = (size_t)MIN(info.st_size, HEAD_BYTES);
     int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -119,6 +119,13 @@ static bool next_frame(reader *file, pz_frame_header *header, pz_bytes *payload)
     return false;
 }
 
+const char *pz_stream_file_why_empty(const char *path)
+{
+    return g_str_has_suffix(path, ".pzs")
+               ? ": its program was probably killed in its first moments, or has only just started"
+               : "";
+}
+
 /* A file with damage at its very start still counts if a frame follows soon after. */
 static pz_status open_reader(reader *file, pz_error *err)
 {
@@ -129,7 +136,8 @@ static pz_status open_reader(reader *file, pz_error *err)
     if (!S_ISREG(status.st_mode))
         return pz_fail(err, PZ_ERR_FORMAT, "%s: not a perfzone trace or stream", file->path);
     if (status.st_size == 0)
-        return pz_fail(err, PZ_ERR_FORMAT, "%s: the file is empty", file->path);
+        return pz_fail(err, PZ_ERR_FORMAT, "%s: the file is empty%s", file->path,
+                       pz_stream_file_why_empty(file->path));
     file->size = (uint64_t)status.st_size;
     file->window = g_malloc(MIN(file->size, WINDOW_BYTES));
     file->scratch = g_malloc(PZ_FRAME_MAX_BYTES);
@@ -172,7 +180,8 @@ static void sum_up_problems(reader *file, const pz_ingest *ingest)
                                file->problem_count - PROBLEMS_MAX - file->cut);
     if (!file->cut && pz_ingest_count(ingest).open_streams > 0) {
         file->cut = true;
-        add_problem(file, "the stream is cut short: its program was killed, or is still running");
+        add_problem(file, "the stream is cut short: its program called exec or _exit, was killed, "
+                          "or is still running");
     }
 }
 

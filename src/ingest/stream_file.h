@@ -24,6 +24,9 @@ pz_status pz_stream_file_convert(const char *path, const char *trace_path,
 pz_status pz_stream_file_index(const char *path, const pz_progress *progress, char **trace_path,
                                pz_error *err);
 
+/** The likely cause, to follow "is empty" in a message; "" unless the name is a stream's. */
+const char *pz_stream_file_why_empty(const char *path);
+
 /** The trace's property that lists the stream's cuts and damage, a line each; "" if none. */
 #define PZ_PROPERTY_STREAM_PROBLEMS "stream_problems"
 

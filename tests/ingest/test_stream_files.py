@@ -85,7 +85,7 @@ class StreamFiles(Case):
         whole_frames = b"".join(self.frames[:half])
         calls, problems = self.report(whole_frames)
         self.assertGreater(calls, 0)
-        self.assertIn("cut short", problems)
+        self.assertIn("cut short: its program called exec or _exit, was killed", problems)
         for extra in 1, HEADER_BYTES, len(self.frames[half]) - 1:
             self.assertEqual(
                 self.report(whole_frames + self.frames[half][:extra]),
@@ -102,6 +102,11 @@ class StreamFiles(Case):
             data[offset] ^= 0x40
             problem = f"the stream is damaged: bytes {start} to {end} were skipped"
             self.assertEqual(self.report(data), (without, problem))
+
+    def test_an_empty_stream_names_the_likely_cause(self):
+        cause = "empty: its program was probably killed in its first moments"
+        self.assertIn(cause, self.refusal(b""))
+        self.assertIn(cause, self.perfzone("import", self.file, "-o", "t.pz", status=1).stderr)
 
     def test_other_files_get_one_line(self):
         self.assertIn("not a perfzone trace or stream", self.refusal(b"GIF89a" * 1000))
