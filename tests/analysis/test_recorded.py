@@ -86,16 +86,6 @@ class Recorded(chrome_json.Case):
         (self.dir / "padded.pzs").write_bytes(whole[:last] + bytes(100) + whole[last:])
         self.assertEqual(self.zones("padded.pzs"), self.zones("t.pz"))
 
-    def test_damage_that_goes_into_a_stream_is_named(self):
-        self.assertNotIn("damaged", self.perfzone("export", "t.pz", "-o", "sound.pzs").stderr)
-        segment = max((self.dir / "t.pz").glob("*.seg"), key=lambda path: path.stat().st_size)
-        data = bytearray(segment.read_bytes())
-        data[len(data) // 2] ^= 0xff
-        segment.write_bytes(data)
-        warnings = self.perfzone("check", "t.pz", status=1).stderr
-        self.assertIn("warning", warnings)
-        self.assertIn(warnings, self.perfzone("export", "t.pz", "-o", "damaged.pzs").stderr)
-
     def test_a_range_has_what_ends_in_it(self):
         [[first], [last]] = self.sql("SELECT start_ns + duration_ns FROM zones WHERE name = "
                                      "'rehash' OR text LIKE 'id=900 %' ORDER BY 1")

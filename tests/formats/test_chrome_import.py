@@ -120,6 +120,17 @@ class Forms(chrome_json.Case):
         self.assertEqual(self.sql("SELECT tid, group_name FROM threads ORDER BY 1", "back.pz"),
                          [[tid, group] for tid, _, group in threads])
 
+    def test_damage_that_goes_into_a_stream_is_named(self):
+        self.import_events([event("X", "z", 1000 * i, i * i % 997) for i in range(3000)])
+        self.assertNotIn("damaged", self.perfzone("export", "t.pz", "-o", "sound.pzs").stderr)
+        segment = max((self.dir / "t.pz").glob("*.seg"), key=lambda path: path.stat().st_size)
+        data = bytearray(segment.read_bytes())
+        data[len(data) // 2] ^= 0xff
+        segment.write_bytes(data)
+        warnings = self.perfzone("check", "t.pz", status=1).stderr
+        self.assertIn("warning", warnings)
+        self.assertIn(warnings, self.perfzone("export", "t.pz", "-o", "damaged.pzs").stderr)
+
     def test_a_cut_file_keeps_its_whole_events(self):
         done = self.import_events(json.dumps({"traceEvents": PLAIN + PLAIN})[:-200])
         self.assertIn("cut short at line 1", done.stderr)
