@@ -137,10 +137,9 @@ test('the wheel, dragging and keys move the view, and a link shows the same', as
   await drawn(page);
   await drag(page, canvas, 0.7, 0.2);
   const later = await viewWhere(page, ({ from }) => from > (2n * near.from + near.to) / 3n);
-  await page.keyboard.press('a');
-  const earlier = await viewWhere(page, ({ from }) => from < later.from);
-  await page.keyboard.press('w');
-  await viewWhere(page, ({ from, to }) => to - from < earlier.to - earlier.from - 10n);
+  // The URL lags the view, so `later` may be from before the drag ended; one tap might not pass it.
+  const earlier = await viewWhere(page, ({ from }) => from < later.from, 'a');
+  await viewWhere(page, ({ from, to }) => to - from < earlier.to - earlier.from - 10n, 'w');
 
   await page.getByRole('button', { name: 'Background' }).click();
   await rowLabel(page, 'indexer').waitFor({ state: 'detached' });

@@ -30,13 +30,15 @@ export async function drawn(page: Page): Promise<void> {
   await page.locator('canvas.tracks[aria-busy="false"]').waitFor();
 }
 
-/** Waits for the URL's view to be one that `accept` likes. */
+/** Waits for the URL's view to be one that `accept` likes, tapping `key` meanwhile if given. */
 export async function viewWhere(
   page: Page,
   accept: (view: TimeRange) => boolean,
+  key?: string,
 ): Promise<TimeRange> {
   let view = { from: 0n, to: 0n };
-  await until(`the view satisfies ${accept.toString()}`, () => {
+  await until(`the view satisfies ${accept.toString()}`, async () => {
+    if (key) await page.keyboard.press(key);
     const parsed = parseRange(setting(page, 'view') ?? undefined);
     view = parsed ?? view;
     return parsed !== null && accept(parsed);
