@@ -65,7 +65,7 @@ pz_zone pz_zone_beginf(pz_site *site, const char *format, ...)
 #ifdef PZ_HAS_INLINE_PATH_
 
 #define WORD_BYTES sizeof(uint64_t)
-/* A string shorter than this is copied byte by byte, which beats two calls. */
+/* A string shorter than this is copied as one word, which beats two calls. */
 #define SHORT_STRING_BYTES 8
 /* Four of these fit in an event uncut. */
 #define QUICK_STRING_BYTES 320
@@ -78,17 +78,31 @@ pz_zone pz_v1_begin_words_fully(pz_site *site, const char *format, uint64_t a, u
     return begin(site, PZ_CALLER(), format, NULL, (const uint64_t[]){a, b, c, d});
 }
 
-/* Returns the length, or SIZE_MAX if the string is not short. */
+typedef uint64_t __attribute__((may_alias)) any_word;
+
+/* As strlen() does: an aligned word with one byte of the string in it is on the string's page. */
+__attribute__((no_sanitize("address", "thread"))) static inline uint64_t word_at(uintptr_t aligned)
+{
+    return *(const any_word *)aligned;
+}
+
+/* Its lowest set bit is in the word's first byte that is 0. */
+PZ_HOT uint64_t zero_bytes(uint64_t word)
+{
+    return (word - UINT64_C(0x0101010101010101)) & ~word & UINT64_C(0x8080808080808080);
+}
+
+/* Writes a whole word. Returns the length, or SIZE_MAX if the string is not short. */
 PZ_HOT size_t copy_short(uint8_t *out, const uint8_t *text)
 {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < SHORT_STRING_BYTES; i++) {
-        uint8_t byte = text[i];
-        if (byte == 0)
-            return i;
-        out[i] = byte;
-    }
-    return SIZE_MAX;
+    uintptr_t aligned = (uintptr_t)text & -WORD_BYTES;
+    unsigned skipped_bits = (uintptr_t)text % WORD_BYTES * 8;
+    uint64_t word = word_at(aligned) >> skipped_bits;
+
+    if (skipped_bits != 0 && zero_bytes(word) << skipped_bits == 0)
+        word |= word_at(aligned + WORD_BYTES) << (64 - skipped_bits);
+    memcpy(out, &word, sizeof word);
+    return zero_bytes(word) ? (size_t)__builtin_ctzll(zero_bytes(word)) / 8 : SIZE_MAX;
 }
 
 /*

@@ -70,6 +70,19 @@ static void numbers(void)
     SAME_AS_PRINTF("%2$s %1$d %2$s", 1, "two");
 }
 
+static void short_strings_at_every_alignment(void)
+{
+    _Alignas(8) char text[24];
+    for (size_t start = 0; start < 8; start++) {
+        for (size_t length = 0; length < 11; length++) {
+            memset(text, 0, sizeof text);
+            memset(text + start, '\x01' + (int)length * 9, sizeof text - start);
+            text[start + length] = '\0';
+            SAME_AS_PRINTF("%s|%s", text + start, "next");
+        }
+    }
+}
+
 static void strings(void)
 {
     g_autofree char *unterminated = g_memdup2("abcd", 4);
@@ -99,6 +112,7 @@ static void text_equals_printfs(void **state)
     start_recording(path, 0, PZ_OVERFLOW_WAIT);
     numbers();
     strings();
+    short_strings_at_every_alignment();
     stop_and_read(path, check_text);
     assert_int_equal(checked, expected->len);
     g_ptr_array_unref(formats);
