@@ -39,6 +39,19 @@ static size_t compress(pz_packer *packer, const pz_column *column, uint8_t *to)
     return ZSTD_isError(size) ? column->size : size;
 }
 
+/* Where zstd found few repeats, its matches often cost more than they save. */
+static size_t compress_best(pz_packer *packer, const pz_column *column, uint8_t *to)
+{
+    size_t size = compress(packer, column, to);
+    if (column->is_noise || size < column->size / 6)
+        return size;
+    g_autofree uint8_t *other = g_malloc(column->size);
+    size_t other_size = compress(packer, &(pz_column){column->bytes, column->size, true}, other);
+    if (other_size < size)
+        memcpy(to, other, other_size);
+    return MIN(size, other_size);
+}
+
 void pz_pack(pz_packer *packer, const pz_column *columns, size_t count, GByteArray *out)
 {
     for (const pz_column *column = columns; column < columns + count; column++) {
@@ -48,8 +61,9 @@ void pz_pack(pz_packer *packer, const pz_column *columns, size_t count, GByteArr
         guint at = out->len;
         g_byte_array_set_size(out, at + PZ_VARINT_MAX_BYTES + (guint)column->size);
         uint8_t *scratch = out->data + at + PZ_VARINT_MAX_BYTES;
-        size_t stored = column->size < WORTH_COMPRESSING_BYTES ? column->size
-                                                               : compress(packer, column, scratch);
+        size_t stored = column->size < WORTH_COMPRESSING_BYTES
+                            ? column->size
+                            : compress_best(packer, column, scratch);
         uint8_t *body = pz_varint_put(out->data + at, stored);
         memmove(body, stored == column->size ? column->bytes : scratch, stored);
         g_byte_array_set_size(out, (guint)(body + stored - out->data));
