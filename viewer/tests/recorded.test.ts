@@ -136,10 +136,12 @@ test('the wheel, dragging and keys move the view, and a link shows the same', as
   const near = await viewWhere(page, ({ from, to }) => 4n * (to - from) < whole.to - whole.from);
   await drawn(page);
   await drag(page, canvas, 0.7, 0.2);
-  const later = await viewWhere(page, ({ from }) => from > (2n * near.from + near.to) / 3n);
-  // The URL lags the view, so `later` may be from before the drag ended; one tap might not pass it.
-  const earlier = await viewWhere(page, ({ from }) => from < later.from, 'a');
-  await viewWhere(page, ({ from, to }) => to - from < earlier.to - earlier.from - 10n, 'w');
+  // The drag moves half a screen in three steps, and the URL may show any of them first.
+  const later = await viewWhere(page, ({ from }) => from > (11n * near.from + 9n * near.to) / 20n);
+  await page.keyboard.press('a');
+  const earlier = await viewWhere(page, ({ from }) => from < later.from);
+  await page.keyboard.press('w');
+  await viewWhere(page, ({ from, to }) => to - from < earlier.to - earlier.from - 10n);
 
   await page.getByRole('button', { name: 'Background' }).click();
   await rowLabel(page, 'indexer').waitFor({ state: 'detached' });

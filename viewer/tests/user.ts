@@ -30,15 +30,13 @@ export async function drawn(page: Page): Promise<void> {
   await page.locator('canvas.tracks[aria-busy="false"]').waitFor();
 }
 
-/** Waits for the URL's view to be one that `accept` likes, tapping `key` meanwhile if given. */
+/** Waits for the URL's view to be one that `accept` likes. */
 export async function viewWhere(
   page: Page,
   accept: (view: TimeRange) => boolean,
-  key?: string,
 ): Promise<TimeRange> {
   let view = { from: 0n, to: 0n };
-  await until(`the view satisfies ${accept.toString()}`, async () => {
-    if (key) await page.keyboard.press(key);
+  await until(`the view satisfies ${accept.toString()}`, () => {
     const parsed = parseRange(setting(page, 'view') ?? undefined);
     view = parsed ?? view;
     return parsed !== null && accept(parsed);
