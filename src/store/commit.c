@@ -39,10 +39,11 @@ static void put_track(pz_builder *builder, bool whole, GByteArray *out)
 
 static void put_tracks(pz_writer *writer, bool whole, GByteArray *out)
 {
-    const GPtrArray *builders = whole ? writer->builders : writer->active;
-    for (guint i = whole; i < builders->len; i++)
-        if (builders->pdata[i])
-            put_track(builders->pdata[i], whole, out);
+    for (guint id = 1; whole && id < writer->builders->len; id++)
+        if (writer->builders->pdata[id])
+            put_track(writer->builders->pdata[id], true, out);
+    for (guint i = 0; !whole && i < writer->active->len; i++)
+        put_track(writer->active->pdata[i], false, out);
 
     for (guint i = writer->active->len; i-- > 0;) {
         pz_builder *builder = writer->active->pdata[i];

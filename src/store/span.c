@@ -164,6 +164,6 @@ void pz_span_counts(const pz_span *span, pz_counts *counts)
     const uint64_t *word = span->counter_words;
     uint64_t masks = word ? *word++ : 0;
     *counts = (pz_counts){(uint32_t)masks, (uint32_t)(masks >> 32)};
-    for (uint32_t rest = counts->measured; rest; rest &= rest - 1)
+    for (uint32_t rest = counts->measured; word && rest; rest &= rest - 1)
         counts->values[__builtin_ctz(rest)] = *word++;
 }
