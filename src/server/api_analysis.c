@@ -26,11 +26,11 @@ static pz_status read_amount(const pz_request *request, const char *name, long d
 
 pz_status pz_api_why(pz_request *request, pz_error *err)
 {
-    const char *zone = pz_request_text(request, "zone", NULL);
+    const char *zone = pz_request_text(request, "name", NULL);
     long double over = PZ_WHY_OWN_OUTLIERS;
     pz_selection selection;
     if (!zone)
-        return pz_fail(err, PZ_ERR_ARGUMENT, "say which zone, with zone=NAME");
+        return pz_fail(err, PZ_ERR_ARGUMENT, "say which zone, with name");
     PZ_TRY(read_amount(request, "over", &over, err));
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
 
@@ -83,7 +83,7 @@ pz_status pz_api_diff(pz_request *request, pz_error *err)
     PZ_TRY(read_amount(request, "over", &over, err));
     PZ_TRY(read_amount(request, "min_effect", &min_effect, err));
     PZ_TRY(read_amount(request, "noise", &noise, err));
-    g_autoptr(GPtrArray) zones = repeated_parameter(request, "zone");
+    g_autoptr(GPtrArray) zones = repeated_parameter(request, "name");
     g_ptr_array_add(zones, NULL);
     options = (pz_diff_options){(double)min_effect / 100, (double)noise / 100, (int64_t)over,
                                 (char **)zones->pdata};

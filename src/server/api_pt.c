@@ -11,13 +11,13 @@ enum {
 
 pz_status pz_api_pt_paths(pz_request *request, pz_error *err)
 {
-    const char *function = pz_request_text(request, "function", NULL);
+    const char *function = pz_request_text(request, "name", NULL);
     g_autoptr(pz_pt_profile) profile = NULL;
     g_autoptr(pz_pt_paths) paths = NULL;
     int64_t limit = DEFAULT_PATH_LIMIT;
 
     if (!function)
-        return pz_fail(err, PZ_ERR_ARGUMENT, "name a function");
+        return pz_fail(err, PZ_ERR_ARGUMENT, "say which function, with name");
     PZ_TRY(pz_request_int(request, "limit", 1, INT32_MAX, &limit, err));
     PZ_TRY(pz_pt_profile_read(request->trace, &profile, err));
     PZ_TRY(pz_pt_paths_find(profile, function, &paths, err));
@@ -33,7 +33,7 @@ pz_status pz_api_pt_disassembly(pz_request *request, pz_error *err)
 
     PZ_TRY(pz_request_int(request, "call", 1, INT64_MAX, &id, err));
     if (!id)
-        return pz_fail(err, PZ_ERR_ARGUMENT, "name a call");
+        return pz_fail(err, PZ_ERR_ARGUMENT, "say which call, with call");
     g_autofree pz_span *call = pz_trace_find_span(request->trace, id);
     if (!call)
         return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no such call");

@@ -95,18 +95,18 @@ pz_status pz_api_flame(pz_request *request, pz_error *err)
 {
     g_auto(pz_call_tree) tree = {0};
     pz_selection selection;
-    long double least = 0.0005;
+    long double fraction = 0.0005;
 
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
-    PZ_TRY(pz_request_real(request, "least", &least, err));
-    if (least < 0 || least > 1)
-        return pz_fail(err, PZ_ERR_ARGUMENT, "least must be from 0 to 1");
+    PZ_TRY(pz_request_real(request, "min_fraction", &fraction, err));
+    if (fraction < 0 || fraction > 1)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "min_fraction must be from 0 to 1");
     PZ_TRY(pz_call_tree_query(request->trace, &selection, false, &tree, err));
 
     uint64_t all = 0;
     for (size_t i = 0; i < tree.count; i++)
         all += tree.nodes[i].parent < 0 ? tree.nodes[i].total : 0;
-    pz_call_tree_json(request->json, "nodes", request->trace, &tree, (uint64_t)(least * all));
+    pz_call_tree_json(request->json, "nodes", request->trace, &tree, (uint64_t)(fraction * all));
     pz_api_write_coverage(request, &tree.coverage);
     return PZ_OK;
 }

@@ -165,7 +165,7 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
     WRITE_INTEGERS("depth", box->depth);
     WRITE_INTEGERS("count", box->count);
     WRITE_INTEGERS("busy", box->busy);
-    WRITE_INTEGERS("site", box->site);
+    WRITE_INTEGERS("site_id", box->site);
     WRITE_INTEGERS("flags", box->flags);
     WRITE_INTEGERS("longest_id", box->id - id_base);
     WRITE_INTEGERS("longest_offset", box->longest_start - box->start);

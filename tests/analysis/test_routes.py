@@ -23,18 +23,20 @@ class Routes(chrome_json.Case, servers.Case):
         self.server = self.serve()
 
     def test_why_and_diff_match_the_commands(self):
-        why = self.server.api("sessions/a/why", zone="get", over=100000.5)
+        why = self.server.api("sessions/a/why", name="get", over=100000.5)
         self.assertEqual(why, self.perfzone_json("why", "traces/a.pz", "-z", "get",
                                                  "--over", "100us"))
         self.assertEqual(why["findings"][0]["name"], "size")
-        self.server.api("sessions/a/why", zone="none", status=404)
-        self.server.api("sessions/a/why", zone="get", over=-1, status=400)
+        self.server.api("sessions/a/why", name="none", status=404)
+        self.server.api("sessions/a/why", name="get", over=-1, status=400)
 
         diff = json.loads(self.server.request("/api/v1/diff?before=a&before=b&after=c").body)
         self.assertEqual(diff, self.perfzone_json("diff", "--before", "traces/a.pz", "traces/b.pz",
                                                   "--after", "traces/c.pz"))
         self.assertEqual(diff["zones"][0]["stall"], "gone")
         self.server.api("diff", before="a", status=400)
+        self.server.api("diff", before="a", after="c", name="get")
+        self.server.api("diff", before="a", after="c", name="none", status=404)
         self.server.api("diff", before="a", after="none", status=404)
 
     def test_sql_is_bounded_and_reaches_no_file(self):

@@ -151,13 +151,13 @@ class Routes(Case, servers.Case):
                                + "pge @work; tnt NTN; pgd 0; pge @work; tnt T"))
         server = self.watched(servers.view(self.dir, self.dir / "calls.pz"))
         base = f"sessions/{server.sessions()[0]['id']}/pt"
-        slow = server.api(f"{base}/paths", function="work")["paths"][1]
+        slow = server.api(f"{base}/paths", name="work")["paths"][1]
         self.assertEqual((slow["parts_at"]["address"], slow["parts_at"]["taken"]),
                          (hex(labels()["work_branch"]), False))
         listing = server.api(f"{base}/disassembly", call=slow["slowest_call"])["instructions"]
         self.assertEqual([insn["runs"] for insn in listing], [1] * 8 + [2] * 3 + [1])
         server.api(f"{base}/disassembly", call=int(slow["slowest_call"]) + 1, status=404)
-        server.api(f"{base}/paths", function="absent", status=404)
+        server.api(f"{base}/paths", name="absent", status=404)
         server.api(f"{base}/paths", status=400)
 
 

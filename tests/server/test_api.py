@@ -123,7 +123,7 @@ class Answers(unittest.TestCase):
                          (total, parse))
         self.assertIsNone(groups["net"]["counters"][0]["self"])
         self.assertEqual([(node["name"], node["total_ns"])
-                          for node in self.get("flame", least=0.01)["nodes"]][1:],
+                          for node in self.get("flame", min_fraction=0.01)["nodes"]][1:],
                          [("request", total), ("parse", parse)])
 
     def test_a_close_tile_has_each_call_with_its_text_and_counter(self):

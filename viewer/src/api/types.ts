@@ -96,7 +96,7 @@ export interface TrackBoxes {
   depth: number[];
   count: number[];
   busy: number[];
-  site: number[];
+  site_id: number[];
   flags: number[];
   longest_id: number[];
   longest_offset: number[];

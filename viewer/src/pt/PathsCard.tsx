@@ -89,7 +89,7 @@ function hintFor({ calls, incomplete_calls: incomplete, other_calls: other }: Pa
 }
 
 export function PathsCard({ name, chosen }: { name: string; chosen?: number }) {
-  const query = useTraceQuery<Paths>('pt/paths', { function: name });
+  const query = useTraceQuery<Paths>('pt/paths', { name });
   return (
     <Card title="Paths" hint={query.data && hintFor(query.data)}>
       <Answer to={query}>

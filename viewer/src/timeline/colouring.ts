@@ -42,7 +42,7 @@ export function zoneColours(colouring: Colouring, tile: Tile, theme: Theme): Zon
   const heat = HEAT[theme];
   if (colouring.by === 'slowness') {
     const of = (boxes: TrackBoxes, index: number) => {
-      const median = colouring.medians.get(tile.names.get(boxes.site[index] ?? 0) ?? '');
+      const median = colouring.medians.get(tile.names.get(boxes.site_id[index] ?? 0) ?? '');
       if (median === undefined || (boxes.flags[index] ?? 0) & INCOMPLETE) return null;
       const ratio = (boxes.longest[index] ?? 0) / Math.max(1, median);
       const step = SLOWNESS_STEPS.findIndex((least) => ratio < least);
@@ -67,5 +67,5 @@ export function zoneColours(colouring: Colouring, tile: Tile, theme: Theme): Zon
   }
 
   const bySite = new Map([...tile.names].map(([id, name]) => [id, nameColour(name, theme)]));
-  return { of: (boxes, index) => bySite.get(boxes.site[index] ?? 0) ?? null, extent: null };
+  return { of: (boxes, index) => bySite.get(boxes.site_id[index] ?? 0) ?? null, extent: null };
 }

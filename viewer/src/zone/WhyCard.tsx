@@ -38,7 +38,7 @@ function Suspects({ title, count, calls }: { title: string; count: number; calls
 /** `over` is the duration past which a call is slow; without it the zone's outliers are. */
 export function WhyCard({ name, over }: { name: string; over?: number }) {
   const format = useAmountFormat();
-  const query = useTraceQuery<Why>('why', { ...useScope(), zone: name, over }, EVERY_MS);
+  const query = useTraceQuery<Why>('why', { ...useScope(), name, over }, EVERY_MS);
   return (
     <Card
       title="Why are some calls slow?"

@@ -60,5 +60,5 @@ export function eachBox(
 }
 
 export function nameOf(tile: Tile, boxes: TrackBoxes, index: number): string {
-  return tile.names.get(boxes.site[index] ?? 0) ?? '';
+  return tile.names.get(boxes.site_id[index] ?? 0) ?? '';
 }

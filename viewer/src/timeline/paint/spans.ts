@@ -110,10 +110,10 @@ function label(frame: Frame, lane: Lane, boxes: TrackBoxes, spans: Wide[]): void
 function byName(frame: Frame, boxes: TrackBoxes): (index: number) => string {
   const known = new Map<number | undefined, string>();
   return (index) => {
-    let colour = known.get(boxes.site[index]);
+    let colour = known.get(boxes.site_id[index]);
     if (!colour) {
       colour = nameColour(nameOf(frame.tile, boxes, index), frame.theme);
-      known.set(boxes.site[index], colour);
+      known.set(boxes.site_id[index], colour);
     }
     return colour;
   };
