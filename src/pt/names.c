@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "pt/module.h"
 #include "pt/plt.h"
 #include "symbols/symbols.h"
@@ -85,20 +86,18 @@ static struct pz_pt_names *load(pz_pt_module *module)
     return names;
 }
 
+static bool starts_by(const void *symbol, const void *address)
+{
+    return ((const pz_symbol *)symbol)->start <= *(const uint64_t *)address;
+}
+
 static bool find_listed(const GArray *listed, uint64_t address, pz_symbol *out)
 {
-    guint low = 0, high = listed->len;
+    size_t count = pz_count_preceding(&address, listed->data, listed->len, sizeof *out, starts_by);
 
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(listed, pz_symbol, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (low)
-        *out = g_array_index(listed, pz_symbol, low - 1);
-    return low && address - out->start < out->size;
+    if (count)
+        *out = g_array_index(listed, pz_symbol, count - 1);
+    return count && address - out->start < out->size;
 }
 
 static void find_symbols(struct pz_pt_names *names, const char *name, GArray *found)

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/search.h"
+
 typedef struct entry {
     uint64_t start, size;
     uint64_t section_end;
@@ -140,18 +142,14 @@ static pz_symbol symbol_of(entry *found)
     return (pz_symbol){found->name, found->start, found->size};
 }
 
-/* How many entries start at or before `address`. */
+static bool starts_by(const void *item, const void *address)
+{
+    return ((const entry *)item)->start <= *(const uint64_t *)address;
+}
+
 static guint count_up_to(const GArray *entries, uint64_t address)
 {
-    guint low = 0, high = entries->len;
-    while (low < high) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(entries, entry, middle).start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return pz_count_preceding(&address, entries->data, entries->len, sizeof(entry), starts_by);
 }
 
 bool pz_elf_table_at(pz_elf_table *table, uint64_t address, pz_symbol *out)
