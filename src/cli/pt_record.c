@@ -9,16 +9,13 @@
 #include "base/files.h"
 #include "base/units.h"
 #include "cli/pt_input.h"
+#include "cli/record_child.h"
 #include "cli/terminal.h"
 #include "counters/sysfs.h"
-#include "pt/capabilities.h"
+#include "pt/perf_command.h"
 #include "pt/step.h"
 
-/* As `env` has them. */
 enum {
-    EXIT_OWN_FAILURE = 125,
-    EXIT_CANNOT_RUN = 126,
-    EXIT_NOT_FOUND = 127,
     EXIT_SIGNAL_BASE = 128
 };
 
@@ -69,7 +66,7 @@ static int step(const pz_args *args, const char *output)
     pz_error err;
     if (pz_set_aside(output, &kept, &err) != PZ_OK) {
         pz_say_failure(&err);
-        return EXIT_OWN_FAILURE;
+        return PZ_EXIT_RECORD_FAILED;
     }
 
     pz_pt_step_options how = {output, pz_args_operands(args), pz_args_list(args, "function"),
@@ -83,8 +80,8 @@ static int step(const pz_args *args, const char *output)
     if (status != PZ_OK) {
         pz_say_failure(&err);
         if (!result.exec_errno)
-            return EXIT_OWN_FAILURE;
-        return result.exec_errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+            return PZ_EXIT_RECORD_FAILED;
+        return result.exec_errno == ENOENT ? PZ_EXIT_NOT_FOUND : PZ_EXIT_CANNOT_RUN;
     }
 
     if (*how.functions)
@@ -146,7 +143,7 @@ static int drive_perf(const pz_args *args, const char *output)
     if (pz_pt_capabilities_read(devices, &capabilities, &err) != PZ_OK ||
         pz_pt_plan_recording(&capabilities, &request, words, notes, &err) != PZ_OK) {
         pz_say_failure(&err);
-        return EXIT_OWN_FAILURE;
+        return PZ_EXIT_RECORD_FAILED;
     }
     pz_cli_pt_say_all(notes);
     if (pz_args_has(args, "dry-run")) {
@@ -158,7 +155,7 @@ static int drive_perf(const pz_args *args, const char *output)
     g_ptr_array_add(words, NULL);
     execvp("perf", (char **)words->pdata);
     pz_say("cannot run perf: %s; on Debian it is in the package linux-perf", strerror(errno));
-    return EXIT_OWN_FAILURE;
+    return PZ_EXIT_RECORD_FAILED;
 }
 
 static int run(const pz_args *args)

@@ -12,7 +12,6 @@ typedef struct pz_pt_calls {
     bool has_time;      /* otherwise time is the thread's instruction count */
     GPtrArray *threads; /* pz_pt_thread, each with its stack */
     pz_pt_stack *current;
-    pz_pt_function unknown; /* what is called where there is no code */
     pz_pt_losses losses;
 } pz_pt_calls;
 

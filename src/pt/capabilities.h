@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What this machine's Intel PT can do, and the `perf record` command that asks for it. */
+/* What this machine's Intel PT can do. */
 #ifndef PZ_PT_CAPABILITIES_H
 #define PZ_PT_CAPABILITIES_H
 
@@ -17,33 +17,13 @@ typedef struct pz_pt_capabilities {
     uint32_t address_filters;
 } pz_pt_capabilities;
 
-/** `devices` is sysfs's bus/event_source/devices. Fails with PZ_ERR_UNSUPPORTED if there is no PT.
- */
+/** `devices` is sysfs's bus/event_source/devices. With no PT it gives PZ_ERR_UNSUPPORTED. */
 pz_status pz_pt_capabilities_read(const char *devices, pz_pt_capabilities *out, pz_error *err);
 
 /** A line for each capability. For g_free(). */
 char *pz_pt_capabilities_text(const pz_pt_capabilities *capabilities);
 
-#define PZ_PT_AUTOMATIC (-1)
-
-/** The lists end with NULL. */
-typedef struct pz_pt_request {
-    const char *output;
-    char *const *command;
-    char *const *functions; /* NAME, or NAME@FILE */
-    char *const *binaries;
-    char *const *stops; /* NAME, NAME@FILE or START/SIZE@FILE */
-    bool no_cycles, no_return_compression, ptwrite, power_events;
-    bool kernel, no_user, system_wide, snapshot, no_cache;
-    int64_t cycle_threshold, mtc_period, psb_period; /* or PZ_PT_AUTOMATIC */
-    int64_t buffer_bytes;                            /* or PZ_PT_AUTOMATIC */
-} pz_pt_request;
-
-/**
- * Fills `words` with the command, and `notes` with sentences on what this CPU cannot give.
- * Both take strings for g_free(). A request that it cannot meet fails.
- */
-pz_status pz_pt_plan_recording(const pz_pt_capabilities *capabilities, const pz_pt_request *request,
-                               GPtrArray *words, GPtrArray *notes, pz_error *err);
+/** The set bits, as "0,3,6-9". For g_free(). */
+char *pz_pt_choices_text(uint32_t choices);
 
 #endif

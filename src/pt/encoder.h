@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes Intel PT packets with libipt, compressing addresses and gathering branches as a CPU does.
- */
+/* Writes Intel PT packets with libipt, and compresses addresses and branches as a CPU does. */
 #ifndef PZ_PT_ENCODER_H
 #define PZ_PT_ENCODER_H
 

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symbols/build_id.h"
+
 enum {
     BLOCK_INSNS_MAX = 200
 };
@@ -18,7 +20,7 @@ static void read_elf(pz_pt_module *module, int fd)
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     size_t count = 0;
-    const void *id;
+    const void *id = NULL;
 
     if (!elf || elf_getphdrnum(elf, &count) != 0) {
         elf_end(elf);
@@ -34,12 +36,9 @@ static void read_elf(pz_pt_module *module, int fd)
     }
 
     ssize_t id_bytes = dwelf_elf_gnu_build_id(elf, &id);
-    if (id_bytes > 0) {
-        GString *text = g_string_new(NULL);
-        for (ssize_t i = 0; i < id_bytes; i++)
-            g_string_append_printf(text, "%02x", ((const uint8_t *)id)[i]);
-        module->build_id = g_string_free(text, false);
-    }
+    pz_build_id build_id = pz_build_id_of(id, MAX(id_bytes, 0));
+    if (build_id.size)
+        module->build_id = g_strdup(pz_build_id_hex(&build_id).text);
     elf_end(elf);
 }
 

@@ -4,6 +4,8 @@
 
 #include <inttypes.h>
 
+#include "symbols/build_id.h"
+
 enum {
     HEADER_BYTES = sizeof(struct perf_event_header),
     UNPACK_STEP_BYTES = 1 << 17,
@@ -50,11 +52,11 @@ static void read_piped_attr(pz_perf_reader *reader, pz_perf_cursor body)
 
 const char *pz_perf_build_id_text(pz_perf_reader *reader, const uint8_t *id, size_t size)
 {
-    char text[2 * PZ_PERF_BUILD_ID_BYTES + 1] = "";
+    pz_build_id value = pz_build_id_of(id, MIN(size, PZ_PERF_BUILD_ID_BYTES));
 
-    for (size_t i = 0; i < MIN(size, PZ_PERF_BUILD_ID_BYTES); i++)
-        g_snprintf(text + 2 * i, 3, "%02x", id[i]);
-    return size ? g_string_chunk_insert_const(reader->recording->texts, text) : NULL;
+    return size
+               ? g_string_chunk_insert_const(reader->recording->texts, pz_build_id_hex(&value).text)
+               : NULL;
 }
 
 static void read_build_id(pz_perf_reader *reader, uint16_t misc, pz_perf_cursor body)

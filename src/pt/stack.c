@@ -77,3 +77,9 @@ void pz_pt_stack_close_to(pz_pt_stack *stack, uint32_t depth, uint16_t marks)
     while (stack->depth > depth)
         close_top(stack, marks);
 }
+
+void pz_pt_stack_mark_lost(pz_pt_stack *stack)
+{
+    for (uint32_t i = stack->depth; i-- && !(stack->frames[i].marks & PZ_PT_MARK_LOST);)
+        stack->frames[i].marks |= PZ_PT_MARK_LOST;
+}

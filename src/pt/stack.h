@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One thread's open calls, and what each has run so far. calls.c decides when they open and close.
- */
+/* One thread's open calls, and what each has run so far. transfers.c opens and closes them. */
 #ifndef PZ_PT_STACK_H
 #define PZ_PT_STACK_H
 
@@ -44,6 +43,9 @@ pz_pt_frame *pz_pt_stack_push(pz_pt_stack *stack, pz_pt_function *function, uint
 
 /** Closes calls until `depth` are left, adding `marks` to each. */
 void pz_pt_stack_close_to(pz_pt_stack *stack, uint32_t depth, uint16_t marks);
+
+/** Marks every open call as touched by a loss. */
+void pz_pt_stack_mark_lost(pz_pt_stack *stack);
 
 void pz_pt_stack_grow_visits(pz_pt_stack *stack);
 

@@ -20,7 +20,6 @@
 enum {
     DEBUG_REGISTERS = 4,
     DEBUG_CONTROL = 7,
-    SYSCALL_BYTES = 2,
     USER_64_BIT_CODE_SEGMENT = 0x33,
     ERESTART_FIRST = 512, /* the kernel's own codes, with which it runs a system call again */
     ERESTART_LAST = 516,
@@ -156,8 +155,8 @@ static void finish_step(stepper *self, task *thread, const struct user_regs_stru
                         bool after_syscall)
 {
     if (after_syscall && thread->may_restart && regs->rip == thread->ip) {
-        thread->ip -= SYSCALL_BYTES;
-        thread->insn = (pz_x86_insn){SYSCALL_BYTES, PZ_X86_SYSCALL};
+        thread->ip -= PZ_X86_SYSCALL_BYTES;
+        thread->insn = (pz_x86_insn){PZ_X86_SYSCALL_BYTES, PZ_X86_SYSCALL};
     } else if (after_syscall && regs->rip == thread->ip && thread->insn.branch < PZ_X86_SYSCALL) {
         return; /* the end of the exec that it was stopped in */
     }

@@ -47,9 +47,12 @@ static void free_tally(void *pointer)
 
 void pz_pt_tallies_init(pz_pt_tallies *tallies)
 {
-    *tallies = (pz_pt_tallies){
-        g_ptr_array_new_with_free_func(free_tally), g_ptr_array_new_with_free_func(free_path),
-        g_hash_table_new(NULL, NULL), g_new0(route *, ROUTES), g_ptr_array_new()};
+    *tallies = (pz_pt_tallies){g_ptr_array_new_with_free_func(free_tally),
+                               g_ptr_array_new_with_free_func(free_path),
+                               g_hash_table_new(NULL, NULL),
+                               g_new0(route *, ROUTES),
+                               g_ptr_array_new(),
+                               .unknown = {.name = "[unknown]", .owner = &tallies->unknown}};
 }
 
 static void forget_routes(pz_pt_tallies *tallies)

@@ -66,6 +66,7 @@ typedef struct pz_pt_tallies {
     GPtrArray *used_slots; /* of the routes */
     uint64_t visit_count, route_words;
     uint64_t instructions, cycles; /* of everything, incomplete calls included */
+    pz_pt_function unknown;        /* what is called where there is no code */
 } pz_pt_tallies;
 
 void pz_pt_tallies_init(pz_pt_tallies *tallies);

@@ -9,6 +9,7 @@
 
 enum {
     PZ_X86_BYTES_MAX = 15,
+    PZ_X86_SYSCALL_BYTES = 2,
     PZ_X86_TEXT_BYTES = 128
 };
 
