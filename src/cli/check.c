@@ -2,7 +2,7 @@
 /* `perfzone check`: reads a whole trace, since other commands read only what they need. */
 #include "cli/terminal.h"
 #include "cli/traces.h"
-#include "ingest/stream_file.h"
+#include "query/problems.h"
 
 static int run(const pz_args *args)
 {
@@ -11,10 +11,10 @@ static int run(const pz_args *args)
     if (!trace)
         return PZ_EXIT_FAILURE;
 
-    pz_trace_verify(trace, pz_progress_begin("checking"), NULL);
+    pz_trace_verify(trace, pz_progress_begin("Checking"), NULL);
     pz_progress_end();
-    bool is_sound = !*pz_trace_problems(trace) &&
-                    !*pz_catalog_property(pz_trace_catalog(trace), PZ_PROPERTY_STREAM_PROBLEMS);
+    g_auto(GStrv) problems = pz_problems_list(trace);
+    bool is_sound = !*problems;
     if (is_sound)
         pz_print_line("%s: no damage in %s", path,
                       pz_format_size((double)pz_trace_describe(trace)->disk_bytes).text);

@@ -114,6 +114,10 @@ static pz_status check_value(const pz_option *option, const char *text, given *o
         return PZ_OK;
     case PZ_OPTION_DURATION:
         return pz_parse_duration(text, &out->integer, err);
+    case PZ_OPTION_AMOUNT:
+        if (g_ascii_string_to_signed(text, 10, 0, INT64_MAX, NULL, NULL))
+            return PZ_OK;
+        return pz_parse_duration(text, &out->integer, err);
     case PZ_OPTION_SIZE:
         return pz_parse_size(text, &out->integer, err);
     default:
@@ -129,8 +133,10 @@ static int take_value(pz_args *args, int index, const char *next_word)
     pz_error err;
 
     /* `--over 1.5 s` arrives as two words. */
-    if ((option->type == PZ_OPTION_DURATION || option->type == PZ_OPTION_SIZE) && next_word &&
-        !text[strspn(text, "0123456789.")] && !g_file_test(next_word, G_FILE_TEST_EXISTS)) {
+    bool has_unit = option->type == PZ_OPTION_DURATION || option->type == PZ_OPTION_AMOUNT ||
+                    option->type == PZ_OPTION_SIZE;
+    if (has_unit && next_word && !text[strspn(text, "0123456789.")] &&
+        !g_file_test(next_word, G_FILE_TEST_EXISTS)) {
         g_autofree char *joined = g_strconcat(text, " ", next_word, NULL);
         if (check_value(option, joined, value, NULL) == PZ_OK) {
             g_free(text);

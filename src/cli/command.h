@@ -25,6 +25,7 @@ typedef enum pz_option_type {
     PZ_OPTION_INTEGER,  /* 0 or more */
     PZ_OPTION_NUMBER,   /* 0 or more; a % after it is allowed and changes nothing */
     PZ_OPTION_DURATION, /* in nanoseconds */
+    PZ_OPTION_AMOUNT,   /* a duration or a count, as the trace decides; read it as text */
     PZ_OPTION_SIZE      /* in bytes */
 } pz_option_type;
 
@@ -35,6 +36,10 @@ typedef struct pz_option {
     const char *value_name;
     const char *help;
 } pz_option;
+
+/* clang-format off */
+#define PZ_JSON_OPTION {"json", 0, PZ_OPTION_FLAG, NULL, "Print JSON."}
+/* clang-format on */
 
 typedef struct pz_args pz_args;
 

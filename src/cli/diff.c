@@ -53,11 +53,11 @@ static void add_metric(pz_table *table, const pz_diff *diff, const pz_diff_zone 
     add_verdict(table, metric->verdict);
 }
 
-static void print_zones(const pz_diff *diff, int64_t limit)
+static void print_zones(const pz_diff *diff, size_t limit)
 {
     g_autoptr(pz_table) table =
         pz_table_new("zone,figure,>before,>after,>change,>95% interval,verdict");
-    int64_t compared = 0;
+    size_t compared = 0;
     for (guint i = 0; i < diff->zones->len; i++) {
         const pz_diff_zone *zone = diff->zones->pdata[i];
         if (zone->verdict == PZ_VERDICT_ADDED || zone->verdict == PZ_VERDICT_GONE ||
@@ -72,13 +72,12 @@ static void print_zones(const pz_diff *diff, int64_t limit)
         return;
     pz_print_heading("Zones%s", diff->unit == PZ_UNIT_INSTRUCTIONS ? " (in instructions)" : "");
     pz_table_print(table);
-    if (compared > limit)
-        pz_print_line("... and %" G_GINT64_FORMAT " more; see --limit", compared - limit);
+    pz_cli_print_rest(compared, limit);
 }
 
-static void print_news(const pz_diff *diff, int64_t limit)
+static void print_news(const pz_diff *diff, size_t limit)
 {
-    int64_t shown[PZ_VERDICT_UNCHANGED + 1] = {0}, count = 0;
+    size_t shown[PZ_VERDICT_UNCHANGED + 1] = {0}, count = 0;
     for (guint i = 0; i < diff->zones->len; i++) {
         const pz_diff_zone *zone = diff->zones->pdata[i];
         bool has_stall = zone->stalls[PZ_BEFORE] || zone->stalls[PZ_AFTER];
@@ -152,6 +151,7 @@ static int conclude(const pz_args *args, pz_diff *diff, pz_trace *const *first)
     if (pz_diff_finish(diff, &err) != PZ_OK)
         return pz_say_failure(&err);
 
+    size_t limit = pz_cli_read_limit(args, DEFAULT_LIMIT);
     g_autoptr(pz_json) json = pz_args_has(args, "json") ? pz_json_to_file(stdout, true) : NULL;
     if (json) {
         pz_json_document(json);
@@ -160,12 +160,11 @@ static int conclude(const pz_args *args, pz_diff *diff, pz_trace *const *first)
         pz_print_line("%s", diff->headline);
         for (guint i = 0; i < diff->notes->len; i++)
             pz_print_line("%s", (const char *)diff->notes->pdata[i]);
-        print_news(diff, pz_args_int(args, "limit", DEFAULT_LIMIT));
+        print_news(diff, limit);
         print_origins(diff);
-        print_zones(diff, pz_args_int(args, "limit", DEFAULT_LIMIT));
+        print_zones(diff, limit);
     }
-    pz_cli_pt_diff(first[PZ_BEFORE], first[PZ_AFTER],
-                   (size_t)pz_args_int(args, "limit", DEFAULT_LIMIT), json);
+    pz_cli_pt_diff(first[PZ_BEFORE], first[PZ_AFTER], limit, json);
     if (json)
         pz_json_end_object(json);
 
@@ -216,12 +215,12 @@ static const pz_option options[] = {
     {"noise", 0, PZ_OPTION_NUMBER, "PERCENT",
      "How much runs are assumed to vary when there are fewer than five in all. The default is "
      "10%."},
-    {"over", 0, PZ_OPTION_TEXT, "TIME",
+    {"over", 0, PZ_OPTION_AMOUNT, "TIME",
      "Compare the rate of calls longer than this. The default is each zone's own outliers."},
     {"zone", 'z', PZ_OPTION_TEXT, "PATTERN",
-     "Only these zones, which narrows the intervals. * and ? are wild. May be repeated."},
+     "Only zones of this name, which narrows the intervals; * and ? are wild. May be repeated."},
     PZ_RANGE_OPTIONS,
-    {"limit", 'n', PZ_OPTION_INTEGER, "N", "Show N zones. The default is 10."},
+    {"limit", 'n', PZ_OPTION_INTEGER, "N", "Show N zones, or all for 0. The default is 10."},
     PZ_JSON_OPTION,
     {0},
 };

@@ -93,8 +93,8 @@ static pz_status import_intel_pt(const import_job *job, pz_error *err)
 
 /* The first that recognises the input gets it, so formats with a magic number come first. */
 static const importer importers[] = {
-    {"Intel PT", is_intel_pt, import_intel_pt},
     {"a .pzs stream", is_stream, import_stream},
+    {"Intel PT", is_intel_pt, import_intel_pt},
     {"Chrome JSON", is_chrome, import_chrome},
     {"xperf CSV", is_xperf, import_xperf},
 };
@@ -150,6 +150,7 @@ static pz_status import_file(const pz_args *args, const char *input, const char 
     g_autofree uint8_t *head = g_malloc(HEAD_BYTES);
     import_job job = {.args = args, .input = input, .head = head};
     PZ_TRY(read_head(input, head, &job.head_size, err));
+    PZ_TRY(pz_cli_check_replaceable(output, err));
 
     g_autofree char *whole = g_canonicalize_filename(output, NULL);
     g_autofree char *folder = g_strconcat(whole, ".importing-XXXXXX", NULL);
@@ -183,7 +184,7 @@ static int run(const pz_args *args)
     g_autofree char *fallback = default_output(input);
     const char *output = pz_args_text(args, "output", fallback);
     pz_error err;
-    g_autoptr(pz_trace) trace = NULL;
+    pz_trace *trace = NULL;
     pz_scratch_guard();
     if (import_file(args, input, output, &err) != PZ_OK ||
         pz_trace_open(output, &trace, &err) != PZ_OK)
@@ -192,12 +193,11 @@ static int run(const pz_args *args)
     const pz_catalog *catalog = pz_trace_catalog(trace);
     for (uint32_t id = 1; id <= pz_catalog_notice_count(catalog); id++)
         pz_say("%s", pz_catalog_notice(catalog, id));
-    for (const char *const *line = pz_trace_problems(trace); *line; line++)
-        pz_say("warning: %s", *line);
     uint64_t zones = 0, others = 0;
     for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++)
         *(pz_catalog_track(catalog, id)->kind == PZ_KIND_ZONE ? &zones : &others) +=
             pz_trace_track_extent(trace, id).span_count;
+    pz_cli_close_trace(trace);
     pz_say("wrote %s: %s zones and %s other events", output, pz_format_count(zones).text,
            pz_format_count(others).text);
     return PZ_EXIT_OK;

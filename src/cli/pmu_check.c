@@ -276,17 +276,16 @@ static int run(const pz_args *args)
         check_limits(&c);
     }
     check_intel_pt(&c);
-    if (json)
+    if (json) {
         pz_json_end_array(json);
-
-    if (json)
         pz_json_end_object(json);
+    }
     return PZ_EXIT_OK;
 }
 
 static const pz_option options[] = {
-    {"sysroot", 0, PZ_OPTION_TEXT, "DIR", "read /sys and /proc under DIR"},
-    {"json", 0, PZ_OPTION_FLAG, NULL, "print JSON"},
+    {"sysroot", 0, PZ_OPTION_TEXT, "DIR", "Read /sys and /proc under DIR."},
+    PZ_JSON_OPTION,
     {0},
 };
 

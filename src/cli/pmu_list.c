@@ -189,7 +189,7 @@ static void print_json(const GArray *events, bool all)
 
 static void print_table(const GArray *events, bool all)
 {
-    g_autoptr(pz_table) table = pz_table_new("EVENT,KIND,NOTE");
+    g_autoptr(pz_table) table = pz_table_new("event,kind,note");
     const listed_event *first_hidden = NULL;
     unsigned hidden = 0;
 
@@ -249,13 +249,13 @@ static int run(const pz_args *args)
 }
 
 static const pz_option options[] = {
-    {"all", 'a', PZ_OPTION_FLAG, NULL, "also list what cannot be counted, and why"},
-    {"tracepoints", 0, PZ_OPTION_FLAG, NULL, "also list the kernel's tracepoints"},
-    {"cpu", 0, PZ_OPTION_TEXT, "CPU", "list an Arm core's events instead, by its name or MIDR"},
-    {"cpus", 0, PZ_OPTION_FLAG, NULL, "list the Arm cores that --cpu knows"},
+    {"all", 'a', PZ_OPTION_FLAG, NULL, "Also list what cannot be counted, and why."},
+    {"tracepoints", 0, PZ_OPTION_FLAG, NULL, "Also list the kernel's tracepoints."},
+    {"cpu", 0, PZ_OPTION_TEXT, "CPU", "List an Arm core's events instead, by its name or MIDR."},
+    {"cpus", 0, PZ_OPTION_FLAG, NULL, "List the Arm cores that --cpu knows."},
     PZ_OPTION_ARM_DATA,
-    {"sysroot", 0, PZ_OPTION_TEXT, "DIR", "read /sys and /proc under DIR"},
-    {"json", 0, PZ_OPTION_FLAG, NULL, "print JSON"},
+    {"sysroot", 0, PZ_OPTION_TEXT, "DIR", "Read /sys and /proc under DIR."},
+    PZ_JSON_OPTION,
     {0},
 };
 

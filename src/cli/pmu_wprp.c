@@ -149,8 +149,9 @@ static int run(const pz_args *args)
 }
 
 static const pz_option options[] = {
-    {"events", 'e', PZ_OPTION_TEXT, "A,B",
-     "Windows' sources, Arm's events or portable names such as instructions. May be repeated."},
+    {"events", 'e', PZ_OPTION_TEXT, "EVENTS",
+     "Windows' sources, Arm's events or portable names such as instructions, with commas between. "
+     "May be repeated."},
     {"preset", 0, PZ_OPTION_CHOICE, "l1-cache",
      "For Arm: instructions, and the accesses and refills of both L1 caches."},
     {"cpu", 0, PZ_OPTION_TEXT, "CPU",

@@ -12,8 +12,8 @@
 #include "cli/record_link.h"
 #include "cli/record_options.h"
 #include "cli/terminal.h"
+#include "cli/traces.h"
 #include "runtime/os.h"
-#include "store/trace.h"
 
 #define COMMIT_PERIOD_NS 25000000
 /* How long processes that the program left behind get to finish. */
@@ -31,28 +31,11 @@ typedef struct recording {
     bool preloads;
 } recording;
 
-/* `-o .` must not move someone's work aside. */
-static pz_status check_replaceable(const char *path, pz_error *err)
-{
-    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return PZ_OK;
-
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    g_autofree char *name = g_path_get_basename(path);
-    if (folder && (g_str_has_suffix(name, ".pz") || !g_dir_read_name(folder)))
-        return PZ_OK;
-
-    g_autoptr(pz_trace) trace = NULL;
-    if (folder && pz_trace_open(path, &trace, NULL) == PZ_OK)
-        return PZ_OK;
-    return pz_fail(err, PZ_ERR_ARGUMENT, "%s exists and is not a trace; choose another name", path);
-}
-
 static pz_status open_trace(recording *r, pz_error *err)
 {
     pz_ingest_options options = {.local_files = true, .start_monotonic_ns = pz_os_monotonic_ns()};
 
-    PZ_TRY(check_replaceable(r->path, err));
+    PZ_TRY(pz_cli_check_replaceable(r->path, err));
     PZ_TRY(pz_set_aside(r->path, &r->kept, err));
     /* A file size limit must fail a write rather than end us, but the program inherits nothing. */
     sighandler_t on_limit = signal(SIGXFSZ, SIG_IGN);

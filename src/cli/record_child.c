@@ -8,23 +8,13 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/descriptors.h"
+
 static const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-
-/* The collector keeps a descriptor for every process. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 /* Returns 0, or the errno of the fork or the exec. */
 static int spawn(pz_child *child, char *const *command, char *const *environment,
@@ -79,7 +69,7 @@ pz_status pz_child_start(pz_child *child, char *const *command, char *const *env
     errno = spawn(child, command, environment, &original);
     if (errno != 0)
         return pz_fail_errno(err, "cannot run %s", command[0]);
-    raise_descriptor_limit();
+    pz_raise_descriptor_limit();
     return PZ_OK;
 }
 

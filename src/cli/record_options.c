@@ -9,18 +9,19 @@
 #include "runtime/buffer.h"
 
 const pz_option pz_record_options[] = {
-    {"output", 'o', PZ_OPTION_TEXT, "TRACE", "where to write the trace (default: perfzone.pz)"},
-    {"events", 'e', PZ_OPTION_TEXT, "EVENTS", "count these in each zone; see `perfzone pmu list`"},
-    {"counter-zones", 0, PZ_OPTION_TEXT, "NAMES", "count only in these zones; * matches anything"},
-    {"counter-every", 0, PZ_OPTION_INTEGER, "N", "count only every Nth call of each zone"},
-    {"no-thread-state", 0, PZ_OPTION_FLAG, NULL, "do not record context switches"},
-    {"locks", 0, PZ_OPTION_FLAG, NULL, "record every pthread lock, with no change to the program"},
-    {"memory", 0, PZ_OPTION_FLAG, NULL, "record every malloc and free, likewise"},
-    {"stacks", 0, PZ_OPTION_TEXT, "WHAT", "record call stacks for zones, locks, memory, or a list"},
-    {"buffer", 0, PZ_OPTION_SIZE, "SIZE", "recording memory for each process (default: 8 MiB)"},
-    {"overflow", 0, PZ_OPTION_CHOICE, "wait|drop", "what a full buffer does (default: wait)"},
-    {"wait-all", 0, PZ_OPTION_FLAG, NULL, "go on until all that the program started has ended"},
-    {"quiet", 'q', PZ_OPTION_FLAG, NULL, "print only warnings and errors"},
+    {"output", 'o', PZ_OPTION_TEXT, "TRACE", "The trace to write. The default is perfzone.pz."},
+    {"events", 'e', PZ_OPTION_TEXT, "EVENTS", "Count these in each zone; see `perfzone pmu list`."},
+    {"counter-zones", 0, PZ_OPTION_TEXT, "NAMES", "Count only in these zones; * matches anything."},
+    {"counter-every", 0, PZ_OPTION_INTEGER, "N", "Count only every Nth call of each zone."},
+    {"no-thread-state", 0, PZ_OPTION_FLAG, NULL, "Do not record context switches."},
+    {"locks", 0, PZ_OPTION_FLAG, NULL, "Record every pthread lock, with no change to the program."},
+    {"memory", 0, PZ_OPTION_FLAG, NULL, "Record every malloc and free, likewise."},
+    {"stacks", 0, PZ_OPTION_TEXT, "WHAT", "Record call stacks for zones, locks, memory or a list."},
+    {"buffer", 0, PZ_OPTION_SIZE, "SIZE",
+     "Recording memory for each process. The default is 8 MiB."},
+    {"overflow", 0, PZ_OPTION_CHOICE, "wait|drop", "What a full buffer does. The default is wait."},
+    {"wait-all", 0, PZ_OPTION_FLAG, NULL, "Go on until all that the program started has ended."},
+    {"quiet", 'q', PZ_OPTION_FLAG, NULL, "Print only warnings and errors."},
     {0}};
 
 /* A NULL value leaves the user's own setting alone. */

@@ -6,8 +6,8 @@
 
 #include "cli/terminal.h"
 #include "cli/traces.h"
-#include "ingest/stream_file.h"
 #include "query/names.h"
+#include "query/problems.h"
 
 #define SORT_KEYS "total|self|count|min|p50|p99|max|name"
 
@@ -27,22 +27,6 @@ bool pz_report_shows_zone(const pz_report *report, const char *name)
         if (pz_name_matches(patterns->pdata[i], name))
             return true;
     return patterns->len == 0;
-}
-
-static int by_id(const void *a, const void *b)
-{
-    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
-}
-
-static pz_status choose_threads(const pz_report *report, GArray *threads, pz_error *err)
-{
-    for (char *const *pattern = pz_args_list(report->args, "thread"); *pattern; pattern++)
-        PZ_TRY(pz_threads_matching(report->catalog, *pattern, threads, err));
-    g_array_sort(threads, by_id);
-    for (guint i = threads->len; i-- > 1;)
-        if (g_array_index(threads, uint32_t, i) == g_array_index(threads, uint32_t, i - 1))
-            g_array_remove_index_fast(threads, i);
-    return PZ_OK;
 }
 
 static pz_status choose_zones(const pz_report *report, pz_stats *zones, pz_error *err)
@@ -107,24 +91,12 @@ static void put_overview(const pz_report *report)
     pz_json_amount(json, report->trace, "duration", true, info->end);
     pz_json_uint(json, "thread_count", count_threads(report));
     pz_json_uint(json, "lost_events", info->lost_events);
-    pz_json_bool(json, "range_widened", report->zones->coverage.widened);
+    pz_coverage_json(json, report->trace, &report->zones->coverage);
 
     pz_json_array(json, "notices");
     for (uint32_t id = 1; id <= pz_catalog_notice_count(report->catalog); id++)
         pz_json_text(json, NULL, pz_catalog_notice(report->catalog, id));
     pz_json_end_array(json);
-}
-
-static void put_problems(const pz_report *report)
-{
-    g_auto(GStrv) of_stream =
-        g_strsplit(pz_catalog_property(report->catalog, PZ_PROPERTY_STREAM_PROBLEMS), "\n", -1);
-    pz_json_array(report->json, "problems");
-    for (char **line = of_stream; *line && **line; line++)
-        pz_json_text(report->json, NULL, *line);
-    for (const char *const *line = pz_trace_problems(report->trace); *line; line++)
-        pz_json_text(report->json, NULL, *line);
-    pz_json_end_array(report->json);
 }
 
 static void print_overview(const pz_report *report)
@@ -150,24 +122,17 @@ static void print_overview(const pz_report *report)
 static pz_status write_report(pz_report report, pz_error *err)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    PZ_TRY(choose_threads(&report, threads, err));
-    if (threads->len) {
-        report.threads = threads;
-        report.selection.tracks = &g_array_index(threads, uint32_t, 0);
-        report.selection.track_count = threads->len;
-    }
+    PZ_TRY(pz_cli_read_threads(report.args, report.trace, threads, &report.selection, err));
 
     g_auto(pz_stats) zones = {0};
-    PZ_TRY(pz_stats_query(report.trace, &report.selection, pz_args_has(report.args, "by-site"),
-                          &zones, err));
+    PZ_TRY(pz_stats_query(report.trace, &report.selection, report.by_site, &zones, err));
     PZ_TRY(choose_zones(&report, &zones, err));
     g_qsort_with_data(zones.rows, (gint)zones.count, sizeof *zones.rows, by_key,
                       (char *)pz_args_text(report.args, "sort", "total"));
     report.zones = &zones;
 
     g_auto(pz_call_tree) tree = {0};
-    PZ_TRY(pz_call_tree_query(report.trace, &report.selection, pz_args_has(report.args, "by-site"),
-                              &tree, err));
+    PZ_TRY(pz_call_tree_query(report.trace, &report.selection, report.by_site, &tree, err));
     report.tree = &tree;
 
     g_autoptr(pz_json) json =
@@ -180,7 +145,7 @@ static pz_status write_report(pz_report report, pz_error *err)
     for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
         PZ_TRY(sections[i](&report, err));
     if (json) {
-        put_problems(&report);
+        pz_problems_json(json, report.trace);
         pz_json_end_object(json);
     }
     return PZ_OK;
@@ -192,10 +157,10 @@ static int run(const pz_args *args)
         g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
     for (char *const *name = pz_args_list(args, "zone"); *name; name++)
         g_ptr_array_add(patterns, g_pattern_spec_new(*name));
-    int64_t limit = pz_args_int(args, "limit", DEFAULT_ROWS);
     pz_report report = {.args = args,
                         .selection = pz_select_all(PZ_KIND_ZONE),
-                        .limit = limit ? (size_t)limit : SIZE_MAX,
+                        .limit = pz_cli_read_limit(args, DEFAULT_ROWS),
+                        .by_site = pz_args_has(args, "by-site"),
                         .zone_patterns = patterns};
     if (pz_cli_read_range(args, &report.selection) != PZ_EXIT_OK)
         return PZ_EXIT_USAGE;
@@ -210,13 +175,13 @@ static int run(const pz_args *args)
 }
 
 static const pz_option options[] = {
-    {"zone", 0, PZ_OPTION_TEXT, "NAME",
+    {"zone", 'z', PZ_OPTION_TEXT, "PATTERN",
      "Only zones of this name; * and ? are wild. May be repeated."},
-    {"thread", 0, PZ_OPTION_TEXT, "NAME",
-     "Only threads with this name, group or id; * and ? are wild. May be repeated."},
+    PZ_THREAD_OPTION,
     PZ_RANGE_OPTIONS,
     {"sort", 0, PZ_OPTION_CHOICE, SORT_KEYS, "Order the zones by this. The default is total."},
-    {"limit", 'n', PZ_OPTION_INTEGER, "ROWS", "Rows in each table: 30 by default, 0 for all."},
+    {"limit", 'n', PZ_OPTION_INTEGER, "N",
+     "Show N rows of each table, or all for 0. The default is 30."},
     {"by-site", 0, PZ_OPTION_FLAG, NULL, "Keep apart zones of one name in different places."},
     PZ_JSON_OPTION,
     {0},

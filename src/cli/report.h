@@ -12,12 +12,12 @@ typedef struct pz_report {
     pz_trace *trace;
     const pz_catalog *catalog;
     pz_selection selection;   /* of zones, by --thread, --from and --to */
-    const GArray *threads;    /* those chosen with --thread, or NULL */
     const pz_stats *zones;    /* chosen by --zone, in the order of --sort */
     size_t limit;             /* rows that a table may show; JSON has them all */
     pz_json *json;            /* NULL when printing text */
     const pz_call_tree *tree; /* of the whole selection */
     const GPtrArray *zone_patterns;
+    bool by_site;
 } pz_report;
 
 /** Whether --zone lets a zone of that name through. */

@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The report's call tree, and its totals by zone group. */
-#include "cli/report.h"
-#include "cli/table.h"
-#include "cli/traces.h"
+#include "cli/report_parts.h"
 
 enum {
     INDENT_MAX = 20
@@ -30,7 +28,7 @@ static int by_total(const void *a, const void *b, void *nodes)
     return first != second ? (first < second ? 1 : -1) : (x > y) - (x < y);
 }
 
-/* Unmarks all but the largest that fit the limit, and gives how many that leaves out. */
+/* Unmarks all but the largest that fit the limit, and gives how many there were. */
 static size_t keep_largest(const pz_report *report, bool *chosen)
 {
     g_autoptr(GArray) order = g_array_new(FALSE, FALSE, sizeof(size_t));
@@ -40,7 +38,7 @@ static size_t keep_largest(const pz_report *report, bool *chosen)
     g_array_sort_with_data(order, by_total, report->tree->nodes);
     for (size_t i = report->limit; i < order->len; i++)
         chosen[g_array_index(order, size_t, i)] = false;
-    return order->len - MIN(order->len, report->limit);
+    return order->len;
 }
 
 static void add_amounts(const pz_report *report, pz_table *table, uint64_t count, uint64_t total,
@@ -69,24 +67,23 @@ pz_status pz_report_call_tree(const pz_report *report, pz_error *err)
         return PZ_OK;
 
     g_autofree bool *chosen = choose_nodes(report);
-    size_t left_out = keep_largest(report, chosen);
+    size_t path_count = keep_largest(report, chosen);
     g_autoptr(pz_table) table = pz_table_new("zone,>count,>total,>self,>share");
     for (size_t i = 0; i < tree->count; i++) {
         const pz_call_node *node = &tree->nodes[i];
         if (!chosen[i])
             continue;
+        g_autofree char *label = pz_report_zone_label(report, node->site, pz_call_node_name(node));
         if (node->depth > INDENT_MAX)
-            pz_table_cell(table, "%*u %s", 2 * INDENT_MAX + 1, node->depth,
-                          pz_call_node_name(node));
+            pz_table_cell(table, "%*u %s", 2 * INDENT_MAX + 1, node->depth, label);
         else
-            pz_table_cell(table, "%*s%s", 2 * (int)node->depth, "", pz_call_node_name(node));
+            pz_table_cell(table, "%*s%s", 2 * (int)node->depth, "", label);
         add_amounts(report, table, node->count, node->total, node->self);
         pz_table_cell(table, "%.1f%%", 100 * (double)node->total / (double)MAX(all, 1));
     }
     pz_print_heading("Call tree");
     pz_table_print(table);
-    if (left_out)
-        pz_print_line("... and %s smaller paths.", pz_format_count(left_out).text);
+    pz_cli_print_rest(path_count, report->limit);
     return PZ_OK;
 }
 
@@ -102,9 +99,9 @@ static bool has_groups(const pz_catalog *catalog)
 pz_status pz_report_groups(const pz_report *report, pz_error *err)
 {
     g_auto(pz_call_tree) by_site = {0};
-    if (has_groups(report->catalog))
+    if (!report->by_site && has_groups(report->catalog))
         PZ_TRY(pz_call_tree_query(report->trace, &report->selection, true, &by_site, err));
-    g_autoptr(GArray) groups = pz_call_tree_by_group(&by_site);
+    g_autoptr(GArray) groups = pz_call_tree_by_group(report->by_site ? report->tree : &by_site);
     if (report->json) {
         pz_rollups_json(report->json, "groups", report->trace, groups);
         return PZ_OK;
@@ -120,5 +117,6 @@ pz_status pz_report_groups(const pz_report *report, pz_error *err)
     }
     pz_print_heading("Zone groups");
     pz_table_print(table);
+    pz_cli_print_rest(groups->len, report->limit);
     return PZ_OK;
 }

@@ -2,10 +2,8 @@
 /* The report's counters: each zone's totals, the ratios between them, and what is missing. */
 #include <math.h>
 
-#include "base/units.h"
-#include "cli/report.h"
-#include "cli/table.h"
-#include "counters/event_names.h"
+#include "cli/report_parts.h"
+#include "query/counter_names.h"
 
 typedef struct ratio {
     char name[64];         /* in JSON */
@@ -14,21 +12,6 @@ typedef struct ratio {
     double scale;          /* of the table's figure; JSON has the plain quotient */
     const char *suffix;
 } ratio;
-
-/* The slot of the counter that is this generic event under any of its names, or -1. */
-static int find_counter(const pz_catalog *catalog, const char *wanted, const char *modifier)
-{
-    for (uint32_t slot = 0; slot < pz_catalog_counter_count(catalog); slot++) {
-        const char *name = pz_catalog_counter(catalog, slot + 1)->name;
-        size_t length = strcspn(name, ":");
-        g_autofree char *bare = g_strndup(name, length);
-        pz_generic_event event;
-        if (strcmp(name + length, modifier) == 0 && pz_generic_event_find(bare, &event) &&
-            strcmp(event.name, wanted) == 0)
-            return (int)slot;
-    }
-    return -1;
-}
 
 /* What a count of misses is a share of, or NULL if the event is not such a count. */
 static const char *accesses_for(const pz_generic_event *misses, pz_generic_event *accesses)
@@ -52,32 +35,29 @@ static const char *accesses_for(const pz_generic_event *misses, pz_generic_event
 static void add_ratio_for(GArray *ratios, const pz_catalog *catalog, uint32_t slot)
 {
     const char *name = pz_catalog_counter(catalog, slot + 1)->name;
-    const char *modifier = name + strcspn(name, ":");
-    g_autofree char *bare = g_strndup(name, (size_t)(modifier - name));
+    const char *modifier = pz_counter_modifier(name);
     pz_generic_event event, scratch;
+    const char *accesses = pz_counter_generic(name, &event) ? accesses_for(&event, &scratch) : NULL;
     ratio found = {.above = slot, .scale = 1, .suffix = ""};
-    int below = -1;
+    uint32_t below = 0;
 
-    if (!pz_generic_event_find(bare, &event))
-        return;
-    const char *accesses = accesses_for(&event, &scratch);
-    if (strcmp(event.name, "instructions") == 0) {
-        below = find_counter(catalog, "cycles", modifier);
+    if (pz_counter_is(name, "instructions")) {
+        below = pz_counter_beside(catalog, name, "cycles");
         g_snprintf(found.name, sizeof found.name, "ipc%s", modifier);
         g_snprintf(found.title, sizeof found.title, "IPC%s", modifier);
-    } else if (accesses && (below = find_counter(catalog, accesses, modifier)) >= 0) {
+    } else if (accesses && (below = pz_counter_beside(catalog, name, accesses))) {
         g_snprintf(found.name, sizeof found.name, "%s%s/%s", event.name, modifier, accesses);
         g_snprintf(found.title, sizeof found.title, "%s%s", event.name, modifier);
         found.scale = 100;
         found.suffix = "%";
     } else if (accesses) {
-        below = find_counter(catalog, "instructions", modifier);
+        below = pz_counter_beside(catalog, name, "instructions");
         g_snprintf(found.name, sizeof found.name, "%s%s/instructions", event.name, modifier);
         g_snprintf(found.title, sizeof found.title, "%s%s per 1k instr.", event.name, modifier);
         found.scale = 1000;
     }
-    found.below = (uint32_t)below;
-    if (below >= 0)
+    found.below = below - 1;
+    if (below)
         g_array_append_val(ratios, found);
 }
 
@@ -148,7 +128,7 @@ static void write_json(const pz_report *report, const GArray *ratios)
                 continue;
             pz_json_object(json, NULL);
             pz_json_text(json, "zone", row->site->name);
-            pz_json_uint(json, "site_id", row->site->id);
+            pz_json_id(json, "site_id", row->site->id);
             pz_json_text(json, "name", of->name);
             pz_json_double(json, "total", quotient(row, of, false));
             pz_json_double(json, "self", quotient(row, of, true));
@@ -163,7 +143,7 @@ typedef struct footnotes {
 } footnotes;
 
 static void add_counts(pz_table *table, const pz_report *report, const pz_stats_row *row,
-                       footnotes *needed)
+                       const char *label, footnotes *needed)
 {
     bool first = true;
 
@@ -175,7 +155,7 @@ static void add_counts(pz_table *table, const pz_report *report, const pz_stats_
         double each = (double)counts.total / (double)counts.calls;
         bool self_known = counts.self_calls == counts.calls;
 
-        pz_table_text(table, first ? row->site->name : "");
+        pz_table_text(table, first ? label : "");
         pz_table_text(table, pz_catalog_counter(report->catalog, slot + 1)->name);
         pz_table_cell(table, "%s%s%s", pz_format_count(counts.calls).text,
                       counts.calls < row->totals.count ? " of " : "",
@@ -195,7 +175,8 @@ static void add_counts(pz_table *table, const pz_report *report, const pz_stats_
 }
 
 /* Gives whether the zone has any. */
-static bool add_ratios(pz_table *table, const GArray *ratios, const pz_stats_row *row)
+static bool add_ratios(pz_table *table, const GArray *ratios, const pz_stats_row *row,
+                       const char *label)
 {
     bool any = false;
     for (guint k = 0; k < ratios->len; k++)
@@ -203,7 +184,7 @@ static bool add_ratios(pz_table *table, const GArray *ratios, const pz_stats_row
     if (!any)
         return false;
 
-    pz_table_text(table, row->site->name);
+    pz_table_text(table, label);
     for (guint k = 0; k < 2 * ratios->len; k++) {
         const ratio *of = &g_array_index(ratios, ratio, k / 2);
         double value = quotient(row, of, k % 2);
@@ -240,7 +221,7 @@ static void print_text(const pz_report *report, const GArray *ratios)
 {
     g_autoptr(pz_table) counts = pz_table_new("zone,event,>calls,>total,>self,>per call");
     g_autoptr(pz_table) rates = pz_table_new("zone");
-    size_t shown = 0, left_out = 0;
+    size_t counted = 0;
     footnotes needed = {0};
     bool has_rates = false;
 
@@ -250,22 +231,17 @@ static void print_text(const pz_report *report, const GArray *ratios)
     }
     for (size_t i = 0; i < report->zones->count; i++) {
         const pz_stats_row *row = &report->zones->rows[i];
-        if (!has_counts(row))
+        if (!has_counts(row) || counted++ >= report->limit)
             continue;
-        if (shown == report->limit) {
-            left_out++;
-            continue;
-        }
-        shown++;
-        add_counts(counts, report, row, &needed);
-        has_rates |= add_ratios(rates, ratios, row);
+        g_autofree char *label = pz_report_zone_label(report, row->site, row->site->name);
+        add_counts(counts, report, row, label, &needed);
+        has_rates |= add_ratios(rates, ratios, row, label);
     }
 
     pz_print_heading("Counters");
-    if (shown > 0)
+    if (counted > 0)
         pz_table_print(counts);
-    if (left_out > 0)
-        pz_print_line("and %s more zones", pz_format_count(left_out).text);
+    pz_cli_print_rest(counted, report->limit);
     if (needed.estimate)
         pz_print_line("~ marks an estimate: the event had its counter for only part of the time.");
     if (needed.unknown_self)

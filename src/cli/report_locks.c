@@ -26,7 +26,7 @@ static void print_ranking(const pz_report *report, const GPtrArray *rows)
     }
     pz_print_heading("Locks");
     pz_table_print(table);
-    pz_report_rest(report, rows->len);
+    pz_cli_print_rest(rows->len, report->limit);
 
     for (guint i = 0; i < MIN(rows->len, report->limit); i++) {
         const pz_lock_row *row = rows->pdata[i];

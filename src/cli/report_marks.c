@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "cli/report_parts.h"
-#include "cli/traces.h"
 #include "query/marks.h"
 #include "query/plots.h"
 
@@ -47,7 +46,7 @@ static pz_status print_marks(const pz_report *report, pz_kind kind, const char *
         add_row(report, table, &marks.stats.rows[i], &marks.examples[i]);
     pz_print_heading("%s", heading);
     pz_table_print(table);
-    pz_report_rest(report, marks.stats.count);
+    pz_cli_print_rest(marks.stats.count, report->limit);
     return PZ_OK;
 }
 
@@ -97,6 +96,6 @@ pz_status pz_report_plots(const pz_report *report, pz_error *err)
     }
     pz_print_heading("Plots");
     pz_table_print(table);
-    pz_report_rest(report, plots->len);
+    pz_cli_print_rest(plots->len, report->limit);
     return PZ_OK;
 }

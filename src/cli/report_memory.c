@@ -38,7 +38,7 @@ static void print_pools(const pz_report *report, const pz_memory_report *memory)
     }
     pz_print_heading("Memory");
     pz_table_print(table);
-    pz_report_rest(report, memory->pools->len);
+    pz_cli_print_rest(memory->pools->len, report->limit);
     if (!memory->final)
         pz_print_line("Until the recording ends, allocations count here only once they are freed.");
     if (memory->has_gaps)
@@ -55,7 +55,7 @@ static void print_zones(const pz_report *report, const pz_memory_report *memory)
     }
     pz_print_heading("Memory by zone");
     pz_table_print(table);
-    pz_report_rest(report, memory->zones->len);
+    pz_cli_print_rest(memory->zones->len, report->limit);
 }
 
 static void print_stacks(const pz_report *report, const pz_memory_report *memory)
@@ -63,9 +63,12 @@ static void print_stacks(const pz_report *report, const pz_memory_report *memory
     pz_print_heading("Memory by call stack");
     for (guint i = 0; i < MIN(memory->stacks->len, STACKS_SHOWN); i++) {
         const pz_memory_share *share = memory->stacks->pdata[i];
-        pz_print_line("%s allocated here, %s never freed",
-                      pz_format_size((double)share->use.bytes).text,
-                      pz_format_size((double)share->use.unfreed_bytes).text);
+        pz_figure bytes = pz_format_size((double)share->use.bytes);
+        if (memory->final)
+            pz_print_line("%s allocated here, %s never freed", bytes.text,
+                          pz_format_size((double)share->use.unfreed_bytes).text);
+        else
+            pz_print_line("%s allocated here", bytes.text);
         pz_report_stack(report, share->stack);
     }
 }
@@ -82,7 +85,7 @@ static void print_resident(const pz_report *report, const GArray *plots)
     }
     pz_print_heading("Resident memory, sampled");
     pz_table_print(table);
-    pz_report_rest(report, plots->len);
+    pz_cli_print_rest(plots->len, report->limit);
 }
 
 pz_status pz_report_memory(const pz_report *report, pz_error *err)

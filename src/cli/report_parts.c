@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Cells, stacks and footers for the report's sections. */
+/* Cells and stacks for the report's sections. */
 #include "cli/report_parts.h"
 
 #include <inttypes.h>
@@ -8,11 +8,12 @@ enum {
     FRAMES_SHOWN = 8
 };
 
-void pz_report_rest(const pz_report *report, size_t count)
+char *pz_report_zone_label(const pz_report *report, const pz_site_info *site, const char *name)
 {
-    if (count > report->limit)
-        pz_print_line("and %s more; --limit or --json shows them",
-                      pz_format_count(count - report->limit).text);
+    if (!report->by_site || !*site->file)
+        return g_strdup(name);
+    g_autofree char *file = g_path_get_basename(site->file);
+    return g_strdup_printf("%s (%s:%u)", name, file, site->line);
 }
 
 void pz_report_name_cell(const pz_report *report, pz_table *table, const char *name,

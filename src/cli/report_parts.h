@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* What the report's sections on other kinds of data share. */
+/* What the report's sections share. */
 #ifndef PZ_CLI_REPORT_PARTS_H
 #define PZ_CLI_REPORT_PARTS_H
 
 #include "base/units.h"
 #include "cli/report.h"
 #include "cli/table.h"
+#include "cli/traces.h"
 
-/** Says how many of `count` rows a table has left out, if any. */
-void pz_report_rest(const pz_report *report, size_t count);
+/** `name`, and with --by-site the site's place in the source. For g_free(). */
+char *pz_report_zone_label(const pz_report *report, const pz_site_info *site, const char *name);
 
 /** Adds a cell with `name`, and with the process's too if the trace has several. */
 void pz_report_name_cell(const pz_report *report, pz_table *table, const char *name,

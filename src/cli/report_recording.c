@@ -36,7 +36,7 @@ pz_status pz_report_thread_states(const pz_report *report, pz_error *err)
     }
     pz_print_heading("Thread state");
     pz_table_print(table);
-    pz_report_rest(report, rows->len);
+    pz_cli_print_rest(rows->len, report->limit);
     return PZ_OK;
 }
 
@@ -54,12 +54,12 @@ pz_status pz_report_gaps(const pz_report *report, pz_error *err)
         add_thread(report, table, row->track->thread, row->track->process);
         pz_table_text(table, row->cause);
         pz_table_text(table, pz_format_count(row->gaps).text);
-        pz_table_text(table, pz_format_duration((double)row->time).text);
+        pz_table_text(table, pz_format_amount(report->trace, (double)row->time).text);
         pz_report_figure_cell(table, row->lost_events, pz_format_count(row->lost_events));
     }
     pz_print_heading("Gaps");
     pz_table_print(table);
-    pz_report_rest(report, rows->len);
+    pz_cli_print_rest(rows->len, report->limit);
     pz_print_line("A zone that is open across a gap has the missing calls in its self time.");
     return PZ_OK;
 }
@@ -103,6 +103,6 @@ pz_status pz_report_overhead(const pz_report *report, pz_error *err)
     }
     pz_print_heading("Cost of recording");
     pz_table_print(table);
-    pz_report_rest(report, rows->len);
+    pz_cli_print_rest(rows->len, report->limit);
     return PZ_OK;
 }

@@ -3,9 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/report.h"
-#include "cli/table.h"
-#include "cli/traces.h"
+#include "cli/report_parts.h"
 
 enum {
     HISTOGRAM_BARS = 12,
@@ -35,12 +33,9 @@ static void add_row(const pz_report *report, pz_table *table, const pz_stats_row
 {
     const pz_totals *totals = &row->totals;
     const pz_site_info *site = row->site;
-    if (pz_args_has(report->args, "by-site") && *site->file) {
-        g_autofree char *file = g_path_get_basename(site->file);
-        pz_table_cell(table, "%s (%s:%u)", site->name, file, site->line);
-    } else {
-        pz_table_text(table, site->id ? site->name : "(unknown)");
-    }
+    g_autofree char *label =
+        pz_report_zone_label(report, site, site->id ? site->name : "(unknown)");
+    pz_table_text(table, label);
     pz_table_text(table, pz_format_count(totals->count).text);
 
     double amounts[] = {(double)totals->total,
@@ -121,9 +116,7 @@ pz_status pz_report_zones(const pz_report *report, pz_error *err)
     for (size_t i = 0; i < shown; i++)
         add_row(report, table, &zones->rows[i]);
     pz_table_print(table);
-    if (shown < zones->count)
-        pz_print_line("... and %s more; --limit 0 shows all.",
-                      pz_format_count(zones->count - shown).text);
+    pz_cli_print_rest(zones->count, report->limit);
     print_incomplete(zones);
     print_recursion(report, shown);
     return PZ_OK;

@@ -5,14 +5,13 @@
 #include <errno.h>
 #include <malloc.h>
 #include <string.h>
-#include <sys/resource.h>
 
+#include "cli/descriptors.h"
 #include "cli/terminal.h"
 #include "server/log.h"
 
 enum {
     MALLOC_ARENAS = 2,
-    MALLOC_MAP_BYTES = 4 << 20,
     MALLOC_TRIM_BYTES = 16 << 20
 };
 
@@ -55,16 +54,10 @@ int pz_serving_begin(const pz_args *args, pz_serving *serving)
         return pz_args_misuse(args, "%s: %s", path ? path : "PERFZONE_TOKEN", err.message);
     serving->access = (pz_access){serving->token, pz_args_list(args, "allow-host")};
 
-    /* Each session and each open trace holds a few descriptors. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
+    pz_raise_descriptor_limit();
     /* With an arena each, every worker would keep the memory of its largest query. */
     mallopt(M_ARENA_MAX, MALLOC_ARENAS);
     /* Otherwise each chunk that is sealed or read faults its memory in anew. */
-    mallopt(M_MMAP_THRESHOLD, MALLOC_MAP_BYTES);
     mallopt(M_TRIM_THRESHOLD, MALLOC_TRIM_BYTES);
     pz_log_to(say_line);
     return PZ_EXIT_OK;

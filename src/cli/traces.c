@@ -6,6 +6,8 @@
 
 #include "cli/terminal.h"
 #include "ingest/stream_file.h"
+#include "query/names.h"
+#include "query/problems.h"
 
 pz_trace *pz_cli_open_trace(const char *path)
 {
@@ -14,7 +16,7 @@ pz_trace *pz_cli_open_trace(const char *path)
     g_autofree char *index = NULL;
     pz_status status = PZ_OK;
     if (g_file_test(path, G_FILE_TEST_IS_REGULAR)) {
-        status = pz_stream_file_index(path, pz_progress_begin("indexing"), &index, &err);
+        status = pz_stream_file_index(path, pz_progress_begin("Indexing"), &index, &err);
         pz_progress_end();
     }
     if (status != PZ_OK || pz_trace_open(index ? index : path, &trace, &err) != PZ_OK)
@@ -26,18 +28,26 @@ void pz_cli_close_trace(pz_trace *trace)
 {
     if (!trace)
         return;
-    const pz_trace_info *info = pz_trace_describe(trace);
-    g_auto(GStrv) stream_problems = g_strsplit(
-        pz_catalog_property(pz_trace_catalog(trace), PZ_PROPERTY_STREAM_PROBLEMS), "\n", -1);
-    for (char **line = stream_problems; *line; line++)
-        if (**line)
-            pz_say("warning: %s", *line);
-    for (const char *const *line = pz_trace_problems(trace); *line; line++)
+    g_auto(GStrv) problems = pz_problems_list(trace);
+    for (char **line = problems; *line; line++)
         pz_say("warning: %s", *line);
-    if (info->state == PZ_TRACE_LOST && !*pz_trace_problems(trace) && !*stream_problems)
-        pz_say("warning: %s is truncated: its recording was cut off, and all before that is shown",
-               info->path);
     pz_trace_close(trace);
+}
+
+pz_status pz_cli_check_replaceable(const char *path, pz_error *err)
+{
+    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return PZ_OK;
+
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    g_autofree char *name = g_path_get_basename(path);
+    if (folder && (g_str_has_suffix(name, ".pz") || !g_dir_read_name(folder)))
+        return PZ_OK;
+
+    g_autoptr(pz_trace) trace = NULL;
+    if (folder && pz_trace_open(path, &trace, NULL) == PZ_OK)
+        return PZ_OK;
+    return pz_fail(err, PZ_ERR_ARGUMENT, "%s exists and is not a trace; choose another name", path);
 }
 
 void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection)
@@ -56,6 +66,38 @@ int pz_cli_read_range(const pz_args *args, pz_selection *selection)
     if (selection->from >= selection->to)
         return pz_args_misuse(args, "--from must be before --to");
     return PZ_EXIT_OK;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return (int)*(const uint32_t *)a - (int)*(const uint32_t *)b;
+}
+
+pz_status pz_cli_read_threads(const pz_args *args, const pz_trace *trace, GArray *threads,
+                              pz_selection *selection, pz_error *err)
+{
+    for (char *const *pattern = pz_args_list(args, "thread"); *pattern; pattern++)
+        PZ_TRY(pz_threads_matching(pz_trace_catalog(trace), *pattern, threads, err));
+    /* A thread that two patterns match would be counted twice. */
+    g_array_sort(threads, by_id);
+    for (guint i = threads->len; i-- > 1;)
+        if (g_array_index(threads, uint32_t, i) == g_array_index(threads, uint32_t, i - 1))
+            g_array_remove_index_fast(threads, i);
+    selection->tracks = threads->len ? &g_array_index(threads, uint32_t, 0) : NULL;
+    selection->track_count = threads->len;
+    return PZ_OK;
+}
+
+size_t pz_cli_read_limit(const pz_args *args, int64_t usual)
+{
+    int64_t limit = pz_args_int(args, "limit", usual);
+    return limit ? (size_t)limit : INT64_MAX;
+}
+
+void pz_cli_print_rest(size_t count, size_t limit)
+{
+    if (count > limit)
+        pz_print_line("... and %s more; --limit 0 shows all.", pz_format_count(count - limit).text);
 }
 
 pz_figure pz_format_amount(const pz_trace *trace, double amount)

@@ -13,6 +13,9 @@ pz_trace *pz_cli_open_trace(const char *path);
 /** Says what cuts and damage were met, and closes the trace. Accepts NULL. */
 void pz_cli_close_trace(pz_trace *trace);
 
+/** Fails unless `path` is free, a file or a trace: `-o .` must not move someone's work aside. */
+pz_status pz_cli_check_replaceable(const char *path, pz_error *err);
+
 /** For commands that list single calls: warns if some that the selection has are gone. */
 void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection);
 
@@ -21,11 +24,23 @@ void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selecti
 #define PZ_RANGE_OPTIONS                                                                           \
     {"from", 0, PZ_OPTION_DURATION, "TIME", "Only what ends at or after this time from the start."}, \
     {"to", 0, PZ_OPTION_DURATION, "TIME", "Only what ends before this time from the start."}
-#define PZ_JSON_OPTION {"json", 0, PZ_OPTION_FLAG, NULL, "Print JSON."}
+#define PZ_THREAD_OPTION                                                                           \
+    {"thread", 0, PZ_OPTION_TEXT, "PATTERN",                                                       \
+     "Only threads of this name, group or tid; * and ? are wild. May be repeated."}
 /* clang-format on */
 
 /** Sets the selection's range from PZ_RANGE_OPTIONS. Gives an exit status. */
 int pz_cli_read_range(const pz_args *args, pz_selection *selection);
+
+/** Sets the selection's tracks from PZ_THREAD_OPTION. They are kept in `threads`, of uint32_t. */
+pz_status pz_cli_read_threads(const pz_args *args, const pz_trace *trace, GArray *threads,
+                              pz_selection *selection, pz_error *err);
+
+/** The rows that --limit allows, where 0 means all. */
+size_t pz_cli_read_limit(const pz_args *args, int64_t usual);
+
+/** Says how many of `count` rows the limit has left out, if any. */
+void pz_cli_print_rest(size_t count, size_t limit);
 
 /** A duration, or a number of instructions if that is the trace's unit. */
 pz_figure pz_format_amount(const pz_trace *trace, double amount);

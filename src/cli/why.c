@@ -12,8 +12,7 @@ enum {
     TEXT_MAX_BYTES = 60
 };
 
-static void print_calls(const pz_trace *trace, const char *title, const GArray *calls,
-                        int64_t limit)
+static void print_calls(const pz_trace *trace, const char *title, const GArray *calls, size_t limit)
 {
     if (calls->len == 0)
         return;
@@ -36,7 +35,7 @@ static void print_calls(const pz_trace *trace, const char *title, const GArray *
     pz_table_print(table);
 }
 
-static void print_why(const pz_trace *trace, const pz_why *why, int64_t limit)
+static void print_why(const pz_trace *trace, const pz_why *why, size_t limit)
 {
     pz_print_line("%s", why->headline);
     if (why->slow_calls)
@@ -64,11 +63,8 @@ static int explain(const pz_args *args, pz_trace *trace, pz_selection selection)
         return pz_args_misuse(args, "--over: %s", err.message);
 
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(uint32_t));
-    for (char *const *pattern = pz_args_list(args, "thread"); *pattern; pattern++)
-        if (pz_threads_matching(pz_trace_catalog(trace), *pattern, threads, &err) != PZ_OK)
-            return pz_say_failure(&err);
-    selection.tracks = threads->len ? (uint32_t *)threads->data : NULL;
-    selection.track_count = threads->len;
+    if (pz_cli_read_threads(args, trace, threads, &selection, &err) != PZ_OK)
+        return pz_say_failure(&err);
 
     g_auto(pz_why) why = {0};
     selection.progress = pz_progress_begin("Comparing calls");
@@ -83,7 +79,7 @@ static int explain(const pz_args *args, pz_trace *trace, pz_selection selection)
         pz_why_json(json, trace, &why);
         pz_json_end_object(json);
     } else {
-        print_why(trace, &why, pz_args_int(args, "limit", DEFAULT_LIMIT));
+        print_why(trace, &why, pz_cli_read_limit(args, DEFAULT_LIMIT));
     }
     return PZ_EXIT_OK;
 }
@@ -105,13 +101,13 @@ static int run(const pz_args *args)
 
 static const pz_option options[] = {
     {"zone", 'z', PZ_OPTION_TEXT, "NAME", "The zone to explain."},
-    {"over", 0, PZ_OPTION_TEXT, "TIME",
+    {"over", 0, PZ_OPTION_AMOUNT, "TIME",
      "Calls longer than this are slow; a bare number in a trace of instructions. The default is "
      "the zone's own outliers."},
-    {"thread", 0, PZ_OPTION_TEXT, "PATTERN",
-     "Only calls on threads of this name, group or tid. May be repeated."},
+    PZ_THREAD_OPTION,
     PZ_RANGE_OPTIONS,
-    {"limit", 'n', PZ_OPTION_INTEGER, "N", "List N culprits and N victims. The default is 5."},
+    {"limit", 'n', PZ_OPTION_INTEGER, "N",
+     "Show N culprits and N victims, or all for 0. The default is 5."},
     PZ_JSON_OPTION,
     {0},
 };

@@ -8,7 +8,7 @@
 
 static char *frame_name(const pz_site_info *site)
 {
-    return g_strdelimit(pz_text_printable(!site->id     ? "(other paths)"
+    return g_strdelimit(pz_text_printable(!site->id     ? "(other calls)"
                                           : *site->name ? site->name
                                                         : "(unnamed)"),
                         ";", ':');

@@ -29,7 +29,7 @@ pz_diff_tree *pz_diff_tree_new(void)
     tree->nodes = g_array_new(false, true, sizeof(node));
     tree->names = g_ptr_array_new();
     tree->index_of_name = g_hash_table_new(NULL, NULL);
-    g_ptr_array_add(tree->names, "(other paths)");
+    g_ptr_array_add(tree->names, "(other calls)");
     return tree;
 }
 

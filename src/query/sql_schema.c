@@ -34,7 +34,7 @@ const pz_span_table pz_span_tables[] = {
      {ID, THREAD, {"state", PZ_SQL_NAME}, START, DURATION, ARGUMENT("cpu", "cpu"), COMPLETE}},
     {"plots", PZ_KIND_PLOT, PZ_SQL_SPANS, {ID, PROCESS, NAME, START, ARGUMENT("value", "value")}},
     {"allocations", PZ_KIND_ALLOCATION, PZ_SQL_SPANS,
-     {ID, PROCESS, {"pool", PZ_SQL_NAME}, START, DURATION, ARGUMENT("size", "size"),
+     {ID, PROCESS, {"pool", PZ_SQL_NAME}, START, DURATION, ARGUMENT("size_bytes", "size"),
       ARGUMENT("address", "address"), ARGUMENT("thread_id", "thread"), ARGUMENT("zone_id", "zone"),
       ARGUMENT("site_id", "site"), ARGUMENT("stack_id", "stack"), {"freed", PZ_SQL_COMPLETE}}},
     {"async_spans", PZ_KIND_ASYNC, PZ_SQL_SPANS,
@@ -47,7 +47,8 @@ const pz_span_table pz_span_tables[] = {
     {"frames", PZ_KIND_FRAME, PZ_SQL_SPANS,
      {ID, PROCESS, NAME, START, DURATION, ARGUMENT("number", "number"), COMPLETE}},
     {"gaps", PZ_KIND_GAP, PZ_SQL_SPANS,
-     {ID, THREAD, {"cause", PZ_SQL_NAME}, START, DURATION, ARGUMENT("count", "count")}},
+     {ID, PROCESS, THREAD, {"cause", PZ_SQL_NAME}, START, DURATION,
+      ARGUMENT("lost_events", "count")}},
     {0},
 };
 /* clang-format on */

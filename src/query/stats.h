@@ -31,6 +31,9 @@ static inline bool pz_selection_is_narrowed(const pz_selection *selection)
 /** Says how far retention widened a range, for g_free(); NULL if it did not. */
 char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage);
 
+/** Writes coverage: {from, to, widened} into the open object. */
+void pz_coverage_json(pz_json *json, const pz_trace *trace, const pz_coverage *coverage);
+
 /** The first row of that name, or NULL. */
 const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name);
 

@@ -45,7 +45,7 @@ class Recorded(chrome_json.Case):
             "SELECT t.name FROM lock_waits JOIN threads t ON t.id = holder_thread_id": [["first"]],
             "SELECT count(*) FROM lock_holds WHERE duration_ns >= 4e8": [[1]],
             "SELECT value FROM plots WHERE name = 'depth'": [[1.5]],
-            "SELECT pool, size, freed FROM allocations": [["heap", 64, 1]],
+            "SELECT pool, size_bytes, freed FROM allocations": [["heap", 64, 1]],
             "SELECT name, text, async_id + 0 FROM async_spans": [["load", "file=a.txt", 9]],
             "SELECT text, value FROM messages JOIN message_args ON message_id = id":
                 [["code=404", 404]],

@@ -69,10 +69,41 @@ class Report(harness.Case):
         self.assertEqual(counts("--zone", "draw", "--zone", "p*"), {"draw": 1, "physics": 2})
         self.assertEqual(counts("--from", "900us", "--to", "3.6ms"),
                          {"draw": 1, "frame": 1, "job": 1})
+        self.assertEqual(self.perfzone_json("report", trace, "--from", "1ms")["coverage"],
+                         {"from": "1000000", "to": "4000001", "widened": False})
         self.assertIn("did you mean 'physics'?",
                       self.perfzone("report", trace, "--zone", "phisics", status=1).stderr)
         self.assertIn("did you mean 'main'?",
                       self.perfzone("report", trace, "--thread", "mian", status=1).stderr)
+
+    def test_a_thread_that_two_patterns_match_counts_once(self):
+        why = self.perfzone_json("why", self.trace(GAME), "-z", "job", "--thread", "worker*",
+                                 "--thread", "2")
+        self.assertEqual(why["calls"], 3)
+
+    def test_a_limit_of_0_shows_all(self):
+        trace = self.trace(GAME)
+        for words, row in ((["report", "-z", "*"], "\njob "), (["diff", trace], "\njob "),
+                           (["why", "-z", "frame", "--over", "2ms"], "\n3.00 ms ")):
+            self.assertIn(row, self.perfzone(*words, trace, "--limit", "0").stdout)
+
+    def test_by_site_names_the_place_in_every_table(self):
+        events = [{"ph": "M", "name": "perfzone_trace"}]
+        for site in (1, 2):
+            events += [{"ph": "M", "name": "perfzone_site", "site": site,
+                        "args": {"file": "src/a.c", "line": f"{site}0"}},
+                       {**zone("step", site, 10 - 2 * site), "site": site, "cat": f"g{site}",
+                        "args": {"perfzone.counter.instructions:u": 6,
+                                 "perfzone.counter.cpu-cycles:u": 4}}]
+        trace = self.trace(events)
+        text = self.perfzone("report", trace, "--by-site").stdout
+        self.assertEqual([text.count(f"step (a.c:{line})") for line in (10, 20)], [4, 4])
+        report = self.perfzone_json("report", trace, "--by-site")
+        self.assertEqual([(row["site_id"], row["total"]) for row in report["counter_ratios"]],
+                         [(row["site_id"], 1.5) for row in report["zones"]])
+        self.assertEqual([(row["name"], row["total_ns"]) for row in report["groups"]],
+                         [("g1", 8000), ("g2", 6000)])
+        self.assertEqual(self.perfzone_json("report", trace)["groups"], report["groups"])
 
     def test_sorting_and_limit(self):
         trace = self.trace(GAME)
@@ -119,6 +150,19 @@ class Report(harness.Case):
         os.truncate(segment, segment.stat().st_size // 2)
         self.assertIn("is truncated", self.perfzone("report", trace).stderr)
         self.assertIn("is truncated", self.perfzone_json("report", trace)["problems"][0])
+
+    def test_every_command_tells_of_a_cut_stream(self):
+        self.perfzone("export", self.trace(GAME), "-o", "whole.pzs")
+        (self.dir / "cut.pzs").write_bytes((self.dir / "whole.pzs").read_bytes()[:-50])
+        self.assertIn("cut short", self.perfzone("import", "cut.pzs", "-o", "cut.pz").stderr)
+        self.assertIn("cut short", self.perfzone("check", "cut.pz", status=1).stderr)
+        self.assertIn("cut short", self.perfzone_json("report", "cut.pz")["problems"][0])
+
+    def test_a_recording_that_was_cut_off_is_a_problem(self):
+        self.run_command("sh", "-c", '"$0" record -o t.pz sh -c \'kill -9 $PPID\'; true',
+                         harness.PERFZONE)
+        self.assertIn("cut off", self.perfzone("check", "t.pz", status=1).stderr)
+        self.assertIn("cut off", self.perfzone_json("report", "t.pz")["problems"][0])
 
 
 if __name__ == "__main__":

@@ -58,6 +58,16 @@ class Usage(harness.Case):
         trace = self.trace()
         for words, names in ((["1.5", "s"], ["a"]), (["1.5 s"], ["a"]), (["2500ms"], [])):
             self.assertEqual(list(self.zones(trace, "--from", *words)), names)
+        why = self.perfzone_json("why", trace, "--zone", "a", "--over", "1.5", "s")
+        self.assertEqual(why["threshold_ns"], 1500000000)
+
+    def test_no_output_moves_a_folder_of_other_files_aside(self):
+        self.trace()
+        (self.dir / "work").mkdir()
+        (self.dir / "work" / "notes").touch()
+        done = self.perfzone("import", "a.json", "-o", "work", status=1)
+        self.assertIn("work exists and is not a trace", done.stderr)
+        self.assertTrue((self.dir / "work" / "notes").exists())
 
     def test_version(self):
         self.assertRegex(self.perfzone("--version").stdout, r"^perfzone \d+\.\d+\.\d+\n$")
