@@ -62,7 +62,8 @@ static pz_build_id build_id_of(Elf *elf)
     return pz_build_id_of(bytes, size > 0 ? (size_t)size : 0);
 }
 
-static bool has_debug_info(Elf *elf)
+/* By its end, since a compressed section may be .zdebug_info. */
+static bool has_section(Elf *elf, const char *name_end)
 {
     size_t names;
     if (elf_getshdrstrndx(elf, &names) != 0)
@@ -71,7 +72,7 @@ static bool has_debug_info(Elf *elf)
         GElf_Shdr header;
         const char *name =
             gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (name && header.sh_type != SHT_NOBITS && g_str_has_suffix(name, "debug_info"))
+        if (name && header.sh_type != SHT_NOBITS && g_str_has_suffix(name, name_end))
             return true;
     }
     return false;
@@ -91,15 +92,18 @@ static bool belongs_to(Elf *debug, const pz_build_id *id, GElf_Word checksum)
 static void add_debug_file(elf_symbols *symbols, const char *path, const pz_symbol_search *search)
 {
     g_autoptr(GPtrArray) places = g_ptr_array_new_with_free_func(g_free);
-    pz_debug_files_by_id(&symbols->base.build_id, search, places);
+    pz_debug_files_by_id(&symbols->base.build_id, places);
     GElf_Word checksum = 0;
     const char *link = dwelf_elf_gnu_debuglink(symbols->files[0], &checksum);
-    if (link)
-        pz_debug_files_by_link(path, link, search, places);
+    if (link && !search->store_only)
+        pz_debug_files_by_link(path, link, places);
 
+    /* The debug file of a program that was built without -g still has its functions' names. */
+    bool lacks_names = !has_section(symbols->files[0], ".symtab");
     for (guint i = 0; i < places->len; i++) {
         Elf *debug = open_elf(places->pdata[i]);
-        if (debug && has_debug_info(debug) &&
+        if (debug &&
+            (has_section(debug, "debug_info") || (lacks_names && has_section(debug, ".symtab"))) &&
             belongs_to(debug, &symbols->base.build_id, checksum)) {
             symbols->files[symbols->file_count++] = debug;
             return;
@@ -116,7 +120,7 @@ static pz_status open_symbols(const char *path, const pz_symbol_search *search, 
         return pz_fail(err, PZ_ERR_FORMAT, "%s: a damaged ELF file", path);
     elf_symbols *symbols = g_new(elf_symbols, 1);
     *symbols = (elf_symbols){{&pz_elf_reader, build_id_of(elf)}, {elf}, 1};
-    if (!has_debug_info(elf))
+    if (!has_section(elf, "debug_info"))
         add_debug_file(symbols, path, search);
     *out = &symbols->base;
     return PZ_OK;
@@ -208,8 +212,7 @@ static void leave_own_headers(Dwarf_Die *unit, uint64_t address, const char **fi
     Dwarf_Files *files;
     if (!is_own_header(*file) || dwarf_getsrcfiles(unit, &files, NULL) != 0)
         return;
-    /* The first list goes on into the inlined function's definition; the second into its callers.
-     */
+    /* The first list goes on into the inlined function's definition, the second to its callers. */
     int count =
         dwarf_getscopes(unit, address, &scopes) > 0 ? dwarf_getscopes_die(scopes, &callers) : 0;
     for (int i = 0; i < count && is_own_header(*file); i++) {

@@ -14,6 +14,7 @@ typedef struct entry {
     const char *linked_name;
     char *name;
     unsigned rank; /* among the names of one address, the lowest is shown */
+    bool is_ifunc;
 } entry;
 
 struct pz_elf_table {
@@ -58,7 +59,8 @@ static void read_section(Elf *elf, Elf_Scn *section, size_t names, bool function
                        .size = symbol.st_size,
                        .section_end = home.sh_addr + home.sh_size,
                        .linked_name = name,
-                       .rank = rank_of(&symbol, name)};
+                       .rank = rank_of(&symbol, name),
+                       .is_ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC};
         g_array_append_val(entries, added);
     }
 }
@@ -139,7 +141,7 @@ static pz_symbol symbol_of(entry *found)
         g_autofree char *linked = without_version(found->linked_name);
         found->name = pz_demangle(linked);
     }
-    return (pz_symbol){found->name, found->start, found->size};
+    return (pz_symbol){found->name, found->start, found->size, found->is_ifunc};
 }
 
 static bool starts_by(const void *item, const void *address)
@@ -166,27 +168,46 @@ bool pz_elf_table_at(pz_elf_table *table, uint64_t address, pz_symbol *out)
     return true;
 }
 
+typedef bool name_test(entry *candidate, const char *name);
+
 static bool is_called(entry *candidate, const char *name)
 {
     g_autofree char *linked = without_version(candidate->linked_name);
     if (strcmp(linked, name) == 0)
         return true;
-    char *bare = cplus_demangle(linked, DMGL_AUTO | DMGL_ANSI);
+    char *bare = strstr(linked, ".cold") ? NULL : cplus_demangle(linked, DMGL_AUTO | DMGL_ANSI);
     bool matches = bare && (strcmp(bare, name) == 0 ||
                             (strstr(name, bare) && strcmp(symbol_of(candidate).name, name) == 0));
     free(bare);
     return matches;
 }
 
-void pz_elf_table_find(pz_elf_table *table, const char *name, GArray *found)
+static bool is_variant(entry *candidate, const char *stem)
+{
+    const char *linked = candidate->linked_name;
+    if (strstr(linked, ".cold"))
+        return false;
+    /* C++ has been tried without its parameters already, and is the dearest to demangle. */
+    return pz_symbol_has_stem(g_str_has_prefix(linked, "_R") ? symbol_of(candidate).name : linked,
+                              stem);
+}
+
+static bool collect(pz_elf_table *table, name_test *matches, const char *name, GArray *found)
 {
     const entry *last = NULL;
     for (guint i = 0; i < table->entries->len; i++) {
         entry *candidate = &g_array_index(table->entries, entry, i);
-        if ((last && last->start == candidate->start) || !is_called(candidate, name))
+        if ((last && last->start == candidate->start) || !matches(candidate, name))
             continue;
         pz_symbol symbol = symbol_of(candidate);
         g_array_append_val(found, symbol);
         last = candidate;
     }
+    return last != NULL;
+}
+
+void pz_elf_table_find(pz_elf_table *table, const char *name, GArray *found)
+{
+    if (!collect(table, is_called, name, found))
+        collect(table, is_variant, name, found);
 }

@@ -50,12 +50,10 @@ static GPtrArray *list_places(const char *path, const char *debug_path, const pz
         g_ptr_array_add(places, pz_symbol_store_path(search->store, id));
     if (search->store_only)
         return places;
-    const char *named = debug_path && *debug_path ? debug_path : path;
-    if (search->root)
-        g_ptr_array_add(places, g_build_filename(search->root, named, NULL));
-    g_ptr_array_add(places, g_strdup(named));
-    if (debug_path && *debug_path)
-        pz_debug_files_by_pdb_name(debug_path, search, places);
+    bool has_pdb = debug_path && *debug_path;
+    g_ptr_array_add(places, g_strdup(has_pdb ? debug_path : path));
+    if (has_pdb)
+        pz_debug_files_by_pdb_name(debug_path, places);
     return places;
 }
 
@@ -65,7 +63,7 @@ pz_status pz_symbols_locate(const char *path, const char *debug_path, const pz_b
     search = search ? search : &usual_places;
     g_autoptr(GPtrArray) places = list_places(path, debug_path, id, search);
     guint telling = places->len; /* the failures of the places after these would tell nothing */
-    pz_debug_files_by_id(id, search, places);
+    pz_debug_files_by_id(id, places);
 
     pz_error why = {PZ_ERR_NOT_FOUND, "its symbols have not arrived"};
     for (guint i = 0; i < places->len; i++) {
@@ -115,10 +113,22 @@ void pz_symbols_find(pz_symbols *symbols, const char *name, GArray *found)
         symbols->reader->find(symbols, name, found);
 }
 
+bool pz_symbol_has_stem(const char *name, const char *stem)
+{
+    if (!g_str_has_prefix(name, stem))
+        return false;
+    const char *rest = name + strlen(stem);
+    return *rest == '(' || *rest == '.' ||
+           (g_str_has_prefix(rest, "::<") && g_str_has_suffix(rest, ">"));
+}
+
 char *pz_demangle(const char *name)
 {
     char *demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
-    char *result = g_strdup(demangled ? demangled : name);
+    /* Rust's suffixes are dropped, which would make a cold part pass for its function. */
+    bool hides_part = demangled && g_str_has_suffix(name, ".cold") && !strstr(demangled, ".cold");
+    char *result =
+        g_strconcat(demangled ? demangled : name, hides_part ? " [clone .cold]" : "", NULL);
     free(demangled);
     return result;
 }

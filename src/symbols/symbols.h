@@ -17,6 +17,7 @@ typedef struct pz_symbols pz_symbols;
 typedef struct pz_symbol {
     const char *name; /* demangled */
     uint64_t start, size;
+    bool is_ifunc; /* it only chooses the code that calls of that name go to */
 } pz_symbol;
 
 typedef struct pz_source_line {
@@ -26,7 +27,6 @@ typedef struct pz_source_line {
 
 /** Zeroed, it looks in the usual places on this machine. The network is never asked. */
 typedef struct pz_symbol_search {
-    const char *root;  /* separate debug files are looked for under this folder too */
     const char *store; /* a folder as in symbol_store.h */
     bool store_only;   /* open no path that a module names, since it came from elsewhere */
 } pz_symbol_search;
@@ -55,9 +55,12 @@ bool pz_symbols_line_at(pz_symbols *symbols, uint64_t address, pz_source_line *o
 
 /**
  * Appends to an array of pz_symbol every function called `name`: as the linker spells it, or
- * demangled, with or without its parameters.
+ * demangled, with or without its parameters. If there is none, those that it is the stem of.
  */
 void pz_symbols_find(pz_symbols *symbols, const char *name, GArray *found);
+
+/** Whether `name` is a variant of `stem`: stem(int), the clone stem.isra.0, or stem::<u8>. */
+bool pz_symbol_has_stem(const char *name, const char *stem);
 
 /** `name` demangled (C++ and Rust), or a copy of it. For g_free(). */
 char *pz_demangle(const char *name);
