@@ -3,10 +3,12 @@
 #include "cli/pt_diff.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/units.h"
 #include "cli/pt_input.h"
 #include "cli/table.h"
+#include "cli/traces.h"
 #include "pt/compare.h"
 
 enum {
@@ -86,9 +88,7 @@ static void print_functions(const pz_pt_comparison *comparison)
         pz_table_print(table);
     else
         pz_print_line("None changed.");
-    if (comparison->changed_functions > comparison->functions->len)
-        pz_print_line("... and %u more; see --limit",
-                      comparison->changed_functions - comparison->functions->len);
+    pz_cli_print_rest(comparison->changed_functions, comparison->functions->len);
 }
 
 static void add_change(pz_table *table, const pz_pt_change *change, bool has_cycles)
@@ -113,34 +113,50 @@ static void add_change(pz_table *table, const pz_pt_change *change, bool has_cyc
     pz_table_text(table, pz_pt_change_label(change));
 }
 
+static int compare_costs(const void *left, const void *right, void *has_cycles)
+{
+    const pz_pt_change *a = *(pz_pt_change *const *)left, *b = *(pz_pt_change *const *)right;
+    bool by_cycles = *(bool *)has_cycles && fabs(a->cycles) != fabs(b->cycles);
+    double first = fabs(by_cycles ? a->cycles : a->instructions);
+    double second = fabs(by_cycles ? b->cycles : b->instructions);
+
+    return (first < second) - (first > second);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const pz_pt_change *a = *(pz_pt_change *const *)left, *b = *(pz_pt_change *const *)right;
+
+    return (a > b) - (a < b);
+}
+
+/* The `limit` that matter most, in the order of the code. */
+static GPtrArray *choose_changes(const GArray *changes, bool has_cycles, size_t limit)
+{
+    GPtrArray *chosen = g_ptr_array_new();
+
+    for (guint i = 0; i < changes->len; i++)
+        g_ptr_array_add(chosen, &g_array_index(changes, pz_pt_change, i));
+    g_ptr_array_sort_with_data(chosen, compare_costs, &has_cycles);
+    g_ptr_array_set_size(chosen, (gint)MIN(chosen->len, limit));
+    g_ptr_array_sort(chosen, compare_places);
+    return chosen;
+}
+
 static void print_instructions(const pz_pt_function_change *function, bool has_cycles, size_t limit)
 {
     const GArray *changes = function->changes;
     g_autoptr(pz_table) table = pz_table_new(" ,>address,instruction,line,ran,>runs a call");
-    size_t ran = 0, shown = 0;
+    g_autoptr(GPtrArray) shown = choose_changes(changes, has_cycles, limit);
 
     if (has_cycles)
         pz_table_column(table, "cycles a call", true);
     pz_table_column(table, "why", false);
-    for (guint i = 0; i < changes->len; i++)
-        ran += g_array_index(changes, pz_pt_change, i).usage.runs > 0;
-
-    /* What never ran gives way to what did. */
-    size_t idle_rows = limit - MIN(ran, limit);
-    for (guint i = 0; i < changes->len && shown < limit; i++) {
-        const pz_pt_change *change = &g_array_index(changes, pz_pt_change, i);
-        if (!change->usage.runs && change->kind != PZ_PT_CHANGE_KEPT) {
-            if (!idle_rows)
-                continue;
-            idle_rows--;
-        }
-        add_change(table, change, has_cycles);
-        shown++;
-    }
+    for (guint i = 0; i < shown->len; i++)
+        add_change(table, shown->pdata[i], has_cycles);
     pz_print_heading("Instructions of %s", function->sides[PZ_PT_AFTER]->name);
     pz_table_print(table);
-    if (shown < changes->len)
-        pz_print_line("... and %zu more; see --limit", changes->len - shown);
+    pz_cli_print_rest(changes->len, limit);
     if (function->lacks_source)
         pz_print_line("The source of one build was missing or newer at import, so the reasons rest "
                       "on line numbers alone.");

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone pt paths`: a function's calls, grouped by the way they took through it. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "cli/pt_input.h"
 #include "cli/table.h"
@@ -68,11 +69,11 @@ static void print_path(const pz_pt_paths *paths, const pz_pt_path_view *view)
 
 static void print_paths(const pz_pt_paths *paths, size_t limit)
 {
-    pz_print_line("%s: %s complete %s on %u %s; figures include callees", paths->name,
+    pz_print_line("%s: %s %s on %u %s; figures include traced callees", paths->name,
                   pz_format_count(paths->calls).text, paths->calls == 1 ? "call" : "calls",
                   paths->views->len, paths->views->len == 1 ? "path" : "paths");
     if (paths->incomplete_calls)
-        pz_print_line("Incomplete calls, which have no path: %s",
+        pz_print_line("Further calls that were not seen whole, and have no path: %s",
                       pz_format_count(paths->incomplete_calls).text);
     if (paths->other_calls)
         pz_print_line("Calls on yet other paths, too many to keep: %s",
@@ -80,7 +81,8 @@ static void print_paths(const pz_pt_paths *paths, size_t limit)
     for (guint i = 0; i < MIN(paths->views->len, limit); i++)
         print_path(paths, &g_array_index(paths->views, pz_pt_path_view, i));
     if (paths->views->len > limit)
-        pz_print_heading("... and %zu more paths; see --limit", paths->views->len - limit);
+        putchar('\n');
+    pz_cli_print_rest(paths->views->len, limit);
 }
 
 static void print_disassembly(const pz_pt_paths *paths, const pz_pt_path_view *view)
@@ -131,7 +133,7 @@ static pz_status show(const pz_args *args, pz_trace *trace, pz_error *err)
         if (chosen)
             print_disassembly(paths, chosen);
         else
-            print_paths(paths, pz_args_int(args, "limit", DEFAULT_LIMIT));
+            print_paths(paths, pz_cli_read_limit(args, DEFAULT_LIMIT));
         return PZ_OK;
     }
     g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
@@ -139,7 +141,7 @@ static pz_status show(const pz_args *args, pz_trace *trace, pz_error *err)
     if (chosen)
         pz_pt_disassembly_write_json(paths, chosen, json);
     else
-        pz_pt_paths_write_json(paths, pz_args_int(args, "limit", INT64_MAX), json);
+        pz_pt_paths_write_json(paths, pz_cli_read_limit(args, 0), json);
     pz_json_end_object(json);
     return PZ_OK;
 }
@@ -161,7 +163,8 @@ static int run(const pz_args *args)
 static const pz_option options[] = {
     {"function", 0, PZ_OPTION_TEXT, "NAME", "The function whose calls to group."},
     {"path", 0, PZ_OPTION_INTEGER, "N", "Show the disassembly, with what path N runs of it."},
-    {"limit", 'n', PZ_OPTION_INTEGER, "N", "Show N paths. The default is 10, or all in JSON."},
+    {"limit", 'n', PZ_OPTION_INTEGER, "N",
+     "Show N paths, or all for 0. The default is 10, or all in JSON."},
     PZ_JSON_OPTION,
     {0},
 };

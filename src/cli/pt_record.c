@@ -23,8 +23,8 @@ static const pz_option options[] = {
     {"output", 'o', PZ_OPTION_TEXT, "FILE", "The perf.data to write. The default is perf.data."},
     {"step", 0, PZ_OPTION_FLAG, NULL, "Single-step instead: no PT hardware needed, and no timing."},
     {"function", 0, PZ_OPTION_TEXT, "NAME",
-     "Trace only this function; with --step, its callees too. The hardware takes NAME@FILE for "
-     "one in a library. May be repeated."},
+     "Trace only this function; with --step, its callees too. NAME@FILE says in which program or "
+     "library. May be repeated."},
     {"no-cache", 0, PZ_OPTION_FLAG, NULL, "Do not copy the traced code into perf's ~/.debug."},
     /* The rest are for the hardware only. */
     {"binary", 0, PZ_OPTION_TEXT, "FILE", "Trace only this program or library. May be repeated."},
@@ -85,8 +85,9 @@ static int step(const pz_args *args, const char *output)
     }
 
     if (*how.functions)
-        pz_say("wrote %s: %s instructions in %s calls", output,
-               pz_format_count(result.instructions).text, pz_format_count(result.calls).text);
+        pz_say("wrote %s: %s instructions in %s %s", output,
+               pz_format_count(result.instructions).text, pz_format_count(result.calls).text,
+               result.calls == 1 ? "call" : "calls");
     else
         pz_say("wrote %s: %s instructions", output, pz_format_count(result.instructions).text);
     return WIFSIGNALED(result.wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(result.wait_status)

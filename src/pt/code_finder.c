@@ -4,10 +4,12 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -78,6 +80,10 @@ pz_status pz_pt_cache_module(const pz_pt_module *module, const char *path, pz_er
     if (!g_file_set_contents_full(copy, (const char *)module->bytes, (gssize)module->size,
                                   G_FILE_SET_CONTENTS_CONSISTENT, 0600, &error))
         return pz_fail(err, PZ_ERR_IO, "%s", error->message);
+    /* Whether a source file has changed since the build is told by the code's date. */
+    struct stat built;
+    if (stat(module->path, &built) == 0)
+        utimensat(AT_FDCWD, copy, (struct timespec[]){built.st_atim, built.st_mtim}, 0);
     if (symlink(target, link) != 0 && errno != EEXIST)
         return pz_fail_errno(err, "%s", link);
     return PZ_OK;

@@ -59,16 +59,21 @@ static uint64_t token_ns(const pz_pt_flow *flow)
     return MAX(flow->settled_ns, pz_pt_tsc_to_ns(flow->settings, flow->token.tsc));
 }
 
+static void mark_settled(pz_pt_flow *flow)
+{
+    flow->settled_tsc = flow->token.tsc;
+    flow->settled_cycles = flow->token.cycles;
+    flow->settled = flow->batch.count;
+    flow->unsettled_instructions = 0;
+}
+
 void pz_pt_flow_rebase(pz_pt_flow *flow)
 {
     /* A PSB after damage is believed even if it steps back, or one wild TSC would stop time. */
     if (flow->was_lost && flow->token.kind == PZ_PT_TOKEN_SYNC && flow->token.tsc)
         flow->settled_ns = 0;
     flow->settled_ns = token_ns(flow);
-    flow->settled_tsc = flow->token.tsc;
-    flow->settled_cycles = flow->token.cycles;
-    flow->settled = flow->batch.count;
-    flow->unsettled_instructions = 0;
+    mark_settled(flow);
 }
 
 void pz_pt_flow_settle(pz_pt_flow *flow)
@@ -94,10 +99,7 @@ void pz_pt_flow_settle(pz_pt_flow *flow)
     last->cycles = cycles - given;
     last->ns = flow->settled_ns = ns;
     last->is_reading = true;
-    flow->settled_tsc = flow->token.tsc;
-    flow->settled_cycles = flow->token.cycles;
-    flow->settled = flow->batch.count;
-    flow->unsettled_instructions = 0;
+    mark_settled(flow);
 }
 
 uint64_t pz_pt_flow_when(const pz_pt_flow *flow)

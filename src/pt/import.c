@@ -2,6 +2,7 @@
 /* The importer's steps: decode into the spool, replay that into the store, attach the profile. */
 #include "pt/import.h"
 
+#include "base/units.h"
 #include "pt/calls.h"
 #include "pt/profile.h"
 
@@ -50,6 +51,12 @@ static void describe(importer *self, pz_pt_cycles_source cycles)
     if (cycles == PZ_PT_CYCLES_FROM_CYC && !recording->settings.has_time)
         pz_pt_recording_warn(recording, "the TSC's frequency is not known, so the trace's unit is "
                                         "instructions; --clock gives it for raw packets");
+    if (self->tallies.calls_left_filter)
+        pz_pt_recording_warn(
+            recording,
+            "calls that left the address filter by a tail call (%s) have a path but no known "
+            "duration; to time them, trace their callees or their callers too",
+            pz_format_count(self->tallies.calls_left_filter).text);
     if (!recording->settings.has_branches)
         pz_pt_recording_warn(recording, "branches were not traced, so there are no calls");
     else if (!self->tallies.instructions)

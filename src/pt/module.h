@@ -11,6 +11,11 @@
 #include "base/error.h"
 #include "pt/x86.h"
 
+/** Takes the function and its file. */
+#define PZ_PT_IFUNC_ADVICE                                                                         \
+    "'%s' in %s is an IFUNC, which only chooses the code to run: record a caller to learn that "   \
+    "code's name"
+
 typedef struct pz_pt_module pz_pt_module;
 
 typedef struct pz_pt_function {
@@ -19,7 +24,9 @@ typedef struct pz_pt_function {
     uint64_t offset, size;        /* the size is 0 if no symbol names it */
     struct pz_pt_function *owner; /* itself, or NAME for the part NAME.cold */
     bool binds_lazily;
-    bool is_part; /* entered by jumps, as a piece of another: cold code, or a return thunk */
+    bool is_stub;  /* it only passes calls on: a PLT stub or a retpoline */
+    bool is_ifunc; /* as in pz_symbol; set by pz_pt_module_find() */
+    bool is_part;  /* entered by jumps, as a piece of another: cold code, or a return thunk */
     struct pz_pt_tally *tally; /* the importer's */
 } pz_pt_function;
 
@@ -80,7 +87,7 @@ pz_pt_function *pz_pt_module_function(pz_pt_module *module, uint64_t offset);
 /** A function that starts at `offset`, made up as MODULE+0xADDRESS if no symbol starts there. */
 pz_pt_function *pz_pt_module_entry(pz_pt_module *module, uint64_t offset);
 
-/** Appends each pz_pt_function of that name. */
+/** Appends each pz_pt_function that pz_symbols_find() gives. */
 void pz_pt_module_find(pz_pt_module *module, const char *name, GPtrArray *found);
 
 /** The file stays valid as long as the module. False with no debug information. */

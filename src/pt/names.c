@@ -159,6 +159,13 @@ pz_pt_function *pz_pt_module_function(pz_pt_module *module, uint64_t offset)
         function->is_part =
             strstr(symbol.name, ".cold") || g_str_has_suffix(symbol.name, "return_thunk");
         function->binds_lazily = g_str_equal(symbol.name, PZ_PT_LAZY_BINDING "@plt");
+        function->is_stub = g_str_has_suffix(symbol.name, "@plt") ||
+                            g_str_has_prefix(symbol.name, "__x86_indirect_thunk") ||
+                            g_str_has_prefix(symbol.name, "__llvm_retpoline");
+        if (symbol.is_ifunc) { /* or its one short call would pass for those of the real function */
+            g_autofree char *name = g_strconcat(symbol.name, " [IFUNC resolver]", NULL);
+            function->name = g_string_chunk_insert(names->texts, name);
+        }
         find_owner(function);
     }
     return function;
@@ -187,9 +194,11 @@ void pz_pt_module_find(pz_pt_module *module, const char *name, GPtrArray *found)
 
     find_symbols(load(module), name, symbols);
     for (guint i = 0; i < symbols->len; i++) {
-        if (!pz_pt_module_offset(module, g_array_index(symbols, pz_symbol, i).start, &offset))
+        const pz_symbol *symbol = &g_array_index(symbols, pz_symbol, i);
+        if (!pz_pt_module_offset(module, symbol->start, &offset))
             continue;
         pz_pt_function *function = pz_pt_module_entry(module, offset);
+        function->is_ifunc = symbol->is_ifunc;
         if (function->owner == function && !g_ptr_array_find(found, function, NULL))
             g_ptr_array_add(found, function);
     }

@@ -3,6 +3,7 @@
 #include "pt/paths.h"
 
 #include "counters/spelling.h"
+#include "symbols/symbols.h"
 
 static const pz_pt_insn *insn_at(const pz_pt_listing *listing, int index)
 {
@@ -68,9 +69,10 @@ static void find_parting(pz_pt_path_view *view, const pz_pt_usage *own, const pz
 
 /*
  * A backward branch may only come back from a block that was laid out of line. It closes a loop
- * if the head can be reached again without going below it.
+ * if the head can be reached again without going below it. Where a jump table leads is not known,
+ * so there the head must have run twice in a call.
  */
-static bool is_loop(const pz_pt_listing *listing, const pz_pt_usage *usage, int head)
+static bool is_loop(const pz_pt_listing *listing, const pz_pt_usage *usage, int head, bool repeats)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(int));
@@ -79,11 +81,12 @@ static bool is_loop(const pz_pt_listing *listing, const pz_pt_usage *usage, int 
     for (guint next = 0; next < waiting->len; next++) {
         const pz_pt_insn *insn = insn_at(listing, g_array_index(waiting, int, next));
         bool jumps = insn->branch == PZ_X86_JUMP || insn->branch == PZ_X86_CONDITIONAL;
-        bool goes_on = insn->branch != PZ_X86_JUMP && insn->branch != PZ_X86_RETURN;
+        bool goes_on = insn->branch != PZ_X86_JUMP && insn->branch != PZ_X86_JUMP_INDIRECT &&
+                       insn->branch != PZ_X86_RETURN;
         int ways[] = {jumps ? pz_pt_listing_find(listing, insn->target) : -1,
                       goes_on ? pz_pt_listing_find(listing, insn->address + insn->size) : -1};
 
-        if (insn->branch == PZ_X86_JUMP_INDIRECT || ways[0] == head)
+        if ((insn->branch == PZ_X86_JUMP_INDIRECT && repeats) || ways[0] == head)
             return true;
         for (int w = 0; w < 2; w++) {
             if (ways[w] > head && usage[ways[w]].runs &&
@@ -117,7 +120,7 @@ static void add_views(pz_pt_paths *paths, const pz_pt_listing *listing)
         for (guint i = 0; i < view.path->loops->len; i++) {
             const pz_pt_loop *loop = &g_array_index(view.path->loops, pz_pt_loop, i);
             int head = pz_pt_listing_find(listing, loop->address);
-            if (head >= 0 && loop->trips.max && is_loop(listing, own, head))
+            if (head >= 0 && loop->trips.max && is_loop(listing, own, head, loop->trips.max > 1))
                 g_array_append_vals(view.loops, loop, 1);
         }
         g_array_sort(view.loops, compare_loops);
@@ -129,15 +132,13 @@ static void add_views(pz_pt_paths *paths, const pz_pt_listing *listing)
     }
 }
 
-/* "parse" for parse(int) or for the clone parse.part.0, and "puts" for its other name _IO_puts. */
+/* "parse" for a variant such as parse(int), and "puts" for its other name _IO_puts. */
 static bool is_short_for(const char *typed, const char *known)
 {
-    size_t length = strlen(typed);
+    size_t prefix = strlen(known) - strlen(typed);
 
-    if (g_str_has_prefix(known, typed))
-        return known[length] == '(' || known[length] == '.';
-    return known[0] == '_' && g_str_has_suffix(known, typed) &&
-           known[strlen(known) - length - 1] == '_';
+    return pz_symbol_has_stem(known, typed) || (known[0] == '_' && g_str_has_suffix(known, typed) &&
+                                                prefix && known[prefix - 1] == '_');
 }
 
 static pz_status resolve_name(const pz_pt_profile *profile, const char *typed, const char **name,

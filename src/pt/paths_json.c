@@ -55,7 +55,7 @@ static void write_path(const pz_pt_profile *profile, const pz_pt_path_view *view
         write_spread(json, "cycles", &path->cycles);
     else
         pz_json_null(json, "cycles");
-    pz_json_id(json, "slowest_call", path->slowest_call);
+    pz_json_id(json, "slowest_call_id", path->slowest_call);
 
     pz_json_array(json, "callers");
     for (guint i = 0; i < path->callers->len; i++) {

@@ -3,6 +3,8 @@
 #include "pt/perf_command.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -73,10 +75,13 @@ static pz_status add_range(GString *filter, const char *action, const char *rang
     g_autofree char *found = g_file_test(file, G_FILE_TEST_IS_REGULAR) && strchr(file, '/')
                                  ? g_strdup(file)
                                  : g_find_program_in_path(file);
-    g_autofree char *path = g_canonicalize_filename(found ? found : file, NULL);
+    char path[PATH_MAX];
     g_autoptr(pz_pt_module) module = NULL;
     g_autoptr(GPtrArray) functions = g_ptr_array_new();
 
+    /* A decoder matches a filter to a mapping by its path, in which the kernel leaves no links. */
+    if (!realpath(found ? found : file, path))
+        return pz_fail_errno(err, "%s", file);
     if (strpbrk(path, " ,\t\n"))
         return pz_fail(err, PZ_ERR_ARGUMENT,
                        "%s: perf's filters cannot name a path with a space or a comma", path);
@@ -94,6 +99,8 @@ static pz_status add_range(GString *filter, const char *action, const char *rang
                        range);
     for (guint i = 0; i < functions->len; i++) {
         const pz_pt_function *function = functions->pdata[i];
+        if (function->is_ifunc)
+            return pz_fail(err, PZ_ERR_ARGUMENT, PZ_PT_IFUNC_ADVICE, range, path);
         if (functions->len == 1 && g_str_equal(function->name, range) && !strpbrk(range, "(: "))
             g_string_append_printf(filter, ",%s %s @ %s", action, range, path);
         else

@@ -26,7 +26,7 @@ typedef struct pz_pt_source_file {
     GPtrArray *lines; /* empty if the text was not to be had */
 } pz_pt_source_file;
 
-/** The figures are of complete calls; `own` ones leave callees out. */
+/** The figures are of the calls that have a path; `own` ones leave callees out. */
 typedef struct pz_pt_summary {
     const char *name, *module;
     uint64_t calls, incomplete_calls;

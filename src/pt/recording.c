@@ -217,6 +217,11 @@ pz_status pz_pt_recording_open(const char *path, const pz_pt_raw_clock *clock,
     g_autofree char *main_path = g_build_filename(path, is_directory ? "data" : NULL, NULL);
     GBytes *main = NULL;
 
+    if (is_directory && !g_file_test(main_path, G_FILE_TEST_EXISTS))
+        return pz_fail(
+            err, PZ_ERR_FORMAT,
+            "%s: a folder, but not one that perf recorded; name the perf.data, not its trace",
+            path);
     PZ_TRY(map_file(recording, main_path, &main, err));
     while (is_directory) {
         g_autofree char *other_path = g_strdup_printf("%s.%u", main_path, others->len);

@@ -74,8 +74,8 @@ void pz_pt_spool_label(pz_pt_spool *spool, uint64_t place, uint32_t path_index, 
 static const GString *note_for(player *self, uint16_t marks)
 {
     static const char *const words[PZ_PT_MARK_BITS] = {
-        "tail call", "handler",    "interrupted", "callees not traced", "began unseen",
-        "unwound",   "not traced", "trace lost",  "unfinished"};
+        "tail call",    "handler", "interrupted", "callees not traced", "return not traced",
+        "began unseen", "unwound", "not traced",  "trace lost",         "unfinished"};
 
     if (!self->notes[marks]) {
         GString *note = self->notes[marks] = g_string_new(NULL);
@@ -135,7 +135,8 @@ static void end_call(player *self, int64_t time, uint64_t instructions, uint64_t
     uint16_t flags = (call->marks & PZ_PT_MARKS_INCOMPLETE ? PZ_SPAN_INCOMPLETE : 0) |
                      (call->marks & PZ_PT_MARK_UNFINISHED ? PZ_SPAN_UNFINISHED : 0);
 
-    if (!flags && (cost > call->path->slowest_cost || !call->path->slowest_call)) {
+    if (!(call->marks & PZ_PT_MARKS_NO_PATH) &&
+        (cost > call->path->slowest_cost || !call->path->slowest_call)) {
         call->path->slowest_cost = cost;
         call->path->slowest_call = call->id;
     }

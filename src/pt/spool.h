@@ -20,13 +20,15 @@ enum {
     PZ_PT_MARK_HANDLER = 1 << 1,
     PZ_PT_MARK_INTERRUPTED = 1 << 2,
     PZ_PT_MARK_UNTRACED_CALLEES = 1 << 3,
-    PZ_PT_MARK_BEGAN_UNSEEN = 1 << 4,
-    PZ_PT_MARK_UNWOUND = 1 << 5,
-    PZ_PT_MARK_UNTRACED = 1 << 6,
-    PZ_PT_MARK_LOST = 1 << 7,
-    PZ_PT_MARK_UNFINISHED = 1 << 8,
-    PZ_PT_MARK_BITS = 9,
-    PZ_PT_MARKS_INCOMPLETE = (1 << PZ_PT_MARK_BITS) - PZ_PT_MARK_BEGAN_UNSEEN
+    PZ_PT_MARK_LEFT_FILTER = 1 << 4, /* its own code was all seen, but not its return */
+    PZ_PT_MARK_BEGAN_UNSEEN = 1 << 5,
+    PZ_PT_MARK_UNWOUND = 1 << 6,
+    PZ_PT_MARK_UNTRACED = 1 << 7,
+    PZ_PT_MARK_LOST = 1 << 8,
+    PZ_PT_MARK_UNFINISHED = 1 << 9,
+    PZ_PT_MARK_BITS = 10,
+    PZ_PT_MARKS_NO_PATH = (1 << PZ_PT_MARK_BITS) - PZ_PT_MARK_BEGAN_UNSEEN,
+    PZ_PT_MARKS_INCOMPLETE = PZ_PT_MARKS_NO_PATH | PZ_PT_MARK_LEFT_FILTER
 };
 
 typedef enum pz_pt_spooled {

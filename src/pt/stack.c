@@ -44,25 +44,41 @@ pz_pt_frame *pz_pt_stack_push(pz_pt_stack *stack, pz_pt_function *function, uint
     return &stack->frames[stack->depth++];
 }
 
+/* Of the frame that has just left the stack. A stub made no call of its own. */
+static pz_pt_function *find_caller(const pz_pt_stack *stack)
+{
+    const pz_pt_frame *frame = stack->frames + stack->depth;
+
+    while (frame > stack->frames && frame[-1].function->is_stub &&
+           frame->marks & PZ_PT_MARK_TAIL_CALL)
+        frame--;
+    return frame > stack->frames ? frame[-1].function : NULL;
+}
+
 static void close_top(pz_pt_stack *stack, uint16_t more_marks)
 {
     const pz_pt_frame *frame = &stack->frames[--stack->depth];
     uint16_t marks = frame->marks | more_marks;
     pz_pt_call call = {frame->function,
-                       stack->depth ? frame[-1].function : NULL,
+                       find_caller(stack),
                        stack->visits + frame->first_visit,
                        stack->visit_count - frame->first_visit,
                        stack->instructions - frame->start_instructions,
                        stack->cycles - frame->start_cycles};
     const pz_pt_path_tally *path;
 
-    if (marks & PZ_PT_MARKS_INCOMPLETE) {
+    if (marks & PZ_PT_MARKS_NO_PATH) {
         pz_pt_tally *tally = pz_pt_tally_of(stack->tallies, frame->function);
         tally->incomplete_calls++;
         path = tally->other;
     } else {
         path = pz_pt_tally_call(stack->tallies, &call);
     }
+    stack->tallies->calls_left_filter += (marks & PZ_PT_MARK_LEFT_FILTER) != 0;
+    /* What its counters leave out, its caller's do too. */
+    if (stack->depth &&
+        marks & (PZ_PT_MARK_UNTRACED | PZ_PT_MARK_UNTRACED_CALLEES | PZ_PT_MARK_LEFT_FILTER))
+        pz_pt_stack_top(stack)->marks |= PZ_PT_MARK_UNTRACED_CALLEES;
     pz_pt_spool_label(stack->spool, frame->label_place, path->index, marks);
     pz_pt_spool_add(stack->spool, PZ_PT_SPOOLED_END, stack->time, call.instructions, call.cycles);
 

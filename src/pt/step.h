@@ -23,7 +23,10 @@ typedef struct pz_pt_step_result {
     GPtrArray *warnings; /* sentences; for g_ptr_array_unref(), also after a failure */
 } pz_pt_step_result;
 
-/** Returns when the command and all its descendants have ended. */
+/**
+ * Returns when the command and all its descendants have ended. After SIGINT, SIGQUIT, SIGTERM or
+ * SIGHUP it waits only for the command, and the others go on unrecorded.
+ */
 pz_status pz_pt_step(const pz_pt_step_options *options, pz_pt_step_result *result, pz_error *err);
 
 #endif

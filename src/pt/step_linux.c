@@ -42,14 +42,21 @@ typedef struct stepper {
     pz_pt_step_result *result;
     pz_step_log *log;
     GHashTable *tasks; /* by tid */
-    bool has_started, warned_slow, warned_32_bit;
+    bool has_started, is_leaving, warned_slow, warned_32_bit;
 } stepper;
 
-static volatile sig_atomic_t command_pid;
+static volatile sig_atomic_t command_pid; /* 0 once it has ended */
+static volatile sig_atomic_t was_interrupted;
 
-static void pass_signal_on(int signal)
+/* The terminal sends its signals to the command too; the recording outlives it. */
+static void on_signal(int signal)
 {
-    kill(command_pid, signal);
+    int saved_errno = errno;
+
+    was_interrupted = true;
+    if (command_pid > 0 && (signal == SIGTERM || signal == SIGHUP))
+        kill(command_pid, signal);
+    errno = saved_errno;
 }
 
 static void warn_once(stepper *self, bool *warned, const char *text)
@@ -244,8 +251,40 @@ static void handle_exec(stepper *self, task *thread)
     start_program(self, thread);
 }
 
+/* A step or a debug register may have left a SIGTRAP, which would kill a thread that is let go. */
+static bool has_trap_waiting(pid_t tid)
+{
+    siginfo_t info;
+
+    for (struct __ptrace_peeksiginfo_args which = {.nr = 1};
+         ptrace(PTRACE_PEEKSIGINFO, tid, &which, &info) == 1; which.off++) {
+        if (info.si_signo == SIGTRAP && info.si_code > 0)
+            return true;
+    }
+    return false;
+}
+
+/* Each is let go when it has stopped. */
+static void start_leaving(stepper *self)
+{
+    GHashTableIter each;
+    task *thread;
+
+    self->is_leaving = true;
+    g_hash_table_iter_init(&each, self->tasks);
+    while (g_hash_table_iter_next(&each, NULL, (void **)&thread))
+        ptrace(PTRACE_INTERRUPT, thread->stream->tid, 0, 0);
+}
+
 static void resume(stepper *self, task *thread, int signal)
 {
+    if (self->is_leaving && !has_trap_waiting(thread->stream->tid)) {
+        disarm(thread);
+        ptrace(PTRACE_DETACH, thread->stream->tid, 0, signal);
+        thread->is_traced = false;
+        end_task(self, thread->stream->tid);
+        return;
+    }
     thread->is_stepping = thread->is_traced || (*self->options->functions && !arm(thread));
     if (thread->is_stepping)
         disarm(thread);
@@ -273,7 +312,7 @@ static void handle_stop(stepper *self, pid_t tid, int status)
         }
     }
 
-    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+    if (event == PTRACE_EVENT_STOP && signal != SIGTRAP && !self->is_leaving) {
         ptrace(PTRACE_LISTEN, tid, 0, 0); /* job control has stopped it */
         return;
     }
@@ -316,21 +355,23 @@ static pz_status start_command(stepper *self, int *failure_fd, pz_error *err)
 
 static void follow_command(stepper *self)
 {
-    /* The terminal sends its signals to the command too; the recording outlives it. */
     static const int signals[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
     struct sigaction saved[G_N_ELEMENTS(signals)];
     int status;
 
     for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
-        sigaction(signals[i], &(struct sigaction){.sa_handler = i < 2 ? SIG_IGN : pass_signal_on},
-                  &saved[i]);
+        sigaction(signals[i], &(struct sigaction){.sa_handler = on_signal}, &saved[i]);
     for (pid_t tid; (tid = waitpid(-1, &status, __WALL)) > 0 || errno == EINTR;) {
         if (tid > 0 && WIFSTOPPED(status))
             handle_stop(self, tid, status);
         else if (tid > 0)
             end_task(self, tid);
-        if (tid == command_pid && !WIFSTOPPED(status))
+        if (tid == command_pid && !WIFSTOPPED(status)) {
             self->result->wait_status = status;
+            command_pid = 0;
+        }
+        if (was_interrupted && !command_pid && !self->is_leaving)
+            start_leaving(self);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
         sigaction(signals[i], &saved[i], NULL);

@@ -4,7 +4,9 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "pt/code_finder.h"
@@ -20,8 +22,9 @@ struct pz_step_log {
     pz_perf_writer *writer;
     GHashTable *processes; /* by pid */
     GPtrArray *streams;
-    GHashTable *modules; /* by "INODE PATH"; NULL for what cannot be read */
-    GHashTable *found_functions;
+    GHashTable *modules;         /* by "INODE PATH"; NULL for what cannot be read */
+    GHashTable *found_functions; /* of the names that were chosen */
+    GHashTable *refused_ifuncs;  /* pz_pt_function */
     int32_t stream_count;
     uint64_t order;
     int vdso_fd;
@@ -55,6 +58,7 @@ pz_status pz_step_log_open(const pz_pt_step_options *options, pz_pt_step_result 
         g_ptr_array_new(),
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)pz_pt_module_free),
         g_hash_table_new(NULL, NULL),
+        g_hash_table_new(NULL, NULL),
         .vdso_fd = -1};
     return PZ_OK;
 }
@@ -74,6 +78,7 @@ pz_status pz_step_log_close(pz_step_log *log, pz_error *err)
     g_ptr_array_unref(log->streams);
     g_hash_table_unref(log->modules);
     g_hash_table_unref(log->found_functions);
+    g_hash_table_unref(log->refused_ifuncs);
     if (log->vdso_fd >= 0)
         close(log->vdso_fd);
     g_free(log);
@@ -147,36 +152,59 @@ static pz_pt_module *open_module(pz_step_log *log, const char *path, uint64_t in
     return module;
 }
 
-static guint find_in_mapping(pz_pt_module *module, const pz_pt_side *map, const char *name,
-                             GArray *addresses)
+/* 0 if the function is in another mapping of its module. */
+static uint64_t address_in(const pz_pt_side *map, const pz_pt_function *function)
+{
+    uint64_t within = function->offset - map->file_offset;
+
+    return within < map->size ? map->address + within : 0;
+}
+
+/* `chosen` is NAME, or NAME@FILE with the file's path or its name alone. */
+static void find_chosen(pz_pt_module *module, const char *chosen, GPtrArray *found)
+{
+    const char *at = strrchr(chosen, '@');
+    g_autofree char *name = at ? g_strndup(chosen, at - chosen) : g_strdup(chosen);
+    char path[PATH_MAX];
+
+    if (!at || g_str_equal(at + 1, module->name) ||
+        (realpath(at + 1, path) && g_str_equal(path, module->path)))
+        pz_pt_module_find(module, name, found);
+}
+
+static void add_entries(pz_step_log *log, pz_step_process *process, pz_pt_module *module,
+                        const pz_pt_side *map, char *chosen)
 {
     g_autoptr(GPtrArray) found = g_ptr_array_new();
-    guint before = addresses->len;
 
-    pz_pt_module_find(module, name, found);
+    find_chosen(module, chosen, found);
     for (guint i = 0; i < found->len; i++) {
-        uint64_t within = ((pz_pt_function *)found->pdata[i])->offset - map->file_offset;
-        if (within < map->size)
-            g_array_append_vals(addresses, &(uint64_t){map->address + within}, 1);
+        const pz_pt_function *function = found->pdata[i];
+        uint64_t address = address_in(map, function);
+        if (!address)
+            continue;
+        g_hash_table_add(log->found_functions, chosen);
+        if (!function->is_ifunc) {
+            g_array_append_val(process->entries, address);
+            process->generation++;
+        } else if (g_hash_table_add(log->refused_ifuncs, (void *)function)) {
+            g_ptr_array_add(log->result->warnings,
+                            g_strdup_printf(PZ_PT_IFUNC_ADVICE, chosen, module->name));
+        }
     }
-    return addresses->len - before;
 }
 
 static void find_entries(pz_step_log *log, pz_step_process *process, pz_pt_module *module,
                          const pz_pt_side *map)
 {
-    g_autoptr(GArray) hooks = g_array_new(false, false, sizeof(uint64_t));
+    g_autoptr(GPtrArray) hooks = g_ptr_array_new();
 
-    for (char *const *name = log->options->functions; *name; name++) {
-        if (find_in_mapping(module, map, *name, process->entries)) {
-            g_hash_table_add(log->found_functions, *name);
-            process->generation++;
-        }
-    }
-    if (!process->loader_hook && find_in_mapping(module, map, "_dl_debug_state", hooks)) {
-        process->loader_hook = g_array_index(hooks, uint64_t, 0);
+    for (char *const *chosen = log->options->functions; *chosen; chosen++)
+        add_entries(log, process, module, map, *chosen);
+    if (!process->loader_hook)
+        pz_pt_module_find(module, "_dl_debug_state", hooks);
+    if (hooks->len && (process->loader_hook = address_in(map, hooks->pdata[0])))
         process->generation++;
-    }
 }
 
 static bool has_code_at(const pz_step_process *process, uint64_t ip)

@@ -66,6 +66,7 @@ typedef struct pz_pt_tallies {
     GPtrArray *used_slots; /* of the routes */
     uint64_t visit_count, route_words;
     uint64_t instructions, cycles; /* of everything, incomplete calls included */
+    uint64_t calls_left_filter;    /* by a tail call, so that their return was not seen */
     pz_pt_function unknown;        /* what is called where there is no code */
 } pz_pt_tallies;
 
@@ -82,7 +83,7 @@ typedef struct pz_pt_call {
     uint64_t instructions, cycles;
 } pz_pt_call;
 
-/** Counts a complete call, and gives its path. */
+/** Counts a call whose own code was all seen, and gives its path. */
 pz_pt_path_tally *pz_pt_tally_call(pz_pt_tallies *tallies, const pz_pt_call *call);
 
 /** Sorts each function's paths and numbers them. Functions of one name share the numbers. */

@@ -121,7 +121,7 @@ static void follow_tail_call(pz_pt_stack *stack, const pz_pt_event *event)
 
     /* Out of an address filter, never to be seen returning. */
     if (event->detail && !stack->frames[base].return_ip) {
-        pz_pt_stack_close_to(stack, base, PZ_PT_MARK_UNTRACED_CALLEES);
+        pz_pt_stack_close_to(stack, base, PZ_PT_MARK_LEFT_FILTER);
         return;
     }
 
@@ -181,6 +181,15 @@ void pz_pt_follow_return(pz_pt_stack *stack, const pz_pt_event *event)
     }
 }
 
+/* Calls that only jumped on to the one outside the filter were seen from start to end. */
+static void return_unseen(pz_pt_stack *stack, uint32_t returned)
+{
+    bool is_one_chain = chain_base(stack, stack->depth - 1) == returned;
+
+    pz_pt_stack_close_to(stack, stack->depth - 1, PZ_PT_MARK_UNTRACED);
+    pz_pt_stack_close_to(stack, returned, is_one_chain ? 0 : PZ_PT_MARK_UNTRACED);
+}
+
 /* The thread shows up at `ip` after time in code that was not traced. */
 static void reappear(pz_pt_stack *stack, uint64_t ip, const pz_pt_block *block)
 {
@@ -192,9 +201,7 @@ static void reappear(pz_pt_stack *stack, uint64_t ip, const pz_pt_block *block)
 
     int returned = find_return(stack, ip);
     if (returned != NOT_FOUND && !(block && is_entry(block))) {
-        pz_pt_stack_close_to(stack, returned, PZ_PT_MARK_UNTRACED);
-        if (stack->depth)
-            pz_pt_stack_top(stack)->marks |= PZ_PT_MARK_UNTRACED_CALLEES;
+        return_unseen(stack, returned);
     } else if (block && resume_ip && stack->depth && (is_entry(block) || !block->function)) {
         start_handler(stack, block, resume_ip);
     } else if (block && is_entry(block)) {

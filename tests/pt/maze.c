@@ -21,6 +21,12 @@ FUNCTION(atomic, "xbegin atomic_fallback; atomic_in: nop; atomic_end: xend; atom
 FUNCTION(retpoline, "call 1f; int3; 1: mov %rax, (%rsp); ret");
 FUNCTION(ping, "test %edi, %edi; jz 1f; jmp pong; 1: ret");
 FUNCTION(pong, "jmp ping");
+FUNCTION(caller, "call hops; caller_back: ret");
+FUNCTION(hops, "nop; jmp work");
+FUNCTION(root, "call caller; root_back: ret");
+
+/* It jumps back to its jump table, whether or not that makes a loop. */
+FUNCTION(picks, "jmp 2f; 1: jmp *%rax; 2: jmp 1b; picks_end: ret; picks_again: jmp 1b");
 FUNCTION(spins, "jmp spins");
 FUNCTION(enters_guest, "vmresume; guest_exit: ret");
 FUNCTION(on_interrupt, "nop; nop; iretq");

@@ -99,6 +99,38 @@ FUNCTION(void *worker(void *calls))
     return NULL;
 }
 
+/* As a compiler names a function that it has specialised. */
+__attribute__((noinline)) void cloned(int n) __asm__("cloned.isra.0");
+void cloned(int n)
+{
+    sink += n;
+}
+
+static void (*choose(void))(int)
+{
+    return leaf;
+}
+
+void chosen(int n) __attribute__((ifunc("choose")));
+
+FUNCTION(void waits(void))
+{
+    char byte;
+
+    sink += (int)write(STDOUT_FILENO, "waiting\n", 8);
+    sink += (int)read(STDIN_FILENO, &byte, 1);
+}
+
+/* The child outlasts its parent, until its input ends. */
+static void linger(void)
+{
+    if (fork() != 0)
+        pause();
+    waits();
+    work(1);
+    sink += (int)write(STDOUT_FILENO, "unharmed\n", 9);
+}
+
 static void threads(void)
 {
     static int calls[] = {10, 20, 30};
@@ -159,6 +191,11 @@ int main(int argc, char **argv)
         execl(argv[0], argv[0], "work", NULL);
     } else if (strcmp(scene, "work") == 0) {
         worker(&(int){200});
+    } else if (strcmp(scene, "names") == 0) {
+        cloned(argc);
+        chosen(argc);
+    } else if (strcmp(scene, "linger") == 0) {
+        linger();
     } else if (strcmp(scene, "crash") == 0) {
         work(1);
         raise(SIGKILL);

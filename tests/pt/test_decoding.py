@@ -101,9 +101,21 @@ class Filters(Case):
             START + "pge @outer; pgd @work; pge @outer_back; pgd @start_again; " * 2,
             filters=self.only("outer", "work")))
 
-    def test_a_tail_call_out_of_the_filter_does_not_pile_up(self):
-        file = self.script(START + "pge @pong; pgd @ping; " * 3)
-        self.assertEqual(outline(self.calls(file)), ["pong (callees not traced)"] * 3)
+    def test_a_tail_call_out_of_the_filter_leaves_a_path_but_no_duration(self):
+        file = self.script(START + "pge @hops; pgd @work; " * 3)
+        self.assertEqual(outline(self.calls(file)), ["hops? (return not traced)"] * 3)
+        self.assertIn("no known duration", self.notices)
+        (path,) = self.perfzone_json("pt", "paths", "calls.pz", "--function", "hops")["paths"]
+        self.assertEqual((path["calls"], path["instructions"]["max"]), (3, 2))
+        self.assertNotEqual(path["slowest_call_id"], "0")
+
+    def test_a_tail_call_out_of_the_filter_is_timed_if_its_caller_is_traced(self):
+        calls = self.calls(self.script(START + "pge @root; pgd @work; tsc 9000; pge @caller_back; "
+                                       "tnt T; pgd 0"))
+        self.assertEqual(outline(calls), [
+            "root (callees not traced)", ".caller (callees not traced)",
+            "..hops (callees not traced)", "...work? (tail call, not traced)"])
+        self.assertEqual(calls[2]["duration_ns"], 1000)
 
 
 class ControlFlow(Case):
@@ -119,6 +131,13 @@ class ControlFlow(Case):
     def test_endless_tail_calls_do_not_deepen_the_stack(self):
         calls = self.calls(self.script(START + "pge @ping; " + "tnt NNNNN; " * 40 + "tnt T; pgd 0"))
         self.assertEqual((len(calls), max(call["depth"] for call in calls)), (401, 2))
+
+    def test_a_jump_back_to_a_jump_table_is_a_loop_only_if_it_comes_round(self):
+        self.calls(self.script(START + "pge @picks; tip @picks_end; pgd 0; " * 2
+                               + "pge @picks; tip @picks_again; tip @picks_end; pgd 0"))
+        paths = self.perfzone_json("pt", "paths", "calls.pz", "--function", "picks")["paths"]
+        self.assertEqual([[loop["trips"]["max"] for loop in path["loops"]] for path in paths],
+                         [[], [2]])
 
     def test_a_retpoline_is_a_tail_call(self):
         file = self.script(START + "pge @through; tip @retpoline; tip @work; tnt TN; "
@@ -154,9 +173,9 @@ class Routes(Case, servers.Case):
         slow = server.api(f"{base}/paths", name="work")["paths"][1]
         self.assertEqual((slow["parts_at"]["address"], slow["parts_at"]["taken"]),
                          (hex(labels()["work_branch"]), False))
-        listing = server.api(f"{base}/disassembly", call=slow["slowest_call"])["instructions"]
+        listing = server.api(f"{base}/disassembly", call=slow["slowest_call_id"])["instructions"]
         self.assertEqual([insn["runs"] for insn in listing], [1] * 8 + [2] * 3 + [1])
-        server.api(f"{base}/disassembly", call=int(slow["slowest_call"]) + 1, status=404)
+        server.api(f"{base}/disassembly", call=int(slow["slowest_call_id"]) + 1, status=404)
         server.api(f"{base}/paths", name="absent", status=404)
         server.api(f"{base}/paths", status=400)
 

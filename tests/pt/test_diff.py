@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: MIT
 """`diff` on two Intel PT traces names the instructions that changed, and why."""
 
+import os
+import shutil
+import time
+
 import harness
 from pt_case import Case
 
@@ -83,6 +87,26 @@ class Diff(Case):
         self.assertLessEqual({("added", "if (n == 7)", "new source")},
                              {(row["change"], row["source"], row["label"]) for row in rows})
         self.assertIn("line numbers alone", self.perfzone("diff", "before.pz", "after.pz").stdout)
+
+    def test_source_that_was_edited_between_build_and_recording_is_left_out(self):
+        self.build("first")
+        (self.dir / "app.c").write_text(SOURCE % NEW_CHECK)
+        for name, age in (("app", 20), ("app.c", 10)):
+            os.utime(self.dir / name, (time.time() - age,) * 2)
+        shutil.rmtree(self.dir / "cache")
+        self.trace("second", "store", "./app")
+        (self.dir / "app").unlink()
+        self.perfzone("import", "second.data")
+        listing = self.perfzone_json("pt", "paths", "second.pz", "--function", "store",
+                                     "--path", "1")
+        self.assertEqual({insn["source"] for insn in listing["instructions"]}, {None})
+
+    def test_a_table_that_is_cut_short_keeps_the_dearest_changes(self):
+        self.build("before")
+        self.build("after", '    if (__builtin_expect(n == 7, 1))\n        __asm__('
+                   '"cld; cld; cld; cld; cld");\n    __asm__("stc");\n')
+        table = self.perfzone("diff", "before.pz", "after.pz", "--limit", "1").stdout
+        self.assertRegex(table, r"(?s)stc .*more; --limit 0")
 
     def test_what_clang_inserts_with_no_line_is_the_compilers(self):
         self.need_tool("clang")

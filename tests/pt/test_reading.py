@@ -108,7 +108,9 @@ class Damage(Case):
 
     def test_other_files_are_refused_by_name(self):
         self.save(b"hello\n", "notes.txt")
-        for name, words in (("notes.txt", "neither a perf.data"), ("absent", "No such file")):
+        (self.dir / "trace.pz").mkdir()
+        for name, words in (("notes.txt", "neither a perf.data"), ("absent", "No such file"),
+                            ("trace.pz", "name the perf.data")):
             self.assertRegex(self.perfzone("pt", "packets", name, status=1).stderr,
                              f"{name}.*{words}")
 

@@ -7,7 +7,7 @@ import shlex
 import harness
 from pt_case import Case
 
-SUBJECT = harness.program("pt_subject")
+SUBJECT = harness.program("pt_subject").resolve()
 TERMS = {"pt": "0", "cyc": "1", "pwr_evt": "4", "fup_on_ptw": "5", "mtc": "9", "tsc": "10",
          "noretcomp": "11", "ptw": "12", "branch": "13", "mtc_period": "14-17",
          "cyc_thresh": "19-22", "psb_period": "24-27"}
@@ -60,15 +60,19 @@ class Settings(Case):
                 ("broadwell", ["--function", "work"], "this CPU has 0"),
                 ("sparse", ["--function", "work", "--stop-at", "leaf"], "takes 2 address filters"),
                 ("skylake", ["--function", "wrok"], "no function 'wrok'"),
+                ("skylake", ["--function", "chosen"], "is an IFUNC"),
                 ("skylake", ["--function", "work", "-a"], "not system-wide")):
             self.assertIn(complaint, self.plan(name, *words, status=125))
 
     def test_filters(self):
-        thrower = harness.program("pt_thrower")
+        thrower = harness.program("pt_thrower").resolve()
+        (self.dir / "link").symlink_to(thrower)
         for words, expected in (
                 (["--function", "work", "--stop-at", "leaf"],
                  f"filter work @ {SUBJECT},tracestop leaf @ {SUBJECT}"),
                 (["--binary", thrower], rf"filter \* @ {thrower}"),
+                (["--binary", "./link"], rf"filter \* @ {thrower}"),
+                (["--function", "cloned"], rf"filter 0x\w+ / 0x\w+ @ {SUBJECT}"),
                 (["--function", f"game::deep@{thrower}"], rf"filter 0x\w+ / 0x\w+ @ {thrower}"),
                 (["--kernel", "--function", "schedule"], "filter schedule")):
             self.assertRegex(self.value(self.plan("skylake", *words), "--filter"), f"^{expected}$")

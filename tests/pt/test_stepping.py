@@ -5,6 +5,7 @@ import collections
 import re
 import shutil
 import signal
+import subprocess
 
 import harness
 from pt_case import Case, outline
@@ -44,6 +45,8 @@ class Stepping(Case):
         self.assertEqual([call["name"].lstrip("_").replace("GI_", "") for call in calls[stub:]
                           if call["depth"] == 2][-1], "getppid")
         self.assertTrue(all(call["complete"] and call["cycles"] is None for call in calls))
+        (path,) = self.perfzone_json("pt", "paths", "calls.pz", "--function", "getppid")["paths"]
+        self.assertEqual(path["callers"], [{"name": "library", "calls": 1}])
 
     def test_longjmp_and_a_tail_call(self):
         self.step(["jumps"], SUBJECT, "jumps")
@@ -93,6 +96,29 @@ class Stepping(Case):
     def test_fork_and_exec(self):
         self.assertIn("in 402 calls", self.step(["work"], SUBJECT, "family"))
 
+    def test_a_function_is_found_as_its_clone_and_in_the_file_that_is_named(self):
+        for name in ("cloned", "cloned@pt_subject", f"cloned@{SUBJECT}"):
+            self.assertIn("in 1 call\n", self.step([name], SUBJECT, "names"))
+        self.assertIn("in 0 calls", self.step(["cloned@libc.so.6"], SUBJECT, "names"))
+
+    def test_an_ifuncs_resolver_is_not_passed_off_as_the_function(self):
+        self.assertRegex(self.step(["chosen"], SUBJECT, "names"), "(?s)is an IFUNC.*in 0 calls")
+        self.step(["choose"], SUBJECT, "names")
+        self.assertEqual(outline(self.calls("perf.data")), ["chosen [IFUNC resolver]"])
+
+    def test_after_a_signal_the_processes_that_are_left_go_on_unrecorded(self):
+        for function in ("waits", "work"):  # one is being stepped, the other is watched for
+            recorder = self.start_command(
+                harness.PERFZONE, "pt", "record", "--step", "--no-cache", "--function", function,
+                "-o", f"{function}.data", "--", SUBJECT, "linger", stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+            self.assertEqual(recorder.stdout.readline(), "waiting\n")
+            recorder.terminate()
+            self.assertEqual(recorder.wait(harness.PATIENCE_SECONDS), 128 + signal.SIGTERM)
+            recorder.stdin.close()
+            self.assertEqual(recorder.stdout.read(), "unharmed\n")
+        self.assertRegex(outline(self.calls("waits.data"))[0], r"waits\? .*unfinished")
+
     def test_code_outlives_a_rebuild(self):
         shutil.copy(SUBJECT, self.dir / "app")
         self.step(["jumps"], "./app", "jumps")
@@ -111,7 +137,8 @@ class Stepping(Case):
     def test_paths_and_why(self):
         self.step(["work"], SUBJECT, "work")
         self.perfzone("import", "perf.data", "-o", "work.pz")
-        common, slow = self.perfzone_json("pt", "paths", "work.pz", "--function", "work")["paths"]
+        common, slow = self.perfzone_json("pt", "paths", "work.pz", "--function", "work",
+                                          "--limit", "0")["paths"]
         self.assertEqual((common["calls"], slow["calls"], common["parts_at"]), (180, 20, None))
         self.assertEqual(slow["parts_at"]["source"], "if (n % 10 == 9) {")
         self.assertEqual([(loop["trips"]["min"], loop["trips"]["max"]) for loop in common["loops"]],

@@ -21,7 +21,7 @@ export interface Path {
   calls: number;
   instructions: Spread;
   cycles: Spread | null;
-  slowest_call: string;
+  slowest_call_id: string;
   callers: { name: string; calls: number }[];
   loops: (Place & { trips: Spread })[];
   parts_at: (Place & { taken: boolean | null }) | null;

@@ -41,7 +41,7 @@ function Parting({ at }: { at: Path['parts_at'] }) {
 }
 
 function toCode(path: Path): Change {
-  return { page: 'code', call: path.slowest_call, view: null, follow: null };
+  return { page: 'code', call: path.slowest_call_id, view: null, follow: null };
 }
 
 function columnsFor(paths: Path[]): Column<Path>[] {
