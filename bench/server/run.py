@@ -3,7 +3,8 @@
 """The server under many programs, with a huge trace, and over 90 days.
 
 By default the traces have 10 and 100 million zones; with --long, 100 million and a billion, which
-takes about 5 GB in TMPDIR. Name parts (crowd, huge, months) to run only those.
+takes about 5 GB in TMPDIR. Name parts (crowd, huge, months) to run only those. With --equal, the
+crowd's programs run at the server's own priority.
 """
 
 import contextlib
@@ -27,6 +28,7 @@ streams = importlib.import_module("streams")
 
 BIN = Path(os.environ["PZ_BUILD_DIR"]) / "bin"
 LONG, QUICK = "--long" in sys.argv, "--quick" in sys.argv
+CROWD_NICENESS = 0 if "--equal" in sys.argv else 15
 DAY = 86400 * 10**9
 STALL_NS = 20_000_000
 
@@ -124,7 +126,7 @@ def crowd(folder: Path) -> None:
         probed = server.sessions()[0]["id"]
         quiet = [visible_ms(server, probe, probed) for _ in range(40)]
         # They stand for programs on other machines, so they take only what the server leaves.
-        programs = [Program(programs_running, server.output, 15) for _ in range(count)]
+        programs = [Program(programs_running, server.output, CROWD_NICENESS) for _ in range(count)]
         for program in programs:
             program.do("wait")
         sessions = [each["id"] for each in server.sessions() if each["id"] != probed]
