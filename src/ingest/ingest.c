@@ -30,6 +30,7 @@ pz_status pz_ingest_open(pz_writer *writer, const pz_ingest_options *options, pz
     ingest->ledgers[PZ_LEDGER_STREAMS].transient_bytes = sizeof(pz_stream_parts);
     ingest->ledgers[PZ_LEDGER_STREAMS].release = pz_stream_release;
 
+    pz_ingest_index_old_tracks(ingest);
     PZ_TRY(pz_journal_load(ingest, err));
     ingest->account.saving = ingest->options.resumable;
     ingest->facts =
@@ -48,6 +49,7 @@ void pz_ingest_free(pz_ingest *ingest)
     pz_modules_close_files(ingest);
     for (size_t i = 0; i < PZ_TRACE_LEDGERS; i++)
         pz_ledger_clear(&ingest->ledgers[i]);
+    g_hash_table_unref(ingest->old_tracks);
     g_free(ingest->symbol_store);
     g_free(ingest);
 }
@@ -74,18 +76,6 @@ pz_ingest_totals pz_ingest_count(const pz_ingest *ingest)
     return totals;
 }
 
-static pz_stream *begin_stream(pz_ingest *ingest, uint64_t id)
-{
-    pz_ledger *streams = &ingest->ledgers[PZ_LEDGER_STREAMS];
-    if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX || !pz_ingest_has_room(ingest))
-        return NULL;
-    pz_stream *stream = pz_ledger_put(streams, PZ_KEY(0, id), sizeof *stream);
-    pz_stream_equip(ingest, stream);
-    stream->paused_since = stream->damaged_since = -1;
-    ingest->facts->totals.streams++;
-    return stream;
-}
-
 static void end_stream(pz_stream *stream)
 {
     pz_ingest *ingest = stream->parts.ingest;
@@ -103,6 +93,41 @@ static void end_stream(pz_stream *stream)
                                    pz_ledger_key_of(stream), sizeof *next);
     *next = stream->next_sequence;
     pz_ledger_remove(&ingest->ledgers[PZ_LEDGER_STREAMS], stream);
+}
+
+static void cut_stream(pz_stream *stream)
+{
+    stream->parts.ingest->facts->totals.cut_streams++;
+    end_stream(stream);
+}
+
+/* A process that is killed or calls _exit never ends its stream, and must not keep others out. */
+static void cut_most_silent_stream(pz_ingest *ingest)
+{
+    g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    pz_stream *most_silent = streams->pdata[0];
+    int64_t now = 0;
+    for (guint i = 0; i < streams->len; i++) {
+        pz_stream *stream = streams->pdata[i];
+        now = MAX(now, stream->latest);
+        most_silent = stream->latest < most_silent->latest ? stream : most_silent;
+    }
+    if (now - most_silent->latest >= PZ_INGEST_SILENCE_SECONDS * INT64_C(1000000000))
+        cut_stream(most_silent);
+}
+
+static pz_stream *begin_stream(pz_ingest *ingest, uint64_t id)
+{
+    pz_ledger *streams = &ingest->ledgers[PZ_LEDGER_STREAMS];
+    if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX)
+        cut_most_silent_stream(ingest);
+    if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX || !pz_ingest_has_room(ingest))
+        return NULL;
+    pz_stream *stream = pz_ledger_put(streams, PZ_KEY(0, id), sizeof *stream);
+    pz_stream_equip(ingest, stream);
+    stream->paused_since = stream->damaged_since = -1;
+    ingest->facts->totals.streams++;
+    return stream;
 }
 
 static bool apply_records(pz_stream *stream, pz_bytes payload)
@@ -150,12 +175,6 @@ pz_status pz_ingest_feed(pz_ingest *ingest, uint64_t id, uint64_t sequence, pz_b
                : pz_fail(err, PZ_ERR_FORMAT, "frame %" PRIu64 " has a malformed record", sequence);
 }
 
-static void cut_stream(pz_stream *stream)
-{
-    stream->parts.ingest->facts->totals.cut_streams++;
-    end_stream(stream);
-}
-
 void pz_ingest_end_stream(pz_ingest *ingest, uint64_t stream)
 {
     pz_stream *open = find_stream(ingest, stream);
@@ -170,6 +189,13 @@ pz_status pz_ingest_finish(pz_ingest *ingest, pz_error *err)
         cut_stream(streams->pdata[i]);
     pz_modules_close_files(ingest);
     return pz_writer_finish(ingest->writer, err);
+}
+
+pz_status pz_ingest_finish_for_now(pz_ingest *ingest, pz_error *err)
+{
+    pz_writer_set_state(ingest->writer, PZ_TRACE_LOST);
+    PZ_TRY(pz_writer_set_resume_point(ingest->writer, err));
+    return pz_ingest_finish(ingest, err);
 }
 
 void pz_ingest_symbols_arrived(pz_ingest *ingest, pz_bytes build_id)

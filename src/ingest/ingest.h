@@ -15,7 +15,8 @@
 
 /* Limits. What passes one is counted as lost, and the trace has a notice that says why. */
 enum {
-    PZ_INGEST_STREAMS_MAX = 4096,     /* that have not ended; another is refused */
+    PZ_INGEST_STREAMS_MAX = 4096,     /* that have not ended; another is refused, unless... */
+    PZ_INGEST_SILENCE_SECONDS = 10,   /* ...one has been silent this long, and is ended */
     PZ_INGEST_THREADS_MAX = 65536,    /* alive in one process */
     PZ_INGEST_SITES_MAX = 1 << 20,    /* in one process */
     PZ_INGEST_STACKS_MAX = 1 << 18,   /* different ones, in one process; later ones are left out */
@@ -85,6 +86,12 @@ void pz_ingest_end_stream(pz_ingest *ingest, uint64_t stream);
 
 /** Ends every stream, then calls pz_writer_finish(). */
 pz_status pz_ingest_finish(pz_ingest *ingest, pz_error *err);
+
+/**
+ * The same, for streams that may yet go on: the trace is left lost, with all that never ended in
+ * it, and a resume takes that ending back. Needs `resumable`.
+ */
+pz_status pz_ingest_finish_for_now(pz_ingest *ingest, pz_error *err);
 
 /** The symbol store has a new file: names what was waiting for it. Opening does this too. */
 void pz_ingest_symbols_arrived(pz_ingest *ingest, pz_bytes build_id);

@@ -74,7 +74,6 @@ static pz_track *track_for(pz_stream *stream, pz_thread *thread, const pz_lock_c
     pz_thread gone = {0};
     const pz_catalog *catalog = pz_stream_catalog(stream);
     gone.tracks[PZ_KIND_ZONE] = claim->owner.thread_track;
-    gone.tracks[kind] = pz_catalog_thread_track(catalog, claim->owner.thread_track, kind);
     gone.tid = (uint64_t)pz_catalog_track(catalog, claim->owner.thread_track)->tid;
     return pz_thread_track(stream, &gone, kind);
 }

@@ -186,7 +186,7 @@ static const pz_site_info *define_place(pz_stream *stream, const pz_stream_site 
     return pz_ingest_define_site(stream->parts.ingest, &info);
 }
 
-const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name)
+static const pz_site_info *define_pool(pz_stream *stream, const char *name)
 {
     static const pz_parameter parameters[] = {
         {"size", PZ_VALUE_UINT}, {"address", PZ_VALUE_POINTER}, {"thread", PZ_VALUE_TRACK},
@@ -211,7 +211,7 @@ static const pz_site_info *define(pz_stream *stream, const pz_stream_site *site,
     case PZ_USE_FRAME:
         return pz_ingest_define_site(stream->parts.ingest, &frame);
     case PZ_USE_POOL:
-        return pz_sites_define_pool(stream, site->id ? site->texts : "");
+        return define_pool(stream, site->id ? site->texts : "");
     default:
         return define_place(stream, site, use, with_values);
     }

@@ -48,9 +48,6 @@ pz_stream_site *pz_sites_need(pz_stream *stream, uint32_t id);
 const pz_site_info *pz_stream_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
                                           bool with_values);
 
-/** The site of the pool with that name. */
-const pz_site_info *pz_sites_define_pool(pz_stream *stream, const char *name);
-
 /** Turns the lengths among `values` into strings. False if `strings` is too short. */
 bool pz_site_read_strings(const pz_stream_site *site, pz_bytes strings, pz_value *values);
 

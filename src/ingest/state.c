@@ -38,13 +38,33 @@ void pz_stream_release(void *stream)
     g_array_unref(parts->unmerged);
 }
 
+static char *track_key(const pz_track_info *track)
+{
+    return g_strdup_printf("%d %u %s/%s", (int)track->kind, track->process, track->group,
+                           track->name);
+}
+
+void pz_ingest_index_old_tracks(pz_ingest *ingest)
+{
+    const pz_catalog *catalog = pz_writer_catalog(ingest->writer);
+    ingest->old_tracks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++) {
+        const pz_track_info *track = pz_catalog_track(catalog, id);
+        if (!track->thread)
+            g_hash_table_insert(ingest->old_tracks, track_key(track), GUINT_TO_POINTER(id));
+    }
+}
+
 pz_track *pz_stream_track(pz_stream *stream, uint32_t *id, pz_kind kind, const char *name,
                           const char *group)
 {
     if (*id == 0) {
         pz_track_info info = {
             .kind = kind, .process = stream->process, .name = name, .group = group};
-        *id = pz_writer_define_track(pz_stream_writer(stream), &info);
+        g_autofree char *key = track_key(&info);
+        *id = GPOINTER_TO_UINT(g_hash_table_lookup(stream->parts.ingest->old_tracks, key));
+        if (*id == 0)
+            *id = pz_writer_define_track(pz_stream_writer(stream), &info);
     }
     return pz_writer_track(pz_stream_writer(stream), *id);
 }

@@ -64,7 +64,8 @@ struct pz_ingest {
     pz_ledger_account account;
     pz_ledger ledgers[PZ_TRACE_LEDGERS];
     pz_ingest_facts *facts;
-    GHashTable *symbols; /* of modules.c */
+    GHashTable *symbols;    /* of modules.c */
+    GHashTable *old_tracks; /* of state.c */
 };
 
 typedef struct pz_zone_sites pz_zone_sites;
@@ -131,6 +132,9 @@ void pz_stream_equip(pz_ingest *ingest, pz_stream *stream);
 
 /** The ledger's `release` for streams. */
 void pz_stream_release(void *stream);
+
+/** After a resume: a provisional ending may have defined tracks that no ledger knows. */
+void pz_ingest_index_old_tracks(pz_ingest *ingest);
 
 /** The process's track with no thread, defined on first use. Its id is kept in `*id`. */
 pz_track *pz_stream_track(pz_stream *stream, uint32_t *id, pz_kind kind, const char *name,

@@ -260,6 +260,9 @@ void pz_thread_release(void *thread)
 
 pz_track *pz_thread_track(pz_stream *stream, pz_thread *thread, pz_kind kind)
 {
+    if (thread->tracks[kind] == 0)
+        thread->tracks[kind] =
+            pz_catalog_thread_track(pz_stream_catalog(stream), thread->tracks[PZ_KIND_ZONE], kind);
     if (thread->tracks[kind] == 0) {
         pz_track_info info = {.kind = kind,
                               .process = stream->process,

@@ -144,7 +144,7 @@ pz_status pz_memory_query(pz_trace *trace, const pz_selection *zones, pz_memory_
                               .zones = g_ptr_array_new_with_free_func(g_free),
                               .stacks = g_ptr_array_new_with_free_func(g_free),
                               .resident = g_array_new(false, false, sizeof(pz_plot_summary)),
-                              .final = pz_trace_describe(trace)->state == PZ_TRACE_ENDED,
+                              .final = pz_trace_describe(trace)->is_concluded,
                               .has_gaps = gaps->len > 0};
     g_autoptr(GArray) plots = NULL;
     PZ_TRY(pz_plots_query(trace, zones, PZ_PLOT_GROUP_MEMORY, &plots, err));

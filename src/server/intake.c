@@ -359,11 +359,7 @@ static void settle_trace(pz_intake *intake, bool has_ended)
 {
     if (intake->was_joined)
         note_time_heard(intake);
-    pz_writer_set_state(intake->writer, has_ended ? PZ_TRACE_ENDED : PZ_TRACE_LOST);
-    if (has_ended)
-        pz_ingest_finish(intake->ingest, &intake->failure);
-    else
-        pz_writer_commit(intake->writer, &intake->failure);
+    (has_ended ? pz_ingest_finish : pz_ingest_finish_for_now)(intake->ingest, &intake->failure);
     if (intake->was_joined && intake->failure.status == PZ_OK)
         pz_log("%s: %s %s", intake->facts.id, intake->facts.app, has_ended ? "ended" : "is lost");
 }

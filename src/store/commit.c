@@ -2,6 +2,7 @@
 /* Commits. Segments and the catalog are written first, so the log never names what is not there. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -92,6 +93,8 @@ static pz_status prepare(pz_writer *writer, bool whole, GByteArray *out)
 {
     PZ_TRY(writer->failure.status);
     size_t block = pz_block_begin(out);
+    if (whole && writer->resume_point)
+        pz_log_put_resume_point(out, writer->resume_point);
     put_journal(writer, whole, out);
     put_tracks(writer, whole, out);
     put_segments(writer, whole, out);
@@ -148,5 +151,18 @@ pz_status pz_writer_commit(pz_writer *writer, pz_error *err)
     if (!pz_write_at(writer->log_fd, commit->data, commit->len, writer->log_bytes))
         pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
     writer->log_bytes += commit->len;
+    return pz_writer_status(writer, err);
+}
+
+pz_status pz_writer_set_resume_point(pz_writer *writer, pz_error *err)
+{
+    g_assert(!writer->resume_point);
+    PZ_TRY(pz_writer_commit(writer, err));
+    GByteArray *point = g_byte_array_new();
+    prepare(writer, true, point);
+    writer->resume_point = point;
+    /* What follows gets a log and segments of its own, which a resume can drop whole. */
+    writer->log_limit_bytes = 0;
+    memset(writer->open_segment, 0, sizeof writer->open_segment);
     return pz_writer_status(writer, err);
 }

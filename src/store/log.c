@@ -9,7 +9,8 @@ enum {
     ENTRY_SEGMENT,
     ENTRY_EDGE,
     ENTRY_TAIL,
-    ENTRY_JOURNAL
+    ENTRY_JOURNAL,
+    ENTRY_RESUME_POINT
 };
 
 static void put_entry(GByteArray *out, int type, const GByteArray *fields)
@@ -89,6 +90,11 @@ void pz_log_put_journal(GByteArray *out, const GByteArray *saved)
     put_entry(out, ENTRY_JOURNAL, saved);
 }
 
+void pz_log_put_resume_point(GByteArray *out, const GByteArray *commit)
+{
+    put_entry(out, ENTRY_RESUME_POINT, commit);
+}
+
 static void free_track(void *element)
 {
     pz_logged_track *track = element;
@@ -109,6 +115,7 @@ void pz_log_state_clear(pz_log_state *state)
 {
     g_clear_pointer(&state->tracks, g_ptr_array_unref);
     g_clear_pointer(&state->journal, g_byte_array_unref);
+    g_clear_pointer(&state->resume_point, g_bytes_unref);
 }
 
 pz_logged_track *pz_log_state_track(pz_log_state *state, uint32_t id)
@@ -131,6 +138,8 @@ static bool apply(pz_log_state *state, pz_segments *segments, uint64_t type, pz_
         get_segment(&in, segments);
     } else if (type == ENTRY_JOURNAL && state->journal) {
         g_byte_array_append(state->journal, in.at, (guint)pz_input_left(&in));
+    } else if (type == ENTRY_RESUME_POINT && !state->resume_point) {
+        state->resume_point = g_bytes_new(in.at, state->journal ? pz_input_left(&in) : 0);
     } else if (type == ENTRY_EDGE || type == ENTRY_TAIL) {
         pz_logged_track *track = pz_log_state_track(state, pz_get_at_most(&in, PZ_TRACKS_MAX));
         if (type == ENTRY_TAIL) {

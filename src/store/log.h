@@ -27,6 +27,7 @@ void pz_log_put_segment(GByteArray *out, const pz_segment *segment);
 void pz_log_put_edge(GByteArray *out, uint32_t track, const GArray *nodes); /* empties the tail */
 void pz_log_put_tail(GByteArray *out, uint32_t track, const GByteArray *piece);
 void pz_log_put_journal(GByteArray *out, const GByteArray *saved);
+void pz_log_put_resume_point(GByteArray *out, const GByteArray *commit); /* a log's first */
 
 typedef struct pz_logged_track {
     GArray *edge;     /* the nodes with no parent yet, oldest first */
@@ -36,8 +37,9 @@ typedef struct pz_logged_track {
 /** What the commits so far add up to, apart from the segments. */
 typedef struct pz_log_state {
     pz_head head;
-    GPtrArray *tracks;   /* by id; NULL for one with nothing on it */
-    GByteArray *journal; /* NULL if it is not wanted */
+    GPtrArray *tracks;    /* by id; NULL for one with nothing on it */
+    GByteArray *journal;  /* NULL if it is not wanted */
+    GBytes *resume_point; /* NULL if there is none; empty if the journal is not wanted */
 } pz_log_state;
 
 void pz_log_state_init(pz_log_state *state, bool with_journal);

@@ -68,6 +68,8 @@ static pz_status drop(pz_writer *writer, pz_segment segment, pz_error *err)
 
 pz_status pz_writer_retain(pz_writer *writer, uint64_t max_bytes, int64_t before, pz_error *err)
 {
+    if (writer->resume_point)
+        return pz_fail(err, PZ_ERR_STATE, "%s: its resume point needs every segment", writer->path);
     PZ_TRY(pz_writer_commit(writer, err));
     for (const pz_segment *old; (old = oldest_of(writer, 0)) && old->last_time < before;)
         PZ_TRY(drop(writer, *old, err));

@@ -161,6 +161,7 @@ static pz_status adopt_commit(pz_trace *trace, bool is_written, pz_error *err)
         .disk_bytes = pz_segments_bytes(&trace->segments) +
                       (trace->is_salvaged ? 0 : trace->catalog_bytes + trace->log_bytes),
         .commit = head->commit,
+        .is_concluded = head->state == PZ_TRACE_ENDED || trace->state.resume_point,
     };
     return PZ_OK;
 }

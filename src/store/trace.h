@@ -26,7 +26,8 @@ typedef struct pz_trace_info {
     int64_t detail_from;   /* retention has dropped spans that ended before this; 0 if none */
     uint64_t lost_events;
     uint64_t disk_bytes;
-    uint64_t commit; /* grows with every change */
+    uint64_t commit;   /* grows with every change */
+    bool is_concluded; /* what never ended is in it: it has ended, or is past a resume point */
 } pz_trace_info;
 
 /** Fails with PZ_ERR_NOT_FOUND, PZ_ERR_FORMAT or PZ_ERR_VERSION, or as the file system does. */

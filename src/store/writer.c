@@ -42,6 +42,7 @@ void pz_writer_free(pz_writer *writer)
     g_ptr_array_unref(writer->builders);
     g_ptr_array_unref(writer->active);
     g_byte_array_unref(writer->journal);
+    g_clear_pointer(&writer->resume_point, g_byte_array_unref);
     g_byte_array_unref(writer->definitions);
     g_hash_table_unref(writer->changed_segments);
     pz_site_totals_clear(&writer->totals);
@@ -138,6 +139,24 @@ static bool restore_track(pz_writer *writer, uint32_t id, const pz_logged_track 
     return true;
 }
 
+/* Readers may be following, so definitions stay, and no commit or segment number is used again. */
+static bool go_back_to_resume_point(pz_writer *writer, pz_log_state *state)
+{
+    g_autoptr(GBytes) point = g_steal_pointer(&state->resume_point);
+    pz_input commit = pz_input_in(point);
+    pz_head latest = state->head;
+
+    pz_log_state_clear(state);
+    pz_log_state_init(state, true);
+    g_array_set_size(writer->segments.listed, 0);
+    if (pz_log_replay(state, &writer->segments, &commit) != PZ_BLOCK_OK || !state->head.commit)
+        return false;
+    state->head.commit = latest.commit;
+    state->head.catalog_bytes = latest.catalog_bytes;
+    state->head.next_segment = latest.next_segment;
+    return true;
+}
+
 static pz_status restore(pz_writer *writer, pz_log_state *state, pz_error *err)
 {
     g_autoptr(GBytes) log = pz_file_read(writer->log_fd, PZ_FILE_HEADER_BYTES, UINT64_MAX);
@@ -147,6 +166,9 @@ static pz_status restore(pz_writer *writer, pz_log_state *state, pz_error *err)
     /* A commit that a crash cut short was never acknowledged, so it may go. */
     if (pz_log_replay(state, &writer->segments, &commits) == PZ_BLOCK_DAMAGED ||
         !state->head.commit)
+        return fail_damaged(writer, PZ_LOG_FILE, err);
+    bool goes_back = state->resume_point != NULL;
+    if (goes_back && !go_back_to_resume_point(writer, state))
         return fail_damaged(writer, PZ_LOG_FILE, err);
     writer->head = writer->logged_head = state->head;
     writer->log_bytes = PZ_FILE_HEADER_BYTES + g_bytes_get_size(log) - pz_input_left(&commits);
@@ -163,7 +185,7 @@ static pz_status restore(pz_writer *writer, pz_log_state *state, pz_error *err)
     for (uint32_t id = 1; id < state->tracks->len; id++)
         if (state->tracks->pdata[id] && !restore_track(writer, id, state->tracks->pdata[id]))
             return fail_damaged(writer, PZ_LOG_FILE, err);
-    return PZ_OK;
+    return goes_back ? pz_writer_start_log(writer, err) : PZ_OK;
 }
 
 /* Removes what was written after the last commit, or dropped by it. */
@@ -218,7 +240,7 @@ pz_status pz_writer_finish(pz_writer *writer, pz_error *err)
     for (guint id = 1; id < writer->builders->len; id++)
         if (writer->builders->pdata[id])
             pz_track_close(writer->builders->pdata[id], writer->head.end);
-    writer->head.state = PZ_TRACE_ENDED;
+    writer->head.state = writer->resume_point ? PZ_TRACE_LOST : PZ_TRACE_ENDED;
     return pz_writer_start_log(writer, err);
 }
 
@@ -279,7 +301,9 @@ pz_trace_info pz_writer_describe(const pz_writer *writer)
 {
     const pz_head *head = &writer->head;
     return (pz_trace_info){
-        writer->path, head->unit,        head->state,       head->wall_start_ns,
-        head->end,    head->detail_from, head->lost_events, pz_writer_disk_bytes(writer),
-        head->commit};
+        writer->path,      head->unit,
+        head->state,       head->wall_start_ns,
+        head->end,         head->detail_from,
+        head->lost_events, pz_writer_disk_bytes(writer),
+        head->commit,      head->state == PZ_TRACE_ENDED || writer->resume_point};
 }

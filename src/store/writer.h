@@ -30,7 +30,8 @@ pz_status pz_writer_create(const char *path, const pz_writer_options *options, p
                            pz_error *err);
 
 /**
- * Goes on with a trace from its last commit, keeping its state until you set another.
+ * Goes on with a trace from its resume point, or else from its last commit, keeping its state
+ * until you set another.
  * @retval PZ_ERR_BUSY Another writer has it.
  */
 pz_status pz_writer_resume(const char *path, const pz_writer_options *options, pz_writer **out,
@@ -41,6 +42,13 @@ pz_status pz_writer_commit(pz_writer *writer, pz_error *err);
 
 /** Ends open zones as unfinished, seals all tracks, marks the trace ended and commits. */
 pz_status pz_writer_finish(pz_writer *writer, pz_error *err);
+
+/**
+ * Commits, for a source that has gone but may come back. What is added from here on is provisional:
+ * readers see it, but pz_writer_resume() drops all of it except definitions. Call it once. Then
+ * pz_writer_finish() leaves the trace lost, and pz_writer_retain() fails with PZ_ERR_STATE.
+ */
+pz_status pz_writer_set_resume_point(pz_writer *writer, pz_error *err);
 
 /** Releases the writer. What was not committed is not in the trace. Accepts NULL. */
 void pz_writer_free(pz_writer *writer);

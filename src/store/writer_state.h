@@ -41,7 +41,8 @@ struct pz_writer {
     uint64_t log_bytes, log_limit_bytes;
     pz_journal_save *save;
     void *save_context;
-    GByteArray *journal; /* as resumed; carried along until a producer takes it over */
+    GByteArray *journal;      /* as resumed; carried along until a producer takes it over */
+    GByteArray *resume_point; /* a commit that says everything; or NULL */
 
     GPtrArray *builders; /* by track id; NULL until used */
     GPtrArray *active;   /* the builders that may have something to log */

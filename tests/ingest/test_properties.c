@@ -103,7 +103,10 @@ static void crash(collector *server)
     pz_writer_free(server->writer);
 }
 
-/* Feeds two streams by turns. After a crash each resends from a little before it was asked to. */
+/*
+ * Feeds two streams by turns. After a crash, or after being given up for lost, each resends from
+ * a little before it was asked to.
+ */
 static pz_trace *collect(const char *name, made_stream *const *streams, uint64_t crash_seed)
 {
     collector server = {scratch_path(name)};
@@ -116,6 +119,8 @@ static pz_trace *collect(const char *name, made_stream *const *streams, uint64_t
         if (crash_seed && random_below(&random, 3) == 0)
             assert_ok(pz_writer_commit(server.writer, &err));
         if (crash_seed && random_below(&random, 12) == 0) {
+            if (random_below(&random, 2) == 0)
+                assert_ok(pz_ingest_finish_for_now(server.ingest, &err));
             crash(&server);
             start(&server);
             uint64_t next = MIN(pz_ingest_stream(server.ingest, streams[0]->id).next_sequence,
@@ -146,6 +151,8 @@ static void crashes_lose_nothing_and_double_nothing(G_GNUC_UNUSED void **state)
             assert_string_not_equal(expected, "");
             assert_spans(crashed, kind, expected);
         }
+        assert_int_equal(pz_catalog_track_count(pz_trace_catalog(crashed)),
+                         pz_catalog_track_count(pz_trace_catalog(calm)));
         assert_int_equal(pz_trace_describe(crashed)->lost_events,
                          pz_trace_describe(calm)->lost_events);
     }

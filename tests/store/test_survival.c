@@ -112,6 +112,63 @@ static void a_crash_goes_back_to_the_last_commit(void **state)
     assert_null(*pz_trace_problems(trace));
 }
 
+static void add_provisional_spans(const trace_model *model, unsigned count)
+{
+    pz_track *track = pz_writer_track(model->writer, MODEL_ASYNC_TRACK);
+    const pz_site_info *site = pz_writer_define_site(
+        model->writer, &(pz_site_info){.kind = PZ_KIND_ASYNC, .name = "open"});
+    while (count-- > 0)
+        pz_track_add(track, site, 0, model->now, 0, PZ_SPAN_UNFINISHED, NULL, NULL);
+}
+
+static uint64_t bytes_in_folder(const trace_model *model)
+{
+    g_autoptr(GDir) folder = g_dir_open(model->path, 0, NULL);
+    uint64_t bytes = 0;
+    off_t size;
+    for (const char *name; (name = g_dir_read_name(folder)); bytes += (uint64_t)size)
+        g_free(file_of(model, name, &size));
+    return bytes;
+}
+
+static void a_resume_drops_what_follows_the_resume_point(void **state)
+{
+    (void)state;
+    pz_error err;
+    g_auto(trace_model) model;
+    model_create(&model, 2);
+    g_autoptr(pz_trace) trace = model_open(&model);
+    for (uint8_t round = 0, next; round < 6; round++) {
+        bool crashes_first = round % 2;
+        pz_writer_set_journal(model.writer, save_number, &next);
+        next = 0;
+        model_add_events(&model, 1500);
+        assert_ok(pz_writer_set_resume_point(model.writer, &err));
+        uint8_t last_saved = next - 1 - crashes_first;
+        add_provisional_spans(&model, 700);
+        assert_int_equal(pz_writer_retain(model.writer, 0, INT64_MAX, NULL), PZ_ERR_STATE);
+        if (!crashes_first)
+            assert_ok(pz_writer_finish(model.writer, &err));
+        g_clear_pointer(&model.writer, pz_writer_free);
+        assert_ok(pz_trace_refresh(trace, &err));
+        assert_int_equal(pz_trace_describe(trace)->state, PZ_TRACE_LOST);
+        assert_int_equal(pz_trace_describe(trace)->is_concluded, !crashes_first);
+        assert_int_equal(counted(trace), model.spans->len + (crashes_first ? 0 : 700));
+
+        model_resume(&model);
+        const GByteArray *journal = pz_writer_journal(model.writer);
+        assert_int_equal(journal->data[journal->len - 1], last_saved);
+        assert_int_equal(bytes_in_folder(&model), pz_writer_disk_bytes(model.writer));
+        if (round >= 3)
+            assert_ok(pz_writer_retain(model.writer, 300000, INT64_MIN, &err));
+        assert_ok(pz_trace_refresh(trace, &err));
+        assert_false(pz_trace_describe(trace)->is_concluded);
+        assert_int_equal(counted(trace), model.spans->len);
+        assert_int_equal(scanned(&model, trace) < model.spans->len, round >= 3);
+    }
+    assert_null(*pz_trace_problems(trace));
+}
+
 static void assert_slowest_are_kept(const trace_model *model, pz_trace *trace, uint32_t site)
 {
     pz_error err;
@@ -315,6 +372,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_crash_goes_back_to_the_last_commit),
+        cmocka_unit_test(a_resume_drops_what_follows_the_resume_point),
         cmocka_unit_test(retention_keeps_totals_and_the_slowest_calls),
         cmocka_unit_test(retention_by_age_spares_newer_detail),
         cmocka_unit_test(a_damaged_chunk_is_skipped_and_named),
