@@ -57,6 +57,10 @@ pz_status pz_set_aside(const char *path, char **kept, pz_error *err)
     if (lstat(bare, &info) != 0)
         return PZ_OK;
 
+    if (stat(bare, &info) == 0 && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode))
+        return pz_fail(err, PZ_ERR_ARGUMENT,
+                       "%s is not a file or a folder, so it cannot be replaced", bare);
+
     g_autofree char *aside = g_strconcat(bare, ".old", NULL);
     for (unsigned number = 2; lstat(aside, &info) == 0; number++) {
         g_free(aside);

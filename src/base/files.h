@@ -18,7 +18,8 @@ bool pz_remove_tree(const char *path);
 
 /**
  * Frees the name `path` by renaming what has it to PATH.old, or PATH.old.2 and so on.
- * `*kept` is the new name, for g_free(), or NULL if nothing was there.
+ * `*kept` is the new name, for g_free(), or NULL if nothing was there. Devices and pipes are
+ * refused.
  */
 pz_status pz_set_aside(const char *path, char **kept, pz_error *err);
 
