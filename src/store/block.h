@@ -9,7 +9,8 @@
 enum {
     PZ_TRACE_VERSION = 1,
     PZ_FILE_HEADER_BYTES = 16,
-    PZ_BLOCK_HEADER_BYTES = 16
+    PZ_BLOCK_HEADER_BYTES = 16,
+    PZ_LEAF_BLOCK_MAX_BYTES = 512
 };
 
 /* Tags are four letters, so that a block can be found again after damage. */

@@ -21,9 +21,9 @@ static gboolean equal(const void *a, const void *b)
     return x->key == y->key && x->release == y->release;
 }
 
-void pz_cache_init(pz_cache *cache, size_t limit_bytes)
+void pz_cache_init(pz_cache *cache)
 {
-    *cache = (pz_cache){g_hash_table_new(hash, equal), G_QUEUE_INIT, 0, limit_bytes};
+    *cache = (pz_cache){g_hash_table_new(hash, equal), G_QUEUE_INIT};
 }
 
 static void forget(pz_cache *cache, entry *old)
@@ -33,6 +33,18 @@ static void forget(pz_cache *cache, entry *old)
     cache->bytes -= old->bytes;
     old->release(old->value);
     g_free(old);
+}
+
+static void make_room(pz_cache *cache, size_t bytes)
+{
+    while (cache->by_use.tail && cache->bytes + bytes > cache->limit_bytes)
+        forget(cache, cache->by_use.tail->data);
+}
+
+void pz_cache_set_limit(pz_cache *cache, size_t bytes)
+{
+    cache->limit_bytes = bytes;
+    make_room(cache, 0);
 }
 
 void pz_cache_forget_without(pz_cache *cache, uint64_t bits)
@@ -64,8 +76,7 @@ void *pz_cache_put(pz_cache *cache, uint64_t key, void *value, size_t bytes, GDe
 {
     entry *added = g_new(entry, 1);
     *added = (entry){key, {added}, g_rc_box_acquire(value), bytes + sizeof *added, release};
-    while (cache->by_use.tail && cache->bytes + added->bytes > cache->limit_bytes)
-        forget(cache, cache->by_use.tail->data);
+    make_room(cache, added->bytes);
     g_hash_table_add(cache->entries, added);
     g_queue_push_head_link(&cache->by_use, &added->link);
     cache->bytes += added->bytes;

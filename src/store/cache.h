@@ -12,7 +12,8 @@ typedef struct pz_cache {
     size_t bytes, limit_bytes;
 } pz_cache;
 
-void pz_cache_init(pz_cache *cache, size_t limit_bytes);
+void pz_cache_init(pz_cache *cache);
+void pz_cache_set_limit(pz_cache *cache, size_t bytes);
 void pz_cache_clear(pz_cache *cache);
 
 /** A new reference to the value, or NULL. `release` is as it was put, and so names its type. */

@@ -12,7 +12,7 @@ enum {
     PZ_FAN_OUT = 8,
     PZ_LEVEL_MAX = 24,
     PZ_THUMBNAIL_CELLS = 64,
-    PZ_LEAF_THUMBNAIL_CELLS = 40 /* these are most of the index */
+    PZ_LEAF_THUMBNAIL_CELLS = 32 /* these are a quarter of the index */
 };
 
 typedef enum pz_part {

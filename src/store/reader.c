@@ -2,8 +2,7 @@
 /* Reading nodes through the cache, and going round what is damaged or gone. */
 #include "store/reader.h"
 
-#include <sys/stat.h>
-
+#include "base/search.h"
 #include "base/units.h"
 #include "store/chunk.h"
 
@@ -89,7 +88,7 @@ void pz_note_damage(pz_trace *trace, const pz_node *node, pz_part part)
     note_unreadable(trace, node, part, &why);
 }
 
-static pz_columns *read_uncached(pz_trace *trace, const pz_node *node, pz_part part)
+pz_columns *pz_read_uncached(pz_trace *trace, const pz_node *node, pz_part part)
 {
     pz_columns *columns = NULL;
     pz_error why;
@@ -104,9 +103,9 @@ pz_columns *pz_read_part(pz_trace *trace, uint32_t track, const pz_node *node, p
     if (node->part_bytes[part] == 0)
         return NULL;
     uint64_t key = pz_node_key(track, node, part);
-    pz_columns *columns = pz_cache_get(&trace->cache, key, g_rc_box_release);
-    if (!columns && (columns = read_uncached(trace, node, part)))
-        pz_cache_put(&trace->cache, key, columns, sizeof *columns + columns->size,
+    pz_columns *columns = pz_cache_get(&trace->summaries, key, g_rc_box_release);
+    if (!columns && (columns = pz_read_uncached(trace, node, part)))
+        pz_cache_put(&trace->summaries, key, columns, sizeof *columns + columns->size,
                      g_rc_box_release);
     return columns;
 }
@@ -148,7 +147,7 @@ void pz_release_events(void *events)
 pz_read_events *pz_read_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf)
 {
     uint64_t key = pz_node_key(track, leaf, PZ_PART_BODY);
-    g_autoptr(pz_read_events) events = pz_cache_get(&trace->cache, key, pz_release_events);
+    g_autoptr(pz_read_events) events = pz_cache_get(&trace->leaves, key, pz_release_events);
     if (events)
         return g_steal_pointer(&events);
 
@@ -162,7 +161,7 @@ pz_read_events *pz_read_leaf(pz_trace *trace, uint32_t track, const pz_node *lea
             return NULL;
         }
     } else {
-        g_autoptr(pz_columns) columns = read_uncached(trace, leaf, PZ_PART_BODY);
+        g_autoptr(pz_columns) columns = pz_read_uncached(trace, leaf, PZ_PART_BODY);
         if (!columns)
             return NULL;
         if (!pz_chunk_decode(columns, events)) {
@@ -172,7 +171,12 @@ pz_read_events *pz_read_leaf(pz_trace *trace, uint32_t track, const pz_node *lea
     }
     size_t bytes = pz_events_memory_bytes(events) + events->open_count * sizeof *events->open +
                    events->open_word_count * sizeof *events->open_words;
-    return pz_cache_put(&trace->cache, key, g_steal_pointer(&events), bytes, pz_release_events);
+    return pz_cache_put(&trace->leaves, key, g_steal_pointer(&events), bytes, pz_release_events);
+}
+
+static bool is_before(const void *time, const void *limit)
+{
+    return *(const int64_t *)time < *(const int64_t *)limit;
 }
 
 void pz_digest_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf, pz_digest digest)
@@ -180,8 +184,16 @@ void pz_digest_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf, pz_dig
     g_autoptr(pz_read_events) events = pz_read_leaf(trace, track, leaf);
     digest.kind = pz_catalog_track(trace->catalog, track)->kind;
     digest.close_at = pz_leaf_close_time(trace, leaf);
-    if (events)
-        pz_digest_events(&digest, events);
+    if (!events)
+        return;
+    /* Zones are in time order, so those after the range need no look. */
+    pz_events wanted = *events;
+    if (digest.kind == PZ_KIND_ZONE && digest.to <= leaf->last_time) {
+        wanted.count = (uint32_t)pz_count_preceding(&digest.to, events->times, events->count,
+                                                    sizeof *events->times, is_before);
+        digest.close_at = PZ_STILL_OPEN;
+    }
+    pz_digest_events(&digest, &wanted);
 }
 
 pz_track_extent pz_trace_track_extent(pz_trace *trace, uint32_t track)
@@ -193,36 +205,4 @@ pz_track_extent pz_trace_track_extent(pz_trace *trace, uint32_t track)
     if (all.span_count == 0)
         return (pz_track_extent){0};
     return (pz_track_extent){all.span_count, all.min_start, all.last_time, all.depth_count};
-}
-
-static bool verify(pz_trace *trace, uint32_t track, const GArray *nodes, uint64_t *done,
-                   const pz_progress *progress)
-{
-    for (guint i = 0; i < nodes->len; i++) {
-        const pz_node *node = &g_array_index(nodes, pz_node, i);
-        if (!pz_node_is_kept(trace, node))
-            continue;
-        for (pz_part part = 0; part < PZ_PART_COUNT; part++) {
-            g_autoptr(pz_columns) columns G_GNUC_UNUSED = read_uncached(trace, node, part);
-            *done += node->part_bytes[part];
-        }
-        if (node->level == 0 && node->segment)
-            pz_verify_leaf_block(trace, node);
-        g_autoptr(GArray) children = node->level ? pz_read_children(trace, track, node) : NULL;
-        if (!pz_progress_step(progress, *done, trace->info.disk_bytes) ||
-            (children && !verify(trace, track, children, done, progress)))
-            return false;
-    }
-    return true;
-}
-
-pz_status pz_trace_verify(pz_trace *trace, const pz_progress *progress, pz_error *err)
-{
-    uint64_t done = 0;
-    for (uint32_t track = 1; track < trace->state.tracks->len; track++) {
-        g_autoptr(GArray) roots = pz_read_roots(trace, track);
-        if (!verify(trace, track, roots, &done, progress))
-            return pz_fail_cancelled(err);
-    }
-    return PZ_OK;
 }

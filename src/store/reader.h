@@ -15,7 +15,8 @@ struct pz_trace {
     uint64_t catalog_bytes, log_bytes; /* read so far */
     pz_log_state state;
     pz_segments segments;
-    pz_cache cache;
+    /* Apart, or the few large leaves of each query would flush the summaries that all share. */
+    pz_cache summaries, leaves;
     GPtrArray *problems;
     GHashTable *tail_nodes; /* by track, for this commit */
     pz_log_state salvaged;  /* each track's leaves, once damage has made it worth finding them */
@@ -27,9 +28,6 @@ void pz_trace_note(pz_trace *trace, const char *format, ...) __attribute__((form
 
 /** Fills `salvaged`, by reading the listed segments through. */
 void pz_trace_salvage(pz_trace *trace);
-
-/** Notes a problem if the block by which salvage would find the leaf is damaged. */
-void pz_verify_leaf_block(pz_trace *trace, const pz_node *leaf);
 
 /** A cache key has none of these bits if it is for a tail, which the next commit outdates. */
 #define PZ_KEY_SEGMENT_BITS (UINT64_C(0x7fffffff) << 32)
@@ -48,6 +46,7 @@ bool pz_node_is_kept(pz_trace *trace, const pz_node *node);
 
 /** NULL if the node has no such part, or it is damaged. */
 pz_columns *pz_read_part(pz_trace *trace, uint32_t track, const pz_node *node, pz_part part);
+pz_columns *pz_read_uncached(pz_trace *trace, const pz_node *node, pz_part part);
 
 /** For a part that passed its checksum and still did not decode. */
 void pz_note_damage(pz_trace *trace, const pz_node *node, pz_part part);

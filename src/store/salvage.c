@@ -3,8 +3,7 @@
 #include "store/reader.h"
 
 enum {
-    WINDOW_BYTES = 1 << 20,
-    LEAF_BLOCK_MAX_BYTES = 512
+    WINDOW_BYTES = 1 << 20
 };
 
 static void add_leaf(pz_trace *trace, uint32_t number, pz_input body)
@@ -25,7 +24,7 @@ static void search_segment(pz_trace *trace, const pz_segment *segment)
     }
     for (uint64_t offset = 0; offset < segment->bytes; offset += WINDOW_BYTES) {
         g_autoptr(GBytes) window = pz_file_read(
-            fd, offset, MIN(offset + WINDOW_BYTES + LEAF_BLOCK_MAX_BYTES, segment->bytes));
+            fd, offset, MIN(offset + WINDOW_BYTES + PZ_LEAF_BLOCK_MAX_BYTES, segment->bytes));
         if (!window || g_bytes_get_size(window) == 0)
             return;
         pz_input in = pz_input_in(window), body;
@@ -33,19 +32,6 @@ static void search_segment(pz_trace *trace, const pz_segment *segment)
             if (body.at - PZ_BLOCK_HEADER_BYTES - start < WINDOW_BYTES)
                 add_leaf(trace, segment->number, body);
     }
-}
-
-void pz_verify_leaf_block(pz_trace *trace, const pz_node *leaf)
-{
-    int fd;
-    if (pz_segments_open(&trace->segments, leaf->segment, &fd, NULL) != PZ_OK)
-        return;
-    uint64_t offset = pz_node_part_offset(leaf, PZ_PART_COUNT);
-    g_autoptr(GBytes) bytes = pz_file_read(fd, offset, offset + LEAF_BLOCK_MAX_BYTES);
-    pz_input in = bytes ? pz_input_in(bytes) : (pz_input){0}, body;
-    if (pz_block_take(&in, PZ_TAG_LEAF, &body) != PZ_BLOCK_OK)
-        pz_trace_note(trace, "%s/%s: the spare index entry at byte %u is damaged", trace->info.path,
-                      pz_segment_name_of(leaf->segment).text, (uint32_t)offset);
 }
 
 void pz_trace_salvage(pz_trace *trace)

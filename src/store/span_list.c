@@ -2,6 +2,8 @@
 /* Building lists of spans, and finding one's place in them. */
 #include "store/span_list.h"
 
+#include "base/search.h"
+
 static void clear(void *box)
 {
     pz_span_list *list = box;
@@ -32,7 +34,7 @@ static void index_spans(pz_span_list *list)
 pz_span_list *pz_span_list_of_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf)
 {
     uint64_t key = pz_node_key(track, leaf, PZ_PART_BODY);
-    pz_span_list *list = pz_cache_get(&trace->cache, key, pz_span_list_release);
+    pz_span_list *list = pz_cache_get(&trace->leaves, key, pz_span_list_release);
     pz_events *events = list ? NULL : pz_read_leaf(trace, track, leaf);
     if (!events)
         return list;
@@ -51,7 +53,7 @@ pz_span_list *pz_span_list_of_leaf(pz_trace *trace, uint32_t track, const pz_nod
         list->count++;
     index_spans(list);
     size_t bytes = room * (sizeof(pz_span) + sizeof(uint32_t)) + pz_events_memory_bytes(events);
-    return pz_cache_put(&trace->cache, key, list, bytes, pz_span_list_release);
+    return pz_cache_put(&trace->leaves, key, list, bytes, pz_span_list_release);
 }
 
 pz_span_list *pz_span_list_of_dropped(pz_trace *trace, uint32_t track, const pz_node *node,
@@ -90,17 +92,15 @@ pz_span_list *pz_span_list_of_dropped(pz_trace *trace, uint32_t track, const pz_
     return list;
 }
 
+static bool ends_before(const void *span, const void *time)
+{
+    return pz_span_end(span) < *(const int64_t *)time;
+}
+
 static uint32_t first_ending_from(const pz_span_list *list, int64_t time)
 {
-    uint32_t low = 0, high = list->count;
-    while (low < high) {
-        uint32_t middle = (low + high) / 2;
-        if (pz_span_end(&list->spans[middle]) < time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)pz_count_preceding(&time, list->spans, list->count, sizeof *list->spans,
+                                        ends_before);
 }
 
 void pz_span_list_narrow(const pz_span_list *list, const pz_scan_filter *filter, uint32_t *first,

@@ -11,7 +11,8 @@
 #include "store/reader.h"
 
 enum {
-    PROBLEMS_MAX = 20
+    PROBLEMS_MAX = 20,
+    DEFAULT_CACHE_BYTES = 48 << 20
 };
 
 void pz_trace_note(pz_trace *trace, const char *format, ...)
@@ -146,7 +147,7 @@ static pz_status adopt_commit(pz_trace *trace, bool is_written, pz_error *err)
     const pz_head *head = &trace->state.head;
     if (head->commit != trace->info.commit) {
         PZ_TRY(read_catalog(trace, err));
-        pz_cache_forget_without(&trace->cache, PZ_KEY_SEGMENT_BITS);
+        pz_cache_forget_without(&trace->leaves, PZ_KEY_SEGMENT_BITS);
         g_hash_table_remove_all(trace->tail_nodes);
         pz_log_state_clear(&trace->salvaged);
     }
@@ -207,7 +208,9 @@ pz_status pz_trace_open(const char *path, pz_trace **out, pz_error *err)
     trace->problems = g_ptr_array_new_null_terminated(1, g_free, TRUE);
     trace->tail_nodes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     pz_segments_init(&trace->segments, -1, trace->info.path, O_RDONLY);
-    pz_cache_init(&trace->cache, 48 << 20);
+    pz_cache_init(&trace->summaries);
+    pz_cache_init(&trace->leaves);
+    pz_trace_set_cache(trace, DEFAULT_CACHE_BYTES);
 
     PZ_TRY(load(trace, err));
     *out = g_steal_pointer(&trace);
@@ -222,7 +225,8 @@ void pz_trace_close(pz_trace *trace)
     for (size_t i = 0; i < G_N_ELEMENTS(fds); i++)
         if (fds[i] >= 0)
             close(fds[i]);
-    pz_cache_clear(&trace->cache);
+    pz_cache_clear(&trace->summaries);
+    pz_cache_clear(&trace->leaves);
     pz_segments_clear(&trace->segments);
     pz_log_state_clear(&trace->state);
     pz_log_state_clear(&trace->salvaged);
@@ -235,7 +239,8 @@ void pz_trace_close(pz_trace *trace)
 
 void pz_trace_set_cache(pz_trace *trace, size_t bytes)
 {
-    trace->cache.limit_bytes = bytes;
+    pz_cache_set_limit(&trace->summaries, bytes / 3);
+    pz_cache_set_limit(&trace->leaves, bytes - bytes / 3);
 }
 
 const pz_trace_info *pz_trace_describe(const pz_trace *trace)
