@@ -175,3 +175,11 @@ void pz_json_id(pz_json *json, const char *key, int64_t value)
     snprintf(digits, sizeof digits, "%" PRId64, value);
     pz_json_text(json, key, digits);
 }
+
+void pz_json_reference(pz_json *json, const char *key, int64_t id)
+{
+    if (id)
+        pz_json_id(json, key, id);
+    else
+        pz_json_null(json, key);
+}

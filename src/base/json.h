@@ -43,5 +43,6 @@ void pz_json_number(pz_json *json, const char *key, const char *digits);
 
 /** An id or a point in time: a string, because a double cannot hold 64 bits. */
 void pz_json_id(pz_json *json, const char *key, int64_t value);
+void pz_json_reference(pz_json *json, const char *key, int64_t id); /* null for 0 */
 
 #endif

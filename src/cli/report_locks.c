@@ -57,6 +57,10 @@ static void print_holders(const pz_report *report, const GPtrArray *rows)
     }
     pz_print_heading("Lock holders");
     pz_table_print(table);
+    if (pz_trace_lacks_detail(report->trace, &report->selection))
+        pz_print_line(
+            "Of the first %s, retention has left only the longest waits to count here.",
+            pz_format_duration((double)pz_trace_describe(report->trace)->detail_from).text);
 }
 
 static void print_stacks(const pz_report *report, const GPtrArray *rows)

@@ -31,7 +31,7 @@ static void print_pools(const pz_report *report, const pz_memory_report *memory)
         const pz_pool_row *pool = &g_array_index(memory->pools, pz_pool_row, i);
         pz_report_name_cell(report, table, pool->track->name, pool->track->process);
         add_size(table, pool->peak_bytes);
-        pz_report_figure_cell(table, !isnan(pool->peak_bytes),
+        pz_report_figure_cell(table, pool->peak_time != PZ_TIME_UNKNOWN,
                               pz_format_duration((double)pool->peak_time));
         add_size(table, pool->live_bytes);
         add_use(table, memory, &pool->use);
@@ -43,6 +43,10 @@ static void print_pools(const pz_report *report, const pz_memory_report *memory)
         pz_print_line("Until the recording ends, allocations count here only once they are freed.");
     if (memory->has_gaps)
         pz_print_line("The trace has gaps, so some allocations and frees may be missing.");
+    if (memory->partial)
+        pz_print_line(
+            "Retention has dropped the allocations that were freed in the first %s.",
+            pz_format_duration((double)pz_trace_describe(report->trace)->detail_from).text);
 }
 
 static void print_zones(const pz_report *report, const pz_memory_report *memory)

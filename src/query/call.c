@@ -107,14 +107,6 @@ static void put_counters(pz_json *json, const pz_catalog *catalog, const pz_span
     pz_json_end_array(json);
 }
 
-static void put_reference(pz_json *json, const char *key, int64_t id)
-{
-    if (id)
-        pz_json_id(json, key, id);
-    else
-        pz_json_null(json, key);
-}
-
 void pz_span_json(pz_json *json, const pz_trace *trace, const pz_span *span)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
@@ -124,9 +116,9 @@ void pz_span_json(pz_json *json, const pz_trace *trace, const pz_span *span)
     pz_span_text(span, site, text);
 
     pz_json_id(json, "id", span->id);
-    put_reference(json, "parent_id", span->parent);
+    pz_json_reference(json, "parent_id", span->parent);
     pz_json_id(json, "track_id", track->id);
-    put_reference(json, "thread_id", track->thread);
+    pz_json_reference(json, "thread_id", track->thread);
     pz_json_id(json, "site_id", span->site);
     pz_json_text(json, "kind", pz_kind_name(track->kind));
     pz_json_text(json, "name", site->name);

@@ -52,24 +52,21 @@ pz_status pz_call_field_parse(const pz_catalog *catalog, const char *text, pz_ca
 
 static pz_reading read_argument(const char *name, const pz_site_info *site, const pz_span *span)
 {
-    uint32_t count = site->parameter_count;
-    while (count > 0 && strcmp(site->parameters[count - 1].name, name) != 0)
-        count--;
-    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
-    if (count == 0 || pz_span_arguments(span, site, values) < count)
+    pz_value value;
+    const pz_parameter *parameter = pz_span_argument(span, site, name, &value);
+    if (!parameter)
         return (pz_reading){0};
 
-    pz_value_type type = site->parameters[count - 1].type;
-    const pz_value *value = &values[count - 1];
+    pz_value_type type = parameter->type;
     switch (type) {
     case PZ_VALUE_STRING:
-        return (pz_reading){value->string.text != NULL, type, 0, value->string.text};
+        return (pz_reading){value.string.text != NULL, type, 0, value.string.text};
     case PZ_VALUE_DOUBLE:
-        return (pz_reading){!isnan(value->real), type, value->real};
+        return (pz_reading){!isnan(value.real), type, value.real};
     case PZ_VALUE_INT:
-        return (pz_reading){true, type, value->integer};
+        return (pz_reading){true, type, value.integer};
     default:
-        return (pz_reading){true, type, value->uint};
+        return (pz_reading){true, type, value.uint};
     }
 }
 

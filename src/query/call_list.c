@@ -133,10 +133,7 @@ static pz_status scan_by_start(pz_trace *trace, pz_scan_filter filter, search *s
 
 static bool could_pass(const pz_call_query *query, const pz_site_info *site)
 {
-    bool has_argument = !query->argument;
-    for (uint32_t i = 0; !has_argument && i < site->parameter_count; i++)
-        has_argument = strcmp(site->parameters[i].name, query->argument) == 0;
-    return has_argument &&
+    return (!query->argument || pz_site_parameter(site, query->argument) != PZ_NO_PARAMETER) &&
            (!query->contains || site->parameter_count || strcasestr(site->name, query->contains) ||
             strcasestr(site->format, query->contains));
 }

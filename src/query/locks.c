@@ -194,8 +194,8 @@ static void write_shares(pz_json *json, const char *key, const pz_trace *trace,
         pz_json_uint(json, "wait_ns", share->time);
         pz_json_int(json, "max_wait_ns", share->longest);
         pz_json_id(json, "longest_wait_id", share->longest_id);
-        pz_section_id(json, "holder_thread_id", share->holder_thread);
-        pz_section_id(json, "holder_zone_id", share->holder_zone);
+        pz_json_reference(json, "holder_thread_id", share->holder_thread);
+        pz_json_reference(json, "holder_zone_id", share->holder_zone);
         pz_json_end_object(json);
     }
     pz_json_end_array(json);
@@ -222,6 +222,7 @@ pz_status pz_locks_json(pz_json *json, pz_trace *trace, const pz_selection *zone
         pz_json_uint(json, "timeouts", row->timeouts);
         pz_json_uint(json, "unfinished_waits", row->unfinished_waits);
         pz_json_uint(json, "unfinished_wait_ns", row->unfinished_time);
+        pz_json_bool(json, "partial", pz_trace_lacks_detail(trace, zones));
         write_shares(json, "holders", trace, row->holders);
         write_shares(json, "stacks", trace, row->stacks);
         pz_json_end_object(json);

@@ -53,17 +53,8 @@ static pz_memory_share *share_of_zone(tally *memory, uint32_t site)
 /* Finding arguments by name for each of millions of spans would be most of the scan. */
 typedef struct columns {
     const pz_site_info *site;
-    uint32_t size, thread, zone_site, stack; /* PZ_SPAN_ARGUMENTS_MAX if there is none */
+    uint32_t size, thread, zone_site, stack; /* may be PZ_NO_PARAMETER */
 } columns;
-
-static uint32_t column_of(const pz_site_info *site, const char *name)
-{
-    for (uint32_t i = 0; i < site->parameter_count; i++) {
-        if (strcmp(site->parameters[i].name, name) == 0)
-            return i;
-    }
-    return PZ_SPAN_ARGUMENTS_MAX;
-}
 
 static pz_status scan_pool(tally *memory, pz_pool_row *pool, pz_error *err)
 {
@@ -71,14 +62,17 @@ static pz_status scan_pool(tally *memory, pz_pool_row *pool, pz_error *err)
     filter.start_from = filter.selection.from;
     filter.start_to = filter.selection.to;
     filter.selection.to = INT64_MAX;
+    /* The few that retention kept from before that would pass for all there were. */
+    if (memory->report->partial)
+        filter.selection.from = pz_trace_describe(memory->trace)->detail_from;
     g_autoptr(pz_scan) scan = pz_scan_open(memory->trace, &filter);
-    pz_value values[PZ_SPAN_ARGUMENTS_MAX + 1] = {0};
+    pz_value values[PZ_NO_PARAMETER + 1] = {0};
     columns at = {0};
     for (const pz_span *span; (span = pz_scan_next(scan));) {
         if (!at.site || at.site->id != span->site) {
             const pz_site_info *site = pz_catalog_site(pz_trace_catalog(memory->trace), span->site);
-            at = (columns){site, column_of(site, "size"), column_of(site, "thread"),
-                           column_of(site, "site"), column_of(site, "stack")};
+            at = (columns){site, pz_site_parameter(site, "size"), pz_site_parameter(site, "thread"),
+                           pz_site_parameter(site, "site"), pz_site_parameter(site, "stack")};
         }
         if (pz_span_arguments(span, at.site, values) == 0 ||
             (memory->threads &&
@@ -105,7 +99,8 @@ static char *plot_key(const pz_track_info *track)
 
 static pz_status add_pool(tally *memory, uint32_t track, pz_error *err)
 {
-    pz_pool_row pool = {pz_catalog_track(pz_trace_catalog(memory->trace), track), {0}, NAN, NAN};
+    pz_pool_row pool = {
+        pz_catalog_track(pz_trace_catalog(memory->trace), track), {0}, NAN, NAN, PZ_TIME_UNKNOWN};
     PZ_TRY(scan_pool(memory, &pool, err));
     g_autofree char *key = plot_key(pool.track);
     const pz_plot_summary *plot = g_hash_table_lookup(memory->plots, key);
@@ -145,7 +140,8 @@ pz_status pz_memory_query(pz_trace *trace, const pz_selection *zones, pz_memory_
                               .stacks = g_ptr_array_new_with_free_func(g_free),
                               .resident = g_array_new(false, false, sizeof(pz_plot_summary)),
                               .final = pz_trace_describe(trace)->is_concluded,
-                              .has_gaps = gaps->len > 0};
+                              .has_gaps = gaps->len > 0,
+                              .partial = pz_trace_lacks_detail(trace, zones)};
     g_autoptr(GArray) plots = NULL;
     PZ_TRY(pz_plots_query(trace, zones, PZ_PLOT_GROUP_MEMORY, &plots, err));
     g_autoptr(GHashTable) live_bytes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -213,11 +209,11 @@ static void write_pool(pz_json *json, const pz_pool_row *pool)
     pz_json_object(json, NULL);
     pz_json_text(json, "name", pool->track->name);
     pz_json_id(json, "track_id", pool->track->id);
-    pz_section_id(json, "process_id", pool->track->process);
+    pz_json_reference(json, "process_id", pool->track->process);
     write_use(json, &pool->use);
     pz_json_double(json, "live_bytes", pool->live_bytes);
     pz_json_double(json, "peak_bytes", pool->peak_bytes);
-    if (isnan(pool->peak_bytes))
+    if (pool->peak_time == PZ_TIME_UNKNOWN)
         pz_json_null(json, "peak_at");
     else
         pz_json_id(json, "peak_at", pool->peak_time);
@@ -231,6 +227,7 @@ pz_status pz_memory_json(pz_json *json, pz_trace *trace, const pz_selection *zon
     pz_json_object(json, "memory");
     pz_json_bool(json, "final", report.final);
     pz_json_bool(json, "has_gaps", report.has_gaps);
+    pz_json_bool(json, "partial", report.partial);
     pz_json_array(json, "pools");
     for (guint i = 0; i < report.pools->len; i++)
         write_pool(json, &g_array_index(report.pools, pz_pool_row, i));
@@ -241,7 +238,7 @@ pz_status pz_memory_json(pz_json *json, pz_trace *trace, const pz_selection *zon
     for (guint i = 0; i < report.resident->len; i++) {
         const pz_plot_summary *plot = &g_array_index(report.resident, pz_plot_summary, i);
         pz_json_object(json, NULL);
-        pz_section_id(json, "process_id", plot->track->process);
+        pz_json_reference(json, "process_id", plot->track->process);
         pz_json_double(json, "last_bytes", plot->last);
         pz_json_double(json, "peak_bytes", fmax(plot->max, plot->before));
         pz_json_end_object(json);

@@ -15,7 +15,7 @@ typedef struct pz_pool_row {
     const pz_track_info *track;
     pz_memory_use use;
     double live_bytes, peak_bytes; /* NaN if not known */
-    int64_t peak_time;
+    int64_t peak_time;             /* or PZ_TIME_UNKNOWN */
 } pz_pool_row;
 
 typedef struct pz_memory_share {
@@ -30,6 +30,7 @@ typedef struct pz_memory_report {
     GArray *resident;          /* of pz_plot_summary, one for each process */
     bool final;    /* until the trace ends, it has only the allocations that were freed */
     bool has_gaps; /* so some frees may be missing */
+    bool partial;  /* it lacks the allocations that were freed before the trace's `detail_from` */
 } pz_memory_report;
 
 pz_status pz_memory_query(pz_trace *trace, const pz_selection *zones, pz_memory_report *out,

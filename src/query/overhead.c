@@ -72,7 +72,7 @@ pz_status pz_overhead_json(pz_json *json, pz_trace *trace, const pz_selection *z
     for (guint i = 0; i < rows->len; i++) {
         pz_overhead_row *row = &g_array_index(rows, pz_overhead_row, i);
         pz_json_object(json, NULL);
-        pz_section_id(json, "process_id", row->process->id);
+        pz_json_reference(json, "process_id", row->process->id);
         pz_json_text(json, "name", row->process->name);
         for (size_t figure = 0; figure < G_N_ELEMENTS(figures); figure++)
             pz_json_double(json, figures[figure].key, *figure_of(row, figure));

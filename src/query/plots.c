@@ -8,10 +8,10 @@
 #include "store/summary.h"
 
 static pz_status add_up(pz_trace *trace, const pz_selection *selection, pz_plot_summary *out,
-                        pz_error *err)
+                        pz_coverage *coverage, pz_error *err)
 {
     g_auto(pz_site_totals) table = {0};
-    PZ_TRY(pz_trace_totals(trace, selection, &table, NULL, err));
+    PZ_TRY(pz_trace_totals(trace, selection, &table, coverage, err));
     uint64_t finite = 0;
     double sum = 0;
     out->points = 0;
@@ -63,7 +63,7 @@ pz_status pz_plot_summarise(pz_trace *trace, const pz_selection *range, uint32_t
 {
     pz_selection selection = pz_section_on_track(range, &track);
     out->track = pz_catalog_track(pz_trace_catalog(trace), track);
-    PZ_TRY(add_up(trace, &selection, out, err));
+    PZ_TRY(add_up(trace, &selection, out, NULL, err));
     PZ_TRY(value_before(trace, selection, range->from, &out->before, err));
     return value_before(trace, selection, range->to, &out->last, err);
 }
@@ -74,14 +74,19 @@ pz_status pz_plot_peak_time(pz_trace *trace, const pz_selection *range,
     pz_selection half = pz_section_on_track(range, &summary->track->id);
     pz_track_extent extent = pz_trace_track_extent(trace, summary->track->id);
     int64_t from = MAX(range->from, extent.start), to = MIN(range->to, extent.end + 1);
+    pz_plot_summary part;
     while (to - from > 1) {
-        pz_plot_summary earlier;
         half.from = from;
         half.to = from + (to - from) / 2;
-        PZ_TRY(add_up(trace, &half, &earlier, err));
-        *(earlier.max >= summary->max ? &to : &from) = half.to;
+        PZ_TRY(add_up(trace, &half, &part, NULL, err));
+        *(part.max >= summary->max ? &to : &from) = half.to;
     }
-    *time = from;
+
+    pz_coverage found;
+    half.from = from;
+    half.to = from + 1;
+    PZ_TRY(add_up(trace, &half, &part, &found, err));
+    *time = found.widened ? PZ_TIME_UNKNOWN : from;
     return PZ_OK;
 }
 
@@ -121,7 +126,7 @@ pz_status pz_plots_json(pz_json *json, pz_trace *trace, const pz_selection *zone
         pz_json_object(json, NULL);
         pz_json_text(json, "name", plot->track->name);
         pz_json_id(json, "track_id", plot->track->id);
-        pz_section_id(json, "process_id", plot->track->process);
+        pz_json_reference(json, "process_id", plot->track->process);
         pz_json_uint(json, "points", plot->points);
         pz_json_double(json, "min", plot->min);
         pz_json_double(json, "mean", plot->mean);

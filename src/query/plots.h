@@ -15,7 +15,9 @@ typedef struct pz_plot_summary {
 pz_status pz_plot_summarise(pz_trace *trace, const pz_selection *range, uint32_t track,
                             pz_plot_summary *out, pz_error *err);
 
-/** When the plot first reached the summary's `max`. */
+#define PZ_TIME_UNKNOWN INT64_MIN
+
+/** When the plot first reached the summary's `max`; unknown if retention has dropped that point. */
 pz_status pz_plot_peak_time(pz_trace *trace, const pz_selection *range,
                             const pz_plot_summary *summary, int64_t *time, pz_error *err);
 

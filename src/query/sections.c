@@ -43,14 +43,6 @@ pz_selection pz_section_on_track(const pz_selection *zones, const uint32_t *trac
     return selection;
 }
 
-void pz_section_id(pz_json *json, const char *key, int64_t id)
-{
-    if (id)
-        pz_json_id(json, key, id);
-    else
-        pz_json_null(json, key);
-}
-
 void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack)
 {
     pz_json_array(json, key);

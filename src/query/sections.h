@@ -23,9 +23,6 @@ GArray *pz_section_tracks(const pz_trace *trace, const pz_selection *zones, pz_k
 pz_selection pz_section_on(const pz_selection *zones, const GArray *tracks);
 pz_selection pz_section_on_track(const pz_selection *zones, const uint32_t *track);
 
-/** Writes an id, or null for 0. */
-void pz_section_id(pz_json *json, const char *key, int64_t id);
-
 /** Writes [{function, file, line, module, address}], innermost first. */
 void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack);
 

@@ -25,12 +25,10 @@ static void give_value(sqlite3_context *out, pz_value_type type, const pz_value 
 
 static void give_argument(sqlite3_context *out, pz_sql_cursor *c, const char *name)
 {
-    for (uint32_t i = pz_span_arguments(c->span, c->site, c->values); i-- > 0;) {
-        if (strcmp(c->site->parameters[i].name, name) == 0) {
-            give_value(out, c->site->parameters[i].type, &c->values[i]);
-            return;
-        }
-    }
+    pz_value value;
+    const pz_parameter *parameter = pz_span_argument(c->span, c->site, name, &value);
+    if (parameter)
+        give_value(out, parameter->type, &value);
 }
 
 static void give_item(sqlite3_context *out, const pz_sql_table *t, const pz_sql_cursor *c,

@@ -2,10 +2,10 @@
 /* From totals by site to rows by name. */
 #include "query/stats.h"
 
-#include "query/wording.h"
-
 #include <stdlib.h>
 #include <string.h>
+
+#include "query/wording.h"
 
 static int by_total(const void *a, const void *b)
 {

@@ -11,6 +11,30 @@
 typedef void add_totals(GArray *rows, const pz_track_info *track, const char *name,
                         const pz_totals *totals);
 
+/* Adds or takes away the parts of the states that lie across one end of the range. */
+static pz_status cut_at(pz_trace *trace, pz_selection track, const pz_coverage *range, int64_t edge,
+                        pz_site_totals *table, pz_error *err)
+{
+    track.from = edge;
+    track.to = edge == range->to ? INT64_MAX : range->to;
+    pz_scan_filter filter = pz_scan_all(track);
+    filter.start_to = edge;
+    filter.complete_only = true;
+
+    g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
+    for (const pz_span *state; (state = pz_scan_next(scan));) {
+        pz_totals *row = pz_site_totals_row(table, state->site);
+        if (edge == range->to) {
+            row->total += (uint64_t)(edge - MAX(state->start, range->from));
+            row->count++;
+        } else {
+            row->total -= MIN((uint64_t)(edge - state->start), row->total);
+            row->count -= row->count > 0 && pz_span_end(state) == edge;
+        }
+    }
+    return pz_scan_status(scan, err);
+}
+
 static pz_status each_track(pz_trace *trace, const pz_selection *zones, pz_kind kind,
                             add_totals *add, GArray *rows, pz_error *err)
 {
@@ -21,7 +45,13 @@ static pz_status each_track(pz_trace *trace, const pz_selection *zones, pz_kind 
         const pz_track_info *track = pz_catalog_track(catalog, g_array_index(tracks, uint32_t, i));
         pz_selection selection = pz_section_on_track(zones, &track->id);
         pz_site_totals_reset(&table);
-        PZ_TRY(pz_trace_totals(trace, &selection, &table, NULL, err));
+        pz_coverage range;
+        PZ_TRY(pz_trace_totals(trace, &selection, &table, &range, err));
+        /* One state may outlast the range many times over, so it cannot count where it ends. */
+        if (kind == PZ_KIND_THREAD_STATE && range.from < range.to) {
+            PZ_TRY(cut_at(trace, selection, &range, range.from, &table, err));
+            PZ_TRY(cut_at(trace, selection, &range, range.to, &table, err));
+        }
         for (uint32_t row = 0; row < table.count; row++)
             add(rows, track, pz_catalog_site(catalog, table.rows[row].site)->name,
                 &table.rows[row]);
@@ -66,7 +96,7 @@ pz_status pz_thread_states_query(pz_trace *trace, const pz_selection *zones, GAr
 static void write_thread(pz_json *json, const pz_trace *trace, uint32_t thread)
 {
     g_autofree char *label = thread ? pz_thread_label(pz_trace_catalog(trace), thread) : NULL;
-    pz_section_id(json, "thread_id", thread);
+    pz_json_reference(json, "thread_id", thread);
     pz_json_text(json, "thread", label);
 }
 
@@ -124,7 +154,7 @@ pz_status pz_gaps_json(pz_json *json, pz_trace *trace, const pz_selection *zones
         pz_json_object(json, NULL);
         pz_json_text(json, "cause", row->cause);
         write_thread(json, trace, row->track->thread);
-        pz_section_id(json, "process_id", row->track->process);
+        pz_json_reference(json, "process_id", row->track->process);
         pz_json_uint(json, "count", row->gaps);
         pz_json_uint(json, "total_ns", row->time);
         pz_json_uint(json, "lost_events", row->lost_events);

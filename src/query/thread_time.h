@@ -11,7 +11,8 @@ typedef struct pz_thread_states {
     uint64_t blocks, preemptions;
 } pz_thread_states;
 
-/** Gives an array of pz_thread_states, most running first, for g_array_unref(). */
+/** Gives an array of pz_thread_states, cut to the range, most running first; for g_array_unref().
+ */
 pz_status pz_thread_states_query(pz_trace *trace, const pz_selection *zones, GArray **rows,
                                  pz_error *err);
 

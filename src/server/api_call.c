@@ -108,7 +108,7 @@ static pz_status write_children(const pz_request *request, const pz_span *call, 
         pz_json_id(json, "site_id", child->site->id);
         pz_json_uint(json, "count", child->count);
         pz_json_amount(json, request->trace, "total", true, (int64_t)child->total);
-        pz_section_id(json, "longest_id", child->longest_id);
+        pz_json_reference(json, "longest_id", child->longest_id);
         pz_json_end_object(json);
     }
     pz_json_end_array(json);

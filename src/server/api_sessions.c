@@ -39,7 +39,7 @@ static void write_session(pz_json *json, const char *key, const pz_session_facts
         pz_json_text(json, "build", facts->build);
         pz_json_text(json, "host", facts->host);
         pz_json_text(json, "command", facts->command);
-        pz_section_id(json, "started", info->wall_start_ns);
+        pz_json_reference(json, "started", info->wall_start_ns);
         pz_json_text(json, "unit", info->unit == PZ_UNIT_NANOSECONDS ? "ns" : "instructions");
         pz_json_id(json, "end", info->end);
         pz_json_id(json, "detail_from", info->detail_from);
@@ -127,7 +127,7 @@ static void write_process(pz_json *json, const pz_process_info *process)
 {
     pz_json_object(json, NULL);
     pz_json_id(json, "id", process->id);
-    pz_section_id(json, "parent_id", process->parent);
+    pz_json_reference(json, "parent_id", process->parent);
     pz_json_int(json, "pid", process->pid);
     pz_json_text(json, "name", process->name);
     pz_json_text(json, "command", process->command);
@@ -140,8 +140,8 @@ static void write_track(pz_json *json, const pz_track_info *track, pz_track_exte
     pz_json_object(json, NULL);
     pz_json_id(json, "id", track->id);
     pz_json_text(json, "kind", pz_kind_name(track->kind));
-    pz_section_id(json, "process_id", track->process);
-    pz_section_id(json, "thread_id", track->thread);
+    pz_json_reference(json, "process_id", track->process);
+    pz_json_reference(json, "thread_id", track->thread);
     pz_json_int(json, "tid", track->tid);
     pz_json_text(json, "name", track->name);
     pz_json_text(json, "group_name", track->group);

@@ -2,8 +2,6 @@
 /* Merging boxes on a grid, and the thumbnail that each node of the tree keeps. */
 #include "store/boxes.h"
 
-#include "store/walk.h"
-
 enum {
     THUMBNAIL_BOXES_MAX = 640,
     HAS_VALUES = 4 /* stored beside the span's flags */

@@ -162,7 +162,7 @@ pz_status pz_trace_excerpt(pz_trace *trace, const pz_selection *selection, const
     PZ_TRY(copy_attachments(&c, err));
 
     pz_selection kept = *selection;
-    if (info->detail_from > MAX(kept.from, 0))
+    if (pz_trace_lacks_detail(trace, selection))
         pz_writer_add_notice(writer, "this copy lacks the early calls that retention had dropped");
     kept.from = MAX(kept.from, info->detail_from);
     for (pz_kind kind = PZ_KIND_ZONE; kind < PZ_KIND_COUNT; kind++)

@@ -34,6 +34,7 @@ enum {
     PZ_SITES_MAX = (1 << 24) - 1,
     PZ_DEPTH_MAX = 65535,
     PZ_SPAN_ARGUMENTS_MAX = 32,
+    PZ_NO_PARAMETER = PZ_SPAN_ARGUMENTS_MAX,
     PZ_SPAN_STRING_MAX_BYTES = 65535, /* longer ones are cut */
     PZ_TRACE_COUNTERS_MAX = 32,
     PZ_ORDINAL_BITS = 43
@@ -126,6 +127,9 @@ typedef struct pz_site_info {
     uint64_t shape; /* set by the store: how the arguments are laid out */
 } pz_site_info;
 
+/** The index of the last parameter of that name, or PZ_NO_PARAMETER, which is past all others. */
+uint32_t pz_site_parameter(const pz_site_info *site, const char *name);
+
 typedef struct pz_process_info {
     uint32_t id, parent;
     int64_t pid;
@@ -189,6 +193,11 @@ static inline int64_t pz_span_id(uint32_t track, uint64_t ordinal)
 static inline uint32_t pz_span_track(int64_t id)
 {
     return (uint32_t)((uint64_t)id >> PZ_ORDINAL_BITS);
+}
+
+static inline uint64_t pz_span_ordinal(int64_t id)
+{
+    return (uint64_t)id & ((UINT64_C(1) << PZ_ORDINAL_BITS) - 1);
 }
 
 static inline int64_t pz_span_end(const pz_span *span)

@@ -2,8 +2,8 @@
 /* Keeping and storing the slowest spans. */
 #include "store/slowest.h"
 
+#include "store/events.h"
 #include "store/span.h"
-#include "store/walk.h"
 
 typedef struct ranking {
     pz_span *spans[PZ_SLOWEST_KEPT]; /* slowest first, then NULLs */

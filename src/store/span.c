@@ -7,22 +7,6 @@
 #include "store/events.h"
 #include "wire/format.h"
 
-const char *pz_kind_name(pz_kind kind)
-{
-    static const char *const names[PZ_KIND_COUNT] = {
-        "zone", "lock_wait",  "lock_hold", "thread_state", "message",
-        "gap",  "allocation", "plot",      "frame",        "async",
-    };
-    return kind < PZ_KIND_COUNT ? names[kind] : "unknown";
-}
-
-const char *pz_value_type_name(pz_value_type type)
-{
-    static const char *const names[PZ_VALUE_TYPE_COUNT] = {
-        "int", "uint", "double", "string", "pointer", "path", "stack", "span", "site", "track"};
-    return type < PZ_VALUE_TYPE_COUNT ? names[type] : "unknown";
-}
-
 static size_t argument_bytes(const pz_span *span)
 {
     return span->argument_words ? pz_arguments_word_count(span->argument_words) * 8 : 0;
@@ -70,27 +54,22 @@ uint32_t pz_span_arguments(const pz_span *span, const pz_site_info *site,
     return site->parameter_count;
 }
 
-bool pz_span_argument(const pz_span *span, const pz_site_info *site, const char *name,
-                      pz_value *value)
+const pz_parameter *pz_span_argument(const pz_span *span, const pz_site_info *site,
+                                     const char *name, pz_value *value)
 {
     pz_value values[PZ_SPAN_ARGUMENTS_MAX];
-    for (uint32_t i = pz_span_arguments(span, site, values); i-- > 0;) {
-        if (strcmp(site->parameters[i].name, name) == 0) {
-            *value = values[i];
-            return true;
-        }
-    }
-    return false;
+    uint32_t index = pz_site_parameter(site, name);
+    if (index == PZ_NO_PARAMETER || index >= pz_span_arguments(span, site, values))
+        return NULL;
+    *value = values[index];
+    return &site->parameters[index];
 }
 
 uint64_t pz_span_number(const pz_span *span, const pz_site_info *site, const char *name)
 {
-    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
-    for (uint32_t i = pz_span_arguments(span, site, values); i-- > 0;)
-        if (site->parameters[i].type != PZ_VALUE_STRING &&
-            strcmp(site->parameters[i].name, name) == 0)
-            return values[i].uint;
-    return 0;
+    pz_value value;
+    const pz_parameter *parameter = pz_span_argument(span, site, name, &value);
+    return parameter && parameter->type != PZ_VALUE_STRING ? value.uint : 0;
 }
 
 void pz_value_text(pz_value_type type, const pz_value *value, GString *out)

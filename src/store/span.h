@@ -15,9 +15,9 @@ size_t pz_span_copy_bytes(const pz_span *span);
 uint32_t pz_span_arguments(const pz_span *span, const pz_site_info *site,
                            pz_value values[PZ_SPAN_ARGUMENTS_MAX]);
 
-/** The last argument of that name. */
-bool pz_span_argument(const pz_span *span, const pz_site_info *site, const char *name,
-                      pz_value *value);
+/** Fills in the last argument of that name, and gives its parameter; NULL if there is none. */
+const pz_parameter *pz_span_argument(const pz_span *span, const pz_site_info *site,
+                                     const char *name, pz_value *value);
 
 /** A numeric or reference argument, or 0 if there is none of that name. */
 uint64_t pz_span_number(const pz_span *span, const pz_site_info *site, const char *name);

@@ -75,4 +75,10 @@ static inline pz_selection pz_select_all(pz_kind kind)
     return (pz_selection){.kind = kind, .from = INT64_MIN, .to = INT64_MAX};
 }
 
+/** Whether retention has dropped any span that the selection's range asks for. */
+static inline bool pz_trace_lacks_detail(const pz_trace *trace, const pz_selection *selection)
+{
+    return pz_trace_describe(trace)->detail_from > MAX(selection->from, 0);
+}
+
 #endif

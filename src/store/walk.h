@@ -149,9 +149,4 @@ bool pz_walk_next(pz_walk *walk, int64_t close_at, pz_span *span);
 /** Takes every event that is left. */
 void pz_walk_finish(pz_walk *walk);
 
-static inline uint64_t pz_span_ordinal(int64_t id)
-{
-    return (uint64_t)id & ((UINT64_C(1) << PZ_ORDINAL_BITS) - 1);
-}
-
 #endif

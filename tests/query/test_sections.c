@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT */
+/* The report's sections at the edges of a range, and where retention has dropped detail. */
+#include "support/testing.h"
+
+#include "query/memory.h"
+#include "query/thread_time.h"
+#include "store/writer.h"
+
+static pz_error err;
+
+static pz_writer *new_writer(void)
+{
+    static const pz_writer_options small = {.segment_bytes = 4096, .chunk_events = 16};
+    pz_writer *writer = NULL;
+    assert_ok(pz_writer_create(scratch_path("t.pz"), &small, &writer, &err));
+    return writer;
+}
+
+static pz_track *add_track(pz_writer *writer, pz_track_info info)
+{
+    return pz_writer_track(writer, pz_writer_define_track(writer, &info));
+}
+
+static pz_trace *open_finished(pz_writer *writer)
+{
+    pz_trace *trace = NULL;
+    assert_ok(pz_writer_finish(writer, &err));
+    assert_ok(pz_trace_open(pz_writer_path(writer), &trace, &err));
+    return trace;
+}
+
+static void thread_states_are_cut_to_the_range(G_GNUC_UNUSED void **state)
+{
+    enum {
+        STATES = 400
+    };
+    g_autoptr(pz_writer) writer = new_writer();
+    uint32_t thread = add_track(writer, (pz_track_info){.kind = PZ_KIND_ZONE})->events.track;
+    pz_track *track =
+        add_track(writer, (pz_track_info){.kind = PZ_KIND_THREAD_STATE, .thread = thread});
+    int64_t starts[STATES + 1] = {0};
+    uint64_t random = 1;
+    for (int i = 0; i < STATES; i++) {
+        pz_site_info site = {.kind = PZ_KIND_THREAD_STATE,
+                             .name = i % 2 ? PZ_STATE_BLOCKED : PZ_STATE_RUNNING};
+        starts[i + 1] = starts[i] + 1 + (int64_t)random_below(&random, 8);
+        pz_track_add(track, pz_writer_define_site(writer, &site), starts[i], starts[i + 1], 0, 0,
+                     NULL, NULL);
+    }
+    g_autoptr(pz_trace) trace = open_finished(writer);
+
+    for (int round = 0; round < 500; round++) {
+        pz_selection range = pz_select_all(PZ_KIND_ZONE);
+        range.from = (int64_t)random_below(&random, (uint64_t)starts[STATES]);
+        range.to = range.from + 1 + (int64_t)random_below(&random, round % 2 ? 4 : 1000);
+        uint64_t times[2] = {0}, blocks = 0;
+        for (int i = 0; i < STATES; i++) {
+            int64_t shared = MIN(starts[i + 1], range.to) - MAX(starts[i], range.from);
+            times[i % 2] += (uint64_t)MAX(shared, 0);
+            blocks += i % 2 && shared > 0;
+        }
+
+        g_autoptr(GArray) rows = NULL;
+        assert_ok(pz_thread_states_query(trace, &range, &rows, &err));
+        assert_int_equal(rows->len, 1);
+        const pz_thread_states *row = &g_array_index(rows, pz_thread_states, 0);
+        assert_int_equal(row->running, times[0]);
+        assert_int_equal(row->blocked, times[1]);
+        assert_int_equal(row->blocks, blocks);
+    }
+}
+
+enum {
+    ALLOCATIONS = 4000,
+    EARLY_PEAK = 300,
+    LATE_PEAK = 3990
+};
+
+/* Allocation i lasts from 10 i to 10 i + 5. */
+static pz_trace *memory_after_retention(void)
+{
+    static const pz_parameter size = {"size", PZ_VALUE_UINT}, value = {"value", PZ_VALUE_DOUBLE};
+    g_autoptr(pz_writer) writer = new_writer();
+    pz_track *pool = add_track(writer, (pz_track_info){.kind = PZ_KIND_ALLOCATION, .name = "heap"});
+    pz_track *live = add_track(
+        writer,
+        (pz_track_info){.kind = PZ_KIND_PLOT, .name = "heap", .group = PZ_PLOT_GROUP_MEMORY});
+    const pz_site_info *allocation = pz_writer_define_site(
+        writer,
+        &(pz_site_info){.kind = PZ_KIND_ALLOCATION, .parameter_count = 1, .parameters = &size});
+    const pz_site_info *point = pz_writer_define_site(
+        writer, &(pz_site_info){.kind = PZ_KIND_PLOT, .parameter_count = 1, .parameters = &value});
+    for (int64_t i = 0; i < ALLOCATIONS; i++) {
+        uint64_t bytes = i == EARLY_PEAK ? 900 : i == LATE_PEAK ? 500 : 8;
+        pz_track_add(pool, allocation, 10 * i, 10 * i + 5, 0, 0, &(pz_value){.uint = bytes}, NULL);
+        pz_track_add(live, point, 10 * i, 10 * i, 0, 0, &(pz_value){.real = (double)bytes}, NULL);
+    }
+    assert_ok(pz_writer_retain(writer, UINT64_MAX, 10 * ALLOCATIONS / 2, &err));
+    return open_finished(writer);
+}
+
+static void memory_says_what_retention_took(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(pz_trace) trace = memory_after_retention();
+    int64_t detail_from = pz_trace_describe(trace)->detail_from;
+    assert_in_range(detail_from, 10 * EARLY_PEAK + 2000, 10 * ALLOCATIONS / 2);
+
+    pz_selection range = pz_select_all(PZ_KIND_ZONE);
+    g_auto(pz_memory_report) all = {0};
+    assert_ok(pz_memory_query(trace, &range, &all, &err));
+    const pz_pool_row *pool = &g_array_index(all.pools, pz_pool_row, 0);
+    assert_true(all.partial);
+    assert_int_equal(pool->use.allocations, ALLOCATIONS - (detail_from + 4) / 10);
+    assert_true(pool->peak_bytes == 900 && pool->peak_time == PZ_TIME_UNKNOWN);
+
+    range.from = 10 * (ALLOCATIONS - 100);
+    g_auto(pz_memory_report) late = {0};
+    assert_ok(pz_memory_query(trace, &range, &late, &err));
+    pool = &g_array_index(late.pools, pz_pool_row, 0);
+    assert_false(late.partial);
+    assert_int_equal(pool->use.allocations, 100);
+    assert_int_equal(pool->peak_time, 10 * LATE_PEAK);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(thread_states_are_cut_to_the_range),
+                                       cmocka_unit_test(memory_says_what_retention_took)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
