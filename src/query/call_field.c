@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "query/counter_names.h"
 #include "store/span.h"
 
 static bool find_counter(const pz_catalog *catalog, const char *name, uint32_t *slot)
@@ -18,15 +19,26 @@ static bool find_counter(const pz_catalog *catalog, const char *name, uint32_t *
     return false;
 }
 
+static bool find_ipc(const pz_catalog *catalog, pz_call_field *field)
+{
+    for (uint32_t id = 1; id <= pz_catalog_counter_count(catalog); id++) {
+        const char *name = pz_catalog_counter(catalog, id)->name;
+        uint32_t cycles =
+            pz_counter_is(name, "instructions") ? pz_counter_beside(catalog, name, "cycles") : 0;
+        if (cycles) {
+            *field = (pz_call_field){PZ_BY_IPC, .slot = id - 1, .cycles_slot = cycles - 1};
+            return true;
+        }
+    }
+    return false;
+}
+
 pz_status pz_call_field_of_counter(const pz_catalog *catalog, const char *name,
                                    pz_call_field *field, pz_error *err)
 {
     *field = (pz_call_field){.kind = PZ_BY_COUNTER};
-    if (find_counter(catalog, name, &field->slot))
-        return PZ_OK;
-    field->kind = PZ_BY_IPC;
-    if (strcmp(name, "ipc") == 0 && find_counter(catalog, "instructions", &field->slot) &&
-        find_counter(catalog, "cycles", &field->cycles_slot))
+    if (find_counter(catalog, name, &field->slot) ||
+        (strcmp(name, "ipc") == 0 && find_ipc(catalog, field)))
         return PZ_OK;
     return pz_fail(err, PZ_ERR_NOT_FOUND, "the trace has no counter '%.100s'", name);
 }

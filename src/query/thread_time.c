@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "query/names.h"
+#include "query/stats.h"
 #include "store/summary.h"
 
 /* Calls `add` with each site's totals on each track of the kind. */
@@ -156,7 +157,7 @@ pz_status pz_gaps_json(pz_json *json, pz_trace *trace, const pz_selection *zones
         write_thread(json, trace, row->track->thread);
         pz_json_reference(json, "process_id", row->track->process);
         pz_json_uint(json, "count", row->gaps);
-        pz_json_uint(json, "total_ns", row->time);
+        pz_json_amount(json, trace, "total", true, (int64_t)row->time);
         pz_json_uint(json, "lost_events", row->lost_events);
         pz_json_end_object(json);
     }
