@@ -149,7 +149,7 @@ const pz_command pz_export_command = {
     .summary = "write a trace for another tool, or as one file",
     .operands = "TRACE",
     .description =
-        "chrome opens in Perfetto and speedscope. folded is for flame graphs. csv has a "
+        "chrome is for Perfetto and speedscope. folded is for flame graphs. csv has a "
         "row for each zone. sqlite has the tables of `perfzone sql`. stream is the trace "
         "in one .pzs file, which every command reads.",
     .example = "perfzone export server.pz --format chrome --from 10s --to 12s -o stall.json\n"

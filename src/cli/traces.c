@@ -19,7 +19,9 @@ pz_trace *pz_cli_open_trace(const char *path)
         status = pz_stream_file_index(path, pz_progress_begin("Indexing"), &index, &err);
         pz_progress_end();
     }
-    if (status != PZ_OK || pz_trace_open(index ? index : path, &trace, &err) != PZ_OK)
+    if (status == PZ_ERR_FORMAT && !g_str_has_suffix(path, ".pzs"))
+        pz_say("%s; `perfzone import` reads other tools' files", err.message);
+    else if (status != PZ_OK || pz_trace_open(index ? index : path, &trace, &err) != PZ_OK)
         pz_say_failure(&err);
     return trace;
 }

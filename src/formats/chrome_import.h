@@ -10,6 +10,7 @@
 
 #include "formats/chrome.h"
 #include "formats/chrome_arguments.h"
+#include "formats/chrome_parser.h"
 #include "formats/sorter.h"
 
 #define PZ_CHROME_OPEN_END INT64_MAX
@@ -51,6 +52,10 @@ typedef struct pz_chrome_importer {
     GString *signature;
     GByteArray *packed, *split;
     int64_t origin, end;
+
+    /* What was skipped or mended. */
+    pz_chrome_remarks remarks;
+    uint64_t untimed, not_numbers, by_phase[256];
     uint64_t stray_ends, unfinished, overlapping, crowded, unnamed, cut_arguments, too_deep;
 } pz_chrome_importer;
 
@@ -76,6 +81,10 @@ typedef struct pz_chrome_data {
 /** Gives the site, and fills in the values that go with it. */
 const pz_site_info *pz_chrome_decode(pz_chrome_importer *importer, const pz_chrome_item *item,
                                      pz_chrome_data *out);
+
+/** Fills `edges` and `spans` from the file, and finds the origin and the end of its time. */
+pz_status pz_chrome_read_events(pz_chrome_importer *importer, const char *path,
+                                const pz_progress *progress, pz_error *err);
 
 /** Moves `edges` to `spans`. */
 pz_status pz_chrome_pair_edges(pz_chrome_importer *importer, const pz_progress *progress,

@@ -120,6 +120,9 @@ static int on_value(pz_chrome_parser *p, token_kind kind, const char *text, size
     if (p->in_event) {
         unsigned level = p->depth - p->list_depth;
         if (level == 1 && p->field < PZ_CHROME_FIELD_COUNT && text) {
+            /* A table or a script that holds ids as reals writes 7 as 7.0. */
+            if (kind == TOKEN_NUMBER && length > 2 && is_word(text + length - 2, 2, ".0"))
+                length -= 2;
             set_text(p->event.fields[p->field], text, length);
         } else if (level == 1 && p->field == FIELD_ARGS) {
             p->key_lengths[p->depth + 1] = 0;

@@ -127,6 +127,14 @@ static void split_row(reader *in, char *line, char separator, bool has_processes
         in->field_count--;
 }
 
+/* In a spreadsheet, a column that was added to the right lies beyond the padding of short rows. */
+static void end_totals_at_padding(reader *in)
+{
+    for (int i = FIRST_TOTAL; i < in->field_count; i++)
+        if (!*in->fields[i])
+            in->field_count = i;
+}
+
 static pz_status read_number(reader *in, const char *text, const char *what, uint64_t most,
                              uint64_t *number)
 {
@@ -260,9 +268,10 @@ static pz_status read_row(reader *in, char *line)
         const char *second = strchr(line, separator) + 1;
         bool is_header = g_ascii_isalpha(second[strspn(second, " \"")]);
         split_row(in, line, separator, !totals_separator && !is_header);
-        if (totals_separator)
-            return is_header ? define_counters(in, true) : read_totals(in);
-        return is_header ? find_columns(in) : read_switch(in);
+        if (!totals_separator)
+            return is_header ? find_columns(in) : read_switch(in);
+        end_totals_at_padding(in);
+        return is_header ? define_counters(in, true) : read_totals(in);
     }
     line += strspn(line, BLANKS SEPARATORS "\"");
     if (g_str_has_prefix(line, "OS Version:"))
@@ -285,7 +294,7 @@ static pz_status read_rows(reader *in, GIOChannel *file, const pz_progress *prog
         if (++in->line_number % ROWS_PER_STEP == 0) {
             PZ_TRY(pz_writer_commit(in->writer, in->err));
             if (!pz_progress_step(progress, lseek(fd, 0, SEEK_CUR), info.st_size))
-                return pz_fail(in->err, PZ_ERR_CANCELLED, "the import was cancelled");
+                return pz_fail_cancelled(in->err);
         }
         pz_status status = read_row(in, line->str);
         if (status != PZ_OK && !is_cut)

@@ -9,8 +9,7 @@
 /** Whether a file's first bytes look like it. */
 bool pz_xperf_recognises(const uint8_t *head, size_t size);
 
-/** Each run of a thread on a CPU becomes a zone, named for its program. Does not finish `writer`.
- */
+/** Each run of a thread on a CPU becomes a zone named for its program. Leaves `writer` open. */
 pz_status pz_xperf_import(const char *path, pz_writer *writer, const pz_progress *progress,
                           pz_error *err);
 

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/units.h"
+#include "formats/notices.h"
 
 typedef struct cpu_state {
     int64_t time_ns, tid;
@@ -181,22 +181,16 @@ void pz_xperf_slices_add(pz_xperf_slices *slices, const pz_xperf_switch *change)
     **cpu = (cpu_state){change->time_ns, change->new_tid, *change->totals};
 }
 
-static void add_notice(pz_writer *writer, const char *what, uint64_t count)
-{
-    g_autofree char *text = g_strdup_printf("%s: %s", what, pz_format_count(count).text);
-    if (count)
-        pz_writer_add_notice(writer, text);
-}
-
 void pz_xperf_slices_finish(const pz_xperf_slices *slices)
 {
     if (!slices->kept)
         pz_writer_add_notice(slices->writer,
                              "there are no run slices: one needs two CSwitch rows of the same CPU");
-    add_notice(slices->writer,
-               "run slices with no counters, for lack of a Pmc row at either end or "
-               "because a total fell",
-               slices->uncounted);
-    add_notice(slices->writer, "run slices left out because switches are missing or out of order",
-               slices->broken);
+    pz_notice_count(slices->writer,
+                    "run slices with no counters, for lack of a Pmc row at either end or "
+                    "because a total fell",
+                    slices->uncounted);
+    pz_notice_count(slices->writer,
+                    "run slices left out because switches are missing or out of order",
+                    slices->broken);
 }

@@ -127,7 +127,7 @@ class Report(harness.Case):
         (self.dir / "notes.txt").write_text("not a trace, though long enough for a header" * 3)
         (self.dir / "empty").write_text("")
         (self.dir / "folder").mkdir()
-        for path, cause in (("notes.txt", "not a perfzone"), ("folder", "not a perfzone"),
+        for path, cause in (("notes.txt", "not a perfzone.*import"), ("folder", "not a perfzone"),
                             ("empty", "empty|not a perfzone"), ("absent.pz", "No such file")):
             done = self.perfzone("report", path, status=1)
             self.assertEqual((done.stdout, done.stderr.count("\n")), ("", 1))

@@ -43,6 +43,11 @@ class Forms(chrome_json.Case):
                 self.assertNotIn("skipped", self.import_events(form).stderr)
                 self.assertEqual(self.sql(ZONES), PLAIN_ZONES)
 
+    def test_an_id_may_be_written_as_a_real(self):
+        self.import_events([{**event("B", "a", 0, tid=7.0), "pid": 1.0}, event("E", "a", 1, tid=7)])
+        self.assertEqual(self.sql("SELECT pid, tid, threads.name, complete FROM zones JOIN threads "
+                                  "ON threads.id = thread_id"), [[1, 7, "", 1]])
+
     def test_nanoseconds_survive_an_epoch(self):
         self.import_events('[{"ph":"B","name":"a","ts":1798000000000000.001},'
                            '{"ph":"E","ts":1798000000000000.008}]')

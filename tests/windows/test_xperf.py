@@ -111,6 +111,8 @@ class Import(harness.Case):
                      text.replace("\r\n", "\n\n").encode(),
                      text.replace("EndHeader", "EndHeader\nImage, \xff\xfe").encode("latin-1"),
                      "\n".join(";".join(row) + ";;" for row in cells).encode(),
+                     "\n".join(";".join(row + [""] * (10 - len(row)) + ["a remark"])
+                               for row in cells).encode(),
                      "\n".join("\t".join(row) for row in cells).encode(),
                      "\n".join(",".join(f'"{cell}"' for cell in row) for row in cells).encode()]:
             with self.subTest(data[:40]):

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: MIT */
+/* Sends each event where its phase says, and counts those that have no place. */
+#include <math.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "formats/chrome_import.h"
+
+enum {
+    OWNERS_MAX = 1 << 17
+};
+
+/* These keep every difference of times within 64 bits. */
+#define TIME_MIN_NS INT64_C(-1000000000000000000)
+#define TIME_MAX_NS INT64_C(4000000000000000000)
+
+typedef struct router {
+    pz_chrome_importer *importer;
+    const char *path;
+    GString *key;
+    int64_t sequence;
+    bool keeps_times;
+} router;
+
+static const char *field(const pz_chrome_event *event, pz_chrome_field which)
+{
+    return event->fields[which]->str;
+}
+
+/* A long double has 64 bits of mantissa, where a double would lose an epoch's nanoseconds. */
+static bool parse_microseconds(const char *text, int64_t *ns)
+{
+    const char *at = text;
+    int64_t whole = 0, scale = 1000;
+    for (; g_ascii_isdigit(*at) && whole < TIME_MAX_NS / 10000; at++)
+        whole = whole * 10 + (*at - '0');
+    *ns = whole * scale;
+    if (at > text && *at == '.')
+        for (at++; g_ascii_isdigit(*at) && scale > 1; at++)
+            *ns += (*at - '0') * (scale /= 10);
+    if (at > text && !*at)
+        return true;
+
+    char *end;
+    long double value = strtold(text, &end) * 1000;
+    if (end == text || *end || !(value >= TIME_MIN_NS && value <= TIME_MAX_NS))
+        return false;
+    *ns = llroundl(value);
+    return true;
+}
+
+static pz_chrome_owner *find_owner(router *r, const char *pid, const char *tid)
+{
+    pz_chrome_importer *importer = r->importer;
+    g_string_assign(r->key, pid);
+    if (tid)
+        g_string_append(g_string_append_c(r->key, '\n'), tid);
+    pz_chrome_owner *owner = g_hash_table_lookup(importer->owner_by_key, r->key->str);
+    if (owner)
+        return owner;
+
+    owner = g_new0(pz_chrome_owner, 1);
+    owner->index = importer->owners->len;
+    g_ptr_array_add(importer->owners, owner);
+    g_hash_table_insert(importer->owner_by_key, g_strdup(r->key->str), owner);
+    const char *id = tid ? tid : pid;
+    if (*id && !g_ascii_string_to_signed(id, 10, INT64_MIN, INT64_MAX, &owner->number, NULL))
+        owner->name = g_strdup(id);
+    if (tid)
+        owner->process = find_owner(r, pid, NULL);
+    return owner;
+}
+
+static void take_metadata(router *r, pz_chrome_owner *thread, const pz_chrome_item *item)
+{
+    const char *name = pz_chrome_text_argument(item->arguments, "name");
+    bool of_thread = strcmp(item->name, "thread_name") == 0;
+    if (name && (of_thread || strcmp(item->name, "process_name") == 0)) {
+        pz_chrome_owner *owner = of_thread ? thread : thread->process;
+        g_free(owner->name);
+        owner->name = g_strdup(name);
+        g_free(owner->group);
+        owner->group = g_strdup(pz_chrome_text_argument(item->arguments, "group"));
+    } else if (strcmp(item->name, PZ_CHROME_SITE_EVENT) == 0) {
+        g_hash_table_insert(r->importer->site_notes, GUINT_TO_POINTER(item->record.site),
+                            g_bytes_new(item->arguments.at, pz_input_left(&item->arguments)));
+    } else if (strcmp(item->name, PZ_CHROME_TRACE_EVENT) == 0) {
+        r->keeps_times = true;
+        pz_input in = item->arguments;
+        for (pz_chrome_argument fact; pz_chrome_get_argument(&in, &fact);) {
+            if (fact.type == PZ_VALUE_STRING && fact.value.string.text)
+                pz_writer_set_property(r->importer->writer, fact.name, fact.value.string.text);
+            else if (fact.type == PZ_VALUE_INT && strcmp(fact.name, "lost_events") == 0)
+                pz_writer_add_lost(r->importer->writer, fact.value.uint);
+        }
+    }
+}
+
+static void take_whole_span(router *r, pz_chrome_owner *thread, const pz_chrome_event *event,
+                            pz_sort_key key, pz_chrome_item *item)
+{
+    int64_t duration, *end = &item->record.end;
+    if (parse_microseconds(field(event, PZ_CHROME_DURATION), &duration) && duration >= 0) {
+        *end += duration;
+        r->importer->end = MAX(r->importer->end, *end);
+    } else {
+        *end = PZ_CHROME_OPEN_END;
+        item->record.flags = PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED;
+    }
+
+    /* Of two spans with the same times, the producer's habit says which is the parent. */
+    if (thread->has_whole_spans)
+        thread->children_first +=
+            (key.first < thread->previous_start && *end >= thread->previous_end) -
+            (key.first > thread->previous_start && *end <= thread->previous_end);
+    thread->has_whole_spans = true;
+    thread->previous_start = key.first;
+    thread->previous_end = *end;
+    key.second = -*end;
+    key.third = thread->children_first > 0 ? -key.third : key.third;
+
+    if (r->keeps_times && *field(event, PZ_CHROME_ORDINAL)) {
+        key.second = strtoll(field(event, PZ_CHROME_ORDINAL), NULL, 10);
+        item->record.level = 1 + (uint16_t)strtoul(field(event, PZ_CHROME_DEPTH), NULL, 10);
+    }
+    pz_chrome_add_item(r->importer, r->importer->spans, key, item);
+}
+
+/* Each argument of a counter event is a series, and becomes a plot. */
+static void take_counter(router *r, const pz_chrome_event *event, pz_sort_key key,
+                         const pz_chrome_item *item)
+{
+    g_autoptr(GByteArray) packed = g_byte_array_new();
+    pz_input in = item->arguments;
+    for (pz_chrome_argument series; pz_chrome_get_argument(&in, &series);) {
+        g_string_assign(r->key, item->name);
+        if (*field(event, PZ_CHROME_ID))
+            g_string_append_printf(r->key, "[%s]", field(event, PZ_CHROME_ID));
+        if (strcmp(series.name, "value") != 0)
+            g_string_append_printf(r->key, ".%s", series.name);
+        if (series.type == PZ_VALUE_STRING &&
+            !(series.value.string.text &&
+              pz_chrome_parse_number(series.value.string.text, &series))) {
+            r->importer->not_numbers++;
+            continue;
+        }
+        double value = series.type == PZ_VALUE_INT    ? (double)series.value.integer
+                       : series.type == PZ_VALUE_UINT ? (double)series.value.uint
+                                                      : series.value.real;
+        pz_chrome_put_argument(g_byte_array_set_size(packed, 0),
+                               &(pz_chrome_argument){"value", PZ_VALUE_DOUBLE, {.real = value}});
+        pz_chrome_item point = {item->record, r->key->str, item->category,
+                                pz_input_of(packed->data, packed->len)};
+        pz_chrome_add_item(r->importer, r->importer->spans, key, &point);
+    }
+}
+
+/* Some producers reuse ids in every process, so only an id in "id2.global" could cross one. */
+static uint64_t async_group(const pz_chrome_event *event)
+{
+    static const pz_chrome_field parts[] = {PZ_CHROME_CATEGORY, PZ_CHROME_SCOPE, PZ_CHROME_ID,
+                                            PZ_CHROME_PID};
+    size_t count = G_N_ELEMENTS(parts) - (*field(event, PZ_CHROME_GLOBAL_ID) != '\0');
+    const GString *global = event->fields[PZ_CHROME_GLOBAL_ID];
+    uint64_t hash = XXH3_64bits(global->str, global->len);
+    for (size_t i = 0; i < count; i++)
+        hash = XXH3_64bits_withSeed(field(event, parts[i]), event->fields[parts[i]]->len, hash);
+    return hash | UINT64_C(1) << 63;
+}
+
+static bool kind_of_phase(char phase, pz_kind *kind)
+{
+    *kind = strchr("XBE", phase)      ? PZ_KIND_ZONE
+            : strchr("beSF", phase)   ? PZ_KIND_ASYNC
+            : strchr("iIRnTp", phase) ? PZ_KIND_MESSAGE
+            : phase == 'C'            ? PZ_KIND_PLOT
+                                      : PZ_KIND_COUNT;
+    return phase && *kind != PZ_KIND_COUNT;
+}
+
+static pz_status take_event(void *context, const pz_chrome_event *event, pz_error *err)
+{
+    router *r = context;
+    pz_chrome_importer *importer = r->importer;
+    char phase = *field(event, PZ_CHROME_PHASE);
+    pz_kind kind;
+    int64_t time = 0;
+    if (!kind_of_phase(phase, &kind) && phase != 'M') {
+        importer->by_phase[g_ascii_isgraph(phase) ? (uint8_t)phase : 0]++;
+        return PZ_OK;
+    }
+    if (phase != 'M' && !parse_microseconds(field(event, PZ_CHROME_TIME), &time)) {
+        importer->untimed++;
+        return PZ_OK;
+    }
+
+    const char *pid = field(event, PZ_CHROME_PID), *tid = field(event, PZ_CHROME_TID);
+    pz_chrome_owner *thread = find_owner(r, pid, *tid ? tid : pid);
+    if (importer->owners->len > OWNERS_MAX)
+        return pz_fail(err, PZ_ERR_LIMIT, "%s has more than %d threads and processes", r->path,
+                       OWNERS_MAX);
+    pz_chrome_item item = {.record = {.end = time, .thread = thread->index, .kind = (uint8_t)kind},
+                           .name = field(event, PZ_CHROME_NAME),
+                           .category = field(event, PZ_CHROME_CATEGORY),
+                           .arguments = pz_input_of(event->arguments->data, event->arguments->len)};
+    if (r->keeps_times)
+        item.record.site = (uint32_t)strtoul(field(event, PZ_CHROME_SITE), NULL, 10);
+    if (phase == 'M') {
+        if (!strcmp(item.name, PZ_CHROME_TRACE_EVENT) &&
+            pz_chrome_text_argument(item.arguments, "unit"))
+            return pz_fail(err, PZ_ERR_UNSUPPORTED,
+                           "%s counts instructions, which would pass for time: export the trace as "
+                           "a stream instead",
+                           r->path);
+        take_metadata(r, thread, &item);
+        return PZ_OK;
+    }
+
+    importer->origin = MIN(importer->origin, time);
+    importer->end = MAX(importer->end, time);
+    pz_sort_key key = {pz_chrome_group(kind, thread), time, 0, ++r->sequence};
+    if (phase == 'X') {
+        take_whole_span(r, thread, event, key, &item);
+    } else if (kind == PZ_KIND_PLOT) {
+        take_counter(r, event, key, &item);
+    } else if (kind == PZ_KIND_MESSAGE) {
+        pz_chrome_add_item(importer, importer->spans, key, &item);
+    } else {
+        item.record.is_end = strchr("EeF", phase);
+        key.group = kind == PZ_KIND_ASYNC ? async_group(event) : key.group;
+        pz_chrome_add_item(importer, importer->edges, key, &item);
+    }
+    PZ_TRY(pz_sorter_status(importer->edges, err));
+    return pz_sorter_status(importer->spans, err);
+}
+
+/* uftrace names each thread as though it were a process. */
+static void borrow_thread_names(router *r)
+{
+    for (guint i = 0; i < r->importer->owners->len; i++) {
+        pz_chrome_owner *thread = r->importer->owners->pdata[i];
+        if (!thread->process || thread->name)
+            continue;
+        g_string_printf(r->key, "%" G_GINT64_FORMAT "\n%" G_GINT64_FORMAT, thread->number,
+                        thread->number);
+        const pz_chrome_owner *twin = g_hash_table_lookup(r->importer->owner_by_key, r->key->str);
+        if (twin && twin->name && twin->name[0] == '[')
+            thread->name = g_strdup(twin->name);
+    }
+}
+
+pz_status pz_chrome_read_events(pz_chrome_importer *importer, const char *path,
+                                const pz_progress *progress, pz_error *err)
+{
+    g_autoptr(GString) key = g_string_new(NULL);
+    router r = {.importer = importer, .path = path, .key = key};
+    importer->origin = TIME_MAX_NS;
+    importer->end = TIME_MIN_NS;
+    PZ_TRY(pz_chrome_parse(path, take_event, &r, &importer->remarks, progress, err));
+    if (r.sequence == 0 && importer->remarks.cut_short[0])
+        return pz_fail(err, PZ_ERR_FORMAT,
+                       "%s: malformed JSON at %s: it ends before any event does", path,
+                       importer->remarks.cut_short);
+    if (r.keeps_times)
+        importer->origin = MIN(importer->origin, 0);
+    borrow_thread_names(&r);
+    return PZ_OK;
+}
