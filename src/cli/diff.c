@@ -45,8 +45,8 @@ static void add_metric(pz_table *table, const pz_diff *diff, const pz_diff_zone 
     pz_table_text(table, format_value(diff, index, metric->values[PZ_BEFORE]).text);
     pz_table_text(table, format_value(diff, index, metric->values[PZ_AFTER]).text);
     pz_table_text(table, isfinite(metric->change) ? pz_format_change(metric->change).text : "");
-    if (isnan(metric->low))
-        pz_table_text(table, "");
+    if (isnan(metric->low) || metric->low == metric->high)
+        pz_table_text(table, isnan(metric->low) ? "" : "exact");
     else
         pz_table_cell(table, "%s to %s", pz_format_change(metric->low).text,
                       pz_format_change(metric->high).text);
@@ -64,6 +64,9 @@ static void print_zones(const pz_diff *diff, size_t limit)
             compared++ >= limit)
             continue;
         for (guint index = 0; index < zone->metrics->len; index++) {
+            if (diff->unit == PZ_UNIT_INSTRUCTIONS &&
+                !strcmp(pz_diff_metric(zone, index)->name, "instructions"))
+                continue; /* it is the mean over again */
             pz_table_text(table, index == 0 ? zone->name : "");
             add_metric(table, diff, zone, index);
         }

@@ -6,28 +6,20 @@
  */
 #include <math.h>
 
+#include "query/counter_names.h"
 #include "query/diff_family.h"
-#include "query/significance.h"
+#include "query/diff_figures.h"
 
 enum {
     P99_MIN_CALLS = 200,
     TAIL_NOISE = 3, /* tails vary this much more between runs than medians do */
 };
 
-#define BUCKET_VARIANCE (0.0045 * 0.0045) /* of a logarithm, from rounding to a bucket */
-
 /* The count and the maximum cannot fail the gate, so their shares are not taken from the rest. */
 static const double error_shares[] = {
     [PZ_METRIC_COUNT] = 0.1,   [PZ_METRIC_MEDIAN] = 0.45, [PZ_METRIC_MEAN] = 0.1,
     [PZ_METRIC_P99] = 0.1,     [PZ_METRIC_MAX] = 0.1,     [PZ_METRIC_RATE_OVER] = 0.25,
     [PZ_METRIC_COUNTERS] = 0.1};
-
-/* One figure of one run. */
-typedef struct reading {
-    double value;
-    double shift;    /* added before the logarithm is taken, where the value may be 0 */
-    double variance; /* of that logarithm, from the run's own calls */
-} reading;
 
 typedef struct side_sums {
     double runs, calls, value, logarithm, squares, within;
@@ -40,80 +32,14 @@ typedef struct estimate {
     bool has_zero;
 } estimate;
 
-static double square(double x)
-{
-    return x * x;
-}
-
-static reading read_quantile(const pz_totals *totals, double fraction)
-{
-    /* The order statistics two standard errors to either side bound it, whatever the shape. */
-    double reach = 2 * sqrt(fraction * (1 - fraction) / (double)totals->count);
-    double low = (double)pz_totals_quantile(totals, MAX(fraction - reach, 0));
-    double high = (double)pz_totals_quantile(totals, MIN(fraction + reach, 1));
-    return (reading){(double)pz_totals_quantile(totals, fraction), 1,
-                     square(log((high + 1) / (low + 1)) / 4) + BUCKET_VARIANCE};
-}
-
-static reading read_mean(const pz_totals *totals)
-{
-    double calls = (double)totals->count, mean = (double)totals->total / calls, squares = 0;
-    uint64_t count;
-    for (uint32_t bucket = 0; (count = pz_histogram_next(&totals->histogram, &bucket)); bucket++)
-        squares += (double)count * square((double)pz_bucket_low(bucket) - mean);
-    return (reading){mean, 1, squares / square(calls * (mean + 1))};
-}
-
-/* The mean, with calls too rare to expect in every second run of `calls_seen` cut down to size. */
-static reading read_capped_mean(const pz_totals *totals, double calls_seen)
-{
-    double calls = (double)totals->count, rare = floor(calls / (2 * calls_seen));
-    if (rare == 0)
-        return read_mean(totals);
-    pz_totals capped = {.count = totals->count};
-    uint32_t cap = pz_bucket_of(pz_totals_quantile(totals, 1 - (rare + 0.5) / calls));
-    uint64_t count;
-    for (uint32_t bucket = 0; (count = pz_histogram_next(&totals->histogram, &bucket)); bucket++) {
-        uint32_t kept = MIN(bucket, cap);
-        pz_histogram_add_bucket(&capped.histogram, kept, count);
-        capped.total += count * (((uint64_t)pz_bucket_low(kept) + pz_bucket_high(kept)) / 2);
-    }
-    reading mean = read_mean(&capped);
-    pz_totals_clear(&capped);
-    return mean;
-}
-
-static bool read_figure(const pz_totals *totals, size_t index, double calls_seen, reading *out)
-{
-    size_t slot = index - PZ_METRIC_COUNTERS;
-    if (totals->count == 0 && index != PZ_METRIC_COUNT)
-        return false;
-    if (index == PZ_METRIC_COUNT) {
-        *out = (reading){(double)totals->count, 0.5, 0};
-    } else if (index == PZ_METRIC_MEDIAN || index == PZ_METRIC_P99) {
-        *out = read_quantile(totals, index == PZ_METRIC_P99 ? 0.99 : 0.5);
-    } else if (index == PZ_METRIC_MEAN) {
-        *out = read_capped_mean(totals, calls_seen);
-    } else if (index == PZ_METRIC_MAX) {
-        *out = (reading){(double)totals->max, 1, 0};
-    } else if (slot < totals->counter_count && totals->counters[slot].calls) {
-        double calls = (double)totals->counters[slot].calls,
-               total = (double)totals->counters[slot].total;
-        *out = (reading){total / calls, 0.5 / calls, 1 / (total + 0.5)};
-    } else {
-        return false;
-    }
-    return true;
-}
-
-/* With `calls_seen` infinite, no mean is capped. */
+/* `evening` is NULL for the figure as it is. */
 static estimate estimate_figure(const pz_diff *diff, const pz_diff_zone *zone, size_t index,
-                                double calls_seen)
+                                const pz_run_evening *evening)
 {
     estimate e = {0};
     for (size_t run = 0; run < zone->run_count; run++) {
-        reading r;
-        if (!read_figure(&zone->runs[run], index, calls_seen, &r))
+        pz_run_figure r;
+        if (!pz_run_figure_read(&zone->runs[run], pz_diff_side(diff, run), index, evening, &r))
             continue;
         side_sums *side = &e.sides[pz_diff_side(diff, run)];
         double logarithm = log(r.value > 0 ? r.value : r.shift), step = logarithm - side->logarithm;
@@ -164,11 +90,11 @@ static double reach_of(const pz_diff_family *f, const estimate *e)
     }
     if (e->degrees <= PZ_DIFF_FEW_DEGREES) {
         /* A figure of few calls is the more at the mercy of cold caches and interrupts. */
-        double assumed = square(f->noise) * (1 + 16 / MAX(MIN(a->calls, b->calls), 1));
+        double assumed = pz_square(f->noise) * (1 + 16 / MAX(MIN(a->calls, b->calls), 1));
         double variance = MAX(assumed, e->variance) * weight + PZ_DIFF_DEPENDENCE * within;
         /* A mean that rests on a handful of long calls could be nearly anything. */
         if (f->index != PZ_METRIC_MEAN ||
-            square(f->normal_quantile) * PZ_DIFF_DEPENDENCE * within < 1)
+            pz_square(f->normal_quantile) * PZ_DIFF_DEPENDENCE * within < 1)
             reach = MIN(reach, f->normal_quantile * sqrt(variance));
     }
     return reach;
@@ -219,19 +145,21 @@ static pz_metric compare_figure(const pz_diff_family *f, const char *name, const
     metric.high = a->value ? expm1(difference + reach) : INFINITY;
     bool gates = f->index < PZ_METRIC_COUNTERS
                      ? f->index != PZ_METRIC_COUNT && f->index != PZ_METRIC_MAX
-                     : !strcmp(name, "instructions") || !strcmp(name, "cycles");
+                     : pz_counter_is(name, "instructions") || pz_counter_is(name, "cycles");
     metric.verdict = pz_diff_judge(f, &metric, gates);
     return metric;
 }
 
-/* Long runs meet stalls that short ones miss, so a verdict on the mean must hold without those. */
+/* A verdict on a mean must not come from the length of the runs alone. */
 static void allow_for_run_lengths(const pz_diff_family *f, const pz_diff_zone *zone,
                                   const estimate *e, pz_metric *mean)
 {
-    double calls_seen = MIN(e->sides[PZ_BEFORE].calls, e->sides[PZ_AFTER].calls);
-    estimate capped = estimate_figure(f->diff, zone, PZ_METRIC_MEAN, calls_seen);
-    pz_metric check = compare_figure(f, mean->name, &capped);
-    if (check.verdict == mean->verdict)
+    double before = e->sides[PZ_BEFORE].calls, after = e->sides[PZ_AFTER].calls;
+    pz_run_evening evening = {MIN(before, after), MAX(before, after),
+                              mean->change > 0 ? PZ_AFTER : PZ_BEFORE};
+    estimate evened = estimate_figure(f->diff, zone, f->index, &evening);
+    pz_metric check = compare_figure(f, mean->name, &evened);
+    if (check.verdict == mean->verdict && (check.change > 0) == (mean->change > 0))
         return;
     mean->verdict = PZ_VERDICT_NOT_ENOUGH_EVIDENCE;
     mean->low = fmin(mean->low, check.low);
@@ -246,7 +174,7 @@ static void measure_figure(pz_diff_family *f, const char *name)
     double degrees = (double)f->diff->sides->len - 2;
     size_t count = 0;
     for (guint i = 0; i < zones->len; i++) {
-        estimates[i] = estimate_figure(f->diff, zones->pdata[i], f->index, INFINITY);
+        estimates[i] = estimate_figure(f->diff, zones->pdata[i], f->index, NULL);
         if (estimates[i].degrees == degrees && estimates[i].variance > 0)
             variances[count++] = estimates[i].variance;
     }
@@ -255,7 +183,8 @@ static void measure_figure(pz_diff_family *f, const char *name)
         f->prior = pz_fit_variance_prior(variances, count, degrees);
     for (guint i = 0; i < zones->len; i++) {
         pz_metric metric = compare_figure(f, name, &estimates[i]);
-        if (f->index == PZ_METRIC_MEAN && metric.verdict <= PZ_VERDICT_IMPROVEMENT)
+        bool is_mean = f->index == PZ_METRIC_MEAN || f->index >= PZ_METRIC_COUNTERS;
+        if (is_mean && metric.verdict <= PZ_VERDICT_CHANGED)
             allow_for_run_lengths(f, zones->pdata[i], &estimates[i], &metric);
         if (f->index < PZ_METRIC_COUNTERS || estimates[i].sides[PZ_BEFORE].runs ||
             estimates[i].sides[PZ_AFTER].runs)

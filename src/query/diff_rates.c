@@ -75,6 +75,17 @@ static bool outlasts_min_effect(const pz_diff *diff, const pz_diff_zone *zone,
                (rate->values[PZ_BEFORE] + rate->values[PZ_AFTER]) / 2;
 }
 
+/* What happens once a run, such as a cold first call, is a larger share of a shorter run. */
+static bool outlasts_run_lengths(const pz_diff *diff, const pz_diff_zone *zone,
+                                 const pz_metric *rate, const double calls[PZ_SIDES])
+{
+    pz_side worse = rate->verdict == PZ_VERDICT_REGRESSION ? PZ_AFTER : PZ_BEFORE;
+    double runs = (double)diff->run_counts[worse];
+    return 2 * calls[worse] / runs > calls[!worse] / (double)diff->run_counts[!worse] ||
+           ((double)zone->calls_over[worse] - runs) / calls[worse] >
+               (rate->values[PZ_BEFORE] + rate->values[PZ_AFTER]) / 2;
+}
+
 /*
  * Of all calls over the threshold, the share that came after is binomial. Its Wilson interval,
  * widened as far as the runs disagree, gives that of the ratio of the rates.
@@ -132,11 +143,12 @@ pz_metric pz_diff_compare_rate(const pz_diff_family *f, pz_diff_zone *zone)
             ? (after + z * z / 2 + reach) / (before + z * z / 2 - reach) * exposure * widening - 1
             : INFINITY;
     metric.verdict = pz_diff_judge(f, &metric, true);
-    if (metric.verdict <= PZ_VERDICT_IMPROVEMENT && !outlasts_min_effect(f->diff, zone, &metric))
+    if (metric.verdict <= PZ_VERDICT_IMPROVEMENT &&
+        !(outlasts_min_effect(f->diff, zone, &metric) &&
+          outlasts_run_lengths(f->diff, zone, &metric, calls)))
         metric.verdict = PZ_VERDICT_NOT_ENOUGH_EVIDENCE;
 
     /* A stall or two a run is too few to count, but it can be there in every run. */
-
     if ((zone->stalls[PZ_BEFORE] || zone->stalls[PZ_AFTER]) &&
         chance_of_clean_split(f->diff) <= f->tail)
         metric.verdict = zone->stalls[PZ_AFTER] ? PZ_VERDICT_REGRESSION : PZ_VERDICT_IMPROVEMENT;

@@ -37,7 +37,9 @@ static void append_change(const pz_diff *diff, const pz_diff_zone *zone, size_t 
                                metric->name);
     g_string_append_printf(out, " went from %s to %s", values[PZ_BEFORE].text,
                            values[PZ_AFTER].text);
-    if (isfinite(metric->change) && isfinite(metric->high))
+    if (isfinite(metric->change) && metric->low == metric->high)
+        g_string_append_printf(out, " (%s)", pz_format_change(metric->change).text);
+    else if (isfinite(metric->change) && isfinite(metric->high))
         g_string_append_printf(
             out, " (%s; between %s and %s)", pz_format_change(metric->change).text,
             pz_format_change(metric->low).text, pz_format_change(metric->high).text);

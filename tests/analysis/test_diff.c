@@ -13,6 +13,7 @@ typedef struct experiment {
     int noisy_zones;               /* these have five times the noise */
     double slowdown;               /* of zone 0 */
     double stall_chance[PZ_SIDES]; /* that a run of a zone has a burst of stalls */
+    bool starts_cold;              /* the first call takes a hundred times as long */
 } experiment;
 
 static double uniform(uint64_t *seed)
@@ -52,8 +53,13 @@ static void add_run(pz_diff *diff, const experiment *e, pz_side side, uint64_t *
         typical *= zone == 0 && side == PZ_AFTER ? 1 + e->slowdown : 1;
         for (int call = 0; call < e->calls; call++)
             add_call(totals, (int64_t)(typical * exp(0.15 * gaussian(seed))));
+        if (e->starts_cold)
+            add_call(totals, (int64_t)(100 * typical));
         for (int burst = uniform(seed) < e->stall_chance[side] ? 3 : 0; burst > 0; burst--)
             add_call(totals, (int64_t)(20e6 * (1 + 0.1 * uniform(seed))));
+        pz_totals_reserve_counters(totals, diff->counter_names->len);
+        if (totals->counter_count) /* two instructions a nanosecond */
+            totals->counters[0] = (pz_counter_totals){totals->count, 2 * totals->total};
     }
 }
 
@@ -161,31 +167,53 @@ static void longer_runs_do_not_make_an_old_stall_new(void **state)
                          PZ_VERDICT_REGRESSION);
 }
 
-static pz_diff *compare_short_and_long(pz_side longer, double slowdown)
+/* One side makes a hundred times the calls, and the runs count instructions too. */
+static pz_diff *compare_short_and_long(pz_side longer, experiment e)
 {
     pz_error err;
     uint64_t seed = 1;
     pz_diff *diff = pz_diff_new(&PZ_DIFF_DEFAULTS);
-    const experiment brief = {1, 200, .slowdown = slowdown};
-    const experiment lasting = {1, 20000, .slowdown = slowdown, .stall_chance = {1, 1}};
-    for (pz_side side = 0; side < PZ_SIDES; side++)
+    g_ptr_array_add(diff->counter_names, "instructions:u");
+    e.zones = 1;
+    for (pz_side side = 0; side < PZ_SIDES; side++) {
+        e.calls = side == longer ? 20000 : 200;
         for (int run = 0; run < 5; run++)
-            add_run(diff, side == longer ? &lasting : &brief, side, &seed);
+            add_run(diff, &e, side, &seed);
+    }
     assert_ok(pz_diff_finish(diff, &err));
     return diff;
 }
 
-static void stalls_that_short_runs_would_miss_do_not_decide_the_mean(void **state)
+static void assert_means_are(const pz_diff *diff, pz_verdict verdict)
+{
+    assert_int_equal(pz_diff_metric(first_zone(diff), PZ_METRIC_MEAN)->verdict, verdict);
+    assert_int_equal(pz_diff_metric(first_zone(diff), PZ_METRIC_COUNTERS)->verdict, verdict);
+}
+
+static void the_length_of_runs_does_not_decide_a_mean(void **state)
 {
     (void)state;
     for (pz_side longer = 0; longer < PZ_SIDES; longer++) {
-        g_autoptr(pz_diff) diff = compare_short_and_long(longer, 0);
-        assert_int_equal(pz_diff_metric(first_zone(diff), PZ_METRIC_MEAN)->verdict,
-                         PZ_VERDICT_NOT_ENOUGH_EVIDENCE);
-        assert_int_equal(diff->regressions + diff->improvements, 0);
+        const experiment causes[] = {{.stall_chance = {longer == PZ_BEFORE, longer == PZ_AFTER}},
+                                     {.starts_cold = true}};
+        for (size_t i = 0; i < G_N_ELEMENTS(causes); i++) {
+            g_autoptr(pz_diff) diff = compare_short_and_long(longer, causes[i]);
+            assert_means_are(diff, PZ_VERDICT_NOT_ENOUGH_EVIDENCE);
+            assert_int_equal(diff->regressions + diff->improvements, 0);
+        }
     }
-    g_autoptr(pz_diff) slower = compare_short_and_long(PZ_AFTER, 0.2);
-    assert_int_equal(pz_diff_metric(first_zone(slower), PZ_METRIC_MEAN)->verdict,
+}
+
+static void a_slowdown_shows_whatever_the_length_of_runs(void **state)
+{
+    (void)state;
+    for (pz_side longer = 0; longer < PZ_SIDES; longer++) {
+        g_autoptr(pz_diff) diff = compare_short_and_long(longer, (experiment){.slowdown = 0.2});
+        assert_means_are(diff, PZ_VERDICT_REGRESSION);
+    }
+    g_autoptr(pz_diff) diff =
+        compare_short_and_long(PZ_AFTER, (experiment){.slowdown = 0.2, .stall_chance = {0, 1}});
+    assert_int_equal(pz_diff_metric(first_zone(diff), PZ_METRIC_MEAN)->verdict,
                      PZ_VERDICT_REGRESSION);
 }
 
@@ -209,7 +237,8 @@ int main(void)
         cmocka_unit_test(one_run_a_side_proves_only_a_large_change),
         cmocka_unit_test(the_fix_of_a_stall_shows_where_the_quantiles_are_blind),
         cmocka_unit_test(longer_runs_do_not_make_an_old_stall_new),
-        cmocka_unit_test(stalls_that_short_runs_would_miss_do_not_decide_the_mean),
+        cmocka_unit_test(the_length_of_runs_does_not_decide_a_mean),
+        cmocka_unit_test(a_slowdown_shows_whatever_the_length_of_runs),
         cmocka_unit_test(distributions_agree_with_the_tables),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
