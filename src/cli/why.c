@@ -9,7 +9,7 @@
 
 enum {
     DEFAULT_LIMIT = 5,
-    TEXT_MAX_BYTES = 60
+    TEXT_CHARACTERS = 60
 };
 
 static void print_calls(const pz_trace *trace, const char *title, const GArray *calls, size_t limit)
@@ -27,8 +27,8 @@ static void print_calls(const pz_trace *trace, const char *title, const GArray *
         pz_table_text(table, pz_format_amount(trace, (double)call->span->duration).text);
         pz_table_text(table, pz_format_amount(trace, (double)call->span->start).text);
         pz_table_text(table, thread);
-        pz_table_cell(table, "%s %.*s%s", site->name, TEXT_MAX_BYTES, text->str,
-                      text->len > TEXT_MAX_BYTES ? "..." : "");
+        g_autofree char *shown = pz_shorten(text->str, TEXT_CHARACTERS);
+        pz_table_cell(table, "%s %s", site->name, shown);
         pz_table_text(table, call->summary);
     }
     pz_print_heading("%s (%u)", title, calls->len);
@@ -38,13 +38,17 @@ static void print_calls(const pz_trace *trace, const char *title, const GArray *
 static void print_why(const pz_trace *trace, const pz_why *why, size_t limit)
 {
     pz_print_line("%s", why->headline);
-    if (why->slow_calls)
+    if (why->findings->len || (why->slow_calls && why->trends->len == 0))
         pz_print_heading("Findings");
-    if (why->slow_calls && why->findings->len == 0)
+    if (why->slow_calls && why->findings->len + why->trends->len == 0)
         pz_print_line(
             "Nothing that the trace holds sets the slow calls apart from the normal ones.");
     for (guint i = 0; i < why->findings->len; i++)
         pz_print_line("%u. %s", i + 1, g_array_index(why->findings, pz_finding, i).summary);
+    if (why->trends->len)
+        pz_print_heading("Trends");
+    for (guint i = 0; i < why->trends->len; i++)
+        pz_print_line("%s", g_array_index(why->trends, pz_trend, i).summary);
     print_calls(trace, "Culprits", why->culprits, limit);
     print_calls(trace, "Victims", why->victims, limit);
     if (why->not_measured->len)

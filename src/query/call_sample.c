@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Samples calls: every one is read if that is cheap, otherwise those in slices of the time range.
- */
+/* Samples calls: all are read if that is cheap, otherwise those in slices of the time range. */
 #include "query/call_sample.h"
 
+#include "query/reservoir.h"
 #include "store/reader.h"
-#include "store/span.h"
 
 enum {
     SPANS_TO_READ = 4000000,
@@ -12,7 +11,7 @@ enum {
     SPANS_AROUND_A_CALL = 16000,
     SLICES = 192,
     /* Long texts would otherwise make a sample as large as they like. */
-    SAMPLE_MAX_BYTES = 16 << 20,
+    SAMPLE_MAX_BYTES = 24 << 20,
     SEED = 1
 };
 
@@ -45,45 +44,12 @@ void pz_filter_totals_clear(pz_filter_totals *totals)
     pz_totals_clear(&totals->totals);
 }
 
-typedef struct reservoir {
-    GPtrArray *calls;
-    size_t limit, bytes;
-    uint64_t seen;
-    GRand *random;
-} reservoir;
-
-static size_t text_bytes(const pz_catalog *catalog, const pz_span *span)
-{
-    const pz_site_info *site = pz_catalog_site(catalog, span->site);
-    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
-    size_t bytes = 0;
-
-    for (uint32_t i = pz_span_arguments(span, site, values); i-- > 0;) {
-        if (site->parameters[i].type == PZ_VALUE_STRING && values[i].string.text)
-            bytes += values[i].string.length;
-    }
-    return bytes;
-}
-
-static pz_status pour(pz_trace *trace, const pz_scan_filter *filter, reservoir *sample,
+static pz_status pour(pz_trace *trace, const pz_scan_filter *filter, pz_reservoir *sample,
                       pz_error *err)
 {
     g_autoptr(pz_scan) scan = pz_scan_open(trace, filter);
-    GPtrArray *calls = sample->calls;
-
-    for (const pz_span *span; (span = pz_scan_next(scan));) {
-        sample->seen++;
-        if (calls->len < sample->limit && sample->bytes < SAMPLE_MAX_BYTES) {
-            sample->bytes += text_bytes(pz_trace_catalog(trace), span);
-            g_ptr_array_add(calls, pz_span_copy(span));
-            continue;
-        }
-        uint64_t place = (uint64_t)(g_rand_double(sample->random) * (double)sample->seen);
-        if (place < calls->len) {
-            g_free(calls->pdata[place]);
-            calls->pdata[place] = pz_span_copy(span);
-        }
-    }
+    for (const pz_span *span; (span = pz_scan_next(scan));)
+        pz_reservoir_offer(sample, span);
     return pz_scan_status(scan, err);
 }
 
@@ -93,7 +59,7 @@ pz_status pz_call_sample(pz_trace *trace, const pz_scan_filter *filter,
 {
     const pz_trace_info *info = pz_trace_describe(trace);
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
-    reservoir sample = {.calls = calls, .limit = limit, .random = random};
+    pz_reservoir sample = {calls, random, limit, SAMPLE_MAX_BYTES};
     pz_scan_filter part = *filter;
 
     /* Before detail_from only the slowest calls are left, and they are no fair sample. */

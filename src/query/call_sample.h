@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A zone's calls in bulk: their totals, and a fair sample at a cost that the trace's size bounds.
- */
+/* A zone's calls in bulk: their totals, and a fair sample whose cost is bounded. */
 #ifndef PZ_QUERY_CALL_SAMPLE_H
 #define PZ_QUERY_CALL_SAMPLE_H
 

@@ -171,9 +171,8 @@ static const struct {
      "p50_ns INTEGER, p99_ns INTEGER",
      fill_zone_stats},
     {"locks",
-     "name TEXT, waits INTEGER, wait_ns INTEGER, max_wait_ns INTEGER, holds INTEGER, hold_ns "
-     "INTEGER, "
-     "max_hold_ns INTEGER",
+     "name TEXT, waits INTEGER, wait_ns INTEGER, max_wait_ns INTEGER, holds INTEGER, "
+     "hold_ns INTEGER, max_hold_ns INTEGER",
      fill_locks},
 };
 

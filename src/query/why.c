@@ -3,12 +3,7 @@
 #include "query/names.h"
 #include "query/outliers.h"
 #include "query/stats.h"
-#include "query/why_inquiry.h"
-#include "store/span.h"
-
-enum {
-    LABEL_MAX_BYTES = 100
-};
+#include "query/why_values.h"
 
 void pz_why_add_finding(pz_inquiry *inquiry, const char *kind, const char *name, double strength,
                         char *summary)
@@ -43,21 +38,16 @@ char *pz_why_some_calls(const pz_inquiry *inquiry, size_t count)
     return g_strconcat(all == 2 ? "both slow calls" : "the slow call", examined, NULL);
 }
 
-char *pz_why_call_label(const pz_inquiry *inquiry, const pz_span *span)
-{
-    const pz_site_info *site = pz_catalog_site(inquiry->catalog, span->site);
-    g_autoptr(GString) text = g_string_new(NULL);
-    pz_span_text(span, site, text);
-    if (text->len == 0)
-        return g_strdup(site->name);
-    return g_strdup_printf("%s (%.*s%s)", site->name, LABEL_MAX_BYTES, text->str,
-                           text->len > LABEL_MAX_BYTES ? "..." : "");
-}
-
 static void clear_finding(void *item)
 {
     g_free(((pz_finding *)item)->name);
     g_free(((pz_finding *)item)->summary);
+}
+
+static void clear_trend(void *item)
+{
+    g_free(((pz_trend *)item)->name);
+    g_free(((pz_trend *)item)->summary);
 }
 
 static void clear_blamed_call(void *item)
@@ -132,10 +122,9 @@ static char *headline(const pz_inquiry *inquiry)
         return g_strdup_printf("Every call of %s took over %s, and the slowest %s.", why->zone,
                                threshold.text, slowest.text);
     return g_strdup_printf(
-        "%s of %s calls of %s took over %s, and the slowest %s. A normal call takes %s "
-        "(median).",
+        "%s of %s calls of %s took over %s, and the slowest %s. %s %s (median).",
         pz_format_count(why->slow_calls).text, calls.text, why->zone, threshold.text, slowest.text,
-        normal.text);
+        why->slow_calls > why->calls / 2 ? "The others take" : "A normal call takes", normal.text);
 }
 
 /* There were some, but retention or damage took them: any comparison would be with zero. */
@@ -180,11 +169,15 @@ static pz_status inquire(pz_inquiry *inquiry, pz_error *err)
 {
     if (inquiry->why->calls)
         PZ_TRY(pz_why_sample(inquiry, err));
-    if (inquiry->slow->len && !lacks_normal_calls(inquiry)) {
-        if (inquiry->unit == PZ_UNIT_NANOSECONDS)
-            PZ_TRY(pz_why_explain_waits(inquiry, err));
+    bool compares = inquiry->slow->len && !lacks_normal_calls(inquiry);
+    if (compares && inquiry->unit == PZ_UNIT_NANOSECONDS)
+        PZ_TRY(pz_why_explain_waits(inquiry, err));
+    if (compares)
         PZ_TRY(pz_why_explain_children(inquiry, err));
-        pz_why_explain_arguments(inquiry);
+    g_autoptr(GArray) arguments = pz_why_read_arguments(inquiry);
+    pz_why_find_trends(inquiry, arguments);
+    if (compares) {
+        pz_why_explain_arguments(inquiry, arguments);
         pz_why_explain_counters(inquiry);
     }
     add_limits_of_data(inquiry);
@@ -198,6 +191,7 @@ pz_status pz_why_query(pz_trace *trace, const pz_selection *selection, const cha
 {
     *out = (pz_why){.zone = g_strdup(zone),
                     .findings = new_array(sizeof(pz_finding), clear_finding),
+                    .trends = new_array(sizeof(pz_trend), clear_trend),
                     .culprits = new_array(sizeof(pz_blamed_call), clear_blamed_call),
                     .victims = new_array(sizeof(pz_blamed_call), clear_blamed_call),
                     .not_measured = g_ptr_array_new_with_free_func(g_free)};
@@ -240,61 +234,9 @@ void pz_why_clear(pz_why *why)
     g_free(why->zone);
     g_free(why->headline);
     g_clear_pointer(&why->findings, g_array_unref);
+    g_clear_pointer(&why->trends, g_array_unref);
     g_clear_pointer(&why->culprits, g_array_unref);
     g_clear_pointer(&why->victims, g_array_unref);
     g_clear_pointer(&why->not_measured, g_ptr_array_unref);
     *why = (pz_why){0};
-}
-
-static void calls_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *calls)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    pz_json_array(json, key);
-    for (guint i = 0; i < calls->len; i++) {
-        const pz_blamed_call *call = &g_array_index(calls, pz_blamed_call, i);
-        const pz_site_info *site = pz_catalog_site(pz_trace_catalog(trace), call->span->site);
-        pz_span_text(call->span, site, g_string_truncate(text, 0));
-        pz_json_object(json, NULL);
-        pz_json_id(json, "id", call->span->id);
-        pz_json_text(json, "name", site->name);
-        pz_json_id(json, "thread_id", pz_span_track(call->span->id));
-        pz_json_id(json, "start", call->span->start);
-        pz_json_amount(json, trace, "duration", true, call->span->duration);
-        pz_json_bytes(json, "text", text->str, text->len);
-        pz_json_text(json, "summary", call->summary);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-}
-
-void pz_why_json(pz_json *json, const pz_trace *trace, const pz_why *why)
-{
-    pz_json_text(json, "zone", why->zone);
-    pz_json_text(json, "headline", why->headline);
-    pz_json_uint(json, "calls", why->calls);
-    pz_json_uint(json, "slow_calls", why->slow_calls);
-    pz_json_uint(json, "normal_calls", why->calls - why->slow_calls);
-    pz_json_uint(json, "examined_calls", why->examined_calls);
-    pz_json_amount(json, trace, "threshold", why->calls, why->threshold);
-    pz_json_amount(json, trace, "slow_median", why->slow_calls, why->slow_median);
-    pz_json_amount(json, trace, "normal_median", why->calls > why->slow_calls, why->normal_median);
-    pz_json_array(json, "findings");
-    for (guint i = 0; i < why->findings->len; i++) {
-        const pz_finding *finding = &g_array_index(why->findings, pz_finding, i);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "kind", finding->kind);
-        pz_json_text(json, "name", finding->name);
-        pz_json_text(json, "summary", finding->summary);
-        pz_json_double(json, "strength", finding->strength);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-    pz_json_uint(json, "culprit_calls", why->culprits->len);
-    pz_json_uint(json, "victim_calls", why->victims->len);
-    calls_json(json, "culprits", trace, why->culprits);
-    calls_json(json, "victims", trace, why->victims);
-    pz_json_array(json, "not_measured");
-    for (guint i = 0; i < why->not_measured->len; i++)
-        pz_json_text(json, NULL, why->not_measured->pdata[i]);
-    pz_json_end_array(json);
 }

@@ -14,6 +14,11 @@ typedef struct pz_finding {
     double strength; /* 0 to 1: about the share of the extra time that it accounts for */
 } pz_finding;
 
+/** Durations follow an argument that only counts up or down, and so may just follow the time. */
+typedef struct pz_trend {
+    char *name, *summary;
+} pz_trend;
+
 typedef struct pz_blamed_call {
     pz_span *span;
     char *summary;
@@ -25,6 +30,7 @@ typedef struct pz_why {
     uint64_t examined_calls; /* the slow calls that were looked into */
     int64_t threshold, slow_median, normal_median;
     GArray *findings;           /* of pz_finding, strongest first */
+    GArray *trends;             /* of pz_trend */
     GArray *culprits, *victims; /* of pz_blamed_call, slowest first */
     GPtrArray *not_measured;    /* sentences */
 } pz_why;

@@ -2,6 +2,7 @@
 /* Looks for counters that run higher in the slow calls. */
 #include <math.h>
 
+#include "query/counter_names.h"
 #include "query/why_rules.h"
 #include "store/span.h"
 
@@ -11,10 +12,12 @@
 /* These only say again that the call took long. */
 static bool is_clock(const pz_inquiry *inquiry, const char *name)
 {
-    static const char *const clocks[] = {"cycles",     "cpu-cycles", "ref-cycles", "bus-cycles",
-                                         "task-clock", "cpu-clock",  NULL};
-    return g_strv_contains(clocks, name) ||
-           (inquiry->unit == PZ_UNIT_INSTRUCTIONS && strcmp(name, "instructions") == 0);
+    static const char *const clocks[] = {"cycles", "ref-cycles", "bus-cycles", "task-clock",
+                                         "cpu-clock"};
+    for (size_t i = 0; i < G_N_ELEMENTS(clocks); i++)
+        if (pz_counter_is(name, clocks[i]))
+            return true;
+    return inquiry->unit == PZ_UNIT_INSTRUCTIONS && pz_counter_is(name, "instructions");
 }
 
 /* With `per`, the ratio of two counters. Gives whether any value was an estimate. */
@@ -66,16 +69,13 @@ static void test_counter(pz_inquiry *inquiry, const pz_counter_info *counter, ui
 
 void pz_why_explain_counters(pz_inquiry *inquiry)
 {
-    uint32_t count = MIN(pz_catalog_counter_count(inquiry->catalog), PZ_TRACE_COUNTERS_MAX),
-             instructions = 0;
+    uint32_t count = MIN(pz_catalog_counter_count(inquiry->catalog), PZ_TRACE_COUNTERS_MAX);
     if (count == 0)
         pz_why_add_limit(inquiry, "No counters were recorded (see `record -e`).");
-    for (uint32_t id = 1; id <= count; id++)
-        if (strcmp(pz_catalog_counter(inquiry->catalog, id)->name, "instructions") == 0)
-            instructions = id;
     for (uint32_t id = 1; id <= count; id++) {
         const pz_counter_info *counter = pz_catalog_counter(inquiry->catalog, id);
-        if (instructions && strcmp(counter->name, "cycles") == 0)
+        uint32_t instructions = pz_counter_beside(inquiry->catalog, counter->name, "instructions");
+        if (instructions && pz_counter_is(counter->name, "cycles"))
             test_counter(inquiry, counter, instructions);
         else if (!is_clock(inquiry, counter->name) || *counter->problem)
             test_counter(inquiry, counter, 0);

@@ -48,7 +48,11 @@ pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err);
 pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err);
 
 pz_status pz_why_explain_children(pz_inquiry *inquiry, pz_error *err);
-void pz_why_explain_arguments(pz_inquiry *inquiry);
+
+/* These take what pz_why_read_arguments() gives. Trends need no slow call. */
+void pz_why_find_trends(pz_inquiry *inquiry, GArray *arguments);
+void pz_why_explain_arguments(pz_inquiry *inquiry, const GArray *arguments);
+
 void pz_why_explain_counters(pz_inquiry *inquiry);
 
 /** Takes `summary`. */
@@ -62,9 +66,6 @@ pz_status pz_why_step(const pz_inquiry *inquiry, uint64_t done, uint64_t total, 
 
 /** "the slow call", "all 12 slow calls", "3 of 12 slow calls". For g_free(). */
 char *pz_why_some_calls(const pz_inquiry *inquiry, size_t count);
-
-/** "request (id=7)", cut to a readable length. For g_free(). */
-char *pz_why_call_label(const pz_inquiry *inquiry, const pz_span *span);
 
 /** uftrace shows the time that a thread was off the CPU as a zone. */
 static inline bool pz_is_scheduler_zone(const pz_site_info *site)

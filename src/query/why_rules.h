@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the value or range that best tells slow calls from normal ones, and how likely that is
- * luck. */
+/* Finds the value or range that best tells slow calls from normal ones, and the chance of luck. */
 #ifndef PZ_QUERY_WHY_RULES_H
 #define PZ_QUERY_WHY_RULES_H
 

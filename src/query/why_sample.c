@@ -3,8 +3,8 @@
  * Chooses the calls to look into. A large trace is read only in evenly spread windows of time,
  * and the summary tree adds its slowest calls wherever they are.
  */
+#include "query/reservoir.h"
 #include "query/why_inquiry.h"
-#include "store/span.h"
 
 enum {
     SLOWEST_CALLS = 50,
@@ -19,27 +19,12 @@ enum {
     SEED = 1 /* the same trace always gets the same answer */
 };
 
-typedef struct reservoir {
-    GPtrArray *spans;
-    size_t capacity, bytes;
-    uint64_t offered;
-} reservoir;
-
-static void offer(reservoir *sample, GRand *random, const pz_span *span)
+static bool has_arguments(const pz_inquiry *inquiry)
 {
-    sample->offered++;
-    if (sample->spans->len < sample->capacity) {
-        g_ptr_array_add(sample->spans, pz_span_copy(span));
-        sample->bytes += pz_span_copy_bytes(span);
-        if (sample->bytes > SAMPLE_MAX_BYTES)
-            sample->capacity = sample->spans->len;
-        return;
-    }
-    uint64_t slot = (uint64_t)(g_rand_double(random) * (double)sample->offered);
-    if (slot < sample->capacity) {
-        g_free(sample->spans->pdata[slot]);
-        sample->spans->pdata[slot] = pz_span_copy(span);
-    }
+    for (size_t i = 0; i < inquiry->filter.site_count; i++)
+        if (pz_catalog_site(inquiry->catalog, inquiry->filter.sites[i])->parameter_count)
+            return true;
+    return false;
 }
 
 static double share_to_read(const pz_inquiry *inquiry)
@@ -52,8 +37,8 @@ static double share_to_read(const pz_inquiry *inquiry)
     return spans > SPANS_READ_WHOLE && share < 0.5 ? share : 1;
 }
 
-static pz_status read_windows(pz_inquiry *inquiry, double share, reservoir *slow, reservoir *normal,
-                              pz_error *err)
+static pz_status read_windows(pz_inquiry *inquiry, double share, pz_reservoir *slow,
+                              pz_reservoir *normal, pz_error *err)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     const pz_trace_info *info = pz_trace_describe(inquiry->trace);
@@ -62,8 +47,8 @@ static pz_status read_windows(pz_inquiry *inquiry, double share, reservoir *slow
     int64_t step = MAX(MIN(filter.selection.to, info->end) - from, 0) / WINDOWS;
     int windows = share < 1 ? WINDOWS : 1;
 
-    *slow = (reservoir){slow->spans, SLOW_SAMPLE};
-    *normal = (reservoir){normal->spans, NORMAL_SAMPLE};
+    *slow = (pz_reservoir){slow->spans, random, SLOW_SAMPLE, SAMPLE_MAX_BYTES};
+    *normal = (pz_reservoir){normal->spans, random, NORMAL_SAMPLE, SAMPLE_MAX_BYTES};
     g_ptr_array_set_size(slow->spans, 0);
     g_ptr_array_set_size(normal->spans, 0);
     for (int window = 0; window < windows; window++) {
@@ -77,9 +62,9 @@ static pz_status read_windows(pz_inquiry *inquiry, double share, reservoir *slow
         for (const pz_span *span; (span = pz_scan_next(scan));) {
             /* What retention has spared are the slowest calls, and no fair sample of the normal. */
             if (span->duration > inquiry->why->threshold)
-                offer(slow, random, span);
+                pz_reservoir_offer(slow, span);
             else if (!info->detail_from || span->start >= info->detail_from)
-                offer(normal, random, span);
+                pz_reservoir_offer(normal, span);
         }
         PZ_TRY(pz_scan_status(scan, err));
     }
@@ -143,12 +128,12 @@ pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
     uint64_t normal_calls = why->calls - why->slow_calls;
     double normal_share = (double)normal_calls / (double)why->calls;
     why->normal_median = pz_totals_quantile(inquiry->totals, normal_share / 2);
-    if (why->slow_calls == 0)
+    if (why->slow_calls == 0 && !has_arguments(inquiry)) /* which may have a trend */
         return PZ_OK;
 
     g_autoptr(GPtrArray) slow_spans = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) normal_spans = g_ptr_array_new_with_free_func(g_free);
-    reservoir slow = {slow_spans}, normal = {normal_spans};
+    pz_reservoir slow = {slow_spans}, normal = {normal_spans};
     double share = share_to_read(inquiry);
     PZ_TRY(read_windows(inquiry, share, &slow, &normal, err));
     if (share < 1 && normal.offered < MIN(normal_calls / 2, CALLS_IN_WINDOWS / 4))

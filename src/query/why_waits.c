@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Time in which a call did nothing: who held the lock doing what, and when the CPU was taken. */
+/* Time in which a call did nothing: waiting for locks, blocked or pre-empted. */
 #include "query/call.h"
-#include "query/names.h"
 #include "query/outliers.h"
-#include "query/why_inquiry.h"
+#include "query/why_holders.h"
 #include "store/span.h"
 
 enum {
@@ -21,27 +20,11 @@ typedef struct lock_total {
 
 typedef struct wait_study {
     pz_inquiry *inquiry;
-    GHashTable *locks;   /* name to lock_total */
-    GHashTable *holders; /* ids of the calls that are listed as culprits for holding a lock */
+    GHashTable *locks; /* name to lock_total */
     GArray *scheduler_sites;
     double normal_calls, normal_lock_wait, normal_off_cpu[2];
     bool has_states;
 } wait_study;
-
-static int64_t overlap(const pz_span *a, const pz_span *b)
-{
-    return MAX(MIN(pz_span_end(a), pz_span_end(b)) - MAX(a->start, b->start), 0);
-}
-
-static pz_span common_part(const pz_span *a, const pz_span *b)
-{
-    return (pz_span){.id = a->id, .start = MAX(a->start, b->start), .duration = overlap(a, b)};
-}
-
-static const pz_site_info *site_of(const wait_study *study, const pz_span *span)
-{
-    return pz_catalog_site(study->inquiry->catalog, span->site);
-}
 
 static void free_lock_total(void *item)
 {
@@ -51,7 +34,7 @@ static void free_lock_total(void *item)
 
 static lock_total *total_for(wait_study *study, const pz_span *wait)
 {
-    const char *name = site_of(study, wait)->name;
+    const char *name = pz_why_site(study->inquiry, wait)->name;
     if (!g_hash_table_contains(study->locks, name))
         g_hash_table_insert(study->locks, (void *)name, g_new0(lock_total, 1));
     return g_hash_table_lookup(study->locks, name);
@@ -75,8 +58,9 @@ static void add_scheduler_zones(wait_study *study, pz_suspect *call)
     filter.site_count = study->scheduler_sites->len;
     g_autoptr(pz_scan) scan = pz_scan_open(study->inquiry->trace, &filter);
     for (const pz_span *span; (span = pz_scan_next(scan));)
-        call->off_cpu[strstr(site_of(study, span)->name, "pre-empted") ? PREEMPTED : BLOCKED] +=
-            (double)overlap(span, call->span);
+        call->off_cpu[strstr(pz_why_site(study->inquiry, span)->name, "pre-empted") ? PREEMPTED
+                                                                                    : BLOCKED] +=
+            (double)pz_why_overlap(span, call->span);
     study->has_states = true;
 }
 
@@ -91,7 +75,9 @@ static pz_span *measure(wait_study *study, pz_suspect *call)
     g_autoptr(pz_scan) scan =
         pz_call_scan_thread(study->inquiry->trace, call->span, PZ_KIND_LOCK_WAIT);
     for (const pz_span *wait; (wait = pz_scan_next(scan));) {
-        pz_span part = common_part(call->span, wait);
+        pz_span part = pz_why_common_part(call->span, wait);
+        if (part.duration == 0)
+            continue; /* a failed try-lock keeps nobody waiting */
         lock_total *total = total_for(study, wait);
         call->lock_wait += (double)part.duration;
         *(call->slow ? &total->wait : &total->normal_wait) += (double)part.duration;
@@ -101,7 +87,7 @@ static pz_span *measure(wait_study *study, pz_suspect *call)
             total->last_call = call->span->id;
             total->calls++;
         }
-        if (!longest || part.duration > overlap(longest, call->span)) {
+        if (!longest || part.duration > pz_why_overlap(longest, call->span)) {
             g_free(longest);
             longest = pz_span_copy(wait);
         }
@@ -111,123 +97,19 @@ static pz_span *measure(wait_study *study, pz_suspect *call)
     return longest;
 }
 
-/* The thread that held the lock for most of the wait, or 0; `during` is narrowed to that time. */
-static uint32_t find_holder(wait_study *study, const pz_span *wait, pz_span *during)
-{
-    const pz_catalog *catalog = study->inquiry->catalog;
-    const pz_site_info *site = site_of(study, wait);
-    uint32_t holder = (uint32_t)pz_span_number(wait, site, "holder_thread");
-    const pz_track_info *waiter = pz_catalog_track(catalog, pz_span_track(wait->id));
-
-    /* In a queue of waiters, the holder that the wait names may have had only a short turn. */
-    pz_scan_filter filter = pz_scan_all(pz_select_all(PZ_KIND_LOCK_HOLD));
-    pz_scan_overlapping(&filter, wait->start, pz_span_end(wait));
-    filter.min_duration = wait->duration / 8;
-    g_autoptr(pz_scan) scan = pz_scan_open(study->inquiry->trace, &filter);
-    int64_t longest = 0;
-    *during = common_part(wait, wait);
-    for (const pz_span *hold; (hold = pz_scan_next(scan));) {
-        const pz_track_info *track = pz_catalog_track(catalog, pz_span_track(hold->id));
-        if (overlap(hold, wait) > longest && track->thread != waiter->thread &&
-            track->process == waiter->process &&
-            strcmp(site_of(study, hold)->name, site->name) == 0 &&
-            pz_span_number(hold, site_of(study, hold), "lock") ==
-                pz_span_number(wait, site, "lock")) {
-            *during = common_part(wait, hold);
-            longest = during->duration;
-            holder = track->thread;
-        }
-    }
-    return holder;
-}
-
-/*
- * Of the zones that a thread was in for most of `during`: the innermost, and the call to blame,
- * which is a call of the zone in question if there is one, else the innermost with arguments.
- */
-static void find_activity(wait_study *study, uint32_t thread, const pz_span *during,
-                          const pz_site_info **innermost, pz_span **blamed)
-{
-    pz_scan_filter filter = pz_scan_all(
-        (pz_selection){.tracks = &thread, .track_count = 1, .from = INT64_MIN, .to = INT64_MAX});
-    pz_scan_overlapping(&filter, during->start, pz_span_end(during));
-    filter.min_duration = during->duration / 2;
-    g_autoptr(pz_scan) scan = pz_scan_open(study->inquiry->trace, &filter);
-    int best = 0;
-    for (const pz_span *span; (span = pz_scan_next(scan));) { /* children come first */
-        const pz_site_info *site = site_of(study, span);
-        if (overlap(span, during) <= during->duration / 2)
-            continue;
-        *innermost = *innermost ? *innermost : site;
-        int rank = strcmp(site->name, study->inquiry->why->zone) == 0 ? 3
-                   : site->parameter_count && site->parameters[0].type < PZ_VALUE_PATH &&
-                           span->duration / 8 < during->duration
-                       ? 2
-                       : 1;
-        if (rank > best) {
-            best = rank;
-            g_free(*blamed);
-            *blamed = pz_span_copy(span);
-        }
-    }
-}
-
-static void blame(wait_study *study, const pz_span *holder, const char *lock, double wait)
-{
-    pz_inquiry *inquiry = study->inquiry;
-    for (guint i = 0; i < inquiry->slow->len; i++) {
-        pz_suspect *call = pz_suspect_at(inquiry->slow, i);
-        if (call->span->id == holder->id) {
-            call->caused += wait;
-            return;
-        }
-    }
-    if (g_hash_table_add(study->holders, (void *)(intptr_t)holder->id)) {
-        pz_blamed_call culprit = {pz_span_copy(holder), g_strdup_printf("held lock %s", lock)};
-        g_array_append_val(inquiry->why->culprits, culprit);
-    }
-}
-
 static void follow_wait(wait_study *study, pz_suspect *call, const pz_span *wait)
 {
-    pz_inquiry *inquiry = study->inquiry;
-    const char *lock = site_of(study, wait)->name;
-    pz_span during;
-    uint32_t thread = find_holder(study, wait, &during);
-    GString *story = g_string_new(thread ? NULL : "its holder was not recorded");
-    if (thread) {
-        const pz_site_info *innermost = NULL;
-        g_autofree pz_span *holder = NULL;
-        g_autofree char *thread_label = pz_thread_label(inquiry->catalog, thread);
-        find_activity(study, thread, &during, &innermost, &holder);
-        g_string_printf(story, "%s held it", thread_label);
-        if (holder) {
-            g_autofree char *label = pz_why_call_label(inquiry, holder);
-            g_string_append_printf(story, " in %s", label);
-            if (innermost != site_of(study, holder))
-                g_string_append_printf(story, ", doing %s", innermost->name);
-            /* One short turn among many is contention, and nobody's fault. */
-            if (holder->duration >= wait->duration / 4)
-                blame(study, holder, lock, (double)overlap(&during, call->span));
-        }
-        during.id = pz_span_id(thread, 0);
-        pz_time_split split = pz_call_time_split(inquiry->trace, &during);
-        if (MAX(split.blocked, split.preempted) > during.duration / 2)
-            g_string_append_printf(
-                story, ", and was %s for %s of that",
-                split.blocked > split.preempted ? "blocked" : "pre-empted",
-                pz_format_duration((double)MAX(split.blocked, split.preempted)).text);
-    }
-    call->summary = g_strdup_printf("waited %s for lock %s; %s",
-                                    pz_format_duration((double)overlap(wait, call->span)).text,
-                                    lock, story->str);
+    const char *lock = pz_why_site(study->inquiry, wait)->name;
+    g_autofree char *story = pz_why_blame_holder(study->inquiry, call, wait);
+    call->summary = g_strdup_printf(
+        "waited %s for lock %s; %s",
+        pz_format_duration((double)pz_why_overlap(wait, call->span)).text, lock, story);
     lock_total *total = total_for(study, wait);
     if (wait->duration > total->longest) {
         total->longest = wait->duration;
         g_free(total->story);
-        total->story = g_strdup(story->str);
+        total->story = g_steal_pointer(&story);
     }
-    g_string_free(story, true);
 }
 
 /* NULL if time off the CPU explains too little of the call. */
@@ -332,9 +214,8 @@ pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err)
 {
     g_autoptr(GHashTable) locks =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_lock_total);
-    g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) scheduler_sites = g_array_new(false, false, sizeof(uint32_t));
-    wait_study study = {inquiry, locks, holders, scheduler_sites};
+    wait_study study = {inquiry, locks, scheduler_sites};
     for (uint32_t id = 1; id <= pz_catalog_site_count(inquiry->catalog); id++)
         if (pz_is_scheduler_zone(pz_catalog_site(inquiry->catalog, id)))
             g_array_append_val(scheduler_sites, id);

@@ -2,7 +2,6 @@
 /* Figures, rounded as people would say them. */
 #include "query/wording.h"
 
-#include <glib.h>
 #include <math.h>
 
 pz_figure pz_format_number(double value)
@@ -40,6 +39,21 @@ pz_figure pz_format_change(double fraction)
         g_snprintf(figure.text, sizeof figure.text, "%+.*f%%",
                    fabs(fraction) < 0.1 || (fraction < -0.99 && fraction > -1), fraction * 100);
     return figure;
+}
+
+void pz_append_number(long double value, GString *out)
+{
+    g_string_append_printf(out, value == truncl(value) && fabsl(value) < 1e20L ? "%.0Lf" : "%Lg",
+                           value);
+}
+
+char *pz_shorten(const char *text, long characters)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    if (g_utf8_strlen(valid, -1) <= characters)
+        return g_steal_pointer(&valid);
+    *g_utf8_offset_to_pointer(valid, characters) = '\0';
+    return g_strconcat(valid, "...", NULL);
 }
 
 pz_status pz_parse_in_unit(pz_unit unit, const char *text, int64_t *amount, pz_error *err)

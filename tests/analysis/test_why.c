@@ -279,6 +279,21 @@ static void a_holder_in_another_zone_is_the_culprit(void **state)
     end_scene(&s);
 }
 
+static void a_failed_try_keeps_no_call_waiting(void **state)
+{
+    (void)state;
+    scene s = begin_scene(17, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < 200; id++) {
+        if (id % 100 == 50)
+            add_aside(&s, 0, PZ_KIND_LOCK_WAIT, "index", s.now + 6 * US,
+                      s.now + (id == 50 ? 5 * MS : 6 * US));
+        add_request(&s, (request){id, 16, "/", .own = id % 100 == 50 ? 5 * MS : 0});
+    }
+    ask(&s, MS);
+    assert_says(&s, 0, "kept 1 of 2 slow calls waiting");
+    end_scene(&s);
+}
+
 static void sleepers_are_culprits_and_the_pre_empted_are_victims(void **state)
 {
     (void)state;
@@ -389,8 +404,73 @@ static void a_serial_number_is_no_cause_of_a_slow_spell(void **state)
         ask(&s, PZ_WHY_OWN_OUTLIERS);
         assert_int_equal(s.why.slow_calls, 100);
         assert_findings(&s, "");
+        assert_int_equal(s.why.trends->len, 0);
         end_scene(&s);
     }
+}
+
+static void an_ordered_sweep_is_a_trend_and_no_finding(void **state)
+{
+    (void)state;
+    /* Work that grows evenly has no outliers, while a cube has many. Sweeps run either way. */
+    for (int way = 0; way < 4; way++) {
+        scene s = begin_scene(15, PZ_UNIT_NANOSECONDS);
+        for (int i = 0; i < 800; i++) {
+            int64_t size = way % 2 ? 80 - i / 10 : 1 + i / 10;
+            int64_t work = way < 2 ? size * US : size * size * size;
+            add_request(&s,
+                        (request){below(&s, 1000), size, .own = work + below(&s, work / 5 + 1)});
+        }
+        ask(&s, PZ_WHY_OWN_OUTLIERS);
+        assert_int_equal(s.why.slow_calls > 0, way >= 2);
+        assert_findings(&s, "");
+        assert_int_equal(s.why.trends->len, 1);
+        assert_true(
+            g_pattern_match_simple("Calls get steadily slower as argument size rises: * is 1 "
+                                   "to 10, and * is 71 to 80. * as time passed *",
+                                   g_array_index(s.why.trends, pz_trend, 0).summary));
+        end_scene(&s);
+    }
+}
+
+static void spells_and_scatter_rarely_make_a_trend(void **state)
+{
+    (void)state;
+    enum {
+        RUNS = 100
+    };
+    int trends = 0;
+    for (int run = 0; run < RUNS; run++) {
+        scene s = begin_scene(500 + (uint64_t)run, PZ_UNIT_NANOSECONDS);
+        int calls = (int[]){10, 30, 100, 300}[run % 4];
+        for (int64_t id = 0, pace = 20 * US; id < calls; id++) {
+            if (below(&s, calls) < 4) /* the machine changes speed a few times a run */
+                pace = 20 * US + below(&s, 60 * US);
+            add_request(&s, (request){id, .own = pace + below(&s, run % 3 ? pace / 10 : pace)});
+        }
+        ask(&s, PZ_WHY_OWN_OUTLIERS);
+        trends += s.why.trends->len > 0;
+        end_scene(&s);
+    }
+    print_message("%d of %d runs with spells gave a trend\n", trends, RUNS);
+    assert_in_range(trends, 0, RUNS / 50);
+}
+
+static void a_clock_is_known_by_any_spelling(void **state)
+{
+    (void)state;
+    scene s = begin_scene(16, PZ_UNIT_NANOSECONDS);
+    const char *const names[] = {"task-clock:u", "cpu-cycles:u", "instructions:u"};
+    for (int i = 0; i < 3; i++)
+        pz_writer_define_counter(s.writer, &(pz_counter_info){.name = names[i]});
+    for (int id = 0; id < 500; id++) {
+        int64_t own = id % 50 == 7 ? MS : 10 * US;
+        add_request(&s,
+                    (request){id, 16, "/", own, .counts = &(pz_counts){7, 0, {own, 3 * own, own}}});
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_findings(&s, "counter:instructions:u");
+    end_scene(&s);
 }
 
 static void noise_rarely_gives_an_argument_finding(void **state)
@@ -413,7 +493,7 @@ static void noise_rarely_gives_an_argument_finding(void **state)
         }
         ask(&s, PZ_WHY_OWN_OUTLIERS);
         assert_true(s.why.slow_calls > 0);
-        false_findings += s.why.findings->len > 0;
+        false_findings += s.why.findings->len + s.why.trends->len > 0;
         end_scene(&s);
     }
     print_message("%d of %d noise runs gave a finding\n", false_findings, RUNS);
@@ -454,12 +534,16 @@ int main(void)
         cmocka_unit_test(a_named_zone_also_counts_the_calls_that_its_child_explains),
         cmocka_unit_test(one_stall_has_a_culprit_and_a_slower_victim),
         cmocka_unit_test(a_holder_in_another_zone_is_the_culprit),
+        cmocka_unit_test(a_failed_try_keeps_no_call_waiting),
         cmocka_unit_test(sleepers_are_culprits_and_the_pre_empted_are_victims),
         cmocka_unit_test(a_mean_above_the_median_is_called_a_mean),
         cmocka_unit_test(time_off_the_cpu_is_not_called_own_code),
         cmocka_unit_test(finds_a_counter_but_not_a_clock_or_an_unrelated_one),
         cmocka_unit_test(finds_a_path_in_a_trace_of_instructions),
         cmocka_unit_test(a_serial_number_is_no_cause_of_a_slow_spell),
+        cmocka_unit_test(an_ordered_sweep_is_a_trend_and_no_finding),
+        cmocka_unit_test(spells_and_scatter_rarely_make_a_trend),
+        cmocka_unit_test(a_clock_is_known_by_any_spelling),
         cmocka_unit_test(noise_rarely_gives_an_argument_finding),
         cmocka_unit_test(a_large_trace_is_sampled_but_counted_exactly),
     };
