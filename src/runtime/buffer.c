@@ -18,13 +18,6 @@ static size_t power_of_two_within(size_t size, size_t least, size_t most)
     return result;
 }
 
-static void *carve(uint8_t **at, size_t bytes)
-{
-    uint8_t *piece = *at;
-    *at += (bytes + PZ_CACHE_LINE - 1) & ~(size_t)(PZ_CACHE_LINE - 1);
-    return piece;
-}
-
 pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared)
 {
     uint8_t *at = memory;
@@ -38,12 +31,12 @@ pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared)
                         .keyed_site_count = (uint32_t)(keyed_bytes / PZ_KEYED_SITE_BYTES),
                         .sender_bytes = shared ? 0 : 160 * KB + bytes / 4};
 
-    buffer.header = carve(&at, sizeof *buffer.header);
-    buffer.slots = carve(&at, buffer.slot_count * sizeof *buffer.slots);
-    buffer.keyed_sites = carve(&at, keyed_bytes);
-    buffer.modules = carve(&at, PZ_BUFFER_MODULES_BYTES);
-    buffer.definitions = carve(&at, buffer.definitions_bytes);
-    buffer.sender = carve(&at, buffer.sender_bytes);
+    buffer.header = pz_carve(&at, sizeof *buffer.header);
+    buffer.slots = pz_carve(&at, buffer.slot_count * sizeof *buffer.slots);
+    buffer.keyed_sites = pz_carve(&at, keyed_bytes);
+    buffer.modules = pz_carve(&at, PZ_BUFFER_MODULES_BYTES);
+    buffer.definitions = pz_carve(&at, buffer.definitions_bytes);
+    buffer.sender = pz_carve(&at, buffer.sender_bytes);
     buffer.blocks = at;
     buffer.block_count =
         (uint32_t)((bytes - (size_t)(at - (uint8_t *)memory)) / buffer.block_bytes);

@@ -120,6 +120,14 @@ typedef struct pz_buffer {
 #define PZ_KEYED_SITE_BYTES 16
 #define PZ_DEFINITION_SPAN(bytes) (((size_t)(bytes) + 2 * sizeof(uint32_t) - 1) & ~(size_t)3)
 
+/** Take a piece from `*at`, which moves on by whole cache lines. */
+static inline void *pz_carve(uint8_t **at, size_t bytes)
+{
+    uint8_t *piece = *at;
+    *at += (bytes + PZ_CACHE_LINE - 1) & ~(size_t)(PZ_CACHE_LINE - 1);
+    return piece;
+}
+
 /** Divide `memory`, which is aligned to a cache line and of a size within the limits. */
 pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared);
 

@@ -84,13 +84,6 @@ void pz_link_start_over(void)
     own.start_over = true;
 }
 
-static void *carve(uint8_t **at, size_t bytes)
-{
-    void *piece = *at;
-    *at += (bytes + PZ_CACHE_LINE - 1) & ~(size_t)(PZ_CACHE_LINE - 1);
-    return piece;
-}
-
 static const pz_transport *transport_of(pz_output_kind kind)
 {
     if (kind == PZ_OUTPUT_TCP)
@@ -118,9 +111,9 @@ pz_status pz_sender_open(const pz_settings *settings)
                          .stream = pz_os_random() | 1,
                          .continues = settings->continues,
                          .upload_symbols = !(settings->flags & PZ_START_NO_SYMBOL_UPLOAD),
-                         .state = carve(&at, PZ_LINK_STATE_BYTES)};
-    own.compressor = carve(&at, pz_frame_compressor_bytes());
-    pz_drain_init(&own.drain, buffer, carve(&at, pz_drain_work_bytes(buffer)));
+                         .state = pz_carve(&at, PZ_LINK_STATE_BYTES)};
+    own.compressor = pz_carve(&at, pz_frame_compressor_bytes());
+    pz_drain_init(&own.drain, buffer, pz_carve(&at, pz_drain_work_bytes(buffer)));
     own.link.ring.memory = at;
     own.link.ring.capacity = buffer->sender_bytes - (size_t)(at - buffer->sender);
 
