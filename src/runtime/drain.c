@@ -25,6 +25,7 @@ void pz_drain_init(pz_drain *drain, const pz_buffer *buffer, void *work)
                         .steady_ticks = buffer->header->steady_ticks != 0,
                         .address = buffer->header->address,
                         .op_of_site = PZ_OP_BEGIN + 1 - buffer->header->first_site_id,
+                        .self_ns = pz_os_monotonic_ns(),
                         .threads = work,
                         .payload = payload,
                         .columns = {payload + bytes, payload + 2 * bytes, payload + 3 * bytes}};
@@ -114,10 +115,32 @@ static bool begin_pass(pz_drain *drain)
     return true;
 }
 
-static void end_pass(pz_drain *drain)
+/* Not before a whole period has passed, in which the cost of an event settles. */
+static void tell_own_cost(pz_drain *drain)
 {
     const pz_buffer *buffer = &drain->buffer;
     pz_buffer_header *header = buffer->header;
+
+    /* Events are priced once, so that the total never falls. */
+    drain->overhead_ns +=
+        (double)(drain->events - drain->priced_events) * pz_peek(&header->event_cost_ps) / 1000;
+    drain->priced_events = drain->events;
+    pz_self_record self = {.ticks = drain->clock.ticks,
+                           .sender_cpu_ns = drain->cpu_ns + pz_peek(&header->sender_cpu_ns),
+                           .wait_ns = pz_peek(&header->wait_ns),
+                           .sent_bytes = drain->sent_bytes,
+                           .events = drain->events,
+                           .overhead_ns = (uint64_t)drain->overhead_ns,
+                           .filled_bytes = drain->fullest_blocks * (uint64_t)buffer->block_bytes,
+                           .pool_bytes = buffer->block_count * (uint64_t)buffer->block_bytes};
+    pz_drain_emit(drain, (pz_record){PZ_RECORD_SELF, .self = self});
+    drain->self_ns = drain->clock.monotonic_ns;
+    drain->fullest_blocks = 0;
+}
+
+static void end_pass(pz_drain *drain)
+{
+    pz_buffer_header *header = drain->buffer.header;
     uint64_t ticks = drain->clock.ticks;
     pz_loss_record loss = {ticks, pz_excess(pz_peek(&header->lost_zones), drain->lost_zones),
                            pz_excess(pz_peek(&header->lost_others), drain->lost_others)};
@@ -126,20 +149,8 @@ static void end_pass(pz_drain *drain)
         pz_drain_emit(drain, (pz_record){PZ_RECORD_LOSS, .loss = loss});
     drain->lost_zones += loss.zones;
     drain->lost_others += loss.others;
-    if (drain->last_pass || drain->clock.monotonic_ns - drain->self_ns >= SELF_PERIOD_NS) {
-        pz_self_record self = {
-            .ticks = ticks,
-            .sender_cpu_ns = drain->cpu_ns + pz_peek(&header->sender_cpu_ns),
-            .wait_ns = pz_peek(&header->wait_ns),
-            .sent_bytes = drain->sent_bytes,
-            .events = drain->events,
-            .overhead_ns = (uint64_t)((double)drain->events * header->event_cost_ps / 1000),
-            .filled_bytes = drain->fullest_blocks * (uint64_t)buffer->block_bytes,
-            .pool_bytes = buffer->block_count * (uint64_t)buffer->block_bytes};
-        pz_drain_emit(drain, (pz_record){PZ_RECORD_SELF, .self = self});
-        drain->self_ns = drain->clock.monotonic_ns;
-        drain->fullest_blocks = 0;
-    }
+    if (drain->last_pass || drain->clock.monotonic_ns >= drain->self_ns + SELF_PERIOD_NS)
+        tell_own_cost(drain);
     pz_drain_emit(drain, (pz_record){PZ_RECORD_WATERMARK, .watermark = {drain->watermark_ticks}});
     if (drain->last_pass)
         pz_drain_emit(drain, (pz_record){PZ_RECORD_END, .end = {ticks, drain->end_reason}});

@@ -44,8 +44,10 @@ typedef struct pz_drain {
     bool last_pass;
     uint64_t end_reason;
 
-    uint64_t self_ns; /* when the last PZ_RECORD_SELF was sent */
+    uint64_t self_ns; /* when the last PZ_RECORD_SELF was sent, or else the start */
     uint64_t events;
+    uint64_t priced_events; /* those that `overhead_ns` covers */
+    double overhead_ns;
     uint64_t lost_zones;
     uint64_t lost_others;
     uint32_t fullest_blocks;

@@ -3,6 +3,7 @@
 #include "runtime/run.h"
 
 #include "runtime/definitions.h"
+#include "runtime/event_cost.h"
 #include "runtime/functions.h"
 #include "runtime/gate.h"
 #include "runtime/lock_events.h"
@@ -16,24 +17,6 @@
 
 static const pz_settings *settings;
 static uint8_t *own_memory;
-
-/* The cost of a timestamp, which is nearly all that an event costs. */
-static uint32_t measure_event_cost_ps(void)
-{
-    enum {
-        READS = 250
-    };
-    uint64_t best = UINT32_MAX / 4;
-
-    for (int batch = 0; batch < 4; batch++) {
-        uint64_t start = pz_os_monotonic_ns();
-        for (int i = 0; i < READS; i++)
-            pz_ticks();
-        uint64_t spent = pz_os_monotonic_ns() - start;
-        best = spent < best ? spent : best;
-    }
-    return (uint32_t)(best * (1000 / READS));
-}
 
 static void define_process(void)
 {
@@ -68,7 +51,7 @@ static pz_status begin_stream(void)
     header->steady_ticks = settings->steady_ticks;
     header->session = settings->session;
     header->first_site_id = pz_now.first_site_id;
-    header->event_cost_ps = measure_event_cost_ps();
+    pz_event_cost_measure();
     define_process();
     return pz_sender_open(settings);
 }

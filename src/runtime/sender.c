@@ -4,6 +4,7 @@
 
 #include "runtime/definitions.h"
 #include "runtime/drain.h"
+#include "runtime/event_cost.h"
 #include "runtime/lock.h"
 #include "runtime/modules.h"
 #include "runtime/probes.h"
@@ -150,6 +151,7 @@ static bool take_samples(void)
         pz_threads_tend();
         pz_recording_tell_pause();
         pz_probes_poll();
+        pz_event_cost_refine();
     }
     if (now - own.modules_ns >= MODULES_PERIOD_NS) {
         own.modules_ns = now;
@@ -237,6 +239,7 @@ static pz_status deliver_rest(void)
     uint64_t delivered = ring->oldest_sequence;
     uint64_t progress_ns = pz_os_monotonic_ns();
 
+    pz_event_cost_refine();
     pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
     if (!own.transport)
         return PZ_OK;

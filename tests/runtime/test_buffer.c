@@ -3,7 +3,9 @@
 #include "runtime/stream_reader.h"
 
 #include "runtime/drain.h"
+#include "runtime/event_cost.h"
 #include "runtime/ring.h"
+#include "runtime/sender.h"
 #include "runtime/writer.h"
 
 static void the_ring_delivers_each_frame_once_across_reconnections(void **state)
@@ -124,6 +126,57 @@ static void a_scribbled_buffer_cannot_hurt_the_collector(void **state)
     free(memory);
 }
 
+static uint64_t overhead_in_pass(pz_drain *drain)
+{
+    uint64_t overhead_ns = 0;
+    pz_record record;
+
+    do {
+        for (pz_bytes payload = pz_drain_next(drain); pz_record_next(&payload, &record);)
+            overhead_ns = record.kind == PZ_RECORD_SELF ? record.self.overhead_ns : overhead_ns;
+    } while (drain->in_pass);
+    return overhead_ns;
+}
+
+static void a_better_cost_of_events_never_lowers_the_overhead_told(void **state)
+{
+    uint8_t *memory = aligned_alloc(PZ_CACHE_LINE, PZ_BUFFER_MIN_BYTES);
+    pz_buffer buffer = pz_buffer_view(memory, PZ_BUFFER_MIN_BYTES, true);
+    g_autofree void *work = g_malloc(pz_drain_work_bytes(&buffer));
+    pz_drain drain;
+
+    (void)state;
+    fill(&buffer);
+    buffer.header->event_cost_ps = 60000;
+    pz_drain_init(&drain, &buffer, work);
+    drain.self_ns = 0;
+    assert_int_equal(overhead_in_pass(&drain), 60 * drain.events);
+    buffer.header->event_cost_ps = 15000;
+    pz_drain_end(&drain, PZ_END_STOPPED);
+    assert_int_equal(overhead_in_pass(&drain), 60 * drain.events);
+    free(memory);
+}
+
+static void a_disturbed_first_measurement_of_the_cost_is_put_right(void **state)
+{
+    const uint32_t disturbed_ps = 1000000000;
+
+    (void)state;
+    start_recording("/dev/null", PZ_BUFFER_MIN_BYTES, PZ_OVERFLOW_DROP);
+    /* With the sender quiet, no measurement comes between these steps. */
+    assert_true(pz_sender_quiet());
+    uint32_t *cost_ps = &pz_now.buffer.header->event_cost_ps;
+    assert_in_range(*cost_ps, 1, disturbed_ps - 1);
+    pz_event_cost_measure();
+    pz_poke(cost_ps, disturbed_ps);
+    pz_event_cost_refine();
+    assert_in_range(*cost_ps, 1, disturbed_ps - 1);
+    pz_poke(cost_ps, 1U);
+    pz_event_cost_refine();
+    assert_int_equal(*cost_ps, 1);
+    assert_int_equal(pz_stop(), PZ_OK);
+}
+
 static struct {
     uint64_t made, kept, lost, cut;
     uint32_t depth;
@@ -228,6 +281,8 @@ int main(void)
         cmocka_unit_test(the_ring_delivers_each_frame_once_across_reconnections),
         cmocka_unit_test(every_size_of_buffer_has_room_for_all_its_parts),
         cmocka_unit_test(a_scribbled_buffer_cannot_hurt_the_collector),
+        cmocka_unit_test(a_better_cost_of_events_never_lowers_the_overhead_told),
+        cmocka_unit_test(a_disturbed_first_measurement_of_the_cost_is_put_right),
         cmocka_unit_test(nesting_and_counts_stay_whole_when_the_pool_runs_dry),
         cmocka_unit_test(bad_options_are_refused_with_a_reason),
     };
