@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/** Whether the CPU's counter has a constant rate and agrees between CPUs. */
+bool pz_cpu_clock_is_steady(void);
+
 /** Choose and calibrate the clock, in about 100 us the first time. True for the CPU's own. */
 bool pz_region_clock_start(void);
 

@@ -67,16 +67,20 @@ static void measure_rate(void)
     remeasure_at_ticks = now.ticks + span_ticks;
 }
 
-static bool is_steady(void)
+bool pz_cpu_clock_is_steady(void)
 {
 #ifdef __x86_64__
-    /* A hypervisor may hide the invariant-TSC bit from a kernel that trusts the TSC anyway. */
-    char source[16];
+    char sources[256];
     unsigned a, b, c, d;
-    return (pz_sysfs_text(source, sizeof source, "/sys/devices/system/clocksource/%s",
-                          "clocksource0/current_clocksource") &&
-            strcmp(source, "tsc") == 0) ||
-           (__get_cpuid(0x80000007, &a, &b, &c, &d) && (d & 1u << 8));
+
+    /* The kernel tests the counter across CPUs, and takes it off this list if it fails. That
+     * outranks the invariant-TSC bit, which a hypervisor may hide or set wrongly. */
+    if (pz_sysfs_text(sources, sizeof sources - 1, "/sys/devices/system/clocksource/%s",
+                      "clocksource0/available_clocksource")) {
+        memcpy(sources + strlen(sources), " ", sizeof " ");
+        return strncmp(sources, "tsc ", 4) == 0 || strstr(sources, " tsc ");
+    }
+    return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & 1u << 8);
 #else
     return true;
 #endif
@@ -84,7 +88,7 @@ static bool is_steady(void)
 
 static void start(void)
 {
-    cpu_clock_is_steady = is_steady();
+    cpu_clock_is_steady = pz_cpu_clock_is_steady();
     if (!cpu_clock_is_steady)
         return;
     origin = read_both_clocks();

@@ -18,16 +18,14 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "counters/region_clock.h"
 #include "runtime/notes_linux.h"
 #include "runtime/settings.h"
 
 #if defined(__x86_64__)
-#include <cpuid.h>
 #define SYSTEM "linux-x86_64"
-#elif defined(__aarch64__)
-#define SYSTEM "linux-arm64"
 #else
-#define SYSTEM "linux"
+#define SYSTEM "linux-arm64"
 #endif
 
 static const pz_os_hooks *hooks;
@@ -49,20 +47,7 @@ static size_t read_text(const char *path, char *text, size_t text_bytes)
 
 bool pz_os_ticks_are_steady(void)
 {
-#if defined(__x86_64__)
-    char sources[256];
-    unsigned a, b, c, d;
-
-    /* The kernel tests the counter across CPUs, and takes it off this list if it fails. */
-    if (read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource", sources,
-                  sizeof sources) > 0)
-        return strncmp(sources, "tsc ", 4) == 0 || strstr(sources, " tsc ");
-    return __get_cpuid(0x80000007, &a, &b, &c, &d) && (d & 1U << 8);
-#elif defined(__aarch64__)
-    return true;
-#else
-    return false;
-#endif
+    return pz_cpu_clock_is_steady();
 }
 
 static uint64_t read_clock(clockid_t clock)

@@ -13,15 +13,22 @@ static inline void fake_sysfs_start(void)
     pz_sysfs_set_root(scratch_path("root"));
 }
 
-/** `path` is under the PMU's own directory. */
-static inline void fake_pmu_file(const char *name, const char *path, const char *text)
+static inline void fake_sysfs_file(const char *path, const char *text)
 {
-    g_autofree char *file = g_build_filename(pz_sysfs_root(), PZ_PMU_DIRECTORY, name, path, NULL);
+    g_autofree char *file = g_build_filename(pz_sysfs_root(), path, NULL);
     g_autofree char *directory = g_path_get_dirname(file);
     g_autofree char *line = g_strconcat(text, "\n", NULL);
 
     assert_int_equal(g_mkdir_with_parents(directory, 0755), 0);
     assert_true(g_file_set_contents_full(file, line, -1, G_FILE_SET_CONTENTS_NONE, 0644, NULL));
+}
+
+/** `path` is under the PMU's own directory. */
+static inline void fake_pmu_file(const char *name, const char *path, const char *text)
+{
+    g_autofree char *file = g_build_filename(PZ_PMU_DIRECTORY, name, path, NULL);
+
+    fake_sysfs_file(file, text);
 }
 
 static inline void fake_sysfs_one_core(void)

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <pthread.h>
 
+#include "counters/region_clock.h"
+#include "fake_sysfs.h"
 #include "measuring.h"
 
 enum {
@@ -169,6 +171,26 @@ static void elapsed_time_agrees_with_the_system_clock(void **state)
     pz_counters_close(set);
 }
 
+static bool is_steady_among(const char *clocks)
+{
+    fake_sysfs_start();
+    fake_sysfs_file("sys/devices/system/clocksource/clocksource0/available_clocksource", clocks);
+    bool steady = pz_cpu_clock_is_steady();
+    pz_sysfs_set_root(NULL);
+    return steady;
+}
+
+static void a_tsc_that_the_kernel_has_rejected_is_not_used(void **state)
+{
+    (void)state;
+    assert_true(is_steady_among("tsc hpet "));
+    assert_true(is_steady_among("kvm-clock tsc "));
+#ifdef __x86_64__
+    assert_false(is_steady_among("hpet acpi_pm "));
+    assert_false(is_steady_among("hyperv_clocksource_tsc_page tsc-early "));
+#endif
+}
+
 static void *end_elsewhere(void *argument)
 {
     void **pair = argument;
@@ -291,6 +313,7 @@ int main(void)
         cmocka_unit_test(switches_match_the_schedulers_own_count),
         cmocka_unit_test(counts_follow_a_thread_between_cpus),
         cmocka_unit_test(elapsed_time_agrees_with_the_system_clock),
+        cmocka_unit_test(a_tsc_that_the_kernel_has_rejected_is_not_used),
         cmocka_unit_test(misuse_is_refused_and_harms_nothing),
         cmocka_unit_test(many_sets_serve_one_thread_at_once),
         cmocka_unit_test(an_empty_region_has_a_measured_cost),
