@@ -178,8 +178,9 @@ void pz_recording_wake(void)
 
 static pz_status adopt(const pz_options *options)
 {
-    /* Counters are set up when a stream starts, and a server asks for the token then. */
+    /* Counters and thread state are set up when a stream starts, and a token is asked for then. */
     bool anew = (options->counters && !settings.counters[0]) ||
+                (options->flags & ~settings.flags & PZ_START_NO_THREAD_STATE) ||
                 (options->token && !settings.token[0] && settings.output_kind == PZ_OUTPUT_TCP);
 
     if (anew && state == RUNNING && stop() == PZ_ERR_BUSY)

@@ -75,20 +75,22 @@ pz_status pz_options_read(const pz_options *given, pz_options *options, const ch
     return PZ_OK;
 }
 
-/* "16777216", "16M" or "16MB"; a size past the limits takes the nearest. */
+/* "16777216", "16M" or "1.5GB"; a size past the limits takes the nearest. */
 static size_t buffer_bytes_in_environment(void)
 {
     static const char units[] = "kmg";
     const char *text = pz_os_environment("PERFZONE_BUFFER");
     char *end = NULL;
-    uint64_t bytes = text ? strtoull(text, &end, 10) : 0;
+    double bytes = text ? strtod(text, &end) : 0;
 
-    if (bytes == 0)
+    if (!text || !(bytes > 0))
         return PZ_BUFFER_DEFAULT_BYTES;
     const char *unit = strchr(units, end[strspn(end, " ")] | 0x20);
-    if (unit && bytes < PZ_BUFFER_MAX_BYTES)
-        bytes <<= 10 * (unit - units + 1);
-    return bytes < PZ_BUFFER_MIN_BYTES ? PZ_BUFFER_MIN_BYTES : bytes;
+    if (unit)
+        bytes *= 1 << 10 * (unit - units + 1);
+    if (bytes > (double)PZ_BUFFER_MAX_BYTES)
+        return PZ_BUFFER_MAX_BYTES;
+    return bytes < (double)PZ_BUFFER_MIN_BYTES ? PZ_BUFFER_MIN_BYTES : (size_t)bytes;
 }
 
 static uint32_t flags_in_environment(void)
@@ -227,9 +229,11 @@ void pz_settings_adopt(pz_settings *settings, const pz_options *options)
         pz_copy_text(settings->token, sizeof settings->token, options->token);
     if (options->counters && !settings->counters[0]) {
         pz_copy_text(settings->counters, sizeof settings->counters, options->counters);
-        pz_copy_text(settings->counter_zones, sizeof settings->counter_zones,
-                     options->counter_zones);
-        settings->counter_every = options->counter_every;
+        if (options->counter_zones && *options->counter_zones)
+            pz_copy_text(settings->counter_zones, sizeof settings->counter_zones,
+                         options->counter_zones);
+        if (options->counter_every)
+            settings->counter_every = options->counter_every;
     }
     settings->flags |= options->flags;
 }

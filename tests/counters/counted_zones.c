@@ -47,6 +47,23 @@ static void nested(void)
     nested_calls(NULL);
 }
 
+/* For a recording that the environment has started. */
+static void adopting(void)
+{
+    pz_options options = {sizeof options, .counters = "page-faults"};
+    if (pz_start(&options) != PZ_OK)
+        exit(1);
+    nested();
+}
+
+static void declining_states(void)
+{
+    if (pz_start(&(pz_options){sizeof(pz_options), PZ_START_NO_THREAD_STATE}) != PZ_OK)
+        exit(1);
+    PZ_ZONE("asleep");
+    nap(5);
+}
+
 static void threads(void)
 {
     pthread_t started[THREADS];
@@ -253,7 +270,7 @@ int main(int argc, char **argv)
     } scenes[] = {{"nested", nested}, {"threads", threads},     {"fork", forking},
                   {"deep", deep},     {"longjmp", jumping},     {"loops", loops},
                   {"states", states}, {"vanishing", vanishing}, {"pausing", pausing},
-                  {"storm", storm}};
+                  {"storm", storm},   {"adopting", adopting},   {"declining", declining_states}};
 
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

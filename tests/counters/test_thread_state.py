@@ -84,8 +84,10 @@ class ThreadState(recording.Case):
         self.assertEqual(self.splits("asleep")[0][1], {})
 
     def test_it_can_be_turned_off(self):
-        self.record("states", "--no-thread-state")
-        self.assertEqual(self.rows("select count(*) from thread_states"), [(0,)])
+        for words in ("states", "--no-thread-state"), ("declining",):
+            self.record(*words)
+            self.assertEqual(self.splits("asleep")[0][1], {})
+            self.assertEqual(self.rows("select count(*) from thread_states"), [(0,)])
 
     def test_a_pause_is_left_out_and_the_rest_is_whole(self):
         self.record("pausing")

@@ -48,6 +48,12 @@ class ZoneCounters(recording.Case):
                               "PERFZONE_FAULT_RING": 0})
         self.assert_faults(self.counts("inner large", trace="t.pzs"), 20, 100)
 
+    def test_the_variables_narrow_the_counters_of_a_start_that_adopts(self):
+        self.record("adopting",
+                    env={"PERFZONE_COUNTER_ZONES": "outer", "PERFZONE_COUNTER_EVERY": 3})
+        self.assert_faults(self.counts("outer"), 7, 111)
+        self.assertEqual(self.counts("inner large"), [])
+
     def test_chosen_zones(self):
         self.record("nested", "-e", "page-faults", "--counter-zones", "inner , o*t*r")
         self.assert_faults(self.counts("outer"), 20, 111)

@@ -257,6 +257,30 @@ static void nesting_and_counts_stay_whole_when_the_pool_runs_dry(void **state)
     assert_int_equal(tally.kept + tally.lost + tally.cut + tally.depth, tally.made);
 }
 
+static void the_environment_sizes_the_buffer(void **state)
+{
+    static const struct {
+        const char *text;
+        size_t bytes;
+    } sizes[] = {{"16777216", 16 << 20},
+                 {"2 MB", 2 << 20},
+                 {"1.5G", 3 << 29},
+                 {"1", PZ_BUFFER_MIN_BYTES},
+                 {"1e30", PZ_BUFFER_MAX_BYTES},
+                 {"-1", PZ_BUFFER_DEFAULT_BYTES},
+                 {"nan", PZ_BUFFER_DEFAULT_BYTES}};
+    static pz_settings settings;
+    const char *reason;
+
+    (void)state;
+    for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+        setenv("PERFZONE_BUFFER", sizes[i].text, 1);
+        assert_int_equal(pz_settings_read(&(pz_options){0}, true, &settings, &reason), PZ_OK);
+        assert_int_equal(settings.buffer_bytes, sizes[i].bytes);
+    }
+    unsetenv("PERFZONE_BUFFER");
+}
+
 static void bad_options_are_refused_with_a_reason(void **state)
 {
     pz_options options = {.struct_bytes = sizeof options, .buffer_bytes = PZ_BUFFER_MIN_BYTES - 1};
@@ -284,6 +308,7 @@ int main(void)
         cmocka_unit_test(a_better_cost_of_events_never_lowers_the_overhead_told),
         cmocka_unit_test(a_disturbed_first_measurement_of_the_cost_is_put_right),
         cmocka_unit_test(nesting_and_counts_stay_whole_when_the_pool_runs_dry),
+        cmocka_unit_test(the_environment_sizes_the_buffer),
         cmocka_unit_test(bad_options_are_refused_with_a_reason),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
