@@ -367,6 +367,7 @@ void pz_etw_account_fence(pz_etw_account *account, const pz_etw_fence *fence)
                                  step_at(account, &account->lanes[run->cpu], index),
                                  account->lost_until_ticks);
     }
+    pz_etw_threads_deliver(account->threads);
     for (uint32_t cpu = 0; cpu < account->config.cpu_count; cpu++)
         drop_settled_steps(account, &account->lanes[cpu]);
 }

@@ -34,7 +34,7 @@ typedef struct pz_etw_snapshot {
     uint64_t epoch;              /* totals compare only within one epoch; 0 has no totals */
     uint64_t unsure_until_ticks; /* events up to this time may be missing or misordered */
     uint64_t switches;
-    const uint64_t *totals; /* valid during the callback */
+    uint64_t totals[PZ_ETW_MAX_COUNTERS];
 } pz_etw_snapshot;
 
 typedef struct pz_etw_account_config {
@@ -42,7 +42,7 @@ typedef struct pz_etw_account_config {
     uint32_t counter_count; /* at most PZ_ETW_MAX_COUNTERS */
     uint32_t max_threads;   /* that write markers; past it, the least recent is forgotten */
     size_t max_queue_bytes; /* for events that wait for a fence; the excess counts as lost */
-    void (*on_snapshot)(void *context, const pz_etw_snapshot *snapshot);
+    void (*on_snapshots)(void *context, const pz_etw_snapshot *snapshots, size_t count);
     void *context;
 } pz_etw_account_config;
 
@@ -78,7 +78,7 @@ void pz_etw_account_marker(pz_etw_account *account, const pz_etw_event *event, u
 /** Something is missing, somewhere between the last fence and the next. */
 void pz_etw_account_lost(pz_etw_account *account);
 
-/** Replay what the fence settles, calling on_snapshot for each marker. */
+/** Replay what the fence settles, giving its markers' snapshots to on_snapshots in order. */
 void pz_etw_account_fence(pz_etw_account *account, const pz_etw_fence *fence);
 
 pz_etw_account_stats pz_etw_account_statistics(const pz_etw_account *account);

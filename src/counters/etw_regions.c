@@ -147,7 +147,7 @@ void pz_etw_regions_release(pz_etw_regions *regions, uint64_t id)
     join_list(regions, (uint32_t)id, LIST_RELEASED);
 }
 
-void pz_etw_regions_record(pz_etw_regions *regions, const pz_etw_snapshot *snapshot)
+static void record_one(pz_etw_regions *regions, const pz_etw_snapshot *snapshot)
 {
     region_slot *slot = find_slot(regions, snapshot->region);
     if (!slot || slot->outcome != PZ_ETW_PENDING)
@@ -168,6 +168,24 @@ void pz_etw_regions_record(pz_etw_regions *regions, const pz_etw_snapshot *snaps
         for (uint32_t i = 0; i < regions->counter_count; i++)
             values[i] = snapshot->totals[i] - values[i];
     }
+}
+
+/*
+ * A region that has been open for long has left the cache. Reading both ends of every slot first,
+ * with nothing that waits for the values, lets those misses overlap.
+ */
+void pz_etw_regions_record(pz_etw_regions *regions, const pz_etw_snapshot *snapshots, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        uint32_t index = (uint32_t)snapshots[i].region;
+        if (index >= regions->used_count)
+            continue;
+        const volatile unsigned char *slot = (unsigned char *)slot_at(regions, index);
+        (void)slot[0];
+        (void)slot[regions->slot_bytes - 1];
+    }
+    for (size_t i = 0; i < count; i++)
+        record_one(regions, &snapshots[i]);
 }
 
 void pz_etw_regions_settle(pz_etw_regions *regions, uint64_t ticks)

@@ -35,7 +35,7 @@ uint64_t pz_etw_regions_open(pz_etw_regions *regions);
 void pz_etw_regions_close(pz_etw_regions *regions, uint64_t id, uint64_t ticks);
 
 /** Snapshots with an unknown or stale id are ignored. */
-void pz_etw_regions_record(pz_etw_regions *regions, const pz_etw_snapshot *snapshot);
+void pz_etw_regions_record(pz_etw_regions *regions, const pz_etw_snapshot *snapshots, size_t count);
 
 /** No snapshot older than `ticks` is still to come, so a region that lacks one has lost it. */
 void pz_etw_regions_settle(pz_etw_regions *regions, uint64_t ticks);

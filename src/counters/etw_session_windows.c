@@ -45,11 +45,11 @@ struct pz_etw_session {
 static SRWLOCK sessions_lock = SRWLOCK_INIT;
 static pz_etw_session *sessions;
 
-static void record_snapshot(void *context, const pz_etw_snapshot *snapshot)
+static void record_snapshots(void *context, const pz_etw_snapshot *snapshots, size_t count)
 {
     pz_etw_session *session = context;
     AcquireSRWLockExclusive(&session->lock);
-    pz_etw_regions_record(session->regions, snapshot);
+    pz_etw_regions_record(session->regions, snapshots, count);
     session->saw_counts = session->decoder.saw_counts;
     ReleaseSRWLockExclusive(&session->lock);
 }
@@ -182,7 +182,7 @@ static ULONG start_consuming(pz_etw_session *session)
     session->decoder.source_count = session->logger.source_count;
     session->decoder.account = pz_etw_account_new(
         &(pz_etw_account_config){pz_etw()->cpu_count(ALL_PROCESSOR_GROUPS), counter_count,
-                                 MAX_THREADS, MAX_QUEUE_BYTES, record_snapshot, session});
+                                 MAX_THREADS, MAX_QUEUE_BYTES, record_snapshots, session});
     session->regions = pz_etw_regions_new(MAX_REGIONS, counter_count);
     if (!session->decoder.account || !session->regions)
         return ERROR_NOT_ENOUGH_MEMORY;

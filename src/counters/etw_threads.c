@@ -21,14 +21,15 @@ struct pz_etw_thread {
     uint64_t epoch;
     uint64_t unsure_until_ticks;
     uint64_t switches;
-    pz_etw_snapshot opening; /* while awaits_exit */
+    uint64_t opening_region, opening_ticks, opening_epoch; /* while awaits_exit */
     uint64_t enter_switches;
     uint64_t totals[PZ_ETW_MAX_COUNTERS];
     uint64_t enter_totals[PZ_ETW_MAX_COUNTERS];
 };
 
 enum {
-    BUCKET_BITS = 12
+    BUCKET_BITS = 12,
+    BATCH_SNAPSHOTS = 32
 };
 
 struct pz_etw_threads {
@@ -36,6 +37,8 @@ struct pz_etw_threads {
     uint64_t last_epoch;
     uint32_t count;
     pz_etw_thread *all;
+    size_t snapshot_count;
+    pz_etw_snapshot snapshots[BATCH_SNAPSHOTS];
     pz_etw_thread *buckets[1 << BUCKET_BITS];
 };
 
@@ -115,6 +118,27 @@ void pz_etw_threads_follow(pz_etw_threads *threads, uint32_t tid, uint64_t ticks
     thread->last_marker_ticks = ticks;
 }
 
+void pz_etw_threads_deliver(pz_etw_threads *threads)
+{
+    if (threads->snapshot_count)
+        threads->config.on_snapshots(threads->config.context, threads->snapshots,
+                                     threads->snapshot_count);
+    threads->snapshot_count = 0;
+}
+
+/* The caller fills in the rest. */
+static pz_etw_snapshot *add_snapshot(pz_etw_threads *threads, uint64_t switches,
+                                     const uint64_t *totals)
+{
+    if (threads->snapshot_count == BATCH_SNAPSHOTS)
+        pz_etw_threads_deliver(threads);
+    pz_etw_snapshot *snapshot = &threads->snapshots[threads->snapshot_count++];
+    snapshot->switches = switches;
+    for (uint32_t i = 0; i < threads->config.counter_count; i++)
+        snapshot->totals[i] = totals[i];
+    return snapshot;
+}
+
 static void apply_marker(pz_etw_threads *threads, pz_etw_thread *thread, uint32_t cpu,
                          const pz_etw_step *step, uint64_t lost_until_ticks)
 {
@@ -123,21 +147,22 @@ static void apply_marker(pz_etw_threads *threads, pz_etw_thread *thread, uint32_
         start_epoch(threads, thread);
     thread->cpu = cpu;
 
-    pz_etw_snapshot snapshot = {
-        .region = step->region, .marker_ticks = step->ticks, .epoch = thread->epoch};
     thread->awaits_exit = step->kind == PZ_ETW_STEP_OPEN;
     if (thread->awaits_exit) {
-        thread->opening = snapshot;
+        thread->opening_region = step->region;
+        thread->opening_ticks = step->ticks;
+        thread->opening_epoch = thread->epoch;
         thread->open_regions++;
     } else {
-        snapshot.closing = true;
-        snapshot.epoch = thread->has_enter ? thread->epoch : 0;
-        snapshot.unsure_until_ticks = thread->unsure_until_ticks > lost_until_ticks
+        pz_etw_snapshot *closing =
+            add_snapshot(threads, thread->enter_switches, thread->enter_totals);
+        closing->region = step->region;
+        closing->closing = true;
+        closing->marker_ticks = step->ticks;
+        closing->epoch = thread->has_enter ? thread->epoch : 0;
+        closing->unsure_until_ticks = thread->unsure_until_ticks > lost_until_ticks
                                           ? thread->unsure_until_ticks
                                           : lost_until_ticks;
-        snapshot.switches = thread->enter_switches;
-        snapshot.totals = thread->enter_totals;
-        threads->config.on_snapshot(threads->config.context, &snapshot);
         thread->open_regions -= thread->open_regions > 0;
     }
     thread->has_enter = false;
@@ -161,9 +186,12 @@ static void apply_reading(pz_etw_threads *threads, pz_etw_thread *thread, const 
         memcpy(thread->enter_totals, thread->totals, counter_count * sizeof(uint64_t));
     } else if (thread->awaits_exit) {
         thread->awaits_exit = false;
-        thread->opening.switches = thread->switches;
-        thread->opening.totals = thread->totals;
-        threads->config.on_snapshot(threads->config.context, &thread->opening);
+        pz_etw_snapshot *opening = add_snapshot(threads, thread->switches, thread->totals);
+        opening->region = thread->opening_region;
+        opening->closing = false;
+        opening->marker_ticks = thread->opening_ticks;
+        opening->epoch = thread->opening_epoch;
+        opening->unsure_until_ticks = 0;
     }
 }
 

@@ -45,4 +45,7 @@ pz_etw_thread *pz_etw_threads_find(pz_etw_threads *threads, uint32_t tid);
 void pz_etw_threads_apply(pz_etw_threads *threads, pz_etw_thread *thread, uint32_t cpu,
                           const pz_etw_step *step, uint64_t lost_until_ticks);
 
+/** Hand on the snapshots that have been gathered. A replay ends with this. */
+void pz_etw_threads_deliver(pz_etw_threads *threads);
+
 #endif

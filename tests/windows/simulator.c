@@ -212,9 +212,9 @@ void sim_free(sim_run *run)
     g_array_unref(run->loss_ticks);
 }
 
-static void record_snapshot(void *regions, const pz_etw_snapshot *snapshot)
+static void record_snapshots(void *regions, const pz_etw_snapshot *snapshots, size_t count)
 {
-    pz_etw_regions_record(regions, snapshot);
+    pz_etw_regions_record(regions, snapshots, count);
 }
 
 pz_etw_account *sim_account(const sim_config *config, pz_etw_account_config limits,
@@ -222,7 +222,7 @@ pz_etw_account *sim_account(const sim_config *config, pz_etw_account_config limi
 {
     limits.cpu_count = config->cpus;
     limits.counter_count = SIM_COUNTERS;
-    limits.on_snapshot = record_snapshot;
+    limits.on_snapshots = record_snapshots;
     limits.context = regions;
     return pz_etw_account_new(&limits);
 }

@@ -177,8 +177,8 @@ static void a_stale_id_cannot_reach_the_slots_next_region(void **state)
     uint64_t stale = pz_etw_regions_open(regions);
     pz_etw_regions_release(regions, stale);
     uint64_t fresh = pz_etw_regions_open(regions);
-    pz_etw_regions_record(regions, &(pz_etw_snapshot){.region = stale, .closing = true});
-    pz_etw_regions_record(regions, &(pz_etw_snapshot){.region = UINT64_MAX, .closing = true});
+    pz_etw_regions_record(regions, &(pz_etw_snapshot){.region = stale, .closing = true}, 1);
+    pz_etw_regions_record(regions, &(pz_etw_snapshot){.region = UINT64_MAX, .closing = true}, 1);
     assert_int_equal(pz_etw_regions_result(regions, fresh, NULL), PZ_ETW_PENDING);
     pz_etw_regions_free(regions);
 }
