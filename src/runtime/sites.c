@@ -61,7 +61,7 @@ uint32_t pz_site_register(pz_site *site, const char *format)
 
         site->signature = pz_signature_of(format);
         bool quick = pz_signature_is_quick(site->signature, &count, &strings);
-        site->reserved = PZ_PLAN(extras, count, strings);
+        site->reserved = PZ_PLAN(extras, count, strings, pz_site_number(id));
         pz_store(&site->id, id);
         if (extras == 0 && quick)
             pz_store(&site->inline_id, id);

@@ -11,11 +11,13 @@ enum {
     PZ_EXTRA_PROBE = 1 << 1
 };
 
-/* pz_site.reserved holds its extras and, if its values are quick, how to store them. */
-#define PZ_PLAN(extras, count, strings) ((extras) | (count)*8 << 8 | (strings) << 16)
+/* pz_site.reserved holds its extras, its number and, if its values are quick, how to store them. */
+#define PZ_PLAN(extras, count, strings, number)                                                    \
+    ((extras) | (count)*8 << 8 | (strings) << 16 | (uint64_t)(number) << 32)
 #define PZ_PLAN_EXTRAS(plan) ((uint8_t)(plan))
 #define PZ_PLAN_WORD_BYTES(plan) ((uint8_t)((plan) >> 8))
 #define PZ_PLAN_STRINGS(plan) ((uint32_t)(plan) >> 16)
+#define PZ_PLAN_NUMBER(plan) ((uint32_t)((plan) >> 32))
 
 /** A site that has no pz_site: a function, keyed by address, or a name, keyed by its hash. */
 typedef struct pz_keyed_site {

@@ -64,6 +64,10 @@ pz_zone pz_zone_beginf(pz_site *site, const char *format, ...)
 
 #ifdef PZ_HAS_INLINE_PATH_
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 #define WORD_BYTES sizeof(uint64_t)
 /* A string shorter than this is copied as one word, which beats two calls. */
 #define SHORT_STRING_BYTES 8
@@ -86,27 +90,37 @@ __attribute__((no_sanitize("address", "thread"))) static inline uint64_t word_at
     return *(const any_word *)aligned;
 }
 
-/* Its lowest set bit is in the word's first byte that is 0. */
-PZ_HOT uint64_t zero_bytes(uint64_t word)
+/* How many bytes come before the word's first 0; WORD_BYTES if it has none. */
+PZ_HOT unsigned length_in(uint64_t word)
 {
-    return (word - UINT64_C(0x0101010101010101)) & ~word & UINT64_C(0x8080808080808080);
+#ifdef __SSE2__
+    /* This needs no registers for constants. The vector's upper half is all 0. */
+    __m128i zeros = _mm_cmpeq_epi8(_mm_cvtsi64_si128((long long)word), _mm_setzero_si128());
+    return (unsigned)__builtin_ctz((unsigned)_mm_movemask_epi8(zeros));
+#else
+    uint64_t zeros = (word - UINT64_C(0x0101010101010101)) & ~word & UINT64_C(0x8080808080808080);
+    return zeros ? (unsigned)__builtin_ctzll(zeros) / 8 : WORD_BYTES;
+#endif
 }
 
-/* Writes a whole word. Returns the length, or SIZE_MAX if the string is not short. */
-PZ_HOT size_t copy_short(uint8_t *out, const uint8_t *text)
+/* Writes a whole word. Returns the length, or SHORT_STRING_BYTES if the string is not short. */
+PZ_HOT unsigned copy_short(uint8_t *out, const uint8_t *text)
 {
     uintptr_t aligned = (uintptr_t)text & -WORD_BYTES;
-    unsigned skipped_bits = (uintptr_t)text % WORD_BYTES * 8;
-    uint64_t word = word_at(aligned) >> skipped_bits;
+    unsigned skipped = (uintptr_t)text % WORD_BYTES;
+    uint64_t word = word_at(aligned) >> skipped * 8;
+    unsigned length = length_in(word);
 
-    if (skipped_bits != 0 && zero_bytes(word) << skipped_bits == 0)
-        word |= word_at(aligned + WORD_BYTES) << (64 - skipped_bits);
+    if (skipped != 0 && skipped + length == WORD_BYTES) {
+        word |= word_at(aligned + WORD_BYTES) << length * 8;
+        length = length_in(word);
+    }
     memcpy(out, &word, sizeof word);
-    return zero_bytes(word) ? (size_t)__builtin_ctzll(zero_bytes(word)) / 8 : SIZE_MAX;
+    return length;
 }
 
 /*
- * The steps of the quick path only jump forward to one another, so that the usual one saves no
+ * The steps of the quick path only jump forward to one another, so that the usual one saves few
  * registers.
  */
 
@@ -163,8 +177,7 @@ static __attribute__((noinline)) pz_zone finish_long(pz_v1_writer *writer, int64
 pz_zone pz_v1_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b, uint64_t c,
                           uint64_t d)
 {
-    uint32_t number = pz_load(&site->inline_id);
-    if (PZ_UNLIKELY(__builtin_sub_overflow(number, gate, &number)))
+    if (PZ_UNLIKELY(pz_load(&site->inline_id) < gate))
         return 0;
 
     pz_v1_writer *writer = pz_v1_thread;
@@ -176,25 +189,26 @@ pz_zone pz_v1_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b, 
 
     const pz_v1_lane *lane = pz_peek(&writer->lane);
     pz_v1_word *at = lane->cursor;
-    if (PZ_UNLIKELY((uintptr_t)at + QUICK_WORDS * sizeof *at > (uintptr_t)lane->limit))
+    if (PZ_UNLIKELY((intptr_t)lane->limit - (intptr_t)at < QUICK_WORDS * (intptr_t)sizeof *at))
         return decline(writer, top);
 
-    uint8_t *end = (uint8_t *)(at + 1) + sizeof number;
-    number++;
-    memcpy(at + 1, &number, sizeof number);
+    uint8_t *end = (uint8_t *)(at + 1) + sizeof(uint32_t);
     memcpy(end, &a, WORD_BYTES);
     memcpy(end + WORD_BYTES, &b, WORD_BYTES);
     memcpy(end + 2 * WORD_BYTES, &c, WORD_BYTES);
     memcpy(end + 3 * WORD_BYTES, &d, WORD_BYTES);
 
+    pz_compiler_barrier(); /* so that the values leave their registers first */
+
     uint64_t plan = site->reserved;
+    uint32_t number = PZ_PLAN_NUMBER(plan);
+    memcpy(at + 1, &number, sizeof number);
     end += PZ_PLAN_WORD_BYTES(plan);
     for (uint32_t strings = PZ_PLAN_STRINGS(plan); strings != 0; strings &= strings - 1) {
         const uint8_t *text;
-
         memcpy(&text, word_of(at, strings), sizeof text);
-        uint64_t bytes = PZ_LIKELY(text) ? copy_short(end, text) : SIZE_MAX;
-        if (bytes == SIZE_MAX)
+        uint64_t bytes = PZ_LIKELY(text) ? copy_short(end, text) : SHORT_STRING_BYTES;
+        if (PZ_UNLIKELY(bytes == SHORT_STRING_BYTES))
             return finish_long(writer, top, at, end, strings);
         memcpy(word_of(at, strings), &bytes, sizeof bytes);
         end += bytes;
