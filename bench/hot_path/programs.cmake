@@ -15,11 +15,8 @@ if(LTTNG_FOUND)
   target_include_directories(bench_lttng PRIVATE hot_path)
 endif()
 
-# Only a client that keeps off the network is measured.
 find_package(Tracy CONFIG QUIET)
 if(TARGET Tracy::TracyClient)
-  get_target_property(tracy_options Tracy::TracyClient INTERFACE_COMPILE_DEFINITIONS)
-  if(TRACY_NO_BROADCAST IN_LIST tracy_options AND TRACY_ONLY_LOCALHOST IN_LIST tracy_options)
-    perfzone_program(bench_tracy hot_path/tracy.cpp LINK bench_batches Tracy::TracyClient)
-  endif()
+  perfzone_program(bench_tracy hot_path/tracy.cpp hot_path/tracy_collector.cpp
+                   LINK bench_batches Tracy::TracyClient)
 endif()

@@ -3,7 +3,8 @@
 """What markup costs the thread that runs it, beside the floor and other tracers.
 
 Each figure is the median of 5 runs, and a run's is the median of its batches of 10,000.
-`--quick` measures perfzone alone.
+`--quick` measures perfzone alone. Tracy is measured if the build found an installed client, as with
+CMAKE_FLAGS=-DTracy_DIR=PREFIX/lib/cmake/Tracy.
 """
 
 import contextlib
@@ -103,9 +104,11 @@ def uftrace() -> Figures:
 
 
 def tracy() -> Figures:
-    """In a network namespace of its own. With no viewer there, its events pile up in memory."""
-    need(BIN / "bench_tracy", "unshare")
-    return measure("unshare", "--map-root-user", "--net", BIN / "bench_tracy")
+    """The program moves to a network namespace of its own, and collects from its client there."""
+    program = BIN / "bench_tracy"
+    need(program)
+    # Sampling would interrupt the thread, which is no cost of the markup.
+    return measure("env", "TRACY_NO_SYS_TRACE=1", program)
 
 
 def cell(figures: Figures, name: str) -> str:

@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The same markup through an installed Tracy client. */
+#include <cstdlib>
 #include <mutex>
 
 #include <tracy/Tracy.hpp>
 
 #include "batches.h"
+#include "tracy_collector.h"
 
 static void empty_zones()
 {
@@ -13,6 +15,15 @@ static void empty_zones()
     }
 }
 
+static void zones_with_an_integer()
+{
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        ZoneScopedN("integer");
+        ZoneValue(i);
+    }
+}
+
+/* Tracy keeps a zone's values only as text, or as whole numbers. */
 static void zones_with_values()
 {
     for (int i = 0; i < BATCH_SIZE; i++) {
@@ -43,10 +54,13 @@ static void plot_points()
 
 int main()
 {
+    start_tracy_collector();
     measure("empty", empty_zones, nullptr, 1);
     measure("empty_2", empty_zones, nullptr, 2);
+    measure("integer", zones_with_an_integer, nullptr, 1);
     measure("values", zones_with_values, nullptr, 1);
     measure("lock", wrapped_locks, plain_locks, 1);
     measure("plot", plot_points, nullptr, 1);
-    return 0;
+    /* At exit the client would wait for a viewer to say that it has no more questions. */
+    std::_Exit(0);
 }
