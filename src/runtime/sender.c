@@ -138,6 +138,18 @@ void pz_sender_forget(void)
 }
 
 /* False if the rest of the program has ended. */
+static bool take_vitals(void)
+{
+    pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
+    pz_os_vitals vitals = pz_os_read_vitals();
+    pz_record record = {PZ_RECORD_RESIDENT, .resident = {pz_ticks(), vitals.resident_bytes}};
+    if (vitals.resident_bytes != 0 && vitals.resident_bytes != own.resident_bytes &&
+        !pz_peek(&pz_now.paused) && !pz_peek(&pz_now.halted) && pz_define(&record))
+        own.resident_bytes = vitals.resident_bytes;
+    return !vitals.caller_is_alone;
+}
+
+/* Likewise. */
 static bool take_samples(void)
 {
     uint64_t now = pz_os_monotonic_ns();
@@ -160,14 +172,7 @@ static bool take_samples(void)
     if (now - own.vitals_ns < VITALS_PERIOD_NS)
         return true;
     own.vitals_ns = now;
-    pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
-
-    pz_os_vitals vitals = pz_os_read_vitals();
-    pz_record record = {PZ_RECORD_RESIDENT, .resident = {pz_ticks(), vitals.resident_bytes}};
-    if (vitals.resident_bytes != 0 && vitals.resident_bytes != own.resident_bytes &&
-        pz_peek(&pz_v1_gate) && pz_define(&record))
-        own.resident_bytes = vitals.resident_bytes;
-    return !vitals.caller_is_alone;
+    return take_vitals();
 }
 
 /* Make at most one frame. False if the ring is too full. */
@@ -277,6 +282,9 @@ static void run(void *unused)
         uint32_t sleep_ms = PERIOD_MS;
 
         if (asked == PHASE_QUIET) {
+            /* A short recording may have had no sample yet. */
+            if (pz_peek(&signals.reached) != PHASE_QUIET)
+                take_vitals();
             reach(PHASE_QUIET);
         } else if (!take_samples()) {
             /* After main's pthread_exit(), the process ends when this thread does. */

@@ -150,10 +150,10 @@ static void a_better_cost_of_events_never_lowers_the_overhead_told(void **state)
     buffer.header->event_cost_ps = 60000;
     pz_drain_init(&drain, &buffer, work);
     drain.self_ns = 0;
-    assert_int_equal(overhead_in_pass(&drain), 60 * drain.events);
+    assert_int_equal(overhead_in_pass(&drain), 60 * 4 * 20 * 200);
     buffer.header->event_cost_ps = 15000;
     pz_drain_end(&drain, PZ_END_STOPPED);
-    assert_int_equal(overhead_in_pass(&drain), 60 * drain.events);
+    assert_int_equal(overhead_in_pass(&drain), 60 * 4 * 20 * 200);
     free(memory);
 }
 
@@ -257,6 +257,26 @@ static void nesting_and_counts_stay_whole_when_the_pool_runs_dry(void **state)
     assert_int_equal(tally.kept + tally.lost + tally.cut + tally.depth, tally.made);
 }
 
+static int resident_samples;
+
+static void count_resident(const pz_record *record)
+{
+    resident_samples += record->kind == PZ_RECORD_RESIDENT;
+}
+
+static void the_shortest_recording_has_a_resident_size(void **state)
+{
+    const char *path = scratch_path("short.pzs");
+
+    (void)state;
+    for (int round = 0; round < 10; round++) {
+        resident_samples = 0;
+        start_recording(path, PZ_BUFFER_MIN_BYTES, PZ_OVERFLOW_DROP);
+        stop_and_read(path, count_resident);
+        assert_true(resident_samples > 0);
+    }
+}
+
 static void the_environment_sizes_the_buffer(void **state)
 {
     static const struct {
@@ -308,6 +328,7 @@ int main(void)
         cmocka_unit_test(a_better_cost_of_events_never_lowers_the_overhead_told),
         cmocka_unit_test(a_disturbed_first_measurement_of_the_cost_is_put_right),
         cmocka_unit_test(nesting_and_counts_stay_whole_when_the_pool_runs_dry),
+        cmocka_unit_test(the_shortest_recording_has_a_resident_size),
         cmocka_unit_test(the_environment_sizes_the_buffer),
         cmocka_unit_test(bad_options_are_refused_with_a_reason),
     };
