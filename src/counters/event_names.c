@@ -180,6 +180,12 @@ void pz_name_guess_offer(pz_name_guess *guess, const char *candidate)
     guess->distance = nearest.distance;
 }
 
+bool pz_name_guess_visit(void *guess, const char *candidate)
+{
+    pz_name_guess_offer(guess, candidate);
+    return false;
+}
+
 void pz_counter_event_refuse_unknown(pz_counter_event *event, pz_name_guess *guess)
 {
     pz_generic_event generic;

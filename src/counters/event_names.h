@@ -36,6 +36,9 @@ typedef struct pz_name_guess {
 
 void pz_name_guess_offer(pz_name_guess *guess, const char *candidate);
 
+/** The same as a visitor of a directory, which it never stops. */
+bool pz_name_guess_visit(void *guess, const char *candidate);
+
 /** Offer the generic names too, then refuse `event` as unknown, suggesting the nearest name. */
 void pz_counter_event_refuse_unknown(pz_counter_event *event, pz_name_guess *guess);
 

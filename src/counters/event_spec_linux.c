@@ -84,12 +84,6 @@ static void set_generic(parser *p, const pz_generic_event *generic)
     }
 }
 
-static bool offer_name(void *context, const char *name)
-{
-    pz_name_guess_offer(context, name);
-    return false;
-}
-
 static void parse_pmu_terms(parser *p, char *text)
 {
     char *terms = strchr(text, '/'), *last = strrchr(text, '/');
@@ -120,7 +114,7 @@ static void parse_pmu_terms(parser *p, char *text)
             pz_counter_event_refuse(p->event, PZ_COUNT_UNSUPPORTED, PZ_NO_PMU_REASON);
     } else {
         p->guess.wanted = text;
-        pz_sysfs_visit(offer_name, &p->guess, PZ_PMU_DIRECTORY);
+        pz_sysfs_visit(pz_name_guess_visit, &p->guess, PZ_PMU_DIRECTORY);
         if (p->guess.best[0])
             pz_counter_event_refuse(p->event, PZ_COUNT_UNKNOWN_EVENT,
                                     "there is no PMU '%s'; did you mean '%s'?", text,
@@ -135,9 +129,9 @@ static void suggest_tracepoint(parser *p, const char *tracefs, const char *syste
 {
     pz_name_guess near_system = {.wanted = system}, near_name = {.wanted = name};
 
-    pz_sysfs_visit(offer_name, &near_system, "%s/events", tracefs);
+    pz_sysfs_visit(pz_name_guess_visit, &near_system, "%s/events", tracefs);
     if (near_system.best[0])
-        pz_sysfs_visit(offer_name, &near_name, "%s/events/%s", tracefs, near_system.best);
+        pz_sysfs_visit(pz_name_guess_visit, &near_name, "%s/events/%s", tracefs, near_system.best);
     if (near_name.best[0])
         pz_counter_event_refuse(p->event, PZ_COUNT_UNKNOWN_EVENT,
                                 "unknown tracepoint; did you mean '%s:%s'?", near_system.best,
@@ -203,7 +197,7 @@ static bool try_alias_of(void *context, const char *pmu_name)
     pz_pmu pmu;
 
     if (!pz_pmu_find_alias(pmu_name, p->name, alias) || !pz_pmu_find(pmu_name, &pmu)) {
-        pz_sysfs_visit(offer_name, &p->guess, PZ_PMU_DIRECTORY "/%s/events", pmu_name);
+        pz_sysfs_visit(pz_name_guess_visit, &p->guess, PZ_PMU_DIRECTORY "/%s/events", pmu_name);
         return false;
     }
     pz_pmu_apply_terms(p->event, pmu.name, alias, code_on_pmu(p, &pmu));

@@ -58,18 +58,12 @@ static bool place_bits(const char *format, uint64_t value, pz_perf_code *code)
     return value == 0;
 }
 
-static bool offer_entry(void *context, const char *entry)
-{
-    pz_name_guess_offer(context, entry);
-    return false;
-}
-
 static void refuse_term(pz_counter_event *event, const char *pmu, const char *term)
 {
     pz_name_guess guess = {.wanted = term};
 
-    pz_sysfs_visit(offer_entry, &guess, PZ_PMU_DIRECTORY "/%s/format", pmu);
-    pz_sysfs_visit(offer_entry, &guess, PZ_PMU_DIRECTORY "/%s/events", pmu);
+    pz_sysfs_visit(pz_name_guess_visit, &guess, PZ_PMU_DIRECTORY "/%s/format", pmu);
+    pz_sysfs_visit(pz_name_guess_visit, &guess, PZ_PMU_DIRECTORY "/%s/events", pmu);
     if (guess.best[0])
         pz_counter_event_refuse(event, PZ_COUNT_UNKNOWN_EVENT,
                                 "the PMU %s has no '%s'; did you mean '%s'?", pmu, term,

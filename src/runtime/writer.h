@@ -129,19 +129,6 @@ PZ_HOT void pz_publish(pz_thread_writer *writer, pz_v1_word *end)
     pz_store(&writer->slot->lane.cursor, end);
 }
 
-/** All the steps for one event whose data is at hand. */
-PZ_HOT void pz_write(pz_thread_writer *writer, pz_op op, const void *data, size_t bytes)
-{
-    pz_v1_word *at = pz_reserve(writer, 1 + PZ_WORDS(bytes), false);
-
-    if (PZ_UNLIKELY(!at)) {
-        pz_count_loss(writer, PZ_LOSS_OTHER);
-        return;
-    }
-    memcpy(at + 1, data, bytes);
-    pz_publish(writer, pz_put(writer, at, PZ_TAG(op, bytes), PZ_WORDS(bytes), pz_ticks()));
-}
-
 /** Make `block` the writer's open one. */
 void pz_use_block(pz_thread_writer *writer, uint32_t block);
 

@@ -138,11 +138,9 @@ PZ_HOT bool pz_bytes_take(pz_bytes *data, void *out, size_t bytes)
 
 /* Encoding */
 
-#define PZ_OP_MAX_BYTES 5
-
 /**
- * The ends of three columns that the caller owns. An event needs room for PZ_OP_MAX_BYTES,
- * PZ_VARINT_MAX_BYTES, and PZ_VARINT_MAX_BYTES plus its data. `ticks` starts as the record's base.
+ * The ends of three columns that the caller owns. An event needs room for a varint in each, and
+ * for its data. `ticks` starts as the record's base.
  */
 typedef struct pz_event_encoder {
     uint8_t *ops;

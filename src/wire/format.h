@@ -68,7 +68,7 @@ typedef struct pz_field_value {
         uint64_t word; /* unsigned, a pointer, or a string's length */
         double real;
     };
-    const char *string; /* has no NUL at its end; a NULL string reads as "(null)" */
+    const char *string; /* need not end in NUL */
 } pz_field_value;
 
 /**
@@ -78,14 +78,9 @@ typedef struct pz_field_value {
 void pz_format_parse(const char *text, pz_format *format);
 
 /**
- * Split recorded values into `values[format->parameter_count]`, or return false if they are too
- * short. A field's value is `values[field->parameter]`.
- */
-bool pz_format_split(const pz_format *format, pz_bytes recorded, pz_field_value *values);
-
-/**
  * Write what printf would have, cut to fit `out_bytes` (at least 1) with its NUL, and return its
- * length. `format` was parsed from `text`, which itself never reaches printf.
+ * length. `format` was parsed from `text`, which itself never reaches printf. A field's value is
+ * `values[field->parameter]`.
  */
 size_t pz_format_render(const char *text, const pz_format *format, const pz_field_value *values,
                         char *out, size_t out_bytes);
