@@ -105,14 +105,14 @@ static void a_pdb_is_found_by_the_images_guid_and_age_and_no_other(void **state)
     pz_build_id id = pz_build_id_of((char *)memmem(image, size, "RSDS", 4) + 4, 20);
 
     pz_error err;
-    pz_symbol_search search = {.root = folder};
+    g_setenv("PERFZONE_DEBUG_PATH", folder, TRUE);
     g_autoptr(pz_symbols) symbols = NULL;
-    assert_ok(pz_symbols_locate("C:\\p.exe", "C:\\build\\p.pdb", &id, &search, &symbols, &err));
+    assert_ok(pz_symbols_locate("C:\\p.exe", "C:\\build\\p.pdb", &id, NULL, &symbols, &err));
     id.bytes[16]++;
-    assert_int_equal(
-        pz_symbols_locate("C:\\p.exe", "C:\\build\\p.pdb", &id, &search, &symbols, &err),
-        PZ_ERR_NOT_FOUND);
+    assert_int_equal(pz_symbols_locate("C:\\p.exe", "C:\\build\\p.pdb", &id, NULL, &symbols, &err),
+                     PZ_ERR_NOT_FOUND);
     assert_non_null(strstr(err.message, "not the build that was recorded"));
+    g_unsetenv("PERFZONE_DEBUG_PATH");
 }
 
 static void a_cut_pdb_and_a_missing_or_dying_symbolizer_do_no_harm(void **state)
