@@ -46,12 +46,17 @@ bool pz_remove_tree(const char *path)
     return nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS) == 0;
 }
 
+char *pz_path_without_end_slash(const char *path)
+{
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    return g_strndup(path, length);
+}
+
 pz_status pz_set_aside(const char *path, char **kept, pz_error *err)
 {
-    g_autofree char *bare = g_strdup(path);
-    for (size_t end = strlen(bare); end > 1 && bare[end - 1] == '/'; end--)
-        bare[end - 1] = '\0';
-
+    g_autofree char *bare = pz_path_without_end_slash(path);
     struct stat info;
     *kept = NULL;
     if (lstat(bare, &info) != 0)

@@ -16,6 +16,9 @@ bool pz_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
 /** Removes a file or a folder with all in it. Links are removed, not followed. */
 bool pz_remove_tree(const char *path);
 
+/** For g_free(). A shell completes a trace's name with a slash, which would spoil a suffix. */
+char *pz_path_without_end_slash(const char *path);
+
 /**
  * Frees the name `path` by renaming what has it to PATH.old, or PATH.old.2 and so on.
  * `*kept` is the new name, for g_free(), or NULL if nothing was there. Devices and pipes are

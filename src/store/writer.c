@@ -13,9 +13,7 @@
 static pz_writer *new_writer(const char *path, const pz_writer_options *options)
 {
     pz_writer *writer = g_new0(pz_writer, 1);
-    writer->path = g_strdup(path);
-    for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
-        writer->path[end - 1] = '\0';
+    writer->path = pz_path_without_end_slash(path);
     writer->folder = writer->catalog_fd = writer->log_fd = -1;
 
     pz_writer_options *own = &writer->options;
