@@ -7,6 +7,10 @@
 #include "query/stats.h"
 #include "store/span.h"
 
+enum {
+    STATES_IN_A_STEP = 1 << 15
+};
+
 pz_scan *pz_call_scan_thread(pz_trace *trace, const pz_span *call, pz_kind kind)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
@@ -33,26 +37,32 @@ pz_scan *pz_call_scan_inside(pz_trace *trace, const pz_span *call)
     return pz_scan_open(trace, &filter);
 }
 
-pz_time_split pz_call_time_split(pz_trace *trace, const pz_span *call)
+bool pz_call_time_split(pz_trace *trace, const pz_span *call, const pz_progress *progress,
+                        pz_time_split *split)
 {
-    pz_time_split split = {.unknown = call->duration};
     g_autoptr(pz_scan) states = pz_call_scan_thread(trace, call, PZ_KIND_THREAD_STATE);
+    uint64_t read = 0;
 
+    *split = (pz_time_split){.unknown = call->duration};
     for (const pz_span *state; (state = pz_scan_next(states));) {
+        if (++read % STATES_IN_A_STEP == 0 &&
+            !pz_progress_step(progress, (uint64_t)(call->duration - split->unknown),
+                              (uint64_t)call->duration))
+            return false;
         const char *name = pz_catalog_site(pz_trace_catalog(trace), state->site)->name;
-        int64_t *part = strcmp(name, PZ_STATE_RUNNING) == 0     ? &split.running
-                        : strcmp(name, PZ_STATE_BLOCKED) == 0   ? &split.blocked
-                        : strcmp(name, PZ_STATE_PREEMPTED) == 0 ? &split.preempted
+        int64_t *part = strcmp(name, PZ_STATE_RUNNING) == 0     ? &split->running
+                        : strcmp(name, PZ_STATE_BLOCKED) == 0   ? &split->blocked
+                        : strcmp(name, PZ_STATE_PREEMPTED) == 0 ? &split->preempted
                                                                 : NULL;
         int64_t shared =
             MIN(pz_span_end(state), pz_span_end(call)) - MAX(state->start, call->start);
         if (part) {
-            shared = CLAMP(shared, 0, split.unknown);
+            shared = CLAMP(shared, 0, split->unknown);
             *part += shared;
-            split.unknown -= shared;
+            split->unknown -= shared;
         }
     }
-    return split;
+    return true;
 }
 
 static void put_value(pz_json *json, pz_value_type type, const pz_value *value)

@@ -122,7 +122,7 @@ char *pz_why_blame_holder(pz_inquiry *inquiry, const pz_suspect *call, const pz_
                 blame(inquiry, holder, lock, (double)pz_why_overlap(&during, call->span));
         }
         during.id = pz_span_id(thread, 0);
-        pz_time_split split = pz_call_time_split(inquiry->trace, &during);
+        pz_time_split split = pz_why_time_split(inquiry, &during);
         if (MAX(split.blocked, split.preempted) > during.duration / 2)
             g_string_append_printf(
                 story, ", and was %s for %s of that",

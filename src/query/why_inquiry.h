@@ -3,6 +3,7 @@
 #ifndef PZ_QUERY_WHY_INQUIRY_H
 #define PZ_QUERY_WHY_INQUIRY_H
 
+#include "query/call.h"
 #include "query/why.h"
 #include "query/wording.h"
 #include "store/summary.h"
@@ -39,7 +40,11 @@ typedef struct pz_inquiry {
     GArray *slow;   /* of pz_suspect, slowest first */
     GArray *normal; /* of pz_suspect, by id */
     double extra;   /* of all slow calls, as `slow` gives it */
+    bool is_cancelled;
 } pz_inquiry;
+
+/** pz_call_time_split(), which sets `is_cancelled` if it was. */
+pz_time_split pz_why_time_split(pz_inquiry *inquiry, const pz_span *span);
 
 /** Counts the slow calls, and fills `slow` and `normal` with all calls or a fair sample. */
 pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err);

@@ -40,9 +40,17 @@ static lock_total *total_for(wait_study *study, const pz_span *wait)
     return g_hash_table_lookup(study->locks, name);
 }
 
+pz_time_split pz_why_time_split(pz_inquiry *inquiry, const pz_span *span)
+{
+    pz_time_split split;
+    inquiry->is_cancelled |=
+        !pz_call_time_split(inquiry->trace, span, inquiry->filter.selection.progress, &split);
+    return split;
+}
+
 static void add_off_cpu(wait_study *study, pz_suspect *call, const pz_span *part, double sign)
 {
-    pz_time_split split = pz_call_time_split(study->inquiry->trace, part);
+    pz_time_split split = pz_why_time_split(study->inquiry, part);
     call->off_cpu[BLOCKED] += sign * (double)split.blocked;
     call->off_cpu[PREEMPTED] += sign * (double)split.preempted;
     study->has_states |= split.unknown < part->duration;
@@ -236,6 +244,8 @@ pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err)
         g_autofree pz_span *longest_wait = measure(&study, call);
         judge(&study, call, longest_wait);
     }
+    if (inquiry->is_cancelled)
+        return pz_fail_cancelled(err);
 
     report_locks(&study);
     report_off_cpu(&study, BLOCKED);

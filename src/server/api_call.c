@@ -115,14 +115,16 @@ static pz_status write_children(const pz_request *request, const pz_span *call, 
     return PZ_OK;
 }
 
-static void write_costs(const pz_request *request, const pz_span *call)
+static pz_status write_costs(const pz_request *request, const pz_span *call, pz_error *err)
 {
-    pz_time_split split = pz_call_time_split(request->trace, call);
-    bool known = split.unknown < call->duration;
+    pz_time_split split;
     pz_json *json = request->json;
     pz_reading ipc = {0};
     pz_call_field field;
 
+    if (!pz_call_time_split(request->trace, call, request->progress, &split))
+        return pz_fail_cancelled(err);
+    bool known = split.unknown < call->duration;
     pz_json_object(json, "time");
     pz_json_amount(json, request->trace, "running", known, split.running);
     pz_json_amount(json, request->trace, "blocked", known, split.blocked);
@@ -133,6 +135,7 @@ static void write_costs(const pz_request *request, const pz_span *call)
     if (pz_call_field_of_counter(request->catalog, "ipc", &field, NULL) == PZ_OK)
         ipc = pz_call_field_read(&field, request->catalog, call);
     pz_json_double(json, "ipc", ipc.present ? (double)ipc.number : NAN);
+    return PZ_OK;
 }
 
 static uint64_t reference(const pz_request *request, const pz_span *span, const char *name,
@@ -205,7 +208,7 @@ pz_status pz_api_call(pz_request *request, pz_error *err)
     pz_api_write_site(request, "site", pz_catalog_site(request->catalog, call->site));
     pz_json_bool(request->json, "partial", info->detail_from && call->start < info->detail_from);
     write_ancestors(request, call);
-    write_costs(request, call);
+    PZ_TRY(write_costs(request, call, err));
     uint32_t stack = (uint32_t)reference(request, call, "stack", PZ_VALUE_STACK);
     pz_section_stack(request->json, "stack", pz_catalog_stack(request->catalog, stack));
     write_holder(request, call);
