@@ -95,14 +95,8 @@ static void end_stream(pz_stream *stream)
     pz_ledger_remove(&ingest->ledgers[PZ_LEDGER_STREAMS], stream);
 }
 
-static void cut_stream(pz_stream *stream)
-{
-    stream->parts.ingest->facts->totals.cut_streams++;
-    end_stream(stream);
-}
-
 /* A process that is killed or calls _exit never ends its stream, and must not keep others out. */
-static void cut_most_silent_stream(pz_ingest *ingest)
+static void end_most_silent_stream(pz_ingest *ingest)
 {
     g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
     pz_stream *most_silent = streams->pdata[0];
@@ -113,14 +107,14 @@ static void cut_most_silent_stream(pz_ingest *ingest)
         most_silent = stream->latest < most_silent->latest ? stream : most_silent;
     }
     if (now - most_silent->latest >= PZ_INGEST_SILENCE_SECONDS * INT64_C(1000000000))
-        cut_stream(most_silent);
+        end_stream(most_silent);
 }
 
 static pz_stream *begin_stream(pz_ingest *ingest, uint64_t id)
 {
     pz_ledger *streams = &ingest->ledgers[PZ_LEDGER_STREAMS];
     if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX)
-        cut_most_silent_stream(ingest);
+        end_most_silent_stream(ingest);
     if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX || !pz_ingest_has_room(ingest))
         return NULL;
     pz_stream *stream = pz_ledger_put(streams, PZ_KEY(0, id), sizeof *stream);
@@ -179,14 +173,14 @@ void pz_ingest_end_stream(pz_ingest *ingest, uint64_t stream)
 {
     pz_stream *open = find_stream(ingest, stream);
     if (open)
-        cut_stream(open);
+        end_stream(open);
 }
 
 pz_status pz_ingest_finish(pz_ingest *ingest, pz_error *err)
 {
     g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
     for (guint i = 0; i < streams->len; i++)
-        cut_stream(streams->pdata[i]);
+        end_stream(streams->pdata[i]);
     pz_modules_close_files(ingest);
     return pz_writer_finish(ingest->writer, err);
 }

@@ -20,8 +20,9 @@ enum {
     PZ_INGEST_THREADS_MAX = 65536,    /* alive in one process */
     PZ_INGEST_SITES_MAX = 1 << 20,    /* in one process */
     PZ_INGEST_STACKS_MAX = 1 << 18,   /* different ones, in one process; later ones are left out */
-    PZ_INGEST_MODULES_MAX = 4096,     /* loaded in one process */
+    PZ_INGEST_MODULES_MAX = 4096,     /* that one process's addresses are looked up in */
     PZ_INGEST_LOCK_NAMES_MAX = 16384, /* made from addresses; later locks share one name */
+    PZ_INGEST_CLAIMS_MAX = 16384,     /* threads that hold one lock or wait for it */
     PZ_INGEST_MEMORY_DEFAULT_BYTES = 1 << 30
 };
 
@@ -73,9 +74,8 @@ pz_stream_status pz_ingest_stream(const pz_ingest *ingest, uint64_t stream);
 
 typedef struct pz_ingest_totals {
     uint64_t streams, open_streams;
-    uint64_t cut_streams; /* ended by us, with no PZ_RECORD_END */
-    uint64_t zones;       /* begun */
-    uint64_t others;      /* events of every other kind */
+    uint64_t zones;  /* begun */
+    uint64_t others; /* events of every other kind */
     uint64_t lost;
 } pz_ingest_totals;
 

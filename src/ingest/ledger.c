@@ -192,7 +192,7 @@ static void save_entry(const pz_ledger *ledger, entry *saved, GByteArray *out)
     guint start = out->len;
     g_byte_array_set_size(out, start + (3 + words) * PZ_VARINT_MAX_BYTES);
     uint8_t *at = pz_varint_put(out->data + start, saved->scope);
-    at = pz_varint_put(pz_varint_put(at, saved->id), saved->size);
+    at = pz_varint_put(pz_varint_put(at, saved->id), saved->size - ledger->transient_bytes);
     for (size_t i = word_count(ledger->transient_bytes); i < words; i++)
         at = pz_varint_put(at, saved->words[i]);
     g_byte_array_set_size(out, (guint)(at - out->data));
@@ -236,9 +236,9 @@ static bool load_entry(pz_ledger *ledger, pz_bytes *in)
     pz_ledger_key key;
     uint64_t size;
     if (!read_key(in, &key) || !pz_ledger_read_number(in, &size) ||
-        size < ledger->transient_bytes ||
-        (size - ledger->transient_bytes) / sizeof(uint64_t) > in->bytes)
+        size / sizeof(uint64_t) > in->bytes)
         return false;
+    size += ledger->transient_bytes;
     entry *loaded = entry_of(pz_ledger_put(ledger, key, size));
     loaded->saved = true;
     for (size_t i = word_count(ledger->transient_bytes); i < word_count(size); i++) {

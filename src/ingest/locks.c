@@ -7,7 +7,6 @@
 #include "ingest/lock_spans.h"
 
 enum {
-    CLAIMS_MAX = 16384,        /* on one lock at once */
     IDLE_LOCKS_KEPT = 1 << 16, /* most programs never say that a lock is gone */
     HOLD_LANES = 64
 };
@@ -63,10 +62,10 @@ static pz_lock_claim *find_claim(lock *state, uint32_t thread, bool waiting)
 static pz_lock_claim *add_claim(pz_stream *stream, lock **state, pz_lock_claim claim)
 {
     uint32_t count = (*state)->claim_count;
-    if (count == CLAIMS_MAX) {
+    if (count == PZ_INGEST_CLAIMS_MAX) {
         pz_ingest_notice(stream->parts.ingest,
                          "more than %d threads were at one lock; the rest were left out",
-                         CLAIMS_MAX);
+                         PZ_INGEST_CLAIMS_MAX);
         pz_ingest_lose(stream->parts.ingest, 1);
         return NULL;
     }

@@ -6,8 +6,8 @@
  *                    |  \----> late_counters.c holds a thread back, then returns here
  *                    \-------> merge.c --at a watermark--> locks.c, memory.c, async.c, series.c
  *
- * The structs in ledgers are saved as they lie in memory: after changing one, raise
- * PZ_INGEST_STATE_VERSION.
+ * The structs in ledgers, less their `parts`, are saved as they lie in memory: after changing one,
+ * raise PZ_INGEST_STATE_VERSION.
  */
 #ifndef PZ_INGEST_STATE_H
 #define PZ_INGEST_STATE_H

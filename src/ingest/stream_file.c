@@ -90,7 +90,7 @@ static bool stop_at_cut(reader *file)
     return false;
 }
 
-/* Finds the next sound frame of records. Its payload lasts until the next call. */
+/* Finds the next sound frame that has a number. Its payload lasts until the next call. */
 static bool next_frame(reader *file, pz_frame_header *header, pz_bytes *payload)
 {
     for (pz_bytes ahead; (ahead = look_ahead(file)).bytes > 0;) {
@@ -113,7 +113,11 @@ static bool next_frame(reader *file, pz_frame_header *header, pz_bytes *payload)
             continue;
         }
         file->offset += frame_bytes;
-        if (header->kind == PZ_FRAME_RECORDS)
+        /* A kind from a newer program is passed over, but its number must not seem to be missing.
+         */
+        if (header->kind != PZ_FRAME_RECORDS)
+            payload->bytes = 0;
+        if (header->kind < PZ_FRAME_FIRST_CONTROL && header->kind != PZ_FRAME_PACKED)
             return true;
     }
     return false;

@@ -5,6 +5,7 @@ import os
 import struct
 import subprocess
 
+import streams
 from harness import PERFZONE, Case, environment, main, program
 
 HEADER_BYTES = 40
@@ -102,6 +103,15 @@ class StreamFiles(Case):
             data[offset] ^= 0x40
             problem = f"the stream is damaged: bytes {start} to {end} were skipped"
             self.assertEqual(self.report(data), (without, problem))
+
+    def test_a_frame_of_a_newer_kind_is_no_gap(self):
+        opening = streams.process() + streams.thread(1, "main") + streams.site(1, "tick")
+        payloads = [(streams.RECORDS, opening + streams.Events(1).begin(0, 1).record()),
+                    (9, b"the future"),
+                    (streams.RECORDS, streams.Events(1).end(50).record() + streams.end(60))]
+        self.file.write_bytes(b"".join(streams.frame(kind, 1, number, payload)
+                                       for number, (kind, payload) in enumerate(payloads)))
+        self.assertEqual(self.zones(self.file)["tick"]["total_ns"], 50)
 
     def test_an_empty_stream_names_the_likely_cause(self):
         cause = "empty: its program was probably killed in its first moments"

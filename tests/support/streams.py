@@ -75,6 +75,10 @@ def counter(index, name):
     return record(14, index, 0, name, "")
 
 
+def watermark(time):
+    return record(20, ORIGIN + time)
+
+
 def end(time):
     return record(21, ORIGIN + time, 0)
 
@@ -110,6 +114,16 @@ class Events:
     def lock(self, time, step, address):
         op = {"wait": 7, "acquire": 8, "release": 10}[step]
         return self.add(op, time, struct.pack("<QII", address, 0, 0))
+
+    def allocate(self, time, pool, address, size):
+        return self.add(12, time, struct.pack("<IIQQ", pool, 0, address, size))
+
+    def free(self, time, pool, address):
+        return self.add(13, time, struct.pack("<IIQ", pool, 0, address))
+
+    def async_step(self, time, step, site_number, number):
+        op = {"begin": 17, "end": 18}[step]
+        return self.add(op, time, struct.pack("<IQ", site_number, number))
 
     def plot(self, time, site_number, value):
         return self.add(14, time, struct.pack("<Id", site_number, value))
