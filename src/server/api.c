@@ -81,8 +81,9 @@ static int compare_ids(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-pz_status pz_request_ids(pz_request *request, const char *name, uint32_t most, GArray **value,
-                         pz_error *err)
+/* Ids from 1 to `most`, as uint32_t, in order and without repeats. The request owns the array. */
+static pz_status read_ids(pz_request *request, const char *name, uint32_t most, GArray **value,
+                          pz_error *err)
 {
     const char *text = pz_request_text(request, name, NULL);
     if (!text)
@@ -133,8 +134,8 @@ pz_status pz_request_selection(pz_request *request, pz_kind kind, pz_selection *
     PZ_TRY(pz_request_int(request, "to", INT64_MIN, INT64_MAX, &selection->to, err));
     if (selection->to < selection->from)
         return pz_fail(err, PZ_ERR_ARGUMENT, "to is before from");
-    PZ_TRY(pz_request_ids(request, "threads", track_count, &threads, err));
-    PZ_TRY(pz_request_ids(request, "tracks", track_count, &tracks, err));
+    PZ_TRY(read_ids(request, "threads", track_count, &threads, err));
+    PZ_TRY(read_ids(request, "tracks", track_count, &tracks, err));
     if (tracks)
         selection->kind = pz_catalog_track(request->catalog, *(uint32_t *)tracks->data)->kind;
     PZ_TRY(read_kind(request, &selection->kind, err));
@@ -157,7 +158,7 @@ pz_status pz_request_filter(pz_request *request, pz_scan_filter *filter, pz_erro
     GArray *sites = NULL;
 
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
-    PZ_TRY(pz_request_ids(request, "sites", pz_catalog_site_count(request->catalog), &sites, err));
+    PZ_TRY(read_ids(request, "sites", pz_catalog_site_count(request->catalog), &sites, err));
     if (name && !sites) {
         sites = new_ids(request);
         PZ_TRY(pz_sites_named(request->catalog, selection.kind, name, sites, err));
@@ -187,17 +188,6 @@ pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace 
     PZ_TRY(pz_trace_pool_borrow(request->pool, path, trace, err));
     g_ptr_array_add(request->borrowed, *trace);
     return PZ_OK;
-}
-
-void pz_api_write_coverage(const pz_request *request, const pz_coverage *coverage)
-{
-    int64_t end = pz_trace_describe(request->trace)->end;
-
-    pz_json_object(request->json, "coverage");
-    pz_json_id(request->json, "from", coverage->from == INT64_MIN ? 0 : coverage->from);
-    pz_json_id(request->json, "to", coverage->to == INT64_MAX ? end + 1 : coverage->to);
-    pz_json_bool(request->json, "widened", coverage->widened);
-    pz_json_end_object(request->json);
 }
 
 void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site)

@@ -54,10 +54,6 @@ pz_status pz_request_real(const pz_request *request, const char *name, long doub
 pz_status pz_request_choice(const pz_request *request, const char *name, const char *words,
                             int *index, pz_error *err);
 
-/** Ids from 1 to `most`, as uint32_t, in order and without repeats. The request owns the array. */
-pz_status pz_request_ids(pz_request *request, const char *name, uint32_t most, GArray **value,
-                         pz_error *err);
-
 /** Reads from, to, kind, threads and tracks. `kind` is the default kind. */
 pz_status pz_request_selection(pz_request *request, pz_kind kind, pz_selection *selection,
                                pz_error *err);
@@ -73,7 +69,6 @@ pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace 
                                   pz_error *err);
 
 /* Members that several routes write. */
-void pz_api_write_coverage(const pz_request *request, const pz_coverage *coverage);
 void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site);
 void pz_api_write_call(const pz_request *request, const char *key, const pz_span *span);
 

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "query/call_field.h"
+#include "query/problems.h"
 #include "query/sections.h"
 #include "server/api.h"
 
@@ -152,6 +154,20 @@ static void write_track(pz_json *json, const pz_track_info *track, pz_track_exte
     pz_json_end_object(json);
 }
 
+static void write_ipc(pz_json *json, const pz_catalog *catalog)
+{
+    pz_call_field ipc;
+
+    if (pz_call_field_of_counter(catalog, "ipc", &ipc, NULL) != PZ_OK || ipc.kind != PZ_BY_IPC) {
+        pz_json_null(json, "ipc");
+        return;
+    }
+    pz_json_object(json, "ipc");
+    pz_json_text(json, "instructions", pz_catalog_counter(catalog, ipc.slot + 1)->name);
+    pz_json_text(json, "cycles", pz_catalog_counter(catalog, ipc.cycles_slot + 1)->name);
+    pz_json_end_object(json);
+}
+
 pz_status pz_api_catalog(pz_request *request, G_GNUC_UNUSED pz_error *err)
 {
     const pz_catalog *catalog = request->catalog;
@@ -177,15 +193,13 @@ pz_status pz_api_catalog(pz_request *request, G_GNUC_UNUSED pz_error *err)
         pz_json_end_object(json);
     }
     pz_json_end_array(json);
+    write_ipc(json, catalog);
 
     pz_json_array(json, "notices");
     for (uint32_t id = 1; id <= pz_catalog_notice_count(catalog); id++)
         pz_json_text(json, NULL, pz_catalog_notice(catalog, id));
     pz_json_end_array(json);
 
-    pz_json_array(json, "problems");
-    for (const char *const *problem = pz_trace_problems(request->trace); *problem; problem++)
-        pz_json_text(json, NULL, *problem);
-    pz_json_end_array(json);
+    pz_problems_json(json, request->trace);
     return PZ_OK;
 }

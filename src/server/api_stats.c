@@ -27,7 +27,7 @@ pz_status pz_api_stats(pz_request *request, pz_error *err)
     }
     pz_json_end_array(request->json);
     pz_json_uint(request->json, "row_count", stats.count);
-    pz_api_write_coverage(request, &stats.coverage);
+    pz_coverage_json(request->json, request->trace, &stats.coverage);
     return PZ_OK;
 }
 
@@ -87,7 +87,7 @@ pz_status pz_api_groups(pz_request *request, pz_error *err)
         pz_json_end_object(json);
     }
     pz_json_end_array(json);
-    pz_api_write_coverage(request, &tree.coverage);
+    pz_coverage_json(request->json, request->trace, &tree.coverage);
     return PZ_OK;
 }
 
@@ -107,7 +107,7 @@ pz_status pz_api_flame(pz_request *request, pz_error *err)
     for (size_t i = 0; i < tree.count; i++)
         all += tree.nodes[i].parent < 0 ? tree.nodes[i].total : 0;
     pz_call_tree_json(request->json, "nodes", request->trace, &tree, (uint64_t)(fraction * all));
-    pz_api_write_coverage(request, &tree.coverage);
+    pz_coverage_json(request->json, request->trace, &tree.coverage);
     return PZ_OK;
 }
 

@@ -20,7 +20,7 @@ static pz_status read_zone(pz_request *request, pz_scan_filter *filter, pz_filte
         return pz_fail(err, PZ_ERR_ARGUMENT, "say which zone, with name or sites");
     PZ_TRY(pz_filter_totals_query(request->trace, filter, totals, err));
     pz_json_uint(request->json, "count", totals->totals.count);
-    pz_api_write_coverage(request, &totals->coverage);
+    pz_coverage_json(request->json, request->trace, &totals->coverage);
     return PZ_OK;
 }
 

@@ -95,6 +95,7 @@ class Answers(unittest.TestCase):
         self.assertEqual(catalog["session"], self.session)
         self.assertEqual([counter["name"] for counter in catalog["counters"]],
                          ["instructions", "cycles"])
+        self.assertEqual(catalog["ipc"], {"instructions": "instructions", "cycles": "cycles"})
         (first,) = [track for track in catalog["tracks"] if track["id"] == self.track["t1"]]
         self.assertEqual((first["spans"], first["depths"]), (12001, 3))
 
