@@ -17,10 +17,12 @@
 
 /* A trace's id is its first connection's time in UTC and its session's number. */
 #define ID_TIME_FORMAT "%Y%m%d-%H%M%S"
-#define ID_PATTERN                                                                                 \
-    "????????"                                                                                     \
-    "-??????"                                                                                      \
-    "-????????????????"
+#define ID_PATTERN "???????\?-?????\?-????????????????" /* escaped, or there would be trigraphs */
+
+enum {
+    /* Each may map a large debug file, and one file can name any number of sessions. */
+    NAMING_AT_ONCE = 4
+};
 
 struct pz_collector {
     const char *dir;
@@ -31,6 +33,7 @@ struct pz_collector {
     GArray *finished;    /* of pthread_t, to be joined */
     char *halt_reason, *disk_failure;
     uint64_t growth, chore_result;
+    unsigned naming; /* keepers with `is_naming` */
 };
 
 typedef struct keeper {
@@ -40,6 +43,8 @@ typedef struct keeper {
     /* Under the collector's lock. */
     GPtrArray *joiners;
     const pz_chore *chore;
+    GArray *new_symbols; /* of pz_build_id */
+    bool is_naming;      /* it has some of those, or is reading them */
     /* The thread's own. */
     pz_intake *intake;
     uint64_t disk_bytes;
@@ -49,6 +54,7 @@ typedef struct keeper {
 typedef struct turn {
     GPtrArray *joiners;
     const pz_chore *chore;
+    GArray *new_symbols;
     char *halt_reason;
     unsigned sessions;
 } turn;
@@ -113,14 +119,19 @@ static pz_status open_trace(keeper *self, bool for_program, pz_error *err)
 static void do_chore(keeper *self, const pz_chore *chore)
 {
     pz_collector *collector = self->collector;
+    uint64_t result = 0;
 
-    if (self->intake && chore->new_symbols)
-        pz_intake_symbols_arrived(self->intake, chore->new_symbols);
-    else if (self->intake)
-        pz_intake_retain(self->intake, chore->max_bytes, chore->before);
+    if (self->intake) {
+        /* Opening a lost trace took back its ending, which will need its room again. */
+        uint64_t ending_bytes =
+            chore->known_bytes - MIN(chore->known_bytes, pz_intake_disk_bytes(self->intake));
+        pz_intake_retain(self->intake, chore->max_bytes - MIN(chore->max_bytes, ending_bytes),
+                         chore->before);
+        result = pz_intake_disk_bytes(self->intake) + ending_bytes;
+    }
 
     pthread_mutex_lock(&collector->lock);
-    collector->chore_result = self->intake ? pz_intake_disk_bytes(self->intake) : 0;
+    collector->chore_result = result;
     self->chore = NULL;
     pthread_cond_broadcast(&collector->changed);
     pthread_mutex_unlock(&collector->lock);
@@ -132,7 +143,7 @@ static void take_turn(keeper *self, const turn *work)
     bool has_joiners = work->joiners->len > 0 && !refusal;
     pz_error err;
 
-    if (!self->intake && (has_joiners || work->chore) &&
+    if (!self->intake && (has_joiners || work->chore || work->new_symbols->len > 0) &&
         open_trace(self, has_joiners, &err) != PZ_OK)
         refusal = err.message;
     if (self->intake)
@@ -151,6 +162,8 @@ static void take_turn(keeper *self, const turn *work)
     if (!self->intake)
         return;
 
+    for (guint i = 0; i < work->new_symbols->len; i++)
+        pz_intake_symbols_arrived(self->intake, &g_array_index(work->new_symbols, pz_build_id, i));
     if (!work->halt_reason && !pz_intake_is_done(self->intake))
         pz_intake_work(self->intake, self->wake_fd);
     if ((work->halt_reason || pz_intake_is_done(self->intake)) &&
@@ -165,14 +178,17 @@ static void *keep(void *context)
 
     pthread_setname_np(pthread_self(), "pz-session");
     pthread_mutex_lock(&collector->lock);
-    while (self->intake || self->chore || self->joiners->len > 0) {
+    while (self->intake || self->chore || self->is_naming || self->joiners->len > 0) {
         g_autoptr(GPtrArray) joiners = self->joiners;
+        g_autoptr(GArray) new_symbols = self->new_symbols;
         g_autofree char *halt_reason = g_strdup(collector->halt_reason);
-        turn work = {joiners, self->chore, halt_reason, g_hash_table_size(collector->keepers)};
+        turn work = {joiners, self->chore, new_symbols, halt_reason,
+                     g_hash_table_size(collector->keepers)};
         self->joiners = g_ptr_array_new();
+        self->new_symbols = g_array_new(false, false, sizeof(pz_build_id));
         pthread_mutex_unlock(&collector->lock);
 
-        if (work.chore || joiners->len > 0)
+        if (work.chore || joiners->len > 0 || new_symbols->len > 0)
             eventfd_read(self->wake_fd, &(eventfd_t){0});
         take_turn(self, &work);
         uint64_t disk_bytes = self->intake ? pz_intake_disk_bytes(self->intake) : 0;
@@ -180,11 +196,16 @@ static void *keep(void *context)
         pthread_mutex_lock(&collector->lock);
         collector->growth += disk_bytes - MIN(disk_bytes, self->disk_bytes);
         self->disk_bytes = disk_bytes;
+        if (self->is_naming && self->new_symbols->len == 0) {
+            self->is_naming = false;
+            collector->naming--;
+        }
     }
     g_hash_table_remove(collector->keepers, &self->session);
     g_array_append_vals(collector->finished, &(pthread_t){pthread_self()}, 1);
     close(self->wake_fd);
     g_ptr_array_unref(self->joiners);
+    g_array_unref(self->new_symbols);
     g_free(self);
     pthread_cond_broadcast(&collector->changed);
     pthread_mutex_unlock(&collector->lock);
@@ -220,6 +241,7 @@ static keeper *rouse(pz_collector *collector, uint64_t session)
         return NULL;
     }
     fresh->joiners = g_ptr_array_new();
+    fresh->new_symbols = g_array_new(false, false, sizeof(pz_build_id));
     g_hash_table_insert(collector->keepers, &fresh->session, fresh);
     return fresh;
 }
@@ -291,6 +313,26 @@ uint64_t pz_collector_growth(pz_collector *collector)
     uint64_t growth = collector->growth;
     pthread_mutex_unlock(&collector->lock);
     return growth;
+}
+
+bool pz_collector_pass_on_symbols(pz_collector *collector)
+{
+    uint64_t session;
+    pz_build_id id;
+
+    pthread_mutex_lock(&collector->lock);
+    while (collector->naming < NAMING_AT_ONCE &&
+           pz_uploads_take_arrival(collector->setting->uploads, &session, &id)) {
+        keeper *found = rouse(collector, session);
+        if (found) {
+            g_array_append_val(found->new_symbols, id);
+            collector->naming += !found->is_naming;
+            found->is_naming = true;
+        }
+    }
+    bool is_done = collector->naming < NAMING_AT_ONCE;
+    pthread_mutex_unlock(&collector->lock);
+    return is_done;
 }
 
 uint64_t pz_collector_do(pz_collector *collector, uint64_t session, const pz_chore *chore)

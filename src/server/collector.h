@@ -28,9 +28,12 @@ uint64_t pz_collector_growth(pz_collector *collector);
 /** The session that a trace of this id was collected from. False for any other trace. */
 bool pz_collector_session_of(const char *id, uint64_t *session);
 
-/** Work on a session's trace, live or not. */
+/** Hands new symbol files to the sessions that lacked them. False if some may have to wait. */
+bool pz_collector_pass_on_symbols(pz_collector *collector);
+
+/** pz_writer_retain() on a session's trace, live or not. A lost one is left concluded. */
 typedef struct pz_chore {
-    const pz_build_id *new_symbols; /* if NULL, it is pz_writer_retain() with the next two */
+    uint64_t known_bytes; /* its size as listed */
     uint64_t max_bytes;
     int64_t before;
 } pz_chore;

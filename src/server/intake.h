@@ -37,7 +37,8 @@ uint64_t pz_intake_disk_bytes(const pz_intake *intake);
 
 /**
  * Commits, sends away whoever is connected with `reason`, and frees it. The trace is left ended
- * if all its streams have ended, and otherwise lost. Gives the first failure to write it.
+ * if all its streams have ended; otherwise lost, with an ending that the next open takes back.
+ * Gives the first failure to write it.
  */
 pz_status pz_intake_close(pz_intake *intake, const char *reason, pz_error *err);
 

@@ -13,6 +13,9 @@
 
 enum {
     TICK_US = 50000,
+    HURRIED_TICK_US = 5000,
+    /* By then, the programs that outlived the last server have come back. */
+    CONCLUDE_AFTER_US = 2 * G_USEC_PER_SEC,
     ROUND_US = G_USEC_PER_SEC,
     RETRY_AFTER_FAILURE_US = 2 * G_USEC_PER_SEC,
     DEFAULT_MIN_FREE_BYTES = 256 << 20,
@@ -120,7 +123,7 @@ static void drop_old_detail(pz_janitor *janitor, pz_session_facts *facts, uint64
         return;
     known->aged_before = before;
     uint64_t bytes = pz_collector_do(janitor->collector, session,
-                                     &(pz_chore){.max_bytes = UINT64_MAX, .before = before});
+                                     &(pz_chore){facts->info.disk_bytes, UINT64_MAX, before});
     facts->info.disk_bytes = bytes ? bytes : facts->info.disk_bytes;
 }
 
@@ -150,8 +153,8 @@ static uint64_t trim(pz_janitor *janitor, const GArray *traces, uint64_t total, 
                  session;
         if (target == before || !pz_collector_session_of(facts[i].id, &session))
             continue;
-        uint64_t after = pz_collector_do(janitor->collector, session,
-                                         &(pz_chore){.max_bytes = target, .before = INT64_MIN});
+        uint64_t after =
+            pz_collector_do(janitor->collector, session, &(pz_chore){before, target, INT64_MIN});
         after = after ? after : before;
         memo_of(janitor, facts[i].id)->floor_bytes = after > target ? after + FLOOR_SLACK_BYTES : 0;
         total += after - before;
@@ -192,18 +195,33 @@ static bool retain(pz_janitor *janitor)
     return left < total;
 }
 
+/* A server that is killed leaves its live sessions lost, with nothing in them that never ended. */
+static void conclude_lost_sessions(pz_janitor *janitor)
+{
+    g_autoptr(GArray) traces = pz_sessions_list(janitor->setting->sessions);
+    uint64_t session;
+
+    for (guint i = 0; i < traces->len && !atomic_load(&janitor->stopping); i++) {
+        const pz_session_facts *facts = &g_array_index(traces, pz_session_facts, i);
+        if (facts->info.state == PZ_TRACE_LOST && !facts->info.is_concluded && !facts->problem[0] &&
+            pz_collector_session_of(facts->id, &session))
+            pz_collector_do(janitor->collector, session, &(pz_chore){0, UINT64_MAX, INT64_MIN});
+    }
+}
+
 static void *look_after(void *context)
 {
     pz_janitor *janitor = context;
     const pz_disk_policy *policy = janitor->policy;
-    int64_t next_round_us = 0;
-    uint64_t growth_at_round = 0, session;
-    pz_build_id id;
+    int64_t next_round_us = 0, conclude_us = g_get_monotonic_time() + CONCLUDE_AFTER_US;
+    uint64_t growth_at_round = 0;
 
-    for (; !atomic_load(&janitor->stopping); g_usleep(TICK_US)) {
+    while (!atomic_load(&janitor->stopping)) {
         watch_space(janitor);
-        while (pz_uploads_take_arrival(janitor->setting->uploads, &session, &id))
-            pz_collector_do(janitor->collector, session, &(pz_chore){.new_symbols = &id});
+        if (!janitor->is_halted && g_get_monotonic_time() >= conclude_us) {
+            conclude_lost_sessions(janitor);
+            conclude_us = INT64_MAX;
+        }
 
         uint64_t growth = pz_collector_growth(janitor->collector);
         bool has_grown = policy->max_bytes && (double)(growth - growth_at_round) >
@@ -213,6 +231,7 @@ static void *look_after(void *context)
             growth_at_round = growth;
             next_round_us = retain(janitor) ? 0 : g_get_monotonic_time() + ROUND_US;
         }
+        g_usleep(pz_collector_pass_on_symbols(janitor->collector) ? TICK_US : HURRIED_TICK_US);
     }
     return NULL;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The thread that looks after the folder: retention, free space, and symbols that come late. */
+/* The thread that looks after the folder: retention, free space, late symbols, lost sessions. */
 #ifndef PZ_SERVER_JANITOR_H
 #define PZ_SERVER_JANITOR_H
 

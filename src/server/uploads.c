@@ -94,7 +94,8 @@ const char *pz_uploads_store(const pz_uploads *uploads)
     return uploads->store;
 }
 
-bool pz_uploads_note_lack(pz_uploads *uploads, const pz_build_id *id, uint64_t session)
+/* Notes that the session lacks a file; or gives false if it is there. */
+static bool note_lack(pz_uploads *uploads, const pz_build_id *id, uint64_t session)
 {
     pthread_mutex_lock(&uploads->lock);
     bool is_lacking = !pz_symbol_store_has(uploads->store, id);
@@ -161,8 +162,7 @@ void pz_fetcher_add(pz_fetcher *fetcher, pz_bytes build_id)
 {
     pz_build_id id = pz_build_id_of(build_id.data, build_id.bytes);
     if (id.size > 0 && fetcher->wanted->len < WANTED_MAX &&
-        pz_uploads_note_lack(fetcher->uploads, &id, fetcher->peer->session) &&
-        fetcher->uploads->max_bytes > 0)
+        note_lack(fetcher->uploads, &id, fetcher->peer->session) && fetcher->uploads->max_bytes > 0)
         g_array_append_val(fetcher->wanted, id);
 }
 

@@ -15,9 +15,6 @@ pz_status pz_uploads_open(const char *store, uint64_t store_max_bytes, pz_upload
 void pz_uploads_free(pz_uploads *uploads);
 const char *pz_uploads_store(const pz_uploads *uploads);
 
-/** Notes that the session lacks a file; or gives false if it is there. */
-bool pz_uploads_note_lack(pz_uploads *uploads, const pz_build_id *id, uint64_t session);
-
 /** A session for which a file has come, and that file. False if there are no more. */
 bool pz_uploads_take_arrival(pz_uploads *uploads, uint64_t *session, pz_build_id *id);
 

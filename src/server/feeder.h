@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* One program's connection to its session: frames into ingest, and acknowledgements back. */
+#ifndef PZ_SERVER_FEEDER_H
+#define PZ_SERVER_FEEDER_H
+
+#include "ingest/ingest.h"
+#include "server/uploads.h"
+
+typedef struct pz_feeder {
+    pz_peer *peer;
+    pz_fetcher *fetcher;
+    pz_ingest *ingest;
+    const char *session;              /* its id, for the log */
+    uint64_t committed, acknowledged; /* the next sequence, as of each */
+    int64_t heard_us, spoke_us;
+    bool is_gone;
+} pz_feeder;
+
+/** Takes the peer, and borrows the rest. */
+pz_feeder *pz_feeder_new(pz_peer *peer, pz_ingest *ingest, pz_uploads *uploads,
+                         const char *session);
+void pz_feeder_free(pz_feeder *feeder);
+
+pz_stream_status pz_feeder_stream(const pz_feeder *feeder);
+
+/** Reads what has arrived and feeds the whole frames. Gives how many bytes of the stream that was.
+ */
+size_t pz_feeder_read(pz_feeder *feeder);
+
+/** Acknowledges what is committed, and asks for symbols. True while there are some to fetch. */
+bool pz_feeder_answer(pz_feeder *feeder, int64_t now_us);
+
+/** Sets `is_gone`, and logs the reason unless the stream had ended. */
+void pz_feeder_drop(pz_feeder *feeder, const char *reason);
+
+#endif
