@@ -77,6 +77,7 @@ pz_status pz_symbols_locate(const char *path, const char *debug_path, const pz_b
             return PZ_OK;
         }
         pz_error_set(report, PZ_ERR_NOT_FOUND, "%s is not the build that was recorded", place);
+        telling = MIN(telling, i); /* that says more than any file that is absent */
     }
     return pz_fail(err, why.status, "%s", why.message);
 }
