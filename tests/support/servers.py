@@ -54,8 +54,11 @@ class Server:
     def api(self, route, method="GET", status=200, **parameters):
         """A parameter that is a keyword in Python takes an underscore: from_."""
         query = urllib.parse.urlencode({k.rstrip("_"): v for k, v in parameters.items()})
-        response = self.request(f"/api/v1/{route}?{query}", method)
-        assert response.status == status, (route, response.status, response.body)
+        return self.answer(f"{route}?{query}", method, status)
+
+    def answer(self, target, method="GET", status=200):
+        response = self.request(f"/api/v1/{target}", method)
+        assert response.status == status, (target, response.status, response.body)
         return json.loads(response.body)
 
     def sessions(self):

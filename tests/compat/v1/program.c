@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A program written against version 0.1, which made the stream and the trace beside it.
+ * A program written against version 0.1, which made the streams and traces beside it.
  * It must build and run unchanged against every later version, so never edit it.
  */
 #define _POSIX_C_SOURCE 200809L
 #include <perfzone/counters.h>
 #include <perfzone/perfzone.h>
 #include <perfzone/pthread_locks.h>
+#include <stdio.h>
 #include <time.h>
+#include <unistd.h>
 
 static pthread_mutex_t stock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t prices = PTHREAD_RWLOCK_INITIALIZER;
@@ -83,6 +85,17 @@ static void count_region(void)
     pz_counters_close(set);
 }
 
+static int halve(int price)
+{
+    return price / 2;
+}
+
+/* For single-stepping: two paths, and a callee. */
+static int discount(int price)
+{
+    return price > 10 ? halve(price) : price;
+}
+
 int main(int argc, char **argv)
 {
     pz_options options = {.struct_bytes = sizeof options,
@@ -100,5 +113,11 @@ int main(int argc, char **argv)
     restock(3);
     frames();
     count_region();
+    PZ_PLOT("takings", discount(4) + discount(30) + discount(50));
+    if (argc > 2 && pz_flush(60000) == PZ_OK) {
+        puts("waiting to be killed");
+        fflush(stdout);
+        pause();
+    }
     return pz_stop() != PZ_OK;
 }
