@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The API's routes on a small trace. The input is a URL, from after /api/v1/. */
+/*
+ * The API's routes on a deep tree, and on a release's traces, which hold every kind of data.
+ * The input is a URL, from after /api/v1/.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -45,6 +48,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static pz_trace_pool *pool;
     if (!sessions) {
         pz_sessions_add(sessions = pz_sessions_new(NULL), make_trace());
+        pz_sessions_add(sessions, RELEASE_DIR "/trace.pz");
+        pz_sessions_add(sessions, RELEASE_DIR "/stepped.pz");
         pool = pz_trace_pool_new();
     }
 

@@ -10,6 +10,7 @@
 #include "fuzz.h"
 #include "query/call.h"
 #include "query/call_tree.h"
+#include "query/sections.h"
 #include "query/stats.h"
 #include "store/segments.h"
 #include "store/writer.h"
@@ -80,6 +81,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int64_t end = pz_trace_describe(trace)->end;
     pz_json_document(json);
     for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
+        g_autoptr(GArray) tracks = pz_section_tracks(trace, &(pz_selection){0}, kind);
+        if (tracks->len == 0)
+            continue;
         query(trace, (pz_selection){kind, NULL, 0, INT64_MIN, INT64_MAX, &progress}, json);
         query(trace, (pz_selection){kind, NULL, 0, end / 3, end / 2, &progress}, json);
     }
