@@ -102,7 +102,9 @@ async function measurePanning(stage: Stage, url: string, seconds: number): Promi
       result.script += 1000 * ((await metric(devtools, 'ScriptDuration')) - before);
     }
     await devtools.send('HeapProfiler.collectGarbage');
-    const megabytes = (await metric(devtools, 'JSHeapUsedSize')) / 1e6;
+    // Typed arrays, which hold the tile and the pixels, lie outside the heap.
+    const { usedSize, backingStorageSize } = await devtools.send('Runtime.getHeapUsage');
+    const megabytes = (usedSize + backingStorageSize) / 1e6;
     heaps.push(`${megabytes.toFixed(1)} MB and ${await metric(devtools, 'Nodes')} nodes`);
   }
 

@@ -8,7 +8,7 @@ function shades(tones: readonly string[]): string[] {
   return tones.flatMap((tone) => HUES.map((hue) => `oklch(${tone} ${hue})`));
 }
 
-const BY_NAME: Record<Theme, string[]> = {
+export const NAME_COLOURS: Record<Theme, readonly string[]> = {
   light: shades(['0.80 0.105', '0.86 0.075']),
   dark: shades(['0.545 0.125', '0.485 0.09']),
 };
@@ -19,10 +19,13 @@ export const HEAT: Record<Theme, readonly string[]> = {
   dark: ['#3b4a60', '#656540', '#8f7020', '#ad5f1c', '#c2482a', '#d62f4b'],
 };
 
-/** The same name has the same colour in every view and every trace. */
-export function nameColour(name: string, theme: Theme): string {
+/** An index into NAME_COLOURS. The same name has the same in every view and every trace. */
+export function nameShade(name: string): number {
   let hash = 2166136261;
   for (let i = 0; i < name.length; i++) hash = Math.imul(hash ^ name.charCodeAt(i), 16777619);
-  const colours = BY_NAME[theme];
-  return colours[(hash >>> 8) % colours.length] ?? 'gray';
+  return (hash >>> 8) % NAME_COLOURS.light.length;
+}
+
+export function nameColour(name: string, theme: Theme): string {
+  return NAME_COLOURS[theme][nameShade(name)] ?? 'gray';
 }

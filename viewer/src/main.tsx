@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Starts the page.
+import { flushSync } from 'react-dom';
 import { createRoot } from 'react-dom/client';
+import { withEarlyAnswers } from './api/early';
 import { App } from './App';
+import { askEarly } from './opening';
 import './style/base.css';
 import './style/shell.css';
 import './style/pages.css';
@@ -9,5 +12,12 @@ import './style/timeline.css';
 import './style/panel.css';
 import './style/charts.css';
 
-const root = document.getElementById('root');
-if (root) createRoot(root).render(<App />);
+async function start(element: HTMLElement): Promise<void> {
+  const asking = askEarly();
+  const root = createRoot(element);
+  withEarlyAnswers(await asking, () => flushSync(() => root.render(<App />)));
+}
+
+const element = document.getElementById('root');
+// A request made from the top of the script has a browser with a debugger parse all of it again.
+if (element) queueMicrotask(() => void start(element));

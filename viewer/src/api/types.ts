@@ -63,6 +63,12 @@ export interface ServerInfo {
   intake_problem: string | null;
 }
 
+/** `perfzone view` with one trace has no use for a list. */
+export function onlySession(server: ServerInfo | null, list: SessionList | null): string | null {
+  const [first, second] = list?.sessions ?? [];
+  return server?.mode === 'view' && first?.problem === null && !second ? first.id : null;
+}
+
 export interface Track {
   id: string;
   kind: Kind;
@@ -80,6 +86,7 @@ export function threadName(thread: Track): string {
 }
 
 export interface Catalog {
+  session: Session;
   processes: { id: string; pid: number | null; name: string | null }[];
   tracks: Track[];
   counters: { name: string; problem: string | null }[];
@@ -87,27 +94,32 @@ export interface Catalog {
   problems: string[];
 }
 
+export const BOX_COLUMNS = [
+  'start',
+  'length',
+  'depth',
+  'count',
+  'busy',
+  'site_id',
+  'flags',
+  'longest_id',
+  'longest_offset',
+  'longest',
+] as const;
+
+type BoxColumn = (typeof BOX_COLUMNS)[number];
+
 /** A column for each field, and an entry for each box. */
-export interface TrackBoxes {
-  id: string | number;
+export type TrackBoxes<Column = Float64Array> = Record<BoxColumn, Column> & {
+  id: string;
   id_base: string;
-  start: number[];
-  length: number[];
-  depth: number[];
-  count: number[];
-  busy: number[];
-  site_id: number[];
-  flags: number[];
-  longest_id: number[];
-  longest_offset: number[];
-  longest: number[];
   text?: (string | null)[];
   counter?: (number | null)[];
   low?: (number | null)[];
   high?: (number | null)[];
   last?: (number | null)[];
   before?: number | null;
-}
+};
 
 export const INCOMPLETE = 1;
 export const UNFINISHED = 2;
@@ -115,8 +127,9 @@ export const UNFINISHED = 2;
 export interface TimelineAnswer {
   from: string;
   to: string;
-  sites: { id: number; name: string; group_name: string | null }[];
-  tracks: TrackBoxes[];
+  details_complete: boolean;
+  sites: { id: number; name: string }[];
+  tracks: TrackBoxes<number[]>[];
 }
 
 export interface Overview {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Follows one session as it changes, and finds the server again when it has been away.
-import { useEffect, useState } from 'react';
+import { useLayoutEffect, useState } from 'react';
 import { ApiError, asApiError, pause, queryString, request, sessionPath } from './client';
+import { earlyAnswer } from './early';
 import type { Session, UnreadableSession } from './types';
 
 const UPDATE_MS = 100;
@@ -12,16 +13,20 @@ export interface LiveSession {
   error: ApiError | null;
 }
 
-export function useLiveSession(id: string): LiveSession {
-  const [live, setLive] = useState<LiveSession>({ session: null, error: null });
+function earlySession(id: string): Session | null {
+  return (earlyAnswer(sessionPath(id)) as { session: Session } | null)?.session ?? null;
+}
 
-  useEffect(() => {
+export function useLiveSession(id: string): LiveSession {
+  const [live, setLive] = useState<LiveSession>({ session: earlySession(id), error: null });
+
+  useLayoutEffect(() => {
     const controller = new AbortController();
     const { signal } = controller;
     const left = () => signal.aborted;
 
     void (async () => {
-      let after: string | null = null;
+      let after = earlySession(id)?.commit ?? null;
       while (!left()) {
         try {
           // A browser has six connections to a server, so hidden tabs must not hold any.

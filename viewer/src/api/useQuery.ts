@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Keeps a component's copy of one answer up to date.
-import { useEffect, useRef, useState } from 'react';
+import { useLayoutEffect, useRef, useState } from 'react';
 import { type ApiError, asApiError, pause, request } from './client';
+import { earlyAnswer } from './early';
 
 export interface Query<T> {
   data: T | null;
@@ -28,13 +29,17 @@ export function useQuery<T>(
   path: string | null,
   { revision = '', everyMs = 2000 }: Freshness = {},
 ): Query<T> {
-  const [outcome, setOutcome] = useState<Outcome<T>>({ path: null, data: null, error: null });
+  const [outcome, setOutcome] = useState<Outcome<T>>(() => {
+    const data = earlyAnswer(path) as T | null;
+    return { path: data && path, data, error: null };
+  });
   const latest = useRef(revision);
-  useEffect(() => {
+  useLayoutEffect(() => {
     latest.current = revision;
   });
 
-  useEffect(() => {
+  // The server works while the browser paints, not after it.
+  useLayoutEffect(() => {
     if (path === null) return undefined;
     const controller = new AbortController();
     const { signal } = controller;
@@ -59,6 +64,10 @@ export function useQuery<T>(
 
     void (async () => {
       let answered: string | null = null;
+      if (earlyAnswer(path)) {
+        answered = latest.current;
+        await pause(everyMs, signal);
+      }
       while (!left()) {
         const wanted = latest.current;
         const began = performance.now();

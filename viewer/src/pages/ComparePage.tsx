@@ -14,7 +14,6 @@ import { ZoneLink } from '../ui/ZoneLink';
 
 /** No session has a slash in its id, since that is a file's name. */
 const SEPARATOR = '/';
-
 const MOST_SUMMARIES = 8;
 
 const METRIC_TITLES: Partial<Record<string, string>> = {

@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: MIT
 // The sessions that the server holds.
 import { useEffect, useState } from 'react';
-import type { ServerInfo, Session, SessionList, UnreadableSession } from '../api/types';
+import {
+  type ServerInfo,
+  type Session,
+  type SessionList,
+  type UnreadableSession,
+  onlySession,
+} from '../api/types';
 import { useQuery } from '../api/useQuery';
 import { NOT_MEASURED, countOf, formatAmount, formatDate, formatSize } from '../quantities';
 import { StateBadge } from '../shell/StateBadge';
 import { TopBar } from '../shell/TopBar';
-import { sessionHref } from '../state/route';
+import { redirectTo, sessionHref } from '../state/route';
 import { Card } from '../ui/Card';
 import { Filter } from '../ui/Filter';
 import { Answer, Notice } from '../ui/Notice';
@@ -93,11 +99,10 @@ function Sessions({ sessions }: SessionList) {
 
 export function SessionsPage({ server }: { server: ServerInfo | null }) {
   const list = useQuery<SessionList>('sessions', { revision: null, everyMs: 1000 });
-  const [first, second] = list.data?.sessions ?? [];
-  const only = server?.mode === 'view' && !second && !first?.problem ? first?.id : undefined;
+  const only = onlySession(server, list.data);
   useEffect(() => {
     document.title = 'perfzone';
-    if (only !== undefined) location.replace(sessionHref(only));
+    if (only !== null) redirectTo(only);
   }, [only]);
 
   return (
@@ -111,9 +116,7 @@ export function SessionsPage({ server }: { server: ServerInfo | null }) {
       {server?.intake_problem && <div className="banner">{server.intake_problem}</div>}
       <main>
         <div className="page">
-          <Answer
-            to={(server && only === undefined) || list.error ? list : { ...list, data: null }}
-          >
+          <Answer to={(server && only === null) || list.error ? list : { ...list, data: null }}>
             {(data) => <Sessions {...data} />}
           </Answer>
         </div>

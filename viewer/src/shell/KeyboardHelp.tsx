@@ -7,7 +7,6 @@ const SECTIONS: Record<string, [keys: string[], meaning: string][]> = {
   Moving: [
     [['W', 'S', 'Wheel'], 'Zoom in and out'],
     [['A', 'D', 'Drag', 'Shift + wheel'], 'Move along'],
-
     [['Alt + wheel'], 'Scroll the tracks'],
     [['0'], 'Show the whole trace'],
     [['L'], 'Follow a live session'],

@@ -62,12 +62,22 @@ function subscribe(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
+export function currentRoute(): Route {
+  return current;
+}
+
 export function useRoute(): Route {
-  return useSyncExternalStore(subscribe, () => current);
+  return useSyncExternalStore(subscribe, currentRoute);
 }
 
 export function sessionHref(session: string): string {
   return `#/${encodeURIComponent(session)}/timeline`;
+}
+
+/** Opens a session in place of the page that is open, which Back will then skip. */
+export function redirectTo(session: string, settings: Route['settings'] = {}): void {
+  history.replaceState(null, '', sessionHref(session) + queryString(settings));
+  refresh();
 }
 
 export function hrefFor({ page = current.page, ...settings }: Change): string {

@@ -61,6 +61,10 @@ export function padded({ from, to }: TimeRange, margin: number): TimeRange {
   return { from: from - extra, to: to + extra };
 }
 
+export function wholeTrace(end: bigint): TimeRange {
+  return padded({ from: 0n, to: end }, 0.01);
+}
+
 export function between(one: bigint, other: bigint): TimeRange {
   return one < other ? { from: one, to: other } : { from: other, to: one };
 }

@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: MIT
 // The timeline's toolbar, labels and canvases.
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
+import { useLayoutEffect, useMemo, useRef, useState } from 'react';
 import type { Call, CallDetail, Overview } from '../api/types';
 import { formatInstant } from '../quantities';
 import { amend, go, useRoute } from '../state/route';
 import { useTheme } from '../state/theme';
 import { useTrace, useTraceQuery } from '../state/trace';
 import { useKeys } from '../state/useKeys';
-import { type TimeRange, parseRange, rangeOf, rangeText } from '../time/viewport';
+import { type TimeRange, parseRange, rangeOf, rangeText, wholeTrace } from '../time/viewport';
 import { Notice } from '../ui/Notice';
 import { type Hover, listenForGestures } from './gestures';
+import { LABELS_WIDTH } from './layout';
 import { RowLabels } from './RowLabels';
 import { type Content, Scene, type Status } from './scene';
 import { Toolbar } from './Toolbar';
 import { Tooltip } from './Tooltip';
 import { useColouring } from './useColouring';
 import { useFolds } from './useFolds';
-import { useLinkedView, wholeTrace } from './useLinkedView';
+import { useLinkedView } from './useLinkedView';
 
+const LABELS = { width: LABELS_WIDTH };
 const OVERVIEW_CELLS = 400;
 const OVERVIEW_EVERY_MS = 500;
 
@@ -65,16 +67,14 @@ export function Timeline({ selected, selecting, matches }: Props) {
   const ruler = useRef<HTMLCanvasElement>(null);
   const tracks = useRef<HTMLCanvasElement>(null);
   const scroller = useRef<HTMLDivElement>(null);
-  const labels = useRef<HTMLDivElement>(null);
-  useEffect(() => {
-    if (!overview.current || !ruler.current || !tracks.current) return undefined;
-    if (!scroller.current || !labels.current) return undefined;
+  useLayoutEffect(() => {
+    if (!overview.current || !ruler.current || !tracks.current || !scroller.current)
+      return undefined;
     const elements = {
       overview: overview.current,
       ruler: ruler.current,
       tracks: tracks.current,
       scroller: scroller.current,
-      labels: labels.current,
     };
     const made = new Scene(elements, latest.current.content, {
       moved: () => {
@@ -129,18 +129,20 @@ export function Timeline({ selected, selecting, matches }: Props) {
         onFollow={toggleFollowing}
       />
       <div className="strip">
-        <div className="corner">Overview</div>
+        <div className="corner" style={LABELS}>
+          Overview
+        </div>
         <canvas ref={overview} className="overview" />
       </div>
       <div className="strip">
-        <div className="corner base" title="The ruler counts from here">
+        <div className="corner base" style={LABELS} title="The ruler counts from here">
           {status.base > 0n && formatInstant(session.unit, status.base)}
         </div>
         <canvas ref={ruler} className="ruler" title="Drag to select a range" />
       </div>
       <div ref={scroller} className="scroller">
         <div className="rows" style={{ height: layout.height }}>
-          <div ref={labels} className="labels">
+          <div className="labels" style={LABELS}>
             {scene && (
               <RowLabels layout={layout} scroller={scene.elements.scroller} onToggle={toggle} />
             )}

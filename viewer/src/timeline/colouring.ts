@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The ways to colour zones on the timeline.
 import { INCOMPLETE, type TrackBoxes } from '../api/types';
-import { HEAT, nameColour } from '../colours';
+import { HEAT, NAME_COLOURS, nameShade } from '../colours';
 import type { Theme } from '../state/theme';
 import type { Tile } from './tiles';
 
@@ -18,11 +18,23 @@ export interface Extent {
   high: number;
 }
 
-export interface ZoneColours {
-  /** Null where there is nothing to go by. */
-  of: (boxes: TrackBoxes, index: number) => string | null;
+export const UNMEASURED = -1;
+
+export interface Shading {
+  palette: readonly string[];
+  /** An index into the palette, or UNMEASURED. */
+  shadeOf: (boxes: TrackBoxes, index: number) => number;
+  /** Whether later colours mean slower or costlier calls, which must stand out however rare. */
+  heat?: boolean;
   /** Of the counter's values, which the colours are spread over. */
-  extent: Extent | null;
+  extent?: Extent | null;
+}
+
+/** An array, since it is read for every box of every picture. */
+function bySite<Value>({ names }: Tile, of: (name: string) => Value): Value[] {
+  const values: Value[] = [];
+  for (const [site, name] of names) values[site] = of(name);
+  return values;
 }
 
 function counterExtent(tile: Tile): Extent | null {
@@ -38,34 +50,45 @@ function counterExtent(tile: Tile): Extent | null {
   return low <= high ? { low, high } : null;
 }
 
-export function zoneColours(colouring: Colouring, tile: Tile, theme: Theme): ZoneColours {
-  const heat = HEAT[theme];
-  if (colouring.by === 'slowness') {
-    const of = (boxes: TrackBoxes, index: number) => {
-      const median = colouring.medians.get(tile.names.get(boxes.site_id[index] ?? 0) ?? '');
-      if (median === undefined || (boxes.flags[index] ?? 0) & INCOMPLETE) return null;
-      const ratio = (boxes.longest[index] ?? 0) / Math.max(1, median);
-      const step = SLOWNESS_STEPS.findIndex((least) => ratio < least);
-      return heat.at(step) ?? null;
-    };
-    return { of, extent: null };
-  }
+export function shadingByName(tile: Tile, theme: Theme): Shading {
+  const shades = bySite(tile, nameShade);
+  return {
+    palette: NAME_COLOURS[theme],
+    shadeOf: (boxes, index) => shades[boxes.site_id[index] ?? 0] ?? UNMEASURED,
+  };
+}
 
-  if (colouring.by === 'counter') {
-    const extent = counterExtent(tile);
-    // Counts run over many powers of ten. With IPC it is the low values that are bad.
-    const scale = colouring.counter === 'ipc' ? (value: number) => -value : Math.log1p;
-    const ends = [scale(extent?.low ?? 0), scale(extent?.high ?? 0)];
-    const coolest = Math.min(...ends);
-    const stride = (Math.max(...ends) - coolest) / heat.length || 1;
-    const of = (boxes: TrackBoxes, index: number) => {
-      const value = boxes.counter?.[index] ?? null;
-      if (value === null) return null;
-      return heat[Math.min(heat.length - 1, Math.floor((scale(value) - coolest) / stride))] ?? null;
-    };
-    return { of, extent };
-  }
+function shadingBySlowness(tile: Tile, theme: Theme, of: ReadonlyMap<string, number>): Shading {
+  const medians = bySite(tile, (name) => of.get(name));
+  const shadeOf = (boxes: TrackBoxes, index: number) => {
+    const median = medians[boxes.site_id[index] ?? 0];
+    if (median === undefined || (boxes.flags[index] ?? 0) & INCOMPLETE) return UNMEASURED;
+    const ratio = (boxes.longest[index] ?? 0) / Math.max(1, median);
+    let step = 0;
+    while (ratio >= (SLOWNESS_STEPS[step] ?? Infinity)) step++;
+    return step;
+  };
+  return { palette: HEAT[theme], shadeOf, heat: true };
+}
 
-  const bySite = new Map([...tile.names].map(([id, name]) => [id, nameColour(name, theme)]));
-  return { of: (boxes, index) => bySite.get(boxes.site_id[index] ?? 0) ?? null, extent: null };
+function shadingByCounter(tile: Tile, theme: Theme, counter: string): Shading {
+  const palette = HEAT[theme];
+  const extent = counterExtent(tile);
+  // Counts run over many powers of ten. With IPC it is the low values that are bad.
+  const scale = counter === 'ipc' ? (value: number) => -value : Math.log1p;
+  const ends = [scale(extent?.low ?? 0), scale(extent?.high ?? 0)];
+  const coolest = Math.min(...ends);
+  const stride = (Math.max(...ends) - coolest) / palette.length || 1;
+  const shadeOf = (boxes: TrackBoxes, index: number) => {
+    const value = boxes.counter?.[index] ?? null;
+    if (value === null) return UNMEASURED;
+    return Math.min(palette.length - 1, Math.floor((scale(value) - coolest) / stride));
+  };
+  return { palette, shadeOf, heat: true, extent };
+}
+
+export function zoneShading(colouring: Colouring, tile: Tile, theme: Theme): Shading {
+  if (colouring.by === 'slowness') return shadingBySlowness(tile, theme, colouring.medians);
+  if (colouring.by === 'counter') return shadingByCounter(tile, theme, colouring.counter);
+  return shadingByName(tile, theme);
 }

@@ -3,11 +3,10 @@
 import { isShortcut } from '../state/useKeys';
 import { type TimeRange, between, offsetOf, timeAt } from '../time/viewport';
 import type { Hit } from './hit';
-import { wholeView } from './paint/strips';
+import { wholeView } from './paint/overview';
 import type { Scene } from './scene';
 
 const CLICK_SLOP_PIXELS = 3;
-
 const WHEEL_ZOOM_PER_PIXEL = 0.003;
 const PINCH_ZOOM_PER_PIXEL = 0.012;
 const PIXELS_PER_WHEEL_LINE = 32;

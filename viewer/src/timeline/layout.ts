@@ -31,6 +31,7 @@ export interface Layout {
   height: number;
 }
 
+export const LABELS_WIDTH = 190;
 const HEADING_HEIGHT = 24;
 const ROW_PADDING = 3;
 const LEAST_ROW_HEIGHT = 26;
@@ -89,6 +90,11 @@ function labelOf(track: Track): [label: string, note: string] {
   if (track.kind === 'async') return ['Async spans', ''];
   if (track.kind === 'frame') return [track.name === 'frame' ? 'Frames' : (track.name ?? ''), ''];
   return [track.name ?? '', track.kind === 'allocation' ? 'allocations' : ''];
+}
+
+/** Reads the keys of rows as the URL has them. */
+export function parseToggled(text: string | undefined): Set<string> {
+  return new Set(text?.split(','));
 }
 
 export function allLevelsKey(rowKey: string): string {

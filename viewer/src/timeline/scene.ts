@@ -1,17 +1,20 @@
 // SPDX-License-Identifier: MIT
 // The timeline's canvases and what they show. It paints outside React, at most once a frame, and
 // only when something has changed.
+import { sessionPath } from '../api/client';
+import { earlyAnswer } from '../api/early';
 import type { Call, CallDetail, Overview, Session } from '../api/types';
 import type { Theme } from '../state/theme';
 import { ticksFor } from '../time/ticks';
 import type { TimeRange } from '../time/viewport';
 import { Camera } from './camera';
-import { type Colouring, type Extent, type ZoneColours, zoneColours } from './colouring';
+import { type Colouring, type Extent, shadingByName, zoneShading } from './colouring';
 import { type Hit, hitAt } from './hit';
-import { type Layout, type Row, rowsBetween } from './layout';
-import { projectionOf, xOf } from './paint/frame';
+import { LABELS_WIDTH, type Layout, type Row, rowsBetween } from './layout';
+import { type Frame, projectionOf, xOf } from './paint/frame';
 import { Scanlines } from './paint/scanlines';
-import { paintOverview, paintRuler } from './paint/strips';
+import { OverviewStrip } from './paint/overview';
+import { paintRuler } from './paint/ruler';
 import { Surface } from './paint/surface';
 import {
   type Sight,
@@ -22,21 +25,18 @@ import {
   paintRows,
   paintThinnedTime,
 } from './paint/tracks';
-import { type Tile, TileLoader } from './tiles';
+import { TileLoader, tracksIn } from './tiles';
 
-const OVERVIEW_HEIGHT = 40;
 const RULER_HEIGHT = 24;
 const PIXELS_PER_TICK = 90;
-const NEARBY_PIXELS = 150;
 const LONGEST_STEP_MS = 100;
 
 export interface Elements {
   overview: HTMLCanvasElement;
   ruler: HTMLCanvasElement;
   tracks: HTMLCanvasElement;
-  /** Scrolls the rows, and holds `labels` beside `tracks`. */
+  /** Scrolls the rows, and holds their labels beside `tracks`. */
   scroller: HTMLElement;
-  labels: HTMLElement;
 }
 
 export interface Content {
@@ -62,19 +62,16 @@ export interface Listener {
   painted: (status: Status) => void;
 }
 
-function trackIds(rows: Row[]): string[] {
-  return [...new Set(rows.flatMap((row) => row.lanes.map((lane) => lane.track.id)))];
-}
-
 export class Scene {
   readonly camera: Camera;
   /** A range that is still being dragged out. */
   draftRange: TimeRange | null = null;
-  private readonly surfaces: Record<'overview' | 'ruler' | 'tracks', Surface>;
+  private readonly surfaces: Record<'ruler' | 'tracks', Surface>;
+  private readonly overview: OverviewStrip;
   private readonly lines: Scanlines;
   private readonly loader: TileLoader;
   private readonly resizes: ResizeObserver;
-  private colours: { tile: Tile; colours: ZoneColours } | null = null;
+  private shaded: Pick<Frame, 'tile' | 'shadings'> | null = null;
   private size = { width: 0, height: 0 };
   private scheduled = 0;
   private lastFrameAt: number | null = null;
@@ -84,24 +81,27 @@ export class Scene {
     private content: Content,
     private readonly listener: Listener,
   ) {
-    const { overview, ruler, tracks, scroller, labels } = elements;
-    this.surfaces = {
-      overview: new Surface(overview),
-      ruler: new Surface(ruler),
-      tracks: new Surface(tracks),
-    };
+    const { overview, ruler, tracks, scroller } = elements;
+    this.surfaces = { ruler: new Surface(ruler), tracks: new Surface(tracks) };
+    this.overview = new OverviewStrip(overview);
     this.lines = new Scanlines(this.surfaces.tracks);
     this.camera = new Camera(() => {
       this.repaint();
       listener.moved();
     });
     this.camera.end = BigInt(content.session.end);
-    this.loader = new TileLoader(content.session.id, () => this.repaint());
-    this.resizes = new ResizeObserver(() => {
-      const width = Math.max(1, scroller.clientWidth - labels.offsetWidth);
+    const { id } = content.session;
+    const early = earlyAnswer(sessionPath(id, 'timeline'));
+    this.loader = early instanceof TileLoader ? early : new TileLoader(id);
+    this.loader.onChange = () => this.repaint();
+    const measure = () => {
+      const width = Math.max(1, scroller.clientWidth - LABELS_WIDTH);
+      if (width === this.size.width && scroller.clientHeight === this.size.height) return;
       this.size = { width, height: scroller.clientHeight };
       this.repaint();
-    });
+    };
+    measure();
+    this.resizes = new ResizeObserver(measure);
     this.resizes.observe(scroller);
   }
 
@@ -118,8 +118,8 @@ export class Scene {
   show(content: Content): void {
     const old = this.content;
     if (content.theme !== old.theme)
-      for (const surface of Object.values(this.surfaces)) surface.readTheme();
-    if (content.theme !== old.theme || content.colouring !== old.colouring) this.colours = null;
+      for (const part of [...Object.values(this.surfaces), this.overview]) part.readTheme();
+    if (content.theme !== old.theme || content.colouring !== old.colouring) this.shaded = null;
     this.content = content;
     this.camera.end = BigInt(content.session.end);
     this.repaint();
@@ -131,7 +131,7 @@ export class Scene {
       const moving = this.camera.advance(elapsedMs);
       this.scheduled = 0;
       this.lastFrameAt = moving ? now : null;
-      if (this.size.width > 0) this.paint(moving);
+      this.paint(moving);
       if (moving) this.repaint();
     });
   }
@@ -150,19 +150,16 @@ export class Scene {
     const { view, end } = this.camera;
     const { scrollTop } = this.elements.scroller;
     const rows = rowsBetween(layout, scrollTop, scrollTop + height);
-    const nearby = rowsBetween(
-      layout,
-      scrollTop - NEARBY_PIXELS,
-      scrollTop + height + NEARBY_PIXELS,
-    );
     const complete = this.loader.want({
       view,
       width,
-      tracks: trackIds(rows),
-      nearbyTracks: trackIds(nearby),
+      ...tracksIn(layout, scrollTop, height),
       counter: colouring.by === 'counter' ? colouring.counter : null,
       commit: session.commit,
     });
+
+    // An empty picture would only delay the first real one.
+    if (!complete && !this.loader.tile && !this.loader.error) return;
 
     const range = this.draftRange ?? this.content.range;
     const ticks = ticksFor(view, width / PIXELS_PER_TICK, session.unit);
@@ -176,14 +173,13 @@ export class Scene {
 
     this.surfaces.ruler.begin(width, RULER_HEIGHT);
     paintRuler(this.surfaces.ruler, view, ticks, range, session.unit);
-    this.surfaces.overview.begin(width, OVERVIEW_HEIGHT);
-    paintOverview(this.surfaces.overview, end, overview, view, range);
+    this.overview.paint(width, end, overview, view, range);
 
     const { error } = this.loader;
     this.elements.tracks.ariaBusy = String(moving || !complete);
     this.listener.painted({
       base: ticks.base,
-      extent: this.colours?.colours.extent ?? null,
+      extent: this.shaded?.shadings.zones.extent ?? null,
       error: error && !error.passing ? error.message : null,
     });
   }
@@ -192,15 +188,16 @@ export class Scene {
     const { tile } = this.loader;
     if (!tile) return;
     const { session, colouring, theme } = this.content;
-    if (this.colours?.tile !== tile)
-      this.colours = { tile, colours: zoneColours(colouring, tile, theme) };
+    if (this.shaded?.tile !== tile) {
+      const zones = zoneShading(colouring, tile, theme);
+      this.shaded = { tile, shadings: { zones, byName: shadingByName(tile, theme) } };
+    }
     const frame = {
       ...projectionOf(view, surface.width, tile.from),
-      ...this.colours,
+      ...this.shaded,
       surface,
       lines: this.lines,
       onTop: [],
-      heat: colouring.by !== 'zone',
       theme,
       unit: session.unit,
       scrollTop,

@@ -4,7 +4,7 @@ import { useEffect, useMemo, useRef } from 'react';
 import type { Call } from '../api/types';
 import { amend, useRoute } from '../state/route';
 import { useTrace } from '../state/trace';
-import { type Layout, bandOf, layOut, revealing } from './layout';
+import { type Layout, bandOf, layOut, parseToggled, revealing } from './layout';
 
 function write(toggled: ReadonlySet<string>): void {
   amend({ toggled: toggled.size > 0 ? [...toggled].join(',') : null });
@@ -16,7 +16,7 @@ export function useFolds(
 ): { layout: Layout; toggle: (key: string) => void } {
   const { catalog } = useTrace();
   const { settings } = useRoute();
-  const toggled = useMemo(() => new Set(settings.toggled?.split(',')), [settings.toggled]);
+  const toggled = useMemo(() => parseToggled(settings.toggled), [settings.toggled]);
   const layout = useMemo(() => layOut(catalog, toggled), [catalog, toggled]);
 
   const revealed = useRef<string>();

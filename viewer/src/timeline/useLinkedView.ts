@@ -1,27 +1,16 @@
 // SPDX-License-Identifier: MIT
 // Keeps the timeline's camera and the URL in step, whichever of them changes.
-import { useCallback, useEffect, useRef } from 'react';
+import { useCallback, useEffect, useLayoutEffect, useRef } from 'react';
 import type { Call } from '../api/types';
 import { viewAround } from '../state/places';
 import { type Change, amend, useRoute } from '../state/route';
 import { useTrace } from '../state/trace';
-import {
-  NARROWEST_SPAN,
-  type TimeRange,
-  padded,
-  parseRange,
-  rangeOf,
-  rangeText,
-} from '../time/viewport';
+import { NARROWEST_SPAN, parseRange, rangeOf, rangeText, wholeTrace } from '../time/viewport';
 import type { Camera } from './camera';
 import type { Scene } from './scene';
 
 const SETTLE_MS = 200;
 const FIRST_FOLLOWED_SPAN = 2e9;
-
-export function wholeTrace(end: bigint): TimeRange {
-  return padded({ from: 0n, to: end }, 0.01);
-}
 
 function keyOf({ view, follow }: Change): string {
   return `${view ?? ''} ${follow ?? ''}`;
@@ -56,7 +45,8 @@ export function useLinkedView(
   }, [scene]);
   useEffect(() => () => clearTimeout(timer.current), []);
 
-  useEffect(() => {
+  // Before the first picture, which would otherwise ask for a tile of the wrong time.
+  useLayoutEffect(() => {
     const wanted = keyOf({ view, follow });
     if (!scene || wanted === written.current) return;
     const { camera } = scene;

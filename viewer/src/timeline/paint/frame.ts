@@ -3,7 +3,7 @@
 import type { TrackBoxes, Unit } from '../../api/types';
 import type { Theme } from '../../state/theme';
 import { type Viewport, offsetOf } from '../../time/viewport';
-import type { ZoneColours } from '../colouring';
+import type { Shading } from '../colouring';
 import type { Lane, Row } from '../layout';
 import type { Tile } from '../tiles';
 import type { Scanlines } from './scanlines';
@@ -30,9 +30,7 @@ export interface Frame extends Projection {
   /** What is painted once the lines have been. */
   onTop: (() => void)[];
   tile: Tile;
-  colours: ZoneColours;
-  /** Whether colour tells how slow or costly a call was, so that rare calls must stand out. */
-  heat: boolean;
+  shadings: { zones: Shading; byName: Shading };
   theme: Theme;
   unit: Unit;
   scrollTop: number;

@@ -12,14 +12,31 @@ function scratchContext(): CanvasRenderingContext2D {
   return context;
 }
 
+interface Pixels {
+  solid: Int32Array;
+  pale: Int32Array;
+}
+
+function asPixels(colours: readonly string[]): Pixels {
+  const context = scratchContext();
+  colours.forEach((colour, x) => {
+    context.fillStyle = colour;
+    context.fillRect(x, 0, 1, 1);
+  });
+  const solid = context.getImageData(0, 0, colours.length, 1).data;
+  const pale = solid.map((byte, at) => (at % 4 === 3 ? 128 : byte));
+  return { solid: new Int32Array(solid.buffer), pale: new Int32Array(pale.buffer) };
+}
+
 export class Scanlines {
   private readonly scratch = scratchContext();
-  private readonly known = new Map<string, { solid: number; pale: number }>();
+  private readonly known = new Map<string, Pixels>();
   private image = new ImageData(1, 1);
-  private pixels = new Uint32Array(1);
+  private pixels = new Int32Array(1);
   /** Of the box that each pixel shows; one of lower rank does not cover it. */
   private ranks = new Uint8Array(1);
   private bands: { top: number; height: number }[] = [];
+  private width = 1;
   private ratio = 1;
 
   constructor(private readonly surface: Surface) {}
@@ -29,27 +46,21 @@ export class Scanlines {
     const lines = Math.ceil(this.surface.height / LEAST_LINE_HEIGHT) + 2;
     if (this.image.width !== width || this.image.height !== lines) {
       this.image = new ImageData(width, lines);
-      this.pixels = new Uint32Array(this.image.data.buffer);
+      this.pixels = new Int32Array(this.image.data.buffer);
       this.ranks = new Uint8Array(this.pixels.length);
     }
     this.pixels.fill(0, 0, this.bands.length * width);
     this.ranks.fill(0, 0, this.bands.length * width);
     this.bands = [];
+    this.width = width;
     this.ratio = devicePixelRatio;
   }
 
-  /** A CSS colour as pixels, for fill(). */
-  pixelsOf(colour: string): { solid: number; pale: number } {
-    let pixels = this.known.get(colour);
-    if (!pixels) {
-      this.scratch.fillStyle = colour;
-      this.scratch.fillRect(0, 0, 1, 1);
-      const bytes = this.scratch.getImageData(0, 0, 1, 1).data;
-      const word = () => new Uint32Array(bytes.buffer)[0] ?? 0;
-      const solid = word();
-      bytes[3] = 128;
-      this.known.set(colour, (pixels = { solid, pale: word() }));
-    }
+  /** CSS colours as pixels, for fill(). */
+  pixelsOf(colours: readonly string[]): Pixels {
+    const key = colours.join();
+    let pixels = this.known.get(key);
+    if (!pixels) this.known.set(key, (pixels = asPixels(colours)));
     return pixels;
   }
 
@@ -60,12 +71,14 @@ export class Scanlines {
   }
 
   fill(line: number, left: number, right: number, pixel: number, rank: number): void {
-    const { pixels, ranks, ratio } = this;
-    const { width } = this.image;
-    const from = Math.round(left * ratio);
-    const to = Math.max(from + Math.round(ratio), Math.round(right * ratio));
-    const end = line * width + Math.min(width, to);
-    for (let at = line * width + Math.max(0, from); at < end; at++) {
+    if (right < 0) return;
+    const { pixels, ranks, ratio, width } = this;
+    // Each `| 0` keeps the loop in integers, which makes it several times faster.
+    const from = Math.min(width, Math.max(0, left) * ratio + 0.5) | 0;
+    const least = from + ((ratio + 0.5) | 0);
+    const to = Math.min(width, Math.max(least, right * ratio + 0.5)) | 0;
+    const first = (line * width) | 0;
+    for (let at = (first + from) | 0, end = (first + to) | 0; at < end; at++) {
       if (rank < (ranks[at] ?? 0)) continue;
       ranks[at] = rank;
       pixels[at] = pixel;

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Paints what has a beginning and an end: zones, async spans, allocations and thread states.
 import { INCOMPLETE, type TrackBoxes, UNFINISHED } from '../../api/types';
-import { HEAT, nameColour } from '../../colours';
 import { formatAmount } from '../../quantities';
+import type { Shading } from '../colouring';
 import { type Lane, levelOf } from '../layout';
-import { type Frame, type LanePainter, eachBox, nameOf } from './frame';
+import { type Frame, type LanePainter, nameOf } from './frame';
 
 const LABEL_PIXELS = 22;
 const LABEL_PADDING = 4;
@@ -22,44 +22,45 @@ function fillBoxes(
   frame: Frame,
   lane: Lane,
   boxes: TrackBoxes,
-  colourOf: (index: number) => string,
-  { heat = false, leastWidth = LABEL_PIXELS } = {},
+  { palette, shadeOf, heat = false }: Shading,
+  leastWidth = LABEL_PIXELS,
 ): Wide[] {
-  const { surface, scale, lines } = frame;
+  const { surface, origin, scale, lines } = frame;
+  const { start, length, depth, count, busy, flags } = boxes;
   const height = lane.levelHeight - 1;
   const topOf = (level: number) => lane.top + level * lane.levelHeight - frame.scrollTop;
   const lineOfLevel: number[] = [];
+  const { solid, pale } = lines.pixelsOf([surface.inks.unmeasured, ...palette]);
   const wide: Wide[] = [];
-  let colour = '';
-  let pixels = { solid: 0, pale: 0 };
-  let rank = 0;
 
-  eachBox(frame, surface.width, boxes, (index, left, right) => {
-    const level = levelOf(lane, boxes.depth[index] ?? 0);
+  // Most of a dense picture's time goes here, so it does without eachBox's call for each box.
+  for (let index = 0; index < start.length; index++) {
+    const from = start[index] ?? 0;
+    const extent = length[index] ?? 0;
+    const left = Math.max(-8, origin + from * scale);
+    const right = Math.min(surface.width + 8, origin + (from + extent) * scale);
+    if (right < 0 || left > surface.width) continue;
+    const level = levelOf(lane, (depth[index] ?? 0) | 0);
     const line = level < 0 ? -1 : (lineOfLevel[level] ??= lines.add(topOf(level), height));
-    if (line < 0) return;
+    if (line < 0) continue;
 
-    const next = colourOf(index);
-    if (next !== colour) {
-      colour = next;
-      pixels = lines.pixelsOf(colour);
-      rank = heat ? 2 + HEAT[frame.theme].indexOf(colour) : 1;
-    }
+    const shade = shadeOf(boxes, index) + 1;
+    const rank = heat ? 1 + shade : 1;
     const width = right - left;
-    const single = boxes.count[index] === 1;
+    const single = count[index] === 1;
     const end = single && width > 4 ? right - 1 : heat ? Math.max(right, left + 2) : right;
-    if (single || heat || 2 * (boxes.busy[index] ?? 0) >= (boxes.length[index] ?? 0)) {
-      lines.fill(line, left, end, pixels.solid, rank);
+    if (single || heat || 2 * (busy[index] ?? 0) >= extent) {
+      lines.fill(line, left, end, solid[shade] ?? 0, rank);
     } else {
       // Mostly idle, so it is pale, with its longest span where that really was.
-      lines.fill(line, left, right, pixels.pale, 0);
+      lines.fill(line, left, right, pale[shade] ?? 0, 0);
       const longest = (boxes.longest[index] ?? 0) * scale;
-      const at = left + (boxes.longest_offset[index] ?? 0) * scale;
-      if (longest >= 0.5) lines.fill(line, at, at + longest, pixels.solid, rank);
+      const at = origin + (from + (boxes.longest_offset[index] ?? 0)) * scale;
+      if (longest >= 0.5) lines.fill(line, at, at + longest, solid[shade] ?? 0, rank);
     }
-    if (single && height > 8 && width >= (boxes.flags[index] ? MARK_PIXELS : leastWidth))
+    if (single && height > 8 && width >= (flags[index] ? MARK_PIXELS : leastWidth))
       wide.push({ index, left, right: end, top: topOf(level) });
-  });
+  }
   return wide;
 }
 
@@ -107,50 +108,39 @@ function label(frame: Frame, lane: Lane, boxes: TrackBoxes, spans: Wide[]): void
   }
 }
 
-function byName(frame: Frame, boxes: TrackBoxes): (index: number) => string {
-  const known = new Map<number | undefined, string>();
-  return (index) => {
-    let colour = known.get(boxes.site_id[index]);
-    if (!colour) {
-      colour = nameColour(nameOf(frame.tile, boxes, index), frame.theme);
-      known.set(boxes.site_id[index], colour);
-    }
-    return colour;
-  };
+function paintLabelled(frame: Frame, lane: Lane, boxes: TrackBoxes, shading: Shading): void {
+  const wide = fillBoxes(frame, lane, boxes, shading);
+  frame.onTop.push(() => label(frame, lane, boxes, wide));
 }
 
-export const paintZones: LanePainter = (frame, lane, boxes) => {
-  const colourOf = (index: number) =>
-    frame.colours.of(boxes, index) ?? frame.surface.inks.unmeasured;
-  const wide = fillBoxes(frame, lane, boxes, colourOf, { heat: frame.heat });
-  frame.onTop.push(() => label(frame, lane, boxes, wide));
-};
+export const paintZones: LanePainter = (frame, lane, boxes) =>
+  paintLabelled(frame, lane, boxes, frame.shadings.zones);
 
-export const paintNamedSpans: LanePainter = (frame, lane, boxes) => {
-  const wide = fillBoxes(frame, lane, boxes, byName(frame, boxes));
-  frame.onTop.push(() => label(frame, lane, boxes, wide));
-};
+export const paintNamedSpans: LanePainter = (frame, lane, boxes) =>
+  paintLabelled(frame, lane, boxes, frame.shadings.byName);
 
 export const paintStates: LanePainter = (frame, lane, boxes) => {
-  const { inks } = frame.surface;
-  fillBoxes(frame, { ...lane, levelHeight: lane.levelHeight - 1 }, boxes, (index) => {
-    const state = nameOf(frame.tile, boxes, index);
-    return state === 'running'
-      ? inks.running
-      : state === 'preempted'
-        ? inks.preempted
-        : inks.blocked;
-  });
+  const { running, preempted, blocked } = frame.surface.inks;
+  const shadeOf = (of: TrackBoxes, index: number) => {
+    const state = nameOf(frame.tile, of, index);
+    return state === 'running' ? 0 : state === 'preempted' ? 1 : 2;
+  };
+  const thinner = { ...lane, levelHeight: lane.levelHeight - 1 };
+  fillBoxes(frame, thinner, boxes, { palette: [running, preempted, blocked], shadeOf });
 };
 
+function plain(colour: string): Shading {
+  return { palette: [colour], shadeOf: () => 0 };
+}
+
 export const paintLockHolds: LanePainter = (frame, lane, boxes) => {
-  fillBoxes(frame, lane, boxes, () => frame.surface.inks.accent);
+  fillBoxes(frame, lane, boxes, plain(frame.surface.inks.accent));
 };
 
 export const paintLockWaits: LanePainter = (frame, lane, boxes, row) => {
   const { surface } = frame;
   const { inks } = surface;
-  const wide = fillBoxes(frame, lane, boxes, () => inks.danger, { leastWidth: MARK_PIXELS });
+  const wide = fillBoxes(frame, lane, boxes, plain(inks.danger), MARK_PIXELS);
   const mark = ({ index, left, right, top }: Wide) => {
     // A veil over the thread's zones shows which of them were only waiting.
     const rowTop = row.top - frame.scrollTop;

@@ -36,6 +36,8 @@ export class Surface {
   private readonly hatchings = new Map<string, Fill>();
 
   constructor(readonly canvas: HTMLCanvasElement) {
+    // It would be black until its first picture.
+    canvas.width = 0;
     const context = canvas.getContext('2d', { alpha: false });
     if (!context) throw new Error('this browser cannot draw on a canvas');
     this.context = context;
@@ -43,7 +45,7 @@ export class Surface {
   }
 
   readTheme(): Inks {
-    const style = getComputedStyle(this.canvas);
+    const style = getComputedStyle(document.body);
     this.font = `11px ${style.fontFamily}`;
     const entries = INK_NAMES.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]);
     this.inks = Object.fromEntries(entries) as Inks;

@@ -1,41 +1,13 @@
 // SPDX-License-Identifier: MIT
-// Paints the two strips above the tracks: the overview of the whole trace, and the ruler.
-import type { Overview, Unit } from '../../api/types';
-import { formatAmount } from '../../quantities';
-import type { Ticks } from '../../time/ticks';
+// Paints the overview of the whole trace, with a window that marks the view.
+import type { Overview } from '../../api/types';
 import { type TimeRange, type Viewport, rangeOf, viewportOf } from '../../time/viewport';
 import { projectionOf, xOf } from './frame';
-import type { Surface } from './surface';
+import { Surface } from './surface';
 import { paintRange } from './tracks';
 
+const HEIGHT = 40;
 const OUTLIER_RATIO = 3;
-
-export function paintRuler(
-  surface: Surface,
-  view: Viewport,
-  ticks: Ticks,
-  range: TimeRange | null,
-  unit: Unit,
-): void {
-  const { inks, width, height } = surface;
-  for (const { time, label } of ticks.marks) {
-    const x = xOf(view, width, time);
-    surface.fill(inks.border, x, 4, 1, height);
-    if (x >= 0 && x + 5 + surface.widthOf(label) < width)
-      surface.write(label, inks['text-muted'], x + 5, height / 2);
-  }
-  if (!range) return;
-
-  paintRange(surface, view, range);
-  const left = Math.max(0, xOf(view, width, range.from));
-  const right = Math.min(width, xOf(view, width, range.to));
-  if (right < left) return;
-  const text = formatAmount(unit, Number(range.to - range.from));
-  const textWidth = surface.widthOf(text);
-  const x = (left + right - textWidth) / 2;
-  surface.fill(inks.accent, x - 6, 3, textWidth + 12, height - 6);
-  surface.write(text, inks.surface, x, height / 2);
-}
 
 export function wholeView(end: bigint): Viewport {
   return viewportOf({ from: 0n, to: end });
@@ -71,18 +43,8 @@ function paintActivity(surface: Surface, whole: Viewport, overview: Overview): v
   });
 }
 
-export function paintOverview(
-  surface: Surface,
-  end: bigint,
-  overview: Overview | null,
-  view: Viewport,
-  range: TimeRange | null,
-): void {
+function paintWindow(surface: Surface, whole: Viewport, view: Viewport): void {
   const { inks, width, height } = surface;
-  const whole = wholeView(end);
-  if (overview) paintActivity(surface, whole, overview);
-  if (range) paintRange(surface, whole, range);
-
   const { from, to } = rangeOf(view);
   const left = Math.max(0, Math.min(width - 3, xOf(whole, width, from)));
   const right = Math.max(left + 3, Math.min(width, xOf(whole, width, to)));
@@ -91,4 +53,45 @@ export function paintOverview(
   const ink = inks['text-muted'];
   for (const x of [left, right - 1.5]) surface.fill(ink, x, 0, 1.5, height);
   for (const y of [0, height - 1]) surface.fill(ink, left, y, right - left, 1);
+}
+
+export class OverviewStrip {
+  private readonly surface: Surface;
+  /** Kept from one picture to the next, since moving the view does not change it. */
+  private readonly activity = new Surface(document.createElement('canvas'));
+  private activityOf: unknown[] = [];
+
+  constructor(canvas: HTMLCanvasElement) {
+    this.surface = new Surface(canvas);
+  }
+
+  readTheme(): void {
+    this.surface.readTheme();
+    this.activity.readTheme();
+  }
+
+  paint(
+    width: number,
+    end: bigint,
+    overview: Overview | null,
+    view: Viewport,
+    range: TimeRange | null,
+  ): void {
+    const { surface, activity } = this;
+    const whole = wholeView(end);
+    surface.begin(width, HEIGHT);
+    if (overview) {
+      const inputs = [overview, end, width, devicePixelRatio, activity.inks];
+      if (inputs.some((input, index) => input !== this.activityOf[index])) {
+        activity.begin(width, HEIGHT);
+        paintActivity(activity, whole, overview);
+        this.activityOf = inputs;
+      }
+      const { canvas } = activity;
+      const [wide, high] = [canvas.width / devicePixelRatio, canvas.height / devicePixelRatio];
+      surface.context.drawImage(canvas, 0, 0, wide, high);
+    }
+    if (range) paintRange(surface, whole, range);
+    paintWindow(surface, whole, view);
+  }
 }
