@@ -184,7 +184,7 @@ export class Scene {
     });
   }
 
-  private paintTile({ surface, view, scrollTop }: Sight, rows: Row[]): void {
+  private paintTile({ surface, view, layout, scrollTop }: Sight, rows: Row[]): void {
     const { tile } = this.loader;
     if (!tile) return;
     const { session, colouring, theme } = this.content;
@@ -192,8 +192,10 @@ export class Scene {
       const zones = zoneShading(colouring, tile, theme);
       this.shaded = { tile, shadings: { zones, byName: shadingByName(tile, theme) } };
     }
+    const { origin, scale } = projectionOf(view, surface.width, tile.from);
     const frame = {
-      ...projectionOf(view, surface.width, tile.from),
+      origin: this.lines.begin([this.shaded, layout, scrollTop, scale], origin),
+      scale,
       ...this.shaded,
       surface,
       lines: this.lines,

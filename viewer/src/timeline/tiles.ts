@@ -5,6 +5,7 @@ import { type ApiError, asApiError, pause, queryString, request, sessionPath } f
 import { BOX_COLUMNS, type TimelineAnswer, type TrackBoxes } from '../api/types';
 import { type TimeRange, type Viewport, offsetOf, timeAt } from '../time/viewport';
 import { type Layout, rowsBetween } from './layout';
+import { type Run, runsOf } from './runs';
 
 /** In screens to either side of the view. */
 interface Margins {
@@ -53,6 +54,7 @@ export interface Tile {
   to: bigint;
   names: Map<number, string>;
   tracks: Map<string, TrackBoxes>;
+  runs: Map<string, Run[]>;
   boxCount: number;
   /** False if the server had no time for the text or the counter of some boxes. */
   detailed: boolean;
@@ -98,12 +100,14 @@ function withTypedColumns(boxes: TrackBoxes<number[]>): TrackBoxes {
 }
 
 function tileOf(answer: TimelineAnswer): Tile {
+  const tracks = answer.tracks.map(withTypedColumns);
   return {
     from: BigInt(answer.from),
     to: BigInt(answer.to),
     names: new Map(answer.sites.map(({ id, name }) => [id, name])),
-    tracks: new Map(answer.tracks.map((boxes) => [boxes.id, withTypedColumns(boxes)])),
-    boxCount: answer.tracks.reduce((sum, { start }) => sum + start.length, 0),
+    tracks: new Map(tracks.map((boxes) => [boxes.id, boxes])),
+    runs: new Map(tracks.map((boxes) => [boxes.id, runsOf(boxes)])),
+    boxCount: tracks.reduce((sum, { start }) => sum + start.length, 0),
     detailed: answer.details_complete,
   };
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Fills boxes a level at a time. A dense screen has tens of thousands, too many for a canvas call
-// each, so each level is one line of pixels that is then stretched to its height.
+// each, so each level is one line of pixels that is then stretched to its height. While the view
+// pans, the lines are moved along and only the columns that come into sight are filled.
 import type { Surface } from './surface';
 
 const LEAST_LINE_HEIGHT = 4;
@@ -12,7 +13,7 @@ function scratchContext(): CanvasRenderingContext2D {
   return context;
 }
 
-interface Pixels {
+export interface Pixels {
   solid: Int32Array;
   pale: Int32Array;
 }
@@ -38,10 +39,38 @@ export class Scanlines {
   private bands: { top: number; height: number }[] = [];
   private width = 1;
   private ratio = 1;
+  private last = { inputs: [] as unknown[], asked: 0, origin: 0 };
+  /** The columns that fill() may change. */
+  private from = 0;
+  private to = 0;
 
   constructor(private readonly surface: Surface) {}
 
-  begin(): void {
+  /** The stretch of the screen in which boxes need filling. */
+  get open(): { left: number; right: number } {
+    return { left: this.from / this.ratio, right: this.to / this.ratio };
+  }
+
+  /**
+   * Starts a picture that depends on `inputs` and on where its origin lies. Returns the origin to
+   * paint with, which during a pan is up to half a pixel off. Asking twice gives the exact one.
+   */
+  begin(given: unknown[], asked: number): number {
+    const { last, surface } = this;
+    const { width, height } = surface.canvas;
+    const inputs = [...given, width, height, devicePixelRatio];
+    const shift = Math.round((asked - last.origin) * devicePixelRatio);
+    const pans =
+      asked !== last.asked &&
+      Math.abs(shift) < width &&
+      inputs.every((input, index) => input === last.inputs[index]);
+    if (pans) this.move(shift);
+    else this.clear();
+    this.last = { inputs, asked, origin: pans ? last.origin + shift / devicePixelRatio : asked };
+    return this.last.origin;
+  }
+
+  private clear(): void {
     const { width } = this.surface.canvas;
     const lines = Math.ceil(this.surface.height / LEAST_LINE_HEIGHT) + 2;
     if (this.image.width !== width || this.image.height !== lines) {
@@ -52,8 +81,19 @@ export class Scanlines {
     this.pixels.fill(0, 0, this.bands.length * width);
     this.ranks.fill(0, 0, this.bands.length * width);
     this.bands = [];
-    this.width = width;
-    this.ratio = devicePixelRatio;
+    [this.from, this.to, this.width, this.ratio] = [0, width, width, devicePixelRatio];
+  }
+
+  private move(shift: number): void {
+    const { width, pixels, ranks } = this;
+    const size = this.bands.length * width;
+    if (shift > 0) pixels.copyWithin(shift, 0, Math.max(0, size - shift));
+    else pixels.copyWithin(0, -shift, size);
+    [this.from, this.to] = shift > 0 ? [0, shift] : [width + shift, width];
+    for (let first = 0; first < size; first += width) {
+      pixels.fill(0, first + this.from, first + this.to);
+      ranks.fill(0, first + this.from, first + this.to);
+    }
   }
 
   /** CSS colours as pixels, for fill(). */
@@ -64,21 +104,21 @@ export class Scanlines {
     return pixels;
   }
 
-  /** Returns a new line's number, or -1 if it would be out of sight. */
-  add(top: number, height: number): number {
+  /** The number of the line at that place, or -1 if it is out of sight. */
+  lineAt(top: number, height: number): number {
     if (top > this.surface.height || top + height < 0) return -1;
-    return this.bands.push({ top, height }) - 1;
+    const line = this.bands.findIndex((band) => band.top === top);
+    return line < 0 ? this.bands.push({ top, height }) - 1 : line;
   }
 
   fill(line: number, left: number, right: number, pixel: number, rank: number): void {
-    if (right < 0) return;
-    const { pixels, ranks, ratio, width } = this;
+    const { pixels, ranks, ratio, from, to } = this;
+    const start = Math.round(left * ratio);
+    const end = Math.max(start + Math.round(ratio), Math.round(right * ratio));
     // Each `| 0` keeps the loop in integers, which makes it several times faster.
-    const from = Math.min(width, Math.max(0, left) * ratio + 0.5) | 0;
-    const least = from + ((ratio + 0.5) | 0);
-    const to = Math.min(width, Math.max(least, right * ratio + 0.5)) | 0;
-    const first = (line * width) | 0;
-    for (let at = (first + from) | 0, end = (first + to) | 0; at < end; at++) {
+    const first = (line * this.width) | 0;
+    const stop = (first + Math.min(to, Math.max(from, end))) | 0;
+    for (let at = (first + Math.max(from, Math.min(to, start))) | 0; at < stop; at++) {
       if (rank < (ranks[at] ?? 0)) continue;
       ranks[at] = rank;
       pixels[at] = pixel;

@@ -3,66 +3,12 @@
 import { INCOMPLETE, type TrackBoxes, UNFINISHED } from '../../api/types';
 import { formatAmount } from '../../quantities';
 import type { Shading } from '../colouring';
-import { type Lane, levelOf } from '../layout';
+import type { Lane } from '../layout';
+import { MARK_PIXELS, type Wide, fillBoxes } from './boxes';
 import { type Frame, type LanePainter, nameOf } from './frame';
 
 const LABEL_PIXELS = 22;
 const LABEL_PADDING = 4;
-const MARK_PIXELS = 6;
-
-interface Wide {
-  index: number;
-  left: number;
-  right: number;
-  top: number;
-}
-
-/** Fills a lane's boxes, and returns the single spans that have room for more. */
-function fillBoxes(
-  frame: Frame,
-  lane: Lane,
-  boxes: TrackBoxes,
-  { palette, shadeOf, heat = false }: Shading,
-  leastWidth = LABEL_PIXELS,
-): Wide[] {
-  const { surface, origin, scale, lines } = frame;
-  const { start, length, depth, count, busy, flags } = boxes;
-  const height = lane.levelHeight - 1;
-  const topOf = (level: number) => lane.top + level * lane.levelHeight - frame.scrollTop;
-  const lineOfLevel: number[] = [];
-  const { solid, pale } = lines.pixelsOf([surface.inks.unmeasured, ...palette]);
-  const wide: Wide[] = [];
-
-  // Most of a dense picture's time goes here, so it does without eachBox's call for each box.
-  for (let index = 0; index < start.length; index++) {
-    const from = start[index] ?? 0;
-    const extent = length[index] ?? 0;
-    const left = Math.max(-8, origin + from * scale);
-    const right = Math.min(surface.width + 8, origin + (from + extent) * scale);
-    if (right < 0 || left > surface.width) continue;
-    const level = levelOf(lane, (depth[index] ?? 0) | 0);
-    const line = level < 0 ? -1 : (lineOfLevel[level] ??= lines.add(topOf(level), height));
-    if (line < 0) continue;
-
-    const shade = shadeOf(boxes, index) + 1;
-    const rank = heat ? 1 + shade : 1;
-    const width = right - left;
-    const single = count[index] === 1;
-    const end = single && width > 4 ? right - 1 : heat ? Math.max(right, left + 2) : right;
-    if (single || heat || 2 * (busy[index] ?? 0) >= extent) {
-      lines.fill(line, left, end, solid[shade] ?? 0, rank);
-    } else {
-      // Mostly idle, so it is pale, with its longest span where that really was.
-      lines.fill(line, left, right, pale[shade] ?? 0, 0);
-      const longest = (boxes.longest[index] ?? 0) * scale;
-      const at = origin + (from + (boxes.longest_offset[index] ?? 0)) * scale;
-      if (longest >= 0.5) lines.fill(line, at, at + longest, solid[shade] ?? 0, rank);
-    }
-    if (single && height > 8 && width >= (flags[index] ? MARK_PIXELS : leastWidth))
-      wide.push({ index, left, right: end, top: topOf(level) });
-  }
-  return wide;
-}
 
 /** Hatches a span whose ends are not both known, and frays the end that is still open. */
 function markIncomplete({ surface }: Frame, span: Wide, height: number, flags: number): void {
@@ -109,7 +55,7 @@ function label(frame: Frame, lane: Lane, boxes: TrackBoxes, spans: Wide[]): void
 }
 
 function paintLabelled(frame: Frame, lane: Lane, boxes: TrackBoxes, shading: Shading): void {
-  const wide = fillBoxes(frame, lane, boxes, shading);
+  const wide = fillBoxes(frame, lane, boxes, shading, LABEL_PIXELS);
   frame.onTop.push(() => label(frame, lane, boxes, wide));
 }
 

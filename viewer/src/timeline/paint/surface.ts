@@ -65,6 +65,8 @@ export class Surface {
     }
     context.setTransform(this.ratio, 0, 0, this.ratio, 0, 0);
     context.font = this.font;
+    // Then a text is as wide as its letters, which fit() relies on.
+    context.fontKerning = 'none';
     context.textBaseline = 'middle';
     this.fill(this.inks.surface, 0, 0, width, height);
   }

@@ -46,7 +46,6 @@ export function paintBackdrop(
 }
 
 export function paintRows(frame: Frame, rows: Row[]): void {
-  frame.lines.begin();
   for (const row of rows) {
     for (const lane of row.lanes) {
       const boxes = frame.tile.tracks.get(lane.track.id);
