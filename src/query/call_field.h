@@ -45,10 +45,4 @@ int pz_reading_compare(const pz_reading *a, const pz_reading *b);
 /** Appends the value as arguments are shown. */
 void pz_reading_text(const pz_reading *reading, GString *out);
 
-/** False for references to other things in the trace, which mean nothing as numbers. */
-static inline bool pz_value_is_plain(pz_value_type type)
-{
-    return type <= PZ_VALUE_POINTER;
-}
-
 #endif

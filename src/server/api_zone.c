@@ -24,7 +24,7 @@ static pz_status read_zone(pz_request *request, pz_scan_filter *filter, pz_filte
     return PZ_OK;
 }
 
-/* The pz_parameter of each name among the filter's sites, less references. */
+/* The pz_parameter of each name among the filter's sites, less references other than paths. */
 static GPtrArray *list_parameters(const pz_catalog *catalog, const pz_scan_filter *filter)
 {
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
@@ -33,7 +33,7 @@ static GPtrArray *list_parameters(const pz_catalog *catalog, const pz_scan_filte
     for (size_t i = 0; i < filter->site_count; i++) {
         const pz_site_info *site = pz_catalog_site(catalog, filter->sites[i]);
         for (uint32_t j = 0; j < site->parameter_count; j++) {
-            if (pz_value_is_plain(site->parameters[j].type) &&
+            if (site->parameters[j].type <= PZ_VALUE_PATH &&
                 g_hash_table_add(names, (void *)site->parameters[j].name))
                 g_ptr_array_add(parameters, (void *)&site->parameters[j]);
         }

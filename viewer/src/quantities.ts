@@ -63,6 +63,19 @@ export function formatNumber(value: number | null): string {
   return size >= 1000 && size < 1e4 ? formatCount(value) : scaled(PLAIN, value);
 }
 
+export function formatIpc(ipc: number | null): string {
+  return ipc === null ? NOT_MEASURED : ipc.toFixed(2);
+}
+
+/** `ipc` is a counter to the API. */
+export function formatCounter(name: string, value: number | null): string {
+  return name === 'ipc' ? formatIpc(value) : formatNumber(value);
+}
+
+export function counterTitle(name: string): string {
+  return name === 'ipc' ? 'IPC' : name;
+}
+
 export function formatPercent(fraction: number | null): string {
   if (fraction === null || !Number.isFinite(fraction)) return NOT_MEASURED;
   const size = Math.abs(fraction);

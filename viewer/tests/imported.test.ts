@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
-// The viewer on traces from elsewhere: a very long one, and a single-stepped one.
+// The viewer on traces from elsewhere: Chrome's JSON and Intel PT.
 import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import type { Disassembly, Paths } from '../src/api/pt';
+import { formatNumber } from '../src/quantities';
 import { program } from './stage';
 import { drawn, pointAt, region, rowLabel, stageForTests, viewWhere } from './user';
 
@@ -57,7 +59,19 @@ test('calls a nanosecond long are told apart after 400 days, in processes that f
   await rowLabel(page, 'sleeper').waitFor({ state: 'detached' });
 });
 
-const skip = process.arch !== 'x64' && 'single-stepping needs x86-64';
+test('a sweep over an argument shows as a trend', async () => {
+  const events = Array.from({ length: 400 }, (_, n) => {
+    return { ph: 'X', name: 'sort', pid: 1, tid: 1, ts: 1000 * n, dur: 10 + n, args: { n } };
+  });
+  writeFileSync(join(stage.dir, 'sweep.json'), JSON.stringify(events));
+  stage.perfzone('import', 'sweep.json', '-o', 'sweep.pz');
+  const { url } = await stage.serve('view', 'sweep.pz', '--no-browser');
+  const page = await stage.newPage();
+  await page.goto(`${url}#/sweep/zone?zone=sort`);
+  await region(page, 'Trends').getByText('slower as argument n rises').waitFor();
+});
+
+const skip = process.arch !== 'x64' && 'Intel PT needs x86-64';
 
 test('a stepped call leads to its paths and its disassembly', { skip }, async () => {
   stage.perfzone(
@@ -92,4 +106,32 @@ test('a stepped call leads to its paths and its disassembly', { skip }, async ()
   const trips = [...Array(100).keys()].flatMap((round) => (round % 10 ? [31 - (round % 16)] : []));
   const mean = trips.reduce((sum, count) => sum + count) / trips.length;
   assert.equal(await calling.first().getByRole('cell').first().innerText(), mean.toFixed(1));
+});
+
+test('paths and instructions have the cycles that the command gives', { skip }, async () => {
+  stage.run('pt_make_trace', program('pt_workload'), 'walk.data', '50000', '1');
+  stage.perfzone('import', 'walk.data', '-o', 'walk.pz');
+  const ask = (...words: string[]): unknown =>
+    JSON.parse(
+      stage.perfzone('pt', 'paths', 'walk.pz', '--function', 'hash_0', '--json', ...words),
+    );
+  const [{ cycles } = { cycles: null }] = (ask() as Paths).paths;
+  const ran = (ask('--path', '1') as Disassembly).instructions.filter(({ runs }) => runs > 0);
+  assert.ok(cycles && ran.some((one) => (one.cycles ?? 0) > 0));
+
+  const { url } = await stage.serve('view', 'walk.pz', '--no-browser');
+  const page = await stage.newPage();
+  await page.goto(`${url}#/walk/zone?zone=hash_0`);
+  await region(page, 'Paths').getByRole('link', { name: 'Path 1', exact: true }).click();
+  await page.getByRole('button', { name: 'Only what ran' }).click();
+  const listing = region(page, 'Disassembly');
+  assert.equal(await listing.locator('th').nth(1).innerText(), 'Cycles / call');
+  assert.deepEqual(
+    await listing.locator('tbody tr:not(.source) td:nth-child(2)').allInnerTexts(),
+    ran.map((one) => formatNumber(one.cycles)),
+  );
+  assert.equal(
+    await region(page, 'Paths').locator('tr.chosen td').nth(3).innerText(),
+    `${formatNumber(cycles.mean)} (${cycles.min} to ${formatNumber(cycles.max)})`,
+  );
 });

@@ -25,7 +25,17 @@ const stage = stageForTests();
 let url = '';
 
 before(async () => {
-  stage.perfzone('record', '-o', 'one.pz', '-e', 'task-clock', '--', program('viewer_subject'));
+  stage.perfzone(
+    'record',
+    '-o',
+    'one.pz',
+    '-e',
+    'task-clock',
+    '--stacks',
+    'locks,memory',
+    '--',
+    program('viewer_subject'),
+  );
   stage.perfzone('record', '-o', 'two.pz', '--', program('game_server'), '--seconds', '1');
   ({ url } = await stage.serve('view', 'one.pz', 'two.pz', '--no-browser'));
 });
@@ -192,7 +202,7 @@ test('counters show in the panel, and colour the timeline', async (context) => {
   assert.match(shown.replaceAll(',', ''), new RegExp(`task-clock\\s+${value}`));
   await page.getByLabel('Colour by').selectOption('task-clock');
   await page.locator('.legend').waitFor();
-  await pointAt(page, 'frontend', 0.55, 'Counter: ');
+  await pointAt(page, 'frontend', 0.55, 'task-clock: ');
 });
 
 test('statistics of a range agree with SQL, and sort', async () => {
@@ -237,6 +247,36 @@ test('the lock table leads to the longest wait', async () => {
   await page.getByText('held by indexer').waitFor();
   const { start, duration } = stall();
   await viewWhere(page, ({ from, to }) => from < start && to > start && to - from < 3 * duration);
+});
+
+test('waits and allocations are listed by call stack', async () => {
+  const page = await open('locks');
+  const waited = region(page, 'Where they waited').locator('tbody tr');
+  assert.match(await waited.innerText(), /^serve:\d+ ‹ main:\d+/);
+  await waited.locator('summary').click();
+  assert.match(await waited.locator('.line').first().innerText(), /^serve\s+subject\.c:\d+$/);
+  await waited.getByRole('link').click();
+  await page.getByText('held by indexer').waitFor();
+
+  await tab(page, 'Memory');
+  const cells = region(page, 'By call stack').locator('td');
+  assert.match(await cells.first().innerText(), /^use_markup_as_names:\d+/);
+  assert.deepEqual(
+    (await cells.allInnerTexts()).slice(1).map((text) => text.trim()),
+    ['1', '4.00 kB', '1', '4.00 kB'],
+  );
+});
+
+test('the share that recording cost is of the time that was recorded', async () => {
+  const shareIn = async (place: string) =>
+    (await open(place))
+      .getByRole('row', { name: /^Sender/ })
+      .getByRole('cell')
+      .nth(2)
+      .innerText();
+  const whole = await shareIn('overhead');
+  assert.match(whole, /[1-9].*%$/);
+  assert.equal(await shareIn(`overhead?range=-${10 ** 12}..${10 ** 12}`), whole);
 });
 
 test('an unfinished zone says so', async () => {

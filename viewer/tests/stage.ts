@@ -49,12 +49,12 @@ export class Stage {
   private readonly children: ChildProcess[] = [];
   private browser: Browser | null = null;
 
+  run(name: string, ...words: string[]): string {
+    return execFileSync(program(name), words, { cwd: this.dir, encoding: 'utf8', stdio: 'pipe' });
+  }
+
   perfzone(...words: string[]): string {
-    return execFileSync(program('perfzone'), words, {
-      cwd: this.dir,
-      encoding: 'utf8',
-      stdio: 'pipe',
-    });
+    return this.run('perfzone', ...words);
   }
 
   start(name: string, words: string[], env: Record<string, string> = {}) {

@@ -96,6 +96,28 @@ export async function drag(page: Page, over: Locator, from: number, to: number):
   await page.mouse.up();
 }
 
+/** Makes the page note what its canvases write, for seeWritten(). It comes before goto(). */
+export async function watchWriting(page: Page): Promise<void> {
+  await page.addInitScript(() => {
+    const written = new Set<string>();
+    const { prototype } = CanvasRenderingContext2D;
+    prototype.fillText = new Proxy(Reflect.get(prototype, 'fillText'), {
+      apply: (write, context, words: [string, number, number]) => {
+        written.add(words[0]);
+        Reflect.apply(write, context, words);
+      },
+    });
+    Object.assign(window, { written });
+  });
+}
+
+export async function seeWritten(page: Page, text: RegExp): Promise<void> {
+  await until(`a canvas says ${text.source}`, async () => {
+    const texts = await page.evaluate(() => [...(Reflect.get(window, 'written') as Set<string>)]);
+    return texts.some((one) => text.test(one));
+  });
+}
+
 /** The colour of the timeline's canvas at a point of the page. */
 export function colourAt(page: Page, point: { x: number; y: number }): Promise<number[]> {
   return page.locator('canvas.tracks').evaluate((canvas: HTMLCanvasElement, { x, y }) => {

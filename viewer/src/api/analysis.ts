@@ -13,6 +13,7 @@ export interface Why {
   slow_calls: number;
   headline: string;
   findings: { kind: string; name: string; summary: string }[];
+  trends: { name: string; summary: string }[];
   culprit_calls: number;
   victim_calls: number;
   culprits: Suspect[];

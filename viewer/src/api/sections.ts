@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The shapes of the answers about locks, memory and the profiler's own cost.
-import type { Covered, StackFrame } from './types';
+import type { StackFrame } from './types';
 
 export interface WaitShare {
   waits: number;
@@ -21,11 +21,13 @@ export interface Lock {
   failed_tries: number;
   timeouts: number;
   unfinished_waits: number;
+  /** Retention has dropped some of the waits that `holders` and `stacks` would count. */
+  partial: boolean;
   holders: (WaitShare & { zone: string | null; known: boolean })[];
   stacks: (WaitShare & { frames: StackFrame[] })[];
 }
 
-export interface Locks extends Covered {
+export interface Locks {
   locks: Lock[];
 }
 
@@ -43,10 +45,11 @@ export interface Pool extends MemoryUse {
   peak_bytes: number | null;
 }
 
-export interface Memory extends Covered {
+export interface Memory {
   memory: {
     final: boolean;
     has_gaps: boolean;
+    partial: boolean;
     pools: Pool[];
     zones: (MemoryUse & { zone: string | null })[];
     stacks: (MemoryUse & { frames: StackFrame[] })[];
@@ -65,6 +68,6 @@ export interface Cost {
   peak_fill_percent: number | null;
 }
 
-export interface Overhead extends Covered {
+export interface Overhead {
   overhead: Cost[];
 }

@@ -90,6 +90,8 @@ export interface Catalog {
   processes: { id: string; pid: number | null; name: string | null }[];
   tracks: Track[];
   counters: { name: string; problem: string | null }[];
+  /** The names of the counters whose ratio is IPC. */
+  ipc: { instructions: string; cycles: string } | null;
   notices: string[];
   problems: string[];
 }

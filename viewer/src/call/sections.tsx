@@ -2,11 +2,11 @@
 // The plainer sections of a call's panel. Each is left out when it has nothing to say.
 import type { ReactNode } from 'react';
 import { type Call, type CallDetail, amount } from '../api/types';
-import { formatCount, formatNumber, formatPercent } from '../quantities';
+import { formatCount, formatIpc, formatPercent } from '../quantities';
 import { toCall, toCallId } from '../state/places';
 import { hrefFor } from '../state/route';
 import { useAmountFormat } from '../state/trace';
-import { frameName, framePlace } from '../ui/stacks';
+import { Frames } from '../ui/stacks';
 import { Swatch } from '../ui/ZoneLink';
 
 interface Props {
@@ -128,7 +128,7 @@ export function Counters({ detail: { call, ipc } }: Props) {
           {estimated && <span className="muted"> estimated</span>}
         </Fact>
       ))}
-      {ipc !== null && <Fact name="IPC">{formatNumber(ipc)}</Fact>}
+      {ipc !== null && <Fact name="IPC">{formatIpc(ipc)}</Fact>}
     </section>
   );
 }
@@ -167,12 +167,7 @@ export function Origin({ detail: { site, stack } }: Props) {
       {stack && stack.length > 0 && (
         <section aria-label="Call stack">
           <h3>Call stack</h3>
-          {stack.map((frame, index) => (
-            <div key={index} className="line mono" title={frame.file ?? frame.module ?? ''}>
-              <span className="spacer">{frameName(frame)}</span>
-              <span className="muted">{framePlace(frame)}</span>
-            </div>
-          ))}
+          <Frames frames={stack} />
         </section>
       )}
     </>

@@ -11,7 +11,7 @@ import { Card } from '../ui/Card';
 import { Filter } from '../ui/Filter';
 import { Answer, Notice } from '../ui/Notice';
 import { ZoneLink } from '../ui/ZoneLink';
-import { ScopeBar } from './ScopeBar';
+import { ScopeBar } from '../ui/ScopeBar';
 
 const LEVEL_HEIGHT = 26;
 const NARROWEST_SHARE = 0.0006;

@@ -10,7 +10,7 @@ import { Answer, Notice } from '../ui/Notice';
 import { stackColumn } from '../ui/stacks';
 import { type Column, Table, barColumn, numberColumn } from '../ui/Table';
 import { ZoneLink } from '../ui/ZoneLink';
-import { ScopeBar } from './ScopeBar';
+import { ScopeBar } from '../ui/ScopeBar';
 
 const time = (ns: number | null) => formatAmount('nanoseconds', ns);
 
@@ -115,7 +115,12 @@ function LockTables({ locks }: Locks) {
         {chosen.holders.length > 0 ? (
           <Shares first={HOLDER_COLUMN} rows={chosen.holders} />
         ) : (
-          <Notice title="No thread had to wait for it" />
+          !chosen.partial && <Notice title="No thread had to wait for it" />
+        )}
+        {chosen.partial && (
+          <p className="footnote">
+            Retention has dropped some waits. Holders and stacks count only the rest.
+          </p>
         )}
       </Card>
       {chosen.stacks.length > 0 && (
@@ -131,7 +136,7 @@ export function LocksPage() {
   const query = useTraceQuery<Locks>('locks', useScope());
   return (
     <div className="page">
-      <ScopeBar answer={query.data}>
+      <ScopeBar>
         <h1>Lock contention</h1>
       </ScopeBar>
       <Answer to={query}>{(data) => <LockTables {...data} />}</Answer>

@@ -10,7 +10,7 @@ import { Answer, Notice } from '../ui/Notice';
 import { stackColumn } from '../ui/stacks';
 import { type Column, Table, barColumn, numberColumn } from '../ui/Table';
 import { ZoneLink } from '../ui/ZoneLink';
-import { ScopeBar } from './ScopeBar';
+import { ScopeBar } from '../ui/ScopeBar';
 
 type Report = Memory['memory'];
 
@@ -29,8 +29,10 @@ function amountColumns<Row extends MemoryUse>(rows: Row[], final: boolean): Colu
   ];
 }
 
-function Allocations({ final, has_gaps: gaps, pools, zones, stacks }: Report) {
+function Allocations({ final, has_gaps: gaps, partial, pools, zones, stacks }: Report) {
   const { processes } = useTrace().catalog;
+  if (pools.length === 0 && partial)
+    return <Notice title="Retention has dropped these allocations" />;
   if (pools.length === 0) {
     return (
       <Notice title="No allocation was recorded here">
@@ -67,6 +69,7 @@ function Allocations({ final, has_gaps: gaps, pools, zones, stacks }: Report) {
   };
   const caveats = [
     !final && 'Until the recording ends, only allocations that were freed are counted.',
+    partial && 'Retention has dropped some allocations, and only the rest are counted.',
     gaps && 'The recording has gaps, so some frees may be missing.',
   ];
   return (
@@ -109,7 +112,7 @@ export function MemoryPage() {
   const query = useTraceQuery<Memory>('memory', useScope());
   return (
     <div className="page">
-      <ScopeBar answer={query.data}>
+      <ScopeBar>
         <h1>Memory</h1>
       </ScopeBar>
       <Answer to={query}>

@@ -8,7 +8,7 @@ import { parseRange } from '../time/viewport';
 import { Card, Figures } from '../ui/Card';
 import { Answer, Notice } from '../ui/Notice';
 import { type Column, Table } from '../ui/Table';
-import { ScopeBar } from './ScopeBar';
+import { ScopeBar } from '../ui/ScopeBar';
 
 type Line = [figure: string, value: string, share: string, meaning: string];
 
@@ -56,11 +56,13 @@ export function OverheadPage() {
   const { session } = useTrace();
   const range = parseRange(useRoute().settings.range);
   const query = useTraceQuery<Overhead>('overhead', { ...range });
-  const covered = Number(range ? range.to - range.from : session.end);
+  // A range may reach beyond the recording.
+  const end = Number(session.end);
+  const covered = range ? Math.min(Number(range.to), end) - Math.max(0, Number(range.from)) : end;
 
   return (
     <div className="page">
-      <ScopeBar answer={query.data} threads={false}>
+      <ScopeBar threads={false}>
         <h1>What recording cost</h1>
       </ScopeBar>
       <Figures

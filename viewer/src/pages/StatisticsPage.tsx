@@ -1,18 +1,25 @@
 // SPDX-License-Identifier: MIT
 // Statistics by zone, by site and by group.
 import { useState } from 'react';
-import { type Covered, type GroupRow, type Stats, type StatsRow, amount } from '../api/types';
-import { countOf, formatCount, formatNumber, formatSource } from '../quantities';
+import {
+  type Catalog,
+  type Covered,
+  type GroupRow,
+  type Stats,
+  type StatsRow,
+  amount,
+} from '../api/types';
+import { countOf, formatCount, formatIpc, formatNumber, formatSource } from '../quantities';
 import { toZone } from '../state/places';
 import { go, useRoute } from '../state/route';
-import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
+import { useAmountFormat, useScope, useTrace, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Choice } from '../ui/Choice';
 import { Filter } from '../ui/Filter';
 import { Answer, Notice } from '../ui/Notice';
 import { type Column, Table, barColumn, numberColumn } from '../ui/Table';
 import { ZoneLink } from '../ui/ZoneLink';
-import { ScopeBar } from './ScopeBar';
+import { ScopeBar } from '../ui/ScopeBar';
 
 const WAYS = {
   name: 'Zones',
@@ -33,13 +40,14 @@ function perCall(row: StatsRow, name: string): number | null {
 }
 
 /** Only where both were measured on as many calls, or the ratio would mix different calls. */
-function ipcOf(row: StatsRow): number | null {
-  const [instructions, cycles] = [counterOf(row, 'instructions'), counterOf(row, 'cycles')];
+function ipcOf(row: StatsRow, pair: Catalog['ipc']): number | null {
+  if (!pair) return null;
+  const [instructions, cycles] = [counterOf(row, pair.instructions), counterOf(row, pair.cycles)];
   if (!instructions?.total || !cycles?.total || instructions.calls !== cycles.calls) return null;
   return instructions.total / cycles.total;
 }
 
-function counterColumns(rows: StatsRow[]): Column<StatsRow>[] {
+function counterColumns(rows: StatsRow[], pair: Catalog['ipc']): Column<StatsRow>[] {
   const names = new Set(rows.flatMap((row) => row.counters.map(({ name }) => name)));
   const columns = [...names].map((name): Column<StatsRow> => ({
     title: `${name} / call`,
@@ -49,13 +57,14 @@ function counterColumns(rows: StatsRow[]): Column<StatsRow>[] {
       (counterOf(row, name)?.estimated_calls ? '≈ ' : '') + formatNumber(perCall(row, name)),
     numeric: true,
   }));
-  if (rows.some((row) => ipcOf(row) !== null))
-    columns.push(numberColumn('IPC', ipcOf, formatNumber));
+  const ipc = (row: StatsRow) => ipcOf(row, pair);
+  if (rows.some((row) => ipc(row) !== null)) columns.push(numberColumn('IPC', ipc, formatIpc));
   return columns;
 }
 
 function ZoneTable({ rows, way }: { rows: StatsRow[]; way: Way }) {
   const format = useAmountFormat();
+  const { ipc } = useTrace().catalog;
   const kind = way === 'async' || way === 'frame' ? way : 'zone';
   const columns: Column<StatsRow>[] = [
     {
@@ -76,7 +85,7 @@ function ZoneTable({ rows, way }: { rows: StatsRow[]; way: Way }) {
     numberColumn('Median', (row) => amount(row, 'p50'), format),
     numberColumn('p99', (row) => amount(row, 'p99'), format),
     numberColumn('Max', (row) => amount(row, 'max'), format),
-    ...counterColumns(rows),
+    ...counterColumns(rows, ipc),
   ];
   if (rows.some((row) => row.incomplete > 0)) {
     const help = 'Calls with an end that is not known; they are in no other column';

@@ -15,20 +15,20 @@ try {
   // Storage is blocked, so a choice lasts as long as the page.
 }
 
-function current(): Theme {
-  if (chosen === 'light' || chosen === 'dark') return chosen;
-  return system.matches ? 'dark' : 'light';
-}
+/** What the style sheet has been told. The system's choice changes before its event comes. */
+let applied: Theme = 'light';
 
 function apply(): void {
-  document.documentElement.dataset.theme = current();
+  if (chosen === 'light' || chosen === 'dark') applied = chosen;
+  else applied = system.matches ? 'dark' : 'light';
+  document.documentElement.dataset.theme = applied;
   for (const listener of listeners) listener();
 }
 system.addEventListener('change', apply);
 apply();
 
 export function toggleTheme(): void {
-  chosen = current() === 'dark' ? 'light' : 'dark';
+  chosen = applied === 'dark' ? 'light' : 'dark';
   apply();
   try {
     localStorage.setItem(KEY, chosen);
@@ -43,5 +43,5 @@ function subscribe(listener: () => void): () => void {
 }
 
 export function useTheme(): Theme {
-  return useSyncExternalStore(subscribe, current);
+  return useSyncExternalStore(subscribe, () => applied);
 }

@@ -31,7 +31,9 @@ interface Props {
 }
 
 function sameStatus(a: Status, b: Status): boolean {
-  return a.base === b.base && a.error === b.error && a.extent === b.extent;
+  return (
+    a.base === b.base && a.error === b.error && a.extent === b.extent && a.detailed === b.detailed
+  );
 }
 
 export function Timeline({ selected, selecting, matches }: Props) {
@@ -39,7 +41,12 @@ export function Timeline({ selected, selecting, matches }: Props) {
   const { settings } = useRoute();
   const [scene, setScene] = useState<Scene | null>(null);
   const [hover, setHover] = useState<Hover | null>(null);
-  const [status, setStatus] = useState<Status>({ base: 0n, extent: null, error: null });
+  const [status, setStatus] = useState<Status>({
+    base: 0n,
+    extent: null,
+    detailed: true,
+    error: null,
+  });
 
   const call = selected?.call ?? null;
   const { layout, toggle } = useFolds(scene?.elements.scroller, call);
@@ -125,6 +132,7 @@ export function Timeline({ selected, selecting, matches }: Props) {
       <Toolbar
         range={range}
         extent={status.extent}
+        detailed={status.detailed}
         onShowAll={showAll}
         onFollow={toggleFollowing}
       />

@@ -3,15 +3,15 @@
 import { useState } from 'react';
 import { asApiError, request, sessionPath } from '../api/client';
 import { HEAT } from '../colours';
-import { RangeChip } from '../pages/ScopeBar';
-import { formatNumber } from '../quantities';
+import { RangeChip } from '../ui/ScopeBar';
+import { counterTitle, formatCounter } from '../quantities';
 import { amend, hrefFor, useRoute } from '../state/route';
 import { useTheme } from '../state/theme';
 import { useTrace } from '../state/trace';
 import type { TimeRange } from '../time/viewport';
 import { Icon } from '../ui/Icon';
 import { type Extent, SLOWNESS_STEPS } from './colouring';
-import { COUNTER_PREFIX } from './useColouring';
+import { COUNTER_PREFIX, useColouringCounter } from './useColouring';
 
 function RecordingButton() {
   const { id, paused } = useTrace().session;
@@ -47,19 +47,32 @@ function Legend({ ends: [cool, hot] }: { ends: [string, string] }) {
   );
 }
 
-function ColourChoice({ extent }: { extent: Extent | null }) {
+function ColourChoice({ extent, detailed }: Pick<Props, 'extent' | 'detailed'>) {
   const { colour = '' } = useRoute().settings;
-  const counters = useTrace().catalog.counters.flatMap(({ name, problem }) =>
-    problem ? [] : [name],
-  );
-  if (counters.includes('instructions') && counters.includes('cycles')) counters.push('ipc');
-  const [low, high] = [formatNumber(extent?.low ?? null), formatNumber(extent?.high ?? null)];
+  const { catalog } = useTrace();
+  const counters = catalog.counters.flatMap(({ name, problem }) => (problem ? [] : [name]));
+  const { ipc } = catalog;
+  if (ipc && counters.includes(ipc.instructions) && counters.includes(ipc.cycles))
+    counters.push('ipc');
+  const counter = useColouringCounter();
+  const format = (value: number) => formatCounter(counter ?? '', value);
   return (
     <>
       {colour === 'slowness' && (
         <Legend ends={['usual', `${SLOWNESS_STEPS.at(-1) ?? 0}× the median`]} />
       )}
-      {extent && <Legend ends={colour === `${COUNTER_PREFIX}ipc` ? [high, low] : [low, high]} />}
+      {counter !== null && !detailed && (
+        <span className="legend">Zoom in to colour every call</span>
+      )}
+      {extent && (
+        <Legend
+          ends={
+            counter === 'ipc'
+              ? [format(extent.high), format(extent.low)]
+              : [format(extent.low), format(extent.high)]
+          }
+        />
+      )}
       <label className="labelled">
         Colour by
         <select
@@ -73,7 +86,7 @@ function ColourChoice({ extent }: { extent: Extent | null }) {
           <option value="slowness">slowness</option>
           {counters.map((name) => (
             <option key={name} value={COUNTER_PREFIX + name}>
-              {name === 'ipc' ? 'IPC' : name}
+              {counterTitle(name)}
             </option>
           ))}
         </select>
@@ -85,11 +98,12 @@ function ColourChoice({ extent }: { extent: Extent | null }) {
 interface Props {
   range: TimeRange | null;
   extent: Extent | null;
+  detailed: boolean;
   onShowAll: () => void;
   onFollow: () => void;
 }
 
-export function Toolbar({ range, extent, onShowAll, onFollow }: Props) {
+export function Toolbar({ range, extent, detailed, onShowAll, onFollow }: Props) {
   const { session } = useTrace();
   const following = useRoute().settings.follow !== undefined;
   return (
@@ -117,7 +131,7 @@ export function Toolbar({ range, extent, onShowAll, onFollow }: Props) {
         </>
       )}
       <span className="spacer" />
-      <ColourChoice extent={extent} />
+      <ColourChoice extent={extent} detailed={detailed} />
     </div>
   );
 }

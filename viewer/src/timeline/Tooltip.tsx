@@ -1,17 +1,22 @@
 // SPDX-License-Identifier: MIT
 // What the box under the pointer stands for.
 import { INCOMPLETE, UNFINISHED } from '../api/types';
-import { countOf, formatCount, formatNumber, formatSize } from '../quantities';
+import { countOf, counterTitle, formatCount, formatCounter, formatSize } from '../quantities';
 import { useAmountFormat } from '../state/trace';
 import { KIND_NAMES } from '../ui/kinds';
 import type { Hover } from './gestures';
 import type { Hit } from './hit';
 import { gapText } from './paint/marks';
 import { formatPlotValue } from './paint/plot';
+import { useColouringCounter } from './useColouring';
 
 const OFFSET = 14;
 
-function linesOf({ track, boxes, index }: Hit, format: (value: number | null) => string): string[] {
+function linesOf(
+  { track, boxes, index }: Hit,
+  format: (value: number | null) => string,
+  counter: string | null,
+): string[] {
   const count = boxes.count[index] ?? 1;
   const flags = boxes.flags[index] ?? 0;
   const longest = format(boxes.longest[index] ?? null);
@@ -32,14 +37,15 @@ function linesOf({ track, boxes, index }: Hit, format: (value: number | null) =>
     const busy = format(boxes.busy[index] ?? null);
     lines.push(`The longest of ${formatCount(count)} here, which take ${busy} in all`);
   } else if (track.kind === 'allocation') lines.push(formatSize(high));
-  const counter = boxes.counter?.[index] ?? null;
-  if (counter !== null) lines.push(`Counter: ${formatNumber(counter)}`);
+  const value = boxes.counter?.[index] ?? null;
+  if (counter !== null && value !== null)
+    lines.push(`${counterTitle(counter)}: ${formatCounter(counter, value)}`);
   if (track.kind === 'lock_wait') lines.push('Click to see who held the lock');
   return lines;
 }
 
 export function Tooltip({ hover: { hit, clientX, clientY } }: { hover: Hover }) {
-  const lines = linesOf(hit, useAmountFormat());
+  const lines = linesOf(hit, useAmountFormat(), useColouringCounter());
   const text = hit.boxes.text?.[hit.index];
   const { kind } = hit.track;
   const place = {

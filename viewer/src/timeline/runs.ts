@@ -43,6 +43,11 @@ function firstEndingFrom({ start, length }: Columns, run: Run, time: number): nu
 }
 
 /** Bounds that hold every box of the run that touches the time from `from` to `to`. */
-export function boxesNear(boxes: Columns, run: Run, from: number, to: number): [first: number, stop: number] {
+export function boxesNear(
+  boxes: Columns,
+  run: Run,
+  from: number,
+  to: number,
+): [first: number, stop: number] {
   return [firstEndingFrom(boxes, run, from), firstEndingFrom(boxes, run, to + run.longestBox + 1)];
 }

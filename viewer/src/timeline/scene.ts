@@ -54,6 +54,7 @@ export interface Content {
 export interface Status {
   base: bigint;
   extent: Extent | null;
+  detailed: boolean;
   error: string | null;
 }
 
@@ -180,6 +181,7 @@ export class Scene {
     this.listener.painted({
       base: ticks.base,
       extent: this.shaded?.shadings.zones.extent ?? null,
+      detailed: this.loader.tile?.detailed ?? true,
       error: error && !error.passing ? error.message : null,
     });
   }

@@ -8,12 +8,18 @@ import type { Colouring } from './colouring';
 
 export const COUNTER_PREFIX = 'counter:';
 
+/** The counter that the timeline is coloured by, if any. */
+export function useColouringCounter(): string | null {
+  const { colour } = useRoute().settings;
+  return colour?.startsWith(COUNTER_PREFIX) ? colour.slice(COUNTER_PREFIX.length) : null;
+}
+
 export function useColouring(): Colouring {
   const { colour } = useRoute().settings;
+  const counter = useColouringCounter();
   const stats = useTraceQuery<Stats>(colour === 'slowness' ? 'stats' : null).data;
   return useMemo(() => {
-    if (colour?.startsWith(COUNTER_PREFIX))
-      return { by: 'counter', counter: colour.slice(COUNTER_PREFIX.length) };
+    if (counter !== null) return { by: 'counter', counter };
     if (colour !== 'slowness') return { by: 'zone' };
     const medians = new Map<string, number>();
     for (const row of stats?.rows ?? []) {
@@ -21,5 +27,5 @@ export function useColouring(): Colouring {
       if (median !== null) medians.set(row.name, median);
     }
     return { by: 'slowness', medians };
-  }, [colour, stats]);
+  }, [colour, counter, stats]);
 }

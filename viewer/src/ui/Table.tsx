@@ -111,7 +111,7 @@ export function Table<Row>({ columns, rows, linked, order = '', rowClass, onPick
               key={rowIndex}
               className={rowClass?.(row)}
               onClick={({ target }) => {
-                if (target instanceof Element && !target.closest('a')) onPick?.(row);
+                if (target instanceof Element && !target.closest('a, details')) onPick?.(row);
               }}
             >
               {columns.map((column, index) => (

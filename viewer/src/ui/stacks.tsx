@@ -1,28 +1,49 @@
 // SPDX-License-Identifier: MIT
-// Call stacks in one line of a table.
+// Call stacks in a table: one line, which opens to show every frame.
+import { Fragment } from 'react';
 import type { StackFrame } from '../api/types';
 import { formatSource } from '../quantities';
 import type { Column } from './Table';
 
-export function frameName(frame: StackFrame): string {
+function frameName(frame: StackFrame): string {
   return frame.function ? frame.function : frame.address;
 }
 
-export function framePlace(frame: StackFrame): string {
+function framePlace(frame: StackFrame): string {
   return formatSource(frame.file ? frame : { file: frame.module, line: null });
 }
 
+export function Frames({ frames }: { frames: StackFrame[] }) {
+  return (
+    <>
+      {frames.map((frame, index) => (
+        <div key={index} className="line mono" title={frame.file ?? frame.module ?? ''}>
+          <span className="spacer">{frameName(frame)}</span>
+          <span className="muted">{framePlace(frame)}</span>
+        </div>
+      ))}
+    </>
+  );
+}
+
 export function stackColumn<Row extends { frames: StackFrame[] }>(): Column<Row> {
-  const brief = ({ frames }: Row) => frames.map(frameName).join(' ‹ ');
-  const full = ({ frames }: Row) =>
-    frames.map((frame) => `${frameName(frame)}  ${framePlace(frame)}`).join('\n');
   return {
     title: 'Call stack',
-    value: brief,
-    show: (row) => (
-      <span className="mono" title={full(row)}>
-        {brief(row)}
-      </span>
+    value: ({ frames }) => frames.map(frameName).join('\n'),
+    show: ({ frames }) => (
+      <details className="frames">
+        <summary className="mono">
+          {frames.map((frame, index) => (
+            <Fragment key={index}>
+              {index > 0 && ' ‹ '}
+              {frameName(frame)}
+              {/* Stacks often differ in nothing but their lines. */}
+              {frame.line ? <span className="muted">:{frame.line}</span> : null}
+            </Fragment>
+          ))}
+        </summary>
+        <Frames frames={frames} />
+      </details>
     ),
     wide: true,
   };

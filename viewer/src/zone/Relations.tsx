@@ -8,7 +8,7 @@ import {
   type ValueGroup,
   amount,
 } from '../api/types';
-import { formatCount, formatRatio } from '../quantities';
+import { counterTitle, formatCount, formatRatio } from '../quantities';
 import { amend, useRoute } from '../state/route';
 import { useAmountFormat, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
@@ -143,7 +143,9 @@ export function AgainstValues({ zone, histogram, picked }: Props) {
         >
           {choices.map((choice) => (
             <option key={choice} value={choice}>
-              {choice.replace(/^arg:/, '').replace(/^counter:(.*)/, '$1 (counter)')}
+              {choice.replace(/^arg:|^counter:(.*)/, (_, name?: string) =>
+                name ? `${counterTitle(name)} (counter)` : '',
+              )}
             </option>
           ))}
         </select>

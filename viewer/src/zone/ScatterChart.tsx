@@ -56,10 +56,11 @@ function textAxis({ x }: Scatter, from: number, to: number, slower: ValueGroup[]
 }
 
 function numberAxis(scatter: Scatter, from: number, to: number, unit: Unit): Axis {
-  const values = scatter.x.map(Number);
+  // A number that is not finite comes as null, and has no place.
+  const values = scatter.x.filter((value) => value !== null).map(Number);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const scale = linearScale(low, high, from, to, 70);
-  const place = (value: Value) => scale(Number(value));
+  const place = (value: Value) => (value === null ? NaN : scale(Number(value)));
   if (scatter.x_type === 'number') {
     const ticks = scale.ticks.filter(
       (tick) => Number.isInteger(tick) || !values.every(Number.isInteger),
@@ -100,7 +101,7 @@ function plot({ scatter, picked, slower }: Props, width: number, unit: Unit) {
       : inPick
         ? 'picked'
         : 'usual';
-    paths[sort] += `M${point.x.toFixed(1)} ${point.y.toFixed(1)}h0`;
+    if (!Number.isNaN(point.x)) paths[sort] += `M${point.x.toFixed(1)} ${point.y.toFixed(1)}h0`;
     return point;
   });
   const up = y.ticks.map((tick) => ({ at: y(tick), label: plain(formatAmount(unit, tick)) }));

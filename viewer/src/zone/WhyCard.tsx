@@ -58,6 +58,14 @@ export function WhyCard({ name, over }: { name: string; over?: number }) {
                 <span>{summary}</span>
               </p>
             ))}
+            {why.trends.length > 0 && (
+              <section aria-label="Trends">
+                <h3>Trends</h3>
+                {why.trends.map(({ name, summary }) => (
+                  <p key={name}>{summary}</p>
+                ))}
+              </section>
+            )}
             <div className="columns">
               <Suspects title="Culprits" count={why.culprit_calls} calls={why.culprits} />
               <Suspects title="Victims" count={why.victim_calls} calls={why.victims} />

@@ -2,7 +2,7 @@
 // One zone, or any other named kind of span: how long its calls take, and why some are slow.
 import type { Parameters } from '../api/client';
 import { type Histogram, type Kind, amount } from '../api/types';
-import { ScopeBar } from '../pages/ScopeBar';
+import { ScopeBar } from '../ui/ScopeBar';
 import { PathsCard } from '../pt/PathsCard';
 import { formatCount, formatSource } from '../quantities';
 import { amend, useRoute } from '../state/route';
@@ -94,7 +94,10 @@ function Zone({ name, kind }: { name: string; kind: Kind }) {
   const ofThreads = !PROCESS_KINDS.includes(kind);
   const zone = { ...range, threads: ofThreads ? threads : null, name, kind };
   const query = useTraceQuery<Histogram>('histogram', zone);
-  const [site, ...otherSites] = query.data?.sites ?? [];
+  const sites = query.data?.sites ?? [];
+  const [site] = sites;
+  // Sites that differ only in their arguments share a line.
+  const otherLines = new Set(sites.map(({ file, line }) => [file, line].join())).size - 1;
 
   return (
     <div className="page">
@@ -108,7 +111,7 @@ function Zone({ name, kind }: { name: string; kind: Kind }) {
         {site?.file && (
           <span className="muted mono" title={site.file}>
             {formatSource(site)}
-            {otherSites.length > 0 && ` and ${otherSites.length} more`}
+            {otherLines > 0 && ` and ${otherLines} more`}
           </span>
         )}
       </ScopeBar>

@@ -9,6 +9,8 @@ import type { Pixels } from './scanlines';
 
 /** The least width at which a box has room for hatching. */
 export const MARK_PIXELS = 6;
+/** Only where retention has dropped the detail do several spans share so wide a box. */
+const SUMMARY_PIXELS = 100;
 /** A box may be painted this much wider than it is. */
 const SPILL_PIXELS = 3;
 
@@ -22,7 +24,13 @@ export interface Wide {
 type Bounds = [first: number, stop: number];
 
 /** It has few branches, since a browser compiles a hot function again when one is first taken. */
-function fillLine(frame: Frame, line: number, boxes: TrackBoxes, [first, stop]: Bounds, shading: Shading & Pixels): void {
+function fillLine(
+  frame: Frame,
+  line: number,
+  boxes: TrackBoxes,
+  [first, stop]: Bounds,
+  shading: Shading & Pixels,
+): void {
   const { origin, scale, lines } = frame;
   const { start, length, count, busy, longest, longest_offset: offset } = boxes;
   const { shadeOf, heat, solid, pale } = shading;
@@ -47,22 +55,34 @@ function fillLine(frame: Frame, line: number, boxes: TrackBoxes, [first, stop]: 
   }
 }
 
-function findWide(frame: Frame, boxes: TrackBoxes, [first, stop]: Bounds, leastWidth: number, top: number): Wide[] {
+function findWide(
+  frame: Frame,
+  boxes: TrackBoxes,
+  [first, stop]: Bounds,
+  leastWidth: number,
+  top: number,
+): Wide[] {
   const { surface, origin, scale } = frame;
   const wide: Wide[] = [];
   for (let index = first; index < stop; index++) {
-    if (boxes.count[index] !== 1) continue;
     const from = origin + (boxes.start[index] ?? 0) * scale;
     const left = surface.clip(from);
     const right = surface.clip(from + (boxes.length[index] ?? 0) * scale);
-    if (right - left >= (boxes.flags[index] ? MARK_PIXELS : leastWidth))
-      wide.push({ index, left, right: right - 1, top });
+    const least =
+      boxes.count[index] !== 1 ? SUMMARY_PIXELS : boxes.flags[index] ? MARK_PIXELS : leastWidth;
+    if (right - left >= least) wide.push({ index, left, right: right - 1, top });
   }
   return wide;
 }
 
-/** Returns the single spans on screen that are `leastWidth` wide, or need hatching. */
-export function fillBoxes(frame: Frame, lane: Lane, boxes: TrackBoxes, shading: Shading, leastWidth?: number): Wide[] {
+/** Returns the boxes on screen that have room for more: `leastWidth` for a plain span. */
+export function fillBoxes(
+  frame: Frame,
+  lane: Lane,
+  boxes: TrackBoxes,
+  shading: Shading,
+  leastWidth?: number,
+): Wide[] {
   const { surface, origin, scale, lines } = frame;
   const height = lane.levelHeight - 1;
   const brush = { ...shading, ...lines.pixelsOf([surface.inks.unmeasured, ...shading.palette]) };
@@ -77,7 +97,15 @@ export function fillBoxes(frame: Frame, lane: Lane, boxes: TrackBoxes, shading: 
     const open = boxesNear(boxes, run, timeAt(left - SPILL_PIXELS), timeAt(right + SPILL_PIXELS));
     fillLine(frame, line, boxes, open, brush);
 
-    if (!leastWidth || height <= 8 || run.longestSingle * scale < MARK_PIXELS) return [];
-    return findWide(frame, boxes, boxesNear(boxes, run, timeAt(0), timeAt(surface.width)), leastWidth, top);
+    const hasWide =
+      run.longestSingle * scale >= MARK_PIXELS || run.longestBox * scale >= SUMMARY_PIXELS;
+    if (!leastWidth || height <= 8 || !hasWide) return [];
+    return findWide(
+      frame,
+      boxes,
+      boxesNear(boxes, run, timeAt(0), timeAt(surface.width)),
+      leastWidth,
+      top,
+    );
   });
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Paints what has a beginning and an end: zones, async spans, allocations and thread states.
 import { INCOMPLETE, type TrackBoxes, UNFINISHED } from '../../api/types';
-import { formatAmount } from '../../quantities';
+import { formatAmount, formatCount } from '../../quantities';
 import type { Shading } from '../colouring';
 import type { Lane } from '../layout';
 import { MARK_PIXELS, type Wide, fillBoxes } from './boxes';
@@ -25,18 +25,30 @@ function markIncomplete({ surface }: Frame, span: Wide, height: number, flags: n
   context.fill();
 }
 
+/** Without it, a summary would pass for one long call. */
+function summaryText({ tile, unit }: Frame, boxes: TrackBoxes, index: number): string {
+  const count = formatCount(boxes.count[index] ?? 0);
+  const longest = formatAmount(unit, boxes.longest[index] ?? 0);
+  return `${count} merged · the longest is ${nameOf(tile, boxes, index)}, ${longest}`;
+}
+
 function label(frame: Frame, lane: Lane, boxes: TrackBoxes, spans: Wide[]): void {
   const { surface } = frame;
   const ink = surface.inks['on-zone'];
   for (const span of spans) {
     const { index } = span;
-    const flags = boxes.flags[index] ?? 0;
+    const count = boxes.count[index] ?? 1;
+    const flags = count > 1 ? 0 : (boxes.flags[index] ?? 0);
     if (flags & INCOMPLETE) markIncomplete(frame, span, lane.levelHeight - 1, flags);
 
     let x = Math.max(0, span.left) + LABEL_PADDING;
     let end = Math.min(surface.width, span.right) - LABEL_PADDING / 2;
     if (end - x < LABEL_PIXELS) continue;
     const middle = span.top + lane.levelHeight / 2;
+    if (count > 1) {
+      surface.write(summaryText(frame, boxes, index), ink, x, middle, end - x);
+      continue;
+    }
     x += surface.write(nameOf(frame.tile, boxes, index), ink, x, middle, end - x) + 7;
     if (end - x < LABEL_PIXELS) continue;
 
@@ -98,5 +110,5 @@ export const paintLockWaits: LanePainter = (frame, lane, boxes, row) => {
     if (room >= LABEL_PIXELS)
       surface.write(text, inks['on-danger'], x, top + lane.levelHeight / 2, room);
   };
-  frame.onTop.push(() => wide.forEach(mark));
+  frame.onTop.push(() => wide.filter(({ index }) => boxes.count[index] === 1).forEach(mark));
 };

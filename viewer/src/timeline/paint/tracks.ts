@@ -11,13 +11,16 @@ import { paintPlot } from './plot';
 import { paintLockHolds, paintLockWaits, paintNamedSpans, paintStates, paintZones } from './spans';
 import type { Surface } from './surface';
 
+const LEAST_NOTE_PIXELS = 120;
+
 const PAINTERS: Record<Kind, LanePainter> = {
   zone: paintZones,
   lock_wait: paintLockWaits,
   lock_hold: paintLockHolds,
   thread_state: paintStates,
   message: paintMessages,
-  gap: (frame, ...rest) => frame.onTop.push(() => paintGaps(frame, ...rest)),
+  // Over the boxes, but under the labels of the zones that go on through the gap.
+  gap: (frame, ...rest) => frame.onTop.unshift(() => paintGaps(frame, ...rest)),
   allocation: paintNamedSpans,
   plot: paintPlot,
   frame: paintFrames,
@@ -62,11 +65,21 @@ export function paintThinnedTime({ surface, view }: Sight, detailFrom: bigint): 
   const left = surface.clip(xOf(view, width, 0n));
   const right = surface.clip(xOf(view, width, detailFrom));
   if (right <= Math.max(0, left)) return;
-  surface.fill(inks['text-muted'], left, 0, right - left, height, 0.08);
+  surface.fill(inks['text-muted'], left, 0, right - left, height, 0.14);
   surface.fill(inks['text-muted'], right, 0, 1, height);
   const text = 'Older detail was dropped: summaries and the slowest calls remain';
   const x = Math.max(0, left) + 8;
-  surface.write(text, inks['text-muted'], x, height - 12, right - x - 4);
+  const room = right - x - 8;
+  if (room < LEAST_NOTE_PIXELS) return;
+  surface.fill(
+    inks.surface,
+    x - 4,
+    height - 22,
+    Math.min(room, surface.widthOf(text)) + 8,
+    18,
+    0.9,
+  );
+  surface.write(text, inks['text-muted'], x, height - 13, room);
 }
 
 export function paintRange(surface: Surface, view: Viewport, { from, to }: TimeRange): void {

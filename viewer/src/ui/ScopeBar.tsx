@@ -6,7 +6,7 @@ import { formatAmount, formatInstant } from '../quantities';
 import { go, useRoute } from '../state/route';
 import { useTrace } from '../state/trace';
 import { type TimeRange, parseRange } from '../time/viewport';
-import { IconButton } from '../ui/Icon';
+import { IconButton } from './Icon';
 
 export function RangeChip({ range }: { range: TimeRange }) {
   const { unit } = useTrace().session;
@@ -22,8 +22,9 @@ function ThreadChoice() {
   const { settings } = useRoute();
   const threads = useTrace().catalog.tracks.filter(({ kind }) => kind === 'zone');
   const groups = new Map<string, string[]>();
-  for (const { id, group_name: group } of threads)
-    if (group) groups.set(group, [...(groups.get(group) ?? []), id]);
+  for (const { id, group_name: group } of threads) {
+    if (group && !groups.get(group)?.push(id)) groups.set(group, [id]);
+  }
 
   return (
     <select
@@ -53,7 +54,7 @@ function ThreadChoice() {
 }
 
 interface Props {
-  answer: Covered | null;
+  answer?: Covered | null;
   /** False where the figures belong to no thread. */
   threads?: boolean;
   children?: ReactNode;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// Time arithmetic, the ruler's labels and the histogram's bars, without a browser.
+// What needs no browser: time, the ruler's labels, the search for boxes and the histogram's bars.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { formatAmount, formatInstant } from '../src/quantities';
@@ -15,6 +15,7 @@ import {
   viewportOf,
   zoomed,
 } from '../src/time/viewport';
+import { boxesNear, runsOf } from '../src/timeline/runs';
 import { binsOf } from '../src/zone/bins';
 
 const DAY = 86_400_000_000_000n;
@@ -101,6 +102,31 @@ test('amounts are written as the command writes them', () => {
   );
   assert.deepEqual(written, ['0 ns', '999 ns', '1.00 µs', '1.00 ms', '20.1 ms', '1.50 min', '–']);
   assert.equal(formatAmount('instructions', 12), '12 instr');
+});
+
+test('the boxes near a time hold all that touch it', () => {
+  const random = seededRandom(3);
+  for (let trial = 0; trial < 200; trial++) {
+    const spans = Array.from({ length: trial }, () => {
+      const [start, length] = [Math.floor(random() * 1000) - 100, Math.floor(random() ** 9 * 300)];
+      return { start, length, end: start + length, depth: Math.floor(random() * 3), count: 1 };
+    }).sort((a, b) => a.depth - b.depth || a.end - b.end);
+    const column = (name: keyof (typeof spans)[0]) =>
+      Float64Array.from(spans, (span) => span[name]);
+    const boxes = {
+      start: column('start'),
+      length: column('length'),
+      depth: column('depth'),
+      count: column('count'),
+    };
+
+    const from = Math.floor(random() * 1000);
+    const to = from + Math.floor(random() * 20);
+    const touches = ({ start, end }: (typeof spans)[0]) => end >= from && start <= to;
+    const near = runsOf(boxes).flatMap((run) => spans.slice(...boxesNear(boxes, run, from, to)));
+    assert.deepEqual(near.filter(touches), spans.filter(touches));
+    assert.ok(near.every(({ end }) => end >= from && end <= to + 300));
+  }
 });
 
 test('a bar of the histogram selects exactly the calls it counts', () => {
