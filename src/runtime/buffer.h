@@ -75,7 +75,7 @@ typedef struct pz_buffer_header {
     uint64_t session;
     uint64_t address; /* of this header in the recorded process, where cursors point */
     uint32_t first_site_id;
-    uint32_t event_cost_ps; /* but this may fall in the first moments */
+    uint32_t event_cost_ps; /* but this is refined in the first moments */
 
     /* The first free block, how many there are, and a tag that defeats ABA. */
     _Alignas(PZ_CACHE_LINE) uint64_t free_list;

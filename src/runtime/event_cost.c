@@ -15,7 +15,11 @@ enum {
     REFINEMENTS = 10
 };
 
-static uint32_t refinements_left;
+static struct {
+    pz_clock_record origin; /* the longer the span, the truer the length of a tick */
+    double least_ticks;     /* 0 until a batch has seen the clock move */
+    uint32_t refinements_left;
+} own;
 
 /* Goes on until the clock moves, so that a coarse clock's steps do not round the result. */
 static uint32_t read_batch(uint64_t *ticks)
@@ -32,48 +36,38 @@ static uint32_t read_batch(uint64_t *ticks)
     return reads;
 }
 
-/* UINT32_MAX if the clock stood still. */
-static uint32_t measure_ps(void)
+static void measure(void)
 {
-    pz_clock_record first = pz_ticks_sample(pz_now.steady_ticks);
-    uint64_t ticks = first.ticks;
-    double least_ticks = UINT32_MAX;
+    uint64_t ticks = pz_ticks();
 
-    read_batch(&ticks);
+    read_batch(&ticks); /* to start on a step of the clock */
     for (int batch = 0; batch < BATCHES; batch++) {
         uint64_t start = ticks;
         uint32_t reads = read_batch(&ticks);
         double each = (double)(ticks - start) / reads;
-        if (each > 0 && each < least_ticks)
-            least_ticks = each;
+        if (ticks > start && (own.least_ticks == 0 || each < own.least_ticks))
+            own.least_ticks = each;
     }
-    pz_clock_record last = pz_ticks_sample(pz_now.steady_ticks);
-    if (last.ticks == first.ticks)
-        return UINT32_MAX;
-    double ps = least_ticks * 1000 * (double)(last.monotonic_ns - first.monotonic_ns) /
-                (double)(last.ticks - first.ticks);
-    return ps >= 1 && ps < UINT32_MAX ? (uint32_t)ps : UINT32_MAX;
-}
-
-static void keep_least(void)
-{
-    uint32_t *known_ps = &pz_now.buffer.header->event_cost_ps;
-    uint32_t ps = measure_ps();
-
-    if (ps != UINT32_MAX && (pz_peek(known_ps) == 0 || ps < pz_peek(known_ps)))
-        pz_poke(known_ps, ps);
+    pz_clock_record now = pz_ticks_sample(pz_now.steady_ticks);
+    if (now.ticks <= own.origin.ticks)
+        return;
+    double ps = own.least_ticks * 1000 * (double)(now.monotonic_ns - own.origin.monotonic_ns) /
+                (double)(now.ticks - own.origin.ticks);
+    pz_poke(&pz_now.buffer.header->event_cost_ps, ps < UINT32_MAX ? (uint32_t)ps : UINT32_MAX);
 }
 
 void pz_event_cost_measure(void)
 {
-    refinements_left = REFINEMENTS;
-    keep_least();
+    own.origin = pz_ticks_sample(pz_now.steady_ticks);
+    own.least_ticks = 0;
+    own.refinements_left = REFINEMENTS;
+    measure();
 }
 
 void pz_event_cost_refine(void)
 {
-    if (refinements_left == 0)
+    if (own.refinements_left == 0)
         return;
-    refinements_left--;
-    keep_least();
+    own.refinements_left--;
+    measure();
 }

@@ -159,22 +159,20 @@ static void a_better_cost_of_events_never_lowers_the_overhead_told(void **state)
 
 static void a_disturbed_first_measurement_of_the_cost_is_put_right(void **state)
 {
+    static _Alignas(pz_buffer_header) uint8_t memory[PZ_BUFFER_MIN_BYTES];
     const uint32_t disturbed_ps = 1000000000;
+    pz_options options = {sizeof options, .output = "/dev/null", .buffer = memory,
+                          .buffer_bytes = sizeof memory};
 
     (void)state;
-    start_recording("/dev/null", PZ_BUFFER_MIN_BYTES, PZ_OVERFLOW_DROP);
+    assert_int_equal(pz_start(&options), PZ_OK);
+    uint32_t *cost_ps = &pz_now.buffer.header->event_cost_ps;
     /* With the sender quiet, no measurement comes between these steps. */
     assert_true(pz_sender_quiet());
-    uint32_t *cost_ps = &pz_now.buffer.header->event_cost_ps;
-    assert_in_range(*cost_ps, 1, disturbed_ps - 1);
     pz_event_cost_measure();
     pz_poke(cost_ps, disturbed_ps);
-    pz_event_cost_refine();
-    assert_in_range(*cost_ps, 1, disturbed_ps - 1);
-    pz_poke(cost_ps, 1U);
-    pz_event_cost_refine();
-    assert_int_equal(*cost_ps, 1);
     assert_int_equal(pz_stop(), PZ_OK);
+    assert_in_range(*cost_ps, 1, disturbed_ps - 1);
 }
 
 static struct {
