@@ -111,6 +111,17 @@ class Protocol(servers.Case):
         old.wait_for_close()
         self.assertEqual(server.counts(server.sessions()[0]["id"]), {"tick": 7})
 
+    def test_a_crowd_of_busy_sessions_takes_turns_and_loses_nothing(self):
+        server = self.serve()
+        crowd = [self.sender(server, session=n).welcomed().send(OPENING) for n in range(30)]
+        for first in range(0, 3000, 1000):
+            busy = ticks(first, 1000)
+            for sender in crowd:
+                sender.send(busy)
+            for sender in crowd:
+                sender.acknowledged()
+        self.assertEqual([each["zones"] for each in server.sessions()], [3000] * len(crowd))
+
     def test_kinds_from_a_newer_program_are_skipped(self):
         server = self.serve()
         sender = self.sender(server).welcomed().send(OPENING)
