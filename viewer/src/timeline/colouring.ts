@@ -18,11 +18,11 @@ export interface Extent {
   high: number;
 }
 
-export const UNMEASURED = -1;
+const UNMEASURED = -1;
 
 export interface Shading {
   palette: readonly string[];
-  /** An index into the palette, or UNMEASURED. */
+  /** An index into the palette, or -1 where there is nothing to go by. */
   shadeOf: (boxes: TrackBoxes, index: number) => number;
   /** Whether later colours mean slower or costlier calls, which must stand out however rare. */
   heat?: boolean;
