@@ -121,22 +121,28 @@ static void print_origins(const pz_diff *diff)
     pz_table_print(table);
 }
 
+static int add_run(const pz_args *args, pz_diff *diff, pz_side side, pz_trace *trace)
+{
+    pz_error err;
+    pz_selection selection = pz_select_all(PZ_KIND_ZONE);
+    if (pz_cli_read_range(args, trace, &selection) != PZ_EXIT_OK)
+        return PZ_EXIT_USAGE;
+    selection.progress = pz_progress_begin("Reading");
+    pz_status added = pz_diff_add_trace(diff, side, trace, &selection, &err);
+    pz_progress_end();
+    return added == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
+}
+
 /* The first trace of each side stays open, for what is compared below the level of zones. */
 static int add_runs(const pz_args *args, pz_diff *diff, pz_side side, char *const *paths,
                     pz_trace **first)
 {
-    pz_selection selection = pz_select_all(PZ_KIND_ZONE);
-    int status = pz_cli_read_range(args, &selection);
+    int status = PZ_EXIT_OK;
     for (char *const *path = paths; status == PZ_EXIT_OK && *path; path++) {
-        pz_error err;
         pz_trace *trace = pz_cli_open_trace(*path);
         if (!trace)
             return PZ_EXIT_FAILURE;
-        selection.progress = pz_progress_begin("Reading");
-        pz_status added = pz_diff_add_trace(diff, side, trace, &selection, &err);
-        pz_progress_end();
-        if (added != PZ_OK)
-            status = pz_say_failure(&err);
+        status = add_run(args, diff, side, trace);
         if (path == paths)
             *first = trace;
         else
@@ -148,9 +154,8 @@ static int add_runs(const pz_args *args, pz_diff *diff, pz_side side, char *cons
 static int conclude(const pz_args *args, pz_diff *diff, pz_trace *const *first)
 {
     pz_error err;
-    if (pz_args_has(args, "over") && pz_parse_in_unit(diff->unit, pz_args_text(args, "over", NULL),
-                                                      &diff->options.over, &err) != PZ_OK)
-        return pz_args_misuse(args, "--over: %s", err.message);
+    if (pz_cli_read_amount(args, "over", diff->unit, &diff->options.over) != PZ_EXIT_OK)
+        return PZ_EXIT_USAGE;
     if (pz_diff_finish(diff, &err) != PZ_OK)
         return pz_say_failure(&err);
 

@@ -117,14 +117,15 @@ static int run(const pz_args *args)
     const format *f = choose_format(pz_args_text(args, "format", NULL), output);
     if (!f)
         return pz_args_misuse(args, "say which --format: chrome, folded, csv, sqlite or stream");
-    pz_selection selection = pz_select_all(PZ_KIND_ZONE);
-    int range_status = pz_cli_read_range(args, &selection);
-    if (range_status != PZ_EXIT_OK)
-        return range_status;
     pz_scratch_guard();
     pz_trace *trace = pz_cli_open_trace(pz_args_operands(args)[0]);
     if (!trace)
         return PZ_EXIT_FAILURE;
+    pz_selection selection = pz_select_all(PZ_KIND_ZONE);
+    if (pz_cli_read_range(args, trace, &selection) != PZ_EXIT_OK) {
+        pz_cli_close_trace(trace);
+        return PZ_EXIT_USAGE;
+    }
 
     say_what_is_missing(f, trace, &selection);
     pz_error err;

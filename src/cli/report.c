@@ -162,14 +162,14 @@ static int run(const pz_args *args)
                         .limit = pz_cli_read_limit(args, DEFAULT_ROWS),
                         .by_site = pz_args_has(args, "by-site"),
                         .zone_patterns = patterns};
-    if (pz_cli_read_range(args, &report.selection) != PZ_EXIT_OK)
-        return PZ_EXIT_USAGE;
     if (!(report.trace = pz_cli_open_trace(pz_args_operands(args)[0])))
         return PZ_EXIT_FAILURE;
     report.catalog = pz_trace_catalog(report.trace);
 
     pz_error err;
-    int status = write_report(report, &err) == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
+    int status = pz_cli_read_range(args, report.trace, &report.selection);
+    if (status == PZ_EXIT_OK && write_report(report, &err) != PZ_OK)
+        status = pz_say_failure(&err);
     pz_cli_close_trace(report.trace);
     return status;
 }

@@ -8,6 +8,7 @@
 #include "ingest/stream_file.h"
 #include "query/names.h"
 #include "query/problems.h"
+#include "query/wording.h"
 
 pz_trace *pz_cli_open_trace(const char *path)
 {
@@ -55,16 +56,27 @@ pz_status pz_cli_check_replaceable(const char *path, pz_error *err)
 void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection)
 {
     int64_t detail_from = pz_trace_describe(trace)->detail_from;
-    if (detail_from > MAX(selection->from, 0))
+    if (pz_trace_lacks_detail(trace, selection))
         pz_say("warning: retention has dropped calls of the first %s; only the trace's summaries "
                "(report, zone_stats) still count them",
                pz_format_amount(trace, (double)detail_from).text);
 }
 
-int pz_cli_read_range(const pz_args *args, pz_selection *selection)
+int pz_cli_read_amount(const pz_args *args, const char *option, pz_unit unit, int64_t *amount)
 {
-    selection->from = pz_args_int(args, "from", INT64_MIN);
-    selection->to = pz_args_int(args, "to", INT64_MAX);
+    pz_error err;
+    if (pz_args_has(args, option) &&
+        pz_parse_in_unit(unit, pz_args_text(args, option, NULL), amount, &err) != PZ_OK)
+        return pz_args_misuse(args, "--%s: %s", option, err.message);
+    return PZ_EXIT_OK;
+}
+
+int pz_cli_read_range(const pz_args *args, const pz_trace *trace, pz_selection *selection)
+{
+    pz_unit unit = pz_trace_describe(trace)->unit;
+    if (pz_cli_read_amount(args, "from", unit, &selection->from) != PZ_EXIT_OK ||
+        pz_cli_read_amount(args, "to", unit, &selection->to) != PZ_EXIT_OK)
+        return PZ_EXIT_USAGE;
     if (selection->from >= selection->to)
         return pz_args_misuse(args, "--from must be before --to");
     return PZ_EXIT_OK;

@@ -22,15 +22,18 @@ void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selecti
 /* For a command's table of options. */
 /* clang-format off */
 #define PZ_RANGE_OPTIONS                                                                           \
-    {"from", 0, PZ_OPTION_DURATION, "TIME", "Only what ends at or after this time from the start."}, \
-    {"to", 0, PZ_OPTION_DURATION, "TIME", "Only what ends before this time from the start."}
+    {"from", 0, PZ_OPTION_AMOUNT, "TIME", "Only what ends at or after this time from the start."}, \
+    {"to", 0, PZ_OPTION_AMOUNT, "TIME", "Only what ends before this time from the start."}
 #define PZ_THREAD_OPTION                                                                           \
     {"thread", 0, PZ_OPTION_TEXT, "PATTERN",                                                       \
      "Only threads of this name, group or tid; * and ? are wild. May be repeated."}
 /* clang-format on */
 
+/** Sets `*amount` if that PZ_OPTION_AMOUNT was given. Gives an exit status. */
+int pz_cli_read_amount(const pz_args *args, const char *option, pz_unit unit, int64_t *amount);
+
 /** Sets the selection's range from PZ_RANGE_OPTIONS. Gives an exit status. */
-int pz_cli_read_range(const pz_args *args, pz_selection *selection);
+int pz_cli_read_range(const pz_args *args, const pz_trace *trace, pz_selection *selection);
 
 /** Sets the selection's tracks from PZ_THREAD_OPTION. They are kept in `threads`, of uint32_t. */
 pz_status pz_cli_read_threads(const pz_args *args, const pz_trace *trace, GArray *threads,

@@ -57,14 +57,14 @@ static void print_why(const pz_trace *trace, const pz_why *why, size_t limit)
         pz_print_line("%s", (const char *)why->not_measured->pdata[i]);
 }
 
-static int explain(const pz_args *args, pz_trace *trace, pz_selection selection)
+static int explain(const pz_args *args, pz_trace *trace)
 {
     pz_error err;
+    pz_selection selection = pz_select_all(PZ_KIND_ZONE);
     int64_t over = PZ_WHY_OWN_OUTLIERS;
-    if (pz_args_has(args, "over") &&
-        pz_parse_in_unit(pz_trace_describe(trace)->unit, pz_args_text(args, "over", NULL), &over,
-                         &err) != PZ_OK)
-        return pz_args_misuse(args, "--over: %s", err.message);
+    if (pz_cli_read_range(args, trace, &selection) != PZ_EXIT_OK ||
+        pz_cli_read_amount(args, "over", pz_trace_describe(trace)->unit, &over) != PZ_EXIT_OK)
+        return PZ_EXIT_USAGE;
 
     g_autoptr(GArray) threads = g_array_new(false, false, sizeof(uint32_t));
     if (pz_cli_read_threads(args, trace, threads, &selection, &err) != PZ_OK)
@@ -93,12 +93,8 @@ static int run(const pz_args *args)
     if (!pz_args_has(args, "zone"))
         return pz_args_misuse(args,
                               "say which zone with --zone NAME; `perfzone report` lists them");
-    pz_selection selection = pz_select_all(PZ_KIND_ZONE);
-    int status = pz_cli_read_range(args, &selection);
-    if (status != PZ_EXIT_OK)
-        return status;
     pz_trace *trace = pz_cli_open_trace(pz_args_operands(args)[0]);
-    status = trace ? explain(args, trace, selection) : PZ_EXIT_FAILURE;
+    int status = trace ? explain(args, trace) : PZ_EXIT_FAILURE;
     pz_cli_close_trace(trace);
     return status;
 }

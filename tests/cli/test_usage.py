@@ -45,11 +45,12 @@ class Usage(harness.Case):
             self.assertIn(f"did you mean {meant}?", self.perfzone(*words, status=2).stderr)
 
     def test_wrong_usage_is_one_line_and_status_2(self):
+        trace = self.trace()
         for words, cause in ((["report"], "needs TRACE"), (["report", "a", "b"], "unexpected"),
                              (["report", "a", "--from"], "needs a value"),
-                             (["report", "a", "--from", "10"], "not a duration"),
+                             (["report", trace, "--from", "10"], "not a duration"),
                              (["report", "a", "--sort", "size"], "not one of"),
-                             (["report", "a", "--from", "2s", "--to", "1s"], "before --to")):
+                             (["report", trace, "--from", "2s", "--to", "1s"], "before --to")):
             done = self.perfzone(*words, status=2)
             self.assertEqual((done.stdout, done.stderr.count("\n")), ("", 1))
             self.assertIn(cause, done.stderr)

@@ -34,6 +34,11 @@ class Stepping(Case):
         self.assertTrue(any("vdso" in name for name in zones), list(zones))
         self.assertIsNone(zones["main"]["total_ns"])
 
+        early, late = (self.zones("whole.pz", option, 1000) for option in ("--to", "--from"))
+        self.assertEqual(("main" in early, "main" in late), (False, True))
+        self.assertIn("instructions", self.perfzone("report", "whole.pz", "--to", "1ms",
+                                                    status=2).stderr)
+
     def test_a_repeated_string_instruction_counts_once_and_source_is_shown(self):
         self.step(["library"], SUBJECT, "library")
         listing = self.perfzone("pt", "insns", "perf.data").stdout
