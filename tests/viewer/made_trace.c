@@ -63,8 +63,9 @@ static maker define_all(pz_writer *writer)
 
 static void end_counted(const maker *self, int64_t time, uint64_t instructions, uint64_t cycles)
 {
-    pz_track_end(self->zones, time, 0,
-                 &(pz_counts){.measured = 3, .values = {instructions, cycles}});
+    /* Only in `fetch` are the cycles an estimate. */
+    uint32_t estimated = instructions < cycles ? 2 : 0;
+    pz_track_end(self->zones, time, 0, &(pz_counts){3, estimated, {instructions, cycles}});
 }
 
 static void add_tick(const maker *self, int64_t start)

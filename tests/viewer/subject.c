@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The program that the browser tests look at. Its last request waits for a lock for far longer
- * than any other took, however loaded the machine is. With --live it then beats until it is ended.
+ * than any other took, however loaded the machine is. With --live it then beats until it is ended;
+ * with --idle it does nothing.
  */
 #include <perfzone/perfzone.h>
 
@@ -90,6 +91,8 @@ int main(int argc, char **argv)
 {
     pthread_t thread;
 
+    if (argc > 1 && strcmp(argv[1], "--idle") == 0)
+        return 0;
     pz_thread_name("frontend");
     pz_lock_name(&index_lock, "index");
     sem_init(&held, 0, 0);

@@ -114,10 +114,25 @@ test('IPC colours the timeline, and is in the panel and the statistics', async (
   await page.mouse.click(stalled.x, stalled.y);
   assert.match(
     await region(page, 'Counters').innerText(),
-    /20,000\s+cycles\S*\s+80,000\s+IPC\s+0\.25$/,
+    /20,000\s+cycles\S*\s+80,000 estimated\s+IPC\s+0\.25 estimated$/,
   );
   await tab(page, 'Statistics');
   assert.deepEqual((await cellsOf(page, 'compute')).slice(-4, -1), ['300 k', '100 k', '3.00']);
+  assert.equal((await cellsOf(page, 'fetch')).at(-2), '≈ 0.25');
+});
+
+test('any column of an SQL result sorts, whatever it is called', async () => {
+  const query = 'SELECT 1 AS a, 1 AS a, 6 AS "-a" UNION ALL SELECT 0, 2, 5';
+  const page = await open(`sql?sql=${encodeURIComponent(query)}`);
+  const result = region(page, 'Result');
+  for (const [column, first] of [
+    [1, '0'],
+    [2, '1'],
+  ] as const) {
+    await result.locator('th button').nth(column).click();
+    await result.locator(`th:nth-child(${column + 1})[aria-sort="descending"]`).waitFor();
+    assert.equal(await result.locator('td').first().innerText(), first);
+  }
 });
 
 test('a gap is hatched, says what was lost, and leaves a call incomplete', async () => {

@@ -37,7 +37,8 @@ before(async () => {
     program('viewer_subject'),
   );
   stage.perfzone('record', '-o', 'two.pz', '--', program('game_server'), '--seconds', '1');
-  ({ url } = await stage.serve('view', 'one.pz', 'two.pz', '--no-browser'));
+  stage.perfzone('record', '-o', 'idle.pz', '--', program('viewer_subject'), '--idle');
+  ({ url } = await stage.serve('view', 'one.pz', 'two.pz', 'idle.pz', '--no-browser'));
 });
 
 async function open(place: string, options?: BrowserContextOptions): Promise<Page> {
@@ -360,4 +361,10 @@ test('a link to a session that is not there says so', async () => {
   await page.getByRole('link', { name: 'See the sessions' }).click();
   await page.getByRole('link', { name: 'game_server' }).waitFor();
   for (const complaint of stage.complaints.splice(0)) assert.match(complaint, /status of 404/);
+});
+
+test('a recording with no markup in it says how to add some', async () => {
+  const page = await stage.newPage();
+  await page.goto(`${url}#/idle/timeline`);
+  await page.getByText('Nothing was recorded').waitFor();
 });

@@ -5,7 +5,7 @@ import { type Call, type CallDetail, amount } from '../api/types';
 import { formatCount, formatIpc, formatPercent } from '../quantities';
 import { toCall, toCallId } from '../state/places';
 import { hrefFor } from '../state/route';
-import { useAmountFormat } from '../state/trace';
+import { useAmountFormat, useTrace } from '../state/trace';
 import { Frames } from '../ui/stacks';
 import { Swatch } from '../ui/ZoneLink';
 
@@ -118,7 +118,11 @@ export function Children({ detail: { call, children, partial } }: Props) {
 }
 
 export function Counters({ detail: { call, ipc } }: Props) {
+  const pair = useTrace().catalog.ipc;
   if (call.counters.length === 0) return null;
+  const isEstimate = call.counters.some(
+    ({ name, estimated }) => estimated && (name === pair?.instructions || name === pair?.cycles),
+  );
   return (
     <section aria-label="Counters">
       <h3>Counters</h3>
@@ -128,7 +132,12 @@ export function Counters({ detail: { call, ipc } }: Props) {
           {estimated && <span className="muted"> estimated</span>}
         </Fact>
       ))}
-      {ipc !== null && <Fact name="IPC">{formatIpc(ipc)}</Fact>}
+      {ipc !== null && (
+        <Fact name="IPC">
+          {formatIpc(ipc)}
+          {isEstimate && <span className="muted"> estimated</span>}
+        </Fact>
+      )}
     </section>
   );
 }

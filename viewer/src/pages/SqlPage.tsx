@@ -38,6 +38,7 @@ function isCallId(column: string, cell: Cell): cell is string {
 function columnsOf({ columns, rows }: Result): Column<Cell[]>[] {
   return columns.map((title, index) => ({
     title,
+    key: String(index),
     value: (row) => row[index] ?? null,
     numeric: rows.some((row) => typeof row[index] === 'number'),
     show: ({ [index]: cell = null }) => {

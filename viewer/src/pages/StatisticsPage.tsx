@@ -47,18 +47,25 @@ function ipcOf(row: StatsRow, pair: Catalog['ipc']): number | null {
   return instructions.total / cycles.total;
 }
 
+function estimateMark(row: StatsRow, names: string[]): string {
+  return names.some((name) => counterOf(row, name)?.estimated_calls) ? '≈ ' : '';
+}
+
 function counterColumns(rows: StatsRow[], pair: Catalog['ipc']): Column<StatsRow>[] {
   const names = new Set(rows.flatMap((row) => row.counters.map(({ name }) => name)));
   const columns = [...names].map((name): Column<StatsRow> => ({
     title: `${name} / call`,
     help: 'The mean over the calls on which it was measured; ≈ marks estimates',
     value: (row) => perCall(row, name),
-    show: (row) =>
-      (counterOf(row, name)?.estimated_calls ? '≈ ' : '') + formatNumber(perCall(row, name)),
+    show: (row) => estimateMark(row, [name]) + formatNumber(perCall(row, name)),
     numeric: true,
   }));
   const ipc = (row: StatsRow) => ipcOf(row, pair);
-  if (rows.some((row) => ipc(row) !== null)) columns.push(numberColumn('IPC', ipc, formatIpc));
+  if (pair && rows.some((row) => ipc(row) !== null))
+    columns.push({
+      ...numberColumn('IPC', ipc),
+      show: (row) => estimateMark(row, [pair.instructions, pair.cycles]) + formatIpc(ipc(row)),
+    });
   return columns;
 }
 

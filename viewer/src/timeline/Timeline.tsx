@@ -10,7 +10,7 @@ import { useKeys } from '../state/useKeys';
 import { type TimeRange, parseRange, rangeOf, rangeText, wholeTrace } from '../time/viewport';
 import { Notice } from '../ui/Notice';
 import { type Hover, listenForGestures } from './gestures';
-import { LABELS_WIDTH } from './layout';
+import { LABELS_WIDTH, hasOwnData } from './layout';
 import { RowLabels } from './RowLabels';
 import { type Content, Scene, type Status } from './scene';
 import { Toolbar } from './Toolbar';
@@ -37,7 +37,7 @@ function sameStatus(a: Status, b: Status): boolean {
 }
 
 export function Timeline({ selected, selecting, matches }: Props) {
-  const { session } = useTrace();
+  const { session, catalog } = useTrace();
   const { settings } = useRoute();
   const [scene, setScene] = useState<Scene | null>(null);
   const [hover, setHover] = useState<Hover | null>(null);
@@ -158,7 +158,7 @@ export function Timeline({ selected, selecting, matches }: Props) {
           <canvas ref={tracks} className="tracks" aria-busy="true" />
         </div>
       </div>
-      {layout.rows.length === 0 && (
+      {!hasOwnData(catalog) && (
         <Notice
           title={session.state === 'live' ? 'Waiting for the first zone' : 'Nothing was recorded'}
         >

@@ -84,6 +84,14 @@ function groupKey(track: Track): string {
   return name === SELF_GROUP ? 'gProfiler' : `e${name ? name : 'Plots'}`;
 }
 
+/** False if all there is are the plots that every recording gets. */
+export function hasOwnData({ tracks }: Catalog): boolean {
+  const isAutomatic = ({ kind, group_name, name }: Track) =>
+    kind === 'plot' &&
+    (group_name === SELF_GROUP || (group_name === MEMORY_GROUP && name === 'resident bytes'));
+  return tracks.some((track) => track.depths > 0 && !isAutomatic(track));
+}
+
 function labelOf(track: Track): [label: string, note: string] {
   if (track.kind === 'zone')
     return [threadName(track), track.name && track.tid ? String(track.tid) : ''];

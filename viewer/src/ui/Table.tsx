@@ -8,6 +8,8 @@ const ROWS_AT_A_TIME = 200;
 
 export interface Column<Row> {
   title: string;
+  /** Names it in an order, where titles may repeat or start with "-". */
+  key?: string;
   help?: string;
   /** What the column sorts by. Nulls go last. */
   value: (row: Row) => number | bigint | string | null;
@@ -72,7 +74,7 @@ export function Table<Row>({ columns, rows, linked, order = '', rowClass, onPick
   const [limit, setLimit] = useState(ROWS_AT_A_TIME);
 
   const columnOf = (sort?: string) =>
-    columns.find(({ title }) => title === sort?.replace(/^-/, ''));
+    columns.find(({ title, key = title }) => key === sort?.replace(/^-/, ''));
   const chosen = linked ? settings.sort : ownOrder;
   const sort = chosen !== undefined && columnOf(chosen) ? chosen : order;
   const sortColumn = columnOf(sort);
@@ -80,7 +82,9 @@ export function Table<Row>({ columns, rows, linked, order = '', rowClass, onPick
   const shown = (sortColumn ? sorted(rows, sortColumn, descending) : rows).slice(0, limit);
 
   const sortBy = (column: Column<Row>) => {
-    const next = ((column === sortColumn ? !descending : column.numeric) ? '-' : '') + column.title;
+    const next =
+      ((column === sortColumn ? !descending : column.numeric) ? '-' : '') +
+      (column.key ?? column.title);
     if (linked) amend({ sort: next });
     else setOwnOrder(next);
   };
