@@ -44,8 +44,9 @@ def show(name: str, instructions: int, cost: Cost) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--instructions", type=int, default=100_000_000)
-    wanted = parser.parse_args().instructions
+    parser.add_argument("--long", action="store_true", help="the same as the default")
+    parser.add_argument("--quick", action="store_true", help="a tenth of the instructions")
+    wanted = 10_000_000 if parser.parse_args().quick else 100_000_000
 
     with tempfile.TemporaryDirectory(prefix="perfzone-bench-") as name:
         folder = Path(name)
