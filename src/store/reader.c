@@ -2,6 +2,8 @@
 /* Reading nodes through the cache, and going round what is damaged or gone. */
 #include "store/reader.h"
 
+#include <fcntl.h>
+
 #include "base/search.h"
 #include "base/units.h"
 #include "store/chunk.h"
@@ -108,6 +110,15 @@ pz_columns *pz_read_part(pz_trace *trace, uint32_t track, const pz_node *node, p
         pz_cache_put(&trace->summaries, key, columns, sizeof *columns + columns->size,
                      g_rc_box_release);
     return columns;
+}
+
+void pz_read_ahead(pz_trace *trace, const pz_node *node, pz_part part)
+{
+    int fd;
+    if (node->part_bytes[part] &&
+        pz_segments_open(&trace->segments, node->segment, &fd, NULL) == PZ_OK)
+        posix_fadvise(fd, pz_node_part_offset(node, part), node->part_bytes[part],
+                      POSIX_FADV_WILLNEED);
 }
 
 static bool lies_within(const pz_node *leaf, const pz_node *node)

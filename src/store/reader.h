@@ -48,6 +48,9 @@ bool pz_node_is_kept(pz_trace *trace, const pz_node *node);
 pz_columns *pz_read_part(pz_trace *trace, uint32_t track, const pz_node *node, pz_part part);
 pz_columns *pz_read_uncached(pz_trace *trace, const pz_node *node, pz_part part);
 
+/** Has the kernel start on a part, so that a query's many small reads of a cold file overlap. */
+void pz_read_ahead(pz_trace *trace, const pz_node *node, pz_part part);
+
 /** For a part that passed its checksum and still did not decode. */
 void pz_note_damage(pz_trace *trace, const pz_node *node, pz_part part);
 

@@ -5,12 +5,23 @@
 
 #include "store/reader.h"
 
+enum {
+    WAITING_LEAVES_MAX = 512
+};
+
+typedef struct waiting_leaf {
+    uint32_t track;
+    pz_node node;
+} waiting_leaf;
+
 typedef struct query {
     pz_trace *trace;
     const pz_selection *selection;
     pz_digest digest; /* has the table that is being filled */
     pz_coverage coverage;
     uint32_t track;
+    GArray *waiting;  /* of waiting_leaf: asked of the disk, and added later */
+    bool lost_a_leaf; /* to retention, while it waited */
 } query;
 
 static bool touches(const query *asked, const pz_node *node)
@@ -18,10 +29,15 @@ static bool touches(const query *asked, const pz_node *node)
     return node->last_time >= asked->selection->from && node->first_time < asked->selection->to;
 }
 
-static bool add_summary(query *asked, const pz_node *node)
+static bool covers(const query *asked, const pz_node *node)
+{
+    return node->first_time >= asked->selection->from && node->last_time < asked->selection->to;
+}
+
+static bool add_summary(query *asked, uint32_t track, const pz_node *node)
 {
     pz_part part = asked->digest.totals ? PZ_PART_TOTALS : PZ_PART_PATHS;
-    g_autoptr(pz_columns) columns = pz_read_part(asked->trace, asked->track, node, part);
+    g_autoptr(pz_columns) columns = pz_read_part(asked->trace, track, node, part);
     if (!columns)
         return false;
     if (!(asked->digest.totals ? pz_site_totals_decode(columns, true, asked->digest.totals)
@@ -40,25 +56,44 @@ static bool needs_dropped(query *asked, const GArray *children)
     return false;
 }
 
+static bool add_waiting_leaves(query *asked)
+{
+    for (guint i = 0; i < asked->waiting->len; i++) {
+        const waiting_leaf *leaf = &g_array_index(asked->waiting, waiting_leaf, i);
+        if (!pz_progress_step(asked->selection->progress, 0, 0))
+            return false;
+        asked->lost_a_leaf |= !pz_node_is_kept(asked->trace, &leaf->node);
+        if (!covers(asked, &leaf->node) || !add_summary(asked, leaf->track, &leaf->node))
+            pz_digest_leaf(asked->trace, leaf->track, &leaf->node, asked->digest);
+    }
+    g_array_set_size(asked->waiting, 0);
+    return true;
+}
+
+static bool add_leaf_soon(query *asked, const pz_node *leaf)
+{
+    if (!pz_node_is_kept(asked->trace, leaf))
+        return true;
+    bool has_summary = asked->digest.totals && covers(asked, leaf);
+    pz_read_ahead(asked->trace, leaf, has_summary ? PZ_PART_TOTALS : PZ_PART_BODY);
+    g_array_append_vals(asked->waiting, &(waiting_leaf){asked->track, *leaf}, 1);
+    return asked->waiting->len < WAITING_LEAVES_MAX || add_waiting_leaves(asked);
+}
+
 static bool add_nodes(query *asked, const GArray *nodes)
 {
-    const pz_selection *selection = asked->selection;
     for (guint i = 0; i < nodes->len; i++) {
         const pz_node *node = &g_array_index(nodes, pz_node, i);
         if (!touches(asked, node))
             continue;
-        if (!pz_progress_step(selection->progress, 0, 0))
+        if (!pz_progress_step(asked->selection->progress, 0, 0) ||
+            (node->level == 0 && !add_leaf_soon(asked, node)))
             return false;
-        if (node->first_time >= selection->from && node->last_time < selection->to &&
-            add_summary(asked, node))
+        if (node->level == 0 || (covers(asked, node) && add_summary(asked, asked->track, node)))
             continue;
-        if (node->level == 0) {
-            pz_digest_leaf(asked->trace, asked->track, node, asked->digest);
-            continue;
-        }
 
         g_autoptr(GArray) children = pz_read_children(asked->trace, asked->track, node);
-        if (needs_dropped(asked, children) && add_summary(asked, node)) {
+        if (needs_dropped(asked, children) && add_summary(asked, asked->track, node)) {
             asked->coverage.from = MIN(asked->coverage.from, node->first_time);
             asked->coverage.to = MAX(asked->coverage.to, node->last_time + 1);
             asked->coverage.widened = true;
@@ -75,6 +110,8 @@ static pz_status sum_up(query *asked, pz_coverage *coverage, pz_error *err)
     asked->digest.to = asked->coverage.to = asked->selection->to;
     asked->digest.start_to = INT64_MAX;
 
+    g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(waiting_leaf));
+    asked->waiting = waiting;
     g_autoptr(GArray) tracks = pz_selected_tracks(asked->trace, asked->selection);
     for (guint i = 0; i < tracks->len; i++) {
         asked->track = g_array_index(tracks, uint32_t, i);
@@ -82,6 +119,11 @@ static pz_status sum_up(query *asked, pz_coverage *coverage, pz_error *err)
         if (!add_nodes(asked, roots))
             return pz_fail_cancelled(err);
     }
+    if (!add_waiting_leaves(asked))
+        return pz_fail_cancelled(err);
+    if (asked->lost_a_leaf)
+        return pz_fail(err, PZ_ERR_BUSY,
+                       "retention dropped part of the range meanwhile; ask again");
     if (coverage)
         *coverage = asked->coverage;
     return PZ_OK;

@@ -14,7 +14,7 @@ typedef struct pz_coverage {
     bool widened;
 } pz_coverage;
 
-/* These add to what the table holds. `coverage` may be NULL. */
+/* These add to what the table holds. `coverage` may be NULL. PZ_ERR_BUSY: retention overtook it. */
 pz_status pz_trace_totals(pz_trace *trace, const pz_selection *selection, pz_site_totals *table,
                           pz_coverage *coverage, pz_error *err);
 pz_status pz_trace_call_paths(pz_trace *trace, const pz_selection *selection, pz_call_paths *table,

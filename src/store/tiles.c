@@ -80,6 +80,11 @@ static void draw_nodes(view *asked, const GArray *nodes)
 {
     for (guint i = 0; i < nodes->len; i++) {
         const pz_node *node = &g_array_index(nodes, pz_node, i);
+        if (node->level == 0 && shows(asked, node->min_start, node->last_time))
+            pz_read_ahead(asked->trace, node, PZ_PART_BOXES);
+    }
+    for (guint i = 0; i < nodes->len; i++) {
+        const pz_node *node = &g_array_index(nodes, pz_node, i);
         bool is_enough = false;
         if (node->span_count == 0 || !shows(asked, node->min_start, node->last_time))
             continue;
@@ -104,6 +109,8 @@ static void draw_coarse_leaves(view *asked, guint allowed)
     guint in_view = 0;
     for (guint i = 0; i < leaves->len; i++)
         in_view += g_array_index(leaves, pz_node, i).first_time < asked->to;
+    for (guint i = 0; in_view <= allowed && i < leaves->len; i++)
+        pz_read_ahead(asked->trace, &g_array_index(leaves, pz_node, i), PZ_PART_BODY);
 
     for (guint i = 0; i < leaves->len; i++) {
         const pz_node *leaf = &g_array_index(leaves, pz_node, i);
