@@ -34,9 +34,14 @@ static bool covers(const query *asked, const pz_node *node)
     return node->first_time >= asked->selection->from && node->last_time < asked->selection->to;
 }
 
+static pz_part summary_part(const query *asked)
+{
+    return asked->digest.totals ? PZ_PART_TOTALS : PZ_PART_PATHS;
+}
+
 static bool add_summary(query *asked, uint32_t track, const pz_node *node)
 {
-    pz_part part = asked->digest.totals ? PZ_PART_TOTALS : PZ_PART_PATHS;
+    pz_part part = summary_part(asked);
     g_autoptr(pz_columns) columns = pz_read_part(asked->trace, track, node, part);
     if (!columns)
         return false;
@@ -80,8 +85,20 @@ static bool add_leaf_soon(query *asked, const pz_node *leaf)
     return asked->waiting->len < WAITING_LEAVES_MAX || add_waiting_leaves(asked);
 }
 
+/* The level above the leaves is also too large to stay in memory. */
+static void read_parents_ahead(query *asked, const GArray *nodes)
+{
+    for (guint i = 0; i < nodes->len; i++) {
+        const pz_node *node = &g_array_index(nodes, pz_node, i);
+        if (node->level == 1 && touches(asked, node))
+            pz_read_ahead(asked->trace, node,
+                          covers(asked, node) ? summary_part(asked) : PZ_PART_BODY);
+    }
+}
+
 static bool add_nodes(query *asked, const GArray *nodes)
 {
+    read_parents_ahead(asked, nodes);
     for (guint i = 0; i < nodes->len; i++) {
         const pz_node *node = &g_array_index(nodes, pz_node, i);
         if (!touches(asked, node))
