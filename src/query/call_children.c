@@ -83,11 +83,9 @@ static int greatest_first(const void *left, const void *right)
 pz_status pz_call_children(pz_trace *trace, const pz_span *call, const pz_progress *progress,
                            GArray *children, pz_error *err)
 {
-    int64_t detail_from = pz_trace_describe(trace)->detail_from;
-
     if (pz_catalog_track(pz_trace_catalog(trace), pz_span_track(call->id))->kind != PZ_KIND_ZONE)
         return PZ_OK;
-    if ((detail_from && call->start < detail_from) || !read_each(trace, call, children))
+    if (!pz_trace_has_detail_of(trace, call) || !read_each(trace, call, children))
         PZ_TRY(sum_paths(trace, call, progress, g_array_set_size(children, 0), err));
     g_array_sort(children, greatest_first);
     return PZ_OK;

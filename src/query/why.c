@@ -138,7 +138,7 @@ static void add_limits_of_data(pz_inquiry *inquiry)
 {
     const pz_why *why = inquiry->why;
     const pz_trace_info *info = pz_trace_describe(inquiry->trace);
-    bool has_dropped = info->detail_from > MAX(inquiry->filter.selection.from, 0);
+    bool has_dropped = pz_trace_lacks_detail(inquiry->trace, &inquiry->filter.selection);
     if (why->slow_calls == why->calls && why->calls)
         pz_why_add_limit(
             inquiry,

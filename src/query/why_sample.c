@@ -63,7 +63,7 @@ static pz_status read_windows(pz_inquiry *inquiry, double share, pz_reservoir *s
             /* What retention has spared are the slowest calls, and no fair sample of the normal. */
             if (span->duration > inquiry->why->threshold)
                 pz_reservoir_offer(slow, span);
-            else if (!info->detail_from || span->start >= info->detail_from)
+            else if (pz_trace_has_detail_of(inquiry->trace, span))
                 pz_reservoir_offer(normal, span);
         }
         PZ_TRY(pz_scan_status(scan, err));

@@ -46,8 +46,7 @@ static inline const char *pz_call_value_text(const pz_call_value *v)
 /** Before it no normal call is left, so any count would seem to stand out there. */
 static inline bool pz_why_has_detail(const pz_inquiry *inquiry, const pz_suspect *call)
 {
-    int64_t detail_from = pz_trace_describe(inquiry->trace)->detail_from;
-    return !detail_from || call->span->start >= detail_from;
+    return pz_trace_has_detail_of(inquiry->trace, call->span);
 }
 
 #endif

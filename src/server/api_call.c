@@ -206,7 +206,7 @@ pz_status pz_api_call(pz_request *request, pz_error *err)
     pz_api_write_call(request, "call", call);
     write_thread_name(request, pz_catalog_track(request->catalog, pz_span_track(id))->thread);
     pz_api_write_site(request, "site", pz_catalog_site(request->catalog, call->site));
-    pz_json_bool(request->json, "partial", info->detail_from && call->start < info->detail_from);
+    pz_json_bool(request->json, "partial", !pz_trace_has_detail_of(request->trace, call));
     write_ancestors(request, call);
     PZ_TRY(write_costs(request, call, err));
     uint32_t stack = (uint32_t)reference(request, call, "stack", PZ_VALUE_STACK);

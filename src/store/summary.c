@@ -103,10 +103,14 @@ static bool add_nodes(query *asked, const GArray *nodes)
         const pz_node *node = &g_array_index(nodes, pz_node, i);
         if (!touches(asked, node))
             continue;
-        if (!pz_progress_step(asked->selection->progress, 0, 0) ||
-            (node->level == 0 && !add_leaf_soon(asked, node)))
+        if (!pz_progress_step(asked->selection->progress, 0, 0))
             return false;
-        if (node->level == 0 || (covers(asked, node) && add_summary(asked, asked->track, node)))
+        if (node->level == 0) {
+            if (!add_leaf_soon(asked, node))
+                return false;
+            continue;
+        }
+        if (covers(asked, node) && add_summary(asked, asked->track, node))
             continue;
 
         g_autoptr(GArray) children = pz_read_children(asked->trace, asked->track, node);

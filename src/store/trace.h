@@ -81,4 +81,11 @@ static inline bool pz_trace_lacks_detail(const pz_trace *trace, const pz_selecti
     return pz_trace_describe(trace)->detail_from > MAX(selection->from, 0);
 }
 
+/** Whether the call began late enough that retention has dropped nothing within it. */
+static inline bool pz_trace_has_detail_of(const pz_trace *trace, const pz_span *call)
+{
+    int64_t detail_from = pz_trace_describe(trace)->detail_from;
+    return !detail_from || call->start >= detail_from;
+}
+
 #endif

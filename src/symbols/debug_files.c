@@ -56,6 +56,6 @@ void pz_debug_files_by_pdb_name(const char *windows_path, GPtrArray *paths)
     g_autoptr(GPtrArray) folders = debug_folders();
     for (guint i = 0; i < folders->len; i++)
         g_ptr_array_add(paths, g_build_filename(folders->pdata[i], name, NULL));
-    /* Last, because the last failure is the one that the user is told. */
+    /* Last, because when no place has the file, the user is told of the last one. */
     g_ptr_array_add(paths, g_build_filename(".", name, NULL));
 }
