@@ -48,10 +48,20 @@ static void write_span(pz_stream *stream, const open_span *span, int64_t end, ui
         pz_ledger_remove(kept, recorded);
 }
 
+static pz_ledger_key key_of(pz_stream *stream, const pz_merged_event *event)
+{
+    return PZ_KEY(pz_sites_need(stream, event->site)->name_hash, event->subject);
+}
+
+bool pz_async_is_open(pz_stream *stream, const pz_merged_event *event)
+{
+    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_ASYNC_SPANS), key_of(stream, event));
+}
+
 void pz_async_apply(pz_stream *stream, const pz_merged_event *event)
 {
     pz_ledger *spans = pz_stream_table(stream, PZ_LEDGER_ASYNC_SPANS);
-    pz_ledger_key key = PZ_KEY(pz_sites_need(stream, event->site)->name_hash, event->subject);
+    pz_ledger_key key = key_of(stream, event);
     open_span *open = pz_ledger_find(spans, key);
     bool ends = event->op == PZ_OP_ASYNC_END;
     if (open) {

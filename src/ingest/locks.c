@@ -301,6 +301,19 @@ void pz_locks_apply(pz_stream *stream, const pz_merged_event *event)
     }
 }
 
+uint32_t pz_locks_rival(pz_stream *stream, const pz_merged_event *event)
+{
+    const lock *state =
+        pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_LOCKS), PZ_KEY(0, event->subject));
+    for (uint32_t i = 0; state && i < state->claim_count; i++) {
+        const pz_lock_claim *hold = &state->claims[i];
+        if (!hold->waiting && hold->thread != event->thread &&
+            !(hold->shared && (event->mode & PZ_LOCK_SHARED)))
+            return hold->thread;
+    }
+    return 0;
+}
+
 void pz_locks_queue_name(pz_stream *stream, const pz_lock_name_record *record)
 {
     if (!*record->name || !pz_ingest_has_room(stream->parts.ingest))

@@ -11,6 +11,9 @@
 void pz_locks_queue_name(pz_stream *stream, const pz_lock_name_record *record);
 void pz_locks_apply(pz_stream *stream, const pz_merged_event *event);
 
+/** Another thread whose hold an acquire, or a destroy, cannot stand beside; or 0. */
+uint32_t pz_locks_rival(pz_stream *stream, const pz_merged_event *event);
+
 /** Writes the holds and waits that never ended, as unfinished: a deadlock shows this way. */
 void pz_locks_finish(pz_stream *stream);
 

@@ -57,6 +57,12 @@ void pz_memory_apply(pz_stream *stream, const pz_merged_event *event)
     pz_series_plot(stream, pool->live_bytes_site, event->time, (double)pool->live_bytes);
 }
 
+bool pz_memory_is_live(pz_stream *stream, const pz_merged_event *event)
+{
+    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_ALLOCATIONS),
+                          PZ_KEY(event->site, event->subject));
+}
+
 static int compare_starts(gconstpointer left, gconstpointer right)
 {
     const allocation *a = *(allocation *const *)left, *b = *(allocation *const *)right;

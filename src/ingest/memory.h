@@ -6,6 +6,7 @@
 #include "ingest/merge.h"
 
 void pz_memory_apply(pz_stream *stream, const pz_merged_event *event);
+bool pz_memory_is_live(pz_stream *stream, const pz_merged_event *event);
 
 /** Writes what was never freed, as unfinished. */
 void pz_memory_finish(pz_stream *stream);

@@ -3,17 +3,10 @@
 #include "ingest/merge.h"
 
 #include "ingest/async.h"
+#include "ingest/handover.h"
 #include "ingest/locks.h"
 #include "ingest/memory.h"
 #include "ingest/series.h"
-
-/*
- * A CPU may read the time before the atomic operation that takes a lock has finished, so an acquire
- * can seem to precede the release that allowed it. Releases are sorted this much earlier.
- */
-enum {
-    RELEASE_LEAD_TICKS = 1024
-};
 
 static void apply_blindness(pz_stream *stream, const pz_merged_event *event)
 {
@@ -73,8 +66,11 @@ static void sort(GArray *queue)
 static void apply_first(pz_stream *stream, guint count)
 {
     GArray *queue = stream->parts.unmerged;
-    for (guint i = 0; i < count; i++)
-        apply(stream, &g_array_index(queue, pz_merged_event, i));
+    for (guint i = 0; i < count; i++) {
+        pz_merged_event *next = &g_array_index(queue, pz_merged_event, i);
+        pz_handover_order(stream, next, count - i);
+        apply(stream, next);
+    }
     if (count > 0)
         g_array_remove_range(queue, 0, count);
 }
@@ -84,8 +80,6 @@ void pz_merge_add(pz_stream *stream, pz_thread *thread, const pz_merged_event *e
     GArray *queue = stream->parts.unmerged;
     pz_merged_event added = *event;
     if (thread) {
-        if (added.op == PZ_OP_LOCK_RELEASE)
-            added.ticks -= MIN(added.ticks, RELEASE_LEAD_TICKS);
         thread->merge_ticks = added.ticks = MAX(added.ticks, thread->merge_ticks);
         pz_zone_reference zone = pz_thread_innermost(thread);
         added.zone = zone.id;

@@ -21,6 +21,8 @@ PZ_HOT void lock_event(pz_op op, const void *lock, unsigned mode, uintptr_t call
 {
     if (!pz_peek(&pz_v1_gate))
         return;
+    if (op == PZ_OP_LOCK_ACQUIRE || op == PZ_OP_LOCK_DESTROY)
+        pz_ticks_fence();
 
     pz_lock_data data = {(uintptr_t)lock, mode, 0};
     pz_hold hold = pz_hold_take(PZ_LOSS_OTHER);

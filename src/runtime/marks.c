@@ -46,6 +46,8 @@ PZ_HOT void mark(pz_site *site, pz_op op, const void *value, size_t value_bytes)
     pz_hold hold = hold_site(site, NULL, &number);
     if (!hold.writer)
         return;
+    if (op == PZ_OP_ASYNC_BEGIN || op == PZ_OP_ASYNC_END)
+        pz_ticks_fence();
 
     size_t bytes = sizeof number + value_bytes;
     pz_draft draft = {pz_reserve(hold.writer, 1 + PZ_WORDS(bytes), false), bytes};
@@ -62,6 +64,8 @@ static void mark_with_values(pz_site *site, pz_op op, uint64_t id, const char *f
     pz_hold hold = hold_site(site, format, &number);
     if (!hold.writer)
         return;
+    if (op == PZ_OP_ASYNC_BEGIN)
+        pz_ticks_fence();
 
     pz_values fetched;
     pz_values_fetch(&fetched, site->signature, values);
@@ -116,6 +120,7 @@ PZ_HOT void mark_memory(pz_site *pool, pz_op op, uintptr_t address, size_t bytes
 
     if (address == 0 || !pz_peek(&pz_v1_gate))
         return;
+    pz_ticks_fence();
 
     pz_hold hold = pool ? hold_site(pool, NULL, &data.site) : pz_hold_take(PZ_LOSS_OTHER);
     if (!hold.writer)

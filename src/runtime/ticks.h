@@ -26,6 +26,21 @@ PZ_HOT uint64_t pz_ticks_read(bool steady)
 #endif
 }
 
+/**
+ * A CPU may read its counter while the load that takes a lock or a pointer from another thread is
+ * still under way, and so stamp an event before its cause. After this, it cannot.
+ */
+PZ_HOT void pz_ticks_fence(void)
+{
+#if defined(_MSC_VER) && defined(_M_X64)
+    _mm_lfence();
+#elif defined(__x86_64__)
+    __builtin_ia32_lfence();
+#elif defined(__aarch64__)
+    __asm__ __volatile__("isb" ::: "memory");
+#endif
+}
+
 /** Of a few tries, the one least disturbed, since an interrupt would bend a whole interval. */
 static inline pz_clock_record pz_ticks_sample(bool steady)
 {

@@ -222,8 +222,8 @@ typedef struct pz_notice_record {
 
 /**
  * All that was published before `ticks` has been sent. Releases and frees are published before
- * they happen and acquires and allocations after, so sorting the events earlier than `ticks`
- * puts causes first. A pre-empted thread may still deliver one event that is older.
+ * they happen and acquires and allocations after, so the events earlier than `ticks` include their
+ * causes. A pre-empted thread may still deliver one event that is older.
  */
 typedef struct pz_watermark_record {
     uint64_t ticks;

@@ -2,6 +2,7 @@
 /* The kinds that cross threads. Each stream tells one thread's story, and then the other's. */
 #include "support/testing.h"
 
+#include <inttypes.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -70,6 +71,102 @@ TEST(times_that_cross_by_a_little_still_find_the_holder)
     assert_kind(s, PZ_KIND_LOCK_HOLD,
                 "a m 10000..20000 lock=0x10\nb m 20100..30000 lock=0x10\n"
                 "c m 29990..40000 lock=0x10\n");
+}
+
+TEST(a_clock_that_is_a_little_behind_spoils_no_hold)
+{
+    g_autoptr(made_stream) s = three_threads();
+    put_lock(s, A, 10000, PZ_OP_LOCK_ACQUIRE, LOCK, 0);
+    put_memory(s, A, 19995, PZ_OP_ALLOC, 0x20, 1);
+    put_lock(s, A, 20000, PZ_OP_LOCK_RELEASE, LOCK, 0);
+    put_lock(s, B, 15000, PZ_OP_LOCK_WAIT, LOCK, 0);
+    put_hold(s, B, 19990, 30000, 0);
+    assert_kind(s, PZ_KIND_LOCK_WAIT, "b m 15000..19990 lock=0x10 holder_thread=a\n");
+    assert_kind(s, PZ_KIND_LOCK_HOLD, "a m 10000..20000 lock=0x10\nb m 19990..30000 lock=0x10\n");
+}
+
+TEST(a_hold_whose_release_comes_much_too_late_is_incomplete)
+{
+    g_autoptr(made_stream) s = three_threads();
+    put_hold(s, A, 10000, 50000, 0);
+    put_hold(s, B, 20000, 30000, 0);
+    assert_kind(s, PZ_KIND_LOCK_HOLD,
+                "a m 10000..20000 incomplete lock=0x10\nb m 20000..30000 lock=0x10\n");
+}
+
+TEST(another_thread_may_release_a_short_hold)
+{
+    g_autoptr(made_stream) s = three_threads();
+    put_lock(s, B, 10100, PZ_OP_LOCK_RELEASE, LOCK, 0);
+    put_lock(s, A, 10000, PZ_OP_LOCK_ACQUIRE, LOCK, 0);
+    assert_kind(s, PZ_KIND_LOCK_HOLD, "a m 10000..10100 lock=0x10\n");
+}
+
+/* Several hand-overs fall in one tick of a coarse clock, and the threads arrive in any order. */
+TEST(a_coarse_clock_spoils_no_hold)
+{
+    enum {
+        HOLDS = 200,
+        TICK = 100
+    };
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        uint64_t random = seed, now = 10000, ticks[HOLDS][2];
+        uint32_t holders[HOLDS];
+        for (int i = 0; i < HOLDS; i++) {
+            holders[i] = A + (uint32_t)random_below(&random, 3);
+            for (int end = 0; end < 2; end++) {
+                now += 10 + random_below(&random, TICK);
+                ticks[i][end] = now / TICK * TICK;
+            }
+        }
+        g_autoptr(made_stream) s = three_threads();
+        for (uint32_t thread = A; thread <= C; thread++) {
+            for (int i = 0; i < HOLDS; i++) {
+                if (holders[i] != thread)
+                    continue;
+                put_lock(s, thread, ticks[i][0], PZ_OP_LOCK_ACQUIRE, LOCK, 0);
+                put_words(s, thread, ticks[i][1], PZ_OP_PLOT, ZONE, (uint64_t[]){0}, 1);
+                put_lock(s, thread, ticks[i][1], PZ_OP_LOCK_RELEASE, LOCK, 0);
+            }
+        }
+        g_autoptr(pz_trace) trace = ingest_stream(s, -1, NULL);
+        g_autofree char *holds = spans_as_text(trace, PZ_KIND_LOCK_HOLD);
+        for (int i = 0; i < HOLDS; i++) {
+            g_autofree char *hold = g_strdup_printf("%c m %" PRIu64 "..%" PRIu64 " lock=0x10\n",
+                                                    'a' + holders[i] - A, ticks[i][0], ticks[i][1]);
+            if (!strstr(holds, hold))
+                fail_msg("seed %" PRIu64 " lacks %s", seed, hold);
+        }
+        assert_null(strstr(holds, "incomplete"));
+    }
+}
+
+TEST(within_one_tick_a_cause_goes_before_its_effect)
+{
+    g_autoptr(made_stream) s = three_threads();
+    uint32_t job = put_site(s, "job", "");
+    put_memory(s, B, 10, PZ_OP_FREE, 0x20, 0);
+    put_memory(s, B, 30, PZ_OP_ALLOC, 0x20, 3);
+    put_words(s, B, 40, PZ_OP_ASYNC_END, job, (uint64_t[]){1}, 1);
+    put_words(s, B, 60, PZ_OP_ASYNC_BEGIN, job, (uint64_t[]){1}, 1);
+    put_lock(s, B, 80, PZ_OP_LOCK_DESTROY, LOCK, 0);
+    put_memory(s, A, 10, PZ_OP_ALLOC, 0x20, 1);
+    put_memory(s, A, 20, PZ_OP_ALLOC, 0x20, 2);
+    put_memory(s, A, 30, PZ_OP_FREE, 0x20, 0);
+    put_words(s, A, 40, PZ_OP_ASYNC_BEGIN, job, (uint64_t[]){1}, 1);
+    put_words(s, A, 50, PZ_OP_ASYNC_BEGIN, job, (uint64_t[]){1}, 1);
+    put_words(s, A, 60, PZ_OP_ASYNC_END, job, (uint64_t[]){1}, 1);
+    put_hold(s, A, 70, 80, 0);
+    put_stop(s, 90);
+    assert_kind(s, PZ_KIND_ALLOCATION,
+                "heap 10..10 size=1 address=0x20 thread=a\n"
+                "heap 20..30 size=2 address=0x20 thread=a\n"
+                "heap 30..90 unfinished size=3 address=0x20 thread=b\n");
+    assert_kind(s, PZ_KIND_ASYNC,
+                "job 40..40 async_id=1 begin_thread=a end_thread=b\n"
+                "job 50..60 async_id=1 begin_thread=a end_thread=a\n"
+                "job 60..90 unfinished async_id=1 begin_thread=b\n");
+    assert_kind(s, PZ_KIND_LOCK_HOLD, "a m 70..80 lock=0x10\n");
 }
 
 TEST(readers_share_and_recursion_is_one_hold)
@@ -279,6 +376,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_wait_is_blamed_on_the_hold_that_covered_most_of_it),
         cmocka_unit_test(times_that_cross_by_a_little_still_find_the_holder),
+        cmocka_unit_test(a_clock_that_is_a_little_behind_spoils_no_hold),
+        cmocka_unit_test(a_hold_whose_release_comes_much_too_late_is_incomplete),
+        cmocka_unit_test(another_thread_may_release_a_short_hold),
+        cmocka_unit_test(a_coarse_clock_spoils_no_hold),
+        cmocka_unit_test(within_one_tick_a_cause_goes_before_its_effect),
         cmocka_unit_test(readers_share_and_recursion_is_one_hold),
         cmocka_unit_test(failed_tries_timeouts_and_deadlocks_name_the_holder),
         cmocka_unit_test(nobody_is_blamed_across_a_gap_or_a_pause),

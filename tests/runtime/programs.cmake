@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 perfzone_program(runtime_processes runtime/processes.c)
 perfzone_program(runtime_threads runtime/threads.c)
+perfzone_program(runtime_handover runtime/handover.c)
 perfzone_program(runtime_every_macro runtime/every_macro.c)
 perfzone_program(runtime_markup runtime/markup.c)
 perfzone_program(runtime_markup_shared runtime/markup.c LINK perfzone_shared ${CMAKE_DL_LIBS})
