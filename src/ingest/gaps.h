@@ -10,7 +10,7 @@ void pz_gaps_drop(pz_stream *stream, pz_thread *thread, const pz_gap_data *gap);
 void pz_gaps_loss(pz_stream *stream, const pz_loss_record *record);
 void pz_gaps_pause(pz_stream *stream, const pz_pause_record *record);
 
-/** Records are missing from the stream here. That gap lasts until the next watermark. */
+/** Records are missing from the stream here. That gap lasts until the end of the pass. */
 void pz_gaps_damage(pz_stream *stream);
 void pz_gaps_recover(pz_stream *stream, uint64_t watermark_ticks);
 

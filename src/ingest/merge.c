@@ -87,9 +87,17 @@ void pz_merge_add(pz_stream *stream, pz_thread *thread, const pz_merged_event *e
         added.thread = thread->id;
         added.thread_track = thread->tracks[PZ_KIND_ZONE];
     }
+    if (added.ticks < stream->parts.forced_ticks) {
+        pz_ingest_notice(stream->parts.ingest,
+                         "more than %d events of several threads waited to be put in order; "
+                         "some lock holders, frees and async ends were not matched",
+                         PZ_UNMERGED_MAX);
+        stream->parts.forced_ticks = 0;
+    }
     g_array_append_val(queue, added);
     if (queue->len >= PZ_UNMERGED_MAX) {
         sort(queue);
+        stream->parts.forced_ticks = g_array_index(queue, pz_merged_event, queue->len / 2).ticks;
         apply_first(stream, queue->len / 2);
     }
 }

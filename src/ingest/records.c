@@ -202,7 +202,8 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_WATERMARK:
         live_until(stream, record->watermark.ticks);
-        pz_gaps_recover(stream, record->watermark.ticks);
+        if (!record->watermark.in_pass)
+            pz_gaps_recover(stream, record->watermark.ticks);
         stream->watermark_ticks = MAX(stream->watermark_ticks, record->watermark.ticks);
         break;
     case PZ_RECORD_END:

@@ -81,6 +81,7 @@ typedef struct pz_stream_parts {
     GPtrArray *held_threads;  /* that wait for late counters */
     GPtrArray *ended_threads; /* whose last context switches may still come */
     GArray *unmerged;
+    uint64_t forced_ticks; /* events before this were merged with no watermark */
     bool unsaved;
 } pz_stream_parts;
 

@@ -8,6 +8,9 @@
 
 #define HEARTBEAT_NS 1000000000
 #define SELF_PERIOD_NS 100000000
+/* Between them, these keep a reader's queue under PZ_UNMERGED_MAX. */
+#define AHEAD_BYTES ((size_t)4 << 20)
+#define WATERMARK_EVENTS (1 << 17)
 
 size_t pz_drain_work_bytes(const pz_buffer *buffer)
 {
@@ -106,7 +109,7 @@ static bool begin_pass(pz_drain *drain)
     if (filled > drain->fullest_blocks)
         drain->fullest_blocks = filled;
     drain->last_pass = drain->ending;
-    drain->next_slot = 0;
+    drain->turn_blocks = UINT32_MAX;
     drain->clock = pz_ticks_sample(drain->steady_ticks);
     if (first)
         copy_definitions(drain, 1);
@@ -138,6 +141,12 @@ static void tell_own_cost(pz_drain *drain)
     drain->fullest_blocks = 0;
 }
 
+static void put_watermark(pz_drain *drain, uint64_t ticks, bool in_pass)
+{
+    pz_drain_emit(drain, (pz_record){PZ_RECORD_WATERMARK, .watermark = {ticks, in_pass}});
+    drain->watermarked_events = drain->events;
+}
+
 static void end_pass(pz_drain *drain)
 {
     pz_buffer_header *header = drain->buffer.header;
@@ -151,10 +160,33 @@ static void end_pass(pz_drain *drain)
     drain->lost_others += loss.others;
     if (drain->last_pass || drain->clock.monotonic_ns >= drain->self_ns + SELF_PERIOD_NS)
         tell_own_cost(drain);
-    pz_drain_emit(drain, (pz_record){PZ_RECORD_WATERMARK, .watermark = {drain->watermark_ticks}});
+    put_watermark(drain, drain->watermark_ticks, false);
     if (drain->last_pass)
         pz_drain_emit(drain, (pz_record){PZ_RECORD_END, .end = {ticks, drain->end_reason}});
     drain->finished = drain->last_pass;
+}
+
+/* For each payload of a pass but the first. Returns the slot that is furthest behind. */
+static uint32_t take_stock(pz_drain *drain)
+{
+    uint64_t sent_until = drain->watermark_ticks;
+    uint32_t furthest_behind = 0;
+    uint32_t unfinished = 0;
+
+    for (uint32_t i = 0; i < drain->slots_used; i++) {
+        if (!pz_drain_thread_has_work(drain, &drain->threads[i]))
+            continue;
+        unfinished++;
+        if (drain->threads[i].ticks < sent_until) {
+            sent_until = drain->threads[i].ticks;
+            furthest_behind = i;
+        }
+    }
+    drain->turn_blocks = 1 + (uint32_t)(AHEAD_BYTES / drain->buffer.block_bytes) / (unfinished + 1);
+    if (drain->events - drain->watermarked_events >= WATERMARK_EVENTS &&
+        pz_drain_room(drain) >= PZ_DRAIN_SMALL_RECORDS_BYTES)
+        put_watermark(drain, sent_until, true);
+    return furthest_behind;
 }
 
 /* True once the pass is complete. */
@@ -162,11 +194,14 @@ static bool continue_pass(pz_drain *drain)
 {
     if (!copy_definitions(drain, SIZE_MAX))
         return false;
-    for (; drain->next_slot < drain->slots_used; drain->next_slot++) {
-        pz_drain_thread *thread = &drain->threads[drain->next_slot];
+
+    uint32_t first = drain->in_pass ? take_stock(drain) : 0;
+    for (uint32_t i = 0; i < drain->slots_used; i++) {
+        uint32_t slot = (first + i) % drain->slots_used;
+        pz_drain_thread *thread = &drain->threads[slot];
 
         if (pz_drain_thread_has_work(drain, thread) &&
-            !pz_drain_thread_send(drain, thread, &drain->buffer.slots[drain->next_slot]))
+            !pz_drain_thread_send(drain, thread, &drain->buffer.slots[slot]))
             return false;
     }
     if (pz_drain_room(drain) < PZ_DRAIN_SMALL_RECORDS_BYTES)

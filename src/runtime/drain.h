@@ -6,6 +6,9 @@
  * A pass notes every thread's cursor, and then sends the clock, the definitions, the events up to
  * those cursors and a watermark. So nothing precedes what it refers to. The buffer may belong to
  * a program that has scribbled on it: every number read from it is checked.
+ *
+ * A reader holds events that cross threads until a watermark, and has room for only so many. So in
+ * a long pass the thread that is furthest behind goes first, and watermarks come on the way.
  */
 #ifndef PZ_RUNTIME_DRAIN_H
 #define PZ_RUNTIME_DRAIN_H
@@ -38,7 +41,8 @@ typedef struct pz_drain {
     uint64_t definitions_head;
     uint64_t definitions_tail;
     uint32_t slots_used;
-    uint32_t next_slot;
+    uint32_t turn_blocks;        /* the most that a thread may send before others catch up */
+    uint64_t watermarked_events; /* `events` at the last watermark */
     bool was_busy;
     bool ending;
     bool last_pass;

@@ -76,10 +76,14 @@ static bool encode_words(pz_drain *drain, pz_drain_thread *thread, pz_event_enco
     return true;
 }
 
-static size_t encoded_bytes(const pz_event_encoder *start, const pz_event_encoder *end)
+/* A word of 8 bytes encodes to at most 15. */
+static bool has_room_for_a_block(const pz_drain *drain, const pz_event_encoder *out)
 {
-    return (size_t)((end->ops - start->ops) + (end->times - start->times) +
-                    (end->data - start->data));
+    const pz_event_encoder *start = &drain->columns;
+    size_t encoded_bytes =
+        (size_t)((out->ops - start->ops) + (out->times - start->times) + (out->data - start->data));
+    return encoded_bytes + 2 * drain->buffer.block_bytes + PZ_DRAIN_SMALL_RECORDS_BYTES <=
+           pz_drain_room(drain);
 }
 
 static uint64_t read_offset(const pz_drain *drain, const pz_drain_thread *thread)
@@ -88,7 +92,7 @@ static uint64_t read_offset(const pz_drain *drain, const pz_drain_thread *thread
            thread->words_read * sizeof(pz_v1_word);
 }
 
-/* Encode the thread's blocks up to its cursor, freeing the sealed ones. False if out of room. */
+/* Encode the thread's blocks up to its cursor, freeing the sealed ones. False if some are left. */
 static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_encoder *out)
 {
     const pz_buffer *buffer = &drain->buffer;
@@ -99,10 +103,7 @@ static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_enc
     uint32_t count = 0;
     bool fits;
 
-    /* A word of 8 bytes encodes to at most 15. */
-    while ((fits = encoded_bytes(&drain->columns, out) + 2 * buffer->block_bytes +
-                       PZ_DRAIN_SMALL_RECORDS_BYTES <=
-                   pz_drain_room(drain))) {
+    while ((fits = count < drain->turn_blocks && has_room_for_a_block(drain, out))) {
         pz_block_head *block = pz_pool_block(buffer, thread->block);
         const pz_v1_word *words = (const pz_v1_word *)(block + 1);
         bool open = thread->block == cursor_block;

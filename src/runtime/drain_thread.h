@@ -28,7 +28,7 @@ void pz_drain_thread_note(pz_drain *drain, pz_drain_thread *thread, pz_slot *slo
 
 bool pz_drain_thread_has_work(const pz_drain *drain, const pz_drain_thread *thread);
 
-/** Send what was noted, and free what that empties. False if the payload filled first. */
+/** Send what was noted, and free what that empties. False if the payload or its turn ran out. */
 bool pz_drain_thread_send(pz_drain *drain, pz_drain_thread *thread, pz_slot *slot);
 
 static inline size_t pz_drain_room(const pz_drain *drain)

@@ -26,7 +26,7 @@ static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [PZ_RECORD_RESIDENT] = "nn",
     [PZ_RECORD_SELF] = "nnnnnnnn",
     [PZ_RECORD_NOTICE] = "ns",
-    [PZ_RECORD_WATERMARK] = "n",
+    [PZ_RECORD_WATERMARK] = "nn",
     [PZ_RECORD_END] = "nn",
 };
 

@@ -227,6 +227,7 @@ typedef struct pz_notice_record {
  */
 typedef struct pz_watermark_record {
     uint64_t ticks;
+    uint64_t in_pass; /* some threads have been sent well past `ticks` */
 } pz_watermark_record;
 
 enum {

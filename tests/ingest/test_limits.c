@@ -2,6 +2,7 @@
 /* Each limit in docs/ingest.md: the last thing within it is kept, and the first past it is told. */
 #include "support/testing.h"
 
+#include "ingest/merge.h"
 #include "support/made_stream.h"
 
 static pz_error err;
@@ -177,6 +178,24 @@ TEST(locks_and_async_spans_past_the_memory_limit_are_lost_or_incomplete)
     assert_told(trace, "100 kB", MADE - holds);
 }
 
+static pz_trace *old_event_after_waiting(uint64_t waiting)
+{
+    g_autoptr(made_stream) s = one_thread(1);
+    for (uint64_t i = 0; i < waiting; i++)
+        put_memory(s, A, 10 + i, PZ_OP_FREE, 0x20, 0);
+    put_memory(s, put_thread(s, "b"), 5, PZ_OP_ALLOC, 0x20, 1);
+    return ingest_stream(s, -1, NULL);
+}
+
+TEST(an_event_that_comes_too_late_to_be_put_in_order_is_told)
+{
+    g_autoptr(pz_trace) within = old_event_after_waiting(PZ_UNMERGED_MAX - 1);
+    assert_spans(within, PZ_KIND_ALLOCATION, "heap 5..10 size=1 address=0x20 thread=b\n");
+    assert_int_equal(pz_catalog_notice_count(pz_trace_catalog(within)), 0);
+    g_autoptr(pz_trace) past = old_event_after_waiting(PZ_UNMERGED_MAX);
+    assert_told(past, "put in order", 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -186,6 +205,7 @@ int main(void)
         cmocka_unit_test(a_stack_too_many_is_left_off_its_event),
         cmocka_unit_test(a_thread_too_many_at_a_lock_is_counted),
         cmocka_unit_test(a_counter_too_many_is_not_recorded),
+        cmocka_unit_test(an_event_that_comes_too_late_to_be_put_in_order_is_told),
         cmocka_unit_test(locks_and_async_spans_past_the_memory_limit_are_lost_or_incomplete)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

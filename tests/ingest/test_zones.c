@@ -149,6 +149,8 @@ TEST(a_missing_frame_never_pairs_the_wrong_ends)
     put_begin(s, a, 40, inner);
     put_begin(s, a, 41, inner);
     put_watermark(s, 50);
+    /* Within a pass, the missing frame may have gone on past the watermark. */
+    put_record(s, (pz_record){PZ_RECORD_WATERMARK, .watermark = {50, true}});
     put_zone(a, inner, 51, 52);
     put_end(s, a, 60);
     put_begin(s, a, 61, inner);

@@ -89,8 +89,16 @@ static void at_full_speed(void)
     pthread_join(other, NULL);
 }
 
+static void when_told(void)
+{
+    announce("ready");
+    await_test();
+    at_full_speed();
+    announce("done");
+}
+
 int main(int argc, char **argv)
 {
-    static const scenario scenarios[] = {SCENARIO(at_full_speed), {0}};
+    static const scenario scenarios[] = {SCENARIO(at_full_speed), SCENARIO(when_told), {0}};
     return run_scenario(argc, argv, scenarios);
 }

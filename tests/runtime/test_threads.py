@@ -56,17 +56,6 @@ class Threads(Case):
         self.assertEqual(kept["interrupted"], made)
         self.assertEqual(kept.get("handler", 0) + self.report()[1], handled)
 
-    def test_what_changes_hands_quickly_is_all_counted(self):
-        rounds = 10_000 if harness.SANITIZE else 100_000
-        for clock in "", "os":
-            with self.subTest(clock=clock):
-                self.stream(scenario("handover", "at_full_speed", rounds), {"PERFZONE_CLOCK": clock})
-                self.assertEqual(
-                    self.sql("select (select sum(complete) from lock_holds), "
-                             "(select sum(freed) from allocations), "
-                             "(select sum(complete) from async_spans)"),
-                    [(2 * rounds, rounds, rounds)])
-
     def test_markup_keeps_errno_and_allocates_nothing(self):
         self.run_threads("keeps_errno_and_allocates_nothing")
         self.assertEqual(self.counts(), {"plain": 30_000, "values": 30_000, "stack": 3})
