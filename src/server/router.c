@@ -8,7 +8,8 @@
 
 enum {
     QUERY_MAX_US = 60 * G_USEC_PER_SEC,
-    PATH_PARTS_MAX = 8
+    PATH_PARTS_MAX = 8,
+    BUSY_RETRIES = 20
 };
 
 typedef struct route {
@@ -180,7 +181,10 @@ static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, const pz_exchang
         pz_trace_pool_give_back(pool, borrowed->pdata[i]);
     if (status == PZ_ERR_CANCELLED)
         pz_error_set(err, status, "the query ran out of time; narrow it, or raise time_limit");
-    return status == PZ_OK && request.again ? 0 : code_of_status(status);
+    /* A query that retention overtook finds the summaries in the next commit. */
+    bool again =
+        status == PZ_ERR_BUSY ? exchange->attempt < BUSY_RETRIES : status == PZ_OK && request.again;
+    return again ? 0 : code_of_status(status);
 }
 
 bool pz_router_is_status(const pz_exchange *exchange)

@@ -69,6 +69,12 @@ bool pz_node_is_kept(pz_trace *trace, const pz_node *node)
            pz_segments_open(&trace->segments, node->segment, &fd, NULL) != PZ_ERR_NOT_FOUND;
 }
 
+bool pz_node_has_just_gone(pz_trace *trace, const pz_node *node)
+{
+    return !trace->lacks_files && pz_segments_find(&trace->segments, node->segment) &&
+           !pz_node_is_kept(trace, node);
+}
+
 static void note_unreadable(pz_trace *trace, const pz_node *node, pz_part part, const pz_error *why)
 {
     if (node->level > 0 || part != PZ_PART_BODY)

@@ -20,6 +20,7 @@ struct pz_trace {
     GPtrArray *problems;
     GHashTable *tail_nodes; /* by track, for this commit */
     pz_log_state salvaged;  /* each track's leaves, once damage has made it worth finding them */
+    bool lacks_files;       /* some were missing at the start, and that is among the problems */
     bool is_salvaged;       /* it has no usable log */
 };
 
@@ -43,6 +44,9 @@ GArray *pz_read_children(pz_trace *trace, uint32_t track, const pz_node *node);
 
 /** False if the node's file is gone, mostly by retention; its parent then speaks for it. */
 bool pz_node_is_kept(pz_trace *trace, const pz_node *node);
+
+/** Whether retention has deleted the node since the commit that we show. */
+bool pz_node_has_just_gone(pz_trace *trace, const pz_node *node);
 
 /** NULL if the node has no such part, or it is damaged. */
 pz_columns *pz_read_part(pz_trace *trace, uint32_t track, const pz_node *node, pz_part part);

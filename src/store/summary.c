@@ -20,8 +20,8 @@ typedef struct query {
     pz_digest digest; /* has the table that is being filled */
     pz_coverage coverage;
     uint32_t track;
-    GArray *waiting;  /* of waiting_leaf: asked of the disk, and added later */
-    bool lost_a_leaf; /* to retention, while it waited */
+    GArray *waiting; /* of waiting_leaf: asked of the disk, and added later */
+    bool overtaken;  /* retention took a node, and no summary stood in for it */
 } query;
 
 static bool touches(const query *asked, const pz_node *node)
@@ -67,7 +67,7 @@ static bool add_waiting_leaves(query *asked)
         const waiting_leaf *leaf = &g_array_index(asked->waiting, waiting_leaf, i);
         if (!pz_progress_step(asked->selection->progress, 0, 0))
             return false;
-        asked->lost_a_leaf |= !pz_node_is_kept(asked->trace, &leaf->node);
+        asked->overtaken |= pz_node_has_just_gone(asked->trace, &leaf->node);
         if (!covers(asked, &leaf->node) || !add_summary(asked, leaf->track, &leaf->node))
             pz_digest_leaf(asked->trace, leaf->track, &leaf->node, asked->digest);
     }
@@ -77,8 +77,10 @@ static bool add_waiting_leaves(query *asked)
 
 static bool add_leaf_soon(query *asked, const pz_node *leaf)
 {
-    if (!pz_node_is_kept(asked->trace, leaf))
+    if (!pz_node_is_kept(asked->trace, leaf)) {
+        asked->overtaken |= pz_node_has_just_gone(asked->trace, leaf);
         return true;
+    }
     bool has_summary = asked->digest.totals && covers(asked, leaf);
     pz_read_ahead(asked->trace, leaf, has_summary ? PZ_PART_TOTALS : PZ_PART_BODY);
     g_array_append_vals(asked->waiting, &(waiting_leaf){asked->track, *leaf}, 1);
@@ -118,9 +120,11 @@ static bool add_nodes(query *asked, const GArray *nodes)
             asked->coverage.from = MIN(asked->coverage.from, node->first_time);
             asked->coverage.to = MAX(asked->coverage.to, node->last_time + 1);
             asked->coverage.widened = true;
-        } else if (!add_nodes(asked, children)) {
-            return false;
+            continue;
         }
+        asked->overtaken |= pz_node_has_just_gone(asked->trace, node);
+        if (!add_nodes(asked, children))
+            return false;
     }
     return true;
 }
@@ -142,7 +146,7 @@ static pz_status sum_up(query *asked, pz_coverage *coverage, pz_error *err)
     }
     if (!add_waiting_leaves(asked))
         return pz_fail_cancelled(err);
-    if (asked->lost_a_leaf)
+    if (asked->overtaken)
         return pz_fail(err, PZ_ERR_BUSY,
                        "retention dropped part of the range meanwhile; ask again");
     if (coverage)

@@ -130,8 +130,10 @@ static void check_segment_sizes(pz_trace *trace, bool is_written)
         pz_segment_name name = pz_segment_name_of(segment->number);
         struct stat info;
         if (fstatat(trace->segments.folder, name.text, &info, 0) != 0) {
-            if (!is_written && !has_writer(trace))
-                pz_trace_note(trace, "%s/%s is missing", trace->info.path, name.text);
+            if (is_written || has_writer(trace))
+                continue;
+            pz_trace_note(trace, "%s/%s is missing", trace->info.path, name.text);
+            trace->lacks_files = true;
         } else if (info.st_size < segment->bytes) {
             pz_trace_note(trace, "%s/%s is truncated: it has %s of %s bytes; %s", trace->info.path,
                           name.text, pz_format_count((uint64_t)info.st_size).text,

@@ -2,6 +2,7 @@
 """The server's policy for the disk: old detail goes, and the numbers stay."""
 
 import random
+import time
 
 import harness
 import servers
@@ -91,6 +92,23 @@ class Retention(servers.Case):
         self.record_days(server, 3).send(streams.end(4 * DAY)).acknowledged().close()
         self.wait_until(lambda: int(server.sessions()[0]["detail_from"]) > 2 * DAY, "it has gone")
         self.assertEqual(server.counts(server.sessions()[0]["id"])["tick"], 3 * CALLS_A_DAY + 1)
+
+    def test_files_that_vanish_under_a_query_give_no_short_count(self):
+        server = self.serve()
+        self.record_days(server, 3)
+        self.wait_until(lambda: int(server.sessions()[0]["end"]) > 2 * DAY, "it is committed")
+        (session,) = server.sessions()
+        segments = list(self.trace_of(session).glob("*.seg"))
+        for segment in segments:
+            segment.rename(self.dir / segment.name)
+        asked = time.monotonic()
+        answer = server.api(f"sessions/{session['id']}/stats", status=503)
+        self.assertGreater(time.monotonic() - asked, 0.2, "the server tries again by itself")
+        self.assertIn("ask again", answer["error"]["message"])
+        for segment in segments:
+            (self.dir / segment.name).rename(segment)
+        self.wait_until(lambda: server.counts(session["id"])["tick"] == 3 * CALLS_A_DAY + 1,
+                        "all are counted")
 
     def test_commands_say_what_is_gone(self):
         server = self.serve("--max-age", "10d", "--max-size", "50MB")

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What is left of a trace after a crash, retention, damage or a full disk. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -242,6 +243,83 @@ static void retention_by_age_spares_newer_detail(void **state)
     }
 }
 
+typedef struct ambush {
+    trace_model *model;
+    int steps_left;
+} ambush;
+
+static bool retain_at_a_step(void *context, uint64_t done, uint64_t total)
+{
+    (void)done, (void)total;
+    pz_error err;
+    ambush *lying = context;
+    if (lying->steps_left-- == 0)
+        assert_ok(pz_writer_retain(lying->model->writer, UINT64_MAX, lying->model->now, &err));
+    return true;
+}
+
+static pz_status count_range(pz_trace *trace, const pz_selection *range, uint64_t *count,
+                             pz_coverage *coverage)
+{
+    pz_error err;
+    g_auto(pz_site_totals) table = {0};
+    pz_status status = pz_trace_totals(trace, range, &table, coverage, &err);
+    *count = 0;
+    for (uint32_t i = 0; i < table.count; i++)
+        *count += table.rows[i].count;
+    return status;
+}
+
+/* Has retention strike at each step of a query in turn. Returns how often that was refused. */
+static int overtake_at_each_step(bool whole)
+{
+    pz_error err;
+    int refused = 0;
+    for (int step = 0, unused_steps = -1; unused_steps < 0; step++) {
+        g_auto(trace_model) model;
+        model_create(&model, 5);
+        /* A reader keeps a few segments open, and those outlive their deletion. */
+        model.options = (pz_writer_options){.segment_bytes = 512, .chunk_events = 16};
+        model_commit(&model);
+        model_resume(&model);
+        model_add_events(&model, 1500);
+        model_commit(&model);
+        const model_span *made = (const void *)model.spans->data;
+        pz_selection range = pz_select_all(PZ_KIND_ZONE);
+        if (!whole) {
+            range.from = made[model.spans->len / 3].span.start;
+            range.to = made[model.spans->len / 2].span.start;
+        }
+        uint64_t expected, count;
+        pz_coverage coverage;
+        g_autoptr(pz_trace) undisturbed = model_open(&model);
+        assert_int_equal(count_range(undisturbed, &range, &expected, &coverage), PZ_OK);
+        assert_true(expected > 0);
+
+        g_autoptr(pz_trace) trace = model_open(&model);
+        ambush lying = {&model, step};
+        range.progress = &(pz_progress){retain_at_a_step, &lying};
+        pz_status status = count_range(trace, &range, &count, &coverage);
+        unused_steps = lying.steps_left;
+        if (status == PZ_ERR_BUSY) {
+            refused++;
+            assert_ok(pz_trace_refresh(trace, &err));
+            status = count_range(trace, &range, &count, &coverage);
+        }
+        assert_int_equal(status, PZ_OK);
+        if (coverage.widened ? count < expected : count != expected)
+            fail_msg("at step %d: %" PRIu64 " calls, not %" PRIu64, step, count, expected);
+    }
+    return refused;
+}
+
+static void a_query_that_retention_overtakes_never_comes_up_short(void **state)
+{
+    (void)state;
+    assert_true(overtake_at_each_step(false) > 0);
+    assert_true(overtake_at_each_step(true) > 0);
+}
+
 static void a_damaged_chunk_is_skipped_and_named(void **state)
 {
     (void)state;
@@ -300,6 +378,22 @@ static void a_cut_file_gives_what_is_before_the_cut(void **state)
         /* Only the first segment is sure to hold events; the log's loss costs none. */
         assert_in_range(found, i == 0 ? model.spans->len : 1, model.spans->len - (i == 1));
     }
+}
+
+static void a_missing_file_is_not_taken_for_retention(void **state)
+{
+    (void)state;
+    g_auto(trace_model) model;
+    make_finished(&model, 6);
+    g_autoptr(GDir) folder = g_dir_open(model.path, 0, NULL);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        g_autofree char *path = g_build_filename(model.path, name, NULL);
+        if (g_str_has_suffix(name, ".seg"))
+            assert_int_equal(unlink(path), 0);
+    }
+    g_autoptr(pz_trace) trace = model_open(&model);
+    assert_true(counted(trace) < model.spans->len);
+    assert_problem(trace, "is missing");
 }
 
 static void foreign_and_newer_files_are_refused(void **state)
@@ -375,9 +469,11 @@ int main(void)
         cmocka_unit_test(a_resume_drops_what_follows_the_resume_point),
         cmocka_unit_test(retention_keeps_totals_and_the_slowest_calls),
         cmocka_unit_test(retention_by_age_spares_newer_detail),
+        cmocka_unit_test(a_query_that_retention_overtakes_never_comes_up_short),
         cmocka_unit_test(a_damaged_chunk_is_skipped_and_named),
         cmocka_unit_test(any_flipped_bit_is_noticed_and_falsifies_nothing),
         cmocka_unit_test(a_cut_file_gives_what_is_before_the_cut),
+        cmocka_unit_test(a_missing_file_is_not_taken_for_retention),
         cmocka_unit_test(foreign_and_newer_files_are_refused),
         cmocka_unit_test(a_full_disk_leaves_the_last_commit),
         cmocka_unit_test(zones_past_the_depth_limit_are_counted_as_lost),
