@@ -8,8 +8,7 @@
 
 #include "ingest/merge.h"
 
-/** Of events sorted by time, brings forward one that can be applied next. Threads keep their order.
- */
+/** Puts first an event that can be applied next. Each thread's events keep their order. */
 void pz_handover_order(pz_stream *stream, pz_merged_event *events, size_t count);
 
 #endif

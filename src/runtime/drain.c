@@ -8,7 +8,7 @@
 
 #define HEARTBEAT_NS 1000000000
 #define SELF_PERIOD_NS 100000000
-/* Between them, these keep a reader's queue under PZ_UNMERGED_MAX. */
+/* These keep a reader's queue under PZ_UNMERGED_MAX, with up to a few hundred busy threads. */
 #define AHEAD_BYTES ((size_t)4 << 20)
 #define WATERMARK_EVENTS (1 << 17)
 
