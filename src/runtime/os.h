@@ -63,6 +63,9 @@ void pz_os_install_hooks(const pz_os_hooks *hooks);
 /** Called when the library is unloaded. */
 void pz_os_remove_hooks(void);
 
+/** For a process's last thread as it returns: runs `program_exit`, unless the system will. */
+void pz_os_leave_last(void);
+
 /* Memory: zeroed, aligned to a page, NULL on failure. */
 
 /** Its pages are present, so that recording causes no page faults. */

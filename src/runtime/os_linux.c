@@ -216,6 +216,11 @@ void pz_os_thread_name(char *name, size_t name_bytes)
     pz_copy_text(name, name_bytes, system_name);
 }
 
+/* The C library calls exit() when the last thread ends. */
+void pz_os_leave_last(void)
+{
+}
+
 void pz_os_watch_thread(void)
 {
     if (has_exit_key)

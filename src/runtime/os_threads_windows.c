@@ -43,6 +43,14 @@ void pz_os_remove_hooks(void)
     installed = NULL;
 }
 
+/* The process then ends as by ExitProcess(), with no atexit() handlers. */
+void pz_os_leave_last(void)
+{
+    const pz_os_hooks *hooks = installed;
+    if (hooks)
+        hooks->program_exit();
+}
+
 void pz_os_watch_thread(void)
 {
     TlsSetValue(watch_slot, &watch_slot);

@@ -287,8 +287,10 @@ static void run(void *unused)
                 take_vitals();
             reach(PHASE_QUIET);
         } else if (!take_samples()) {
-            /* After main's pthread_exit(), the process ends when this thread does. */
+            /* After main's pthread_exit() or ExitThread(), the process ends when this thread does.
+             */
             pz_inside = 0;
+            pz_os_leave_last();
             return;
         }
         if (own.start_over) {

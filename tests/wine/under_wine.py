@@ -78,8 +78,12 @@ class Recording(Case):
         self.assertEqual(server.counts(self.session_in_state(server, "ended")["id"]), ZONES)
 
     def test_the_sender_does_not_outlive_the_programs_threads(self):
-        self.wine(CLANG / "zones_static.exe", "--exit-thread", output="out.pzs")
-        self.assertEqual(self.counts("out.pzs"), ZONES)
+        for index, (folder, kind) in enumerate(BUILDS):
+            with self.subTest(folder=folder, kind=kind):
+                name = f"{index}.pzs"
+                self.wine(folder / f"zones_{kind}.exe", "--exit-thread", output=name)
+                self.perfzone("check", name)  # fails if the stream has no end
+                self.assertEqual(self.counts(name), ZONES)
 
     def test_a_file_that_cannot_be_made_is_explained(self):
         done = self.wine(GCC / "zones_static.exe", output="absent\\out.pzs", status=1)
