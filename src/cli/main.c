@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The perfzone command. */
 #include <errno.h>
+#include <glib.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <string.h>
@@ -30,6 +31,9 @@ int main(int argc, char **argv)
     /* Each chunk takes and frees buffers of this order; giving them back costs page faults. */
     mallopt(M_MMAP_THRESHOLD, 4 << 20);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    /* GLib makes its C locale at the first parse. Threads that race for that can be left with
+       EAGAIN in errno, which g_ascii_string_to_signed() takes for a bad number. */
+    g_ascii_strtoll("0", NULL, 10);
 
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
