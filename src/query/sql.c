@@ -3,6 +3,7 @@
 #include "query/sql.h"
 
 #include "query/sql_tables.h"
+#include "store/summary.h"
 
 enum {
     STEPS_BETWEEN_CHECKS = 2000,
@@ -154,6 +155,8 @@ pz_status pz_sql_status(const pz_sql *sql, pz_error *err)
         return PZ_OK;
     case SQLITE_INTERRUPT:
         return pz_fail_cancelled(err);
+    case SQLITE_BUSY:
+        return pz_fail_overtaken(err);
     case SQLITE_AUTH:
         return pz_fail(err, PZ_ERR_ARGUMENT, "a trace is read-only: only SELECT is allowed");
     case SQLITE_NOMEM:

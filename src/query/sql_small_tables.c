@@ -100,12 +100,17 @@ static void fill_stacks(filler *f)
     }
 }
 
+static void note_status(filler *f, pz_status status)
+{
+    if (status != PZ_OK)
+        f->code = status == PZ_ERR_BUSY ? SQLITE_BUSY : SQLITE_INTERRUPT;
+}
+
 static void query_stats(filler *f, pz_kind kind, pz_stats *stats)
 {
     pz_selection selection = f->source->selection;
     selection.kind = kind;
-    if (pz_stats_query(f->source->trace, &selection, false, stats, NULL) != PZ_OK)
-        f->code = SQLITE_INTERRUPT;
+    note_status(f, pz_stats_query(f->source->trace, &selection, false, stats, NULL));
 }
 
 static void fill_zone_stats(filler *f)
@@ -136,8 +141,7 @@ static void put_lock_totals(filler *f, const pz_totals *totals)
 static void fill_locks(filler *f)
 {
     g_autoptr(GPtrArray) rows = NULL;
-    if (pz_locks_query(f->source->trace, &f->source->selection, false, &rows, NULL) != PZ_OK)
-        f->code = SQLITE_INTERRUPT;
+    note_status(f, pz_locks_query(f->source->trace, &f->source->selection, false, &rows, NULL));
     for (guint i = 0; rows && i < rows->len; i++) {
         const pz_lock_row *row = rows->pdata[i];
         put_text(f, row->name);

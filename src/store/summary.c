@@ -147,8 +147,7 @@ static pz_status sum_up(query *asked, pz_coverage *coverage, pz_error *err)
     if (!add_waiting_leaves(asked))
         return pz_fail_cancelled(err);
     if (asked->overtaken)
-        return pz_fail(err, PZ_ERR_BUSY,
-                       "retention dropped part of the range meanwhile; ask again");
+        return pz_fail_overtaken(err);
     if (coverage)
         *coverage = asked->coverage;
     return PZ_OK;

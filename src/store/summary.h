@@ -14,6 +14,11 @@ typedef struct pz_coverage {
     bool widened;
 } pz_coverage;
 
+static inline pz_status pz_fail_overtaken(pz_error *err)
+{
+    return pz_fail(err, PZ_ERR_BUSY, "retention dropped part of the range meanwhile; ask again");
+}
+
 /* These add to what the table holds. `coverage` may be NULL. PZ_ERR_BUSY: retention overtook it. */
 pz_status pz_trace_totals(pz_trace *trace, const pz_selection *selection, pz_site_totals *table,
                           pz_coverage *coverage, pz_error *err);

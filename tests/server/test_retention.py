@@ -105,6 +105,8 @@ class Retention(servers.Case):
         answer = server.api(f"sessions/{session['id']}/stats", status=503)
         self.assertGreater(time.monotonic() - asked, 0.2, "the server tries again by itself")
         self.assertIn("ask again", answer["error"]["message"])
+        self.assertEqual(server.api(f"sessions/{session['id']}/sql", "POST", 503,
+                                    q="SELECT count FROM zone_stats"), answer)
         for segment in segments:
             (self.dir / segment.name).rename(segment)
         self.wait_until(lambda: server.counts(session["id"])["tick"] == 3 * CALLS_A_DAY + 1,
