@@ -35,13 +35,19 @@ static size_t find_release(pz_stream *stream, const pz_merged_event *events, siz
     return 0;
 }
 
-/* Only in the same tick: a free of an unknown address is common, and then so is its reuse. */
-static size_t find_tied(const pz_merged_event *events, size_t count, pz_op op)
+/*
+ * To open what is open, or to close what is not, an event needs its opposite first. Only from the
+ * same tick: a free of an unknown address is common, and then so is its reuse.
+ */
+static size_t find_opposite(pz_stream *stream, const pz_merged_event *events, size_t count,
+                            pz_op open, pz_op close,
+                            bool (*is_open)(pz_stream *, const pz_merged_event *))
 {
+    bool opens = events->op == open;
     for (size_t i = 1; i < count && events[i].ticks == events->ticks; i++) {
-        if (events[i].op == op && events[i].subject == events->subject &&
+        if (events[i].op == (opens ? close : open) && events[i].subject == events->subject &&
             events[i].thread != events->thread)
-            return i;
+            return is_open(stream, events) == opens ? i : 0;
     }
     return 0;
 }
@@ -49,23 +55,17 @@ static size_t find_tied(const pz_merged_event *events, size_t count, pz_op op)
 /* 0 if the first event need not wait. */
 static size_t find_cause(pz_stream *stream, const pz_merged_event *events, size_t count)
 {
-    size_t cause;
     switch (events->op) {
     case PZ_OP_LOCK_ACQUIRE:
     case PZ_OP_LOCK_DESTROY:
         return find_release(stream, events, count);
     case PZ_OP_ALLOC:
-        cause = find_tied(events, count, PZ_OP_FREE);
-        return cause && pz_memory_is_live(stream, events) ? cause : 0;
     case PZ_OP_FREE:
-        cause = find_tied(events, count, PZ_OP_ALLOC);
-        return cause && !pz_memory_is_live(stream, events) ? cause : 0;
+        return find_opposite(stream, events, count, PZ_OP_ALLOC, PZ_OP_FREE, pz_memory_is_live);
     case PZ_OP_ASYNC_BEGIN:
-        cause = find_tied(events, count, PZ_OP_ASYNC_END);
-        return cause && pz_async_is_open(stream, events) ? cause : 0;
     case PZ_OP_ASYNC_END:
-        cause = find_tied(events, count, PZ_OP_ASYNC_BEGIN);
-        return cause && !pz_async_is_open(stream, events) ? cause : 0;
+        return find_opposite(stream, events, count, PZ_OP_ASYNC_BEGIN, PZ_OP_ASYNC_END,
+                             pz_async_is_open);
     default:
         return 0;
     }

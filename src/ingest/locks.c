@@ -165,6 +165,11 @@ static void fail(pz_stream *stream, lock *state, const pz_merged_event *event)
     pz_lock_write_wait(stream, &state->sites, address_of(state), &attempt, event->time, 0, true);
 }
 
+static bool keeps_out(const pz_lock_claim *hold, const pz_lock_claim *taken)
+{
+    return hold->thread != taken->thread && !(hold->shared && taken->shared);
+}
+
 /* Holds that cannot stand beside the new one lost their releases. */
 static void end_stale_holds(pz_stream *stream, lock *state, const pz_lock_claim *taken)
 {
@@ -172,8 +177,7 @@ static void end_stale_holds(pz_stream *stream, lock *state, const pz_lock_claim 
         pz_lock_claim *hold = &state->claims[i];
         if (hold->waiting)
             continue;
-        if (hold->thread == taken->thread ? in_doubt(stream, hold)
-                                          : !(hold->shared && taken->shared)) {
+        if (keeps_out(hold, taken) || (hold->thread == taken->thread && in_doubt(stream, hold))) {
             blame_waits(state, &(pz_lock_claim){.since = hold->since}, taken->since);
             end_hold(stream, state, hold, taken->since, PZ_SPAN_INCOMPLETE);
         }
@@ -305,10 +309,10 @@ uint32_t pz_locks_rival(pz_stream *stream, const pz_merged_event *event)
 {
     const lock *state =
         pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_LOCKS), PZ_KEY(0, event->subject));
+    pz_lock_claim taken = claim_of(event);
     for (uint32_t i = 0; state && i < state->claim_count; i++) {
         const pz_lock_claim *hold = &state->claims[i];
-        if (!hold->waiting && hold->thread != event->thread &&
-            !(hold->shared && (event->mode & PZ_LOCK_SHARED)))
+        if (!hold->waiting && keeps_out(hold, &taken))
             return hold->thread;
     }
     return 0;

@@ -287,8 +287,7 @@ static void run(void *unused)
                 take_vitals();
             reach(PHASE_QUIET);
         } else if (!take_samples()) {
-            /* After main's pthread_exit() or ExitThread(), the process ends when this thread does.
-             */
+            /* After main's pthread_exit() or ExitThread(), the process ends with this thread. */
             pz_inside = 0;
             pz_os_leave_last();
             return;
