@@ -22,7 +22,7 @@
 #define PZ_CACHE_LINE 64
 
 /*
- * An event is a pz_v1_word and, if its tag has PZ_TAG_DATA, that op's data padded to whole words.
+ * An event is a pz_word and, if its tag has PZ_TAG_DATA, that op's data padded to whole words.
  * An untimed event takes the time of the one before. PZ_TAG_TICKS_HIGH has the upper half of all
  * later times in `ticks_low`. A gap's counts are the thread's totals, not yet differences.
  */
@@ -32,7 +32,7 @@
 #define PZ_TAG(op, bytes) (PZ_TAG_DATA | (uint32_t)(op) << 16 | (uint32_t)(bytes))
 #define PZ_TAG_OP(tag) ((tag) >> 16 & 0xff)
 #define PZ_TAG_BYTES(tag) (0xffff & (tag))
-#define PZ_WORDS(bytes) (((size_t)(bytes) + sizeof(pz_v1_word) - 1) / sizeof(pz_v1_word))
+#define PZ_WORDS(bytes) (((size_t)(bytes) + sizeof(pz_word) - 1) / sizeof(pz_word))
 
 /** Blocks are numbered from 1. Their events follow this head. */
 typedef struct pz_block_head {
@@ -48,7 +48,7 @@ enum {
 };
 
 typedef struct pz_slot {
-    _Alignas(PZ_CACHE_LINE) pz_v1_lane lane;
+    _Alignas(PZ_CACHE_LINE) pz_lane lane;
     uint32_t state;
     uint32_t thread;
     uint32_t first_block;

@@ -28,7 +28,7 @@ static pz_event_encoder encode_gap(pz_event_encoder out, pz_drain_thread *thread
 
 /* The hot loop of the sender. False if the words make no sense. */
 static bool encode_words(pz_drain *drain, pz_drain_thread *thread, pz_event_encoder *encoder,
-                         const pz_v1_word *at, const pz_v1_word *end)
+                         const pz_word *at, const pz_word *end)
 {
     pz_event_encoder out = *encoder;
     uint64_t high = thread->ticks_high;
@@ -36,7 +36,7 @@ static bool encode_words(pz_drain *drain, pz_drain_thread *thread, pz_event_enco
     uint64_t events = (uint64_t)(end - at);
 
     while (at < end) {
-        pz_v1_word word = *at++;
+        pz_word word = *at++;
         uint64_t ticks = high | word.ticks_low;
 
         if (PZ_LIKELY(word.tag < PZ_TAG_DATA)) {
@@ -89,7 +89,7 @@ static bool has_room_for_a_block(const pz_drain *drain, const pz_event_encoder *
 static uint64_t read_offset(const pz_drain *drain, const pz_drain_thread *thread)
 {
     return (thread->block - 1) * (uint64_t)drain->buffer.block_bytes + sizeof(pz_block_head) +
-           thread->words_read * sizeof(pz_v1_word);
+           thread->words_read * sizeof(pz_word);
 }
 
 /* Encode the thread's blocks up to its cursor, freeing the sealed ones. False if some are left. */
@@ -105,7 +105,7 @@ static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_enc
 
     while ((fits = count < drain->turn_blocks && has_room_for_a_block(drain, out))) {
         pz_block_head *block = pz_pool_block(buffer, thread->block);
-        const pz_v1_word *words = (const pz_v1_word *)(block + 1);
+        const pz_word *words = (const pz_word *)(block + 1);
         bool open = thread->block == cursor_block;
         uint32_t next = open ? thread->block : pz_load(&block->next);
         uint64_t end =

@@ -127,7 +127,7 @@ PZ_HOT pz_zone begin_call(pz_hold *hold, uintptr_t function, uintptr_t call_site
     pz_keyed_site *site = pz_keyed_site_find(function);
     bool known = pz_load(&site->key) == function;
     uint32_t id = pz_load(&site->id);
-    pz_v1_word *at = writer->slot->lane.cursor;
+    pz_word *at = writer->slot->lane.cursor;
 
     if (PZ_LIKELY(known && id != 0 && (pz_peek(&site->module) | pz_peek(&site->extras)) == 0 &&
                   writer->slot->lane.limit - at > 1)) {
@@ -147,7 +147,7 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
                                                                       void *call_site)
 {
     /* Calls are followed during a pause too, or their exits would end the wrong zones. */
-    bool recording = pz_peek(&pz_v1_gate) != 0;
+    bool recording = pz_peek(&pz_gate) != 0;
     if (!recording && (!pz_peek(&pz_now.open) || pz_peek(&pz_now.halted)))
         return;
 
@@ -202,7 +202,7 @@ PZ_HOT pz_call *call_that_exits(pz_call *top, uintptr_t function, uintptr_t stac
 __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function,
                                                                      void *call_site)
 {
-    if (pz_peek(&pz_v1_thread->top) <= 0 || !pz_peek(&pz_now.open))
+    if (pz_peek(&pz_this_writer->top) <= 0 || !pz_peek(&pz_now.open))
         return;
 
     pz_hold hold = pz_hold_take(PZ_LOSS_NONE);
@@ -220,7 +220,7 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *funct
     else
         call = call_that_exits(writer->call, (uintptr_t)function, stack);
     if (PZ_LIKELY(call)) {
-        pz_v1_word *at = writer->slot->lane.cursor;
+        pz_word *at = writer->slot->lane.cursor;
 
         if (PZ_LIKELY(call->zone == (pz_zone)hold.top && writer->slot->lane.limit - at > 1)) {
             pz_publish(writer, pz_put(writer, at, 0, 0, ticks));

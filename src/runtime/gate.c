@@ -9,7 +9,7 @@
 #define GATE_DUE UINT32_MAX
 
 pz_recording pz_now;
-uint32_t pz_v1_gate = GATE_DUE;
+uint32_t pz_gate = GATE_DUE;
 
 static uint32_t due = 1;
 static uint32_t told_paused; /* under the lock of the definitions */
@@ -30,7 +30,7 @@ void pz_gate_update(void)
 
     do {
         gate = gate_wanted();
-        pz_swap(&pz_v1_gate, gate);
+        pz_swap(&pz_gate, gate);
     } while (gate != gate_wanted());
 }
 
@@ -91,12 +91,12 @@ void pz_resume(void)
 
 int pz_is_recording(void)
 {
-    if (PZ_UNLIKELY(pz_peek(&pz_v1_gate) == GATE_DUE))
+    if (PZ_UNLIKELY(pz_peek(&pz_gate) == GATE_DUE))
         pz_recording_wake();
-    return pz_peek(&pz_v1_gate) != 0;
+    return pz_peek(&pz_gate) != 0;
 }
 
-const void *pz_v1_owner(void)
+const void *pz_bound_recording(void)
 {
     return &pz_now;
 }

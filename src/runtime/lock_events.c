@@ -19,7 +19,7 @@ static uint32_t interposed;
 
 PZ_HOT void lock_event(pz_op op, const void *lock, unsigned mode, uintptr_t caller)
 {
-    if (!pz_peek(&pz_v1_gate))
+    if (!pz_peek(&pz_gate))
         return;
     if (op == PZ_OP_LOCK_ACQUIRE || op == PZ_OP_LOCK_DESTROY)
         pz_ticks_fence();

@@ -7,7 +7,7 @@
 /* A hold and the site's number in the stream; or no hold. */
 PZ_HOT pz_hold hold_site(pz_site *site, const char *format, uint32_t *number)
 {
-    if (!pz_peek(&pz_v1_gate) || !site)
+    if (!pz_peek(&pz_gate) || !site)
         return (pz_hold){0};
 
     pz_hold hold = pz_hold_take(PZ_LOSS_OTHER);
@@ -24,7 +24,7 @@ PZ_HOT pz_hold hold_site(pz_site *site, const char *format, uint32_t *number)
     return hold;
 }
 
-PZ_HOT void put_head(pz_v1_word *at, uint32_t number, const void *value, size_t value_bytes)
+PZ_HOT void put_head(pz_word *at, uint32_t number, const void *value, size_t value_bytes)
 {
     memcpy(at + 1, &number, sizeof number);
     memcpy((uint8_t *)(at + 1) + sizeof number, value, value_bytes);
@@ -118,7 +118,7 @@ PZ_HOT void mark_memory(pz_site *pool, pz_op op, uintptr_t address, size_t bytes
 {
     pz_memory_data data = {.address = address, .bytes = bytes};
 
-    if (address == 0 || !pz_peek(&pz_v1_gate))
+    if (address == 0 || !pz_peek(&pz_gate))
         return;
     pz_ticks_fence();
 

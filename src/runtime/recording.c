@@ -147,7 +147,7 @@ static void load(void)
     static const pz_os_hooks hooks = {pz_threads_exit, in_fork_child, at_unload};
 
     /* A plug-in's static copy whose names the loader bound to another must leave that one alone. */
-    if (pz_v1_owner() != &pz_now) {
+    if (pz_bound_recording() != &pz_now) {
         pz_swap(&state, (uint32_t)CLOSED);
         return;
     }
@@ -298,7 +298,7 @@ static void at_unload(void)
         stop();
     if (state != UNLOADED)
         pz_os_remove_hooks();
-    if (pz_v1_owner() == &pz_now)
+    if (pz_bound_recording() == &pz_now)
         set_state(CLOSED);
     give_control(saved);
 }

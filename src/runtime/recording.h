@@ -15,7 +15,7 @@
 #include "runtime/ticks.h"
 
 #ifndef PZ_HAS_INLINE_PATH_
-extern uint32_t pz_v1_gate;
+extern uint32_t pz_gate;
 #endif
 
 typedef struct pz_recording {
@@ -42,7 +42,7 @@ PZ_HOT uint64_t pz_ticks(void)
 }
 
 /** The `pz_now` of the copy of the library that this one's exported names are bound to. */
-PZ_API const void *pz_v1_owner(void);
+PZ_API const void *pz_bound_recording(void);
 
 /** Start the recording that is due, if any: the environment's, or that of a fork child. */
 void pz_recording_wake(void);

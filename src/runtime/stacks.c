@@ -6,7 +6,7 @@
 
 #define OWN_FRAMES 8
 
-pz_v1_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size_t words)
+pz_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size_t words)
 {
     uint64_t frames[OWN_FRAMES + PZ_STACK_MAX_FRAMES];
     pz_os_errors errors = pz_os_save_errors();
@@ -27,6 +27,6 @@ pz_v1_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, s
     }
     count = count - first < PZ_STACK_MAX_FRAMES ? count - first : PZ_STACK_MAX_FRAMES;
 
-    pz_v1_word *at = pz_reserve(writer, 1 + count + words, false);
+    pz_word *at = pz_reserve(writer, 1 + count + words, false);
     return at ? pz_put_untimed(at, PZ_OP_STACK, frames + first, count * sizeof *frames) : NULL;
 }

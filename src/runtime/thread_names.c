@@ -28,7 +28,7 @@ static void tell_name(uint64_t tid, const char *name, const char *group)
         return;
 
     pz_record record = {PZ_RECORD_THREAD_NAME, .thread_name = {0, tid, name, group}};
-    bool attached = pz_peek(&hold.writer->v1.lane) != &pz_idle_lane;
+    bool attached = pz_peek(&hold.writer->head.lane) != &pz_idle_lane;
     if (tid == hold.writer->tid && attached)
         record.thread_name.id = hold.writer->slot->thread;
     /* A thread that has not joined yet brings its own name when it does. */

@@ -31,8 +31,8 @@ static uint32_t last_thread;
 static uint32_t slots_are_short;
 static uint64_t zones_lost_unheld;
 
-pz_v1_lane pz_idle_lane;
-PZ_THREAD_LOCAL pz_v1_writer *pz_v1_thread = &no_writer.v1;
+pz_lane pz_idle_lane;
+PZ_THREAD_LOCAL pz_writer_head *pz_this_writer = &no_writer.head;
 
 bool pz_threads_prepare(void)
 {
@@ -48,7 +48,7 @@ bool pz_threads_prepare(void)
 
 void pz_threads_forget(void)
 {
-    pz_v1_thread = &no_writer.v1;
+    pz_this_writer = &no_writer.head;
     if (table && table->valid) {
         memset(table->writers, 0, table->used * sizeof *table->writers);
         memset(table->claimed, 0, table->used * sizeof *table->claimed);
@@ -64,12 +64,12 @@ static pz_thread_writer *claim_writer(void)
 
         if (pz_peek(&table->claimed[i]) || !pz_swap_if(&table->claimed[i], 0U, 1U))
             continue;
-        pz_poke(&writer->v1.lane, &pz_idle_lane);
+        pz_poke(&writer->head.lane, &pz_idle_lane);
         pz_poke(&writer->tid, pz_os_thread_id());
         do
             used = pz_peek(&table->used);
         while (used <= i && !pz_swap_if(&table->used, used, i + 1));
-        pz_v1_thread = &writer->v1;
+        pz_this_writer = &writer->head;
         pz_os_watch_thread();
         return writer;
     }
@@ -79,13 +79,13 @@ static pz_thread_writer *claim_writer(void)
 static void release_writer(pz_thread_writer *writer)
 {
     pz_poke(&writer->tid, UINT64_C(0));
-    pz_store(&writer->v1.top, INT64_C(0));
+    pz_store(&writer->head.top, INT64_C(0));
     pz_store(&table->claimed[writer - table->writers], 0U);
 }
 
 pz_hold pz_hold_pin(void)
 {
-    pz_thread_writer *writer = (pz_thread_writer *)pz_v1_thread;
+    pz_thread_writer *writer = (pz_thread_writer *)pz_this_writer;
 
     if (!pz_load(&pz_now.open) || !pz_peek(&table->valid) || writer == &exited_writer)
         return (pz_hold){0};
@@ -93,16 +93,17 @@ pz_hold pz_hold_pin(void)
         pz_os_errors errors = pz_os_save_errors();
         pz_inside++;
         pz_compiler_barrier();
-        writer = pz_v1_thread == &no_writer.v1 ? claim_writer() : (pz_thread_writer *)pz_v1_thread;
+        writer =
+            pz_this_writer == &no_writer.head ? claim_writer() : (pz_thread_writer *)pz_this_writer;
         pz_compiler_barrier();
         pz_inside--;
         pz_os_restore_errors(errors);
     }
-    if (!writer || pz_peek(&writer->v1.top) == PZ_BUSY)
+    if (!writer || pz_peek(&writer->head.top) == PZ_BUSY)
         return (pz_hold){0};
 
-    pz_hold hold = {writer, pz_peek(&writer->v1.top)};
-    pz_poke(&writer->v1.top, PZ_BUSY);
+    pz_hold hold = {writer, pz_peek(&writer->head.top)};
+    pz_poke(&writer->head.top, PZ_BUSY);
     pz_compiler_barrier();
     if (pz_load(&pz_now.open))
         return hold;
@@ -172,7 +173,7 @@ static bool attach(pz_hold *hold)
     pz_use_block(writer, block);
     pz_store(&slot->state, (uint32_t)PZ_SLOT_LIVE);
     writer->probe = pz_probes_attach(slot->thread, (uint32_t)(slot - pz_now.buffer.slots));
-    pz_store(&writer->v1.lane, &slot->lane);
+    pz_store(&writer->head.lane, &slot->lane);
     hold->top = (int64_t)writer->epoch << 32;
     return true;
 }
@@ -180,7 +181,7 @@ static bool attach(pz_hold *hold)
 /* The event interrupted another, whose hold keeps the slot safe to use. */
 static void count_interruption(pz_thread_writer *writer, pz_loss loss)
 {
-    pz_slot *slot = (pz_slot *)pz_peek(&writer->v1.lane);
+    pz_slot *slot = (pz_slot *)pz_peek(&writer->head.lane);
 
     if (&slot->lane == &pz_idle_lane) {
         pz_add(&zones_lost_unheld, (uint64_t)(loss == PZ_LOSS_ZONE));
@@ -194,12 +195,12 @@ static void count_interruption(pz_thread_writer *writer, pz_loss loss)
 
 pz_hold pz_hold_attach(pz_loss loss)
 {
-    pz_thread_writer *writer = (pz_thread_writer *)pz_v1_thread;
+    pz_thread_writer *writer = (pz_thread_writer *)pz_this_writer;
 
     /* The library's own calls to malloc and pthreads come back here if those are interposed. */
     if (pz_inside && loss != PZ_LOSS_ZONE)
         return (pz_hold){0};
-    if (pz_peek(&writer->v1.top) == PZ_BUSY) {
+    if (pz_peek(&writer->head.top) == PZ_BUSY) {
         if (loss != PZ_LOSS_NONE)
             count_interruption(writer, loss);
         return (pz_hold){0};
@@ -213,7 +214,7 @@ pz_hold pz_hold_attach(pz_loss loss)
             pz_add(&zones_lost_unheld, UINT64_C(1));
         return hold;
     }
-    if (pz_peek(&hold.writer->v1.lane) != &pz_idle_lane)
+    if (pz_peek(&hold.writer->head.lane) != &pz_idle_lane)
         return hold;
 
     pz_os_errors errors = pz_os_save_errors();
@@ -235,28 +236,28 @@ pz_hold pz_hold_attach(pz_loss loss)
 
 static void detach(pz_thread_writer *writer)
 {
-    if (pz_load(&writer->v1.lane) == &pz_idle_lane)
+    if (pz_load(&writer->head.lane) == &pz_idle_lane)
         return;
     pz_probes_detach(writer->probe);
     pz_functions_release(writer);
-    pz_store(&writer->v1.lane, &pz_idle_lane);
+    pz_store(&writer->head.lane, &pz_idle_lane);
     writer->slot->exit_ticks = pz_ticks();
     pz_store(&writer->slot->state, (uint32_t)PZ_SLOT_EXITED);
 }
 
 void pz_threads_exit(void)
 {
-    pz_thread_writer *writer = (pz_thread_writer *)pz_v1_thread;
+    pz_thread_writer *writer = (pz_thread_writer *)pz_this_writer;
 
     if (writer == &no_writer || writer == &exited_writer || !pz_peek(&table->valid))
         return;
     pz_inside++;
     /* Even if it was busy: a signal handler may have ended the thread in mid-event. */
-    pz_poke(&writer->v1.top, PZ_BUSY);
+    pz_poke(&writer->head.top, PZ_BUSY);
     pz_compiler_barrier();
     if (pz_load(&pz_now.open))
         detach(writer);
-    pz_v1_thread = &exited_writer.v1;
+    pz_this_writer = &exited_writer.head;
     pz_compiler_barrier();
     release_writer(writer);
     pz_inside--;
@@ -293,10 +294,10 @@ static bool wait_for_holds(void)
     /* Stands in for the fence that the hot path leaves out between `top` and `lane`. */
     pz_os_barrier();
     for (uint32_t i = 0; i < pz_load(&table->used); i++) {
-        pz_v1_writer *v1 = &table->writers[i].v1;
+        pz_writer_head *head = &table->writers[i].head;
 
-        for (int tries = 0; pz_load(&v1->top) == PZ_BUSY; tries++) {
-            if (v1 == pz_v1_thread || pz_os_monotonic_ns() > deadline)
+        for (int tries = 0; pz_load(&head->top) == PZ_BUSY; tries++) {
+            if (head == pz_this_writer || pz_os_monotonic_ns() > deadline)
                 return false;
             pz_os_sleep_us(tries < 4 ? 0 : 50);
         }
@@ -310,6 +311,6 @@ bool pz_threads_evict(void)
     if (!wait_for_holds())
         return false;
     for (uint32_t i = 0; i < pz_load(&table->used); i++)
-        pz_store(&table->writers[i].v1.lane, &pz_idle_lane);
+        pz_store(&table->writers[i].head.lane, &pz_idle_lane);
     return wait_for_holds();
 }

@@ -183,7 +183,7 @@ pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head
 
     size_t bytes = head_bytes + (size_t)count * sizeof *stored + text_bytes;
     size_t words = 1 + PZ_WORDS(bytes);
-    pz_v1_word *at =
+    pz_word *at =
         caller ? pz_reserve_after_stack(writer, caller, words) : pz_reserve(writer, words, false);
     if (!at)
         return (pz_draft){0};

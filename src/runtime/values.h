@@ -11,14 +11,14 @@
 /** Strings are cut to this, and further if together they would not fit in an event. */
 #define PZ_STRING_MAX_BYTES 1024
 
-/** How many values the macros may pass as words, to pz_v1_begin_words(). */
+/** How many values the macros may pass as words, to pz_zone_begin_words(). */
 #define PZ_QUICK_VALUES 4
 
 /** The kinds of a format's parameters, four bits each, the first lowest. */
 uint64_t pz_signature_of(const char *format);
 
 /**
- * Whether pz_v1_begin_words() can store these values with no more than a copy. If so, how many
+ * Whether pz_zone_begin_words() can store these values with no more than a copy. If so, how many
  * there are, and a bit for each that is a string.
  */
 bool pz_signature_is_quick(uint64_t signature, uint32_t *count, uint32_t *strings);
@@ -34,7 +34,7 @@ void pz_values_take_words(pz_values *values, uint64_t signature,
 
 /** An event with values: where it has been written so far, and the size of its data. */
 typedef struct pz_draft {
-    pz_v1_word *at; /* NULL if there was no room */
+    pz_word *at; /* NULL if there was no room */
     size_t bytes;
 } pz_draft;
 

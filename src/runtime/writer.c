@@ -8,16 +8,16 @@
 #define TAIL_WORDS 32
 
 _Static_assert(sizeof(pz_block_head) + PZ_EVENT_MAX_BYTES + sizeof(pz_gap_data) +
-                       (TAIL_WORDS + 6) * sizeof(pz_v1_word) <=
+                       (TAIL_WORDS + 6) * sizeof(pz_word) <=
                    2048,
                "the largest event fits the smallest block");
 
-static pz_v1_word *words_of(uint32_t block)
+static pz_word *words_of(uint32_t block)
 {
-    return (pz_v1_word *)(pz_pool_block(&pz_now.buffer, block) + 1);
+    return (pz_word *)(pz_pool_block(&pz_now.buffer, block) + 1);
 }
 
-static pz_v1_word *end_of(uint32_t block)
+static pz_word *end_of(uint32_t block)
 {
     return words_of(block) + PZ_WORDS(pz_now.buffer.block_bytes - sizeof(pz_block_head));
 }
@@ -54,9 +54,9 @@ static void close_gap(pz_thread_writer *writer)
     writer->in_gap = false;
 }
 
-pz_v1_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending)
+pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending)
 {
-    pz_v1_lane *lane = &writer->slot->lane;
+    pz_lane *lane = &writer->slot->lane;
     size_t left = (size_t)(end_of(writer->block) - lane->cursor);
 
     if (writer->in_gap)
@@ -94,13 +94,12 @@ void pz_count_lost_ends(pz_thread_writer *writer, uint32_t depth)
         writer->lowest_depth = depth;
 }
 
-pz_v1_word *pz_put_ticks_high(pz_thread_writer *writer, pz_v1_word *at, uint32_t tag,
-                              uint64_t ticks)
+pz_word *pz_put_ticks_high(pz_thread_writer *writer, pz_word *at, uint32_t tag, uint64_t ticks)
 {
     if (tag & PZ_TAG_DATA)
         memmove(at + 2, at + 1, PZ_TAG_BYTES(tag));
     writer->ticks_high = (uint32_t)(ticks >> 32);
-    *at = (pz_v1_word){writer->ticks_high, PZ_TAG_TICKS_HIGH};
+    *at = (pz_word){writer->ticks_high, PZ_TAG_TICKS_HIGH};
     /* The inline path reads the CPU's counter, so with another clock it must never match. */
     if (pz_now.steady_ticks)
         writer->slot->lane.ticks_high = writer->ticks_high;

@@ -20,13 +20,13 @@
 #define PZ_EVENT_MAX_BYTES 1664
 
 #ifndef PZ_HAS_INLINE_PATH_
-extern PZ_THREAD_LOCAL pz_v1_writer *pz_v1_thread;
+extern PZ_THREAD_LOCAL pz_writer_head *pz_this_writer;
 #endif
 
 typedef struct pz_call pz_call;
 
 typedef struct pz_thread_writer {
-    _Alignas(PZ_CACHE_LINE) pz_v1_writer v1;
+    _Alignas(PZ_CACHE_LINE) pz_writer_head head;
     pz_slot *slot; /* of `v1.lane`, unless that is pz_idle_lane */
     uint32_t ticks_high;
     uint32_t block;
@@ -55,7 +55,7 @@ typedef enum pz_loss {
 } pz_loss;
 
 /** The lane of threads that are in no recording. It has no room. */
-extern PZ_INTERNAL pz_v1_lane pz_idle_lane;
+extern PZ_INTERNAL pz_lane pz_idle_lane;
 
 /** A hold that is good for definitions but not for events. It needs no slot. */
 pz_hold pz_hold_pin(void);
@@ -65,32 +65,32 @@ pz_hold pz_hold_attach(pz_loss loss);
 /** A hold for events. The thread joins the recording if it has to. */
 PZ_HOT pz_hold pz_hold_take(pz_loss loss)
 {
-    pz_v1_writer *v1 = pz_v1_thread;
-    int64_t top = pz_peek(&v1->top);
+    pz_writer_head *head = pz_this_writer;
+    int64_t top = pz_peek(&head->top);
 
     if (PZ_LIKELY(top > 0)) {
-        pz_poke(&v1->top, PZ_BUSY);
+        pz_poke(&head->top, PZ_BUSY);
         pz_compiler_barrier();
-        if (PZ_LIKELY(pz_peek(&v1->lane) != &pz_idle_lane))
-            return (pz_hold){(pz_thread_writer *)v1, top};
-        pz_store(&v1->top, top);
+        if (PZ_LIKELY(pz_peek(&head->lane) != &pz_idle_lane))
+            return (pz_hold){(pz_thread_writer *)head, top};
+        pz_store(&head->top, top);
     }
     return pz_hold_attach(loss);
 }
 
 PZ_HOT void pz_hold_drop(pz_hold hold)
 {
-    pz_store(&hold.writer->v1.top, hold.top);
+    pz_store(&hold.writer->head.top, hold.top);
 }
 
 /** Ends may use the tail of a block, so that a full pool seldom costs a zone that has begun. */
-pz_v1_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending);
+pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending);
 
 /** Room for `words`, counting each event's head; or NULL, and the caller counts the loss. */
-PZ_HOT pz_v1_word *pz_reserve(pz_thread_writer *writer, size_t words, bool ending)
+PZ_HOT pz_word *pz_reserve(pz_thread_writer *writer, size_t words, bool ending)
 {
-    pz_v1_lane *lane = &writer->slot->lane;
-    pz_v1_word *at = lane->cursor;
+    pz_lane *lane = &writer->slot->lane;
+    pz_word *at = lane->cursor;
 
     /* One more word, in case the upper half of the time has changed. */
     if (PZ_LIKELY(lane->limit - at > (ptrdiff_t)words))
@@ -102,12 +102,11 @@ void pz_count_loss(pz_thread_writer *writer, pz_loss loss);
 /** The ends of the zones deeper than `depth` could not be written. */
 void pz_count_lost_ends(pz_thread_writer *writer, uint32_t depth);
 
-pz_v1_word *pz_put_ticks_high(pz_thread_writer *writer, pz_v1_word *at, uint32_t tag,
-                              uint64_t ticks);
+pz_word *pz_put_ticks_high(pz_thread_writer *writer, pz_word *at, uint32_t tag, uint64_t ticks);
 
 /** Finish the event at `at`, whose data is in place after it. Returns where the next one goes. */
-PZ_HOT pz_v1_word *pz_put(pz_thread_writer *writer, pz_v1_word *at, uint32_t tag, size_t words,
-                          uint64_t ticks)
+PZ_HOT pz_word *pz_put(pz_thread_writer *writer, pz_word *at, uint32_t tag, size_t words,
+                       uint64_t ticks)
 {
     if (PZ_UNLIKELY((uint32_t)(ticks >> 32) != writer->ticks_high))
         at = pz_put_ticks_high(writer, at, tag, ticks);
@@ -117,14 +116,14 @@ PZ_HOT pz_v1_word *pz_put(pz_thread_writer *writer, pz_v1_word *at, uint32_t tag
 }
 
 /** Write an event that describes the next one. */
-PZ_HOT pz_v1_word *pz_put_untimed(pz_v1_word *at, pz_op op, const void *data, size_t bytes)
+PZ_HOT pz_word *pz_put_untimed(pz_word *at, pz_op op, const void *data, size_t bytes)
 {
-    *at = (pz_v1_word){0, PZ_TAG(op, bytes) | PZ_TAG_UNTIMED};
+    *at = (pz_word){0, PZ_TAG(op, bytes) | PZ_TAG_UNTIMED};
     memcpy(at + 1, data, bytes);
     return at + 1 + PZ_WORDS(bytes);
 }
 
-PZ_HOT void pz_publish(pz_thread_writer *writer, pz_v1_word *end)
+PZ_HOT void pz_publish(pz_thread_writer *writer, pz_word *end)
 {
     pz_store(&writer->slot->lane.cursor, end);
 }

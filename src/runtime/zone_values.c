@@ -11,7 +11,7 @@
 static pz_zone begin(pz_site *site, uintptr_t caller, const char *format, va_list *list,
                      const uint64_t *words)
 {
-    if (!pz_peek(&pz_v1_gate) || !site)
+    if (!pz_peek(&pz_gate) || !site)
         return 0;
 
     pz_hold hold = pz_hold_take(PZ_LOSS_ZONE);
@@ -76,8 +76,8 @@ pz_zone pz_zone_beginf(pz_site *site, const char *format, ...)
 /* The head, the site, four words, and a short string for each. */
 #define QUICK_WORDS (2 + PZ_QUICK_VALUES * (1 + SHORT_STRING_BYTES / 8))
 
-pz_zone pz_v1_begin_words_fully(pz_site *site, const char *format, uint64_t a, uint64_t b,
-                                uint64_t c, uint64_t d)
+pz_zone pz_zone_begin_words_fully(pz_site *site, const char *format, uint64_t a, uint64_t b,
+                                  uint64_t c, uint64_t d)
 {
     return begin(site, PZ_CALLER(), format, NULL, (const uint64_t[]){a, b, c, d});
 }
@@ -124,22 +124,22 @@ PZ_HOT unsigned copy_short(uint8_t *out, const uint8_t *text)
  * registers.
  */
 
-PZ_HOT pz_zone decline(pz_v1_writer *writer, int64_t top)
+PZ_HOT pz_zone decline(pz_writer_head *writer, int64_t top)
 {
     pz_store(&writer->top, top);
     return 0;
 }
 
-PZ_HOT pz_zone finish(pz_v1_writer *writer, int64_t top, pz_v1_word *at, const uint8_t *end)
+PZ_HOT pz_zone finish(pz_writer_head *writer, int64_t top, pz_word *at, const uint8_t *end)
 {
     /* Not `writer->lane`, which a stop may have changed by now. */
-    pz_v1_lane *lane = &((pz_thread_writer *)writer)->slot->lane;
+    pz_lane *lane = &((pz_thread_writer *)writer)->slot->lane;
     size_t bytes = (size_t)(end - (uint8_t *)(at + 1));
     uint32_t low;
     uint32_t high;
 
     at->tag = PZ_TAG(PZ_OP_BEGIN_VALUES, bytes);
-    pz_v1_ticks(&low, &high);
+    pz_inline_ticks(&low, &high);
     if (PZ_UNLIKELY(high != lane->ticks_high))
         return decline(writer, top);
     at->ticks_low = low;
@@ -149,13 +149,13 @@ PZ_HOT pz_zone finish(pz_v1_writer *writer, int64_t top, pz_v1_word *at, const u
 }
 
 /* The word of the first string that is left. It holds an address, and is to hold a length. */
-PZ_HOT uint8_t *word_of(pz_v1_word *at, uint32_t strings)
+PZ_HOT uint8_t *word_of(pz_word *at, uint32_t strings)
 {
     return (uint8_t *)(at + 1) + sizeof(uint32_t) + (unsigned)__builtin_ctz(strings) * WORD_BYTES;
 }
 
-static __attribute__((noinline)) pz_zone finish_long(pz_v1_writer *writer, int64_t top,
-                                                     pz_v1_word *at, uint8_t *end, uint32_t strings)
+static __attribute__((noinline)) pz_zone finish_long(pz_writer_head *writer, int64_t top,
+                                                     pz_word *at, uint8_t *end, uint32_t strings)
 {
     const uint8_t *limit = (uint8_t *)((pz_thread_writer *)writer)->slot->lane.limit;
 
@@ -174,21 +174,21 @@ static __attribute__((noinline)) pz_zone finish_long(pz_v1_writer *writer, int64
     return finish(writer, top, at, end);
 }
 
-pz_zone pz_v1_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b, uint64_t c,
-                          uint64_t d)
+pz_zone pz_zone_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b, uint64_t c,
+                            uint64_t d)
 {
     if (PZ_UNLIKELY(pz_load(&site->inline_id) < gate))
         return 0;
 
-    pz_v1_writer *writer = pz_v1_thread;
+    pz_writer_head *writer = pz_this_writer;
     int64_t top = pz_peek(&writer->top);
     if (PZ_UNLIKELY(top <= 0))
         return 0;
     pz_poke(&writer->top, PZ_BUSY);
     pz_compiler_barrier();
 
-    const pz_v1_lane *lane = pz_peek(&writer->lane);
-    pz_v1_word *at = lane->cursor;
+    const pz_lane *lane = pz_peek(&writer->lane);
+    pz_word *at = lane->cursor;
     if (PZ_UNLIKELY((intptr_t)lane->limit - (intptr_t)at < QUICK_WORDS * (intptr_t)sizeof *at))
         return decline(writer, top);
 

@@ -13,7 +13,7 @@ static uint32_t depth_of(uint64_t zone)
 
 pz_zone pz_zone_open_fully(pz_hold *hold, uint32_t id, uint32_t extras, uintptr_t caller)
 {
-    pz_v1_word *at = NULL;
+    pz_word *at = NULL;
 
     if (id != 0)
         at = extras & PZ_EXTRA_STACK ? pz_reserve_after_stack(hold->writer, caller, 1)
@@ -23,7 +23,7 @@ pz_zone pz_zone_open_fully(pz_hold *hold, uint32_t id, uint32_t extras, uintptr_
 
 pz_zone pz_zone_begin(pz_site *site)
 {
-    if (!pz_peek(&pz_v1_gate) || !site)
+    if (!pz_peek(&pz_gate) || !site)
         return 0;
 
     pz_hold hold = pz_hold_take(PZ_LOSS_ZONE);
@@ -49,7 +49,7 @@ static uint64_t key_of(const char *name)
 
 pz_zone pz_zone_begin_named(const char *name)
 {
-    if (!pz_peek(&pz_v1_gate))
+    if (!pz_peek(&pz_gate))
         return 0;
 
     pz_hold hold = pz_hold_take(PZ_LOSS_ZONE);
@@ -78,8 +78,7 @@ static bool is_open(const pz_hold *hold, pz_zone zone)
     return zone >> 32 == top >> 32 && depth_of(zone) - 1 < depth_of(top);
 }
 
-static pz_v1_word *put_unwind(pz_thread_writer *writer, pz_v1_word *at, uint32_t depth,
-                              uint64_t ticks)
+static pz_word *put_unwind(pz_thread_writer *writer, pz_word *at, uint32_t depth, uint64_t ticks)
 {
     memcpy(at + 1, &depth, sizeof depth);
     return pz_put(writer, at, PZ_TAG(PZ_OP_UNWIND, sizeof depth), 1, ticks);
@@ -100,7 +99,7 @@ void pz_zone_close_fully(pz_hold *hold, pz_zone zone, uint64_t ticks)
 
     bool unwinds = depth != depth_of((uint64_t)hold->top);
     size_t words = 1 + (unwinds ? 2 : 0) + (bytes ? 1 + PZ_WORDS(bytes) : 0);
-    pz_v1_word *at = pz_reserve(writer, words, true);
+    pz_word *at = pz_reserve(writer, words, true);
 
     hold->top = (int64_t)(zone & ~PZ_ZONE_PROBED) - 1;
     if (!at) {
@@ -119,7 +118,7 @@ void pz_zone_abandon(pz_hold *hold, pz_zone zone)
     if (!is_open(hold, zone))
         return;
 
-    pz_v1_word *at = pz_reserve(hold->writer, 2, true);
+    pz_word *at = pz_reserve(hold->writer, 2, true);
     hold->top = (int64_t)(zone & ~PZ_ZONE_PROBED) - 1;
     if (at)
         pz_publish(hold->writer, put_unwind(hold->writer, at, depth_of(zone) - 1, pz_ticks()));
@@ -135,7 +134,7 @@ static PZ_COLD pz_hold recover_from_jump(pz_thread_writer *writer, pz_zone zone)
 {
     uint64_t plain = zone & ~PZ_ZONE_PROBED;
 
-    if (pz_inside || pz_peek(&writer->v1.lane) == &pz_idle_lane || plain >> 32 != writer->epoch)
+    if (pz_inside || pz_peek(&writer->head.lane) == &pz_idle_lane || plain >> 32 != writer->epoch)
         return (pz_hold){0};
     writer->slot->lane.ticks_high = writer->ticks_high = UINT32_MAX;
     return (pz_hold){writer, (int64_t)plain + 1};
@@ -143,8 +142,8 @@ static PZ_COLD pz_hold recover_from_jump(pz_thread_writer *writer, pz_zone zone)
 
 void pz_zone_end(pz_zone zone)
 {
-    pz_thread_writer *writer = (pz_thread_writer *)pz_v1_thread;
-    int64_t top = pz_peek(&writer->v1.top);
+    pz_thread_writer *writer = (pz_thread_writer *)pz_this_writer;
+    int64_t top = pz_peek(&writer->head.top);
 
     if (zone == 0 || top == 0 || !pz_peek(&pz_now.open))
         return;

@@ -11,7 +11,7 @@
 #define PZ_ZONE_PROBED (UINT64_C(1) << 62)
 
 /** The event at `at`, or NULL, is ready but for its head. The time is read as late as can be. */
-PZ_HOT pz_zone pz_zone_open_at(pz_hold *hold, pz_v1_word *at, uint32_t id, uint32_t extras,
+PZ_HOT pz_zone pz_zone_open_at(pz_hold *hold, pz_word *at, uint32_t id, uint32_t extras,
                                uint32_t tag, size_t words)
 {
     pz_thread_writer *writer = hold->writer;

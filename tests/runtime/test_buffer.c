@@ -81,10 +81,10 @@ static void fill(const pz_buffer *buffer)
             (pz_slot){.state = PZ_SLOT_LIVE + thread % 2, .thread = thread, .first_block = number};
         for (int blocks = 0; blocks < 20; blocks++) {
             pz_block_head *block = pz_pool_block(buffer, number);
-            pz_v1_word *words = (pz_v1_word *)(block + 1);
+            pz_word *words = (pz_word *)(block + 1);
 
             for (block->words = 0; block->words < 200; block->words++)
-                words[block->words] = (pz_v1_word){block->words, block->words % 2};
+                words[block->words] = (pz_word){block->words, block->words % 2};
             slot->lane.cursor = words + block->words;
             if (blocks < 19)
                 number = block->next = pz_pool_take(buffer);
