@@ -32,8 +32,12 @@ endif()
 add_library(perfzone::static ALIAS perfzone_static)
 add_library(perfzone::perfzone ALIAS perfzone_shared)
 set_target_properties(perfzone_static PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME static)
-set_target_properties(perfzone_shared PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME perfzone
-                                                 VERSION ${PROJECT_VERSION} SOVERSION 0)
+# Raise this in a release that changes the ABI. It leads the file's name too, so that installing
+# never replaces the library that an older program loads.
+set(soversion 1)
+set_target_properties(
+  perfzone_shared PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME perfzone SOVERSION ${soversion}
+                             VERSION ${soversion}.${PROJECT_VERSION})
 foreach(library perfzone_static perfzone_shared)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

@@ -11,7 +11,7 @@
 
 (cffi:define-foreign-library libperfzone
   (:windows (:or "libperfzone.dll" "perfzone.dll"))
-  (t "libperfzone.so.0"))
+  (t "libperfzone.so.1"))
 
 (let ((file (uiop:getenvp "PERFZONE_LIBRARY"))
       ;; Where it is in an installed tree, and in a checkout after `make`.

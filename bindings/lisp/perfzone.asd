@@ -3,7 +3,7 @@
 
 (defsystem "perfzone"
   :description "Performance counters and profiler zones, through libperfzone."
-  :version "0.1.0"
+  :version "0.2.0"
   :license "MIT"
   :depends-on ("cffi" "babel")
   :serial t

@@ -4,7 +4,7 @@
 #define PERFZONE_STATUS_H
 
 #define PZ_VERSION_MAJOR 0
-#define PZ_VERSION_MINOR 1
+#define PZ_VERSION_MINOR 2
 #define PZ_VERSION_PATCH 0
 
 /* On Windows, define PERFZONE_DLL to use the DLL; the CMake target does it for you. */

@@ -154,8 +154,9 @@ static void admit(pz_record_link *link, int received)
     if (header == MAP_FAILED) {
         pz_say("a process is not recorded: %s", g_strerror(errno));
     } else if (header->session == link->session && header->version != PZ_BUFFER_VERSION) {
-        pz_say("a process is not recorded: its libperfzone is newer than this command; "
-               "run it with PERFZONE_OUTPUT=FILE.pzs instead");
+        pz_say("a process is not recorded: its libperfzone is %s than this command. Rebuild it "
+               "with this release, or run it with PERFZONE_OUTPUT=FILE.pzs instead",
+               header->version < PZ_BUFFER_VERSION ? "older" : "newer");
     } else if (header->session == link->session) {
         pz_buffer buffer = pz_buffer_view(header, bytes, true);
         process *p = g_new0(process, 1);

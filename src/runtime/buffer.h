@@ -7,8 +7,8 @@
  * A thread holds a slot and a chain of blocks. The drain may read the open block up to the slot's
  * cursor, but must not take it back, because the writer may be pre-empted in mid-event.
  *
- * Under `perfzone record` the drain runs in another process, perhaps of another release. A change
- * to anything here needs a new PZ_BUFFER_VERSION, and `record` must go on reading the old one.
+ * Under `perfzone record` the drain runs in another process. It refuses a buffer of another
+ * PZ_BUFFER_VERSION, so a release that changes anything here must raise that.
  */
 #ifndef PZ_RUNTIME_BUFFER_H
 #define PZ_RUNTIME_BUFFER_H
@@ -17,7 +17,7 @@
 
 #include "wire/varint.h"
 
-#define PZ_BUFFER_VERSION 1
+#define PZ_BUFFER_VERSION 2
 #define PZ_BUFFER_MAX_BYTES ((size_t)4 << 30)
 #define PZ_CACHE_LINE 64
 

@@ -2,7 +2,7 @@
 /*
  * How the library that `perfzone record` preloads finds the program's own copy of libperfzone,
  * so that locks and allocations land among its zones. A static copy exports no symbols, so each
- * copy leaves an ELF note that leads to its table. Entries are only ever added at the end.
+ * copy leaves an ELF note that leads to its table.
  */
 #ifndef PZ_RUNTIME_DISCOVERY_H
 #define PZ_RUNTIME_DISCOVERY_H
@@ -11,7 +11,6 @@
 
 /** The calls do nothing if the runtime itself caused them, and may come before constructors. */
 typedef struct pz_runtime_calls {
-    size_t struct_bytes;
     void (*load)(void); /* start the environment's recording now, not at the first event */
     void (*interpose_locks)(void);
     void (*lock_waiting)(const void *lock, unsigned mode);

@@ -8,17 +8,17 @@
 #include "runtime/notes_linux.h"
 #include "runtime/recording.h"
 
-#define NOTE_CALLS 1
+/* The note's type. A release that changes the table raises it, and so finds no other's copy. */
+#define NOTE_CALLS 2
 
 __attribute__((used)) const pz_runtime_calls pz_runtime_own_calls = {
-    sizeof(pz_runtime_calls), pz_recording_wake, pz_locks_interpose, pz_lock_waiting,
-    pz_lock_acquired,         pz_lock_failed,    pz_lock_releasing,  pz_lock_destroyed,
-    pz_memory_alloc,          pz_memory_free};
+    pz_recording_wake, pz_locks_interpose, pz_lock_waiting, pz_lock_acquired, pz_lock_failed,
+    pz_lock_releasing, pz_lock_destroyed,  pz_memory_alloc, pz_memory_free};
 
 /* It holds the distance to the table, which needs no relocation. */
 __asm__(".pushsection .note.perfzone, \"a\", %note\n"
         ".balign 4\n"
-        ".long 9, 4, 1\n"
+        ".long 9, 4, 2\n"
         ".asciz \"perfzone\"\n"
         ".balign 4\n"
         ".long pz_runtime_own_calls - .\n"

@@ -107,16 +107,16 @@ class Installed(harness.Case):
         cache = (self.dir / "consumer" / "CMakeCache.txt").read_text()
         self.assertEqual(re.findall(r"^(\w+)_LIBRARY:FILEPATH", cache, re.M), ["LZ4"])
 
-    def test_the_shared_library_exports_only_its_own_versioned_names(self):
+    def test_the_shared_library_exports_only_its_own_names(self):
         library = self.unpack_tarball() / "lib" / "libperfzone.so"
         dynamic = self.run_command("readelf", "-d", library).stdout
-        self.assertIn("soname: [libperfzone.so.0]", dynamic)
+        self.assertIn("soname: [libperfzone.so.1]", dynamic)
         for needed in re.findall(r"NEEDED.*\[(.*)\]", dynamic):
             self.assertRegex(needed, r"^(libc|liblz4|ld-linux.*)\.so")
         names = self.run_command("nm", "-D", "--defined-only", "-j", library).stdout.split()
-        self.assertIn("pz_start@@PERFZONE_0.1", names)
+        self.assertIn("pz_start", names)
         for name in names:
-            self.assertRegex(name, r"^((pz_\w+@@?)?PERFZONE_|__cyg_profile_func_(enter|exit)$)")
+            self.assertRegex(name, r"^(pz_\w+|__cyg_profile_func_(enter|exit))$")
 
 
 if __name__ == "__main__":
