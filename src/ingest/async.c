@@ -9,6 +9,10 @@ typedef struct open_span {
     uint16_t lane;
 } open_span;
 
+const pz_layout pz_async_span_layout =
+    PZ_LAYOUT(sizeof(open_span), PZ_SAVED_STRUCT(1, open_span, begin, pz_merged_event_layout),
+              PZ_SAVED(2, open_span, lane));
+
 bool pz_async_keep_values(pz_stream *stream, pz_merged_event *begin, pz_bytes recorded)
 {
     const pz_stream_site *site = pz_sites_need(stream, begin->site);
@@ -48,9 +52,29 @@ static void write_span(pz_stream *stream, const open_span *span, int64_t end, ui
         pz_ledger_remove(kept, recorded);
 }
 
+/* A begin and its end have sites of their own. The first site seen with a name stands for it. */
 static pz_ledger_key key_of(pz_stream *stream, const pz_merged_event *event)
 {
-    return PZ_KEY(pz_sites_need(stream, event->site)->name_hash, event->subject);
+    pz_stream_site *site = pz_sites_need(stream, event->site);
+    const pz_stream_site *first = g_hash_table_lookup(stream->parts.async_names, site->texts);
+    if (!first)
+        g_hash_table_insert(stream->parts.async_names, site->texts, site);
+    return PZ_KEY((first ? first : site)->id, event->subject);
+}
+
+/* Which site stands for a name is not saved, so the open spans get their keys anew. */
+void pz_async_restore(pz_stream *stream)
+{
+    pz_ledger *spans = pz_stream_table(stream, PZ_LEDGER_ASYNC_SPANS);
+    g_autoptr(GPtrArray) open = pz_ledger_list(spans);
+    g_autofree open_span *copies = g_new(open_span, open->len);
+    for (guint i = 0; i < open->len; i++) {
+        copies[i] = *(open_span *)open->pdata[i];
+        pz_ledger_remove(spans, open->pdata[i]);
+    }
+    for (guint i = 0; i < open->len; i++)
+        *(open_span *)pz_ledger_put(spans, key_of(stream, &copies[i].begin), sizeof *copies) =
+            copies[i];
 }
 
 bool pz_async_is_open(pz_stream *stream, const pz_merged_event *event)
@@ -65,8 +89,10 @@ void pz_async_apply(pz_stream *stream, const pz_merged_event *event)
     open_span *open = pz_ledger_find(spans, key);
     bool ends = event->op == PZ_OP_ASYNC_END;
     if (open) {
+        /* Sites past the limit share site 0, so this end may be of another name. */
+        bool is_its_end = ends && key.scope != 0;
         write_span(stream, open, event->time, ends ? event->thread_track : 0,
-                   ends ? pz_merge_doubt(stream, open->begin.time) : PZ_SPAN_INCOMPLETE);
+                   is_its_end ? pz_merge_doubt(stream, open->begin.time) : PZ_SPAN_INCOMPLETE);
         pz_ledger_remove(spans, open);
         if (ends)
             return;
@@ -83,9 +109,18 @@ void pz_async_apply(pz_stream *stream, const pz_merged_event *event)
     }
 }
 
+static int compare_begins(gconstpointer left, gconstpointer right)
+{
+    const open_span *a = *(open_span *const *)left, *b = *(open_span *const *)right;
+    if (a->begin.time != b->begin.time)
+        return a->begin.time < b->begin.time ? -1 : 1;
+    return a->lane - b->lane;
+}
+
 void pz_async_finish(pz_stream *stream)
 {
     g_autoptr(GPtrArray) open = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_ASYNC_SPANS));
+    g_ptr_array_sort(open, compare_begins);
     for (guint i = 0; i < open->len; i++)
         write_span(stream, open->pdata[i], stream->latest, 0,
                    PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED);

@@ -10,6 +10,7 @@ bool pz_async_keep_values(pz_stream *stream, pz_merged_event *begin, pz_bytes re
 
 void pz_async_apply(pz_stream *stream, const pz_merged_event *event);
 bool pz_async_is_open(pz_stream *stream, const pz_merged_event *event);
+void pz_async_restore(pz_stream *stream);
 void pz_async_finish(pz_stream *stream);
 
 #endif

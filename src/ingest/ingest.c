@@ -26,13 +26,12 @@ pz_status pz_ingest_open(pz_writer *writer, const pz_ingest_options *options, pz
         ingest->options.memory_bytes = PZ_INGEST_MEMORY_DEFAULT_BYTES;
     ingest->options.symbol_store = ingest->symbol_store = g_strdup(ingest->options.symbol_store);
     for (size_t i = 0; i < PZ_TRACE_LEDGERS; i++)
-        ingest->ledgers[i].account = &ingest->account;
+        ingest->ledgers[i] = (pz_ledger){&ingest->account, pz_trace_layouts[i]};
     ingest->ledgers[PZ_LEDGER_STREAMS].transient_bytes = sizeof(pz_stream_parts);
     ingest->ledgers[PZ_LEDGER_STREAMS].release = pz_stream_release;
 
     pz_ingest_index_old_tracks(ingest);
     PZ_TRY(pz_journal_load(ingest, err));
-    ingest->account.saving = ingest->options.resumable;
     ingest->facts =
         pz_ledger_put(&ingest->ledgers[PZ_LEDGER_FACTS], PZ_KEY(0, 0), sizeof *ingest->facts);
     if (ingest->options.resumable)

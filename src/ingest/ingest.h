@@ -45,7 +45,7 @@ typedef struct pz_ingest_options {
  * Starts on a new writer, or goes on where a resumed one was last committed. The writer must
  * outlive the ingest. `options` may be NULL.
  *
- * @retval PZ_ERR_VERSION The trace was begun by a perfzone that saves its state differently.
+ * @retval PZ_ERR_VERSION The state was saved by a newer perfzone.
  */
 pz_status pz_ingest_open(pz_writer *writer, const pz_ingest_options *options, pz_ingest **out,
                          pz_error *err);

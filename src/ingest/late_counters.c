@@ -12,6 +12,11 @@ typedef struct held_record {
     uint8_t bytes[];
 } held_record;
 
+const pz_layout pz_held_record_layout = PZ_LAYOUT(
+    sizeof(held_record), PZ_SAVED(1, held_record, ticks),
+    PZ_SAVED_ARRAY(2, held_record, at, uint32_t), PZ_SAVED_ARRAY(3, held_record, end, uint32_t),
+    PZ_SAVED_TAIL_BYTES(4, held_record, bytes));
+
 void pz_late_add(pz_stream *stream, const pz_late_counters_record *record)
 {
     pz_ledger *unclaimed = pz_stream_table(stream, PZ_LEDGER_LATE_COUNTERS);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Ledgers. A save is the keys that were removed, then the values that changed, word by word. */
+/* Ledgers. A save is the keys that were removed, then the values that changed. */
 #include "ingest/ledger.h"
 
 #include <string.h>
@@ -172,99 +172,56 @@ GPtrArray *pz_ledger_list(const pz_ledger *ledger)
     return values;
 }
 
-void pz_ledger_write_number(GByteArray *out, uint64_t number)
+static void put_key(GByteArray *out, pz_ledger_key key)
 {
-    uint8_t bytes[PZ_VARINT_MAX_BYTES];
-    g_byte_array_append(out, bytes, (guint)(pz_varint_put(bytes, number) - bytes));
-}
-
-bool pz_ledger_read_number(pz_bytes *in, uint64_t *number)
-{
-    const uint8_t *end = in->data + in->bytes;
-    bool read = pz_varint_get(&in->data, end, number);
-    in->bytes = (size_t)(end - in->data);
-    return read;
-}
-
-static void save_entry(const pz_ledger *ledger, entry *saved, GByteArray *out)
-{
-    size_t words = word_count(saved->size);
-    guint start = out->len;
-    g_byte_array_set_size(out, start + (3 + words) * PZ_VARINT_MAX_BYTES);
-    uint8_t *at = pz_varint_put(out->data + start, saved->scope);
-    at = pz_varint_put(pz_varint_put(at, saved->id), saved->size - ledger->transient_bytes);
-    for (size_t i = word_count(ledger->transient_bytes); i < words; i++)
-        at = pz_varint_put(at, saved->words[i]);
-    g_byte_array_set_size(out, (guint)(at - out->data));
-    saved->saved = true;
-    saved->changed_at = 0;
+    pz_put_number(out, key.scope);
+    pz_put_number(out, key.id);
 }
 
 void pz_ledger_save(pz_ledger *ledger, bool whole, GByteArray *out)
 {
-    guint removed = whole || !ledger->entries ? 0 : ledger->removed->len;
-    pz_ledger_write_number(out, removed);
-    for (guint i = 0; i < removed; i++) {
-        pz_ledger_write_number(out, g_array_index(ledger->removed, pz_ledger_key, i).scope);
-        pz_ledger_write_number(out, g_array_index(ledger->removed, pz_ledger_key, i).id);
-    }
-    if (!ledger->entries) {
-        pz_ledger_write_number(out, 0);
+    if (!ledger->entries || (!whole && !ledger->removed->len && !ledger->changed->len))
         return;
-    }
+    guint removed = whole ? 0 : ledger->removed->len;
+    pz_put_number(out, removed);
+    for (guint i = 0; i < removed; i++)
+        put_key(out, g_array_index(ledger->removed, pz_ledger_key, i));
+
     guint count = ledger->changed->len;
     g_autofree gpointer *all =
         whole ? g_hash_table_get_keys_as_array(ledger->entries, &count) : NULL;
-    pz_ledger_write_number(out, count);
-    for (guint i = 0; i < count; i++)
-        save_entry(ledger, (all ? all : ledger->changed->pdata)[i], out);
+    pz_put_number(out, count);
+    for (guint i = 0; i < count; i++) {
+        entry *saved = (all ? all : ledger->changed->pdata)[i];
+        put_key(out, PZ_KEY(saved->scope, saved->id));
+        pz_layout_encode(ledger->layout, saved->words, saved->size, out);
+        saved->saved = true;
+        saved->changed_at = 0;
+    }
     g_ptr_array_set_size(ledger->changed, 0);
     g_array_set_size(ledger->removed, 0);
 }
 
-static bool read_key(pz_bytes *in, pz_ledger_key *key)
+static pz_ledger_key get_key(pz_input *in)
 {
-    uint64_t scope;
-    if (!pz_ledger_read_number(in, &scope))
-        return false;
-    key->scope = (uint32_t)scope;
-    return pz_ledger_read_number(in, &key->id);
+    uint32_t scope = (uint32_t)pz_get_at_most(in, UINT32_MAX);
+    return PZ_KEY(scope, pz_get_number(in));
 }
 
-static bool load_entry(pz_ledger *ledger, pz_bytes *in)
+bool pz_ledger_load(pz_ledger *ledger, pz_input in)
 {
-    pz_ledger_key key;
-    uint64_t size;
-    if (!read_key(in, &key) || !pz_ledger_read_number(in, &size) ||
-        size / sizeof(uint64_t) > in->bytes)
-        return false;
-    size += ledger->transient_bytes;
-    entry *loaded = entry_of(pz_ledger_put(ledger, key, size));
-    loaded->saved = true;
-    for (size_t i = word_count(ledger->transient_bytes); i < word_count(size); i++) {
-        if (!pz_ledger_read_number(in, &loaded->words[i]))
-            return false;
-    }
-    return true;
-}
-
-bool pz_ledger_load(pz_ledger *ledger, pz_bytes *in)
-{
-    uint64_t count;
-    if (!pz_ledger_read_number(in, &count))
-        return false;
-    for (pz_ledger_key key; count > 0; count--) {
-        if (!read_key(in, &key))
-            return false;
-        void *value = pz_ledger_find(ledger, key);
+    for (uint64_t count = pz_get_number(&in); count > 0 && !in.failed; count--) {
+        void *value = pz_ledger_find(ledger, get_key(&in));
         if (value)
             pz_ledger_remove(ledger, value);
     }
-    if (!pz_ledger_read_number(in, &count))
-        return false;
-    for (; count > 0; count--) {
-        if (!load_entry(ledger, in))
-            return false;
+    for (uint64_t count = pz_get_number(&in); count > 0 && !in.failed; count--) {
+        pz_ledger_key key = get_key(&in);
+        size_t size = pz_layout_decode_size(ledger->layout, &in);
+        uint8_t *value = pz_ledger_put(ledger, key, size);
+        memset(value + ledger->transient_bytes, 0, size - ledger->transient_bytes);
+        pz_layout_decode(ledger->layout, value, size, &in);
+        entry_of(value)->saved = true;
     }
-    return true;
+    return !in.failed && pz_input_left(&in) == 0;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A hash table of plain structs that can write out what changed since it last did. All that
- * ingest must remember across a crash lies in ledgers, so saving it needs no code of its own.
+ * ingest must remember across a crash lies in ledgers, so saving it needs only a layout.
  *
  * A value refers to others by key. Only its first `transient_bytes` may hold pointers: those are
  * not saved, and are zero after loading. Values stay where they are unless they are resized.
@@ -11,7 +11,7 @@
 
 #include <glib.h>
 
-#include "wire/varint.h"
+#include "ingest/layout.h"
 
 typedef struct pz_ledger_key {
     uint64_t id;
@@ -28,6 +28,7 @@ typedef struct pz_ledger_account {
 
 typedef struct pz_ledger {
     pz_ledger_account *account;
+    const pz_layout *layout;
     size_t transient_bytes;
     void (*release)(void *value); /* frees what the transient part points to; may be NULL */
     GHashTable *entries;
@@ -55,12 +56,10 @@ size_t pz_ledger_size_of(const void *value);
 /** The values in the order of their keys, for g_ptr_array_unref(). */
 GPtrArray *pz_ledger_list(const pz_ledger *ledger);
 
+/** Appends nothing if there is nothing to save. */
 void pz_ledger_save(pz_ledger *ledger, bool whole, GByteArray *out);
 
 /** Applies one save. False if it is malformed. */
-bool pz_ledger_load(pz_ledger *ledger, pz_bytes *in);
-
-void pz_ledger_write_number(GByteArray *out, uint64_t number);
-bool pz_ledger_read_number(pz_bytes *in, uint64_t *number);
+bool pz_ledger_load(pz_ledger *ledger, pz_input in);
 
 #endif

@@ -20,6 +20,28 @@ typedef struct lock {
     pz_lock_claim claims[];
 } lock;
 
+static const pz_layout sites_layout = PZ_LAYOUT(
+    sizeof(pz_lock_sites), PZ_SAVED(1, pz_lock_sites, hold), PZ_SAVED(2, pz_lock_sites, wait),
+    PZ_SAVED(3, pz_lock_sites, attempt), PZ_SAVED(4, pz_lock_sites, named));
+
+static const pz_layout holder_layout =
+    PZ_LAYOUT(sizeof(pz_lock_holder), PZ_SAVED(1, pz_lock_holder, zone),
+              PZ_SAVED(2, pz_lock_holder, zone_site), PZ_SAVED(3, pz_lock_holder, thread_track));
+
+static const pz_layout claim_layout = PZ_LAYOUT(
+    sizeof(pz_lock_claim), PZ_SAVED(1, pz_lock_claim, since),
+    PZ_SAVED_STRUCT(2, pz_lock_claim, owner, holder_layout), PZ_SAVED(3, pz_lock_claim, thread),
+    PZ_SAVED(4, pz_lock_claim, waiting), PZ_SAVED(5, pz_lock_claim, shared),
+    PZ_SAVED(6, pz_lock_claim, tried), PZ_SAVED(7, pz_lock_claim, lane),
+    PZ_SAVED(8, pz_lock_claim, nesting), PZ_SAVED(9, pz_lock_claim, stack),
+    PZ_SAVED_STRUCT(10, pz_lock_claim, blamed, holder_layout),
+    PZ_SAVED(11, pz_lock_claim, blamed_time));
+
+const pz_layout pz_lock_layout =
+    PZ_LAYOUT(sizeof(lock), PZ_SAVED_STRUCT(1, lock, sites, sites_layout),
+              PZ_SAVED_STRUCT(2, lock, last_holder, holder_layout), PZ_SAVED(3, lock, last_release),
+              PZ_SAVED(4, lock, claim_count), PZ_SAVED_TAIL_STRUCTS(5, lock, claims, claim_layout));
+
 static uint64_t address_of(const lock *state)
 {
     return pz_ledger_key_of(state).id;

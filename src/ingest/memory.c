@@ -10,6 +10,11 @@ typedef struct allocation {
     uint32_t thread_track, zone_site, stack;
 } allocation;
 
+const pz_layout pz_allocation_layout =
+    PZ_LAYOUT(sizeof(allocation), PZ_SAVED(1, allocation, start), PZ_SAVED(2, allocation, zone),
+              PZ_SAVED(3, allocation, bytes), PZ_SAVED(4, allocation, thread_track),
+              PZ_SAVED(5, allocation, zone_site), PZ_SAVED(6, allocation, stack));
+
 static void write_span(pz_stream *stream, const pz_series *pool, const allocation *ended,
                        int64_t time, uint16_t flags)
 {

@@ -8,6 +8,17 @@
 #include "ingest/memory.h"
 #include "ingest/series.h"
 
+const pz_layout pz_merged_event_layout =
+    PZ_LAYOUT(sizeof(pz_merged_event), PZ_SAVED(1, pz_merged_event, ticks),
+              PZ_SAVED(2, pz_merged_event, time), PZ_SAVED(3, pz_merged_event, subject),
+              PZ_SAVED(4, pz_merged_event, bytes), PZ_SAVED(5, pz_merged_event, zone),
+              PZ_SAVED(6, pz_merged_event, zone_site), PZ_SAVED(7, pz_merged_event, thread),
+              PZ_SAVED(8, pz_merged_event, thread_track), PZ_SAVED(9, pz_merged_event, site),
+              PZ_SAVED(10, pz_merged_event, stack), PZ_SAVED(11, pz_merged_event, op),
+              PZ_SAVED(12, pz_merged_event, mode));
+
+const pz_layout pz_unmerged_layout = PZ_LAYOUT_OF_ARRAY(pz_merged_event_layout);
+
 static void apply_blindness(pz_stream *stream, const pz_merged_event *event)
 {
     pz_thread *thread = pz_threads_edit(stream, event->thread);

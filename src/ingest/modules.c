@@ -15,6 +15,18 @@ typedef struct module_file {
     char paths[]; /* its own, then its PDB's */
 } module_file;
 
+static const pz_layout build_id_layout =
+    PZ_LAYOUT(sizeof(pz_build_id), PZ_SAVED(1, pz_build_id, size),
+              PZ_SAVED_ARRAY(2, pz_build_id, bytes, uint8_t));
+
+const pz_layout pz_module_file_layout =
+    PZ_LAYOUT(sizeof(module_file), PZ_SAVED_STRUCT(1, module_file, build_id, build_id_layout),
+              PZ_SAVED_TAIL_BYTES(2, module_file, paths));
+
+const pz_layout pz_module_layout =
+    PZ_LAYOUT(sizeof(module), PZ_SAVED(1, module, start), PZ_SAVED(2, module, end),
+              PZ_SAVED(3, module, bias), PZ_SAVED(4, module, file), PZ_SAVED(5, module, unloaded));
+
 static const module_file *find_file(pz_ingest *ingest, uint64_t file)
 {
     return pz_ledger_find(&ingest->ledgers[PZ_LEDGER_MODULE_FILES], PZ_KEY(0, file));

@@ -21,6 +21,12 @@ typedef struct spot {
     bool waiting;
 } spot;
 
+static const pz_layout spot_layout =
+    PZ_LAYOUT(sizeof(spot), PZ_SAVED(1, spot, place.file), PZ_SAVED(2, spot, place.address),
+              PZ_SAVED(3, spot, waiting));
+
+const pz_layout pz_unnamed_layout = PZ_LAYOUT_OF_ARRAY(spot_layout);
+
 static pz_symbols *symbols_for(pz_ingest *ingest, spot *named)
 {
     pz_symbols *symbols = pz_modules_symbols(ingest, named->place.file);

@@ -4,6 +4,11 @@
 
 #include "ingest/merge.h"
 
+const pz_layout pz_series_layout =
+    PZ_LAYOUT(sizeof(pz_series), PZ_SAVED(1, pz_series, track),
+              PZ_SAVED(2, pz_series, live_bytes_site), PZ_SAVED(3, pz_series, live_bytes),
+              PZ_SAVED(4, pz_series, frame_marks), PZ_SAVED(5, pz_series, last_mark));
+
 pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site)
 {
     pz_series *series = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_SERIES),

@@ -3,11 +3,19 @@
 #include "ingest/sites.h"
 
 #include <stdio.h>
-#include <xxhash.h>
 
 #include "ingest/modules.h"
 #include "ingest/naming.h"
 #include "ingest/series.h"
+
+const pz_layout pz_site_layout =
+    PZ_LAYOUT(sizeof(pz_stream_site), PZ_SAVED_ARRAY(1, pz_stream_site, defined, uint32_t),
+              PZ_SAVED(2, pz_stream_site, address), PZ_SAVED(3, pz_stream_site, module),
+              PZ_SAVED(4, pz_stream_site, id), PZ_SAVED(5, pz_stream_site, line),
+              PZ_SAVED(6, pz_stream_site, value_count), PZ_SAVED(7, pz_stream_site, has_strings),
+              PZ_SAVED_ARRAY(8, pz_stream_site, types, uint8_t),
+              PZ_SAVED_ARRAY(9, pz_stream_site, unused_bits, uint8_t),
+              PZ_SAVED_TAIL_BYTES(10, pz_stream_site, texts));
 
 static pz_value_type type_of(pz_field_type type)
 {
@@ -57,7 +65,6 @@ static pz_stream_site *keep(pz_stream *stream, const pz_site_record *record)
     site->line = (uint32_t)record->line;
     site->address = record->address;
     site->module = record->module;
-    site->name_hash = (uint32_t)XXH3_64bits(site->texts, strlen(site->texts));
     read_format(site, format);
     return site;
 }

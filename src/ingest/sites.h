@@ -26,7 +26,7 @@ typedef enum pz_site_use {
 typedef struct pz_stream_site {
     uint32_t defined[PZ_SITE_USES][2]; /* the trace's sites: without the values, and with */
     uint64_t address, module;
-    uint32_t id, line, name_hash;
+    uint32_t id, line;
     uint8_t value_count;
     bool has_strings;
     uint8_t types[PZ_FORMAT_MAX_PARAMETERS], unused_bits[PZ_FORMAT_MAX_PARAMETERS];

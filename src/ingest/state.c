@@ -8,6 +8,67 @@
 #include "ingest/merge.h"
 #include "ingest/threads.h"
 
+static const pz_layout totals_layout =
+    PZ_LAYOUT(sizeof(pz_ingest_totals), PZ_SAVED(1, pz_ingest_totals, streams),
+              PZ_SAVED(2, pz_ingest_totals, open_streams), PZ_SAVED(3, pz_ingest_totals, zones),
+              PZ_SAVED(4, pz_ingest_totals, others), PZ_SAVED(5, pz_ingest_totals, lost));
+
+static const pz_layout facts_layout =
+    PZ_LAYOUT(sizeof(pz_ingest_facts), PZ_SAVED_STRUCT(1, pz_ingest_facts, totals, totals_layout),
+              PZ_SAVED(2, pz_ingest_facts, origin_ns), PZ_SAVED(3, pz_ingest_facts, defined_bytes),
+              PZ_SAVED_ARRAY(4, pz_ingest_facts, lock_names, uint32_t),
+              PZ_SAVED(5, pz_ingest_facts, has_origin));
+
+static const pz_layout clock_sample_layout =
+    PZ_LAYOUT(sizeof(pz_clock_sample), PZ_SAVED(1, pz_clock_sample, ticks),
+              PZ_SAVED(2, pz_clock_sample, time));
+
+static const pz_layout clock_layout =
+    PZ_LAYOUT(sizeof(pz_clock), PZ_SAVED(1, pz_clock, origin_ns), PZ_SAVED(2, pz_clock, count),
+              PZ_SAVED(3, pz_clock, ticks_are_time),
+              PZ_SAVED_STRUCT(4, pz_clock, samples, clock_sample_layout));
+
+static const pz_layout stream_layout = PZ_LAYOUT(
+    sizeof(pz_stream), PZ_SAVED(1, pz_stream, next_sequence),
+    PZ_SAVED_STRUCT(2, pz_stream, clock, clock_layout), PZ_SAVED(3, pz_stream, watermark_ticks),
+    PZ_SAVED(4, pz_stream, merged_ticks), PZ_SAVED(5, pz_stream, latest),
+    PZ_SAVED(6, pz_stream, paused_since), PZ_SAVED(7, pz_stream, damaged_since),
+    PZ_SAVED(8, pz_stream, all_blind_until), PZ_SAVED(9, pz_stream, any_blind_until),
+    PZ_SAVED(10, pz_stream, switch_horizon), PZ_SAVED(11, pz_stream, process),
+    PZ_SAVED(12, pz_stream, gap_track), PZ_SAVED(13, pz_stream, async_track),
+    PZ_SAVED(14, pz_stream, module_generation), PZ_SAVED(15, pz_stream, lock_sweep_count),
+    PZ_SAVED_ARRAY(16, pz_stream, state_sites, uint32_t),
+    PZ_SAVED_ARRAY(17, pz_stream, counters, uint8_t), PZ_SAVED(18, pz_stream, held_bytes),
+    PZ_SAVED(19, pz_stream, async_serial), PZ_SAVED_ARRAY(20, pz_stream, async_lanes, uint64_t),
+    PZ_SAVED(21, pz_stream, was_damaged), PZ_SAVED(22, pz_stream, ending),
+    PZ_SAVED(23, pz_stream, stopped));
+
+const pz_layout *const pz_trace_layouts[PZ_TRACE_LEDGERS] = {
+    [PZ_LEDGER_FACTS] = &facts_layout,
+    [PZ_LEDGER_STREAMS] = &stream_layout,
+    [PZ_LEDGER_ENDED_STREAMS] = &pz_uint64_layout,
+    [PZ_LEDGER_PIDS] = &pz_uint32_layout,
+    [PZ_LEDGER_MODULE_FILES] = &pz_module_file_layout,
+    [PZ_LEDGER_UNNAMED] = &pz_unnamed_layout,
+};
+
+const pz_layout *const pz_stream_layouts[PZ_STREAM_LEDGERS] = {
+    [PZ_LEDGER_THREADS] = &pz_thread_layout,
+    [PZ_LEDGER_TIDS] = &pz_uint32_layout,
+    [PZ_LEDGER_EARLY_NAMES] = &pz_early_name_layout,
+    [PZ_LEDGER_SITES] = &pz_site_layout,
+    [PZ_LEDGER_MODULES] = &pz_module_layout,
+    [PZ_LEDGER_STACKS] = &pz_uint32_layout,
+    [PZ_LEDGER_HELD_EVENTS] = &pz_held_record_layout,
+    [PZ_LEDGER_LATE_COUNTERS] = &pz_bytes_layout,
+    [PZ_LEDGER_UNMERGED] = &pz_unmerged_layout,
+    [PZ_LEDGER_LOCKS] = &pz_lock_layout,
+    [PZ_LEDGER_ALLOCATIONS] = &pz_allocation_layout,
+    [PZ_LEDGER_ASYNC_SPANS] = &pz_async_span_layout,
+    [PZ_LEDGER_ASYNC_VALUES] = &pz_bytes_layout,
+    [PZ_LEDGER_SERIES] = &pz_series_layout,
+};
+
 void pz_stream_equip(pz_ingest *ingest, pz_stream *stream)
 {
     pz_stream_parts *parts = &stream->parts;
@@ -15,13 +76,14 @@ void pz_stream_equip(pz_ingest *ingest, pz_stream *stream)
         return;
     parts->ingest = ingest;
     for (size_t i = 0; i < PZ_STREAM_LEDGERS; i++)
-        parts->ledgers[i].account = &ingest->account;
+        parts->ledgers[i] = (pz_ledger){&ingest->account, pz_stream_layouts[i]};
     parts->ledgers[PZ_LEDGER_THREADS].transient_bytes = sizeof(pz_thread_parts);
     parts->ledgers[PZ_LEDGER_THREADS].release = pz_thread_release;
     parts->modules = g_ptr_array_new();
     parts->held_threads = g_ptr_array_new();
     parts->ended_threads = g_ptr_array_new();
     parts->unmerged = g_array_new(false, false, sizeof(pz_merged_event));
+    parts->async_names = g_hash_table_new(g_str_hash, g_str_equal);
 }
 
 void pz_stream_release(void *stream)
@@ -36,6 +98,7 @@ void pz_stream_release(void *stream)
     g_ptr_array_unref(parts->held_threads);
     g_ptr_array_unref(parts->ended_threads);
     g_array_unref(parts->unmerged);
+    g_hash_table_unref(parts->async_names);
 }
 
 static char *track_key(const pz_track_info *track)

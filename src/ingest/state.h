@@ -6,8 +6,8 @@
  *                    |  \----> late_counters.c holds a thread back, then returns here
  *                    \-------> merge.c --at a watermark--> locks.c, memory.c, async.c, series.c
  *
- * The structs in ledgers, less their `parts`, are saved as they lie in memory: after changing one,
- * raise PZ_INGEST_STATE_VERSION.
+ * The structs in ledgers are saved for a resume, less their `parts`. A new member of one needs a
+ * line in its layout (see layout.h).
  */
 #ifndef PZ_INGEST_STATE_H
 #define PZ_INGEST_STATE_H
@@ -17,10 +17,10 @@
 #include "ingest/ledger.h"
 
 enum {
-    PZ_INGEST_STATE_VERSION = 1,
     PZ_ASYNC_LANES = 256
 };
 
+/* A ledger is saved under its place in one of these lists, so a new one goes last. */
 typedef enum pz_trace_ledger {
     PZ_LEDGER_FACTS,
     PZ_LEDGER_STREAMS,
@@ -48,6 +48,16 @@ typedef enum pz_stream_ledger {
     PZ_LEDGER_SERIES,
     PZ_STREAM_LEDGERS
 } pz_stream_ledger;
+
+/** The layout of each ledger's values. */
+extern const pz_layout *const pz_trace_layouts[PZ_TRACE_LEDGERS];
+extern const pz_layout *const pz_stream_layouts[PZ_STREAM_LEDGERS];
+
+/* Each is defined in the file that keeps those values. */
+extern const pz_layout pz_module_file_layout, pz_unnamed_layout, pz_thread_layout,
+    pz_early_name_layout, pz_site_layout, pz_module_layout, pz_held_record_layout,
+    pz_merged_event_layout, pz_unmerged_layout, pz_lock_layout, pz_allocation_layout,
+    pz_async_span_layout, pz_series_layout;
 
 typedef struct pz_ingest_facts {
     pz_ingest_totals totals;
@@ -81,7 +91,8 @@ typedef struct pz_stream_parts {
     GPtrArray *held_threads;  /* that wait for late counters */
     GPtrArray *ended_threads; /* whose last context switches may still come */
     GArray *unmerged;
-    uint64_t forced_ticks; /* events before this were merged with no watermark */
+    GHashTable *async_names; /* of async.c */
+    uint64_t forced_ticks;   /* events before this were merged with no watermark */
     bool unsaved;
 } pz_stream_parts;
 

@@ -13,6 +13,26 @@ typedef struct early_name {
     char name[NAME_BYTES], group[NAME_BYTES];
 } early_name;
 
+static const pz_layout counts_layout =
+    PZ_LAYOUT(sizeof(pz_counts), PZ_SAVED(1, pz_counts, measured),
+              PZ_SAVED(2, pz_counts, estimated), PZ_SAVED_ARRAY(3, pz_counts, values, uint64_t));
+
+const pz_layout pz_thread_layout =
+    PZ_LAYOUT(sizeof(pz_thread), PZ_SAVED(1, pz_thread, tid), PZ_SAVED(2, pz_thread, id),
+              PZ_SAVED_ARRAY(3, pz_thread, tracks, uint32_t), PZ_SAVED(4, pz_thread, end),
+              PZ_SAVED(5, pz_thread, depth_unknown), PZ_SAVED(6, pz_thread, has_counts),
+              PZ_SAVED(7, pz_thread, stack), PZ_SAVED_STRUCT(8, pz_thread, counts, counts_layout),
+              PZ_SAVED(9, pz_thread, state), PZ_SAVED(10, pz_thread, cpu),
+              PZ_SAVED(11, pz_thread, state_since), PZ_SAVED(12, pz_thread, merge_ticks),
+              PZ_SAVED(13, pz_thread, blind_until), PZ_SAVED(14, pz_thread, hold_lanes),
+              PZ_SAVED(15, pz_thread, first_held), PZ_SAVED(16, pz_thread, next_held),
+              PZ_SAVED(17, pz_thread, ticket), PZ_SAVED(18, pz_thread, ticket_ticks),
+              PZ_SAVED(19, pz_thread, awaits_ticket));
+
+const pz_layout pz_early_name_layout =
+    PZ_LAYOUT(sizeof(early_name), PZ_SAVED_ARRAY(1, early_name, name, char),
+              PZ_SAVED_ARRAY(2, early_name, group, char));
+
 pz_thread *pz_threads_edit(pz_stream *stream, uint64_t id)
 {
     pz_ledger *threads = pz_stream_table(stream, PZ_LEDGER_THREADS);
