@@ -2,7 +2,6 @@
 /* The list of scratch paths, and the thread that clears them away on a signal. */
 #include "base/scratch.h"
 
-#include <fcntl.h>
 #include <glib.h>
 #include <pthread.h>
 #include <signal.h>
@@ -60,16 +59,6 @@ bool pz_scratch_folder(char *path)
         paths = g_slist_prepend(paths, g_strdup(path));
     pthread_mutex_unlock(&lock);
     return made;
-}
-
-int pz_scratch_file(char *path)
-{
-    pthread_mutex_lock(&lock);
-    int fd = g_mkstemp_full(path, O_WRONLY | O_CLOEXEC, 0666);
-    if (fd >= 0)
-        paths = g_slist_prepend(paths, g_strdup(path));
-    pthread_mutex_unlock(&lock);
-    return fd;
 }
 
 void pz_scratch_remove(const char *path)

@@ -2,9 +2,6 @@
 /* `perfzone export`: writes a trace, or a range of it, for another tool or for a colleague. */
 #include "formats/export.h"
 
-#include <fcntl.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/scratch.h"
@@ -16,15 +13,30 @@
 
 typedef struct format {
     const char *name;
-    const char *suffixes[4];
     pz_exporter *write; /* NULL for the database, which SQLite opens by name */
     bool is_text;
+    pz_output_type kind;
 } format;
 
+/* Each head tells our own exports from other programs' files of that format. */
 static const format formats[] = {
-    {"chrome", {".json"}, pz_export_chrome, true}, {"folded", {".folded"}, pz_export_folded, true},
-    {"csv", {".csv"}, pz_export_csv, true},        {"sqlite", {".db", ".sqlite", ".sqlite3"}},
-    {"stream", {".pzs"}, pz_packed_write},
+    {"chrome",
+     pz_export_chrome,
+     true,
+     {"a Chrome export", {".json"}, "{\"traceEvents\":.{0,200}\"perfzone_trace\""}},
+    {"folded",
+     pz_export_folded,
+     true,
+     {"a folded export", {".folded"}, "([^\n]+ \\d+\n)+[^\n]*\\z"}},
+    {"csv", pz_export_csv, true, {"a CSV export", {".csv"}, "id,parent_id,thread_id,site_id,"}},
+    {"sqlite",
+     NULL,
+     false,
+     {"an SQLite export", {".db", ".sqlite", ".sqlite3"}, "SQLite format 3.{53}PZDB"}},
+    {"stream",
+     pz_packed_write,
+     false,
+     {"an exported stream", {".pzs"}, .recognises = pz_packed_recognises}},
 };
 
 static const format *choose_format(const char *name, const char *output)
@@ -32,56 +44,32 @@ static const format *choose_format(const char *name, const char *output)
     for (const format *f = formats; f < formats + G_N_ELEMENTS(formats); f++) {
         if (name && strcmp(name, f->name) == 0)
             return f;
-        for (const char *const *suffix = f->suffixes; !name && *suffix; suffix++)
+        for (const char *const *suffix = f->kind.suffixes; !name && *suffix; suffix++)
             if (g_str_has_suffix(output, *suffix))
                 return f;
     }
     return NULL;
 }
 
-/* Closes `fd`, which is negative if the file could not be opened. */
-static pz_status write_file(const format *f, pz_trace *trace, const pz_selection *selection, int fd,
-                            const char *shown, pz_error *err)
-{
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-    if (!file)
-        return pz_fail_errno(err, "cannot write %s", shown);
-    pz_status status = f->write ? f->write(trace, selection, file, err) : PZ_OK;
-    if ((ferror(file) | fclose(file)) && status == PZ_OK)
-        status = pz_fail_errno(err, "cannot write %s", shown);
-    return status;
-}
-
-/* A file that is there is replaced only by a whole one. */
-static pz_status replace_file(const format *f, pz_trace *trace, const pz_selection *selection,
-                              const char *output, pz_error *err)
-{
-    g_autofree char *resolved = realpath(output, NULL);
-    g_autofree char *target = g_canonicalize_filename(resolved ? resolved : output, NULL);
-    g_autofree char *partial = g_strconcat(target, ".partial-XXXXXX", NULL);
-    int fd = pz_scratch_file(partial);
-    pz_status status = write_file(f, trace, selection, fd, output, err);
-    if (status == PZ_OK && !f->write)
-        status = pz_sql_export(trace, selection, partial, err);
-    if (status == PZ_OK && rename(partial, target) != 0)
-        status = pz_fail_errno(err, "cannot write %s", output);
-    pz_scratch_remove(partial);
-    return status;
-}
-
 static pz_status export_trace(const format *f, pz_trace *trace, const pz_selection *selection,
-                              const char *output, pz_error *err)
+                              const char *input, const char *path, pz_error *err)
 {
-    struct stat info;
-    bool is_standard = strcmp(output, "-") == 0;
-    if (!is_standard && (stat(output, &info) != 0 || S_ISREG(info.st_mode)))
-        return replace_file(f, trace, selection, output, err);
-    if (!f->write || (!f->is_text && is_standard && isatty(STDOUT_FILENO)))
+    const char *inputs[] = {input, pz_trace_describe(trace)->path, NULL};
+    g_auto(pz_output) output = {0};
+    PZ_TRY(pz_output_open(&output, path, &f->kind, inputs, err));
+    bool is_terminal = isatty(fileno(output.file));
+    if ((!f->write && !output.draft) || (!f->is_text && is_terminal))
         return pz_fail(err, PZ_ERR_ARGUMENT, "the format %s needs a file: name one with -o",
                        f->name);
-    return write_file(f, trace, selection,
-                      is_standard ? dup(STDOUT_FILENO) : open(output, O_WRONLY | O_CLOEXEC),
-                      is_standard ? "the output" : output, err);
+
+    pz_selection watched = *selection;
+    if (!is_terminal)
+        watched.progress = pz_progress_begin("Exporting");
+    pz_status status = f->write ? f->write(trace, &watched, output.file, err)
+                                : pz_sql_export(trace, &watched, output.draft, err);
+    pz_progress_end();
+    PZ_TRY(status);
+    return pz_commit_and_say(&output, err);
 }
 
 static void say_what_is_missing(const format *f, pz_trace *trace, const pz_selection *selection)
@@ -113,12 +101,13 @@ static void say_what_is_missing(const format *f, pz_trace *trace, const pz_selec
 
 static int run(const pz_args *args)
 {
+    const char *input = pz_args_operands(args)[0];
     const char *output = pz_args_text(args, "output", "-");
     const format *f = choose_format(pz_args_text(args, "format", NULL), output);
     if (!f)
         return pz_args_misuse(args, "say which --format: chrome, folded, csv, sqlite or stream");
     pz_scratch_guard();
-    pz_trace *trace = pz_cli_open_trace(pz_args_operands(args)[0]);
+    pz_trace *trace = pz_cli_open_trace(input);
     if (!trace)
         return PZ_EXIT_FAILURE;
     pz_selection selection = pz_select_all(PZ_KIND_ZONE);
@@ -129,10 +118,7 @@ static int run(const pz_args *args)
 
     say_what_is_missing(f, trace, &selection);
     pz_error err;
-    if (strcmp(output, "-") != 0 || !isatty(STDOUT_FILENO))
-        selection.progress = pz_progress_begin("Exporting");
-    pz_status status = export_trace(f, trace, &selection, output, &err);
-    pz_progress_end();
+    pz_status status = export_trace(f, trace, &selection, input, output, &err);
     pz_cli_close_trace(trace);
     return status == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
 }

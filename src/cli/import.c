@@ -134,37 +134,21 @@ static pz_status run_importer(const import_job *job, pz_error *err)
                    job->input, known->str);
 }
 
-static pz_status move_into_place(const char *made, const char *output, pz_error *err)
-{
-    g_autofree char *kept = NULL;
-    PZ_TRY(pz_set_aside(output, &kept, err));
-    if (kept)
-        pz_say("the earlier %s is now %s", output, kept);
-    return rename(made, output) == 0 ? PZ_OK : pz_fail_errno(err, "cannot create %s", output);
-}
-
-/* Works in a folder beside the output, so that a failure leaves what was there. */
-static pz_status import_file(const pz_args *args, const char *input, const char *output,
+static pz_status import_file(const pz_args *args, const char *input, const char *path,
                              pz_error *err)
 {
     g_autofree uint8_t *head = g_malloc(HEAD_BYTES);
     import_job job = {.args = args, .input = input, .head = head};
     PZ_TRY(read_head(input, head, &job.head_size, err));
-    PZ_TRY(pz_cli_check_replaceable(output, err));
 
-    g_autofree char *whole = g_canonicalize_filename(output, NULL);
-    g_autofree char *folder = g_strconcat(whole, ".importing-XXXXXX", NULL);
-    if (!pz_scratch_folder(folder))
-        return pz_fail_errno(err, "cannot create %s", output);
-    g_autofree char *made = g_build_filename(folder, "trace", NULL);
-    job.output = made;
+    g_auto(pz_output) output = {0};
+    PZ_TRY(pz_output_begin(&output, path, &pz_cli_trace_kind, (const char *[]){input, NULL}, err));
+    job.output = output.draft;
     job.progress = pz_progress_begin("Importing");
     pz_status status = run_importer(&job, err);
     pz_progress_end();
-    if (status == PZ_OK)
-        status = move_into_place(made, output, err);
-    pz_scratch_remove(folder);
-    return status;
+    PZ_TRY(status);
+    return pz_commit_and_say(&output, err);
 }
 
 static char *default_output(const char *input)

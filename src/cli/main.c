@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,6 +27,18 @@ static int run(int argc, char **argv)
     return pz_help_dispatch(argc - 1, argv + 1);
 }
 
+static void do_nothing(G_GNUC_UNUSED int number)
+{
+}
+
+/* A write past the limit then fails, as on a full disk. A handler, unlike SIG_IGN, does not pass
+   to the programs that we run. */
+static void survive_file_size_limit(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+}
+
 int main(int argc, char **argv)
 {
     /* Each chunk takes and frees buffers of this order; giving them back costs page faults. */
@@ -34,6 +47,7 @@ int main(int argc, char **argv)
     /* GLib makes its C locale at the first parse. Threads that race for that can be left with
        EAGAIN in errno, which g_ascii_string_to_signed() takes for a bad number. */
     g_ascii_strtoll("0", NULL, 10);
+    survive_file_size_limit();
 
     int status = run(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {

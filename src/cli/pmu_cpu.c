@@ -9,17 +9,6 @@
 #include "cli/table.h"
 #include "formats/arm_cpu.h"
 
-pz_status pz_cli_pmu_write(const char *path, const char *text, pz_error *err)
-{
-    if (strcmp(path, "-") == 0)
-        return fputs(text, stdout) < 0 ? pz_fail_errno(err, "cannot write") : PZ_OK;
-    FILE *file = fopen(path, "wbe");
-    bool written = file && fputs(text, file) >= 0;
-    if (file && fclose(file) != 0)
-        written = false;
-    return written ? PZ_OK : pz_fail_errno(err, "cannot write %s", path);
-}
-
 static void write_facts(pz_json *json, const pz_arm_cpu *cpu)
 {
     g_autofree char *id = cpu->cpu_id ? g_strdup_printf("%#x", cpu->cpu_id) : NULL;

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What the `pmu` commands share for Arm cores and for the files that they write. */
+/* What the `pmu` commands share for Arm cores. */
 #ifndef PZ_CLI_PMU_CPU_H
 #define PZ_CLI_PMU_CPU_H
 
-#include "base/error.h"
 #include "cli/command.h"
 
 #define PZ_OPTION_ARM_DATA                                                                         \
@@ -14,8 +13,5 @@
 
 /** `pmu list --cpu NAME` and `pmu list --cpus`. Gives the exit status. */
 int pz_cli_pmu_list_cpu(const pz_args *args);
-
-/** Writes `text` to a file, or for "-" to standard output. */
-pz_status pz_cli_pmu_write(const char *path, const char *text, pz_error *err);
 
 #endif

@@ -25,6 +25,31 @@ static bool is_same_path(const char *a, const char *b)
     return g_str_equal(first, second);
 }
 
+static pz_status write_files(const pz_arm_cpu *cpu, const char *path, const char *undo_path,
+                             pz_error *err)
+{
+    static const pz_output_type kind = {
+        "a registry file of perfzone's",
+        {".reg"},
+        "Windows Registry Editor [^;]*; (The PMU events|Removes the counter sources) of ",
+        .is_public = true};
+    g_autofree char *text = pz_windows_reg(cpu);
+    g_autofree char *undo_text = pz_windows_reg_undo(cpu);
+    g_auto(pz_output) output = {0};
+    g_auto(pz_output) undo = {0};
+
+    /* Both names are judged before either file is replaced. */
+    PZ_TRY(pz_output_open(&output, path, &kind, NULL, err));
+    if (undo_path)
+        PZ_TRY(pz_output_open(&undo, undo_path, &kind, NULL, err));
+    fputs(text, output.file);
+    PZ_TRY(pz_commit_and_say(&output, err));
+    if (!undo_path)
+        return PZ_OK;
+    fputs(undo_text, undo.file);
+    return pz_commit_and_say(&undo, err);
+}
+
 static int run(const pz_args *args)
 {
     const char *wanted = pz_args_operands(args)[0];
@@ -38,10 +63,7 @@ static int run(const pz_args *args)
     if (pz_arm_cpu_load(wanted, pz_args_text(args, "data", NULL), &cpu, &err) != PZ_OK)
         return pz_say_failure(&err);
     guint dropped = pz_args_has(args, "unnamed") ? 0 : drop_unnamed(cpu);
-    g_autofree char *text = pz_windows_reg(cpu);
-    g_autofree char *undo = pz_windows_reg_undo(cpu);
-    if (pz_cli_pmu_write(path, text, &err) != PZ_OK ||
-        (undo_path && pz_cli_pmu_write(undo_path, undo, &err) != PZ_OK))
+    if (write_files(cpu, path, undo_path, &err) != PZ_OK)
         return pz_say_failure(&err);
 
     pz_say("wrote %u events of %s to %s; import it as an administrator, then reboot",

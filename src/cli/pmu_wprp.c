@@ -15,6 +15,9 @@ enum {
     SOURCES_MAX = 64
 };
 
+static const pz_output_type profile_kind = {
+    "a profile of perfzone's", {".wprp"}, "<\\?xml.*\"perfzone PMC\"", .is_public = true};
+
 /* The name as Windows or Arm spells it; NULL if neither is known to have it. */
 static const char *known_spelling(const char *name, const pz_arm_cpu *cpu)
 {
@@ -140,7 +143,11 @@ static int run(const pz_args *args)
     warn_of_shortage(cpu, sources);
 
     g_autofree char *text = pz_windows_wprp(sources, cpu);
-    if (pz_cli_pmu_write(path, text, &err) != PZ_OK)
+    g_auto(pz_output) output = {0};
+    if (pz_output_open(&output, path, &profile_kind, NULL, &err) != PZ_OK)
+        return pz_say_failure(&err);
+    fputs(text, output.file);
+    if (pz_commit_and_say(&output, &err) != PZ_OK)
         return pz_say_failure(&err);
     g_autofree char *name = g_path_get_basename(path);
     if (strcmp(path, "-") != 0)

@@ -6,13 +6,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/files.h"
 #include "base/units.h"
 #include "cli/pt_input.h"
 #include "cli/record_child.h"
 #include "cli/terminal.h"
 #include "counters/sysfs.h"
 #include "pt/perf_command.h"
+#include "pt/perf_format.h"
 #include "pt/step.h"
 
 enum {
@@ -55,6 +55,16 @@ enum {
     FIRST_HARDWARE_OPTION = 4
 };
 
+/* With --kernel, perf makes a folder. */
+static bool is_perf_folder(const char *path)
+{
+    g_autofree char *code = g_build_filename(path, "kcore_dir", NULL);
+    return g_file_test(code, G_FILE_TEST_IS_DIR);
+}
+
+static const pz_output_type perf_data = {
+    "a perf.data", {".data"}, PZ_PERF_MAGIC, is_perf_folder, .keeps_earlier = true};
+
 static int step(const pz_args *args, const char *output)
 {
     for (const pz_option *option = options + FIRST_HARDWARE_OPTION; option->name; option++) {
@@ -62,21 +72,22 @@ static int step(const pz_args *args, const char *output)
             return pz_args_misuse(args, "--%s is for the hardware, not for --step", option->name);
     }
 
-    g_autofree char *kept = NULL;
+    g_auto(pz_output) recording = {0};
     pz_error err;
-    if (pz_set_aside(output, &kept, &err) != PZ_OK) {
+    if (pz_output_begin(&recording, output, &perf_data, (const char *const *)pz_args_operands(args),
+                        &err) != PZ_OK) {
         pz_say_failure(&err);
         return PZ_EXIT_RECORD_FAILED;
     }
 
-    pz_pt_step_options how = {output, pz_args_operands(args), pz_args_list(args, "function"),
-                              !pz_args_has(args, "no-cache")};
+    pz_pt_step_options how = {recording.draft, pz_args_operands(args),
+                              pz_args_list(args, "function"), !pz_args_has(args, "no-cache")};
     pz_pt_step_result result;
     pz_status status = pz_pt_step(&how, &result, &err);
     pz_cli_pt_say_all(result.warnings);
     g_ptr_array_unref(result.warnings);
-    if (kept && (g_file_test(output, G_FILE_TEST_EXISTS) || rename(kept, output) != 0))
-        pz_say("the earlier %s is now %s", output, kept);
+    if (status == PZ_OK)
+        status = pz_commit_and_say(&recording, &err);
     if (status != PZ_OK) {
         pz_say_failure(&err);
         if (!result.exec_errno)
@@ -152,10 +163,24 @@ static int drive_perf(const pz_args *args, const char *output)
         return PZ_EXIT_OK;
     }
 
+    /* perf would rename any file to NAME.old, over what has that name. */
+    g_autofree char *kept = NULL;
+    bool is_file = strcmp(output, "-") != 0 &&
+                   g_file_test(output, G_FILE_TEST_IS_REGULAR | G_FILE_TEST_IS_DIR);
+    if (is_file && pz_output_make_way(output, &perf_data, (const char *const *)request.command,
+                                      &kept, &err) != PZ_OK) {
+        pz_say_failure(&err);
+        return PZ_EXIT_RECORD_FAILED;
+    }
+    if (kept)
+        pz_say("the earlier %s is now %s", output, kept);
+
     /* perf takes our place, so that signals and the exit status need no passing on. */
     g_ptr_array_add(words, NULL);
     execvp("perf", (char **)words->pdata);
     pz_say("cannot run perf: %s; on Debian it is in the package linux-perf", strerror(errno));
+    if (kept && rename(kept, output) == 0)
+        pz_say("%s is back in its place", output);
     return PZ_EXIT_RECORD_FAILED;
 }
 

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* perfzone record: run a program and write its trace. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -35,13 +34,8 @@ static pz_status open_trace(recording *r, pz_error *err)
 {
     pz_ingest_options options = {.local_files = true, .start_monotonic_ns = pz_os_monotonic_ns()};
 
-    PZ_TRY(pz_cli_check_replaceable(r->path, err));
-    PZ_TRY(pz_set_aside(r->path, &r->kept, err));
-    /* A file size limit must fail a write rather than end us, but the program inherits nothing. */
-    sighandler_t on_limit = signal(SIGXFSZ, SIG_IGN);
-    pz_status status = pz_writer_create(r->path, NULL, &r->writer, err);
-    signal(SIGXFSZ, on_limit);
-    PZ_TRY(status);
+    PZ_TRY(pz_output_make_way(r->path, &pz_cli_trace_kind, NULL, &r->kept, err));
+    PZ_TRY(pz_writer_create(r->path, NULL, &r->writer, err));
     PZ_TRY(pz_ingest_open(r->writer, &options, &r->ingest, err));
     return pz_record_link_open(&r->link, err);
 }

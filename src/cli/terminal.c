@@ -55,6 +55,14 @@ int pz_say_failure(const pz_error *err)
     return PZ_EXIT_FAILURE;
 }
 
+pz_status pz_commit_and_say(pz_output *output, pz_error *err)
+{
+    pz_status status = pz_output_commit(output, err);
+    if (output->kept)
+        pz_say("the earlier %s is now %s", output->path, output->kept);
+    return status;
+}
+
 void pz_print_line(const char *format, ...)
 {
     va_list values;

@@ -4,6 +4,7 @@
 #define PZ_CLI_TERMINAL_H
 
 #include "base/error.h"
+#include "base/output.h"
 #include "base/progress.h"
 
 /** One line on standard error, after "perfzone: ". Control characters are spelt out. */
@@ -11,6 +12,9 @@ void pz_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /** Says the error, and gives PZ_EXIT_FAILURE. */
 int pz_say_failure(const pz_error *err);
+
+/** pz_output_commit(), then says where an earlier file of that name went. */
+pz_status pz_commit_and_say(pz_output *output, pz_error *err);
 
 /** One line on standard output that may hold users' text. */
 void pz_print_line(const char *format, ...) __attribute__((format(printf, 1, 2)));

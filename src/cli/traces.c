@@ -37,21 +37,15 @@ void pz_cli_close_trace(pz_trace *trace)
     pz_trace_close(trace);
 }
 
-pz_status pz_cli_check_replaceable(const char *path, pz_error *err)
+static bool is_trace_or_empty_folder(const char *path)
 {
-    if (!g_file_test(path, G_FILE_TEST_EXISTS) || g_file_test(path, G_FILE_TEST_IS_REGULAR))
-        return PZ_OK;
-
     g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    g_autofree char *name = g_path_get_basename(path);
-    if (folder && (g_str_has_suffix(name, ".pz") || !g_dir_read_name(folder)))
-        return PZ_OK;
-
     g_autoptr(pz_trace) trace = NULL;
-    if (folder && pz_trace_open(path, &trace, NULL) == PZ_OK)
-        return PZ_OK;
-    return pz_fail(err, PZ_ERR_ARGUMENT, "%s exists and is not a trace; choose another name", path);
+    return folder && (!g_dir_read_name(folder) || pz_trace_open(path, &trace, NULL) == PZ_OK);
 }
+
+const pz_output_type pz_cli_trace_kind = {
+    "a trace", {".pz"}, .recognises = is_trace_or_empty_folder, .keeps_earlier = true};
 
 void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection)
 {

@@ -3,6 +3,7 @@
 #ifndef PZ_CLI_TRACES_H
 #define PZ_CLI_TRACES_H
 
+#include "base/output.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "store/trace.h"
@@ -13,8 +14,8 @@ pz_trace *pz_cli_open_trace(const char *path);
 /** Says what cuts and damage were met, and closes the trace. Accepts NULL. */
 void pz_cli_close_trace(pz_trace *trace);
 
-/** Fails unless `path` is free, a file or a trace: `-o .` must not move someone's work aside. */
-pz_status pz_cli_check_replaceable(const char *path, pz_error *err);
+/** A trace as a command's output. */
+extern const pz_output_type pz_cli_trace_kind;
 
 /** For commands that list single calls: warns if some that the selection has are gone. */
 void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection);

@@ -1,13 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* A trace as an SQLite file, with the tables that `perfzone sql` has. */
+#include <errno.h>
+
 #include "query/sql.h"
 #include "query/sql_tables.h"
 
 static int copy_tables(sqlite3 *db, pz_sql_source *source)
 {
-    /* The file is new and is moved into place only when whole, so it needs no journal. */
-    int code = sqlite3_exec(db, "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN", NULL,
-                            NULL, NULL);
+    /* The file is new and is moved into place only when whole, so it needs no journal. The id
+       spells PZDB in the file's header. */
+    int code = sqlite3_exec(db,
+                            "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN;"
+                            "PRAGMA application_id = 0x505a4442",
+                            NULL, NULL, NULL);
     if (code == SQLITE_OK)
         code = pz_sql_add_small_tables(db);
     if (code == SQLITE_OK)
@@ -37,7 +42,13 @@ pz_status pz_sql_export(pz_trace *trace, const pz_selection *selection, const ch
     if (code == SQLITE_OK)
         code = copy_tables(db, &source);
     pz_status status = PZ_OK;
-    if (code != SQLITE_OK)
+    int cause = 0;
+    if (code == SQLITE_IOERR)
+        sqlite3_file_control(db, "main", SQLITE_FCNTL_LAST_ERRNO, &cause);
+    errno = cause;
+    if (cause)
+        status = pz_fail_errno(err, "cannot write the database");
+    else if (code != SQLITE_OK)
         status = pz_fail(err, code == SQLITE_FULL ? PZ_ERR_DISK_FULL : PZ_ERR_IO,
                          "cannot write the database: %s", sqlite3_errstr(code));
     sqlite3_close(db);

@@ -123,7 +123,7 @@ class Recorded(chrome_json.Case):
                                   "=odd:one": zones["=odd;one"]["self_ns"]})
 
     def test_an_output_that_fails_is_an_error(self):
-        for output in ("/dev/full", "absent/t.json", "t.pz"):
+        for output in ("/dev/full", "absent/t.json"):
             done = self.perfzone("export", "t.pz", "-f", "chrome", "-o", output, status=1)
             self.assertIn(f"cannot write {output}", done.stderr)
 
