@@ -32,12 +32,7 @@ endif()
 add_library(perfzone::static ALIAS perfzone_static)
 add_library(perfzone::perfzone ALIAS perfzone_shared)
 set_target_properties(perfzone_static PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME static)
-# Raise this in a release that changes the ABI. It leads the file's name too, so that installing
-# never replaces the library that an older program loads.
-set(soversion 1)
-set_target_properties(
-  perfzone_shared PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME perfzone SOVERSION ${soversion}
-                             VERSION ${soversion}.${PROJECT_VERSION})
+set_target_properties(perfzone_shared PROPERTIES OUTPUT_NAME perfzone EXPORT_NAME perfzone)
 foreach(library perfzone_static perfzone_shared)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -49,11 +44,7 @@ if(MSVC)
 endif()
 
 if(NOT WIN32)
-  set(export_map ${PROJECT_SOURCE_DIR}/cmake/perfzone.map)
-  # nodelete: threads keep pointers into the library after a plug-in that used it is unloaded.
-  target_link_options(perfzone_shared PRIVATE "LINKER:--version-script=${export_map}"
-                                              "LINKER:-z,nodelete")
-  set_target_properties(perfzone_shared PROPERTIES LINK_DEPENDS ${export_map})
+  include(${CMAKE_CURRENT_LIST_DIR}/Elf.cmake)
 endif()
 
 include(CMakePackageConfigHelpers)

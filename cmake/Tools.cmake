@@ -20,6 +20,7 @@ target_link_libraries(perfzone_tools PUBLIC perfzone_static perfzone::lz4 PkgCon
 
 add_executable(perfzone src/cli/main.c)
 target_link_libraries(perfzone PRIVATE perfzone_tools)
+set_target_properties(perfzone PROPERTIES PERFZONE_NO_HOOKS ON)
 install(TARGETS perfzone)
 
 # A folder that needs more than its C files compiled says so in its own layer.cmake.

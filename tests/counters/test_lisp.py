@@ -12,7 +12,7 @@ class Lisp(harness.Case):
             self.skipTest("SBCL cannot load a library that was built with a sanitizer")
         if not self.perfzone_json("pmu", "list", "page-faults")["events"][0]["countable"]:
             self.skipTest("perf_event_open is refused here")
-        words = ["env", f"PERFZONE_LIBRARY={harness.BUILD}/lib/libperfzone.so",
+        words = ["env", f"PERFZONE_LIBRARY={harness.BUILD}/lib/libperfzone.so.1",
                  f"CL_SOURCE_REGISTRY={harness.SOURCE}/bindings/lisp/:",
                  f"XDG_CACHE_HOME={harness.BUILD}/lisp-cache",
                  "sbcl", "--noinform", "--no-userinit", "--non-interactive"]

@@ -108,7 +108,7 @@ class Installed(harness.Case):
         self.assertEqual(re.findall(r"^(\w+)_LIBRARY:FILEPATH", cache, re.M), ["LZ4"])
 
     def test_the_shared_library_exports_only_its_own_names(self):
-        library = self.unpack_tarball() / "lib" / "libperfzone.so"
+        library = self.unpack_tarball() / "lib" / "libperfzone.so.1"
         dynamic = self.run_command("readelf", "-d", library).stdout
         self.assertIn("soname: [libperfzone.so.1]", dynamic)
         for needed in re.findall(r"NEEDED.*\[(.*)\]", dynamic):
