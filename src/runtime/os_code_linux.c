@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* os.h on Linux: loaded modules and call stacks. */
-#include <execinfo.h>
+/* os.h on Linux: loaded modules. */
 #include <limits.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -84,12 +83,12 @@ pz_bytes pz_note_find(const struct dl_phdr_info *module, const char *owner, uint
     return (pz_bytes){NULL, 0};
 }
 
-/* The loader has no name for the program, and keeps a relative one as it was given. */
+/* The C library has no true name for the program, and keeps a relative one as it was given. */
 static const char *path_of(const struct dl_phdr_info *module, char *path, size_t path_bytes)
 {
     const char *name = module->dlpi_name ? module->dlpi_name : "";
 
-    if (name[0] == 0) {
+    if (name[0] == 0 || strcmp(name, "/proc/self/exe") == 0) {
         ssize_t bytes = readlink("/proc/thread-self/exe", path, path_bytes - 1);
         if (bytes > 0) {
             path[bytes] = 0;
@@ -146,14 +145,4 @@ uint64_t pz_os_module_changes(void)
 
     walk(count_changes, &changes);
     return changes;
-}
-
-size_t pz_os_capture_stack(uint64_t *addresses, size_t most)
-{
-    void *frames[128];
-    int count = backtrace(frames, most < 128 ? (int)most : 128);
-
-    for (int i = 0; i < count; i++)
-        addresses[i] = (uintptr_t)frames[i];
-    return count > 0 ? (size_t)count : 0;
 }

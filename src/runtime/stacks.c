@@ -2,9 +2,12 @@
 /* Captures a call stack, less the library's own frames. */
 #include "runtime/stacks.h"
 
+#include "runtime/definitions.h"
 #include "runtime/modules.h"
 
 #define OWN_FRAMES 8
+
+static uint32_t has_complained;
 
 pz_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size_t words)
 {
@@ -17,6 +20,9 @@ pz_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size
     pz_inside--;
     pz_os_restore_errors(errors);
     pz_modules_refresh();
+    if (count == 0 && !pz_swap(&has_complained, 1U))
+        pz_define_notice("some call stacks have only their innermost frame: the program had no "
+                         "unwinder (libgcc_s) that it could use");
 
     while (first < count && frames[first] != caller)
         first++;
