@@ -2,7 +2,6 @@
 /* perfzone serve: the collector and the viewer, on a folder of traces. */
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -50,7 +49,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(server, stop)
 
 static pz_status claim_folder(server *self, const char *dir, pz_error *err)
 {
-    if (g_mkdir_with_parents(dir, 0777) != 0 || access(dir, W_OK) != 0 ||
+    if (g_mkdir_with_parents(dir, 0700) != 0 || access(dir, W_OK) != 0 ||
         (self->dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return pz_fail_errno(err, "cannot keep traces in %s", dir);
     if (flock(self->dir_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
@@ -63,8 +62,6 @@ static pz_status start(server *self, const pz_args *args, const char *dir, pz_er
     g_autofree char *symbols = g_build_filename(dir, "symbols", NULL);
     pz_intake_setting *setting = &self->setting;
 
-    /* A limit on file size then fails a write, as a full disk does. */
-    signal(SIGXFSZ, SIG_IGN);
     PZ_TRY(claim_folder(self, dir, err));
     PZ_TRY(pz_uploads_open(symbols,
                            (uint64_t)pz_args_int(args, "max-symbols", DEFAULT_MAX_SYMBOL_BYTES),

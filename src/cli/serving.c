@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <pwd.h>
 #include <string.h>
 
 #include "cli/descriptors.h"
@@ -39,6 +40,19 @@ static pz_status read_token(const char *path, char **token, pz_error *err)
     return status;
 }
 
+static int read_users(const pz_args *args, GArray *users)
+{
+    for (char *const *name = pz_args_list(args, "allow-user"); *name; name++) {
+        const struct passwd *account = getpwnam(*name);
+        guint64 number = 0;
+        if (!account && !g_ascii_string_to_unsigned(*name, 10, 0, (uid_t)-2, &number, NULL))
+            return pz_args_misuse(args, "--allow-user: there is no user '%s'", *name);
+        uid_t user = account ? account->pw_uid : (uid_t)number;
+        g_array_append_val(users, user);
+    }
+    return PZ_EXIT_OK;
+}
+
 int pz_serving_begin(const pz_args *args, pz_serving *serving)
 {
     const char *path = pz_args_text(args, "token-file", NULL);
@@ -52,7 +66,10 @@ int pz_serving_begin(const pz_args *args, pz_serving *serving)
         serving->token = g_strdup(variable);
     if (serving->token && pz_token_check(serving->token, &err) != PZ_OK)
         return pz_args_misuse(args, "%s: %s", path ? path : "PERFZONE_TOKEN", err.message);
-    serving->access = (pz_access){serving->token, pz_args_list(args, "allow-host")};
+    serving->access = (pz_access){serving->token, pz_args_list(args, "allow-host"),
+                                  g_array_new(false, false, sizeof(uid_t))};
+    if (serving->token && pz_args_has(args, "allow-user"))
+        return pz_args_misuse(args, "--allow-user is for a server with no token");
 
     pz_raise_descriptor_limit();
     /* With an arena each, every worker would keep the memory of its largest query. */
@@ -60,12 +77,13 @@ int pz_serving_begin(const pz_args *args, pz_serving *serving)
     /* Otherwise each chunk that is sealed or read faults its memory in anew. */
     mallopt(M_TRIM_THRESHOLD, MALLOC_TRIM_BYTES);
     pz_log_to(say_line);
-    return PZ_EXIT_OK;
+    return read_users(args, serving->access.users);
 }
 
 void pz_serving_clear(pz_serving *serving)
 {
     pz_listener_close(&serving->http);
+    g_clear_pointer(&serving->access.users, g_array_unref);
     g_free(serving->token);
 }
 

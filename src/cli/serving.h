@@ -13,6 +13,8 @@
     {"token-file", 0, PZ_OPTION_TEXT, "FILE",                                                      \
      "Admit only those who have the token in this file; or set PERFZONE_TOKEN. "                   \
      "Any address but loopback needs one."},                                                       \
+    {"allow-user", 0, PZ_OPTION_TEXT, "USER",                                                      \
+     "With no token, admit this local user besides your own and root. May be repeated."}, \
     {"allow-host", 0, PZ_OPTION_TEXT, "NAME",                                                      \
      "Another name that browsers reach this server by, as through a proxy. May be repeated."}
 /* clang-format on */

@@ -125,7 +125,7 @@ static pz_status unpack_piece(pz_bytes payload, uint64_t frame_offset, const cha
     if (in.failed || !is_plain_name(name))
         return PZ_OK;
     g_autofree char *path = g_build_filename(trace_path, name, NULL);
-    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
+    int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     pz_status status = PZ_OK;
     if (fd < 0 || !pz_write_at(fd, in.at, pz_input_left(&in), offset))
         status = pz_fail_errno(err, "cannot write %s", path);
@@ -179,7 +179,7 @@ static void label(const char *trace_path, const char *stamp, bool whole)
 pz_status pz_packed_read(const char *path, const char *trace_path, const char *stamp,
                          const pz_progress *progress, pz_error *err)
 {
-    if (mkdir(trace_path, 0777) != 0)
+    if (mkdir(trace_path, 0700) != 0)
         return pz_fail_errno(err, "cannot create %s", trace_path);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     bool whole = false;

@@ -86,7 +86,7 @@ static bool split_target(const char *target, char host[HOST_MAX_BYTES], unsigned
     return *port > 0 && *port <= UINT16_MAX && rest[*rest == '/'] == '\0';
 }
 
-static pz_status open_link(pz_link *link)
+static pz_status resolve_target(pz_link *link)
 {
     tcp *self = link->state;
     char host[HOST_MAX_BYTES], service[8];
@@ -333,6 +333,22 @@ static bool pump(pz_link *link)
         speak_to_server(link);
     return self->upload.id_bytes > 0 && self->upload.offset < self->upload.until &&
            self->out_sent == self->out_bytes && !self->is_mid_frame;
+}
+
+/* A server with no token goes by who made the socket. So the greeting leaves at once, without a
+   wait, before the program can drop root. */
+static pz_status open_link(pz_link *link)
+{
+    tcp *self = link->state;
+    pz_status status = resolve_target(link);
+
+    self->now_ms = pz_os_monotonic_ns() / 1000000;
+    for (size_t i = 0; status == PZ_OK && i < self->address_count && self->phase == AWAY; i++) {
+        dial(link);
+        if (self->phase != AWAY)
+            speak_to_server(link);
+    }
+    return status;
 }
 
 const pz_transport pz_tcp_transport = {open_link, pump, close_link};

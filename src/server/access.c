@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* The token, Host and Origin checks. */
+/* The token, user, Host and Origin checks. */
 #include "server/access.h"
 
 #include <arpa/inet.h>
-#include <glib.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "server/socket_owner.h"
 
 enum {
     DIGEST_BYTES = 32
@@ -40,6 +43,29 @@ bool pz_access_admits(const pz_access *access, const char *token)
     digest(access->token, wanted);
     digest(token, given);
     return memcmp(wanted, given, DIGEST_BYTES) == 0;
+}
+
+pz_status pz_access_check_user(const pz_access *access, int fd, pz_error *err)
+{
+    uid_t user;
+    if (access->token)
+        return PZ_OK;
+    if (!pz_socket_peer_owner(fd, &user))
+        return pz_fail(err, PZ_ERR_PERMISSION,
+                       "the server cannot tell which local user this is (%s), and has no token to "
+                       "go by",
+                       errno == ENOTCONN ? "the kernel has no open socket for it"
+                                         : g_strerror(errno));
+
+    bool is_admitted = user == 0 || user == geteuid();
+    for (guint i = 0; i < access->users->len; i++)
+        is_admitted |= user == g_array_index(access->users, uid_t, i);
+    if (!is_admitted)
+        return pz_fail(err, PZ_ERR_PERMISSION,
+                       "this server is another user's; to admit user %u, start it with "
+                       "--allow-user %u or with a token",
+                       user, user);
+    return PZ_OK;
 }
 
 /* The port is ignored, since a tunnel or a proxy may change it. */

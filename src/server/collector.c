@@ -69,10 +69,9 @@ bool pz_collector_session_of(const char *id, uint64_t *session)
     return true;
 }
 
-static char *find_trace(const keeper *self, bool may_be_new)
+static char *find_trace(const char *folder, uint64_t session, bool may_be_new)
 {
-    const char *folder = self->collector->dir;
-    g_autofree char *ending = g_strdup_printf("-%016" PRIx64 ".pz", self->session);
+    g_autofree char *ending = g_strdup_printf("-%016" PRIx64 ".pz", session);
     g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
 
     for (const char *name; dir && (name = g_dir_read_name(dir));) {
@@ -98,7 +97,7 @@ static void note_failure(keeper *self, const pz_error *err)
 
 static pz_status open_trace(keeper *self, bool for_program, pz_error *err)
 {
-    g_autofree char *path = find_trace(self, for_program);
+    g_autofree char *path = find_trace(self->collector->dir, self->session, for_program);
     g_autofree char *kept = NULL;
     if (!path)
         return pz_fail(err, PZ_ERR_NOT_FOUND, "the trace has gone");
@@ -274,6 +273,15 @@ void pz_collector_free(pz_collector *collector)
     g_free(collector->halt_reason);
     g_free(collector->disk_failure);
     g_free(collector);
+}
+
+bool pz_collector_has_session(pz_collector *collector, uint64_t session)
+{
+    pthread_mutex_lock(&collector->lock);
+    bool is_open = g_hash_table_contains(collector->keepers, &session);
+    pthread_mutex_unlock(&collector->lock);
+    g_autofree char *stored = is_open ? NULL : find_trace(collector->dir, session, false);
+    return is_open || stored;
 }
 
 void pz_collector_admit(pz_collector *collector, pz_peer *peer)

@@ -13,6 +13,9 @@ pz_collector *pz_collector_new(const char *dir, const pz_intake_setting *setting
 /** Commits every session and closes its connections. */
 void pz_collector_free(pz_collector *collector);
 
+/** Whether a program of this session has ever been let in. */
+bool pz_collector_has_session(pz_collector *collector, uint64_t session);
+
 /** Takes a connection that has said HELLO and has been let in. */
 void pz_collector_admit(pz_collector *collector, pz_peer *peer);
 

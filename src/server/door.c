@@ -20,8 +20,8 @@ struct pz_door {
 typedef struct caller {
     pz_door *door;
     pz_peer *peer;
-    struct event *readable, *late;
-    bool is_refused;
+    struct event *readable, *late, *next_turn;
+    bool is_refused, has_waited;
 } caller;
 
 static void free_caller(void *pointer)
@@ -29,6 +29,7 @@ static void free_caller(void *pointer)
     caller *guest = pointer;
     event_free(guest->readable);
     event_free(guest->late);
+    event_free(guest->next_turn);
     if (guest->peer)
         pz_peer_free(guest->peer);
     g_free(guest);
@@ -49,13 +50,31 @@ static void refuse(caller *guest, pz_refusal refusal, const char *reason)
     guest->is_refused = true;
 }
 
+/* The greeting of a worker's parent was sent first, but may be read later in this turn of the
+   loop, or in the next. It may also have met no server, so the worker is told to try again. */
+static void refuse_other_user(caller *guest, const char *reason)
+{
+    if (guest->has_waited) {
+        refuse(guest, PZ_REFUSE_FOR_NOW, reason);
+        return;
+    }
+    guest->has_waited = true;
+    event_del(guest->readable);
+    evtimer_add(guest->next_turn, &((struct timeval){0, 1}));
+}
+
 static void judge(caller *guest, const char *token)
 {
     const pz_door_setting *setting = &guest->door->setting;
+    pz_error err;
 
     if (!pz_access_admits(setting->access, token)) {
         refuse(guest, PZ_REFUSE_FOR_GOOD,
                token[0] ? "the token is wrong" : "this server needs its token in PERFZONE_TOKEN");
+    } else if (pz_access_check_user(setting->access, guest->peer->fd, &err) != PZ_OK &&
+               !pz_collector_has_session(setting->collector, guest->peer->session)) {
+        /* A worker that has dropped root gets in by its session's random number. */
+        refuse_other_user(guest, err.message);
     } else if (pz_peer_count() - guest->door->callers->len >= setting->max_connections) {
         refuse(guest, PZ_REFUSE_FOR_NOW,
                "the server has all the programs that --max-programs allows");
@@ -90,6 +109,13 @@ static void on_readable(evutil_socket_t fd, G_GNUC_UNUSED short what, void *cont
         dismiss(guest, guest->peer->in->len ? "it left in the middle of its greeting" : NULL);
 }
 
+static void on_next_turn(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+{
+    caller *guest = context;
+    event_add(guest->readable, NULL);
+    judge(guest, "");
+}
+
 static void on_late(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
 {
     dismiss(context, "it stalled before its greeting");
@@ -108,7 +134,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd,
     caller *guest = g_new(caller, 1);
     *guest = (caller){door, pz_peer_new(fd),
                       event_new(base, fd, EV_READ | EV_PERSIST, on_readable, guest),
-                      evtimer_new(base, on_late, guest)};
+                      evtimer_new(base, on_late, guest), evtimer_new(base, on_next_turn, guest)};
     g_ptr_array_add(door->callers, guest);
     event_add(guest->readable, NULL);
     evtimer_add(guest->late,

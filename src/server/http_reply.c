@@ -3,6 +3,7 @@
 #include "server/http_reply.h"
 
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <string.h>
 
 #include "assets.h"
@@ -24,6 +25,12 @@ static const char *const standing_headers[][2] = {
 static const char *header(struct evhttp_request *request, const char *name)
 {
     return evhttp_find_header(evhttp_request_get_input_headers(request), name);
+}
+
+static int socket_of(struct evhttp_request *request)
+{
+    return bufferevent_getfd(
+        evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)));
 }
 
 static void add_header(struct evhttp_request *request, const char *name, const char *value)
@@ -134,7 +141,8 @@ const char *pz_http_screen(struct evhttp_request *request, const pz_access *acce
     pz_error err;
 
     /* A link to the page may be followed from anywhere. */
-    if (pz_access_check_host(access, listener->host, host, &err) != PZ_OK ||
+    if (pz_access_check_user(access, socket_of(request), &err) != PZ_OK ||
+        pz_access_check_host(access, listener->host, host, &err) != PZ_OK ||
         pz_access_check_origin(host, header(request, "Origin"),
                                for_api ? header(request, "Sec-Fetch-Site") : NULL, &err) != PZ_OK)
         return refuse(request, peer, 403, err.message);

@@ -57,7 +57,7 @@ pz_status pz_uploads_open(const char *store, uint64_t store_max_bytes, pz_upload
                           pz_error *err)
 {
     g_autoptr(GDir) dir =
-        g_mkdir_with_parents(store, 0777) == 0 ? g_dir_open(store, 0, NULL) : NULL;
+        g_mkdir_with_parents(store, 0700) == 0 ? g_dir_open(store, 0, NULL) : NULL;
     if (!dir)
         return pz_fail_errno(err, "cannot use %s", store);
 
@@ -232,7 +232,7 @@ static pz_status begin_file(pz_fetcher *fetcher, uint64_t size, pz_error *err)
         return pz_fail(err, PZ_ERR_LIMIT, "%s more would pass --max-symbols",
                        pz_format_size((double)size).text);
 
-    fetcher->fd = open(fetcher->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    fetcher->fd = open(fetcher->path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     return fetcher->fd >= 0 ? PZ_OK : pz_fail_errno(err, "%s", fetcher->path);
 }
 

@@ -28,7 +28,7 @@ static pz_status check_and_rename(const char *store, const pz_build_id *id, cons
                        pz_build_id_hex(id).text);
 
     g_autofree char *path = pz_symbol_store_path(store, id);
-    if (g_mkdir_with_parents(store, 0777) != 0 || rename(file, path) != 0)
+    if (g_mkdir_with_parents(store, 0700) != 0 || rename(file, path) != 0)
         return pz_fail_errno(err, "cannot write %s", path);
     return PZ_OK;
 }
