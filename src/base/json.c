@@ -7,6 +7,8 @@
 #include <string.h>
 #include <yajl/yajl_gen.h>
 
+#include "base/text.h"
+
 enum {
     JSON_VERSION = 1
 };
@@ -16,14 +18,44 @@ static yajl_gen generator(pz_json *json)
     return (yajl_gen)json;
 }
 
-static void print_to_file(void *file, const char *text, size_t length)
+/*
+ * yajl escapes only C0. JSON is often read on a terminal, and an escape loses nothing, so the other
+ * controls are escaped on the way out. yajl hands over whole characters.
+ */
+static void print_escaped(yajl_print_t print, void *target, const char *text, size_t length)
+{
+    const char *end = text + length;
+    for (const char *at = text; at < end; at++) {
+        bool starts_character = (unsigned char)*at == 0x7f || (unsigned char)*at >= 0xc0;
+        if (!starts_character || !pz_is_control(g_utf8_get_char(at)))
+            continue;
+        char escape[16];
+        print(target, text, (size_t)(at - text));
+        print(target, escape,
+              (size_t)snprintf(escape, sizeof escape, "\\u%04x", g_utf8_get_char(at)));
+        text = g_utf8_next_char(at);
+    }
+    print(target, text, (size_t)(end - text));
+}
+
+static void write_to_file(void *file, const char *text, size_t length)
 {
     fwrite_unlocked(text, 1, length, file);
 }
 
-static void print_to_string(void *out, const char *text, size_t length)
+static void append_to_string(void *out, const char *text, size_t length)
 {
     g_string_append_len(out, text, (gssize)length);
+}
+
+static void print_to_file(void *file, const char *text, size_t length)
+{
+    print_escaped(write_to_file, file, text, length);
+}
+
+static void print_to_string(void *out, const char *text, size_t length)
+{
+    print_escaped(append_to_string, out, text, length);
 }
 
 static pz_json *create(yajl_print_t print, void *target, bool indented)

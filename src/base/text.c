@@ -4,6 +4,24 @@
 
 #include <glib.h>
 
+bool pz_is_control(uint32_t character)
+{
+    static const struct {
+        uint32_t first, last;
+    } ranges[] = {
+        {0x00, 0x1f},     /* C0 */
+        {0x7f, 0x9f},     /* DEL and C1 */
+        {0x061c, 0x061c}, /* the Arabic letter mark */
+        {0x200e, 0x200f}, /* the marks of direction */
+        {0x2028, 0x202e}, /* line and paragraph separators, embeddings and overrides */
+        {0x2066, 0x206f}, /* isolates, and switches for mirroring and the shapes of digits */
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(ranges) && character >= ranges[i].first; i++)
+        if (character <= ranges[i].last)
+            return true;
+    return false;
+}
+
 char *pz_text_printable(const char *text)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
@@ -13,8 +31,8 @@ char *pz_text_printable(const char *text)
         gunichar c = g_utf8_get_char(at);
         if (c == '\n' || c == '\t')
             g_string_append(out, c == '\n' ? "\\n" : "\\t");
-        else if (g_unichar_iscntrl(c))
-            g_string_append_printf(out, "\\x%02x", c);
+        else if (pz_is_control(c))
+            g_string_append_printf(out, c <= 0xff ? "\\x%02x" : "\\u%04x", c);
         else
             g_string_append_unichar(out, c);
     }

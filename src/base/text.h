@@ -3,9 +3,14 @@
 #ifndef PZ_BASE_TEXT_H
 #define PZ_BASE_TEXT_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
-/** Valid UTF-8 with control characters spelt out as \n, \t or \x1b. For g_free(). */
+/** Whether a terminal would obey the character: C0, DEL, C1, line breaks, changes of direction. */
+bool pz_is_control(uint32_t character);
+
+/** Valid UTF-8 with control characters spelt out as \n, \t, \x1b or \u202e. For g_free(). */
 char *pz_text_printable(const char *text);
 
 /** Terminal columns that valid UTF-8 takes. */

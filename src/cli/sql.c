@@ -43,7 +43,7 @@ static void print_csv(pz_sql *sql, bool has_row)
 {
     sqlite3_stmt *statement = pz_sql_statement(sql);
     int columns = sqlite3_column_count(statement);
-    pz_csv csv = {stdout};
+    pz_csv csv = pz_csv_to_file(stdout);
     for (int column = 0; column < columns; column++)
         pz_csv_text(&csv, sqlite3_column_name(statement, column));
     pz_csv_end_row(&csv);

@@ -86,9 +86,11 @@ void pz_print_wrapped(const char *text, int indent)
     int column = indent;
     while (*text) {
         int length = (int)strcspn(text, " \n");
+        g_autofree char *raw = g_strndup(text, (gsize)length);
+        g_autofree char *word = pz_text_printable(raw);
         if (column > indent && column + 1 + length > PROSE_COLUMNS)
             column = printf("\n%*s", indent, "") - 1;
-        column += printf("%s%.*s", column > indent ? " " : "", length, text);
+        column += printf("%s%s", column > indent ? " " : "", word);
         text += length;
         if (*text == '\n')
             column = printf("\n%*s", indent, "") - 1;

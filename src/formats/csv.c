@@ -5,6 +5,14 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+pz_csv pz_csv_to_file(FILE *file)
+{
+    return (pz_csv){file, .is_terminal = isatty(fileno(file))};
+}
 
 static void begin_field(pz_csv *csv)
 {
@@ -18,7 +26,8 @@ void pz_csv_text(pz_csv *csv, const char *text)
     begin_field(csv);
     if (!text)
         return;
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *valid =
+        csv->is_terminal ? pz_text_printable(text) : g_utf8_make_valid(text, -1);
     char first = valid[strspn(valid, " \n")];
     bool is_formula = first && strchr("=+-@\t\r", first);
     /* Spreadsheets also split at semicolons and tabs, and a bare \. ends PostgreSQL's COPY. */

@@ -9,8 +9,11 @@
 
 typedef struct pz_csv {
     FILE *file;
-    bool in_row;
+    bool in_row, is_terminal;
 } pz_csv;
+
+/** On a terminal, control characters are spelt out. A file or a pipe gets them as they are. */
+pz_csv pz_csv_to_file(FILE *file);
 
 /** NULL is an empty field and "" a quoted one. What could be a formula gets a ' before it. */
 void pz_csv_text(pz_csv *csv, const char *text);

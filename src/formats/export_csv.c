@@ -10,7 +10,8 @@ pz_status pz_export_csv(pz_trace *trace, const pz_selection *selection, FILE *fi
     const pz_catalog *catalog = pz_trace_catalog(trace);
     bool timed = pz_trace_describe(trace)->unit == PZ_UNIT_NANOSECONDS;
     uint32_t counter_count = MIN(pz_catalog_counter_count(catalog), PZ_TRACE_COUNTERS_MAX);
-    pz_csv csv = {file, .in_row = true};
+    pz_csv csv = pz_csv_to_file(file);
+    csv.in_row = true;
     fputs("id,parent_id,thread_id,site_id,name,depth,start_ns,duration_ns,self_ns,text,complete,"
           "pid,tid,thread",
           file);
