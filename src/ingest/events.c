@@ -113,8 +113,16 @@ static bool apply_other(pz_stream *stream, pz_thread *thread, const pz_wire_even
     return true;
 }
 
+/* A stack has no time of its own: it is that of the event that follows. */
+static int64_t time_of_next(pz_stream *stream, pz_event_decoder decoder)
+{
+    pz_wire_event next;
+    return pz_event_next(&decoder, &next) ? pz_stream_time(stream, next.ticks) : INT64_MAX;
+}
+
 /* False if the event's data is too short. */
-static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event)
+static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
+                  const pz_event_decoder *rest)
 {
     int64_t time = pz_stream_time(stream, event->ticks);
     uint32_t stack = thread->stack, depth;
@@ -143,7 +151,7 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event)
         pz_gaps_drop(stream, thread, &gap);
         return true;
     case PZ_OP_STACK:
-        thread->stack = pz_naming_stack(stream, event->data, time);
+        thread->stack = pz_naming_stack(stream, event->data, time_of_next(stream, *rest));
         return true;
     case PZ_OP_COUNTERS:
         pz_events_take_counters(stream, thread, event->data);
@@ -174,7 +182,7 @@ void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decod
             pz_zone_loop_run(stream, thread, decoder);
         if (!pz_event_next(decoder, &event))
             break;
-        decoder->damaged = !apply(stream, thread, &event);
+        decoder->damaged = !apply(stream, thread, &event, decoder);
     }
     stream->parts.ingest->facts->totals.zones += thread->parts.zones->next_ordinal - first_ordinal;
     if (!decoder->damaged) {

@@ -45,7 +45,7 @@ void pz_ingest_free(pz_ingest *ingest)
 {
     if (!ingest)
         return;
-    pz_modules_close_files(ingest);
+    pz_module_files_close(ingest);
     for (size_t i = 0; i < PZ_TRACE_LEDGERS; i++)
         pz_ledger_clear(&ingest->ledgers[i]);
     g_hash_table_unref(ingest->old_tracks);
@@ -180,7 +180,7 @@ pz_status pz_ingest_finish(pz_ingest *ingest, pz_error *err)
     g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
     for (guint i = 0; i < streams->len; i++)
         end_stream(streams->pdata[i]);
-    pz_modules_close_files(ingest);
+    pz_module_files_close(ingest);
     return pz_writer_finish(ingest->writer, err);
 }
 
@@ -194,6 +194,6 @@ pz_status pz_ingest_finish_for_now(pz_ingest *ingest, pz_error *err)
 void pz_ingest_symbols_arrived(pz_ingest *ingest, pz_bytes build_id)
 {
     pz_build_id id = pz_build_id_of(build_id.data, build_id.bytes);
-    if (pz_modules_look_again(ingest, &id))
+    if (pz_module_files_look_again(ingest, &id))
         pz_naming_retry(ingest);
 }

@@ -27,13 +27,6 @@ static const pz_layout spot_layout =
 
 const pz_layout pz_unnamed_layout = PZ_LAYOUT_OF_ARRAY(spot_layout);
 
-static pz_symbols *symbols_for(pz_ingest *ingest, spot *named)
-{
-    pz_symbols *symbols = pz_modules_symbols(ingest, named->place.file);
-    named->waiting = !symbols && pz_modules_may_arrive(ingest, named->place.file);
-    return symbols;
-}
-
 static void remember(pz_ingest *ingest, pz_ledger_key key, const spot *spots, size_t count)
 {
     pz_ledger *unnamed = &ingest->ledgers[PZ_LEDGER_UNNAMED];
@@ -49,16 +42,17 @@ static void remember(pz_ingest *ingest, pz_ledger_key key, const spot *spots, si
 
 static char *name_by_offset(pz_ingest *ingest, pz_place place)
 {
-    const char *name = pz_modules_path(ingest, place.file);
+    const char *name = pz_module_files_path(ingest, place.file);
     for (const char *separator; (separator = strpbrk(name, "/\\"));)
         name = separator + 1;
     return g_strdup_printf("%s%s0x%" PRIx64, name, *name ? "+" : "", place.address);
 }
 
-static char *name_variable(pz_symbols *symbols, uint64_t address)
+static char *name_variable(pz_ingest *ingest, pz_place place)
 {
+    uint64_t address = place.address;
     pz_symbol symbol;
-    if (!pz_symbols_variable_at(symbols, address, &symbol))
+    if (!pz_module_files_symbol_at(ingest, place, false, &symbol))
         return NULL;
     /* GCC numbers the statics of a function, as in "lock.0". */
     int length = (int)strlen(symbol.name);
@@ -73,17 +67,16 @@ static char *name_variable(pz_symbols *symbols, uint64_t address)
 const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info *site,
                                           pz_place place)
 {
-    spot named = {place};
-    pz_symbols *symbols = symbols_for(ingest, &named);
+    spot named = {place, pz_module_files_may_arrive(ingest, place.file)};
     pz_site_info info = *site;
     g_autofree char *name = NULL;
     pz_symbol function;
     pz_source_line source;
-    if (symbols && site->kind != PZ_KIND_ZONE) {
-        name = name_variable(symbols, place.address);
-    } else if (symbols && pz_symbols_function_at(symbols, place.address, &function)) {
+    if (site->kind != PZ_KIND_ZONE) {
+        name = name_variable(ingest, place);
+    } else if (pz_module_files_symbol_at(ingest, place, true, &function)) {
         info.function = name = g_strdup(function.name);
-        if (pz_symbols_line_at(symbols, place.address, &source)) {
+        if (pz_module_files_line_at(ingest, place, &source)) {
             info.file = source.file;
             info.line = source.line;
         }
@@ -102,15 +95,15 @@ static uint32_t define_stack(pz_ingest *ingest, uint32_t id, spot *spots, size_t
     for (size_t i = 0; i < count; i++) {
         pz_place place = spots[i].place;
         pz_stack_frame *frame = &frames[i];
-        *frame = (pz_stack_frame){place.address, pz_modules_path(ingest, place.file), "", ""};
-        pz_symbols *symbols = symbols_for(ingest, &spots[i]);
+        *frame = (pz_stack_frame){place.address, pz_module_files_path(ingest, place.file), "", ""};
+        spots[i].waiting = pz_module_files_may_arrive(ingest, place.file);
         /* A return address may lie in the next line, or past the end of the function. */
-        uint64_t call = place.address - 1;
+        pz_place call = {place.file, place.address - 1};
         pz_symbol function;
         pz_source_line source;
-        if (symbols && pz_symbols_function_at(symbols, call, &function))
+        if (pz_module_files_symbol_at(ingest, call, true, &function))
             frame->function = function.name;
-        if (symbols && pz_symbols_line_at(symbols, call, &source)) {
+        if (pz_module_files_line_at(ingest, call, &source)) {
             frame->file = source.file;
             frame->line = source.line;
         }
@@ -122,6 +115,17 @@ static uint32_t define_stack(pz_ingest *ingest, uint32_t id, spot *spots, size_t
     return id;
 }
 
+static void place_frames(pz_stream *stream, pz_bytes addresses, int64_t time, spot *spots,
+                         size_t count)
+{
+    memset(spots, 0, count * sizeof *spots);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t address;
+        memcpy(&address, addresses.data + i * sizeof address, sizeof address);
+        spots[i].place = pz_modules_place_frame(stream, address, time);
+    }
+}
+
 uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
 {
     pz_ingest *ingest = stream->parts.ingest;
@@ -129,6 +133,12 @@ uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
     pz_ledger *stacks = pz_stream_table(stream, PZ_LEDGER_STACKS);
     pz_ledger_key key =
         PZ_KEY(stream->module_generation, XXH3_64bits(addresses.data, count * sizeof(uint64_t)));
+    spot spots[STACK_FRAMES_MAX];
+    /* Before an unload, the same addresses may have meant other code. */
+    if (time <= stream->parts.last_unload) {
+        place_frames(stream, addresses, time, spots, count);
+        key = PZ_KEY(0, XXH3_64bits(spots, count * sizeof *spots));
+    }
     const uint32_t *known = pz_ledger_find(stacks, key);
     if (known)
         return *known;
@@ -140,12 +150,7 @@ uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
     if (count == 0 || !pz_ingest_has_room(ingest))
         return 0;
 
-    spot spots[STACK_FRAMES_MAX] = {0};
-    for (size_t i = 0; i < count; i++) {
-        uint64_t address;
-        memcpy(&address, addresses.data + i * sizeof address, sizeof address);
-        spots[i].place = pz_modules_place(stream, address, time);
-    }
+    place_frames(stream, addresses, time, spots, count);
     uint32_t id = define_stack(ingest, 0, spots, count);
     *(uint32_t *)pz_ledger_put(stacks, key, sizeof id) = id;
     return id;
@@ -161,7 +166,8 @@ void pz_naming_retry(pz_ingest *ingest)
         memcpy(spots, unnamed->pdata[i], count * sizeof *spots);
         bool arrived = false;
         for (size_t at = 0; at < count; at++)
-            arrived |= spots[at].waiting && pz_modules_symbols(ingest, spots[at].place.file);
+            arrived |=
+                spots[at].waiting && !pz_module_files_may_arrive(ingest, spots[at].place.file);
         if (arrived && key.scope == UNNAMED_STACK)
             define_stack(ingest, (uint32_t)key.id, spots, count);
         else if (arrived)

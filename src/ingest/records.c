@@ -160,6 +160,9 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
     case PZ_RECORD_MODULE_END:
         pz_modules_end(stream, &record->module_end);
         break;
+    case PZ_RECORD_SYMBOL:
+        pz_modules_add_symbol(stream, &record->symbol);
+        break;
     case PZ_RECORD_THREAD:
         pz_threads_add(stream, &record->thread);
         break;

@@ -74,7 +74,7 @@ struct pz_ingest {
     pz_ledger_account account;
     pz_ledger ledgers[PZ_TRACE_LEDGERS];
     pz_ingest_facts *facts;
-    GHashTable *symbols;    /* of modules.c */
+    GHashTable *symbols;    /* of module_files.c */
     GHashTable *old_tracks; /* of state.c */
 };
 
@@ -87,7 +87,8 @@ typedef struct pz_stream_parts {
     pz_clock_line line; /* the one last used */
     pz_zone_sites *zone_sites;
     uint32_t zone_site_count;
-    GPtrArray *modules;       /* whose addresses no later one has taken */
+    GPtrArray *modules; /* in which addresses are looked up */
+    int64_t last_unload;
     GPtrArray *held_threads;  /* that wait for late counters */
     GPtrArray *ended_threads; /* whose last context switches may still come */
     GArray *unmerged;

@@ -6,6 +6,7 @@
 
 #include "runtime/definitions.h"
 #include "runtime/sites.h"
+#include "runtime/symbol_table.h"
 #include "wire/frame.h"
 
 typedef struct module {
@@ -29,6 +30,11 @@ static uint32_t last_id;
 static uint32_t used;
 static uint32_t last_scan;
 static uint64_t known_changes;
+static uint64_t earlier_changes; /* in the stream before this one, such as a fork parent's */
+
+static uint32_t code_is_named; /* an address of code has been recorded */
+static uint64_t defined_until; /* where the last module lies in the ring of definitions */
+static uint64_t taken_until, opened_by_step;
 
 static module *table(void)
 {
@@ -49,7 +55,10 @@ void pz_modules_count_permanent(void)
 void pz_modules_reset(void)
 {
     last_id = used = 0;
+    earlier_changes = known_changes;
     known_changes = 0;
+    code_is_named = 0;
+    defined_until = taken_until = opened_by_step = 0;
 }
 
 /* End one module that is older than `scan_number` or overlaps [start, end). */
@@ -88,6 +97,7 @@ static void visit(const pz_module_record *found, void *context)
         continue;
     record.module.id = UINT32_MAX;
     record.module.ticks = pz_ticks();
+    record.module.file_stamp = pz_module_file_stamp(found);
     if (!pz_definitions_lock(&record)) {
         state->incomplete = true;
         return;
@@ -133,14 +143,37 @@ void pz_modules_refresh(void)
                 continue;
             pz_store(&known_changes, changes);
         }
+        if (changes != earlier_changes)
+            pz_store(&defined_until, pz_load(&pz_now.buffer.header->definitions_head));
         pz_os_restore_cancel(cancel);
     }
     pz_inside--;
     pz_os_restore_errors(errors);
 }
 
+void pz_modules_note_use(void)
+{
+    if (!pz_peek(&code_is_named))
+        pz_poke(&code_is_named, 1U);
+}
+
+bool pz_modules_await_collector(void)
+{
+    pz_buffer_header *header = pz_now.buffer.header;
+    uint64_t until = pz_load(&defined_until);
+
+    /* The step that took them may not be counted yet, and they are dealt with before the next. */
+    if (until != taken_until && pz_load(&header->freed[PZ_ROOM_DEFINITIONS]) >= until) {
+        taken_until = until;
+        opened_by_step = pz_peek(&header->steps) + 2;
+    }
+    return pz_peek(&code_is_named) && !pz_peek(&header->abandoned) &&
+           (until != taken_until || pz_peek(&header->steps) < opened_by_step);
+}
+
 uint32_t pz_modules_find(uint64_t address, uint16_t *place)
 {
+    pz_modules_note_use();
     for (uint32_t i = 1; i <= used; i++) {
         const module *m = &table()[i - 1];
 

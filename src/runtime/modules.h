@@ -13,6 +13,12 @@ void pz_modules_reset(void);
 /** Define modules that are new, and end those that are gone. Cheap if nothing has changed. */
 void pz_modules_refresh(void);
 
+/** An address of code is being recorded, so its module's symbols will be needed. */
+void pz_modules_note_use(void);
+
+/** For the sender thread, under `record`: whether the collector has yet to open files it needs. */
+bool pz_modules_await_collector(void);
+
 /**
  * With the definitions locked: the id of the module that holds `address`, or 0. `*place` is set
  * if the module can be unloaded.

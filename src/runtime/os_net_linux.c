@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "wire/file_stamp_linux.h"
+
 #define DEBUG_ROOT "/usr/lib/debug"
 
 enum {
@@ -172,18 +174,26 @@ static size_t read_section(pz_os_handle *file, const char *name, void *out, size
     return 0;
 }
 
-/* Whatever now has the module's name is sent only if it is that very build. */
-static bool open_build(const char *path, pz_bytes id, pz_os_handle *file, uint64_t *bytes)
+static bool has_build_id(pz_os_handle *file, pz_bytes id)
 {
     const size_t id_at = sizeof(ElfW(Nhdr)) + sizeof "GNU";
     uint8_t note[NOTE_MAX_BYTES];
+
+    return read_section(file, ".note.gnu.build-id", note, sizeof note) >= id_at + id.bytes &&
+           memcmp(note + id_at, id.data, id.bytes) == 0;
+}
+
+/* Whatever now has the module's name is used only if it is that very build. */
+static bool open_build(const char *path, const pz_module_record *module, pz_os_handle *file,
+                       uint64_t *bytes)
+{
     struct stat status;
 
     if (!adopt(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY), file, &status))
         return false;
     if (S_ISREG(status.st_mode) &&
-        read_section(file, ".note.gnu.build-id", note, sizeof note) >= id_at + id.bytes &&
-        memcmp(note + id_at, id.data, id.bytes) == 0) {
+        (module->build_id.bytes > 0 ? has_build_id(file, module->build_id)
+                                    : pz_file_stamp(&status) == module->file_stamp)) {
         *bytes = (uint64_t)status.st_size;
         return true;
     }
@@ -191,15 +201,18 @@ static bool open_build(const char *path, pz_bytes id, pz_os_handle *file, uint64
     return false;
 }
 
-static bool open_by_build_id(pz_bytes id, pz_os_handle *file, uint64_t *bytes)
+static bool open_by_build_id(const pz_module_record *module, pz_os_handle *file, uint64_t *bytes)
 {
+    pz_bytes id = module->build_id;
     char path[PATH_MAX];
     int length = snprintf(path, sizeof path, DEBUG_ROOT "/.build-id/");
 
+    if (id.bytes == 0 || id.bytes > NOTE_MAX_BYTES)
+        return false;
     for (size_t i = 0; i < id.bytes; i++)
         length += snprintf(path + length, sizeof path - length, i ? "%02x" : "%02x/", id.data[i]);
     snprintf(path + length, sizeof path - length, ".debug");
-    return open_build(path, id, file, bytes);
+    return open_build(path, module, file, bytes);
 }
 
 /* The places are those that GDB documents for .gnu_debuglink. */
@@ -214,7 +227,7 @@ static bool open_by_link(const pz_module_record *module, const char *link, pz_os
     for (size_t i = 0; i < sizeof places / sizeof *places; i++) {
         if (snprintf(path, sizeof path, "%s%.*s%s%s", places[i][0], folder_bytes, module->path,
                      places[i][1], link) < (int)sizeof path &&
-            strcmp(path, module->path) != 0 && open_build(path, module->build_id, file, bytes))
+            strcmp(path, module->path) != 0 && open_build(path, module, file, bytes))
             return true;
     }
     return false;
@@ -225,11 +238,11 @@ bool pz_os_symbol_file_open(const pz_module_record *module, pz_os_handle *file, 
     char link[LINK_MAX_BYTES + 1] = "";
     pz_os_handle linked;
 
-    if (open_by_build_id(module->build_id, file, bytes))
+    if (open_by_build_id(module, file, bytes))
         return true;
     /* After a new release is installed, the running one is left only under /proc. */
-    if (!open_build(module->path, module->build_id, file, bytes) &&
-        !open_build("/proc/self/exe", module->build_id, file, bytes))
+    if (!open_build(module->path, module, file, bytes) &&
+        !open_build("/proc/self/exe", module, file, bytes))
         return false;
     if (read_section(file, ".gnu_debuglink", link, LINK_MAX_BYTES) > 0 &&
         open_by_link(module, link, &linked, bytes)) {

@@ -7,6 +7,7 @@
 #include "runtime/event_cost.h"
 #include "runtime/lock.h"
 #include "runtime/modules.h"
+#include "runtime/namer.h"
 #include "runtime/probes.h"
 #include "runtime/threads.h"
 #include "runtime/transport.h"
@@ -17,6 +18,7 @@
 #define VITALS_PERIOD_NS (50 * MS)
 #define MODULES_PERIOD_NS (500 * MS)
 #define GIVE_UP_NS (1000 * MS)
+#define OPEN_PATIENCE_NS (250 * MS)
 #define STUCK_NS (1500 * MS)
 
 /* What the controlling thread asks for, and what the sender has got to. */
@@ -30,6 +32,7 @@ static struct {
     const pz_transport *transport; /* NULL under `record` */
     pz_link link;
     pz_drain drain;
+    pz_namer namer;
     void *compressor;
     pz_os_thread thread;
     pz_status result;
@@ -115,6 +118,9 @@ pz_status pz_sender_open(const pz_settings *settings)
                          .state = pz_carve(&at, PZ_LINK_STATE_BYTES)};
     own.compressor = pz_carve(&at, pz_frame_compressor_bytes());
     pz_drain_init(&own.drain, buffer, pz_carve(&at, pz_drain_work_bytes(buffer)));
+    /* A server asks for whole symbol files instead. */
+    if (transport == &pz_file_transport)
+        pz_namer_init(&own.namer, buffer, &at);
     own.link.ring.memory = at;
     own.link.ring.capacity = buffer->sender_bytes - (size_t)(at - buffer->sender);
 
@@ -129,6 +135,7 @@ void pz_sender_close(void)
     if (own.transport)
         own.transport->close(&own.link);
     own.transport = NULL;
+    pz_namer_close(&own.namer);
 }
 
 void pz_sender_forget(void)
@@ -169,10 +176,18 @@ static bool take_samples(void)
         own.modules_ns = now;
         pz_modules_refresh();
     }
+    /* Following the collector now spares a long run the wait at its exit. */
+    if (!own.transport)
+        (void)pz_modules_await_collector();
     if (now - own.vitals_ns < VITALS_PERIOD_NS)
         return true;
     own.vitals_ns = now;
     return take_vitals();
+}
+
+static bool in_pass(void)
+{
+    return own.drain.in_pass || pz_namer_is_busy(&own.namer);
 }
 
 /* Make at most one frame. False if the ring is too full. */
@@ -184,10 +199,12 @@ static bool make_frame(void)
 
     if (!out)
         return false;
-    if (!own.drain.in_pass)
+    if (!in_pass())
         signals.flush_pending = pz_load(&signals.flush_asked);
+    if (!pz_namer_is_busy(&own.namer))
+        pz_namer_take(&own.namer, pz_drain_next(&own.drain));
 
-    pz_bytes payload = pz_drain_next(&own.drain);
+    pz_bytes payload = pz_namer_next(&own.namer);
     if (payload.bytes > 0) {
         size_t bytes = pz_frame_encode(PZ_FRAME_RECORDS, link->stream, link->ring.next_sequence,
                                        payload, own.compressor, out);
@@ -210,9 +227,9 @@ static uint32_t send_pass(void)
     do {
         fits = make_frame();
         more = own.transport->pump(&own.link);
-    } while (fits && own.drain.in_pass && !pz_peek(&pz_now.halted));
+    } while (fits && in_pass() && !pz_peek(&pz_now.halted));
 
-    if (fits && !own.drain.in_pass && signals.flushing == pz_peek(&signals.flush_done)) {
+    if (fits && !in_pass() && signals.flushing == pz_peek(&signals.flush_done)) {
         signals.flushing = signals.flush_pending;
         own.flush_sequence = ring->next_sequence;
     }
@@ -238,6 +255,16 @@ static void count_round(void)
     pz_poke(&signals.rounds, pz_peek(&signals.rounds) + 1);
 }
 
+/* A short program may be deleted or rebuilt as soon as it ends, as by a test script. */
+static void let_collector_open_modules(void)
+{
+    uint64_t deadline = pz_os_monotonic_ns() + OPEN_PATIENCE_NS;
+
+    while (pz_modules_await_collector() && !pz_peek(&pz_now.halted) &&
+           pz_os_monotonic_ns() < deadline)
+        pz_os_sleep_us(200);
+}
+
 static pz_status deliver_rest(void)
 {
     pz_ring *ring = &own.link.ring;
@@ -246,13 +273,15 @@ static pz_status deliver_rest(void)
 
     pz_event_cost_refine();
     pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
-    if (!own.transport)
+    if (!own.transport) {
+        let_collector_open_modules();
         return PZ_OK;
+    }
     pz_drain_end(&own.drain, PZ_END_STOPPED);
     while (can_send() && !own.start_over) {
         bool idle = send_pass() > 0;
 
-        if (own.drain.finished && pz_ring_is_empty(ring))
+        if (own.drain.finished && !in_pass() && pz_ring_is_empty(ring))
             return PZ_OK;
         count_round();
         if (ring->oldest_sequence != delivered) {

@@ -20,6 +20,7 @@ pz_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size
     pz_inside--;
     pz_os_restore_errors(errors);
     pz_modules_refresh();
+    pz_modules_note_use();
     if (count == 0 && !pz_swap(&has_complained, 1U))
         pz_define_notice("some call stacks have only their innermost frame: the program had no "
                          "unwinder (libgcc_s) that it could use");

@@ -13,7 +13,7 @@ typedef struct entry {
     uint64_t section_end;
     const char *linked_name;
     char *name;
-    unsigned rank; /* among the names of one address, the lowest is shown */
+    unsigned rank;
     bool is_ifunc;
 } entry;
 
@@ -22,7 +22,7 @@ struct pz_elf_table {
 };
 
 /* Prefers `malloc` to `__libc_malloc`, and an exported name to a local alias. */
-static unsigned rank_of(const GElf_Sym *symbol, const char *name)
+unsigned pz_elf_symbol_rank(const GElf_Sym *symbol, const char *name)
 {
     /* A global name comes before its weak alias, as in perf, so that the two tools agree. */
     return (symbol->st_size == 0) << 8 | (GELF_ST_BIND(symbol->st_info) != STB_GLOBAL) << 7 |
@@ -59,7 +59,7 @@ static void read_section(Elf *elf, Elf_Scn *section, size_t names, bool function
                        .size = symbol.st_size,
                        .section_end = home.sh_addr + home.sh_size,
                        .linked_name = name,
-                       .rank = rank_of(&symbol, name),
+                       .rank = pz_elf_symbol_rank(&symbol, name),
                        .is_ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC};
         g_array_append_val(entries, added);
     }
@@ -135,12 +135,16 @@ static char *without_version(const char *name)
     return g_strndup(name, strcspn(name, "@"));
 }
 
+char *pz_elf_shown_name(const char *linked_name)
+{
+    g_autofree char *linked = without_version(linked_name);
+    return pz_demangle(linked);
+}
+
 static pz_symbol symbol_of(entry *found)
 {
-    if (!found->name) {
-        g_autofree char *linked = without_version(found->linked_name);
-        found->name = pz_demangle(linked);
-    }
+    if (!found->name)
+        found->name = pz_elf_shown_name(found->linked_name);
     return (pz_symbol){found->name, found->start, found->size, found->is_ifunc};
 }
 

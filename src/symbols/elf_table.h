@@ -16,4 +16,10 @@ void pz_elf_table_free(pz_elf_table *table); /* accepts NULL */
 bool pz_elf_table_at(pz_elf_table *table, uint64_t address, pz_symbol *out);
 void pz_elf_table_find(pz_elf_table *table, const char *name, GArray *found);
 
+/** Among the names of one address, the one of lowest rank is shown. */
+unsigned pz_elf_symbol_rank(const GElf_Sym *symbol, const char *name);
+
+/** Demangled, and without a version. For g_free(). */
+char *pz_elf_shown_name(const char *linked_name);
+
 #endif

@@ -11,6 +11,9 @@ typedef struct pz_symbol_reader pz_symbol_reader;
 struct pz_symbols {
     const pz_symbol_reader *reader;
     pz_build_id build_id;
+    /* Set in symbols.c. */
+    char *path;
+    uint64_t inode, file_stamp;
 };
 
 /** `variable_at` and `find` may be NULL. */

@@ -12,6 +12,7 @@
 #include "symbols/debug_files.h"
 #include "symbols/reader.h"
 #include "symbols/symbol_store.h"
+#include "wire/file_stamp_linux.h"
 
 static const pz_symbol_reader *const readers[] = {&pz_elf_reader, &pz_pdb_reader};
 
@@ -35,8 +36,13 @@ pz_status pz_symbols_open(const char *path, const pz_symbol_search *search, pz_s
     close(fd);
 
     for (size_t i = 0; size > 0 && i < G_N_ELEMENTS(readers); i++) {
-        if (g_str_has_prefix(head, readers[i]->magic))
-            return readers[i]->open(path, search ? search : &usual_places, out, err);
+        if (!g_str_has_prefix(head, readers[i]->magic))
+            continue;
+        PZ_TRY(readers[i]->open(path, search ? search : &usual_places, out, err));
+        (*out)->path = g_strdup(path);
+        (*out)->inode = file.st_ino;
+        (*out)->file_stamp = pz_file_stamp(&file);
+        return PZ_OK;
     }
     return pz_fail(err, PZ_ERR_FORMAT, "%s: not a program, library or debug file", path);
 }
@@ -72,7 +78,8 @@ pz_status pz_symbols_locate(const char *path, const char *debug_path, const pz_b
         g_autoptr(pz_symbols) symbols = NULL;
         if (pz_symbols_open(place, search, &symbols, report) != PZ_OK)
             continue;
-        if (pz_build_id_equal(id, &symbols->build_id)) {
+        if (pz_build_id_equal(id, &symbols->build_id) &&
+            (!search->file_stamp || search->file_stamp == symbols->file_stamp)) {
             *out = g_steal_pointer(&symbols);
             return PZ_OK;
         }
@@ -84,8 +91,18 @@ pz_status pz_symbols_locate(const char *path, const char *debug_path, const pz_b
 
 void pz_symbols_close(pz_symbols *symbols)
 {
-    if (symbols)
-        symbols->reader->close(symbols);
+    if (!symbols)
+        return;
+    g_free(symbols->path);
+    symbols->reader->close(symbols);
+}
+
+/* A linker makes a new file, which leaves the mapped one whole; `cp` writes into the old one. */
+bool pz_symbols_are_overwritten(const pz_symbols *symbols)
+{
+    struct stat file;
+    return stat(symbols->path, &file) == 0 && file.st_ino == symbols->inode &&
+           pz_file_stamp(&file) != symbols->file_stamp;
 }
 
 const pz_build_id *pz_symbols_build_id(const pz_symbols *symbols)

@@ -27,8 +27,9 @@ typedef struct pz_source_line {
 
 /** Zeroed, it looks in the usual places on this machine. The network is never asked. */
 typedef struct pz_symbol_search {
-    const char *store; /* a folder as in symbol_store.h */
-    bool store_only;   /* open no path that a module names, since it came from elsewhere */
+    const char *store;   /* a folder as in symbol_store.h */
+    bool store_only;     /* open no path that a module names, since it came from elsewhere */
+    uint64_t file_stamp; /* as in the module's record: unless it is 0, the file must have it */
 } pz_symbol_search;
 
 /** Opens the file at `path`, and its separate debug file if there is one. `search` may be NULL. */
@@ -44,6 +45,9 @@ pz_status pz_symbols_locate(const char *path, const char *debug_path, const pz_b
 
 void pz_symbols_close(pz_symbols *symbols); /* accepts NULL */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_symbols, pz_symbols_close)
+
+/** Whether its file was written over since it was opened. It must then not be read again. */
+bool pz_symbols_are_overwritten(const pz_symbols *symbols);
 
 const pz_build_id *pz_symbols_build_id(const pz_symbols *symbols);
 

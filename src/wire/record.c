@@ -11,7 +11,7 @@ static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [PZ_RECORD_APP] = "ss",
     [PZ_RECORD_CLOCK] = "nnn",
     [PZ_RECORD_SITE] = "nnnnnsssss",
-    [PZ_RECORD_MODULE] = "nnnnnnbss",
+    [PZ_RECORD_MODULE] = "nnnnnnbssn",
     [PZ_RECORD_MODULE_END] = "nn",
     [PZ_RECORD_THREAD] = "nnnss",
     [PZ_RECORD_THREAD_NAME] = "nnss",
@@ -28,6 +28,7 @@ static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [PZ_RECORD_NOTICE] = "ns",
     [PZ_RECORD_WATERMARK] = "nn",
     [PZ_RECORD_END] = "nn",
+    [PZ_RECORD_SYMBOL] = "nnnnb",
 };
 
 _Static_assert(sizeof(char *) == sizeof(uint64_t), "fields follow each other with no padding");

@@ -36,6 +36,7 @@ typedef enum pz_record_kind {
     PZ_RECORD_NOTICE = 19,
     PZ_RECORD_WATERMARK = 20,
     PZ_RECORD_END = 21,
+    PZ_RECORD_SYMBOL = 22,
     PZ_RECORD_KIND_COUNT
 } pz_record_kind;
 
@@ -106,7 +107,17 @@ typedef struct pz_module_record {
     pz_bytes build_id; /* ELF: the build id, if any. PE: the PDB's 16-byte GUID and 4-byte age */
     const char *path;
     const char *debug_path; /* PE: the PDB that the image names */
+    uint64_t file_stamp;    /* ELF with no build id: see wire/file_stamp_linux.h; else 0 */
 } pz_module_record;
+
+/** An entry of a module's ELF symbol table. It comes before the first use of an address in it. */
+typedef struct pz_symbol_record {
+    uint64_t module;
+    uint64_t start; /* an ELF virtual address */
+    uint64_t bytes;
+    uint64_t info; /* st_info: its type and binding */
+    pz_bytes name; /* as linked, with no NUL */
+} pz_symbol_record;
 
 /** A module was seen to be unloaded, or a thread's last event has been sent. */
 typedef struct pz_ending_record {
@@ -266,6 +277,7 @@ typedef struct pz_record {
         pz_notice_record notice;
         pz_watermark_record watermark;
         pz_end_record end;
+        pz_symbol_record symbol;
     };
 } pz_record;
 
