@@ -99,9 +99,17 @@ static void check_access(checker *c)
     c->perf_works = error == 0;
     if (error == 0)
         tell(c, title, FINE, NULL, "Software events and thread state work.");
-    else if (error == EACCES && c->paranoid > 2)
+    else if (error == EACCES && c->paranoid > PZ_PARANOID_USER_MODE)
         tell(c, title, BLOCKED, "sudo sysctl kernel.perf_event_paranoid=2",
-             "kernel.perf_event_paranoid is %d, which keeps it for root. %s.", c->paranoid, lost);
+             "kernel.perf_event_paranoid is %d, which keeps it for CAP_SYS_ADMIN. %s.", c->paranoid,
+             lost);
+    else if (in_container() && c->paranoid > PZ_PARANOID_USER_MODE)
+        tell(c, title, BLOCKED,
+             "start the container with --cap-add PERFMON, and on the host run "
+             "sudo sysctl kernel.perf_event_paranoid=2",
+             "A container's seccomp filter refuses it (%s), and kernel.perf_event_paranoid is %d. "
+             "%s.",
+             strerror(error), c->paranoid, lost);
     else if (in_container())
         tell(c, title, BLOCKED,
              "start the container with --cap-add PERFMON, or with a seccomp profile that allows "

@@ -29,7 +29,7 @@ typedef struct __attribute__((may_alias)) region_state {
     struct {
         uint64_t enabled_ns, missed_ns;
     } groups[PZ_GROUPS_MAX];
-    uint64_t values[PZ_COUNTERS_MAX];
+    uint64_t values[PZ_UNASKED_EVENT + 1];
 } region_state;
 
 _Static_assert(sizeof(region_state) <= PZ_REGION_BACKEND_BYTES, "a region's size is fixed");
@@ -79,22 +79,23 @@ static pz_count_status read_pinned_group(pz_thread_counters *counters, unsigned 
     pz_switch_watch *watch = &counters->watch;
     bool user_reads = group->events.user_reads;
 
-    if (user_reads && pz_counter_group_user_read(&group->events, reading)) {
+    if (user_reads && pz_counter_group_user_read(&group->events, true, reading)) {
         reading->enabled_ns = group->evictions;
         return PZ_COUNT_EXACT;
     }
     if (user_reads && !pz_switch_watch_is_current(watch))
         pz_switch_watch_fetch(watch);
-    if (!user_reads || group->idle_since_switches != watch->switches) {
+    /* A running group gets here too: on a register that is unsafe, or with user access off. */
+    pz_perf_page *page = group->events.pages[0];
+    bool is_idle = user_reads && page->cap_user_rdpmc && page->index == 0;
+    if (!is_idle || group->idle_since_switches != watch->switches) {
         pz_count_status status = pz_counter_group_read(&group->events, &group->idle);
         group->evictions += status == PZ_COUNT_BUSY;
         if (status != PZ_COUNT_EXACT)
             return status;
-        /* Where user access was taken away, a running group looks idle too; never reuse that. */
-        bool is_idle = user_reads && group->events.pages[0]->cap_user_rdpmc;
         group->idle_since_switches = is_idle ? watch->switches : PZ_COUNT_NONE;
     }
-    state->idle_groups |= (uint32_t)user_reads << index;
+    state->idle_groups |= (uint32_t)is_idle << index;
     *reading = group->idle;
     reading->enabled_ns = group->evictions;
     return PZ_COUNT_EXACT;
@@ -122,7 +123,7 @@ INLINE void read_group(const pz_counter_plan *plan, pz_thread_counters *counters
     if (status == PZ_COUNT_EXACT && members->pinned)
         status = read_pinned_group(counters, index, state, &reading);
     else if (status == PZ_COUNT_EXACT &&
-             !(events->user_reads && pz_counter_group_user_read(events, &reading)))
+             !(events->user_reads && pz_counter_group_user_read(events, false, &reading)))
         status = pz_counter_group_read(events, &reading);
     if (status != PZ_COUNT_EXACT) {
         state->group_status[index] = (uint8_t)status;
@@ -158,7 +159,8 @@ INLINE void read_core_groups(const pz_counter_plan *plan, pz_thread_counters *co
     pz_group_reading reading;
 
     pz_pmu_fence();
-    if (events->user_reads && !members->pinned && pz_counter_group_user_read(events, &reading))
+    if (events->user_reads && !members->pinned &&
+        pz_counter_group_user_read(events, false, &reading))
         account_group(members, first, &reading, state, end);
     else if (end == FIRST)
         read_groups_first(plan, counters, first, plan->group_count, state);
@@ -175,7 +177,7 @@ void pz_counters_backend_begin(pz_counters *set, pz_region *region)
 
     /* Written before any reading, so that a fault on the region's own memory is not counted. */
     memset(state, 0, offsetof(region_state, groups));
-    state->values[PZ_COUNTERS_MAX - 1] = 0;
+    state->values[PZ_UNASKED_EVENT] = 0;
     state->thread_id = pz_this_counter_thread.id;
     if (!counters) {
         state->status = PZ_COUNT_NO_RESOURCES;
@@ -263,9 +265,11 @@ static pz_count_status judge_event(const pz_counter_plan *plan, unsigned index,
         *value = state->values[index];
         return state->ring_status[event->ring];
     case PZ_SOURCE_GROUPS:
-        *value = state->values[index];
+        *value = state->values[index] * (event->scale ? event->scale : 1);
         for (uint32_t left = event->groups; left && status == PZ_COUNT_EXACT; left &= left - 1)
             status = judge_group(plan, event, state, (unsigned)__builtin_ctz(left), value);
+        if (status == PZ_COUNT_EXACT && event->approximate)
+            status = PZ_COUNT_ESTIMATED;
         break;
     case PZ_SOURCE_NONE:
         break;

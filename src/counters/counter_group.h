@@ -21,10 +21,10 @@ typedef struct pz_group_reading {
     uint64_t values[PZ_COUNTERS_MAX];
 } pz_group_reading;
 
-/** Open and start the group on the calling thread. Gives 0, or an errno with nothing left open. */
-int pz_counter_group_open(const pz_group_plan *plan, pz_counter_group *group);
+/** Start the group on the calling thread, for a trial. Gives 0, or an errno with nothing open. */
+int pz_counter_group_try(const pz_group_plan *plan, pz_counter_group *group);
 
-/** The same, with the cause of any failure left in `group->status`. */
+/** The same for good, with the cause of any failure left in `group->status`. */
 void pz_counter_group_start(const pz_group_plan *plan, pz_counter_group *group);
 
 /** A forked child has the descriptors but not the mappings, so it must not `unmap`. */
@@ -40,15 +40,15 @@ pz_count_status pz_counter_group_read(pz_counter_group *group, pz_group_reading 
 uint64_t pz_counter_group_value(pz_counter_group *group);
 
 /** Read in user space, if that is possible at this moment. */
-static inline bool pz_counter_group_user_read(const pz_counter_group *group,
+static inline bool pz_counter_group_user_read(const pz_counter_group *group, bool hybrid,
                                               pz_group_reading *reading)
 {
     uint64_t same_for_all;
 
-    if (!pz_user_read(group->pages[0], &reading->values[0], &reading->missed_ns))
+    if (!pz_user_read(group->pages[0], hybrid, &reading->values[0], &reading->missed_ns))
         return false;
     for (unsigned i = 1; i < group->count; i++)
-        if (!pz_user_read(group->pages[i], &reading->values[i], &same_for_all))
+        if (!pz_user_read(group->pages[i], hybrid, &reading->values[i], &same_for_all))
             return false;
     reading->enabled_ns = 0;
     return true;

@@ -12,7 +12,7 @@ typedef struct group_answer {
     } members[PZ_COUNTERS_MAX];
 } group_answer;
 
-static int open_member(const pz_group_plan *plan, unsigned member, int leader_fd)
+static int open_member(const pz_group_plan *plan, unsigned member, int leader_fd, bool lasting)
 {
     struct perf_event_attr attr = pz_perf_attr(&plan->codes[member]);
 
@@ -26,16 +26,17 @@ static int open_member(const pz_group_plan *plan, unsigned member, int leader_fd
     if (plan->user_reads)
         attr.config1 |= 2;
 #endif
-    return pz_perf_sys_open(&attr, leader_fd);
+    return lasting ? pz_perf_sys_open_ownerless(&attr, leader_fd)
+                   : pz_perf_sys_open(&attr, leader_fd);
 }
 
-int pz_counter_group_open(const pz_group_plan *plan, pz_counter_group *group)
+static int open_group(const pz_group_plan *plan, bool lasting, pz_counter_group *group)
 {
     group->count = 0;
     group->user_reads = plan->user_reads;
 
     for (unsigned i = 0; i < plan->count; i++) {
-        int fd = open_member(plan, i, i == 0 ? -1 : group->handles[0].fd);
+        int fd = open_member(plan, i, i == 0 ? -1 : group->handles[0].fd, lasting);
         if (fd < 0) {
             pz_counter_group_close(group, true);
             return -fd;
@@ -58,9 +59,14 @@ int pz_counter_group_open(const pz_group_plan *plan, pz_counter_group *group)
     return error;
 }
 
+int pz_counter_group_try(const pz_group_plan *plan, pz_counter_group *group)
+{
+    return open_group(plan, false, group);
+}
+
 void pz_counter_group_start(const pz_group_plan *plan, pz_counter_group *group)
 {
-    int error = pz_counter_group_open(plan, group);
+    int error = open_group(plan, true, group);
 
     /* It worked when the set was opened, so this is a shortage or a privilege since dropped. */
     if (error == 0)

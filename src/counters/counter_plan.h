@@ -12,7 +12,8 @@
 enum {
     PZ_GROUPS_MAX = 12,
     PZ_FAULT_RINGS_MAX = 3, /* all, minor and major */
-    PZ_NO_CORE = -1
+    PZ_NO_CORE = -1,
+    PZ_UNASKED_EVENT = PZ_COUNTERS_MAX /* the place of a leader that the set did not ask for */
 };
 
 typedef enum pz_event_source {
@@ -39,6 +40,8 @@ typedef struct pz_event_plan {
     uint32_t groups;   /* a bit for each group it is in */
     uint8_t ring;      /* which ring it is in */
     bool on_all_cores; /* on a hybrid CPU, every kind of core has it */
+    bool approximate;  /* a top-down share */
+    uint32_t scale;    /* 0 for none */
 } pz_event_plan;
 
 typedef struct pz_counter_plan {

@@ -4,9 +4,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "counters/arm_pmu.h"
 #include "counters/event_spec.h"
+#include "counters/intel_pmu.h"
 #include "counters/region_clock.h"
 #include "counters/switch_watch.h"
 
@@ -33,24 +35,58 @@ static int try_group(const pz_group_plan *wanted)
     pz_group_reading reading;
 
     pinned.pinned = wanted->core_kind != PZ_NO_CORE;
-    int error = pz_counter_group_open(&pinned, &group);
+    int error = pz_counter_group_try(&pinned, &group);
     if (error == 0 && pz_counter_group_read(&group, &reading) != PZ_COUNT_EXACT)
         error = EAGAIN;
     pz_counter_group_close(&group, true);
     return error;
 }
 
-static int try_alone(pz_group_plan *alone, bool may_count_kernel)
+static void insert_member(pz_group_plan *group, unsigned place, unsigned index,
+                          const pz_perf_code *code)
 {
-    pz_perf_code *code = &alone->codes[0];
-    int error = try_group(alone);
+    size_t moved = group->count++ - place;
 
-    /* Some PMUs, such as msr, cannot tell user from kernel and refuse to be asked to. */
-    if (error == EINVAL && may_count_kernel && alone->core_kind == PZ_NO_CORE && !code->kernel) {
-        code->kernel = true;
-        error = try_group(alone);
+    memmove(&group->events[place + 1], &group->events[place], moved * sizeof *group->events);
+    memmove(&group->codes[place + 1], &group->codes[place], moved * sizeof *group->codes);
+    group->events[place] = (uint8_t)index;
+    group->codes[place] = *code;
+}
+
+/*
+ * Gives `group` one more event, and tries it. The kernel takes a top-down share only in a group
+ * that `slots` leads, and then counts it in the leader's modes.
+ */
+static int try_with(pz_group_plan *group, unsigned index, const pz_perf_code *code)
+{
+    const pz_perf_code *leader = &group->codes[0];
+
+    if (code->topdown && !leader->topdown && group->count < PZ_COUNTERS_MAX) {
+        pz_perf_code slots = *code;
+        slots.config[0] = PZ_INTEL_SLOTS_CONFIG;
+        slots.topdown = PZ_TOPDOWN_SLOTS;
+        insert_member(group, 0, PZ_UNASKED_EVENT, &slots);
     }
-    return error;
+    if (group->count == PZ_COUNTERS_MAX ||
+        (code->topdown && (code->user != leader->user || code->kernel != leader->kernel)))
+        return ENOSPC;
+    if (code->topdown == PZ_TOPDOWN_SLOTS && group->events[0] == PZ_UNASKED_EVENT)
+        group->events[0] = (uint8_t)index;
+    else
+        insert_member(group, group->count, index, code);
+    return try_group(group);
+}
+
+static int try_alone(const planner *p, unsigned index, int core_kind, const pz_perf_code *code,
+                     pz_group_plan *alone)
+{
+    /* Tracepoints count in software, so one read() serves them and the software events. */
+    uint32_t type = code->type == PERF_TYPE_TRACEPOINT ? PERF_TYPE_SOFTWARE : code->type;
+
+    *alone = (pz_group_plan){.type = core_kind == PZ_NO_CORE ? type : 0,
+                             .core_kind = core_kind,
+                             .pinned = core_kind != PZ_NO_CORE && p->cores.count > 1};
+    return try_with(alone, index, code);
 }
 
 static void refuse_for(pz_counter_event *event, int error, const pz_perf_code *code)
@@ -72,18 +108,21 @@ static pz_group_plan *last_group_like(pz_counter_plan *plan, const pz_group_plan
 }
 
 /* Puts the event in `alone` with the others of its PMU; false if it had to be refused. */
-static bool join_group(planner *p, const pz_group_plan *alone, pz_counter_event *event)
+static bool join_group(planner *p, const pz_group_plan *alone)
 {
+    unsigned index = alone->events[alone->count - 1];
+    const pz_perf_code *code = &alone->codes[alone->count - 1];
+    pz_counter_event *event = &p->set->events[index];
     pz_group_plan *group = last_group_like(p->plan, alone);
     int error = 0;
 
     if (group) {
-        group->events[group->count] = alone->events[0];
-        group->codes[group->count++] = alone->codes[0];
-        error = try_group(group);
-        if (error == 0)
+        pz_group_plan larger = *group;
+        error = try_with(&larger, index, code);
+        if (error == 0) {
+            *group = larger;
             return true;
-        group->count--;
+        }
     }
 
     bool is_full = error == EINVAL || error == ENOSPC || error == EAGAIN;
@@ -100,40 +139,52 @@ static bool join_group(planner *p, const pz_group_plan *alone, pz_counter_event 
                                 "for fewer at a time",
                                 group->count);
     else
-        refuse_for(event, error, &alone->codes[0]);
+        refuse_for(event, error, code);
     return false;
 }
 
-static pz_group_plan group_of_one(const planner *p, unsigned index, int core_kind,
-                                  const pz_perf_code *code)
+/* False if this kind of core cannot count the event, which has then been refused. */
+static bool place_on_core(planner *p, unsigned index, int kind, pz_perf_code code)
 {
-    /* Tracepoints count in software, so one read() serves them and the software events. */
-    uint32_t type = code->type == PERF_TYPE_TRACEPOINT ? PERF_TYPE_SOFTWARE : code->type;
-    return (pz_group_plan){.type = core_kind == PZ_NO_CORE ? type : 0,
-                           .core_kind = core_kind,
-                           .pinned = core_kind != PZ_NO_CORE && p->cores.count > 1,
-                           .count = 1,
-                           .events = {(uint8_t)index},
-                           .codes = {*code}};
+    pz_counter_event *event = &p->set->events[index];
+    const pz_pmu *pmu = &p->cores.kinds[kind];
+    pz_group_plan alone;
+
+    if (pz_intel_pmu_only_samples(pmu, &code)) {
+        pz_counter_event_refuse(event, PZ_COUNT_UNSUPPORTED,
+                                "it works only when sampled, as by `perf mem`; to count loads, use "
+                                "L1-dcache-loads");
+        return false;
+    }
+    code.topdown = pz_intel_pmu_topdown_role(pmu, &code);
+
+    int error = try_alone(p, index, kind, &code, &alone);
+    /* Before Linux 6.6, a generic event cannot choose among Arm's PMUs. */
+    if ((error == ENOENT || error == EINVAL) && p->cores.count > 1 &&
+        pz_arm_pmu_own_code(pmu, &code))
+        error = try_alone(p, index, kind, &code, &alone);
+    /* Apple's cores cannot count in a guest, and insist on being asked not to. */
+    if (error == EOPNOTSUPP) {
+        code.exclude_guest = true;
+        error = try_alone(p, index, kind, &code, &alone);
+    }
+    if (error == 0 && !pz_arm_pmu_implements(pmu, &code))
+        error = ENOENT;
+    if (error)
+        refuse_for(event, error, &code);
+    return error == 0 && join_group(p, &alone);
 }
 
 static void plan_core_event(planner *p, unsigned index, const pz_event_spec *spec)
 {
     pz_counter_event *event = &p->set->events[index];
+    uint32_t scale = spec->codes[__builtin_ctz(spec->core_kinds)].scale;
     unsigned placed = 0;
 
-    for (int kind = 0; kind < PZ_CORE_KINDS_MAX; kind++) {
-        if (!(spec->core_kinds >> kind & 1))
-            continue;
-        pz_group_plan alone = group_of_one(p, index, kind, &spec->codes[kind]);
-        int error = try_alone(&alone, false);
-        if (error == 0 && !pz_arm_pmu_implements(&p->cores.kinds[kind], &alone.codes[0]))
-            error = ENOENT;
-        if (error)
-            refuse_for(event, error, &alone.codes[0]);
-        else
-            placed += join_group(p, &alone, event);
-    }
+    /* Counts are added up before they are scaled. */
+    for (int kind = 0; kind < PZ_CORE_KINDS_MAX; kind++)
+        if (spec->core_kinds >> kind & 1 && spec->codes[kind].scale == scale)
+            placed += place_on_core(p, index, kind, spec->codes[kind]);
     if (placed == 0)
         return;
     /* One kind of core is enough: a region that strays onto another is marked. */
@@ -176,33 +227,38 @@ static void plan_other_event(planner *p, unsigned index, pz_event_spec *spec)
     if (code->type == PERF_TYPE_TRACEPOINT || is_software(code, SOFTWARE_CGROUP_SWITCHES))
         code->user = code->kernel = true;
 
-    pz_group_plan alone = group_of_one(p, index, PZ_NO_CORE, code);
-    int error = try_alone(&alone, !spec->has_modifier);
+    pz_group_plan alone;
+    int error = try_alone(p, index, PZ_NO_CORE, code, &alone);
+    /* Some PMUs, such as msr, cannot tell user from kernel and refuse to be asked to. */
+    if (error == EINVAL && !spec->has_modifier && !code->kernel) {
+        code->kernel = true;
+        error = try_alone(p, index, PZ_NO_CORE, code, &alone);
+    }
     bool is_fault = is_software(code, PERF_COUNT_SW_PAGE_FAULTS) ||
                     is_software(code, PERF_COUNT_SW_PAGE_FAULTS_MIN) ||
                     is_software(code, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
     if (error) {
-        refuse_for(&p->set->events[index], error, &alone.codes[0]);
+        refuse_for(&p->set->events[index], error, code);
     } else if (is_fault && plan->ring_count < PZ_FAULT_RINGS_MAX &&
                !(p->set->flags & (PZ_COUNTERS_NO_FAULT_RING | PZ_COUNTERS_SYSCALL_READS))) {
         plan->events[index].ring = (uint8_t)plan->ring_count;
         plan->ring_events[plan->ring_count] = (uint8_t)index;
         plan->ring_codes[plan->ring_count++] = *code;
         plan->events[index].source = PZ_SOURCE_FAULT_RING;
-    } else if (join_group(p, &alone, &p->set->events[index])) {
+    } else if (join_group(p, &alone)) {
         plan->events[index].source = PZ_SOURCE_GROUPS;
     }
 }
 
 /* The least time that a read takes, or UINT64_MAX if it cannot be done that way. */
-static uint64_t time_read(pz_counter_group *group, bool in_user_space)
+static uint64_t time_read(pz_counter_group *group, bool hybrid, bool in_user_space)
 {
     uint64_t least_ns = UINT64_MAX;
 
     for (int i = 0; i < TIMING_TRIES; i++) {
         pz_group_reading reading;
         uint64_t start_ns = pz_region_clock_system_ns();
-        bool read = in_user_space ? pz_counter_group_user_read(group, &reading)
+        bool read = in_user_space ? pz_counter_group_user_read(group, hybrid, &reading)
                                   : pz_counter_group_read(group, &reading) == PZ_COUNT_EXACT;
         uint64_t ns = pz_region_clock_system_ns() - start_ns;
         if (read && ns < least_ns)
@@ -218,10 +274,10 @@ static bool user_reads_are_quicker(const pz_group_plan *wanted)
     pz_counter_group group;
 
     trial.pinned = trial.user_reads = true;
-    if (pz_counter_group_open(&trial, &group) != 0)
+    if (pz_counter_group_try(&trial, &group) != 0)
         return false;
-    uint64_t user_ns = group.user_reads ? time_read(&group, true) : UINT64_MAX;
-    uint64_t kernel_ns = time_read(&group, false);
+    uint64_t user_ns = group.user_reads ? time_read(&group, wanted->pinned, true) : UINT64_MAX;
+    uint64_t kernel_ns = time_read(&group, wanted->pinned, false);
     pz_counter_group_close(&group, true);
 
     if (user_ns != UINT64_MAX)
@@ -230,20 +286,42 @@ static bool user_reads_are_quicker(const pz_group_plan *wanted)
     return user_ns < kernel_ns;
 }
 
+/* For a share, rdpmc gives a register of fractions; and only read() starts them afresh. */
+static bool has_share(const pz_group_plan *group)
+{
+    for (unsigned i = 0; i < group->count; i++)
+        if (group->codes[i].topdown == PZ_TOPDOWN_SHARE)
+            return true;
+    return false;
+}
+
 static void choose_reads(planner *p)
 {
     pz_counter_plan *plan = p->plan;
     bool hybrid = p->cores.count > 1, quicker = false;
 
-    /* Scaling needs the kernel's times. And on big.LITTLE a move between cores in mid-read makes
-     * mrs raise SIGILL. */
+    /* Scaling needs the kernel's times, and on big.LITTLE no register is safe. */
     bool allowed = !(p->set->flags & PZ_COUNTERS_SYSCALL_READS) &&
                    (hybrid ? !PZ_ON_ARM : plan->group_count - plan->first_core_group == 1);
     /* On a hybrid CPU, only the group of the core we happen to be on can be timed. */
     for (unsigned i = plan->first_core_group; allowed && i < plan->group_count; i++)
-        quicker |= user_reads_are_quicker(&plan->groups[i]);
+        quicker |= !has_share(&plan->groups[i]) && user_reads_are_quicker(&plan->groups[i]);
     for (unsigned i = plan->first_core_group; i < plan->group_count; i++)
-        plan->groups[i].user_reads = quicker;
+        plan->groups[i].user_reads = quicker && !has_share(&plan->groups[i]);
+}
+
+static void link_members(pz_counter_plan *plan, unsigned index)
+{
+    const pz_group_plan *group = &plan->groups[index];
+
+    for (unsigned i = 0; i < group->count; i++) {
+        if (group->events[i] == PZ_UNASKED_EVENT)
+            continue;
+        pz_event_plan *event = &plan->events[group->events[i]];
+        event->groups |= 1u << index;
+        event->approximate |= group->codes[i].topdown == PZ_TOPDOWN_SHARE;
+        event->scale = group->codes[i].scale;
+    }
 }
 
 static const char *method_of(const pz_counter_plan *plan, const pz_event_plan *event)
@@ -280,9 +358,8 @@ void pz_counter_plan_make(pz_counters *set, pz_counter_plan *plan)
             plan_core_event(&p, i, &specs[i]);
     choose_reads(&p);
 
-    for (unsigned g = 0; g < plan->group_count; g++)
-        for (unsigned member = 0; member < plan->groups[g].count; member++)
-            plan->events[plan->groups[g].events[member]].groups |= 1u << g;
+    for (unsigned i = 0; i < plan->group_count; i++)
+        link_members(plan, i);
     for (unsigned i = 0; i < set->count; i++)
         if (plan->events[i].source != PZ_SOURCE_NONE)
             pz_counters_log("%s: counted by %s", set->events[i].name,

@@ -28,4 +28,7 @@ bool pz_pmu_apply_terms(pz_counter_event *event, const char *pmu, const char *te
 /** Whether the PMU lists this name, in any letter case; `alias` gets sysfs's own spelling. */
 bool pz_pmu_find_alias(const char *pmu, const char *name, char alias[PZ_EVENT_TEXT_BYTES]);
 
+/** Make `code` the event that the PMU lists under this name; false if there is none. */
+bool pz_pmu_alias_code(const pz_pmu *pmu, const char *name, pz_perf_code *code);
+
 #endif

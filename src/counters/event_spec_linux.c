@@ -177,6 +177,27 @@ static void parse_tracepoint(parser *p, char *system)
     }
 }
 
+/* NULL unless Arm says what the number means on this kind of core. */
+static const char *arm_name_of(const pz_pmu *pmu, uint64_t number)
+{
+    const pz_arm_core *core = number > PZ_ARM_LAST_LISTED_EVENT ? pz_arm_pmu_core(pmu) : NULL;
+    pz_arm_event event;
+
+    if (!pz_arm_pmu_is_standard(pmu) || (!core && number > PZ_ARM_LAST_LISTED_EVENT))
+        return NULL;
+    for (size_t cursor = 0; pz_arm_event_next(core, &cursor, &event);)
+        if (event.code == number && event.name[0])
+            return event.name;
+    return NULL;
+}
+
+static bool means_the_same(const pz_pmu *one, const pz_pmu *other, uint64_t number)
+{
+    const char *name = arm_name_of(one, number), *other_name = arm_name_of(other, number);
+    return name && other_name && strcmp(name, other_name) == 0;
+}
+
+/* A raw code is for the first kind of core. On another it may well be a different event. */
 static bool parse_raw(parser *p)
 {
     if (p->name[0] != 'r')
@@ -185,8 +206,10 @@ static bool parse_raw(parser *p)
     size_t length = strspn(digits, "0123456789abcdefABCDEF");
     if (length == 0 || length > 16 || digits[length])
         return false;
+    uint64_t number = strtoull(digits, NULL, 16);
     for (unsigned kind = 0; kind < kinds_to_try(p->cores); kind++)
-        code_on_core(p, kind)->config[0] = strtoull(digits, NULL, 16);
+        if (kind == 0 || means_the_same(&p->cores->kinds[0], &p->cores->kinds[kind], number))
+            code_on_core(p, kind)->config[0] = number;
     return true;
 }
 
@@ -215,6 +238,8 @@ static bool parse_alias(parser *p)
 static bool parse_arm_name(parser *p)
 {
     for (unsigned kind = 0; PZ_ON_ARM && kind < kinds_to_try(p->cores); kind++) {
+        if (p->cores->count && !pz_arm_pmu_is_standard(&p->cores->kinds[kind]))
+            continue;
         const pz_arm_core *core = p->cores->count ? pz_arm_pmu_core(&p->cores->kinds[kind]) : NULL;
         pz_arm_event event;
         /* An architectural event that the core's table leaves out is the PMU's to deny. */

@@ -14,7 +14,7 @@ void pz_fault_ring_open(const pz_perf_code *code, pz_fault_ring *ring)
     attr.watermark = 1;
     attr.wakeup_watermark = UINT32_MAX;
 
-    int fd = pz_perf_sys_open(&attr, -1);
+    int fd = pz_perf_sys_open_ownerless(&attr, -1);
     ring->page = fd >= 0 ? pz_perf_map(fd, RING_PAGES, false) : NULL;
     if (fd >= 0)
         pz_perf_close(fd);

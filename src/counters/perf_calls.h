@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The system calls of perf_event, on the calling thread. Tests replace the three pz_perf_sys_*
+ * The system calls of perf_event, on the calling thread. Tests replace the pz_perf_sys_*
  * functions to stand in for PMUs that the machine lacks.
  */
 #ifndef PZ_COUNTERS_PERF_CALLS_H
@@ -14,14 +14,26 @@
 #define PZ_NO_PMU_REASON                                                                           \
     "this machine has no hardware counters, as is usual in a VM; see `perfzone pmu check`"
 
+/* Intel's top-down events. A share is a fraction of the slots, which the CPU keeps in 8 bits. */
+typedef enum pz_topdown_role {
+    PZ_TOPDOWN_NONE,
+    PZ_TOPDOWN_SLOTS,
+    PZ_TOPDOWN_SHARE
+} pz_topdown_role;
+
 typedef struct pz_perf_code {
     uint32_t type;
     bool user, kernel; /* the modes to count in */
     uint64_t config[3];
+    bool exclude_guest;
+    pz_topdown_role topdown;
+    uint32_t scale; /* what its alias says to multiply the count by; 0 if nothing */
 } pz_perf_code;
 
 /* Each gives a negated errno on failure, leaves errno alone, and is no cancellation point. */
 int pz_perf_sys_open(struct perf_event_attr *attr, int group_fd);
+/* Slower, but the host's prctl() does not stop the event, unless no thread could be started. */
+int pz_perf_sys_open_ownerless(struct perf_event_attr *attr, int group_fd);
 ssize_t pz_perf_sys_read(int fd, void *bytes, size_t size);
 int pz_perf_sys_ioctl(int fd, unsigned long request, void *argument);
 
@@ -53,6 +65,11 @@ void pz_perf_release(pz_perf_handle *handle);
 
 /** Close a descriptor that was not kept. */
 void pz_perf_close(int fd);
+
+/** The highest level in Linux. Above it, Debian and Ubuntu admit CAP_SYS_ADMIN alone. */
+enum {
+    PZ_PARANOID_USER_MODE = 2
+};
 
 /** Why perf_event_open gave `error` for `code`, and the remedy, in `reason`. */
 pz_count_status pz_perf_explain(int error, const pz_perf_code *code, char *reason, size_t size);

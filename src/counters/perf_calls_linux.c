@@ -31,6 +31,7 @@ struct perf_event_attr pz_perf_attr(const pz_perf_code *code)
         .exclude_user = !code->user,
         .exclude_kernel = !code->kernel,
         .exclude_hv = !code->kernel,
+        .exclude_guest = code->exclude_guest,
     };
 }
 
@@ -103,13 +104,25 @@ static pz_count_status explain_denial(int error, const pz_perf_code *code, char 
                                       size_t size)
 {
     int level = (int)pz_sysfs_number(0, PZ_SYSCTL_DIRECTORY "/perf_event_paranoid");
-    int needed = code->kernel ? 1 : 2;
+    int needed = code->kernel ? 1 : PZ_PARANOID_USER_MODE;
+    bool root_only = level > PZ_PARANOID_USER_MODE;
 
     if (error == EACCES && level > needed)
         snprintf(reason, size,
                  "%skernel.perf_event_paranoid is %d; `sysctl kernel.perf_event_paranoid=%d` or "
-                 "CAP_PERFMON allows it",
-                 code->kernel ? "it counts in the kernel, and " : "", level, needed);
+                 "%s allows it",
+                 code->kernel ? "it counts in the kernel, and " : "", level, needed,
+                 root_only ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+    else if (error == EACCES)
+        snprintf(reason, size,
+                 "it needs more than kernel.perf_event_paranoid=%d gives: SELinux or AppArmor "
+                 "forbids it, or it counts for the whole core and needs CAP_PERFMON",
+                 level);
+    else if (root_only)
+        snprintf(reason, size,
+                 "perf_event_open is refused, as by a container's seccomp profile; it needs both "
+                 "`--cap-add PERFMON` there and `sysctl kernel.perf_event_paranoid=%d` on the host",
+                 needed);
     else
         snprintf(reason, size,
                  "perf_event_open is refused, as by a container's seccomp profile; "

@@ -105,6 +105,16 @@ static bool set_field(pz_counter_event *event, const char *pmu, const char *name
     return true;
 }
 
+/* Before Ice Lake, topdown-total-slots is cycles times a whole number. A fraction gives a unit. */
+static uint32_t scale_of(const char *pmu, const char *alias)
+{
+    char text[8];
+    bool is_whole =
+        pz_sysfs_text(text, sizeof text, PZ_PMU_DIRECTORY "/%s/events/%s.scale", pmu, alias) &&
+        text[strspn(text, "0123456789")] == '\0';
+    return is_whole ? (uint32_t)strtoul(text, NULL, 10) : 0;
+}
+
 static bool apply(pz_counter_event *event, const char *pmu, char *terms, bool allow_aliases,
                   pz_perf_code *code)
 {
@@ -122,6 +132,8 @@ static bool apply(pz_counter_event *event, const char *pmu, char *terms, bool al
         bool is_alias =
             !digits && allow_aliases && pz_pmu_find_alias(pmu, term, alias) &&
             pz_sysfs_text(meaning, sizeof meaning, PZ_PMU_DIRECTORY "/%s/events/%s", pmu, alias);
+        if (is_alias)
+            code->scale = scale_of(pmu, alias);
         if (is_alias ? !apply(event, pmu, meaning, false, code)
                      : !set_field(event, pmu, term, digits ? digits : "1", code))
             return false;
@@ -135,4 +147,17 @@ bool pz_pmu_apply_terms(pz_counter_event *event, const char *pmu, const char *te
     char copy[PZ_EVENT_TEXT_BYTES];
     snprintf(copy, sizeof copy, "%s", terms);
     return apply(event, pmu, copy, true, code);
+}
+
+bool pz_pmu_alias_code(const pz_pmu *pmu, const char *name, pz_perf_code *code)
+{
+    pz_counter_event refusal;
+    pz_perf_code listed = {.type = pmu->type, .user = code->user, .kernel = code->kernel};
+    char alias[PZ_EVENT_TEXT_BYTES];
+
+    if (!pz_pmu_find_alias(pmu->name, name, alias) ||
+        !pz_pmu_apply_terms(&refusal, pmu->name, alias, &listed))
+        return false;
+    *code = listed;
+    return true;
 }

@@ -29,10 +29,10 @@ static uint64_t switches_so_far(void)
     return (uint64_t)usage.ru_nvcsw + (uint64_t)usage.ru_nivcsw;
 }
 
-static pz_perf_page *map_dummy_event(void)
+static pz_perf_page *map_dummy_event(bool lasting)
 {
     struct perf_event_attr attr = pz_perf_dummy_attr();
-    int fd = pz_perf_sys_open(&attr, -1);
+    int fd = lasting ? pz_perf_sys_open_ownerless(&attr, -1) : pz_perf_sys_open(&attr, -1);
     if (fd < 0)
         return NULL;
     pz_perf_page *page = pz_perf_map(fd, 0, false);
@@ -46,7 +46,7 @@ bool pz_switch_watch_works(void)
     if (seen_to_work)
         return true;
 
-    pz_perf_page *page = map_dummy_event();
+    pz_perf_page *page = map_dummy_event(false);
     for (int i = 0; page && i < NAP_TRIES; i++) {
         uint32_t lock = page->lock;
         uint64_t switches = switches_so_far();
@@ -63,7 +63,7 @@ bool pz_switch_watch_works(void)
 bool pz_migrations_by_perf(void)
 {
     pz_counter_group group;
-    bool allowed = pz_counter_group_open(&migration_plan, &group) == 0;
+    bool allowed = pz_counter_group_try(&migration_plan, &group) == 0;
     pz_counter_group_close(&group, true);
     return allowed;
 }
@@ -91,12 +91,13 @@ uint64_t pz_migrations_from_proc(void)
 
 void pz_switch_watch_open(const pz_counter_plan *plan, pz_switch_watch *watch)
 {
-    watch->page = plan->watch_switches ? map_dummy_event() : NULL;
+    watch->page = plan->watch_switches ? map_dummy_event(true) : NULL;
     watch->counts_migrations = plan->counts_migrations;
     watch->migration_event.count = 0;
-    watch->migration_event.status = PZ_COUNT_EXACT;
     if (plan->migrations_by_perf)
-        pz_counter_group_open(&migration_plan, &watch->migration_event);
+        pz_counter_group_start(&migration_plan, &watch->migration_event);
+    /* If that failed, /proc will do. */
+    watch->migration_event.status = PZ_COUNT_EXACT;
     pz_switch_watch_fetch(watch);
 }
 

@@ -68,20 +68,30 @@ static inline uint64_t pz_pmu_register(uint32_t number)
 #error "perfzone's counters are written for x86-64 and arm64"
 #endif
 
-static inline bool pz_pmu_register_known(uint32_t index)
+/*
+ * On a hybrid CPU the thread may move to another kind of core just before the instruction, which
+ * faults if that core lacks the register. On big.LITTLE it faults whatever the register.
+ */
+static inline bool pz_pmu_register_is_safe(uint32_t index, bool hybrid)
 {
 #ifdef __aarch64__
-    return index - 1 < 32; /* Armv9.4 adds an instruction counter, which is left to read() */
+    /* Armv9.4 adds an instruction counter, which is left to read(). */
+    return !hybrid && index - 1 < 32;
 #else
+    /* The fewest that any kind has: those of Alder Lake's E cores. */
+    const uint32_t general_counters = 6, fixed_counters = 3, first_fixed = 1u << 30;
+    if (hybrid)
+        return index - 1 < general_counters || index - 1 - first_fixed < fixed_counters;
     return index != 0;
 #endif
 }
 
 /**
  * Read the calling thread's own event. `missed_ns` is how long it has been enabled but off the PMU.
- * False if it is off the PMU now, or user access is refused: ask the kernel instead.
+ * False if it is off the PMU now, or user access is refused or unsafe: ask the kernel instead.
  */
-static inline bool pz_user_read(pz_perf_page *page, uint64_t *count, uint64_t *missed_ns)
+static inline bool pz_user_read(pz_perf_page *page, bool hybrid, uint64_t *count,
+                                uint64_t *missed_ns)
 {
     uint32_t sequence;
 
@@ -89,7 +99,7 @@ static inline bool pz_user_read(pz_perf_page *page, uint64_t *count, uint64_t *m
         sequence = page->lock;
         atomic_signal_fence(memory_order_seq_cst);
         uint32_t index = page->index;
-        if (!page->cap_user_rdpmc || !pz_pmu_register_known(index))
+        if (!page->cap_user_rdpmc || !pz_pmu_register_is_safe(index, hybrid))
             return false;
         /* The kernel keeps the register's value negative, so extend its sign. */
         unsigned shift = (64u - page->pmc_width) & 63;

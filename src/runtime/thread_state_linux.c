@@ -72,7 +72,7 @@ static int open_switch_event(bool enabled)
     attr.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_CPU;
     attr.clockid = CLOCK_MONOTONIC_RAW;
     attr.wakeup_watermark = UINT32_MAX;
-    return pz_perf_sys_open(&attr, -1);
+    return enabled ? pz_perf_sys_open_ownerless(&attr, -1) : pz_perf_sys_open(&attr, -1);
 }
 
 /* Once for the recording. An `error` of 0 is a mapping that failed. */

@@ -19,7 +19,7 @@ class Guest(recording.Case):
 
     def test_regions_are_exact_for_an_ordinary_user(self):
         self.boot("hardware_checks", "--exact", "loops", "eight_events", "pre_emption",
-                  "too_many_events", "arm_names", uid=65534)
+                  "too_many_events", "arm_names", "host_prctl", uid=65534)
 
     def test_a_32_bit_counter_wraps_unnoticed(self):
         self.boot("hardware_checks", "--exact", "wrap")

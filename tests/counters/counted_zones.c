@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "workloads.h"
@@ -208,6 +209,13 @@ static void states(void)
     with_rival(compete);
 }
 
+static void disabling(void)
+{
+    PZ_ZONE("disabling");
+    prctl(PR_TASK_PERF_EVENTS_DISABLE);
+    states();
+}
+
 static void pausing(void)
 {
     sleep_in_zone(5);
@@ -267,10 +275,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"nested", nested}, {"threads", threads},     {"fork", forking},
-                  {"deep", deep},     {"longjmp", jumping},     {"loops", loops},
-                  {"states", states}, {"vanishing", vanishing}, {"pausing", pausing},
-                  {"storm", storm},   {"adopting", adopting},   {"declining", declining_states}};
+    } scenes[] = {
+        {"nested", nested},      {"threads", threads},     {"fork", forking},
+        {"deep", deep},          {"longjmp", jumping},     {"loops", loops},
+        {"states", states},      {"vanishing", vanishing}, {"pausing", pausing},
+        {"storm", storm},        {"adopting", adopting},   {"declining", declining_states},
+        {"disabling", disabling}};
 
     for (size_t i = 0; argc == 2 && i < sizeof scenes / sizeof *scenes; i++) {
         if (strcmp(argv[1], scenes[i].name) == 0) {

@@ -15,11 +15,15 @@
 #include "counters/perf_calls.h"
 #include "counters/region_clock.h"
 #include "counters/user_read.h"
+#include "workloads.h"
 
 enum {
     EVENTS_MAX = 1024,
     WIDTH = 48,
     FIXED_COUNTER = 1 << 30,
+    SHARES_REGISTER = 1 << 29,
+    E_CORE_GENERAL_COUNTERS = 6,
+    E_CORE_FIXED_COUNTERS = 3,
     SLOW_NS = 300000
 };
 
@@ -27,8 +31,8 @@ typedef struct fake_event {
     ino_t inode;
     struct fake_event *leader;
     struct perf_event_mmap_page *page;
-    uint32_t core, code;
-    unsigned members; /* this and the rest are the leader's */
+    uint32_t core, code, register_number;
+    unsigned members, general_counters; /* these and the rest are the leader's */
     bool pinned, enabled, running, evicted;
     uint64_t enabled_ns, running_ns;
     uint64_t count;
@@ -73,7 +77,7 @@ void fake_pmu_schedule(void)
         page->lock += 2;
         page->cap_user_rdpmc = pmu.user_access;
         page->pmc_width = WIDTH;
-        page->index = leader->running && pmu.user_access ? (FIXED_COUNTER | i) + 1 : 0;
+        page->index = leader->running && pmu.user_access ? event->register_number + 1 : 0;
         page->offset = (int64_t)event->count + (page->index ? 500 + page->lock * 7 : 0);
         page->time_enabled = leader->enabled_ns;
         page->time_running = leader->running_ns;
@@ -85,20 +89,47 @@ void fake_pmu_work(uint64_t units, uint64_t ns)
     for (fake_event *event = events; event < events + event_count; event++) {
         event->enabled_ns += event->enabled && !event->evicted ? ns : 0;
         event->running_ns += event->running ? ns : 0;
-        event->count += event->leader->running ? units * (event->code + 1) : 0;
+        bool counts = event->leader->running && event->code != FAKE_LOAD_LATENCY;
+        event->count += counts ? units * (event->code + 1) : 0;
     }
+}
+
+static bool e_cores_have(uint32_t number)
+{
+    return number < E_CORE_GENERAL_COUNTERS || (number ^ FIXED_COUNTER) < E_CORE_FIXED_COUNTERS;
+}
+
+static uint32_t register_for(bool generic, uint32_t code, const fake_event *leader)
+{
+    if (generic && code <= PERF_COUNT_HW_INSTRUCTIONS)
+        return FIXED_COUNTER | (code == PERF_COUNT_HW_CPU_CYCLES);
+    if (code == FAKE_SLOTS)
+        return FIXED_COUNTER | 3;
+    if (!generic && code >= FAKE_RETIRING && (code & 0xff) == 0)
+        return SHARES_REGISTER;
+    return leader ? leader->general_counters : 0;
 }
 
 int pz_perf_sys_open(struct perf_event_attr *attr, int group_fd)
 {
-    if (attr->type != PERF_TYPE_HARDWARE)
+    bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
+    if (!generic && attr->type != FAKE_P_CORE && attr->type != FAKE_E_CORE)
         return (int)real(syscall(SYS_perf_event_open, attr, 0, -1, group_fd, 0));
 
     fake_event *leader = event_of(group_fd), *event = &events[event_count];
-    uint32_t core = attr->config >> 32 ? (uint32_t)(attr->config >> 32) : FAKE_P_CORE;
-    uint32_t code = (uint32_t)attr->config;
-    if (core == FAKE_E_CORE && (pmu.e_cores_lack >> code & 1))
+    uint32_t chosen = generic ? (uint32_t)(attr->config >> 32) : attr->type;
+    uint32_t core = chosen ? chosen : FAKE_P_CORE, code = (uint32_t)attr->config;
+    uint32_t number = register_for(generic, code, leader);
+    if (generic && chosen && pmu.choice_error)
+        return -pmu.choice_error;
+    if (generic && core == FAKE_E_CORE && code < 64 && (pmu.e_cores_lack >> code & 1))
         return -ENOENT;
+    if (pmu.host_only && !attr->exclude_guest)
+        return -EOPNOTSUPP;
+    if (core == FAKE_E_CORE && !e_cores_have(number))
+        return -EINVAL;
+    if (number == SHARES_REGISTER && (!leader || leader->code != FAKE_SLOTS))
+        return -EINVAL;
     if (leader && (leader->core != core || leader->members == pmu.counters))
         return -EINVAL;
 
@@ -112,11 +143,19 @@ int pz_perf_sys_open(struct perf_event_attr *attr, int group_fd)
         .page = mmap(NULL, (size_t)getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0),
         .core = core,
         .code = code,
+        .register_number = number,
         .pinned = attr->pinned,
         .enabled = !attr->disabled,
     };
     event->leader->members++;
+    event->leader->general_counters += number < SHARES_REGISTER;
     return fd;
+}
+
+/* Who owns an event is tested on the real kernel. */
+int pz_perf_sys_open_ownerless(struct perf_event_attr *attr, int group_fd)
+{
+    return pz_perf_sys_open(attr, group_fd);
 }
 
 ssize_t pz_perf_sys_read(int fd, void *bytes, size_t size)
@@ -161,11 +200,22 @@ int pz_perf_sys_ioctl(int fd, unsigned long request, void *argument)
 }
 
 #ifdef __x86_64__
+/* The model never hears of a close, so the newest event on a register is the one that has it. */
+static uint64_t register_value(uint32_t number)
+{
+    const uint64_t no_count = 0xbad;
+
+    for (unsigned i = number == SHARES_REGISTER ? 0 : event_count; i-- > 0;)
+        if (events[i].register_number == number && events[i].leader->running)
+            return (events[i].count - (uint64_t)events[i].page->offset) &
+                   ((UINT64_C(1) << WIDTH) - 1);
+    return no_count;
+}
+
 static void answer_rdpmc(int signal, siginfo_t *info, void *context)
 {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     uint32_t number = (uint32_t)registers[REG_RCX];
-    uint64_t value = 0;
 
     (void)signal;
     if (info->si_code != SI_KERNEL || memcmp((void *)registers[REG_RIP], "\x0f\x33", 2) != 0)
@@ -173,12 +223,15 @@ static void answer_rdpmc(int signal, siginfo_t *info, void *context)
     pmu.rdpmcs++;
     if (pmu.rdpmc_is_slow)
         dawdle();
-    if (event_count > 0) {
-        const fake_event *event = &events[number ^ FIXED_COUNTER];
-        if (!(number & FIXED_COUNTER) || !event->leader->running || !pmu.user_access)
-            abort();
-        value = (event->count - (uint64_t)event->page->offset) & ((UINT64_C(1) << WIDTH) - 1);
+    if (!pmu.user_access)
+        abort();
+    if (pmu.rdpmcs == pmu.moves_at_rdpmc) {
+        pmu.core = FAKE_E_CORE;
+        fake_pmu_schedule();
+        nap(1);
     }
+    pmu.faults += pmu.core == FAKE_E_CORE && !e_cores_have(number);
+    uint64_t value = register_value(number);
     if (pmu.rdpmc_races) {
         pmu.rdpmc_races = false;
         fake_pmu_schedule();

@@ -46,4 +46,56 @@ static inline void fake_sysfs_hybrid(void)
     fake_pmu_file("cpu_atom", "cpus", "8-15");
 }
 
+/** The aliases of a recent Intel P core that need more than opening. */
+static inline void fake_sysfs_intel_events(const char *name)
+{
+    fake_pmu_file(name, "format/event", "config:0-7");
+    fake_pmu_file(name, "format/umask", "config:8-15");
+    fake_pmu_file(name, "format/ldlat", "config1:0-15");
+    fake_pmu_file(name, "events/mem-loads", "event=0xcd,umask=0x1,ldlat=3");
+    fake_pmu_file(name, "events/mem-loads-aux", "event=0x03,umask=0x82");
+    fake_pmu_file(name, "events/mem-stores", "event=0xd0,umask=0x82");
+    fake_pmu_file(name, "events/slots", "event=0x00,umask=0x4");
+    fake_pmu_file(name, "events/topdown-retiring", "event=0x00,umask=0x80");
+    fake_pmu_file(name, "events/topdown-bad-spec", "event=0x00,umask=0x81");
+}
+
+static inline void fake_sysfs_arm_pmu(const char *name, const char *type, const char *cpu)
+{
+    fake_pmu_file(name, "type", type);
+    fake_pmu_file(name, "cpus", cpu);
+    fake_pmu_file(name, "format/event", "config:0-15");
+}
+
+/** As in an RK3399. Only the big cores count branches. */
+static inline void fake_sysfs_big_little(void)
+{
+    static const char *const names[] = {"armv8_cortex_a72", "armv8_cortex_a53"};
+
+    fake_sysfs_start();
+    fake_sysfs_arm_pmu(names[0], "4", "4-5");
+    fake_sysfs_arm_pmu(names[1], "10", "0-3");
+    fake_sysfs_file("sys/devices/system/cpu/cpu4/regs/identification/midr_el1", "0x410fd082");
+    fake_sysfs_file("sys/devices/system/cpu/cpu0/regs/identification/midr_el1", "0x410fd034");
+    for (size_t i = 0; i < 2; i++) {
+        fake_pmu_file(names[i], "events/l1d_cache_refill", "event=0x0003");
+        fake_pmu_file(names[i], "events/inst_retired", "event=0x0008");
+        fake_pmu_file(names[i], "events/cpu_cycles", "event=0x0011");
+    }
+    fake_pmu_file(names[0], "events/br_retired", "event=0x0021");
+}
+
+static inline void fake_sysfs_apple(void)
+{
+    static const char *const names[] = {"apple_firestorm_pmu", "apple_icestorm_pmu"};
+
+    fake_sysfs_start();
+    fake_sysfs_arm_pmu(names[0], "4", "4-7");
+    fake_sysfs_arm_pmu(names[1], "10", "0-3");
+    for (size_t i = 0; i < 2; i++) {
+        fake_pmu_file(names[i], "events/cycles", "event=0x0002");
+        fake_pmu_file(names[i], "events/instructions", "event=0x008c");
+    }
+}
+
 #endif

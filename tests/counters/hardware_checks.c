@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "workloads.h"
 
@@ -97,6 +98,14 @@ static void loops(void)
         check_linear(set, 0, 1000000);
         pz_counters_close(set);
     }
+}
+
+static void host_prctl(void)
+{
+    pz_counters *set = open_set("cycles,instructions", 0);
+    CHECK(prctl(PR_TASK_PERF_EVENTS_DISABLE) == 0);
+    check_linear(set, 1, 1000000);
+    pz_counters_close(set);
 }
 
 /* Cycles equal instructions in the guest, so events that stay at 0 show up mixed columns. */
@@ -283,6 +292,7 @@ static const struct {
     bool by_default;
 } checks[] = {
     {"loops", loops, true},
+    {"host_prctl", host_prctl, true},
     {"eight_events", eight_events, true},
     {"pre_emption", pre_emption, true},
     {"migration", migration, true},

@@ -81,6 +81,9 @@ class Commands(harness.Case):
         self.assertIn("PERFMON", access("EPERM"))
         root = self.sysroot({"proc/sys/kernel/perf_event_paranoid": "3"})
         self.assertIn("perf_event_paranoid=2", access("EACCES", "--sysroot", root))
+        self.assertIn("CAP_SYS_ADMIN", access("EACCES", "--sysroot", root))
+        (root / ".dockerenv").touch()
+        self.assertRegex(access("EPERM", "--sysroot", root), "(?s)PERFMON.*perf_event_paranoid=2")
 
     def test_overlapping_regions_example(self):
         self.need_perf()

@@ -8,7 +8,7 @@
 #include <sys/mount.h>
 #include <sys/wait.h>
 
-#include "counters/sysfs.h"
+#include "fake_sysfs.h"
 #include "filter_calls.h"
 #include "measuring.h"
 
@@ -290,6 +290,82 @@ static void a_host_that_closes_every_descriptor_keeps_its_own_files(void)
         assert_int_not_equal(fcntl(fd, F_GETFD), -1);
 }
 
+static void prctl_stops_the_hosts_events_and_not_ours(void)
+{
+    static const uint32_t ways[] = {0, PZ_COUNTERS_NO_FAULT_RING};
+    struct perf_event_attr attr = pz_perf_attr(
+        &(pz_perf_code){PERF_TYPE_SOFTWARE, .user = true, .config = {PERF_COUNT_SW_PAGE_FAULTS}});
+    int own = pz_perf_sys_open(&attr, -1);
+
+    become_ordinary_user();
+    for (size_t i = 0; i < 2; i++) {
+        pz_counters *set = open_set("page-faults,minor-faults,cs,task-clock", ways[i], PZ_OK);
+        uint64_t before, after;
+
+        assert_int_equal(prctl(PR_TASK_PERF_EVENTS_DISABLE), 0);
+        assert_int_equal(read(own, &before, sizeof before), sizeof before);
+        pz_region_result result = measure_faults(set, 100);
+        assert_faults(result, 0, 100);
+        assert_faults(result, 1, 100);
+        assert_in_range(result.values[3], 1, INT64_MAX);
+        assert_in_range(measure_naps(set, 5).values[2], 5, 1000);
+        assert_int_equal(read(own, &after, sizeof after), sizeof after);
+        assert_int_equal(after, before);
+        assert_int_equal(prctl(PR_TASK_PERF_EVENTS_ENABLE), 0);
+    }
+}
+
+static void opening_leaves_no_thread_and_no_blocked_signal(void)
+{
+    /* This changes nothing, and fails if the process has a second thread. */
+    need(unshare(CLONE_THREAD) == 0, "unshare(), in a process of one thread");
+    for (int i = 0; i < 20; i++) {
+        sigset_t blocked;
+        pz_counters *set = open_set("page-faults", 0, PZ_OK);
+        assert_int_equal(unshare(CLONE_THREAD), 0);
+        sigprocmask(SIG_BLOCK, NULL, &blocked);
+        assert_false(sigismember(&blocked, SIGTERM));
+        pz_counters_close(set);
+    }
+}
+
+static void a_process_that_may_start_no_thread_still_counts(void)
+{
+    need(filter_call(SYS_clone, SECCOMP_RET_ERRNO | EAGAIN), "seccomp");
+    pz_region_result result = measure_faults(open_set("page-faults", 0, PZ_OK), 100);
+    assert_faults(result, 0, 100);
+}
+
+static void the_advice_fits_the_paranoid_level(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *level;
+        int error;
+        bool kernel;
+        const char *advice;
+    } refusals[] = {
+        {"2", EACCES, true, "paranoid=1` or CAP_PERFMON"},
+        {"3", EACCES, false, "paranoid=2` or CAP_SYS_ADMIN"},
+        {"4", EACCES, false, "paranoid=2` or CAP_SYS_ADMIN"},
+        {"4", EACCES, true, "paranoid=1` or CAP_SYS_ADMIN"},
+        {"2", EACCES, false, "SELinux"},
+        {"2", EPERM, false, "`--cap-add PERFMON` allows it"},
+        {"4", EPERM, false,
+         "both `--cap-add PERFMON` there and `sysctl kernel.perf_event_paranoid=2`"},
+    };
+
+    fake_sysfs_start();
+    for (size_t i = 0; i < G_N_ELEMENTS(refusals); i++) {
+        char reason[PZ_EVENT_REASON_BYTES];
+        fake_sysfs_file(PZ_SYSCTL_DIRECTORY "/perf_event_paranoid", refusals[i].level);
+        pz_perf_explain(refusals[i].error, &(pz_perf_code){.kernel = refusals[i].kernel}, reason,
+                        sizeof reason);
+        assert_contains(reason, refusals[i].advice);
+    }
+    pz_sysfs_set_root(NULL);
+}
+
 #define SCENE(function)                                                                            \
     {                                                                                              \
 #function, play, NULL, NULL, (void *)(uintptr_t)(function)                                 \
@@ -309,6 +385,10 @@ int main(void)
         SCENE(with_no_locked_memory_the_kernel_is_asked),
         SCENE(a_forked_child_counts_itself),
         SCENE(a_host_that_closes_every_descriptor_keeps_its_own_files),
+        SCENE(prctl_stops_the_hosts_events_and_not_ours),
+        SCENE(opening_leaves_no_thread_and_no_blocked_signal),
+        SCENE(a_process_that_may_start_no_thread_still_counts),
+        cmocka_unit_test(the_advice_fits_the_paranoid_level),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The x86 hardware path, rdpmc included, against a model of the PMU and its driver. */
+/* The hardware path, rdpmc included, against a model of the PMU and its driver. */
+#include <errno.h>
+
 #include "fake_pmu.h"
 #include "fake_sysfs.h"
 #include "measuring.h"
@@ -33,6 +35,25 @@ static void move_to(uint32_t core)
     fake_pmu_schedule();
     nap(1);
 }
+
+/* A hundred units of work on a P core, and ten on an E core. */
+static pz_region_result measure_on_both(pz_counters *set)
+{
+    pz_region region;
+    pz_region_begin(set, &region);
+    fake_pmu_work(100, 1000);
+    move_to(FAKE_E_CORE);
+    fake_pmu_work(10, 1000);
+    move_to(FAKE_P_CORE);
+    pz_region_end(set, &region);
+    return result_of(set, &region);
+}
+
+#define assert_estimate(result, index, expected)                                                   \
+    do {                                                                                           \
+        assert_int_equal((result).status[index], PZ_COUNT_ESTIMATED);                              \
+        assert_int_equal((result).values[index], expected);                                        \
+    } while (0)
 
 static void share_out(bool out)
 {
@@ -157,8 +178,7 @@ static void multiplexed_events_are_estimated_over_long_regions_only(void **state
     pz_region_end(set, &brief);
     pz_region_end(set, &whole);
 
-    assert_int_equal(result_of(set, &whole).status[2], PZ_COUNT_ESTIMATED);
-    assert_int_equal(result_of(set, &whole).values[2], 5 * 20 * 1000);
+    assert_estimate(result_of(set, &whole), 2, 5 * 20 * 1000);
     assert_not_measured(result_of(set, &brief), 2, PZ_COUNT_NOT_SCHEDULED);
     pz_counters_close(set);
 }
@@ -228,6 +248,184 @@ static void eviction_on_one_kind_of_core_spoils_only_the_regions_it_touches(void
     pz_counters_close(set);
 }
 
+static void a_move_just_before_rdpmc_never_faults(void **state)
+{
+    (void)state;
+    /* Each list needs a register that only P cores have: a fixed one, then a general one. */
+    static const char *const lists[] = {"instructions,cycles,slots",
+                                        "instructions,r1,r2,r3,r4,r5,r6,r7"};
+
+    for (size_t list = 0; list < 2; list++) {
+        start(fake_sysfs_hybrid);
+        fake_sysfs_intel_events("cpu_core");
+        pmu.counters = 12;
+        /* Here rdpmc proves quicker, so it is chosen for both kinds. */
+        pmu.core = FAKE_E_CORE;
+        pz_counters *set = open_set(lists[list], 0, PZ_OK);
+        size_t last = pz_counters_count(set) - 1;
+        pmu.rdpmcs = 0;
+        measure(set, 1);
+        assert_int_not_equal(pmu.rdpmcs, 0);
+
+        for (unsigned at = 1; at <= 16; at++) {
+            move_to(FAKE_P_CORE);
+            pmu.moves_at_rdpmc = pmu.rdpmcs + at;
+            pz_region_result result = measure(set, 100);
+            assert_int_equal(pmu.faults, 0);
+            assert_count(result, 0, 200);
+        }
+        pmu.moves_at_rdpmc = 0;
+        move_to(FAKE_P_CORE);
+        for (uint64_t units = 1; units < 4; units++) {
+            pz_region_result result = measure(set, units);
+            assert_count(result, last, units * (list ? 8 : FAKE_SLOTS + 1));
+        }
+        pz_counters_close(set);
+    }
+}
+
+static void a_raw_code_is_not_added_up_over_unlike_cores(void **state)
+{
+    (void)state;
+    start(fake_sysfs_hybrid);
+    pz_counters *set = open_set("r20d1,cpu_atom/config=0x20d1/", 0, PZ_OK);
+
+    pz_region_result on_p = measure(set, 1), on_both = measure_on_both(set);
+    move_to(FAKE_E_CORE);
+    pz_region_result on_e = measure(set, 1);
+    assert_count(on_p, 0, 0x20d2);
+    assert_not_measured(on_both, 0, PZ_COUNT_OTHER_CORE);
+    assert_not_measured(on_e, 0, PZ_COUNT_OTHER_CORE);
+    assert_count(on_e, 1, 0x20d2);
+    pz_counters_close(set);
+}
+
+static void a_raw_code_adds_up_where_arm_gives_it_one_meaning(void **state)
+{
+    (void)state;
+    start(fake_sysfs_big_little);
+    /* A common event; BUS_ACCESS_RD on both cores; an event of the A72 alone; one of the A53. */
+    pz_counters *set = open_set("r8,r60,r40,rc2", 0, PZ_OK);
+
+    pz_region_result result = measure_on_both(set);
+    assert_count(result, 0, 110 * 9);
+    assert_count(result, 1, 110 * 0x61);
+    assert_not_measured(result, 2, PZ_COUNT_OTHER_CORE);
+    assert_not_measured(result, 3, PZ_COUNT_OTHER_CORE);
+    pz_counters_close(set);
+}
+
+static void load_latency_is_refused_however_it_is_spelt(void **state)
+{
+    (void)state;
+    start(fake_sysfs_one_core);
+    fake_sysfs_intel_events("cpu");
+    pz_counters *set = open_set("mem-stores,mem-loads,cpu/mem-loads,ldlat=30/,r1cd,"
+                                "cpu/config=0x1cd,config1=4/,mem-loads-aux",
+                                0, PZ_PARTIAL);
+
+    pz_region_result result = measure(set, 1);
+    assert_int_equal(result.status[0], PZ_COUNT_EXACT);
+    for (size_t i = 1; i < pz_counters_count(set); i++) {
+        assert_not_measured(result, i, PZ_COUNT_UNSUPPORTED);
+        assert_contains(pz_counters_reason(set, i), "L1-dcache-loads");
+    }
+    pz_counters_close(set);
+}
+
+static void top_down_shares_get_their_leader(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *events;
+        int instructions, retiring, slots; /* their places, or -1 */
+    } lists[] = {
+        {"topdown-retiring", -1, 0, -1},
+        {"instructions,r8000,topdown-bad-spec", 0, 1, -1},
+        {"topdown-retiring,instructions,slots", 1, 0, 2},
+        {"instructions,slots,topdown-retiring", 0, 2, 1},
+    };
+
+    for (size_t i = 0; i < 2 * G_N_ELEMENTS(lists); i++) {
+        size_t list = i / 2;
+        start(i % 2 ? fake_sysfs_hybrid : fake_sysfs_one_core);
+        fake_sysfs_intel_events(i % 2 ? "cpu_core" : "cpu");
+        pz_counters *set = open_set(lists[list].events, 0, PZ_OK);
+
+        pz_region_result result = measure(set, 10);
+        assert_estimate(result, lists[list].retiring, 10 * (FAKE_RETIRING + 1));
+        if (lists[list].instructions >= 0)
+            assert_count(result, lists[list].instructions, 20);
+        if (lists[list].slots >= 0)
+            assert_count(result, lists[list].slots, 10 * (FAKE_SLOTS + 1));
+        pz_counters_close(set);
+    }
+}
+
+static void a_share_never_joins_a_leader_of_other_modes(void **state)
+{
+    (void)state;
+    start(fake_sysfs_one_core);
+    fake_sysfs_intel_events("cpu");
+    pz_counters *set = open_set("topdown-retiring,topdown-bad-spec:k", 0, PZ_PARTIAL);
+    assert_int_equal(pz_counters_status(set, 1), PZ_COUNT_NO_ROOM);
+    pz_counters_close(set);
+}
+
+static void an_alias_is_multiplied_by_its_scale(void **state)
+{
+    (void)state;
+    start(fake_sysfs_one_core);
+    fake_pmu_file("cpu", "format/event", "config:0-7");
+    fake_pmu_file("cpu", "events/topdown-total-slots", "event=0x3c");
+    fake_pmu_file("cpu", "events/topdown-total-slots.scale", "4");
+    pz_counters *set = open_set("topdown-total-slots,r3c", 0, PZ_OK);
+
+    pz_region_result result = measure(set, 10);
+    assert_count(result, 0, 4 * 10 * 0x3d);
+    assert_count(result, 1, 10 * 0x3d);
+    pz_counters_close(set);
+}
+
+static void big_little_counts_generic_events_on_old_kernels(void **state)
+{
+    (void)state;
+    /* Linux 5.13 to 6.5, and before. */
+    static const int errors[] = {ENOENT, EINVAL};
+
+    for (size_t i = 0; i < 2; i++) {
+        start(fake_sysfs_big_little);
+        pmu.choice_error = errors[i];
+        pz_counters *set = open_set("cycles,instructions,L1-dcache-load-misses,branches,bus-cycles",
+                                    0, PZ_PARTIAL);
+
+        pz_region_result result = measure_on_both(set);
+        assert_count(result, 0, 110 * 0x12);
+        assert_count(result, 1, 110 * 9);
+        assert_count(result, 2, 110 * 4);
+        assert_not_measured(result, 3, PZ_COUNT_OTHER_CORE);
+        assert_not_measured(result, 4, PZ_COUNT_UNSUPPORTED);
+        pz_counters_close(set);
+    }
+}
+
+static void apple_cores_count_on_old_and_new_kernels(void **state)
+{
+    (void)state;
+    for (int old = 0; old < 2; old++) {
+        start(fake_sysfs_apple);
+        pmu.host_only = true;
+        pmu.choice_error = old ? ENOENT : 0;
+        pz_counters *set = open_set("cycles,instructions,r8", 0, PZ_OK);
+
+        pz_region_result result = measure_on_both(set);
+        assert_count(result, 0, 110 * (old ? 3 : 1));
+        assert_count(result, 1, 110 * (old ? 0x8d : 2));
+        assert_not_measured(result, 2, PZ_COUNT_OTHER_CORE);
+        pz_counters_close(set);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -240,6 +438,15 @@ int main(void)
         cmocka_unit_test(hybrid_cores_add_up_or_are_marked),
         cmocka_unit_test(an_idle_kind_of_core_costs_no_system_call),
         cmocka_unit_test(eviction_on_one_kind_of_core_spoils_only_the_regions_it_touches),
+        cmocka_unit_test(a_move_just_before_rdpmc_never_faults),
+        cmocka_unit_test(a_raw_code_is_not_added_up_over_unlike_cores),
+        cmocka_unit_test(a_raw_code_adds_up_where_arm_gives_it_one_meaning),
+        cmocka_unit_test(load_latency_is_refused_however_it_is_spelt),
+        cmocka_unit_test(top_down_shares_get_their_leader),
+        cmocka_unit_test(a_share_never_joins_a_leader_of_other_modes),
+        cmocka_unit_test(an_alias_is_multiplied_by_its_scale),
+        cmocka_unit_test(big_little_counts_generic_events_on_old_kernels),
+        cmocka_unit_test(apple_cores_count_on_old_and_new_kernels),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,6 +53,9 @@ class ThreadState(recording.Case):
             "sum(duration_ns * (state = 'preempted')) from thread_states"))
         self.assertIn("pre-empted", self.perfzone("report", "t.pz").stdout)
 
+    def test_the_programs_prctl_does_not_stop_it(self):
+        self.check_states(self.record("disabling").stdout, "t.pz")
+
     def run_unprivileged(self, scene, *launcher):
         """Gives the program's output, and the report's. The user is one that nothing else is,
         since locked memory is shared out by user."""
