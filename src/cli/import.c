@@ -11,6 +11,7 @@
 #include "cli/terminal.h"
 #include "cli/traces.h"
 #include "formats/chrome.h"
+#include "formats/file_head.h"
 #include "formats/xperf.h"
 #include "ingest/stream_file.h"
 #include "pt/import.h"
@@ -26,6 +27,7 @@ typedef struct import_job {
     const char *output;  /* does not exist yet; is removed if the import fails */
     const uint8_t *head; /* the input's first bytes; none if it is a folder */
     size_t head_size;
+    bool is_gzip; /* `head` is then what it holds */
     const pz_progress *progress;
 } import_job;
 
@@ -34,6 +36,7 @@ typedef struct importer {
     const char *name;
     bool (*recognises)(const import_job *job);
     pz_status (*run)(const import_job *job, pz_error *err);
+    bool reads_gzip;
 } importer;
 
 static bool is_stream(const import_job *job)
@@ -95,7 +98,7 @@ static pz_status import_intel_pt(const import_job *job, pz_error *err)
 static const importer importers[] = {
     {"a .pzs stream", is_stream, import_stream},
     {"Intel PT", is_intel_pt, import_intel_pt},
-    {"Chrome JSON", is_chrome, import_chrome},
+    {"Chrome JSON", is_chrome, import_chrome, .reads_gzip = true},
     {"xperf CSV", is_xperf, import_xperf},
 };
 
@@ -126,12 +129,20 @@ static pz_status run_importer(const import_job *job, pz_error *err)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
-        if (importers[i].recognises(job))
+        bool is_recognised = importers[i].recognises(job);
+        if (is_recognised && job->is_gzip && !importers[i].reads_gzip)
+            return pz_fail(err, PZ_ERR_FORMAT, "%s is %s, gzipped: unpack it first, with `gunzip`",
+                           job->input, importers[i].name);
+        if (is_recognised)
             return importers[i].run(job, err);
         g_string_append_printf(known, "%s%s", i ? ", " : "", importers[i].name);
     }
-    return pz_fail(err, PZ_ERR_FORMAT, "%s is in none of the formats that can be imported: %s",
-                   job->input, known->str);
+    const char *inside = job->is_gzip ? " is gzipped, and what it holds" : "";
+    const char *foreign = pz_describe_foreign(job->head, job->head_size);
+    if (foreign)
+        return pz_fail(err, PZ_ERR_FORMAT, "%s%s seems to be %s", job->input, inside, foreign);
+    return pz_fail(err, PZ_ERR_FORMAT, "%s%s is in none of the formats that can be imported: %s",
+                   job->input, inside, known->str);
 }
 
 static pz_status import_file(const pz_args *args, const char *input, const char *path,
@@ -140,6 +151,11 @@ static pz_status import_file(const pz_args *args, const char *input, const char 
     g_autofree uint8_t *head = g_malloc(HEAD_BYTES);
     import_job job = {.args = args, .input = input, .head = head};
     PZ_TRY(read_head(input, head, &job.head_size, err));
+    job.is_gzip = pz_is_gzip(head, job.head_size);
+    if (job.is_gzip) {
+        job.head_size = HEAD_BYTES;
+        PZ_TRY(pz_gzip_read_head(input, head, &job.head_size, err));
+    }
 
     g_auto(pz_output) output = {0};
     PZ_TRY(pz_output_begin(&output, path, &pz_cli_trace_kind, (const char *[]){input, NULL}, err));

@@ -15,7 +15,7 @@
 #define PZ_CHROME_ESTIMATE_PREFIX "perfzone.estimate."
 #define PZ_CHROME_TYPE_LETTERS "iudspP" /* by pz_value_type; other references are left out */
 
-/** Whether a file that starts so may be such JSON. */
+/** Whether a file that starts so, once unpacked, may be such JSON. */
 bool pz_chrome_recognises(const uint8_t *head, size_t size);
 
 /**

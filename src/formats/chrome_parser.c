@@ -12,7 +12,8 @@
 enum {
     CHUNK_BYTES = 1 << 20,
     TOKEN_MAX_BYTES = 64 << 20, /* yajl holds a whole string in memory */
-    NEAR_BYTES = 16
+    NEAR_BYTES = 16,
+    SNIFF_BYTES = 32
 };
 
 static void pass_over(pz_chrome_parser *p, const uint8_t *bytes, size_t size)
@@ -74,14 +75,28 @@ static bool is_utf16(const uint8_t *head, size_t size)
     return size >= 2 && (memcmp(head, "\xff\xfe", 2) == 0 || memcmp(head, "\xfe\xff", 2) == 0);
 }
 
+static size_t past_spaces(const uint8_t *head, size_t size, size_t at)
+{
+    while (at < size && g_ascii_isspace(head[at]))
+        at++;
+    return at;
+}
+
+/* A binary file may start with a bracket by chance, and a log or an .ini file does by habit. */
 bool pz_chrome_recognises(const uint8_t *head, size_t size)
 {
-    if (size >= 2 && memcmp(head, "\x1f\x8b", 2) == 0)
-        return true;
-    size_t at = is_utf16(head, size) ? 2 : mark_bytes(head, size);
-    while (at < size && (g_ascii_isspace(head[at]) || !head[at]))
-        at++;
-    return at < size && (head[at] == '[' || head[at] == '{');
+    if (is_utf16(head, size))
+        return memchr(head, '[', MIN(size, SNIFF_BYTES)) ||
+               memchr(head, '{', MIN(size, SNIFF_BYTES));
+    size_t at = past_spaces(head, size, mark_bytes(head, size));
+    for (size_t i = at; i < MIN(size, at + SNIFF_BYTES); i++)
+        if (head[i] < ' ' && !g_ascii_isspace(head[i]))
+            return false;
+    if (at == size || head[at] != '[')
+        return at < size && head[at] == '{';
+    at = past_spaces(head, size, at + 1);
+    return at == size || !g_ascii_isalnum(head[at]) ||
+           memmem(head + at, size - at, "\"ph\"", strlen("\"ph\""));
 }
 
 static pz_status read_all(pz_chrome_parser *p, gzFile file, yajl_handle *tokenizer,
