@@ -7,7 +7,10 @@
 #include "formats/chrome_import.h"
 
 enum {
-    OWNERS_MAX = 1 << 17
+    OWNERS_MAX = 1 << 17,
+    MICROSECOND = 1000,
+    MILLISECOND = 1000000,
+    COARSE_CLOCK_EVENTS = 100 /* with fewer, times may be round by chance */
 };
 
 /* These keep every difference of times within 64 bits. */
@@ -61,6 +64,7 @@ static pz_chrome_owner *find_owner(router *r, const char *pid, const char *tid)
 
     owner = g_new0(pz_chrome_owner, 1);
     owner->index = importer->owners->len;
+    owner->start_step = owner->duration_step = MILLISECOND;
     g_ptr_array_add(importer->owners, owner);
     g_hash_table_insert(importer->owner_by_key, g_strdup(r->key->str), owner);
     const char *id = tid ? tid : pid;
@@ -96,12 +100,19 @@ static void take_metadata(router *r, pz_chrome_owner *thread, const pz_chrome_it
     }
 }
 
+static void refine_step(int64_t *step, int64_t ns)
+{
+    while (ns % *step != 0)
+        *step /= 10;
+}
+
 static void take_whole_span(router *r, pz_chrome_owner *thread, const pz_chrome_event *event,
                             pz_sort_key key, pz_chrome_item *item)
 {
     int64_t duration, *end = &item->record.end;
     if (parse_microseconds(field(event, PZ_CHROME_DURATION), &duration) && duration >= 0) {
         *end += duration;
+        refine_step(&thread->duration_step, duration);
         r->importer->end = MAX(r->importer->end, *end);
     } else {
         *end = PZ_CHROME_OPEN_END;
@@ -205,6 +216,11 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
                            .arguments = pz_input_of(event->arguments->data, event->arguments->len)};
     if (r->keeps_times)
         item.record.site = (uint32_t)strtoul(field(event, PZ_CHROME_SITE), NULL, 10);
+    /* An export draws a thread's waits among its zones, which alone have an ordinal. */
+    if (r->keeps_times && phase == 'X' && !*field(event, PZ_CHROME_ORDINAL) &&
+        (strcmp(item.category, pz_kind_name(PZ_KIND_LOCK_WAIT)) == 0 ||
+         strcmp(item.category, pz_kind_name(PZ_KIND_THREAD_STATE)) == 0))
+        item.record.kind = kind = PZ_KIND_ASYNC;
     if (phase == 'M') {
         if (!strcmp(item.name, PZ_CHROME_TRACE_EVENT) &&
             pz_chrome_text_argument(item.arguments, "unit"))
@@ -219,6 +235,10 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
     importer->origin = MIN(importer->origin, time);
     importer->end = MAX(importer->end, time);
     pz_sort_key key = {pz_chrome_group(kind, thread), time, 0, ++r->sequence};
+    if (kind == PZ_KIND_ZONE) {
+        refine_step(&thread->start_step, time);
+        thread->timed_events++;
+    }
     if (phase == 'X') {
         take_whole_span(r, thread, event, key, &item);
     } else if (kind == PZ_KIND_PLOT) {
@@ -249,6 +269,25 @@ static void borrow_thread_names(router *r)
     }
 }
 
+/*
+ * A start and a duration are rounded apart, so an end may be off by one step of the coarser. A
+ * producer that keeps time in a double also loses the last digits of a time since 1970.
+ */
+static void find_rounding(pz_chrome_importer *importer)
+{
+    double latest = (double)MAX(importer->end, 1) / MICROSECOND;
+    int64_t double_error = (int64_t)ceil(2 * (nextafter(latest, INFINITY) - latest) * MICROSECOND);
+    for (guint i = 0; i < importer->owners->len; i++) {
+        pz_chrome_owner *thread = importer->owners->pdata[i];
+        int64_t step = MAX(thread->start_step, thread->has_whole_spans ? thread->duration_step : 1);
+        /* Zones may well all last as long, or start on a beat, but seldom both. */
+        int64_t coarsest = thread->timed_events >= COARSE_CLOCK_EVENTS
+                               ? MAX(MIN(thread->start_step, thread->duration_step), MICROSECOND)
+                               : MICROSECOND;
+        thread->rounding = MAX(MIN(step, coarsest), double_error);
+    }
+}
+
 pz_status pz_chrome_read_events(pz_chrome_importer *importer, const char *path,
                                 const pz_progress *progress, pz_error *err)
 {
@@ -264,5 +303,6 @@ pz_status pz_chrome_read_events(pz_chrome_importer *importer, const char *path,
     if (r.keeps_times)
         importer->origin = MIN(importer->origin, 0);
     borrow_thread_names(&r);
+    find_rounding(importer);
     return PZ_OK;
 }

@@ -65,6 +65,9 @@ static void add_notices(const pz_chrome_importer *importer)
         writer, "events of names past the 250,000th, kept as \"(other names)\" without arguments",
         importer->unnamed);
     pz_notice_count(writer, "spans that never end, kept as incomplete", importer->unfinished);
+    pz_notice_count(writer,
+                    "overlaps within the rounding of the file's times, mended by moving an end",
+                    importer->rounded);
     pz_notice_count(writer, "zones that overlap without nesting, kept on extra tracks",
                     importer->overlapping);
 }

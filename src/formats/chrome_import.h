@@ -24,6 +24,9 @@ typedef struct pz_chrome_owner {
     bool has_whole_spans;
     int64_t previous_start, previous_end;
     int64_t children_first; /* above 0 if its whole spans tend to come before their parents */
+    int64_t start_step, duration_step; /* powers of ten that divide all of its zones' */
+    uint64_t timed_events;
+    int64_t rounding; /* how far its zones may overlap for no other reason; set once all are read */
 } pz_chrome_owner;
 
 /** A record of either sort. The name and the category, each with a NUL, and arguments follow. */
@@ -56,7 +59,8 @@ typedef struct pz_chrome_importer {
     /* What was skipped or mended. */
     pz_chrome_remarks remarks;
     uint64_t untimed, not_numbers, by_phase[256];
-    uint64_t stray_ends, unfinished, overlapping, crowded, unnamed, cut_arguments, too_deep;
+    uint64_t stray_ends, unfinished, overlapping, rounded, crowded, unnamed, cut_arguments,
+        too_deep;
 } pz_chrome_importer;
 
 void pz_chrome_add_item(pz_chrome_importer *importer, pz_sorter *sorter, pz_sort_key key,

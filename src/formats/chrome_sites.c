@@ -80,6 +80,8 @@ const pz_site_info *pz_chrome_decode(pz_chrome_importer *importer, const pz_chro
         pz_input facts = pz_input_of(g_bytes_get_data(note, NULL), g_bytes_get_size(note));
         const char *types = pz_chrome_text_argument(facts, "types");
         const char *line = pz_chrome_text_argument(facts, "line");
+        const char *name = pz_chrome_text_argument(facts, "name");
+        site.name = name ? name : site.name;
         restore_types(types ? types : "", out);
         site.format = pz_chrome_text_argument(facts, "format");
         site.function = pz_chrome_text_argument(facts, "function");
@@ -93,7 +95,7 @@ const pz_site_info *pz_chrome_decode(pz_chrome_importer *importer, const pz_chro
     }
 
     /* 0xff is in no UTF-8 text, so the parts cannot run together. */
-    GString *signature = g_string_assign(importer->signature, item->name);
+    GString *signature = g_string_assign(importer->signature, site.name);
     g_string_append(g_string_append_c(signature, '\xff'), item->category);
     g_string_append_c(g_string_append_c(signature, '\xff'), (char)('a' + site.kind));
     if (note)

@@ -4,11 +4,13 @@
 
 enum {
     LANES_MAX = 256,
+    HELD_MAX = 64,
     COMMIT_STEP = 1 << 18
 };
 
 typedef struct open_zone {
-    int64_t end;
+    int64_t start, end;
+    int64_t stated_end; /* as in the file; `end` may be cut to its parent's */
     uint32_t level;
     uint16_t flags;
     pz_counts *counts;
@@ -20,6 +22,14 @@ typedef struct lane {
     GArray *open;
 } lane;
 
+/* A zone that waits in case its parent comes next, with a start that was rounded to after its own.
+ */
+typedef struct held_zone {
+    int64_t start, end;
+    size_t size;
+    uint8_t bytes[];
+} held_zone;
+
 typedef struct track_writer {
     pz_chrome_importer *importer;
     pz_writer *writer;
@@ -27,6 +37,7 @@ typedef struct track_writer {
     /* For the group being written. */
     lane lanes[LANES_MAX];
     uint32_t lane_count;
+    GPtrArray *held;
     GHashTable *tracks; /* of the other kinds, by name */
     int64_t row_ends[LANES_MAX];
 } track_writer;
@@ -69,44 +80,85 @@ static void end_innermost(lane *l)
     g_array_set_size(l->open, l->open->len - 1);
 }
 
-/* Ends the zones that are over, and says whether `zone` lies inside what is still open. */
-static bool make_way(lane *l, int64_t start, open_zone *zone)
+static void end_those_over(lane *l, const open_zone *zone)
 {
-    open_zone *top;
-    while ((top = innermost(l)) && top->end <= start) {
+    for (open_zone *top; (top = innermost(l)) && top->end <= zone->start; end_innermost(l))
         if (top->end == zone->end && top->level && top->level < zone->level)
             break; /* it lasts no time, and is known to be inside */
-        end_innermost(l);
+}
+
+/*
+ * How deep the zone would lie in the lane; -1 if it does not nest there. Rounding may carry a
+ * zone's end past its parent's end, or past the next zone's start. An unknown end may be anywhere.
+ */
+static int depth_in(const lane *l, const open_zone *zone, const pz_chrome_owner *thread)
+{
+    /* End events out of order are the program's doing: only a duration is rounded on its own. */
+    int64_t overshoot = thread->has_whole_spans ? thread->rounding : 1;
+    for (int depth = (int)l->open->len; depth > 0; depth--) {
+        const open_zone *around = &g_array_index(l->open, open_zone, depth - 1);
+        if (zone->end - around->end <= overshoot || zone->flags & PZ_SPAN_UNFINISHED)
+            return depth;
+        if (around->end - zone->start > thread->rounding)
+            return zone->end - around->stated_end <= overshoot ? depth : -1;
     }
-    /* Rounding may carry a child a nanosecond past its parent; an unknown end may be anywhere. */
-    if (top && (zone->end - 1 == top->end || zone->flags & PZ_SPAN_UNFINISHED))
-        zone->end = MIN(zone->end, top->end);
-    return !top || zone->end <= top->end;
+    return 0;
+}
+
+static lane *add_lane(track_writer *w, pz_chrome_owner *thread)
+{
+    uint32_t index = w->lane_count++;
+    g_autofree char *name = g_strdup_printf("%s%s(overlap %u)", thread->name ? thread->name : "",
+                                            thread->name ? " " : "", index);
+    uint32_t id = index ? define_thread(w, thread, name) : thread_id(w, thread);
+    w->lanes[index] =
+        (lane){pz_writer_track(w->writer, id), g_array_new(false, false, sizeof(open_zone))};
+    return &w->lanes[index];
+}
+
+/* The lane of the last zone to begin around it, so that children follow a parent that was moved. */
+static lane *choose_lane(track_writer *w, pz_chrome_owner *thread, const open_zone *zone,
+                         int *depth)
+{
+    lane *best = NULL;
+    int64_t best_start = INT64_MIN;
+    *depth = 0;
+    for (lane *l = w->lanes; l < w->lanes + w->lane_count; l++) {
+        end_those_over(l, zone);
+        int found = depth_in(l, zone, thread);
+        int64_t start = found > 0 ? g_array_index(l->open, open_zone, found - 1).start : INT64_MIN;
+        if (found >= 0 && (!best || start > best_start)) {
+            best = l;
+            best_start = start;
+            *depth = found;
+        }
+        if (zone->flags & PZ_SPAN_UNFINISHED)
+            break;
+    }
+    return best || w->lane_count == LANES_MAX ? best : add_lane(w, thread);
 }
 
 static bool add_zone(track_writer *w, pz_chrome_owner *thread, const pz_site_info *site,
-                     int64_t start, open_zone zone, const pz_chrome_data *data)
+                     open_zone zone, const pz_chrome_data *data)
 {
-    for (uint32_t index = 0; index < LANES_MAX; index++) {
-        lane *l = &w->lanes[index];
-        if (index == w->lane_count) {
-            g_autofree char *name =
-                g_strdup_printf("%s%s(overlap %u)", thread->name ? thread->name : "",
-                                thread->name ? " " : "", index);
-            uint32_t id = index ? define_thread(w, thread, name) : thread_id(w, thread);
-            *l = (lane){pz_writer_track(w->writer, id), g_array_new(false, false, sizeof zone)};
-            w->lane_count++;
-        }
-        if (!make_way(l, start, &zone))
-            continue;
-        if (data->counts.measured)
-            zone.counts = g_memdup2(&data->counts, sizeof data->counts);
-        pz_track_begin(l->track, site, start, data->values);
-        g_array_append_val(l->open, zone);
-        w->importer->overlapping += index > 0;
-        return true;
+    int depth;
+    lane *l = choose_lane(w, thread, &zone, &depth);
+    if (!l)
+        return false;
+    for (; l->open->len > (guint)depth; end_innermost(l)) {
+        innermost(l)->end = zone.start;
+        w->importer->rounded++;
     }
-    return false;
+    if (depth > 0 && zone.end > innermost(l)->end) {
+        zone.end = innermost(l)->end;
+        w->importer->rounded += !(zone.flags & PZ_SPAN_UNFINISHED);
+    }
+    if (data->counts.measured)
+        zone.counts = g_memdup2(&data->counts, sizeof data->counts);
+    pz_track_begin(l->track, site, zone.start, data->values);
+    g_array_append_val(l->open, zone);
+    w->importer->overlapping += l != w->lanes;
+    return true;
 }
 
 static pz_track *track_for(track_writer *w, pz_chrome_owner *thread, const pz_site_info *site)
@@ -126,12 +178,12 @@ static pz_track *track_for(track_writer *w, pz_chrome_owner *thread, const pz_si
     return track;
 }
 
-static void write_span(track_writer *w, const pz_sort_record *record)
+static void write_span(track_writer *w, int64_t start, const uint8_t *bytes, size_t size)
 {
     pz_chrome_importer *importer = w->importer;
-    pz_chrome_item item = pz_chrome_item_of(record->bytes, record->size);
+    pz_chrome_item item = pz_chrome_item_of(bytes, size);
     pz_chrome_owner *thread = importer->owners->pdata[item.record.thread];
-    int64_t start = record->key.first - importer->origin;
+    start -= importer->origin;
     int64_t end = MIN(item.record.end, importer->end) - importer->origin;
     pz_chrome_data data;
     const pz_site_info *site = pz_chrome_decode(importer, &item, &data);
@@ -140,7 +192,7 @@ static void write_span(track_writer *w, const pz_sort_record *record)
     if (!site->id) {
         pz_writer_add_lost(w->writer, 1);
     } else if (site->kind == PZ_KIND_ZONE) {
-        if (!add_zone(w, thread, site, start, (open_zone){end, item.record.level, data.flags},
+        if (!add_zone(w, thread, site, (open_zone){start, end, end, item.record.level, data.flags},
                       &data))
             importer->crowded++;
     } else {
@@ -153,8 +205,44 @@ static void write_span(track_writer *w, const pz_sort_record *record)
     }
 }
 
+static void write_held_before(track_writer *w, int64_t time)
+{
+    for (const held_zone *zone; w->held->len && (zone = w->held->pdata[0])->start < time;) {
+        write_span(w, zone->start, zone->bytes, zone->size);
+        g_ptr_array_remove_index(w->held, 0);
+    }
+}
+
+static void take_span(track_writer *w, const pz_sort_record *record)
+{
+    pz_chrome_record span = pz_chrome_item_of(record->bytes, record->size).record;
+    int64_t rounding = ((pz_chrome_owner *)w->importer->owners->pdata[span.thread])->rounding;
+    int64_t start = record->key.first;
+    bool may_move = span.kind == PZ_KIND_ZONE && !span.level && !span.flags;
+    write_held_before(w, may_move && w->held->len < HELD_MAX ? start - rounding : INT64_MAX);
+    if (!may_move) {
+        write_span(w, start, record->bytes, record->size);
+        return;
+    }
+
+    guint place = 0;
+    for (; place < w->held->len; place++) {
+        const held_zone *child = w->held->pdata[place];
+        if (child->end - start > rounding && span.end - child->end > rounding) {
+            w->importer->rounded += start != child->start;
+            start = child->start;
+            break;
+        }
+    }
+    held_zone *zone = g_malloc(sizeof *zone + record->size);
+    *zone = (held_zone){start, span.end, record->size};
+    memcpy(zone->bytes, record->bytes, record->size);
+    g_ptr_array_insert(w->held, (gint)place, zone);
+}
+
 static void end_group(track_writer *w)
 {
+    write_held_before(w, INT64_MAX);
     for (; w->lane_count; w->lane_count--) {
         lane *l = &w->lanes[w->lane_count - 1];
         while (l->open->len)
@@ -170,7 +258,8 @@ pz_status pz_chrome_write_tracks(pz_chrome_importer *importer, const pz_progress
                                  pz_error *err)
 {
     g_autoptr(GHashTable) tracks = g_hash_table_new(g_str_hash, g_str_equal);
-    track_writer w = {importer, importer->writer, .tracks = tracks};
+    g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func(g_free);
+    track_writer w = {importer, importer->writer, .held = held, .tracks = tracks};
 
     pz_status status = PZ_OK;
     uint64_t group = 0, done = 0;
@@ -179,7 +268,7 @@ pz_status pz_chrome_write_tracks(pz_chrome_importer *importer, const pz_progress
         if (record->key.group != group)
             end_group(&w);
         group = record->key.group;
-        write_span(&w, record);
+        take_span(&w, record);
         if (++done % COMMIT_STEP == 0)
             status = pz_progress_step(progress, done, pz_sorter_count(importer->spans))
                          ? pz_writer_commit(w.writer, err)

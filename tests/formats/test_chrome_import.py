@@ -2,7 +2,9 @@
 """Chrome JSON as real producers write it, and as it gets broken."""
 
 import gzip
+import itertools
 import json
+import math
 import random
 
 import chrome_json
@@ -11,6 +13,7 @@ from chrome_json import event
 
 ZONES = ("SELECT name, depth, start_ns / 1000, duration_ns / 1000, complete FROM zones "
          "ORDER BY start_ns, id")
+PARENTS = "SELECT z.name, p.name FROM zones z JOIN zones p ON p.id = z.parent_id ORDER BY 1"
 PLAIN = [event("B", "outer", 10), event("X", "inner", 12, 3), event("E", "outer", 20)]
 PLAIN_ZONES = [["outer", 0, 0, 10, 1], ["inner", 1, 2, 3, 1]]
 
@@ -63,6 +66,70 @@ class Forms(chrome_json.Case):
     def test_overlapping_zones_are_both_kept(self):
         self.import_events([event("X", "a", 0, 10), event("X", "b", 5, 10)])
         self.assertEqual(self.sql(ZONES), [["a", 0, 0, 10, 1], ["b", 0, 5, 10, 1]])
+
+    def test_children_follow_a_zone_that_overlaps(self):
+        self.import_events([event("X", "root", 0, 100), event("X", "a", 10, 20),
+                            event("X", "b", 20, 40), event("X", "child", 40, 5)])
+        self.assertEqual(self.sql(PARENTS), [["a", "root"], ["child", "b"]])
+
+    def test_an_overlap_of_one_step_is_rounding(self):
+        shapes = {
+            "into the next": ([("a", 0, 51), ("a1", 10, 41), ("b", 50, 900), ("b1", 100, 9)],
+                              [["a", 0, 50], ["a1", 1, 40], ["b", 0, 900], ["b1", 1, 9]]),
+            "past the parent": ([("a", 0, 50), ("a1", 10, 41), ("a2", 21, 31)],
+                                [["a", 0, 50], ["a1", 1, 40], ["a2", 2, 29]]),
+            "before the parent": ([("a2", 9, 5), ("a1", 9, 21), ("a", 10, 90), ("a3", 50, 5)],
+                                  [["a", 0, 91], ["a1", 1, 21], ["a2", 2, 5], ["a3", 1, 5]]),
+        }
+        for (shape, (zones, expected)), step_ns in itertools.product(shapes.items(), (1000, 10, 1)):
+            with self.subTest(shape, step_ns=step_ns):
+                done = self.import_events([event("X", name, start * step_ns / 1000,
+                                                 duration * step_ns / 1000)
+                                           for name, start, duration in zones])
+                self.assertEqual(self.sql(f"SELECT name, depth, duration_ns / {step_ns} FROM zones "
+                                          "ORDER BY 1"), expected)
+                self.assertEqual(self.sql("SELECT count(*) FROM threads"), [[1]])
+                self.assertIn("within the rounding", done.stderr)
+
+    def test_a_begin_may_be_rounded_to_before_the_last_end(self):
+        self.import_events([event("B", "a", 0), event("E", "a", 51), event("B", "b", 50),
+                            event("B", "child", 60), event("E", "child", 70), event("E", "b", 90)])
+        self.assertEqual(self.sql(ZONES), [["a", 0, 0, 50, 1], ["b", 0, 50, 40, 1],
+                                           ["child", 1, 60, 10, 1]])
+
+    def test_an_overlap_of_more_than_a_step_is_real(self):
+        for a, b in (((0, 52), (50, 900)), ((0, 50.501), (50.001, 900.001))):
+            self.import_events([event("X", "a", *a), event("X", "b", *b)])
+            self.assertEqual(self.sql("SELECT duration_ns FROM zones ORDER BY name"),
+                             [[round(a[1] * 1000)], [round(b[1] * 1000)]])
+            self.assertEqual(self.sql("SELECT count(*) FROM threads"), [[2]])
+
+    def test_rounded_trees_keep_their_parents(self):
+        roundings = {
+            "to the nearest": lambda start, end: (round(start), round(end - start)),
+            "down": lambda start, end: (int(start), int(end - start)),
+            "durations up": lambda start, end: (int(start), math.ceil(end - start)),
+            "milliseconds": lambda start, end: (round(start) * 1000, round(end - start) * 1000),
+            "a double since 1970": lambda start, end: (1.8e15 + start, round(end - start, 3)),
+        }
+        rng, zones, parents = random.Random(2), [], []
+
+        def grow(parent, start, end):
+            name = f"zone {len(zones):05}"
+            zones.append((name, start, end))
+            parents.extend([[name, parent]] if parent else [])
+            if end - start > 40:
+                third = (end - start - 3) / 3
+                cuts = [start + 3 + third * (i + rng.uniform(0, 0.3)) for i in range(3)] + [end]
+                for child in itertools.pairwise(cuts):
+                    grow(name, *child)
+
+        grow(None, 0.3, 9000.3)
+        for how, rounded in roundings.items():
+            with self.subTest(how):
+                self.import_events([event("X", name, *rounded(*times)) for name, *times in zones])
+                self.assertEqual(self.sql(PARENTS), parents)
+                self.assertEqual(self.sql("SELECT count(*) FROM threads"), [[1]])
 
     def test_a_begin_with_no_end_is_incomplete(self):
         self.import_events([event("B", "a", 0), event("B", "lost", 1), event("E", "a", 5),
@@ -151,6 +218,16 @@ class Forms(chrome_json.Case):
             json.dumps(PLAIN).encode("utf-16"): "UTF-16",
             gzip.compress(b"[]")[:10] + b"\xff" * 40: "cannot read",
             "hello": "none of the formats",
+            "[section]\nkey = 1": "none of the formats",
+            b"\n[\x08\x01" + bytes(89): "Perfetto's protobuf",
+            b"PK\3\4": "a zip archive",
+            gzip.compress(b"hello"): "gzipped, and what it holds is in none of the formats",
+            gzip.compress(b"\n\x02\x08\x01" * 9): "Perfetto's protobuf",
+            gzip.compress(b"\x89PZS" + bytes(60)): "a .pzs stream, gzipped",
+            gzip.compress(b"PERFILE2" + bytes(99)): "Intel PT, gzipped",
+            gzip.compress(gzip.compress(b"[]")): "what it holds seems to be a gzip file",
+            gzip.compress(b""): "empty inside",
+            gzip.compress(b'[{"ph" 1}]'): "malformed JSON at line 1",
             "": "empty",
         }
         for data, words in refusals.items():
