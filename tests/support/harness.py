@@ -14,6 +14,7 @@ from pathlib import Path
 SOURCE = Path(os.environ.get("PZ_SOURCE_DIR", Path(__file__).resolve().parents[2]))
 BUILD = Path(os.environ.get("PZ_BUILD_DIR", SOURCE / "build" / "release"))
 SANITIZE = os.environ.get("PZ_SANITIZE", "")
+needs_intel_pt = unittest.skipIf(os.environ.get("PZ_INTEL_PT") == "0", "built without libipt")
 PERFZONE = BUILD / "bin" / "perfzone"
 PATIENCE_SECONDS = 120
 
@@ -35,19 +36,21 @@ class Case(unittest.TestCase):
         self.dir = Path(tempfile.mkdtemp(prefix="perfzone-test-"))
         self.addCleanup(shutil.rmtree, self.dir, ignore_errors=True)
 
-    def need_tool(self, name):
-        """Skips the test if a tool is missing; in CI that is a failure."""
-        if shutil.which(name):
-            return
+    def lack(self, reason):
+        """Skips the test for want of something that CI must have. There it is a failure."""
         if os.environ.get("PZ_REQUIRE_TOOLS"):
-            self.fail(f"{name} is not installed")
-        self.skipTest(f"{name} is not installed")
+            self.fail(reason)
+        self.skipTest(reason)
+
+    def need_tool(self, name):
+        if not shutil.which(name):
+            self.lack(f"{name} is not installed")
 
     def shared_data(self, relative):
         """Other people's files, which are kept beside the checkout and never in it."""
         path = Path(os.environ.get("PZ_DATA_DIR", SOURCE.parent / "shared" / "data")) / relative
         if not path.exists():
-            self.skipTest(f"{path} is absent")
+            self.lack(f"{path} is absent; PZ_DATA_DIR names the folder of test data")
         return path
 
     def run_command(self, *command, status=0, env=None, **options):
