@@ -4,17 +4,35 @@
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TOOL_DEPS REQUIRED IMPORTED_TARGET glib-2.0 libzstd libxxhash yajl sqlite3 zlib
                   libevent libevent_pthreads libdw libelf)
-foreach(name iberty pfm ipt Zydis)
+foreach(name iberty pfm Zydis)
   find_library(${name}_LIBRARY ${name} REQUIRED)
   list(APPEND tool_libraries ${${name}_LIBRARY})
 endforeach()
+# Debian and Arch keep this in a folder of libiberty's own, and Fedora does not.
+find_path(DEMANGLE_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
 set(tool_layers base store symbols ingest pt formats query server cli)
 perfzone_sources(tool_sources ${tool_layers})
 list(FILTER tool_sources EXCLUDE REGEX "/cli/main\\.c$")
 
+# Without libipt the command neither decodes Intel PT nor single-steps, but reads imported traces.
+if(PERFZONE_INTEL_PT)
+  find_library(ipt_LIBRARY ipt)
+  if(NOT ipt_LIBRARY)
+    message(FATAL_ERROR "libipt was not found. Install it, or set -DPERFZONE_INTEL_PT=OFF.")
+  endif()
+  list(APPEND tool_libraries ${ipt_LIBRARY})
+  list(FILTER tool_sources EXCLUDE REGEX "no_libipt\\.c$")
+else()
+  set(need_libipt calls clock decoder encoder flow flow_batch flow_search import packet_text packets
+                  spool stack step_linux step_log tokens transfers)
+  list(JOIN need_libipt | need_libipt)
+  list(FILTER tool_sources EXCLUDE REGEX "/(pt/(${need_libipt})|cli/pt_(insns|packets))\\.c$")
+endif()
+
 add_library(perfzone_tools STATIC ${tool_sources})
 target_include_directories(perfzone_tools PUBLIC src)
+target_include_directories(perfzone_tools SYSTEM PRIVATE ${DEMANGLE_INCLUDE_DIR})
 target_link_libraries(perfzone_tools PUBLIC perfzone_static perfzone::lz4 PkgConfig::TOOL_DEPS
                                             ${tool_libraries} Threads::Threads m)
 

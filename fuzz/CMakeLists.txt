@@ -2,6 +2,9 @@
 # Each fuzz_NAME.c is a libFuzzer target. In other builds it replays the files it is given.
 
 file(GLOB fuzzers CONFIGURE_DEPENDS fuzz_*.c)
+if(NOT PERFZONE_INTEL_PT)
+  list(FILTER fuzzers EXCLUDE REGEX "fuzz_perf_data")
+endif()
 foreach(source IN LISTS fuzzers)
   get_filename_component(name ${source} NAME_WE)
   if(PERFZONE_FUZZ)

@@ -13,6 +13,7 @@ set(test_environment
     PZ_SOURCE_DIR=${PROJECT_SOURCE_DIR}
     PZ_BUILD_DIR=${PROJECT_BINARY_DIR}
     PZ_SANITIZE=${PERFZONE_SANITIZE}
+    PZ_INTEL_PT=$<BOOL:${PERFZONE_INTEL_PT}>
     PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support
     PYTHONDONTWRITEBYTECODE=1
     # GLib's own allocator hides leaks from ASan and shows TSan races that are not there.

@@ -4,6 +4,7 @@
 #define PZ_PT_DECODER_H
 
 #include "pt/flow.h"
+#include "pt/tally.h"
 
 typedef struct pz_pt_decoder pz_pt_decoder;
 
@@ -18,12 +19,6 @@ const pz_pt_batch *pz_pt_decoder_next(pz_pt_decoder *decoder);
 
 /** Out of the recording's trace_bytes. */
 uint64_t pz_pt_decoder_bytes_read(const pz_pt_decoder *decoder);
-
-typedef enum pz_pt_cycles_source {
-    PZ_PT_CYCLES_NONE,
-    PZ_PT_CYCLES_FROM_MTC,
-    PZ_PT_CYCLES_FROM_CYC
-} pz_pt_cycles_source;
 
 pz_pt_cycles_source pz_pt_decoder_cycles_source(const pz_pt_decoder *decoder);
 

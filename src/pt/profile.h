@@ -6,7 +6,7 @@
 #ifndef PZ_PT_PROFILE_H
 #define PZ_PT_PROFILE_H
 
-#include "pt/decoder.h"
+#include "pt/image.h"
 #include "pt/tally.h"
 #include "store/trace.h"
 #include "store/writer.h"

@@ -9,6 +9,12 @@
 #include "pt/module.h"
 #include "store/model.h"
 
+typedef enum pz_pt_cycles_source {
+    PZ_PT_CYCLES_NONE,
+    PZ_PT_CYCLES_FROM_MTC,
+    PZ_PT_CYCLES_FROM_CYC
+} pz_pt_cycles_source;
+
 /** What one call, or all the calls of a path, did in one block. */
 typedef struct pz_pt_visit {
     pz_pt_block *block;

@@ -2,7 +2,7 @@
 /* Reads .symtab and .dynsym. Names are demangled only when they are asked for. */
 #include "symbols/elf_table.h"
 
-#include <libiberty/demangle.h>
+#include <demangle.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -2,8 +2,8 @@
 /* Finds a module's file, and hands it to the reader for its kind. */
 #include "symbols/symbols.h"
 
+#include <demangle.h>
 #include <fcntl.h>
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>

@@ -1,4 +1,8 @@
 # SPDX-License-Identifier: MIT
+if(NOT PERFZONE_INTEL_PT)
+  return()
+endif()
+
 perfzone_program(pt_encode pt/encode.c LINK perfzone_tools)
 perfzone_program(pt_libipt pt/libipt.c LINK perfzone_tools)
 

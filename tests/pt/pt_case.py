@@ -30,6 +30,7 @@ def maze_recording(**options):
     return made
 
 
+@harness.needs_intel_pt
 class Case(harness.Case):
     def perfzone(self, *words, **options):
         options["env"] = {"PERF_BUILDID_DIR": self.dir / "cache", **options.get("env", {})}
