@@ -3,6 +3,7 @@
 #include "base/files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <glib.h>
 #include <stdio.h>
@@ -33,6 +34,29 @@ bool pz_write_at(int fd, const void *bytes, size_t size, uint64_t offset)
         done += (size_t)put;
     }
     return true;
+}
+
+static bool sync_and_close(int fd, int (*sync_call)(int))
+{
+    if (fd < 0)
+        return false;
+    bool is_synced = sync_call(fd) == 0;
+    int cause = errno;
+    close(fd);
+    errno = cause;
+    return is_synced;
+}
+
+bool pz_sync_file(int folder, const char *name)
+{
+    return sync_and_close(openat(folder, name, O_WRONLY | O_CLOEXEC), fdatasync);
+}
+
+bool pz_sync_name(const char *path)
+{
+    g_autofree char *bare = pz_path_without_end_slash(path);
+    g_autofree char *folder = g_path_get_dirname(bare);
+    return sync_and_close(open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), fsync);
 }
 
 static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place)

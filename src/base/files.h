@@ -13,6 +13,10 @@
 bool pz_read_at(int fd, void *bytes, size_t size, uint64_t offset);
 bool pz_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
 
+/** Both wait until the disk has it: a file's bytes, or the name `path` in its folder. */
+bool pz_sync_file(int folder, const char *name);
+bool pz_sync_name(const char *path);
+
 /** Removes a file or a folder with all in it. Links are removed, not followed. */
 bool pz_remove_tree(const char *path);
 

@@ -3,8 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/serving.h"
 #include "cli/terminal.h"
 #include "server/door.h"
@@ -47,9 +49,20 @@ static void stop(server *self)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(server, stop)
 
+/* As mkdir -p, but what it makes is private, and survives a power cut. */
+static bool make_folder(const char *path)
+{
+    if (g_file_test(path, G_FILE_TEST_EXISTS))
+        return true;
+    g_autofree char *bare = pz_path_without_end_slash(path);
+    g_autofree char *parent = g_path_get_dirname(bare);
+    return (strcmp(parent, bare) == 0 || make_folder(parent)) &&
+           (mkdir(bare, 0700) == 0 || errno == EEXIST) && pz_sync_name(bare);
+}
+
 static pz_status claim_folder(server *self, const char *dir, pz_error *err)
 {
-    if (g_mkdir_with_parents(dir, 0700) != 0 || access(dir, W_OK) != 0 ||
+    if (!make_folder(dir) || access(dir, W_OK) != 0 ||
         (self->dir_fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
         return pz_fail_errno(err, "cannot keep traces in %s", dir);
     if (flock(self->dir_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)

@@ -10,8 +10,8 @@ typedef struct pz_feeder {
     pz_peer *peer;
     pz_fetcher *fetcher;
     pz_ingest *ingest;
-    const char *session;              /* its id, for the log */
-    uint64_t committed, acknowledged; /* the next sequence, as of each */
+    const char *session;                          /* its id, for the log */
+    uint64_t committing, committed, acknowledged; /* the next sequence, as of each */
     int64_t heard_us, spoke_us;
     bool is_gone;
 } pz_feeder;

@@ -1,14 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * When a session commits. A frame is acknowledged only after the commit that holds it, and that
- * commit also holds how far each stream has come. So after any crash, a program is told to go on
- * from exactly where the trace ends.
+ * When a session commits. A frame is acknowledged only after the commit that holds it is synced,
+ * and that commit also holds how far each stream has come. So after a crash or a power cut, a
+ * program is told to go on from exactly where the trace ends.
+ *
+ * Frames are read on while a commit waits for the disk, and all of them go into the next one.
  */
 #include "server/intake.h"
 
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/eventfd.h>
 
 #include "base/files.h"
 #include "server/feeder.h"
@@ -42,6 +45,7 @@ struct pz_intake {
     pz_error failure; /* once a write has failed, nothing more is written */
     bool is_new, was_joined, wants_pause;
     bool is_crowded, is_busy, may_nap;
+    bool has_begun_commit;
     size_t uncommitted_bytes;
     int64_t committed_us, noted_us;
 };
@@ -69,7 +73,7 @@ static void on_module(void *intake, uint64_t stream, const pz_module_record *mod
 pz_status pz_intake_open(const pz_intake_setting *setting, const char *path, pz_intake **out,
                          pz_error *err)
 {
-    const pz_writer_options options = {.segment_bytes = setting->segment_bytes};
+    const pz_writer_options options = {.segment_bytes = setting->segment_bytes, .durable = true};
     bool is_new = !g_file_test(path, G_FILE_TEST_EXISTS);
     g_autoptr(pz_writer) writer = NULL;
     g_autofree char *name = g_path_get_basename(path);
@@ -92,7 +96,7 @@ pz_status pz_intake_open(const pz_intake_setting *setting, const char *path, pz_
     return PZ_OK;
 }
 
-static void publish(pz_intake *intake)
+static void gather_facts(pz_intake *intake)
 {
     pz_session_facts *facts = &intake->facts;
     bool all_paused = true;
@@ -108,20 +112,39 @@ static void publish(pz_intake *intake)
     facts->info.path = NULL;
     facts->zones = pz_ingest_count(intake->ingest).zones;
     pz_session_facts_name(facts, pz_writer_catalog(intake->writer));
-    pz_sessions_publish(intake->setting->sessions, facts);
+}
+
+/* Waits for the commit that was begun, if any. Then its frames may be acknowledged. */
+static bool end_commit(pz_intake *intake)
+{
+    if (intake->failure.status != PZ_OK ||
+        pz_writer_end_commit(intake->writer, &intake->failure) != PZ_OK)
+        return false;
+    for (guint i = 0; i < intake->feeders->len; i++)
+        feeder_at(intake, i)->committed = feeder_at(intake, i)->committing;
+    if (intake->has_begun_commit && intake->was_joined)
+        pz_sessions_publish(intake->setting->sessions, &intake->facts);
+    intake->has_begun_commit = false;
+    return true;
+}
+
+static void begin_commit(pz_intake *intake, int wake_fd)
+{
+    if (!end_commit(intake))
+        return;
+    pz_writer_begin_commit(intake->writer, wake_fd);
+    intake->has_begun_commit = true;
+    intake->uncommitted_bytes = 0;
+    intake->committed_us = g_get_monotonic_time();
+    for (guint i = 0; i < intake->feeders->len; i++)
+        feeder_at(intake, i)->committing = pz_feeder_stream(feeder_at(intake, i)).next_sequence;
+    gather_facts(intake);
 }
 
 static bool commit(pz_intake *intake)
 {
-    if (intake->failure.status != PZ_OK ||
-        pz_writer_commit(intake->writer, &intake->failure) != PZ_OK)
-        return false;
-    intake->uncommitted_bytes = 0;
-    intake->committed_us = g_get_monotonic_time();
-    for (guint i = 0; i < intake->feeders->len; i++)
-        feeder_at(intake, i)->committed = pz_feeder_stream(feeder_at(intake, i)).next_sequence;
-    publish(intake);
-    return true;
+    begin_commit(intake, -1);
+    return end_commit(intake);
 }
 
 static void note_time_heard(pz_intake *intake)
@@ -148,10 +171,13 @@ void pz_intake_join(pz_intake *intake, pz_peer *peer)
     pz_feeder *feeder =
         pz_feeder_new(peer, intake->ingest, intake->setting->uploads, intake->facts.id);
     g_ptr_array_add(intake->feeders, feeder);
+    /* A welcome acknowledges all earlier frames. A new process of a live session has none. */
+    bool must_commit = stream.known || !intake->was_joined;
     intake->was_joined = true;
+    intake->uncommitted_bytes++;
     note_time_heard(intake);
     pz_writer_set_state(intake->writer, PZ_TRACE_LIVE);
-    if (!commit(intake))
+    if (must_commit && !commit(intake))
         return;
 
     pz_log("%s: %s %s", intake->facts.id, peer->address.text,
@@ -180,7 +206,7 @@ static int ms_until_commit(const pz_intake *intake)
     return (int)MAX((due_us - g_get_monotonic_time() + 999) / 1000, 0);
 }
 
-/* An entry for each feeder, for g_free(). */
+/* An entry for each feeder, for g_free(). With no `wake_fd`, it only looks. */
 static struct pollfd *wait_for_frames(const pz_intake *intake, int wake_fd)
 {
     guint count = intake->feeders->len;
@@ -189,10 +215,17 @@ static struct pollfd *wait_for_frames(const pz_intake *intake, int wake_fd)
     for (guint i = 0; i < count; i++)
         polled[i] = (struct pollfd){feeder_at(intake, i)->peer->fd, POLLIN};
     polled[count] = (struct pollfd){wake_fd, POLLIN};
+    if (wake_fd < 0 || (intake->has_begun_commit && !pz_writer_is_committing(intake->writer))) {
+        poll(polled, count, 0);
+        return polled;
+    }
     /* A trickle of frames can gather in the socket until a commit is due. */
     if (intake->may_nap)
         poll(&polled[count], 1, ms_until_commit(intake));
-    poll(polled, count + 1, intake->uncommitted_bytes ? ms_until_commit(intake) : IDLE_WAIT_MS);
+    bool awaits_timer = intake->uncommitted_bytes && !pz_writer_is_committing(intake->writer);
+    poll(polled, count + 1, awaits_timer ? ms_until_commit(intake) : IDLE_WAIT_MS);
+    if (polled[count].revents)
+        eventfd_read(wake_fd, &(eventfd_t){0});
     return polled;
 }
 
@@ -208,7 +241,7 @@ static void read_feeders(pz_intake *intake, const struct pollfd *polled, int64_t
     }
 }
 
-static void commit_if_due(pz_intake *intake)
+static void commit_if_due(pz_intake *intake, int wake_fd)
 {
     bool is_due = ms_until_commit(intake) == 0 || intake->uncommitted_bytes >= COMMIT_BYTES ||
                   pz_ingest_count(intake->ingest).open_streams == 0;
@@ -216,10 +249,15 @@ static void commit_if_due(pz_intake *intake)
     intake->may_nap = intake->is_crowded && intake->uncommitted_bytes < COMMIT_BYTES;
     if (g_get_monotonic_time() - intake->noted_us >= NOTE_TIME_US)
         note_time_heard(intake);
+    if (pz_writer_is_committing(intake->writer) || !end_commit(intake))
+        return;
     if (is_due)
         intake->is_busy = intake->uncommitted_bytes >= BUSY_BYTES;
     if (is_due && intake->uncommitted_bytes)
-        commit(intake);
+        begin_commit(intake, wake_fd);
+    /* There may have been nothing to write. */
+    if (!pz_writer_is_committing(intake->writer))
+        end_commit(intake);
 }
 
 static void answer_feeders(pz_intake *intake)
@@ -245,7 +283,7 @@ void pz_intake_work(pz_intake *intake, int wake_fd)
     if (takes_turns)
         pz_turnstile_enter(&ticket);
     read_feeders(intake, polled, polled_us);
-    commit_if_due(intake);
+    commit_if_due(intake, wake_fd);
     if (takes_turns)
         pz_turnstile_leave(&ticket);
     if (intake->failure.status != PZ_OK)
@@ -274,10 +312,18 @@ void pz_intake_symbols_arrived(pz_intake *intake, const pz_build_id *id)
 
 void pz_intake_retain(pz_intake *intake, uint64_t max_bytes, int64_t before)
 {
-    if (intake->failure.status == PZ_OK &&
-        pz_writer_retain(intake->writer, max_bytes, before, &intake->failure) == PZ_OK &&
-        intake->was_joined)
-        commit(intake);
+    for (bool more = intake->failure.status == PZ_OK; more;) {
+        more = pz_writer_retain_some(intake->writer, max_bytes, before);
+        /* Programs are served at each step, as one that exits will not wait long. What they add
+           is left for the next round, or this one might never end. */
+        uint64_t disk_bytes = pz_intake_disk_bytes(intake);
+        g_autofree struct pollfd *polled = wait_for_frames(intake, -1);
+        read_feeders(intake, polled, g_get_monotonic_time());
+        max_bytes += MIN(pz_intake_disk_bytes(intake) - disk_bytes, UINT64_MAX - max_bytes);
+        if (!commit(intake))
+            return;
+        answer_feeders(intake);
+    }
 }
 
 uint64_t pz_intake_disk_bytes(const pz_intake *intake)

@@ -22,7 +22,8 @@ pz_status pz_intake_open(const pz_intake_setting *setting, const char *path, pz_
 /** Takes a connection that has said HELLO, and answers it. */
 void pz_intake_join(pz_intake *intake, pz_peer *peer);
 
-/** Waits a little for frames, or for `wake_fd` to be readable, and does all that is due. */
+/** Waits a little for frames, or for a signal on the eventfd `wake_fd`, and does all that is due.
+ */
 void pz_intake_work(pz_intake *intake, int wake_fd);
 
 /** True when no program is connected, or the trace can no longer be written. */

@@ -245,11 +245,16 @@ static pz_status write_part(pz_fetcher *fetcher, const pz_control *part, pz_erro
     fetcher->received += part->data.bytes;
 
     if (fetcher->received == fetcher->size) {
+        /* Or a power cut could leave part of it under its name, never to be asked for again. */
+        if (fdatasync(fetcher->fd) != 0)
+            return pz_fail_errno(err, "%s", fetcher->path);
         PZ_TRY(pz_symbol_store_adopt(fetcher->uploads->store, &fetcher->id, fetcher->path, err));
         pz_log("stored the symbols of build %s (%s)", pz_build_id_hex(&fetcher->id).text,
                pz_format_size((double)fetcher->size).text);
         end_file(fetcher, true);
     } else if (fetcher->received == fetcher->asked) {
+        /* Starts the disk on it, so that the last sync is short. */
+        sync_file_range(fetcher->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
         ask_up_to(fetcher, fetcher->asked + WINDOW_BYTES);
     }
     return PZ_OK;

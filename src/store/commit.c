@@ -1,16 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Commits. Segments and the catalog are written first, so the log never names what is not there. */
-#include <fcntl.h>
-#include <stdio.h>
+#include <errno.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "store/chunk.h"
 #include "store/definitions.h"
 #include "store/writer_state.h"
-
-#define NEW_LOG_FILE PZ_LOG_FILE ".new"
 
 enum {
     LOG_SLACK_BYTES = 2 << 20 /* a log is replaced once it has doubled, and grown by this much */
@@ -118,40 +114,73 @@ static pz_status prepare(pz_writer *writer, bool whole, GByteArray *out)
     return writer->failure.status;
 }
 
-pz_status pz_writer_start_log(pz_writer *writer, pz_error *err)
+static pz_commit_job *new_job(pz_writer *writer, bool whole)
 {
-    g_autoptr(GByteArray) commit = g_byte_array_new();
-    if (prepare(writer, true, commit) != PZ_OK)
-        return pz_writer_status(writer, err);
+    pz_commit_job *job = pz_commit_job_new();
+    job->folder = writer->folder;
+    job->catalog_fd = writer->catalog_fd;
+    job->log_fd = writer->log_fd;
+    job->log_offset = whole ? 0 : writer->log_bytes;
+    job->is_durable = writer->options.durable;
+    job->catalog_grew = writer->definitions->len > 0 || writer->head.commit == 0;
+    job->has_new_segments = writer->head.next_segment != writer->logged_head.next_segment;
 
-    int fd = pz_file_create(writer->folder, NEW_LOG_FILE);
-    if (fd < 0 || !pz_write_at(fd, commit->data, commit->len, PZ_FILE_HEADER_BYTES) ||
-        renameat(writer->folder, NEW_LOG_FILE, writer->folder, PZ_LOG_FILE) != 0) {
-        pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
-        unlinkat(writer->folder, NEW_LOG_FILE, 0);
+    GHashTableIter changed;
+    g_hash_table_iter_init(&changed, writer->changed_segments);
+    for (void *key; g_hash_table_iter_next(&changed, &key, NULL);) {
+        uint32_t number = GPOINTER_TO_UINT(key);
+        bool is_listed = pz_segments_find(&writer->segments, number);
+        g_array_append_val(is_listed ? job->grown_segments : job->dropped_segments, number);
     }
-    if (writer->log_fd >= 0)
-        close(writer->log_fd);
-    writer->log_fd = fd;
-    writer->log_bytes = PZ_FILE_HEADER_BYTES + commit->len;
-    /* Retention asks for small segments when the whole trace must be small. */
-    writer->log_limit_bytes =
-        2 * writer->log_bytes + MIN(LOG_SLACK_BYTES, writer->options.segment_bytes);
+    return job;
+}
+
+pz_status pz_writer_end_commit(pz_writer *writer, pz_error *err)
+{
+    pz_commit_job *job = g_steal_pointer(&writer->job);
+    if (job) {
+        pz_commit_job_wait(job);
+        writer->log_fd = job->log_fd;
+        errno = job->error;
+        if (job->error && !pz_writer_failed(writer))
+            pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
+        pz_commit_job_free(job);
+    }
     return pz_writer_status(writer, err);
+}
+
+void pz_writer_begin_commit(pz_writer *writer, int wake_fd)
+{
+    pz_writer_end_commit(writer, NULL);
+    bool whole = writer->log_bytes >= writer->log_limit_bytes;
+    pz_commit_job *job = new_job(writer, whole);
+    if (prepare(writer, whole, job->block) != PZ_OK || job->block->len == 0) {
+        pz_commit_job_free(job);
+        return;
+    }
+    writer->log_bytes = (whole ? PZ_FILE_HEADER_BYTES : writer->log_bytes) + job->block->len;
+    /* Retention asks for small segments when the whole trace must be small. */
+    if (whole)
+        writer->log_limit_bytes =
+            2 * writer->log_bytes + MIN(LOG_SLACK_BYTES, writer->options.segment_bytes);
+    pz_commit_job_start(writer->job = job, wake_fd);
+}
+
+bool pz_writer_is_committing(const pz_writer *writer)
+{
+    return writer->job && !atomic_load(&writer->job->is_done);
 }
 
 pz_status pz_writer_commit(pz_writer *writer, pz_error *err)
 {
-    if (writer->log_bytes > writer->log_limit_bytes)
-        return pz_writer_start_log(writer, err);
+    pz_writer_begin_commit(writer, -1);
+    return pz_writer_end_commit(writer, err);
+}
 
-    g_autoptr(GByteArray) commit = g_byte_array_new();
-    if (prepare(writer, false, commit) != PZ_OK)
-        return pz_writer_status(writer, err);
-    if (!pz_write_at(writer->log_fd, commit->data, commit->len, writer->log_bytes))
-        pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
-    writer->log_bytes += commit->len;
-    return pz_writer_status(writer, err);
+pz_status pz_writer_start_log(pz_writer *writer, pz_error *err)
+{
+    writer->log_limit_bytes = 0;
+    return pz_writer_commit(writer, err);
 }
 
 pz_status pz_writer_set_resume_point(pz_writer *writer, pz_error *err)

@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Deleting old segments, once every node in them has a parent that sums it up. */
 #include <math.h>
-#include <unistd.h>
 
 #include "store/writer_state.h"
 
 enum {
-    DROPPED_LEVELS = 7 /* nodes this high stay: one covers 34 billion zones */
+    /* Deleting takes time, during which a server acknowledges nothing. */
+    STEP_SEGMENTS = 32,
+    STEP_BYTES = 64 << 20
 };
 
 static const pz_segment *oldest_of(const pz_writer *writer, uint32_t level)
@@ -21,14 +22,14 @@ static const pz_segment *oldest_of(const pz_writer *writer, uint32_t level)
    the size; so the coarser a level, the further back it reaches. */
 static const pz_segment *most_expendable(const pz_writer *writer)
 {
-    double weights[DROPPED_LEVELS] = {0};
+    double weights[PZ_KEPT_LEVEL] = {0};
     for (guint i = 0; i < writer->segments.listed->len; i++) {
         const pz_segment *segment = &g_array_index(writer->segments.listed, pz_segment, i);
-        if (segment->level < DROPPED_LEVELS)
+        if (segment->level < PZ_KEPT_LEVEL)
             weights[segment->level] += ldexp(segment->bytes, (int)segment->level);
     }
     uint32_t heaviest = 0;
-    for (uint32_t level = 1; level < DROPPED_LEVELS; level++)
+    for (uint32_t level = 1; level < PZ_KEPT_LEVEL; level++)
         heaviest = weights[level] > weights[heaviest] ? level : heaviest;
 
     /* What lies under a node cannot be reached without it, so that goes first. */
@@ -49,21 +50,67 @@ static bool edge_uses(const pz_builder *builder, uint32_t segment)
     return false;
 }
 
-static pz_status drop(pz_writer *writer, pz_segment segment, pz_error *err)
+static bool edge_is_kept(const pz_builder *builder)
+{
+    for (guint i = 0; i < builder->edge->len; i++) {
+        const pz_segment *segment = pz_segments_find(
+            &builder->writer->segments, g_array_index(builder->edge, pz_node, i).segment);
+        if (segment && segment->level < PZ_KEPT_LEVEL)
+            return false;
+    }
+    return true;
+}
+
+/* So that the cost of a drop does not grow with all the threads that have ever ended. */
+static void forget_kept_tracks(GPtrArray *exposed)
+{
+    for (guint i = exposed->len; i-- > 0;) {
+        pz_builder *builder = exposed->pdata[i];
+        builder->is_exposed = !edge_is_kept(builder);
+        if (!builder->is_exposed)
+            g_ptr_array_remove_index_fast(exposed, i);
+    }
+}
+
+/* The next commit deletes the file. */
+static void drop(pz_writer *writer, pz_segment segment)
 {
     if (writer->open_segment[segment.level] == segment.number)
         writer->open_segment[segment.level] = 0;
-    for (guint id = 1; id < writer->builders->len; id++) {
-        pz_builder *builder = writer->builders->pdata[id];
-        if (builder && edge_uses(builder, segment.number))
-            pz_builder_promote(builder, segment.level);
+    for (guint i = 0; i < writer->exposed->len; i++) {
+        if (edge_uses(writer->exposed->pdata[i], segment.number))
+            pz_builder_promote(writer->exposed->pdata[i], segment.level);
     }
     writer->head.detail_from = MAX(writer->head.detail_from, segment.last_time + 1);
     pz_segments_list(&writer->segments, &(pz_segment){segment.number});
     g_hash_table_add(writer->changed_segments, GUINT_TO_POINTER(segment.number));
-    PZ_TRY(pz_writer_commit(writer, err));
-    unlinkat(writer->folder, pz_segment_name_of(segment.number).text, 0);
-    return PZ_OK;
+}
+
+static const pz_segment *next_to_go(const pz_writer *writer, uint64_t max_bytes, int64_t before)
+{
+    const pz_segment *oldest = oldest_of(writer, 0);
+    if (oldest && oldest->last_time < before)
+        return oldest;
+    return pz_writer_disk_bytes(writer) > max_bytes ? most_expendable(writer) : NULL;
+}
+
+bool pz_writer_retain_some(pz_writer *writer, uint64_t max_bytes, int64_t before)
+{
+    g_assert(!writer->resume_point);
+    /* A quiet program might never fill its segment, whose old events could then never go. */
+    if (writer->open_detail_since < before)
+        writer->open_segment[0] = 0;
+    forget_kept_tracks(writer->exposed);
+
+    uint64_t count = 0, bytes = 0;
+    for (const pz_segment *old;
+         !pz_writer_failed(writer) && (old = next_to_go(writer, max_bytes, before)); count++) {
+        if (count == STEP_SEGMENTS || bytes >= STEP_BYTES)
+            return true;
+        bytes += old->bytes;
+        drop(writer, *old);
+    }
+    return false;
 }
 
 pz_status pz_writer_retain(pz_writer *writer, uint64_t max_bytes, int64_t before, pz_error *err)
@@ -71,14 +118,9 @@ pz_status pz_writer_retain(pz_writer *writer, uint64_t max_bytes, int64_t before
     if (writer->resume_point)
         return pz_fail(err, PZ_ERR_STATE, "%s: its resume point needs every segment", writer->path);
     PZ_TRY(pz_writer_commit(writer, err));
-    for (const pz_segment *old; (old = oldest_of(writer, 0)) && old->last_time < before;)
-        PZ_TRY(drop(writer, *old, err));
-    /* A quiet program might never fill its segment, whose old events could then never go. */
-    if (writer->open_detail_since < before)
-        writer->open_segment[0] = 0;
-
-    for (const pz_segment *old;
-         pz_writer_disk_bytes(writer) > max_bytes && (old = most_expendable(writer));)
-        PZ_TRY(drop(writer, *old, err));
+    do {
+        pz_writer_retain_some(writer, max_bytes, before);
+        PZ_TRY(pz_writer_commit(writer, err));
+    } while (next_to_go(writer, max_bytes, before));
     return PZ_OK;
 }

@@ -56,12 +56,10 @@ void pz_builder_touch(pz_builder *builder)
     builder->is_active = true;
 }
 
-static void release_memory(pz_builder *builder, bool gathered_too)
+/* Of a track that was just sealed. */
+static void release_memory(pz_builder *builder)
 {
     pz_events *events = &builder->track.events;
-    pz_builder_seal(builder);
-    if (gathered_too)
-        pz_builder_promote(builder, 0);
     g_clear_pointer(&events->ops, g_free);
     g_clear_pointer(&events->times, g_free);
     g_clear_pointer(&events->words, g_free);
@@ -75,8 +73,13 @@ static void make_memory(pz_writer *writer)
     size_t average = writer->memory_bytes / writer->active->len;
     for (guint i = 0; i < writer->active->len; i++) {
         pz_builder *builder = writer->active->pdata[i];
-        if (builder->memory_bytes >= average)
-            release_memory(builder, 2 * gathered_bytes(builder) > builder->memory_bytes);
+        if (builder->memory_bytes >= average) {
+            bool gathered_too = 2 * gathered_bytes(builder) > builder->memory_bytes;
+            pz_builder_seal(builder);
+            if (gathered_too)
+                pz_builder_promote(builder, 0);
+            release_memory(builder);
+        }
         if (writer->memory_bytes < writer->options.memory_bytes / 4 * 3)
             break;
     }
@@ -148,6 +151,10 @@ void pz_track_close(pz_track *track, int64_t time)
 {
     while (track->depth > 0)
         pz_track_end(track, time, PZ_SPAN_UNFINISHED, NULL);
-    if (track->events.track)
-        release_memory((pz_builder *)track, true);
+    if (track->events.track == 0)
+        return;
+    pz_builder *builder = (pz_builder *)track;
+    pz_builder_seal(builder);
+    pz_builder_conclude(builder);
+    release_memory(builder);
 }

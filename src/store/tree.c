@@ -43,13 +43,20 @@ static pz_segment *segment_for(pz_writer *writer, uint32_t level)
     return pz_segments_find(&writer->segments, number);
 }
 
+void pz_builder_expose(pz_builder *builder)
+{
+    if (!builder->is_exposed)
+        g_ptr_array_add(builder->writer->exposed, builder);
+    builder->is_exposed = true;
+}
+
 /* Appends the draft to a segment, and its node to the edge. */
-static void store(pz_builder *builder, draft *next)
+static void store(pz_builder *builder, draft *next, uint32_t segment_level)
 {
     pz_writer *writer = builder->writer;
     if (pz_writer_failed(writer))
         return;
-    pz_segment *segment = segment_for(writer, next->node.level);
+    pz_segment *segment = segment_for(writer, segment_level);
     if (!segment) {
         pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
         return;
@@ -78,6 +85,7 @@ static void store(pz_builder *builder, draft *next)
     g_hash_table_add(writer->changed_segments, GUINT_TO_POINTER(segment->number));
     g_array_append_val(builder->edge, next->node);
     builder->edge_changed = true;
+    pz_builder_expose(builder);
 }
 
 static void put_summaries(pz_writer *writer, draft *next, pz_grid *grid)
@@ -152,7 +160,7 @@ static void merge_child(pz_builder *builder, const pz_node *child, bool is_gathe
 }
 
 /* Puts one parent in place of the edge's last `count` nodes, which are all of one level. */
-static void add_parent(pz_builder *builder, guint count)
+static void add_parent(pz_builder *builder, guint count, bool is_last)
 {
     pz_packer *packer = &builder->writer->segments.packer;
     const pz_node *children = &g_array_index(builder->edge, pz_node, builder->edge->len - count);
@@ -182,25 +190,33 @@ static void add_parent(pz_builder *builder, guint count)
     pz_slowest_clear(&builder->slowest);
     builder->gathered_leaves = 0;
     g_array_set_size(builder->edge, builder->edge->len - count);
-    store(builder, &next);
+    /* The root of a track that has ended or fallen idle can only be copied, never made smaller, so
+       it goes where retention will not have to move it. */
+    bool is_kept = builder->edge->len == 0 && (is_last || (count == 1 && next.node.level > 1));
+    store(builder, &next, is_kept ? MAX(next.node.level, PZ_KEPT_LEVEL) : next.node.level);
 }
 
 /* Gives parents to all nodes below `forced_levels`, and then wherever a level is full. */
-static void grow(pz_builder *builder, uint32_t forced_levels)
+static void grow(pz_builder *builder, uint32_t forced_levels, bool is_last)
 {
     while (builder->edge->len && !pz_writer_failed(builder->writer)) {
         uint32_t level = g_array_index(builder->edge, pz_node, builder->edge->len - 1).level;
         guint count = count_trailing(builder->edge, level);
         if (level >= forced_levels && count < PZ_FAN_OUT)
             break;
-        add_parent(builder, count);
+        add_parent(builder, count, is_last);
     }
     pz_builder_touch(builder);
 }
 
 void pz_builder_promote(pz_builder *builder, uint32_t level)
 {
-    grow(builder, level + 1);
+    grow(builder, level + 1, false);
+}
+
+void pz_builder_conclude(pz_builder *builder)
+{
+    grow(builder, 1, true);
 }
 
 void pz_builder_seal(pz_builder *builder)
@@ -231,6 +247,6 @@ void pz_builder_seal(pz_builder *builder)
     put_summaries(writer, &next, &grid);
 
     builder->gathered_leaves++;
-    store(builder, &next);
-    grow(builder, 0);
+    store(builder, &next, 0);
+    grow(builder, 0, false);
 }

@@ -29,6 +29,7 @@ static pz_writer *new_writer(const char *path, const pz_writer_options *options)
     writer->journal = g_byte_array_new();
     writer->builders = g_ptr_array_new_with_free_func((GDestroyNotify)pz_builder_free);
     writer->active = g_ptr_array_new();
+    writer->exposed = g_ptr_array_new();
     pz_segments_init(&writer->segments, -1, writer->path, O_RDWR);
     return writer;
 }
@@ -37,7 +38,9 @@ void pz_writer_free(pz_writer *writer)
 {
     if (!writer)
         return;
+    pz_writer_end_commit(writer, NULL);
     g_ptr_array_unref(writer->builders);
+    g_ptr_array_unref(writer->exposed);
     g_ptr_array_unref(writer->active);
     g_byte_array_unref(writer->journal);
     g_clear_pointer(&writer->resume_point, g_byte_array_unref);
@@ -78,7 +81,8 @@ static pz_status fill_new_folder(pz_writer *writer, const char *draft, pz_error 
         return pz_fail_errno(err, "cannot create %s", writer->path);
     PZ_TRY(lock_catalog(writer, err));
     PZ_TRY(pz_writer_start_log(writer, err));
-    if (rename(draft, writer->path) != 0)
+    if (rename(draft, writer->path) != 0 ||
+        (writer->options.durable && !pz_sync_name(writer->path)))
         return pz_fail_errno(err, "cannot create %s", writer->path);
     return PZ_OK;
 }
@@ -95,7 +99,7 @@ pz_status pz_writer_create(const char *path, const pz_writer_options *options, p
 
     /* Made under another name, so that no reader ever meets half a trace. */
     g_autofree char *draft = g_strconcat(writer->path, ".XXXXXX", NULL);
-    if (!g_mkdtemp_full(draft, 0777))
+    if (!g_mkdtemp_full(draft, 0700))
         return pz_fail_errno(err, "cannot create %s", writer->path);
     pz_status status = fill_new_folder(writer, draft, err);
     if (status != PZ_OK)
@@ -118,6 +122,7 @@ static bool restore_track(pz_writer *writer, uint32_t id, const pz_logged_track 
     g_array_append_vals(builder->edge, logged->edge->data, logged->edge->len);
     if (logged->edge->len) {
         const pz_node *last = &g_array_index(logged->edge, pz_node, logged->edge->len - 1);
+        pz_builder_expose(builder);
         track->last_time = last->last_time;
         track->events.first_ordinal = last->end_ordinal;
     }
@@ -155,6 +160,14 @@ static bool go_back_to_resume_point(pz_writer *writer, pz_log_state *state)
     return true;
 }
 
+/* A power cut can leave any part of the last commit unwritten, and then nothing follows it. */
+static bool is_torn_end(const pz_log_state *state, pz_input rest)
+{
+    pz_input body;
+    return state->head.state != PZ_TRACE_ENDED && pz_input_left(&rest) > 0 &&
+           !pz_block_find(&rest, PZ_TAG_COMMIT, &body);
+}
+
 static pz_status restore(pz_writer *writer, pz_log_state *state, pz_error *err)
 {
     g_autoptr(GBytes) log = pz_file_read(writer->log_fd, PZ_FILE_HEADER_BYTES, UINT64_MAX);
@@ -162,7 +175,8 @@ static pz_status restore(pz_writer *writer, pz_log_state *state, pz_error *err)
         return pz_fail_errno(err, "%s/" PZ_LOG_FILE, writer->path);
     pz_input commits = pz_input_in(log);
     /* A commit that a crash cut short was never acknowledged, so it may go. */
-    if (pz_log_replay(state, &writer->segments, &commits) == PZ_BLOCK_DAMAGED ||
+    if ((pz_log_replay(state, &writer->segments, &commits) == PZ_BLOCK_DAMAGED &&
+         !is_torn_end(state, commits)) ||
         !state->head.commit)
         return fail_damaged(writer, PZ_LOG_FILE, err);
     bool goes_back = state->resume_point != NULL;
@@ -218,6 +232,9 @@ pz_status pz_writer_resume(const char *path, const pz_writer_options *options, p
     PZ_TRY(pz_file_open(writer->folder, path, PZ_CATALOG_FILE, O_RDWR, &writer->catalog_fd, err));
     PZ_TRY(lock_catalog(writer, err));
     PZ_TRY(pz_file_open(writer->folder, path, PZ_LOG_FILE, O_RDWR, &writer->log_fd, err));
+    /* The last writer may have died before it synced the commit that we are about to act on. */
+    if (writer->options.durable && (fdatasync(writer->log_fd) != 0 || fsync(writer->folder) != 0))
+        return pz_fail_errno(err, "cannot write %s", writer->path);
 
     pz_log_state state;
     pz_log_state_init(&state, true);

@@ -23,9 +23,10 @@ typedef struct pz_writer_options {
     size_t memory_bytes;    /* for unsealed events of all tracks; 24 MiB */
     uint32_t segment_bytes; /* the step in which retention frees the disk; 64 MiB */
     uint32_t chunk_events;  /* tests make it small, to grow a deep tree */
+    bool durable;           /* each commit is synced, and so survives a power cut */
 } pz_writer_options;
 
-/** Makes the folder `path`, which must not exist. `options` may be NULL. */
+/** Makes the private folder `path`, which must not exist. `options` may be NULL. */
 pz_status pz_writer_create(const char *path, const pz_writer_options *options, pz_writer **out,
                            pz_error *err);
 
@@ -39,6 +40,15 @@ pz_status pz_writer_resume(const char *path, const pz_writer_options *options, p
 
 /** Logs all that was added, at one stroke. Cheap enough for every 20 ms, or when idle. */
 pz_status pz_writer_commit(pz_writer *writer, pz_error *err);
+
+/**
+ * The same in two halves, between which events may be added while another thread waits for the
+ * disk. That thread signals the eventfd `wake_fd` when it is done. Ending waits for it if need be,
+ * and so do all other calls that commit.
+ */
+void pz_writer_begin_commit(pz_writer *writer, int wake_fd);
+bool pz_writer_is_committing(const pz_writer *writer);
+pz_status pz_writer_end_commit(pz_writer *writer, pz_error *err);
 
 /** Ends open zones as unfinished, seals all tracks, marks the trace ended and commits. */
 pz_status pz_writer_finish(pz_writer *writer, pz_error *err);
@@ -100,6 +110,9 @@ uint64_t pz_writer_disk_bytes(const pz_writer *writer);
  * nothing more can go. Totals, histograms, call trees and each site's slowest spans stay. Commits.
  */
 pz_status pz_writer_retain(pz_writer *writer, uint64_t max_bytes, int64_t before, pz_error *err);
+
+/** A bounded share of that work, which the next commit carries out. True if more is left. */
+bool pz_writer_retain_some(pz_writer *writer, uint64_t max_bytes, int64_t before);
 
 /** A track's unsealed end. Read its fields freely; change them only through the calls below. */
 typedef struct pz_track {

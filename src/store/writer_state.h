@@ -3,9 +3,15 @@
 #ifndef PZ_STORE_WRITER_STATE_H
 #define PZ_STORE_WRITER_STATE_H
 
+#include "store/commit_job.h"
 #include "store/digest.h"
 #include "store/log.h"
 #include "store/writer.h"
+
+enum {
+    /* Retention keeps the segments of this level and above: one node covers 34 billion zones. */
+    PZ_KEPT_LEVEL = 7
+};
 
 typedef struct pz_builder {
     pz_track track; /* first, so that the two convert */
@@ -19,7 +25,7 @@ typedef struct pz_builder {
 
     uint32_t logged_events, logged_words;
     bool edge_changed;
-    bool is_active; /* it is in the writer's list */
+    bool is_active, is_exposed; /* it is in the writer's list of that name */
     size_t memory_bytes;
 } pz_builder;
 
@@ -39,6 +45,7 @@ struct pz_writer {
     GHashTable *changed_segments; /* their numbers */
 
     uint64_t log_bytes, log_limit_bytes;
+    pz_commit_job *job; /* the commit under way, which has `log_fd` meanwhile; or NULL */
     pz_journal_save *save;
     void *save_context;
     GByteArray *journal;      /* as resumed; carried along until a producer takes it over */
@@ -46,6 +53,7 @@ struct pz_writer {
 
     GPtrArray *builders; /* by track id; NULL until used */
     GPtrArray *active;   /* the builders that may have something to log */
+    GPtrArray *exposed;  /* those whose edges may have a node in a segment that can go */
     size_t memory_bytes;
     pz_site_totals totals; /* scratch for one node */
 };
@@ -72,5 +80,11 @@ void pz_builder_seal(pz_builder *builder);
 
 /** Gives a parent to every node of the edge at that level or below. */
 void pz_builder_promote(pz_builder *builder, uint32_t level);
+
+/** Gives a parent to the last leaves of a track that is not expected to go on. */
+void pz_builder_conclude(pz_builder *builder);
+
+/** Lists it for retention to look at. */
+void pz_builder_expose(pz_builder *builder);
 
 #endif
