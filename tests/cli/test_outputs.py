@@ -77,6 +77,16 @@ class Outputs(harness.Case):
             self.assertIn(f"is now {name}.old", self.perfzone("export", "t.pz", "-o", name).stderr)
             self.assertEqual((self.dir / f"{name}.old").read_bytes(), theirs)
 
+    def test_perf_is_given_only_a_free_name(self):
+        pmu = self.dir / "sys/bus/event_source/devices/intel_pt"
+        pmu.mkdir(parents=True)
+        (pmu / "type").write_text("8\n")
+        (self.dir / "notes").write_text("precious\n")
+        (self.dir / "earlier").write_text("PERFILE2")
+        for name, said in (("notes", "notes exists and is not"), ("earlier", "is now earlier.old")):
+            self.assert_fails_and_changes_nothing(said, "pt", "record", "--sysroot", ".", "-o",
+                                                  name, "--", "true", env={"PATH": self.dir})
+
     def test_an_earlier_export_is_replaced_and_is_private(self):
         for name in SUFFIXES:
             (self.dir / name).touch()
