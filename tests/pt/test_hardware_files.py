@@ -1,11 +1,9 @@
 # SPDX-License-Identifier: MIT
 """Files recorded on Intel CPUs. The figures are those that perf and libipt give for them."""
 
-import os
-from pathlib import Path
-
 import harness
 import pt_case
+import stand_in
 
 PACKETS = {
     "hello-c": {"CYC": 4679, "MTC": 1568, "TNT": 2808, "TIP": 325, "TIP.PGE": 30, "TIP.PGD": 30,
@@ -16,6 +14,12 @@ PACKETS = {
     "per-cpu-piped": {"TNT": 69470, "TIP": 11878, "MTC": 3050, "PIP": 428, "PSB": 10},
     "ptwrite": {"PTW": 85859},
 }
+# The recording begins at _start.
+HELLO = """
+.incbin "text", 0, 0x6a0
+.globl _start
+_start: .incbin "text", 0x6a0
+"""
 
 
 class HardwareFiles(pt_case.Case):
@@ -49,19 +53,22 @@ class HardwareFiles(pt_case.Case):
         self.assertIn("thread 3174 (echo)", done.stdout)
         self.assertIn("no code for the kernel", done.stderr)
 
-    def test_instructions_of_the_hello_programs(self):
-        folder = os.environ.get("PZ_PT_PROGRAMS")
-        if not folder:
-            self.skipTest("PZ_PT_PROGRAMS does not name a folder with c/hello and cxx/hello")
-        for name, instructions, calls in (("c", 59225, 232), ("cxx", 91452, 1506)):
-            file = self.shared_data(f"intel-pt/hello-{name}.perf.data")
-            symfs = Path(folder) / name
-            self.assertEqual(len(self.addresses(file, "--symfs", symfs)), instructions)
-            listing = self.perfzone("pt", "insns", file, "--symfs", symfs).stdout
-            self.assertEqual(listing.count("[call]"), calls)
-        root = self.calls(file, "--symfs", symfs)[0]
-        self.assertEqual((root["instructions"], root["cycles"]), (91452, 150093))
-        self.assertEqual(self.zones("calls.pz")["__btowc"]["count"], 256)
+    def test_instructions_are_counted_as_perf_counts_them(self):
+        """hello_programs.py does this with the recordings' own programs, which we cannot ship."""
+        file = self.shared_data("intel-pt/hello-c.perf.data")
+        text, instructions = stand_in.make(self.perfzone("pt", "packets", file).stdout)
+        (self.dir / "text").write_bytes(text)
+        (self.dir / "hello.s").write_text(HELLO)
+        self.run_command("gcc", "-nostdlib", "-static", "-Wl,--build-id=none",
+                         f"-Wl,-Ttext={stand_in.TEXT_START:#x}", "hello.s", "-o", "hello")
+
+        ours = self.addresses(file, "--symfs", self.dir)
+        self.assertEqual(len(ours), instructions)
+        self.assert_same_addresses(ours, self.perf_script(
+            file, "--symfs", self.dir, "--itrace=i1ie", "-F", "ip").split())
+        outermost = [call for call in self.calls(file, "--symfs", self.dir) if call["depth"] == 0]
+        self.assertEqual([sum(call[counter] for call in outermost)
+                          for counter in ("instructions", "cycles")], [instructions, 91867])
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: MIT
 """Programs built with -finstrument-functions, and zlib's enough.c against uftrace."""
 
-import unittest
 from pathlib import Path
 
 import harness
@@ -50,9 +49,10 @@ class Functions(Case):
         self.assertEqual([depth for depth, _ in self.calls_of("toggles")], [2, 3, 4, 5])
         self.assert_includes(self.report()[0], main=1)
 
-    @unittest.skipUnless(ENOUGH.exists(), "zlib1g-dev's examples are not installed")
     def test_counts_equal_uftraces_on_a_real_program(self):
         self.need_tool("uftrace")
+        if not ENOUGH.exists():
+            self.lack("zlib1g-dev's examples are not installed")
         sanitize = [f"-fsanitize={harness.SANITIZE}"] if harness.SANITIZE else []
         self.run_command("gcc", "-O2", "-finstrument-functions", "-c", ENOUGH)
         self.run_command("gcc", "enough.o", "-o", "theirs")

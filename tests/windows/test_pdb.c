@@ -23,6 +23,8 @@ static char *run(const char *command)
     int status;
     if (!g_spawn_sync(folder, argv, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &out, NULL, &status,
                       NULL)) {
+        if (g_getenv("PZ_REQUIRE_TOOLS"))
+            fail_msg("%s is not installed", argv[0]);
         print_message("skipped: %s is not installed\n", argv[0]);
         return NULL;
     }
