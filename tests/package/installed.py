@@ -58,6 +58,24 @@ class Installed(harness.Case):
         with direct.open(url + "viewer.js") as script:
             self.assertGreater(len(script.read()), 100000)
 
+    def assert_unit_starts(self, prefix, command):
+        unit = (prefix / "lib/systemd/system/perfzone.service").read_text()
+        self.assertEqual(re.findall(r"^ExecStart=(.*) serve ", unit, re.M), [command])
+
+    def test_the_unit_names_the_command_under_any_prefix(self):
+        self.assert_unit_starts(self.unpack_tarball(), "/usr/local/bin/perfzone")
+        self.run_command("cmake", "--install", harness.BUILD, "--prefix", "/opt/100% mine",
+                         env={"DESTDIR": self.dir})
+        self.assert_unit_starts(self.dir / "opt/100% mine", '"/opt/100%% mine/bin/perfzone"')
+
+    def test_cmake_links_the_hooks_under_link_time_optimisation(self):
+        for program in self.build_consumer(f"-DCMAKE_PREFIX_PATH={self.unpack_tarball()}",
+                                           "-DCMAKE_C_FLAGS=-flto -finstrument-functions "
+                                           "-DPERFZONE_DISABLE",
+                                           "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--as-needed"):
+            self.perfzone("record", "-o", "t.pz", "--", program)
+            self.assertEqual(self.zones("t.pz")["main"]["count"], 1)
+
     def test_the_tarball_works_wherever_it_is_put(self):
         self.assert_does_its_main_job(self.unpack_tarball())
 
@@ -69,9 +87,9 @@ class Installed(harness.Case):
         self.assertRegex(self.run_command("dpkg-deb", "-f", deb, "Depends").stdout,
                          r"libipt2.*libzstd1")
         self.run_command("apt-get", "install", "--simulate", deb)
-        for name in ("share/bash-completion/completions/perfzone", "share/doc/perfzone/README.md",
-                     "lib/systemd/system/perfzone.service"):
+        for name in ("share/bash-completion/completions/perfzone", "share/doc/perfzone/README.md"):
             self.assertTrue((usr / name).is_file(), name)
+        self.assert_unit_starts(usr, "/usr/bin/perfzone")
         page = self.run_command("man", "--warnings", "-l", next(usr.glob("share/man/man1/*")),
                                 env={"LC_ALL": "C.UTF-8"})
         self.assertEqual(page.stderr, "")
@@ -83,6 +101,7 @@ class Installed(harness.Case):
                          "-DBUILD_TESTING=OFF", "-DCMAKE_C_FLAGS_RELEASE=-O0")
         self.run_command("cmake", "--build", "build", "--parallel", os.cpu_count())
         self.run_command("cmake", "--install", "build", "--prefix", "first")
+        self.assert_unit_starts(self.dir / "first", f"{self.dir}/first/bin/perfzone")
         for name in ("clone", "build"):
             shutil.rmtree(self.dir / name)
         self.assert_does_its_main_job((self.dir / "first").rename(self.dir / "moved"))

@@ -83,8 +83,8 @@ class Builds(harness.Case):
         release = shutil.copytree(harness.SOURCE / "tests" / "compat" / "v1", self.dir / "v1")
         for stored in ("trace.pz", "stream.pzs", "stepped.pz"):
             columns, *rows = json.loads((release / f"{stored}.json").read_text())["zones"]
-            self.assertCountEqual(
-                self.rows(command, release / stored, f"select {', '.join(columns)} from zones"), rows)
+            query = f"select {', '.join(columns)} from zones"
+            self.assertCountEqual(self.rows(command, release / stored, query), rows)
         return release
 
     def test_everything_with_the_newest_gcc(self):
@@ -137,7 +137,7 @@ class Builds(harness.Case):
                 self.assert_records()
                 self.assertEqual(self.zones("t.pz")["handle"]["count"], 4000)
         self.run_command(*MUSL, "-D_GNU_SOURCE", "-Wall", "-Werror", "-fsyntax-only", INCLUDE,
-                         f"-I{harness.SOURCE}/src", *harness.SOURCE.glob("src/preload/*.c"))
+                         f"-I{harness.SOURCE}/src", *harness.SOURCE.glob("src/preload/**/*.c"))
 
     def test_the_command_for_arm64(self):
         scripts = harness.SOURCE / "scripts"
@@ -155,8 +155,8 @@ class Builds(harness.Case):
 
         # With no libipt it reads what was imported elsewhere, and says why it cannot decode.
         stepped = self.assert_opens_stored_files(command) / "stepped.pz"
-        self.assertEqual(self.run_command(*command, "pt", "paths", stepped).stdout,
-                         self.perfzone("pt", "paths", stepped).stdout)
+        paths = ["pt", "paths", stepped, "--function", next(iter(self.zones(stepped)))]
+        self.assertEqual(self.run_command(*command, *paths).stdout, self.perfzone(*paths).stdout)
         self.perfzone("pt", "record", "--step", "--no-cache", "--function", "shuffle", "--",
                       harness.program("free_list"))
         for words in (["import", "perf.data"], ["pt", "insns", "perf.data", "--addresses"],
