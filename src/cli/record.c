@@ -12,6 +12,7 @@
 #include "cli/record_options.h"
 #include "cli/terminal.h"
 #include "cli/traces.h"
+#include "ingest/missing.h"
 #include "runtime/os.h"
 
 #define COMMIT_PERIOD_NS 25000000
@@ -65,6 +66,18 @@ static bool is_over(const pz_child *child, bool wait_all, uint64_t since_end_ns)
                             (!wait_all && since_end_ns > LINGER_NS));
 }
 
+static void note_missing(recording *r, bool last)
+{
+    pz_tally missing = pz_record_link_take_missing(r->link);
+    uint32_t *outlived = &missing.processes[PZ_MISSING_OUTLIVED];
+
+    /* A daemon that has had no event yet has no buffer, so its number is not known. */
+    if (last && *outlived == 0 && r->child.has_descendants && !r->child.interrupted)
+        *outlived = 1;
+    for (size_t cause = 0; cause < PZ_MISSING_CAUSES_MAX; cause++)
+        pz_missing_add(r->writer, cause, missing.processes[cause]);
+}
+
 static pz_status collect(recording *r, bool wait_all, pz_error *err)
 {
     uint64_t committed_ns = 0;
@@ -79,6 +92,7 @@ static pz_status collect(recording *r, bool wait_all, pz_error *err)
             running_ns = now;
         last = is_over(&r->child, wait_all, now - running_ns);
         PZ_TRY(pz_record_link_collect(r->link, r->ingest, last, &bytes, err));
+        note_missing(r, last);
         uncommitted += bytes;
         if (uncommitted > 0 && now - committed_ns >= COMMIT_PERIOD_NS) {
             PZ_TRY(pz_writer_commit(r->writer, err));
@@ -95,13 +109,17 @@ static pz_status collect(recording *r, bool wait_all, pz_error *err)
 static void summarise(const recording *r, const char *program, bool quiet)
 {
     pz_ingest_totals totals = pz_ingest_count(r->ingest);
+    g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
 
     if (r->child.signal)
         pz_say("%s ended by signal %d (%s)", program, r->child.signal,
                g_strsignal(r->child.signal));
-    if (r->child.has_descendants && !r->child.interrupted)
-        pz_say("%s left processes running, which are recorded no further; see --wait-all", program);
-    if (totals.streams == 0 && r->preloads)
+    pz_missing_list(pz_writer_catalog(r->writer), missing);
+    for (guint i = 0; i < missing->len; i++)
+        pz_say("warning: %s", (const char *)missing->pdata[i]);
+    if (totals.streams == 0 && missing->len > 0)
+        pz_say("%s recorded nothing", program);
+    else if (totals.streams == 0 && r->preloads)
         pz_say("%s recorded nothing: --locks and --memory cannot reach a statically linked or "
                "set-user-id program",
                program);

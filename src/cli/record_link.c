@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -23,7 +24,8 @@
 #define LIVENESS_PERIOD_NS 10000000
 
 typedef struct process {
-    int file; /* the process has a lock on this for as long as it has the memory */
+    int file;    /* the process has a lock on this for as long as it has the memory */
+    int segment; /* or, with `file` -1, the memory is this System V segment */
     void *memory;
     size_t bytes;
     void *work;
@@ -39,6 +41,8 @@ struct pz_record_link {
     uint64_t session;
     uint64_t streams;
     char *address;
+    pz_mailbox *mailbox; /* NULL if the system has no System V memory to give */
+    pz_tally missing;
     GArray *callers; /* connections that have not sent their buffer yet */
     GPtrArray *processes;
 
@@ -49,13 +53,20 @@ struct pz_record_link {
     uint32_t closing;
 };
 
+static void let_go(const process *p)
+{
+    if (p->memory != MAP_FAILED)
+        munmap(p->memory, p->bytes);
+    if (p->file >= 0)
+        close(p->file);
+}
+
 static void free_process(void *item)
 {
     process *p = item;
 
     pz_store(&p->drain.buffer.header->abandoned, 1U);
-    munmap(p->memory, p->bytes);
-    close(p->file);
+    let_go(p);
     g_free(p->work);
     g_free(p);
 }
@@ -93,11 +104,24 @@ static void bear_witness(void *argument)
     }
 }
 
+/* It is marked for removal at once, so it goes with its last user however we end. */
+static pz_mailbox *make_mailbox(int *segment)
+{
+    if ((*segment = shmget(IPC_PRIVATE, sizeof(pz_mailbox), 0600)) < 0)
+        return NULL;
+
+    pz_mailbox *mailbox = shmat(*segment, NULL, 0);
+    shmctl(*segment, IPC_RMID, NULL);
+    return mailbox == MAP_FAILED ? NULL : mailbox;
+}
+
 pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
 {
+    int segment;
+    pz_mailbox *mailbox = make_mailbox(&segment);
     struct sockaddr_un name = {.sun_family = AF_UNIX};
-    int length = g_snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "perfzone-%016" PRIx64,
-                            pz_os_random());
+    int length = g_snprintf(name.sun_path + 1, sizeof name.sun_path - 1,
+                            "perfzone-%016" PRIx64 "+%d", pz_os_random(), segment);
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
     if (listener < 0 ||
@@ -107,6 +131,8 @@ pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
         pz_status status = pz_fail_errno(err, "cannot listen for the program");
         if (listener >= 0)
             close(listener);
+        if (mailbox)
+            shmdt(mailbox);
         return status;
     }
 
@@ -114,6 +140,9 @@ pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
     link->listener = listener;
     /* Anyone can see the socket's name, so a buffer must also carry this, from the environment. */
     link->session = pz_os_random() | 1;
+    link->mailbox = mailbox;
+    if (mailbox)
+        mailbox->session = link->session;
     link->address = g_strdup_printf("%" PRIx64 ":%s", link->session, name.sun_path + 1);
     link->callers = g_array_new(FALSE, FALSE, sizeof(int));
     g_array_set_clear_func(link->callers, close_caller);
@@ -135,37 +164,31 @@ int pz_record_link_descriptor(const pz_record_link *link)
     return link->listener;
 }
 
-static void admit(pz_record_link *link, int received)
+static bool is_buffer_size(size_t bytes)
 {
-    /* The received descriptor shares the program's lock; a new one can contend for it. */
-    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", received);
-    int seals = fcntl(received, F_GET_SEALS);
-    struct stat info;
+    return bytes >= PZ_BUFFER_MIN_BYTES && bytes <= PZ_BUFFER_MAX_BYTES;
+}
 
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(received, &info) != 0 ||
-        (size_t)info.st_size < PZ_BUFFER_MIN_BYTES || (size_t)info.st_size > PZ_BUFFER_MAX_BYTES)
-        return;
-
-    size_t bytes = (size_t)info.st_size;
-    int file = open(path, O_RDWR | O_CLOEXEC);
-    pz_buffer_header *header =
-        file < 0 ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+/* Takes over what `offered` holds. Its memory is MAP_FAILED, with errno set, if it cannot be had.
+ */
+static void admit(pz_record_link *link, process offered)
+{
+    pz_buffer_header *header = offered.memory;
 
     if (header == MAP_FAILED) {
         pz_say("a process is not recorded: %s", g_strerror(errno));
+        link->missing.processes[PZ_MISSING_NOT_TAKEN]++;
     } else if (header->session == link->session && header->version != PZ_BUFFER_VERSION) {
         pz_say("a process is not recorded: its libperfzone is %s than this command. Rebuild it "
                "with this release, or run it with PERFZONE_OUTPUT=FILE.pzs instead",
                header->version < PZ_BUFFER_VERSION ? "older" : "newer");
+        link->missing.processes[PZ_MISSING_OTHER_RELEASE]++;
     } else if (header->session == link->session) {
-        pz_buffer buffer = pz_buffer_view(header, bytes, true);
-        process *p = g_new0(process, 1);
+        pz_buffer buffer = pz_buffer_view(header, offered.bytes, true);
+        process *p = g_memdup2(&offered, sizeof offered);
 
-        *p = (process){.file = file,
-                       .memory = header,
-                       .bytes = bytes,
-                       .work = g_malloc(pz_drain_work_bytes(&buffer)),
-                       .stream = ++link->streams};
+        p->work = g_malloc(pz_drain_work_bytes(&buffer));
+        p->stream = ++link->streams;
         pz_drain_init(&p->drain, &buffer, p->work);
         pthread_mutex_lock(&link->processes_lock);
         g_ptr_array_add(link->processes, p);
@@ -175,10 +198,46 @@ static void admit(pz_record_link *link, int received)
             pz_os_thread_start(&link->witness);
         return;
     }
-    if (header != MAP_FAILED)
-        munmap(header, bytes);
-    if (file >= 0)
-        close(file);
+    let_go(&offered);
+}
+
+static void admit_file(pz_record_link *link, int received)
+{
+    /* The received descriptor shares the program's lock; a new one can contend for it. */
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", received);
+    int seals = fcntl(received, F_GET_SEALS);
+    struct stat info;
+
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(received, &info) != 0 ||
+        !is_buffer_size((size_t)info.st_size))
+        return;
+
+    process p = {.file = open(path, O_RDWR | O_CLOEXEC), .bytes = (size_t)info.st_size};
+    p.memory = p.file < 0 ? MAP_FAILED
+                          : mmap(NULL, p.bytes, PROT_READ | PROT_WRITE, MAP_SHARED, p.file, 0);
+    admit(link, p);
+}
+
+static void admit_offers(pz_record_link *link)
+{
+    pz_poke(&link->mailbox->collector_is_silent, 0U);
+    for (uint32_t *place = link->mailbox->offers; place < link->mailbox->offers + PZ_MAILBOX_OFFERS;
+         place++) {
+        uint32_t offer = pz_load(place);
+        process p = {.file = -1, .segment = (int)(offer - 1), .memory = MAP_FAILED};
+        struct shmid_ds info;
+
+        if (offer == 0)
+            continue;
+        errno = EINVAL;
+        if (shmctl(p.segment, IPC_STAT, &info) == 0 && is_buffer_size(p.bytes = info.shm_segsz))
+            p.memory = shmat(p.segment, NULL, 0);
+        /* A process that tired of waiting has taken its offer back, and counted itself. */
+        if (pz_swap_if(place, offer, 0U))
+            admit(link, p);
+        else
+            let_go(&p);
+    }
 }
 
 /* False if the caller has not spoken yet. */
@@ -200,22 +259,32 @@ static bool hear(pz_record_link *link, int caller)
         control.header.cmsg_len == CMSG_LEN(sizeof(int))) {
         int received;
         memcpy(&received, CMSG_DATA(&control.header), sizeof received);
-        admit(link, received);
+        admit_file(link, received);
         close(received);
+    } else if (message.msg_flags & MSG_CTRUNC) {
+        errno = EMFILE;
+        admit(link, (process){.file = -1, .memory = MAP_FAILED});
     }
     return true;
 }
 
 static void admit_callers(pz_record_link *link)
 {
-    for (int caller; (caller = accept4(link->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;)
-        g_array_append_val(link->callers, caller);
+    /* Each is heard at once, so that a crowd of them does not use up our descriptors. */
+    for (int caller; (caller = accept4(link->listener, NULL, NULL, SOCK_CLOEXEC)) >= 0;) {
+        if (hear(link, caller))
+            close(caller);
+        else
+            g_array_append_val(link->callers, caller);
+    }
     for (guint i = 0; i < link->callers->len;) {
         if (hear(link, g_array_index(link->callers, int, i)))
             g_array_remove_index(link->callers, i);
         else
             i++;
     }
+    if (link->mailbox)
+        admit_offers(link);
 }
 
 void pz_record_link_close(pz_record_link *link)
@@ -224,6 +293,10 @@ void pz_record_link_close(pz_record_link *link)
         return;
     admit_callers(link);
     close(link->listener);
+    if (link->mailbox) {
+        pz_store(&link->mailbox->collector_is_silent, 1U);
+        shmdt(link->mailbox);
+    }
     pz_store(&link->closing, 1U);
     pz_os_wake(&link->closing);
     if (link->witness.handle)
@@ -234,6 +307,15 @@ void pz_record_link_close(pz_record_link *link)
     g_free(link);
 }
 
+static bool is_gone(const process *p)
+{
+    struct shmid_ds info;
+
+    if (p->file >= 0)
+        return flock(p->file, LOCK_EX | LOCK_NB) == 0;
+    return shmctl(p->segment, IPC_STAT, &info) == 0 && info.shm_nattch <= 1;
+}
+
 static void notice_end(process *p, bool last)
 {
     uint64_t now = pz_os_monotonic_ns();
@@ -241,7 +323,7 @@ static void notice_end(process *p, bool last)
 
     if (last || now - p->checked_ns >= LIVENESS_PERIOD_NS) {
         p->checked_ns = now;
-        gone = flock(p->file, LOCK_EX | LOCK_NB) == 0;
+        gone = is_gone(p);
     }
     if (pz_load(&p->drain.buffer.header->stopped))
         pz_drain_end(&p->drain, PZ_END_STOPPED);
@@ -289,11 +371,25 @@ pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool l
             i++;
             continue;
         }
-        if (p->drain.damaged)
-            pz_say("the program overwrote its recording buffer, so some events are missing");
+        if (p->refused)
+            link->missing.processes[PZ_MISSING_NOT_TAKEN]++;
+        else if (p->drain.damaged)
+            link->missing.processes[PZ_MISSING_OVERWRITTEN]++;
+        else if (p->drain.end_reason == PZ_END_DETACHED)
+            link->missing.processes[PZ_MISSING_OUTLIVED]++;
         pthread_mutex_lock(&link->processes_lock);
         g_ptr_array_remove_index(link->processes, i);
         pthread_mutex_unlock(&link->processes_lock);
     }
     return PZ_OK;
+}
+
+pz_tally pz_record_link_take_missing(pz_record_link *link)
+{
+    pz_tally missing = link->missing;
+
+    link->missing = (pz_tally){0};
+    for (size_t cause = 0; link->mailbox && cause < PZ_MISSING_CAUSES_MAX; cause++)
+        missing.processes[cause] += pz_swap(&link->mailbox->tally.processes[cause], 0U);
+    return missing;
 }

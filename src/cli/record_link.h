@@ -7,6 +7,7 @@
 #define PZ_CLI_RECORD_LINK_H
 
 #include "ingest/ingest.h"
+#include "wire/tally.h"
 
 typedef struct pz_record_link pz_record_link;
 
@@ -27,5 +28,8 @@ int pz_record_link_descriptor(const pz_record_link *link);
  */
 pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool last, size_t *bytes,
                                  pz_error *err);
+
+/** The processes that have gone missing since the last call. */
+pz_tally pz_record_link_take_missing(pz_record_link *link);
 
 #endif

@@ -20,6 +20,8 @@ const pz_option pz_record_options[] = {
     {"buffer", 0, PZ_OPTION_SIZE, "SIZE",
      "Recording memory for each process. The default is 8 MiB."},
     {"overflow", 0, PZ_OPTION_CHOICE, "wait|drop", "What a full buffer does. The default is wait."},
+    {"command-line", 0, PZ_OPTION_FLAG, NULL,
+     "Record each process's arguments, not only its name."},
     {"wait-all", 0, PZ_OPTION_FLAG, NULL, "Go on until all that the program started has ended."},
     {"quiet", 'q', PZ_OPTION_FLAG, NULL, "Print only warnings and errors."},
     {0}};
@@ -70,6 +72,7 @@ int pz_record_set_environment(const pz_args *args, GStrv *environment)
     int status = PZ_EXIT_OK;
 
     set(environment, "PERFZONE_OVERFLOW", pz_args_text(args, "overflow", NULL));
+    set(environment, "PERFZONE_COMMAND_LINE", pz_args_has(args, "command-line") ? "1" : NULL);
     for (size_t i = 0; status == PZ_EXIT_OK && i < G_N_ELEMENTS(steps); i++)
         status = steps[i](args, environment);
     return status;

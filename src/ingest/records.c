@@ -10,6 +10,7 @@
 #include "ingest/gaps.h"
 #include "ingest/late_counters.h"
 #include "ingest/locks.h"
+#include "ingest/missing.h"
 #include "ingest/modules.h"
 #include "ingest/series.h"
 #include "ingest/sites.h"
@@ -202,6 +203,9 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_NOTICE:
         pz_ingest_notice(stream->parts.ingest, "%s", record->notice.text);
+        break;
+    case PZ_RECORD_MISSING:
+        pz_missing_add(pz_stream_writer(stream), record->missing.cause, record->missing.processes);
         break;
     case PZ_RECORD_WATERMARK:
         live_until(stream, record->watermark.ticks);

@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "ingest/ingest.h"
+#include "ingest/missing.h"
 #include "ingest/packed.h"
 
 enum {
@@ -30,6 +31,8 @@ typedef struct reader {
     unsigned problem_count;
     bool cut;
     int newer_version;
+    uint64_t missing[PZ_MISSING_CAUSES_MAX]; /* processes, from tally frames */
+    uint64_t start_ns;                       /* of the run, or 0 */
     pz_error failure;
 } reader;
 
@@ -90,6 +93,23 @@ static bool stop_at_cut(reader *file)
     return false;
 }
 
+static void take_tally(reader *file, const pz_frame_header *header, const uint8_t *stored)
+{
+    pz_tally tally;
+    memcpy(&tally, stored, sizeof tally);
+    for (size_t cause = 0; cause < PZ_MISSING_CAUSES_MAX; cause++)
+        file->missing[cause] += tally.processes[cause];
+    if (file->offset == 0)
+        file->start_ns = header->sequence;
+}
+
+/* Whether a frame starts within the one that `ahead` starts with, which is then only a part. */
+static bool is_overrun(pz_bytes ahead)
+{
+    pz_bytes rest = {ahead.data + 1, ahead.bytes - 1};
+    return pz_frame_find(rest) + PZ_FRAME_HEADER_BYTES <= rest.bytes;
+}
+
 /* Finds the next sound frame that has a number. Its payload lasts until the next call. */
 static bool next_frame(reader *file, pz_frame_header *header, pz_bytes *payload)
 {
@@ -104,10 +124,17 @@ static bool next_frame(reader *file, pz_frame_header *header, pz_bytes *payload)
             continue;
         }
         size_t frame_bytes = PZ_FRAME_HEADER_BYTES + header->stored_bytes;
-        if (ahead.bytes < frame_bytes)
+        if (ahead.bytes < frame_bytes && !is_overrun(ahead))
             return stop_at_cut(file);
+        if (header->kind == PZ_FRAME_TALLY && header->stored_bytes == sizeof(pz_tally) &&
+            ahead.bytes >= frame_bytes) {
+            take_tally(file, header, ahead.data + PZ_FRAME_HEADER_BYTES);
+            file->offset += frame_bytes;
+            continue;
+        }
         /* A process that died in mid-write leaves part of a frame, and others' frames after it. */
-        if (pz_frame_read_payload(header, ahead.data + PZ_FRAME_HEADER_BYTES, file->scratch,
+        if (ahead.bytes < frame_bytes ||
+            pz_frame_read_payload(header, ahead.data + PZ_FRAME_HEADER_BYTES, file->scratch,
                                   payload) != PZ_OK) {
             skip_damage(file);
             continue;
@@ -165,8 +192,13 @@ static pz_status explain_no_frames(const reader *file, pz_error *err)
             err, PZ_ERR_VERSION,
             "%s: a stream of version %d, from a newer perfzone; this one reads version %d",
             file->path, file->newer_version, PZ_STREAM_VERSION);
+    for (size_t cause = 0; cause < PZ_MISSING_CAUSES_MAX; cause++) {
+        g_autofree char *why = pz_missing_describe(cause, file->missing[cause]);
+        if (file->missing[cause] > 0)
+            return pz_fail(err, PZ_ERR_FORMAT, "%s: nothing was recorded. %s", file->path, why);
+    }
     return pz_fail(err, PZ_ERR_FORMAT, "%s: the stream is %s before its first whole frame",
-                   file->path, file->cut ? "cut short" : "damaged");
+                   file->path, file->cut || file->problem_count == 0 ? "cut short" : "damaged");
 }
 
 static pz_unit unit_of(pz_bytes payload)
@@ -193,7 +225,8 @@ static pz_status feed_frames(reader *file, pz_frame_header header, pz_bytes payl
                              pz_writer *writer, const pz_progress *progress, pz_error *err)
 {
     g_autoptr(pz_ingest) ingest = NULL;
-    PZ_TRY(pz_ingest_open(writer, &(pz_ingest_options){.local_files = true}, &ingest, err));
+    pz_ingest_options options = {.local_files = true, .start_monotonic_ns = file->start_ns};
+    PZ_TRY(pz_ingest_open(writer, &options, &ingest, err));
     uint64_t committed = 0;
     do {
         pz_error problem;
@@ -213,6 +246,8 @@ static pz_status feed_frames(reader *file, pz_frame_header header, pz_bytes payl
 
     sum_up_problems(file, ingest);
     pz_writer_set_property(writer, PZ_PROPERTY_STREAM_PROBLEMS, file->problems->str);
+    for (size_t cause = 0; cause < PZ_MISSING_CAUSES_MAX; cause++)
+        pz_missing_add(writer, cause, file->missing[cause]);
     return pz_ingest_finish(ingest, err);
 }
 

@@ -2,6 +2,7 @@
 /* Joins a stream's problems with those of its trace. */
 #include "query/problems.h"
 
+#include "ingest/missing.h"
 #include "ingest/stream_file.h"
 
 char **pz_problems_list(const pz_trace *trace)
@@ -21,6 +22,7 @@ char **pz_problems_list(const pz_trace *trace)
                                                "all before that is shown",
                                                name));
     }
+    pz_missing_list(pz_trace_catalog(trace), lines);
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, false);
 }

@@ -12,8 +12,9 @@
 #define NOTE_CALLS 2
 
 __attribute__((used)) const pz_runtime_calls pz_runtime_own_calls = {
-    pz_recording_wake, pz_locks_interpose, pz_lock_waiting, pz_lock_acquired, pz_lock_failed,
-    pz_lock_releasing, pz_lock_destroyed,  pz_memory_alloc, pz_memory_free};
+    pz_recording_load_for_good, pz_locks_interpose, pz_lock_waiting,
+    pz_lock_acquired,           pz_lock_failed,     pz_lock_releasing,
+    pz_lock_destroyed,          pz_memory_alloc,    pz_memory_free};
 
 /* It holds the distance to the table, which needs no relocation. */
 __asm__(".pushsection .note.perfzone, \"a\", %note\n"

@@ -5,6 +5,7 @@
 
 #include <perfzone/status.h>
 
+#include "runtime/mailbox.h"
 #include "wire/record.h"
 
 /* Time. All but the first are safe in a signal handler. */
@@ -29,12 +30,18 @@ typedef struct pz_os_process {
     const char *system; /* such as "linux-x86_64" */
 } pz_os_process;
 
-void pz_os_describe_process(pz_os_process *process);
+/** Arguments often hold secrets, so `command` is only the program unless they are asked for. */
+void pz_os_describe_process(pz_os_process *process, bool with_arguments);
 uint64_t pz_os_random(void);
 
 /** NULL if it is unset or empty, or if the process has raised privileges. */
 const char *pz_os_environment(const char *name);
 void pz_os_set_environment(const char *name, const char *value);
+/**
+ * A number for the outermost of this process and its ancestors that were started with the present
+ * value of `variable`, such as the script that runs it. 0 if that cannot be known.
+ */
+uint64_t pz_os_launcher(const char *variable);
 
 typedef struct pz_os_vitals {
     uint64_t resident_bytes; /* 0 if unknown */
@@ -63,6 +70,9 @@ void pz_os_install_hooks(const pz_os_hooks *hooks);
 /** Called when the library is unloaded. */
 void pz_os_remove_hooks(void);
 
+/** From a destructor of a permanent module: run `program_exit` after all others. False if not. */
+bool pz_os_put_off_exit(void);
+
 /** For a process's last thread as it returns: runs `program_exit`, unless the system will. */
 void pz_os_leave_last(void);
 
@@ -73,6 +83,8 @@ void *pz_os_map(size_t bytes);
 void pz_os_unmap(void *memory, size_t bytes);
 /** Its pages appear when touched, and a fork child sees zeros. It is never unmapped. */
 void *pz_os_map_unforked(size_t bytes);
+/** Whether the process's limits let it map `bytes`, and still leave the host room to work. */
+bool pz_os_can_spare(size_t bytes);
 
 /* Threads */
 
@@ -88,6 +100,9 @@ void pz_os_barrier(void);
 /** Keep pthread_cancel() away from the library's system calls. Pass the result to the second. */
 int pz_os_block_cancel(void);
 void pz_os_restore_cancel(int saved);
+
+/** Call `work` on a host's thread, with no cancellation, and no signal for a write that fails. */
+void pz_os_shield(void (*work)(void));
 
 typedef struct pz_os_thread {
     void (*run)(void *argument);
@@ -110,29 +125,69 @@ void pz_os_wake(uint32_t *word);
 void pz_os_each_module(void (*visit)(const pz_module_record *module, void *context), void *context);
 /** A number that changes when a module is loaded or unloaded; 0 if the system keeps none. */
 uint64_t pz_os_module_changes(void);
+/** Whether this copy of the library is in a module that can never be unloaded. */
+bool pz_os_is_permanent(void);
 /** Return addresses of the calling thread, innermost first. Only the first call may allocate. */
 size_t pz_os_capture_stack(uint64_t *addresses, size_t most);
 
 /* The stream file. `*reason` is static text. */
 
-typedef intptr_t pz_os_file;
+/** Zeroed, it is closed. */
+typedef struct pz_os_file {
+    uint64_t handle;
+    bool is_regular; /* not a pipe or a device */
+    pz_tally *tally; /* in the file itself; may be NULL */
+} pz_os_file;
+
+typedef struct pz_os_file_request {
+    const char *path;
+    uint64_t run;       /* the same for processes that belong in one file */
+    bool joins;         /* whichever run the file holds, this process belongs to it */
+    uint64_t inherited; /* an ancestor's pz_os_file_bequeath(), or 0 */
+} pz_os_file_request;
 
 /**
- * Open `path` so that each write appends as one piece. It is emptied first, unless `keep` is set
- * or another recording has it open. Programs that this one starts do not inherit it.
+ * Open a file so that each write appends as one piece. A new one is private to its owner. That of
+ * another run is first renamed to PATH.old, unless something still records to it. A file that is
+ * not a stream is refused. Call pz_os_file_close() after a failure too.
+ *
+ * @retval PZ_ERR_LIMIT Here and for a write: the process's file size limit is in the way.
  */
-pz_status pz_os_file_open(const char *path, bool keep, pz_os_file *file, const char **reason);
-/** A pipe that is full gives PZ_OK with `*written` less than asked, perhaps 0. */
-pz_status pz_os_file_write(pz_os_file file, pz_bytes data, size_t *written, const char **reason);
-void pz_os_file_close(pz_os_file file);
+pz_status pz_os_file_open(const pz_os_file_request *request, pz_os_file *file, const char **reason);
+/** Let the programs that this one starts inherit the file. 0 if they cannot. */
+uint64_t pz_os_file_bequeath(const pz_os_file *file);
+/** Open the file again if the host has closed it. After PZ_ERR_BUSY a later try may succeed. */
+pz_status pz_os_file_restore(pz_os_file *file, const char *path);
+/** A full pipe, or a file to be restored, gives PZ_OK with `*written` less than asked, perhaps 0.
+ */
+pz_status pz_os_file_write(const pz_os_file *file, pz_bytes data, size_t *written,
+                           const char **reason);
+void pz_os_file_close(pz_os_file *file);
 /** The absolute form of `path`, so that it means the same after a change of directory. */
 bool pz_os_absolute_path(const char *path, char *out, size_t out_bytes);
 
-/* The link to `perfzone record`. Systems that the command does not run on return NULL and false. */
+/* Memory shared with other processes. Systems that the command does not run on have none. */
 
-/** As pz_os_map(), but `*handle` can be passed on, and a fork child does not get the memory. */
-void *pz_os_map_shared(size_t bytes, int *handle);
-/** Hand the memory to the collector that listens on `address`, and close `handle`. */
-bool pz_os_share(int handle, const char *address);
+/** That of the `record` at `address`, or with NULL a new one. Fork children share it. May fail. */
+pz_mailbox *pz_os_mailbox_open(const char *address, uint64_t session);
+/** Add 1 to a count in a mailbox or in a stream file. */
+void pz_os_count_shared(uint32_t *count);
+
+/** A buffer on its way to `record`. The caller sets the first two. */
+typedef struct pz_os_offer {
+    const char *address;
+    pz_mailbox *mailbox; /* may be NULL */
+    int link, file, segment;
+} pz_os_offer;
+
+/**
+ * As pz_os_map(), but a fork child does not get the memory. pz_os_share() must follow a success.
+ *
+ * @retval PZ_ERR_IO     `record` cannot be reached.
+ * @retval PZ_ERR_MEMORY There is no memory.
+ */
+pz_status pz_os_map_shared(size_t bytes, pz_os_offer *offer, void **memory);
+/** Hand the memory to `record`. */
+bool pz_os_share(pz_os_offer *offer);
 
 #endif

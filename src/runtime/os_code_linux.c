@@ -146,3 +146,28 @@ uint64_t pz_os_module_changes(void)
     walk(count_changes, &changes);
     return changes;
 }
+
+static int find_self_in_program(struct dl_phdr_info *program, size_t size, void *context)
+{
+    (void)size;
+    for (int i = 0; i < program->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
+        uintptr_t offset = (uintptr_t)&walkers - program->dlpi_addr - segment->p_vaddr;
+
+        *(bool *)context |= segment->p_type == PT_LOAD && offset < segment->p_memsz;
+    }
+    return 1;
+}
+
+/* The linker gives each module its own, but none to a static program. */
+#pragma weak _DYNAMIC
+
+bool pz_os_is_permanent(void)
+{
+    bool permanent = false;
+
+    walk(find_self_in_program, &permanent);
+    for (const ElfW(Dyn) *entry = _DYNAMIC; !permanent && entry && entry->d_tag != DT_NULL; entry++)
+        permanent = entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE;
+    return permanent;
+}

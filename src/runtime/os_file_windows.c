@@ -2,7 +2,11 @@
 /* The stream file on Windows. */
 #include "runtime/os.h"
 
+#include <stdio.h>
+#include <string.h>
+
 #include "runtime/text_windows.h"
+#include "wire/frame.h"
 
 enum {
     OPEN_TRIES = 20,
@@ -47,53 +51,106 @@ static HANDLE create(const WCHAR *path, DWORD access, DWORD sharing)
     return CreateFileW(path, access, sharing, NULL, OPEN_ALWAYS, FILE_ATTRIBUTE_NORMAL, NULL);
 }
 
-pz_status pz_os_file_open(const char *path, bool keep, pz_os_file *file, const char **reason)
+/* As the commands do, to NAME.old, NAME.old.2 and so on. */
+static void set_aside(const char *path, const WCHAR *wide)
 {
-    WCHAR wide[PZ_PATH_CHARS];
-    if (!pz_to_utf16(path, wide, PZ_PATH_CHARS))
-        return explain(ERROR_FILENAME_EXCED_RANGE, reason);
+    char name[4096 + 16];
+    WCHAR aside[PZ_PATH_CHARS];
+
+    snprintf(name, sizeof name, "%s.old", path);
+    for (unsigned number = 2; pz_to_utf16(name, aside, PZ_PATH_CHARS) && !MoveFileW(wide, aside) &&
+                              GetLastError() == ERROR_ALREADY_EXISTS;
+         number++)
+        snprintf(name, sizeof name, "%s.old.%u", path, number);
+}
+
+/* False if the file is not a stream. */
+static bool make_way(const pz_os_file_request *request, const WCHAR *wide)
+{
+    char magic[4];
+    DWORD bytes = 0;
+    HANDLE handle = create(wide, GENERIC_READ, SHARE_ALL);
+
+    if (handle == INVALID_HANDLE_VALUE)
+        return true;
+    ReadFile(handle, magic, sizeof magic, &bytes, NULL);
+    CloseHandle(handle);
+    if (memcmp(magic, PZ_STREAM_MAGIC, bytes) != 0)
+        return false;
 
     /* Sharing no writes fails exactly when another recording has the file. */
-    HANDLE handle = create(wide, GENERIC_WRITE, SHARE_ALL & ~FILE_SHARE_WRITE);
+    handle = create(wide, GENERIC_WRITE, SHARE_ALL & ~FILE_SHARE_WRITE);
+    if (handle == INVALID_HANDLE_VALUE)
+        return true;
+    if (bytes > 0 && !request->joins)
+        set_aside(request->path, wide);
+    CloseHandle(handle);
+    return true;
+}
+
+pz_status pz_os_file_open(const pz_os_file_request *request, pz_os_file *file, const char **reason)
+{
+    WCHAR wide[PZ_PATH_CHARS];
+    *file = (pz_os_file){0};
+    if (!pz_to_utf16(request->path, wide, PZ_PATH_CHARS))
+        return explain(ERROR_FILENAME_EXCED_RANGE, reason);
+
+    HANDLE handle = create(wide, GENERIC_WRITE, SHARE_ALL);
     if (handle != INVALID_HANDLE_VALUE && GetFileType(handle) != FILE_TYPE_DISK) {
         DWORD mode = PIPE_NOWAIT;
         SetNamedPipeHandleState(handle, &mode, NULL, NULL);
-        *file = (pz_os_file)handle;
+        file->handle = (uintptr_t)handle;
         return PZ_OK;
     }
-    if (handle != INVALID_HANDLE_VALUE) {
-        bool emptied = keep || SetEndOfFile(handle);
-        DWORD error = GetLastError();
+    if (handle != INVALID_HANDLE_VALUE)
         CloseHandle(handle);
-        if (!emptied)
-            return explain(error, reason);
+    if (!make_way(request, wide)) {
+        *reason = "it exists and is not a stream file; choose another name";
+        return PZ_ERR_FORMAT;
     }
 
-    /* Another recording may be between those two steps. */
+    /* Another recording may be making way. */
     for (int tries = 1;
          (handle = create(wide, FILE_APPEND_DATA, SHARE_ALL)) == INVALID_HANDLE_VALUE; tries++) {
         if (GetLastError() != ERROR_SHARING_VIOLATION || tries == OPEN_TRIES)
             return explain(GetLastError(), reason);
         Sleep(1);
     }
-    *file = (pz_os_file)handle;
+    *file = (pz_os_file){.handle = (uintptr_t)handle, .is_regular = true};
     return PZ_OK;
 }
 
-pz_status pz_os_file_write(pz_os_file file, pz_bytes data, size_t *written, const char **reason)
+uint64_t pz_os_file_bequeath(const pz_os_file *file)
 {
+    (void)file;
+    return 0;
+}
+
+/* Programs do not close handles that are not theirs. */
+pz_status pz_os_file_restore(pz_os_file *file, const char *path)
+{
+    (void)file, (void)path;
+    return PZ_OK;
+}
+
+pz_status pz_os_file_write(const pz_os_file *file, pz_bytes data, size_t *written,
+                           const char **reason)
+{
+    HANDLE handle = (HANDLE)(uintptr_t)file->handle;
     /* A pipe that does not wait takes all of a write or none, so it gets small ones. */
-    size_t most = GetFileType((HANDLE)file) == FILE_TYPE_PIPE ? 4096 : MAXLONG;
+    size_t most = GetFileType(handle) == FILE_TYPE_PIPE ? 4096 : MAXLONG;
     DWORD bytes = 0;
-    BOOL done = WriteFile((HANDLE)file, data.data, (DWORD)(data.bytes < most ? data.bytes : most),
-                          &bytes, NULL);
+    BOOL done =
+        WriteFile(handle, data.data, (DWORD)(data.bytes < most ? data.bytes : most), &bytes, NULL);
     *written = bytes;
     return done ? PZ_OK : explain(GetLastError(), reason);
 }
 
-void pz_os_file_close(pz_os_file file)
+void pz_os_file_close(pz_os_file *file)
 {
-    CloseHandle((HANDLE)file);
+    if (file->handle)
+        CloseHandle((HANDLE)(uintptr_t)file->handle);
+    *file = (pz_os_file){0};
 }
 
 bool pz_os_absolute_path(const char *path, char *out, size_t out_bytes)

@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -20,6 +21,7 @@
 
 #include "counters/region_clock.h"
 #include "runtime/notes_linux.h"
+#include "runtime/os_linux.h"
 #include "runtime/settings.h"
 
 #if defined(__x86_64__)
@@ -28,12 +30,15 @@
 #define SYSTEM "linux-arm64"
 #endif
 
+/* Under a limit on memory: what is left to the host, and a stack that is enough for the sender. */
+#define HOST_ROOM_BYTES ((size_t)32 << 20)
+#define SMALL_STACK_BYTES ((size_t)512 << 10)
+
 static const pz_os_hooks *hooks;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
-/* Read a small file as text. Returns its length, 0 on failure. */
-static size_t read_text(const char *path, char *text, size_t text_bytes)
+size_t pz_read_text(const char *path, char *text, size_t text_bytes)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t bytes = file < 0 ? 0 : read(file, text, text_bytes - 1);
@@ -84,14 +89,19 @@ void pz_os_sleep_us(uint32_t microseconds)
         syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0, &time, NULL);
 }
 
-void pz_os_describe_process(pz_os_process *process)
+void pz_os_describe_process(pz_os_process *process, bool with_arguments)
 {
     *process = (pz_os_process){
         .pid = (uint64_t)getpid(), .parent_pid = (uint64_t)getppid(), .system = SYSTEM};
     pz_copy_text(process->name, sizeof process->name, program_invocation_short_name);
     gethostname(process->host, sizeof process->host - 1);
+    if (!with_arguments) {
+        /* Not argv[0], which servers overwrite with a title that may have their arguments. */
+        pz_copy_text(process->command, sizeof process->command, (const char *)getauxval(AT_EXECFN));
+        return;
+    }
 
-    size_t bytes = read_text("/proc/self/cmdline", process->command, sizeof process->command);
+    size_t bytes = pz_read_text("/proc/self/cmdline", process->command, sizeof process->command);
     for (size_t i = 0; i + 1 < bytes; i++) {
         if (process->command[i] == 0)
             process->command[i] = ' ';
@@ -124,12 +134,12 @@ pz_os_vitals pz_os_read_vitals(void)
     pz_os_vitals vitals = {0};
 
     /* The second field is the resident size. Unlike that in `stat`, it is summed over all CPUs. */
-    if (read_text("/proc/thread-self/statm", text, sizeof text) > 0 && strchr(text, ' '))
+    if (pz_read_text("/proc/thread-self/statm", text, sizeof text) > 0 && strchr(text, ' '))
         vitals.resident_bytes = strtoull(strchr(text, ' '), NULL, 10) * (uint64_t)getpagesize();
     /* A main thread that has exited stays as a zombie, and is still counted. */
-    if (read_text("/proc/self/status", text, 256) > 0 && strstr(text, "\nState:\tZ")) {
+    if (pz_read_text("/proc/self/status", text, 256) > 0 && strstr(text, "\nState:\tZ")) {
         char status[4096];
-        read_text("/proc/self/status", status, sizeof status);
+        pz_read_text("/proc/self/status", status, sizeof status);
         vitals.caller_is_alone = strstr(status, "\nThreads:\t2\n") != NULL;
     }
     return vitals;
@@ -173,6 +183,24 @@ void pz_os_remove_hooks(void)
         pthread_key_delete(exit_key);
 }
 
+#ifdef __GLIBC__
+static void after_destructors(int status, void *unused)
+{
+    (void)status, (void)unused;
+    hooks->program_exit();
+}
+#endif
+
+bool pz_os_put_off_exit(void)
+{
+#ifdef __GLIBC__
+    /* glibc runs the destructors from an exit handler, and then any handlers that they added. */
+    return on_exit(after_destructors, NULL) == 0;
+#else
+    return false;
+#endif
+}
+
 static void *map_private(size_t bytes, int flags)
 {
     void *memory =
@@ -201,6 +229,23 @@ void *pz_os_map_unforked(size_t bytes)
         syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0);
     }
     return memory;
+}
+
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+bool pz_os_can_spare(size_t bytes)
+{
+    if (!is_limited(RLIMIT_AS) && !is_limited(RLIMIT_DATA))
+        return true;
+
+    void *trial = map_private(bytes + HOST_ROOM_BYTES, MAP_NORESERVE);
+    if (trial)
+        munmap(trial, bytes + HOST_ROOM_BYTES);
+    return trial != NULL;
 }
 
 uint64_t pz_os_thread_id(void)
@@ -252,6 +297,28 @@ void pz_os_restore_cancel(int saved)
     pthread_setcancelstate(saved, NULL);
 }
 
+void pz_os_shield(void (*work)(void))
+{
+    static const int of_writes[] = {SIGPIPE, SIGXFSZ};
+    int cancel = pz_os_block_cancel();
+    sigset_t raised, saved, pending;
+
+    sigemptyset(&raised);
+    for (size_t i = 0; i < sizeof of_writes / sizeof *of_writes; i++)
+        sigaddset(&raised, of_writes[i]);
+    pthread_sigmask(SIG_BLOCK, &raised, &saved);
+    sigpending(&pending);
+    work();
+    for (size_t i = 0; i < sizeof of_writes / sizeof *of_writes; i++) {
+        if (sigismember(&pending, of_writes[i]))
+            sigdelset(&raised, of_writes[i]);
+    }
+    while (sigtimedwait(&raised, NULL, &(struct timespec){0}) > 0)
+        continue;
+    pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    pz_os_restore_cancel(cancel);
+}
+
 static void *run_thread(void *argument)
 {
     const pz_os_thread *thread = argument;
@@ -266,11 +333,16 @@ bool pz_os_thread_start(pz_os_thread *thread)
     sigset_t all;
     sigset_t saved;
     pthread_t handle;
+    pthread_attr_t attributes;
 
+    pthread_attr_init(&attributes);
+    if (!pz_os_can_spare(0))
+        pthread_attr_setstacksize(&attributes, SMALL_STACK_BYTES);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
-    bool started = pthread_create(&handle, NULL, run_thread, thread) == 0;
+    bool started = pthread_create(&handle, &attributes, run_thread, thread) == 0;
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    pthread_attr_destroy(&attributes);
     if (started)
         thread->handle = (uintptr_t)handle;
     return started;

@@ -92,6 +92,11 @@ void pz_os_barrier(void)
 
 /* Windows does not cancel threads. */
 
+void pz_os_shield(void (*work)(void))
+{
+    work();
+}
+
 int pz_os_block_cancel(void)
 {
     return 0;

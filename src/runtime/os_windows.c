@@ -90,11 +90,13 @@ static uint64_t parent_pid(void)
     return query && query(GetCurrentProcess(), 0, basic, sizeof basic, NULL) == 0 ? basic[5] : 0;
 }
 
-void pz_os_describe_process(pz_os_process *process)
+void pz_os_describe_process(pz_os_process *process, bool with_arguments)
 {
     WCHAR text[PZ_PATH_CHARS] = L"";
     *process = (pz_os_process){GetCurrentProcessId(), parent_pid(), .system = SYSTEM_NAME};
     GetModuleFileNameW(NULL, text, PZ_PATH_CHARS - 1);
+    pz_to_utf8_cut(with_arguments ? GetCommandLineW() : text, process->command,
+                   sizeof process->command);
     WCHAR *name = pz_base_name(text);
     WCHAR *ending = wcsrchr(name, L'.');
     if (ending && _wcsicmp(ending, L".exe") == 0)
@@ -104,7 +106,12 @@ void pz_os_describe_process(pz_os_process *process)
     DWORD chars = PZ_PATH_CHARS;
     if (GetComputerNameExW(ComputerNameDnsHostname, text, &chars))
         pz_to_utf8_cut(text, process->host, sizeof process->host);
-    pz_to_utf8_cut(GetCommandLineW(), process->command, sizeof process->command);
+}
+
+uint64_t pz_os_launcher(const char *variable)
+{
+    (void)variable;
+    return 0;
 }
 
 uint64_t pz_os_random(void)
@@ -208,14 +215,31 @@ void pz_os_unmap(void *memory, size_t bytes)
 
 /* `perfzone record` does not run on Windows. */
 
-void *pz_os_map_shared(size_t bytes, int *handle)
+bool pz_os_can_spare(size_t bytes)
 {
-    (void)bytes, (void)handle;
+    (void)bytes;
+    return true;
+}
+
+pz_mailbox *pz_os_mailbox_open(const char *address, uint64_t session)
+{
+    (void)address, (void)session;
     return NULL;
 }
 
-bool pz_os_share(int handle, const char *address)
+void pz_os_count_shared(uint32_t *count)
 {
-    (void)handle, (void)address;
+    InterlockedIncrement((LONG *)count);
+}
+
+pz_status pz_os_map_shared(size_t bytes, pz_os_offer *offer, void **memory)
+{
+    (void)bytes, (void)offer, (void)memory;
+    return PZ_ERR_IO;
+}
+
+bool pz_os_share(pz_os_offer *offer)
+{
+    (void)offer;
     return false;
 }

@@ -10,6 +10,7 @@
 #include "runtime/lock_events.h"
 #include "runtime/modules.h"
 #include "runtime/run.h"
+#include "runtime/session.h"
 #include "runtime/threads.h"
 #include "runtime/transport.h"
 
@@ -34,7 +35,8 @@ PZ_THREAD_LOCAL uint32_t pz_inside;
 static uint32_t control_lock;
 static uint32_t state = UNLOADED;
 static pz_settings settings;
-static bool adoptable; /* the recording did not come from a pz_start() in this process */
+static bool is_permanent; /* this copy of the library is known never to be unloaded */
+static bool adoptable;    /* the recording did not come from a pz_start() in this process */
 
 typedef struct control {
     pz_os_errors errors;
@@ -103,7 +105,8 @@ bool pz_recording_start_over(void)
 static void in_fork_child(void)
 {
     pz_os_errors errors = pz_os_save_errors();
-    bool due = pz_now.open && !pz_now.halted;
+    /* Where a file has failed the parent, the child can at least be counted in it. */
+    bool due = pz_now.open && (!pz_now.halted || pz_session_file()->tally);
 
     control_lock = 0;
     pz_inside++;
@@ -118,6 +121,10 @@ static void in_fork_child(void)
         pz_link_report(due ? PZ_CONNECTION_CONNECTING : PZ_CONNECTION_NONE, NULL);
         set_state(due ? FORKED : IDLE);
     }
+    if (state == FORKED)
+        pz_session_in_child(&settings);
+    else
+        pz_session_leave(&settings);
     pz_inside--;
     pz_os_restore_errors(errors);
 }
@@ -155,7 +162,7 @@ static void load(void)
     pz_modules_count_permanent();
     if (pz_settings_ask_to_record() && start_with(&(pz_options){0}) == PZ_OK) {
         adoptable = true;
-        pz_settings_bequeath(&settings);
+        pz_settings_bequeath(&settings, pz_os_file_bequeath(pz_session_file()));
     } else {
         set_state(IDLE);
     }
@@ -174,6 +181,12 @@ void pz_recording_wake(void)
     else if (state == FORKED)
         start();
     give_control(saved);
+}
+
+void pz_recording_load_for_good(void)
+{
+    is_permanent = true;
+    pz_recording_wake();
 }
 
 static pz_status adopt(const pz_options *options)
@@ -244,6 +257,7 @@ pz_status pz_stop(void)
     if (state == RUNNING) {
         status = stop();
     } else if (state == FORKED) {
+        pz_session_leave(&settings);
         pz_link_report(PZ_CONNECTION_NONE, NULL);
         set_state(IDLE);
     }
@@ -304,9 +318,18 @@ static void at_unload(void)
 }
 
 #ifndef _WIN32
-/* The lowest priority runs last, after the host's own destructors and their zones. */
+/*
+ * The lowest priority runs after the other destructors of this module. Those of other modules may
+ * still follow, with zones and frees of their own, so a copy that stays loaded stops later.
+ */
 __attribute__((destructor(101))) static void at_last(void)
 {
-    at_unload();
+    bool is_recording = pz_load(&state) == RUNNING || pz_load(&state) == FORKED;
+
+    pz_inside++;
+    bool put_off = is_recording && (is_permanent || pz_os_is_permanent()) && pz_os_put_off_exit();
+    pz_inside--;
+    if (!put_off)
+        at_unload();
 }
 #endif

@@ -47,6 +47,9 @@ PZ_API const void *pz_bound_recording(void);
 /** Start the recording that is due, if any: the environment's, or that of a fork child. */
 void pz_recording_wake(void);
 
+/** The same, from a caller that knows this copy to have been loaded with the program. */
+void pz_recording_load_for_good(void);
+
 /** Stop markup for the rest of this recording. */
 void pz_recording_halt(void);
 

@@ -11,25 +11,27 @@
 #include "runtime/probes.h"
 #include "runtime/room.h"
 #include "runtime/sender.h"
+#include "runtime/session.h"
 #include "runtime/sites.h"
 #include "runtime/threads.h"
 #include "runtime/transport.h"
 
 static const pz_settings *settings;
-static uint8_t *own_memory;
+static void *own_memory;
+static size_t buffer_bytes;
 
 static void define_process(void)
 {
     pz_os_process process;
     pz_clock_record clock = pz_ticks_sample(pz_now.steady_ticks);
 
-    pz_os_describe_process(&process);
-    pz_define(&(pz_record){
-        PZ_RECORD_PROCESS,
-        .process = {settings->session, process.pid, process.parent_pid, clock.ticks,
-                    clock.monotonic_ns, clock.wall_ns, PZ_UNIT_CODE_NANOSECONDS,
-                    settings->buffer_bytes, settings->app[0] ? settings->app : process.name,
-                    settings->build, process.host, process.command, process.system}});
+    pz_os_describe_process(&process, settings->with_arguments);
+    pz_define(
+        &(pz_record){PZ_RECORD_PROCESS,
+                     .process = {settings->session, process.pid, process.parent_pid, clock.ticks,
+                                 clock.monotonic_ns, clock.wall_ns, PZ_UNIT_CODE_NANOSECONDS,
+                                 buffer_bytes, settings->app[0] ? settings->app : process.name,
+                                 settings->build, process.host, process.command, process.system}});
 }
 
 /* Make `pz_now.buffer` hold a new stream, to which nothing can write yet. */
@@ -68,7 +70,7 @@ static void admit_threads(void)
 static void release_memory(void)
 {
     if (own_memory)
-        pz_os_unmap(own_memory, settings->buffer_bytes);
+        pz_os_unmap(own_memory, buffer_bytes);
     own_memory = NULL;
 }
 
@@ -78,50 +80,65 @@ static pz_status fail(pz_status status, const char *reason)
     return status;
 }
 
-static pz_status find_memory(int *handle)
+static pz_status fail_to_start(pz_status status)
+{
+    bool lacks_memory = status == PZ_ERR_MEMORY;
+
+    pz_session_count_missing(lacks_memory ? PZ_MISSING_NO_MEMORY : PZ_MISSING_UNREACHABLE);
+    return fail(status,
+                lacks_memory ? "no memory for the buffer" : "perfzone record cannot be reached");
+}
+
+static pz_status map_memory(bool shared, pz_os_offer *offer)
+{
+    while (buffer_bytes > PZ_BUFFER_MIN_BYTES && !pz_os_can_spare(buffer_bytes))
+        buffer_bytes =
+            buffer_bytes / 2 > PZ_BUFFER_MIN_BYTES ? buffer_bytes / 2 : PZ_BUFFER_MIN_BYTES;
+    if (shared)
+        return pz_os_map_shared(buffer_bytes, offer, &own_memory);
+    own_memory = pz_os_map(buffer_bytes);
+    return own_memory ? PZ_OK : PZ_ERR_MEMORY;
+}
+
+static pz_status open_stream(void)
 {
     bool shared = settings->output_kind == PZ_OUTPUT_RECORD;
-    uint8_t *memory = settings->buffer;
+    pz_os_offer offer = {.address = settings->output, .mailbox = pz_session_mailbox()};
+    pz_status status = pz_threads_prepare() ? PZ_OK : PZ_ERR_MEMORY;
 
-    if (!memory)
-        memory = own_memory = shared ? pz_os_map_shared(settings->buffer_bytes, handle)
-                                     : pz_os_map(settings->buffer_bytes);
-    if (!memory)
-        return fail(PZ_ERR_MEMORY, "no memory for the buffer");
+    buffer_bytes = settings->buffer_bytes;
+    if (status == PZ_OK && !settings->buffer)
+        status = map_memory(shared, &offer);
+    if (status != PZ_OK)
+        return fail_to_start(status);
 
-    size_t skip = (size_t)(0 - (uintptr_t)memory) % PZ_CACHE_LINE;
     /* The host's pages should fault now, and not inside some zone. */
-    if (!own_memory)
-        memset(memory, 0, settings->buffer_bytes);
-    pz_now.buffer = pz_buffer_view(memory + skip, settings->buffer_bytes - skip, shared);
-    return PZ_OK;
+    uint8_t *memory = own_memory ? own_memory : memset(settings->buffer, 0, buffer_bytes);
+    size_t skip = (size_t)(0 - (uintptr_t)memory) % PZ_CACHE_LINE;
+    pz_now.buffer = pz_buffer_view(memory + skip, buffer_bytes - skip, shared);
+
+    status = begin_stream();
+    if (shared && !pz_os_share(&offer))
+        return fail_to_start(PZ_ERR_IO);
+    return status == PZ_OK ? PZ_OK : fail(status, NULL);
 }
 
 pz_status pz_run_begin(const pz_settings *new_settings)
 {
-    int handle = -1;
-
     settings = new_settings;
-    if (!pz_threads_prepare())
-        return fail(PZ_ERR_MEMORY, "no memory for the table of threads");
 
-    pz_status status = find_memory(&handle);
-    if (status == PZ_OK && (status = begin_stream()) != PZ_OK)
-        fail(status, NULL);
-    if (handle >= 0 && !pz_os_share(handle, settings->output))
-        status = fail(PZ_ERR_IO, "perfzone record cannot be reached");
-    if (status == PZ_OK) {
-        pz_probes_start(settings);
-        if (pz_sender_start()) {
-            admit_threads();
-            return PZ_OK;
-        }
-        pz_probes_stop();
-        pz_sender_close();
-        status = fail(PZ_ERR_MEMORY, "no thread for the sender");
+    pz_status status = pz_session_join(settings);
+    if (status == PZ_OK)
+        status = open_stream();
+    if (status != PZ_OK) {
+        release_memory();
+        pz_session_leave(settings);
+        return status;
     }
-    release_memory();
-    return status;
+    pz_probes_start(settings);
+    pz_sender_start();
+    admit_threads();
+    return PZ_OK;
 }
 
 static bool evict_threads(void)
@@ -144,8 +161,10 @@ pz_status pz_run_end(void)
     pz_status status = pz_sender_finish();
     pz_store(&pz_now.buffer.header->stopped, 1U);
     pz_link_report(PZ_CONNECTION_NONE, NULL);
-    if (status != PZ_ERR_BUSY)
+    if (status != PZ_ERR_BUSY) {
         pz_sender_close();
+        pz_session_leave(settings);
+    }
     if (status == PZ_ERR_BUSY || !evicted)
         return PZ_ERR_BUSY;
     release_memory();

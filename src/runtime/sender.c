@@ -9,6 +9,7 @@
 #include "runtime/modules.h"
 #include "runtime/namer.h"
 #include "runtime/probes.h"
+#include "runtime/session.h"
 #include "runtime/threads.h"
 #include "runtime/transport.h"
 #include "wire/frame.h"
@@ -43,7 +44,8 @@ static struct {
 } own;
 
 static struct {
-    _Alignas(PZ_CACHE_LINE) uint32_t asleep;
+    _Alignas(PZ_CACHE_LINE) uint32_t asleep; /* with no thread: no caller is taking its place */
+    uint32_t has_no_thread;
     uint32_t wake_below; /* free blocks */
     uint32_t asked;
     uint32_t reached;
@@ -62,13 +64,21 @@ bool pz_sender_is_caller(void)
     return is_sender;
 }
 
+static void stand_in(void);
+
 static void rouse(void)
 {
-    if (pz_swap(&signals.asleep, 0U)) {
-        pz_os_errors errors = pz_os_save_errors();
+    if (!pz_swap(&signals.asleep, 0U))
+        return;
+
+    pz_os_errors errors = pz_os_save_errors();
+    if (pz_peek(&signals.has_no_thread)) {
+        pz_os_shield(stand_in);
+        pz_store(&signals.asleep, 1U);
+    } else {
         pz_os_wake(&signals.asleep);
-        pz_os_restore_errors(errors);
     }
+    pz_os_restore_errors(errors);
 }
 
 void pz_sender_wake(void)
@@ -148,6 +158,10 @@ void pz_sender_forget(void)
 static bool take_vitals(void)
 {
     pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
+    /* A process that may never deliver its stream must not take the counts with it. */
+    if (own.transport && (!own.link.continues || pz_connection_state() == PZ_CONNECTION_CONNECTED))
+        pz_session_send_tally();
+
     pz_os_vitals vitals = pz_os_read_vitals();
     pz_record record = {PZ_RECORD_RESIDENT, .resident = {pz_ticks(), vitals.resident_bytes}};
     if (vitals.resident_bytes != 0 && vitals.resident_bytes != own.resident_bytes &&
@@ -265,18 +279,13 @@ static void let_collector_open_modules(void)
         pz_os_sleep_us(200);
 }
 
-static pz_status deliver_rest(void)
+static pz_status send_rest(void)
 {
     pz_ring *ring = &own.link.ring;
     uint64_t delivered = ring->oldest_sequence;
     uint64_t progress_ns = pz_os_monotonic_ns();
 
-    pz_event_cost_refine();
-    pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
-    if (!own.transport) {
-        let_collector_open_modules();
-        return PZ_OK;
-    }
+    own.link.is_ending = true;
     pz_drain_end(&own.drain, PZ_END_STOPPED);
     while (can_send() && !own.start_over) {
         bool idle = send_pass() > 0;
@@ -287,13 +296,44 @@ static pz_status deliver_rest(void)
         if (ring->oldest_sequence != delivered) {
             delivered = ring->oldest_sequence;
             progress_ns = pz_os_monotonic_ns();
-        } else if (pz_os_monotonic_ns() - progress_ns > GIVE_UP_NS) {
+        } else if (own.link.gives_up || pz_os_monotonic_ns() - progress_ns > GIVE_UP_NS) {
             return PZ_ERR_TIMEOUT;
         } else if (idle) {
             pz_os_sleep_us(500);
         }
     }
     return PZ_ERR_IO;
+}
+
+static void deliver_rest(void)
+{
+    pz_event_cost_refine();
+    if (is_sender)
+        pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
+    if (!own.transport)
+        let_collector_open_modules();
+    own.result = own.transport ? send_rest() : PZ_OK;
+    /* A reader sees that a stream has no end, but not that there was one at all. */
+    if (own.result != PZ_OK && !own.link.has_sent)
+        pz_session_count_missing(PZ_MISSING_UNREACHABLE);
+}
+
+/* One pass on a thread of the host, which has a hold or has control. */
+static void stand_in(void)
+{
+    uint64_t cpu_ns = pz_os_thread_cpu_ns();
+
+    if (!can_send() || own.start_over)
+        return;
+    is_sender = true;
+    pz_inside++;
+    send_pass();
+    pz_inside--;
+    is_sender = false;
+    /* Nothing else would try again after a pass that found no room. */
+    if (pz_peek(&signals.wake_below) == 0)
+        pz_poke(&signals.wake_below, 1U);
+    pz_add(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns() - cpu_ns);
 }
 
 static void reach(uint32_t phase)
@@ -335,17 +375,27 @@ static void run(void *unused)
             pz_poke(&signals.asleep, 0U);
         }
     }
-    own.result = deliver_rest();
+    deliver_rest();
     reach(PHASE_FINISHED);
 }
 
-bool pz_sender_start(void)
+void pz_sender_start(void)
 {
     pz_poke(&signals.asked, (uint32_t)PHASE_RUNNING);
     pz_poke(&signals.reached, (uint32_t)PHASE_RUNNING);
     pz_poke(&signals.wake_below, 0U);
+    pz_poke(&signals.asleep, 0U);
+    pz_poke(&signals.has_no_thread, 0U);
+    /* From here on the process is in the trace, however soon it dies. */
+    pz_os_shield(stand_in);
+
     own.thread = (pz_os_thread){.run = run};
-    return pz_os_thread_start(&own.thread);
+    if (pz_os_thread_start(&own.thread))
+        return;
+    pz_define_notice("a process could start no thread (see `ulimit -u`), so its own threads sent "
+                     "its events, and its resident size was not sampled");
+    pz_poke(&signals.has_no_thread, 1U);
+    pz_store(&signals.asleep, 1U);
 }
 
 /* False if the sender shows no sign of life, as in a write to a dead network drive. */
@@ -373,13 +423,17 @@ static bool ask(uint32_t phase)
 
 bool pz_sender_quiet(void)
 {
-    return is_sender || ask(PHASE_QUIET);
+    return is_sender || signals.has_no_thread || ask(PHASE_QUIET);
 }
 
 pz_status pz_sender_finish(void)
 {
-    if (is_sender)
-        return deliver_rest();
+    if (signals.has_no_thread && !pz_swap(&signals.asleep, 0U))
+        return PZ_ERR_BUSY;
+    if (is_sender || signals.has_no_thread) {
+        pz_os_shield(deliver_rest);
+        return own.result;
+    }
 
     bool ended = ask(PHASE_FINISHED);
     pz_os_thread_finish(&own.thread, ended);
@@ -392,9 +446,9 @@ pz_status pz_flush(uint32_t timeout_ms)
     uint64_t deadline = pz_os_monotonic_ns() + timeout_ms * MS;
     uint32_t ticket = pz_add(&signals.flush_asked, 1U) + 1;
     pz_status status = PZ_ERR_TIMEOUT;
+    bool has_roused = false;
 
     pz_recording_wake();
-    rouse();
     do {
         pz_hold hold = pz_hold_pin();
         if (!hold.writer) {
@@ -403,6 +457,9 @@ pz_status pz_flush(uint32_t timeout_ms)
         }
         /* What is in shared memory is already safe from whatever happens to the program. */
         bool shared = pz_now.buffer.sender_bytes == 0;
+        if (!has_roused || pz_peek(&signals.has_no_thread))
+            rouse();
+        has_roused = true;
         pz_hold_drop(hold);
         if (pz_peek(&pz_now.halted))
             status = PZ_ERR_IO;

@@ -2,6 +2,8 @@
 /*
  * The sender: the library's one thread. It drains the buffer into a transport and takes the
  * periodic samples. Under `perfzone record`, which drains for itself, it only takes the samples.
+ *
+ * In a process that can start no thread, whoever would have woken the sender does its pass instead.
  */
 #ifndef PZ_RUNTIME_SENDER_H
 #define PZ_RUNTIME_SENDER_H
@@ -12,7 +14,8 @@
 pz_status pz_sender_open(const pz_settings *settings);
 void pz_sender_close(void);
 
-bool pz_sender_start(void);
+/** Send the start of the stream, and start the thread. */
+void pz_sender_start(void);
 /** Take no more samples. False if the thread is stuck. */
 bool pz_sender_quiet(void);
 /** Deliver the rest and end the thread. PZ_ERR_BUSY means that it is stuck, and still runs. */

@@ -113,27 +113,29 @@ static uint32_t output_checksum(const pz_settings *settings)
     return pz_frame_checksum(settings->output, strlen(settings->output));
 }
 
-/* PERFZONE_SESSION is "SESSION:CHECKSUM". It counts only while the output is still the same. */
+/* PERFZONE_SESSION is "SESSION:CHECKSUM:FILE". It counts only while the output is the same. */
 static void inherit_session(pz_settings *settings)
 {
     const char *text = pz_os_environment("PERFZONE_SESSION");
     char *end = NULL;
     uint64_t session = text ? strtoull(text, &end, 16) : 0;
 
-    if (session != 0 && *end == ':' && strtoull(end + 1, NULL, 16) == output_checksum(settings)) {
+    if (session != 0 && *end == ':' && strtoull(end + 1, &end, 16) == output_checksum(settings)) {
         settings->session = session;
         settings->continues = true;
+        settings->inherited_file = *end == ':' ? strtoull(end + 1, NULL, 16) : 0;
     }
 }
 
-void pz_settings_bequeath(const pz_settings *settings)
+void pz_settings_bequeath(const pz_settings *settings, uint64_t file)
 {
-    char text[32];
+    char text[48];
 
-    if (settings->output_kind == PZ_OUTPUT_RECORD || settings->continues)
+    if (settings->output_kind == PZ_OUTPUT_RECORD ||
+        (settings->continues && settings->inherited_file == file))
         return;
-    (void)snprintf(text, sizeof text, "%" PRIx64 ":%" PRIx32, settings->session,
-                   output_checksum(settings));
+    (void)snprintf(text, sizeof text, "%" PRIx64 ":%" PRIx32 ":%" PRIx64, settings->session,
+                   output_checksum(settings), file);
     pz_os_set_environment("PERFZONE_OUTPUT", settings->output);
     pz_os_set_environment("PERFZONE_SESSION", text);
 }
@@ -203,6 +205,7 @@ pz_status pz_settings_read(const pz_options *options, bool ignore_record, pz_set
         settings->buffer_bytes = PZ_BUFFER_MAX_BYTES;
     settings->waits = waits(options->overflow, settings->output_kind);
     settings->steady_ticks = !variable_is("PERFZONE_CLOCK", "os") && pz_os_ticks_are_steady();
+    settings->with_arguments = variable_is("PERFZONE_COMMAND_LINE", "1");
     settings->flags = options->flags | flags_in_environment();
     settings->counter_every = options->counter_every;
     if (settings->counter_every == 0)

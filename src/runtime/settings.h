@@ -18,9 +18,11 @@ typedef struct pz_settings {
     bool continues;        /* an earlier stream of the session went to the same output */
     bool waits;            /* for room, rather than dropping at once */
     bool steady_ticks;
+    bool with_arguments;    /* of the command line */
     uint32_t flags;         /* PZ_START_... */
     uint32_t counter_every; /* 0 if not given */
     uint64_t session;
+    uint64_t inherited_file; /* see pz_os_file_request */
     void *buffer;
     size_t buffer_bytes;
     /* "" if not given. */
@@ -46,7 +48,7 @@ pz_status pz_settings_read(const pz_options *options, bool ignore_record, pz_set
 void pz_settings_adopt(pz_settings *settings, const pz_options *options);
 
 /** Set the environment so that programs that this one starts join its session. */
-void pz_settings_bequeath(const pz_settings *settings);
+void pz_settings_bequeath(const pz_settings *settings, uint64_t file);
 
 /** Copy as much of `text`, which may be NULL, as fits in whole characters. False if it was cut. */
 bool pz_copy_text(char *out, size_t out_bytes, const char *text);

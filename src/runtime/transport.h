@@ -4,7 +4,8 @@
  *
  * The sender thread fills the ring and calls `pump` after every pass: every 10 ms when idle, and
  * every millisecond or sooner while frames wait. When the recording ends it pumps until the ring
- * is empty or has not shrunk for a second. No call may block or allocate, apart from `open`.
+ * is empty or has not shrunk for a second, or the transport gives up. No call may block or
+ * allocate, apart from `open`.
  */
 #ifndef PZ_RUNTIME_TRANSPORT_H
 #define PZ_RUNTIME_TRANSPORT_H
@@ -23,6 +24,10 @@ typedef struct pz_link {
     uint64_t stream;
     bool continues; /* an earlier stream of this session wrote to the same target */
     bool upload_symbols;
+    bool is_ending; /* the recording has ended, and the program waits for the rest to go */
+    /* Set by the transport. */
+    bool has_sent; /* part of a frame, at any time */
+    bool gives_up; /* while ending: waiting would be in vain */
     pz_ring ring;
     void *state; /* PZ_LINK_STATE_BYTES for the transport: zeroed, aligned to a cache line */
 } pz_link;

@@ -14,7 +14,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/os.h"
+#include "runtime/atomic.h"
+#include "runtime/session.h"
 #include "runtime/transport.h"
 
 enum {
@@ -27,6 +28,8 @@ enum {
     LAST_RETRY_MS = 500,
     REFUSED_RETRY_MS = 2000,
     CONNECT_MS = 5000,
+    NO_ANSWER_MS = 900, /* just under the wait at exit */
+    LAST_CHANCE_MS = 30,
     SILENCE_MS = 30000
 };
 
@@ -41,11 +44,12 @@ typedef struct tcp {
     size_t address_count, address_index;
     pz_os_handle socket;
     phase phase;
-    bool has_sent_frames; /* on any connection */
-    bool sends_early;     /* this connection does not wait for its WELCOME */
-    bool is_mid_frame;    /* so no control frame can be sent */
+    bool sends_early;  /* this connection does not wait for its WELCOME */
+    bool is_mid_frame; /* so no control frame can be sent */
     bool owes_modules;
-    uint64_t now_ms, retry_ms, backoff_ms, deadline_ms, spoke_ms;
+    uint64_t now_ms, retry_ms, backoff_ms, deadline_ms, spoke_ms, dialed_ms;
+    uint64_t ended_ms;    /* when the recording ended, or 0 */
+    size_t late_failures; /* since then */
     pz_upload upload;
 
     size_t in_bytes, out_sent, out_bytes;
@@ -123,6 +127,7 @@ static void hang_up(pz_link *link, const char *reason)
         self->backoff_ms = self->backoff_ms < LAST_RETRY_MS ? self->backoff_ms : LAST_RETRY_MS;
         self->retry_ms = self->now_ms + self->backoff_ms;
     }
+    self->late_failures += link->is_ending;
     report(link, PZ_CONNECTION_CONNECTING, reason, strlen(reason));
     close_link(link);
 }
@@ -144,9 +149,10 @@ static void dial(pz_link *link)
         return;
     }
     self->phase = GREETING;
+    self->dialed_ms = self->now_ms;
     self->in_bytes = 0;
     self->is_mid_frame = self->owes_modules = false;
-    self->sends_early = !self->has_sent_frames;
+    self->sends_early = !link->has_sent;
     self->deadline_ms = self->now_ms + CONNECT_MS;
     queue(link, &(pz_control){.kind = PZ_CONTROL_HELLO,
                               .first = link->session,
@@ -312,10 +318,33 @@ static void speak_to_server(pz_link *link)
             self->out_sent += sent;
         } else {
             pz_ring_mark_sent(&link->ring, sent);
-            self->has_sent_frames = true;
+            link->has_sent = true;
             self->is_mid_frame = sent < data.bytes;
         }
     }
+}
+
+/*
+ * A server that was never reached gets one more try at exit. One that does not answer costs a
+ * second, but only to the first of a session's processes to find that out.
+ */
+static void judge_server(pz_link *link)
+{
+    tcp *self = link->state;
+    pz_mailbox *mailbox = pz_session_mailbox();
+    bool is_silent = self->phase == GREETING && self->now_ms - self->dialed_ms > NO_ANSWER_MS;
+
+    if (mailbox && (is_silent || self->phase == STREAMING))
+        pz_poke(&mailbox->collector_is_silent, (uint32_t)is_silent);
+    if (!link->is_ending || self->phase == STREAMING)
+        return;
+    if (self->ended_ms == 0)
+        self->ended_ms = self->now_ms;
+    if (!link->has_sent)
+        self->retry_ms = 0;
+    link->gives_up = (!link->has_sent && self->late_failures >= self->address_count) ||
+                     (mailbox && pz_peek(&mailbox->collector_is_silent) &&
+                      self->now_ms - self->ended_ms > LAST_CHANCE_MS);
 }
 
 static bool pump(pz_link *link)
@@ -331,6 +360,7 @@ static bool pump(pz_link *link)
         hang_up(link, "it does not answer");
     if (self->phase != AWAY)
         speak_to_server(link);
+    judge_server(link);
     return self->upload.id_bytes > 0 && self->upload.offset < self->upload.until &&
            self->out_sent == self->out_bytes && !self->is_mid_frame;
 }

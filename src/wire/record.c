@@ -29,6 +29,7 @@ static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [PZ_RECORD_WATERMARK] = "nn",
     [PZ_RECORD_END] = "nn",
     [PZ_RECORD_SYMBOL] = "nnnnb",
+    [PZ_RECORD_MISSING] = "nn",
 };
 
 _Static_assert(sizeof(char *) == sizeof(uint64_t), "fields follow each other with no padding");

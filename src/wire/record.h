@@ -37,6 +37,7 @@ typedef enum pz_record_kind {
     PZ_RECORD_WATERMARK = 20,
     PZ_RECORD_END = 21,
     PZ_RECORD_SYMBOL = 22,
+    PZ_RECORD_MISSING = 23,
     PZ_RECORD_KIND_COUNT
 } pz_record_kind;
 
@@ -58,7 +59,7 @@ typedef struct pz_process_record {
     const char *app;
     const char *build;
     const char *host;
-    const char *command; /* the arguments, joined by spaces */
+    const char *command; /* the program, and on request its arguments, joined by spaces */
     const char *system;  /* such as "linux-x86_64" */
 } pz_process_record;
 
@@ -253,6 +254,12 @@ typedef struct pz_end_record {
     uint64_t reason; /* PZ_END_... */
 } pz_end_record;
 
+/** Other processes of the session, counted since the last such record. */
+typedef struct pz_missing_record {
+    uint64_t cause; /* see wire/tally.h */
+    uint64_t processes;
+} pz_missing_record;
+
 typedef struct pz_record {
     uint64_t kind; /* a pz_record_kind, or one from a newer writer */
     union {
@@ -278,6 +285,7 @@ typedef struct pz_record {
         pz_watermark_record watermark;
         pz_end_record end;
         pz_symbol_record symbol;
+        pz_missing_record missing;
     };
 } pz_record;
 

@@ -25,6 +25,9 @@ class OtherRelease(harness.Case):
             said = self.perfzone("record", "-o", f"{side}.pz", "--", sys.executable, "-c", PROGRAM,
                                  version).stderr
             self.assertIn(f"its libperfzone is {side} than this command. Rebuild it", said)
+            self.assertNotIn("does not use libperfzone", said)
+            self.assertRegex(self.perfzone("report", f"{side}.pz").stderr,
+                             "1 process is missing.*rebuild")
 
 
 if __name__ == "__main__":

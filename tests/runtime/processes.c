@@ -129,8 +129,7 @@ static void closes_descriptors(void)
 
     FILE *own = fopen("own.txt", "w");
     work(10);
-    pz_flush(60000);
-    pz_stop();
+    CHECK(pz_flush(60000) == PZ_OK && pz_stop() == PZ_OK);
     CHECK(own && fputs("mine", own) >= 0 && fclose(own) == 0);
 }
 

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 perfzone_program(runtime_processes runtime/processes.c)
+perfzone_program(runtime_hardship runtime/hardship.c)
 perfzone_program(runtime_threads runtime/threads.c)
 perfzone_program(runtime_handover runtime/handover.c)
 perfzone_program(runtime_every_macro runtime/every_macro.c)

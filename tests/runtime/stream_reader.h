@@ -32,7 +32,11 @@ static inline void stop_and_read(const char *path, record_visitor *visit)
 
     assert_int_equal(pz_stop(), PZ_OK);
     assert_true(g_file_get_contents(path, (char **)&file, &size, NULL));
-    for (size_t at = 0, sequence = 0; at < size; at += header.stored_bytes, sequence++) {
+    assert_int_equal(pz_frame_read_header(file, &header), PZ_OK);
+    assert_int_equal(header.kind, PZ_FRAME_TALLY);
+
+    size_t at = PZ_FRAME_HEADER_BYTES + header.stored_bytes;
+    for (size_t sequence = 0; at < size; at += header.stored_bytes, sequence++) {
         pz_bytes payload = {0};
 
         assert_int_equal(pz_frame_read_header(file + at, &header), PZ_OK);

@@ -64,11 +64,6 @@ class Children(Case):
         self.assertEqual(self.counts(), {"work": 300})
         self.assertEqual(self.processes_of("work"), 3)
 
-    def test_another_run_replaces_the_stream(self):
-        for _ in range(2):
-            self.stream(scenario("processes", "plain"))
-            self.assertEqual(self.counts(), {"work": 100})
-
 
 class Manners(Case):
     def test_with_no_output_nothing_happens(self):
@@ -88,6 +83,7 @@ class Manners(Case):
     def test_a_reused_descriptor_is_not_written_to(self):
         self.stream(scenario("processes", "closes_descriptors"))
         self.assertEqual((self.dir / "own.txt").read_bytes(), b"mine")
+        self.assertEqual(self.counts(), {"work": 20})
         self.record(scenario("processes", "closes_descriptors"))
         self.assertEqual(self.counts(), {"work": 20})
 

@@ -104,10 +104,13 @@ class Record(Case):
         self.assertEqual(record.stdout.readline(), "orphaned\n")
         record.communicate()
         self.assertEqual(self.counts(), {"work": 20})
+        self.assertEqual(self.perfzone_json("report", self.trace)["problems"], [])
 
         record = self.start_record(scenario("processes", "daemonises"), "-q")
         self.assertEqual(record.wait(), 0)
         self.assertIn("--wait-all", record.stderr.readline())
+        self.assertRegex(self.perfzone("sql", self.trace, "select 1").stderr,
+                         "1 process is missing.*still running")
 
     def test_the_command_does_not_record_itself(self):
         self.stream(PLAIN)
