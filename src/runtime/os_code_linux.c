@@ -147,27 +147,37 @@ uint64_t pz_os_module_changes(void)
     return changes;
 }
 
-static int find_self_in_program(struct dl_phdr_info *program, size_t size, void *context)
+typedef struct self_search {
+    bool is_past_program; /* which comes first */
+    bool is_permanent;
+} self_search;
+
+static int find_self(struct dl_phdr_info *module, size_t size, void *context)
 {
+    self_search *search = context;
+    const ElfW(Dyn) *entry = NULL;
+    bool is_self = false;
+
     (void)size;
-    for (int i = 0; i < program->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &program->dlpi_phdr[i];
-        uintptr_t offset = (uintptr_t)&walkers - program->dlpi_addr - segment->p_vaddr;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        uintptr_t start = module->dlpi_addr + segment->p_vaddr;
 
-        *(bool *)context |= segment->p_type == PT_LOAD && offset < segment->p_memsz;
+        is_self |= segment->p_type == PT_LOAD && (uintptr_t)&walkers - start < segment->p_memsz;
+        if (segment->p_type == PT_DYNAMIC)
+            entry = (const ElfW(Dyn) *)start;
     }
-    return 1;
+    search->is_permanent = is_self && !search->is_past_program;
+    for (; is_self && entry && entry->d_tag != DT_NULL; entry++)
+        search->is_permanent |= entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE;
+    search->is_past_program = true;
+    return is_self;
 }
-
-/* The linker gives each module its own, but none to a static program. */
-#pragma weak _DYNAMIC
 
 bool pz_os_is_permanent(void)
 {
-    bool permanent = false;
+    self_search search = {0};
 
-    walk(find_self_in_program, &permanent);
-    for (const ElfW(Dyn) *entry = _DYNAMIC; !permanent && entry && entry->d_tag != DT_NULL; entry++)
-        permanent = entry->d_tag == DT_FLAGS_1 && entry->d_un.d_val & DF_1_NODELETE;
-    return permanent;
+    walk(find_self, &search);
+    return search.is_permanent;
 }
