@@ -50,7 +50,7 @@ static void query(pz_trace *trace, pz_selection selection, pz_json *json)
         pz_stats_row_json(json, trace, &stats.rows[i]);
     g_auto(pz_call_tree) tree = {0};
     pz_call_tree_query(trace, &selection, false, &tree, NULL);
-    g_array_unref(pz_call_tree_by_name(&tree));
+    g_array_unref(pz_call_tree_by_group(&tree));
     g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(pz_box));
     pz_trace_boxes(trace, &selection, 50, boxes, NULL);
 

@@ -6,10 +6,12 @@
 #include "cli/table.h"
 #include "cli/traces.h"
 #include "query/diff_steps.h"
+#include "query/lacks.h"
 #include "query/wording.h"
 
 enum {
     DEFAULT_LIMIT = 10,
+    SPENT_CACHE_BYTES = 1 << 20, /* all runs stay open to the end */
     PATH_NAMES_SHOWN = 6
 };
 
@@ -121,37 +123,35 @@ static void print_origins(const pz_diff *diff)
     pz_table_print(table);
 }
 
-static int add_run(const pz_args *args, pz_diff *diff, pz_side side, pz_trace *trace)
+static bool open_runs(char *const *paths, GPtrArray *traces)
+{
+    for (pz_trace *trace; *paths; paths++) {
+        if (!(trace = pz_cli_open_trace(*paths)))
+            return false;
+        g_ptr_array_add(traces, trace);
+    }
+    return true;
+}
+
+static int add_runs(const pz_args *args, pz_diff *diff, const GPtrArray *traces, guint first_after)
 {
     pz_error err;
     pz_selection selection = pz_select_all(PZ_KIND_ZONE);
-    if (pz_cli_read_range(args, trace, &selection) != PZ_EXIT_OK)
+    if (pz_cli_read_range(args, traces->pdata[0], &selection) != PZ_EXIT_OK)
         return PZ_EXIT_USAGE;
     selection.progress = pz_progress_begin("Reading");
-    pz_status added = pz_diff_add_trace(diff, side, trace, &selection, &err);
-    pz_progress_end();
-    return added == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
-}
-
-/* The first trace of each side stays open, for what is compared below the level of zones. */
-static int add_runs(const pz_args *args, pz_diff *diff, pz_side side, char *const *paths,
-                    pz_trace **first)
-{
-    int status = PZ_EXIT_OK;
-    for (char *const *path = paths; status == PZ_EXIT_OK && *path; path++) {
-        pz_trace *trace = pz_cli_open_trace(*path);
-        if (!trace)
-            return PZ_EXIT_FAILURE;
-        status = add_run(args, diff, side, trace);
-        if (path == paths)
-            *first = trace;
-        else
-            pz_cli_close_trace(trace);
+    pz_diff_agree_on_range(diff, (pz_trace **)traces->pdata, traces->len, &selection);
+    pz_status status = PZ_OK;
+    for (guint i = 0; i < traces->len && status == PZ_OK; i++) {
+        status = pz_diff_add_trace(diff, i < first_after ? PZ_BEFORE : PZ_AFTER, traces->pdata[i],
+                                   &selection, &err);
+        pz_trace_set_cache(traces->pdata[i], SPENT_CACHE_BYTES);
     }
-    return status;
+    pz_progress_end();
+    return status == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
 }
 
-static int conclude(const pz_args *args, pz_diff *diff, pz_trace *const *first)
+static int conclude(const pz_args *args, pz_diff *diff, const GPtrArray *traces)
 {
     pz_error err;
     if (pz_cli_read_amount(args, "over", diff->unit, &diff->options.over) != PZ_EXIT_OK)
@@ -172,9 +172,11 @@ static int conclude(const pz_args *args, pz_diff *diff, pz_trace *const *first)
         print_origins(diff);
         print_zones(diff, limit);
     }
-    pz_cli_pt_diff(first[PZ_BEFORE], first[PZ_AFTER], limit, json);
-    if (json)
+    pz_cli_pt_diff(traces->pdata[0], traces->pdata[diff->run_counts[PZ_BEFORE]], limit, json);
+    if (json) {
+        pz_lacks_json(json, (pz_trace **)traces->pdata, traces->len);
         pz_json_end_object(json);
+    }
 
     if (!pz_args_has(args, "fail-on-regression"))
         return PZ_EXIT_OK;
@@ -201,17 +203,15 @@ static int run(const pz_args *args)
     options.noise = pz_args_number(args, "noise", options.noise * 100) / 100;
     options.zones = pz_args_list(args, "zone");
     g_autoptr(pz_diff) diff = pz_diff_new(&options);
-    pz_trace *first[PZ_SIDES] = {NULL};
-    int status = PZ_EXIT_OK;
-    for (pz_side side = 0; side < PZ_SIDES && status == PZ_EXIT_OK; side++) {
-        char *const one[] = {by_operands ? operands[side] : NULL, NULL};
-        status = add_runs(args, diff, side, by_operands ? one : paths[side], &first[side]);
-    }
-    if (status == PZ_EXIT_OK)
-        status = conclude(args, diff, first);
-    pz_cli_close_trace(first[PZ_BEFORE]);
-    pz_cli_close_trace(first[PZ_AFTER]);
-    return status;
+    g_autoptr(GPtrArray) traces =
+        g_ptr_array_new_with_free_func((GDestroyNotify)pz_cli_close_trace);
+    if (!open_runs(by_operands ? operands : paths[PZ_BEFORE], traces))
+        return PZ_EXIT_FAILURE;
+    guint first_after = by_operands ? 1 : traces->len;
+    if (!open_runs(paths[PZ_AFTER], traces))
+        return PZ_EXIT_FAILURE;
+    int status = add_runs(args, diff, traces, first_after);
+    return status == PZ_EXIT_OK ? conclude(args, diff, traces) : status;
 }
 
 static const pz_option options[] = {

@@ -77,8 +77,7 @@ static void say_what_is_missing(const format *f, pz_trace *trace, const pz_selec
     const pz_trace_info *info = pz_trace_describe(trace);
     if (info->unit == PZ_UNIT_INSTRUCTIONS && f->write == pz_export_chrome)
         pz_say("this trace has no times: each instruction will be shown as a nanosecond");
-    if (f->write != pz_export_folded)
-        pz_cli_warn_of_retention(trace, selection);
+    pz_cli_warn_of_loss(trace);
 
     /* Its files are copied unread, so nothing else would find the damage that closing names. */
     bool is_whole = selection->from <= 0 && selection->to > info->end;
@@ -89,11 +88,10 @@ static void say_what_is_missing(const format *f, pz_trace *trace, const pz_selec
 
     g_auto(pz_stats) stats = {0};
     pz_error err;
-    if (is_whole || pz_stats_query(trace, selection, false, &stats, &err) != PZ_OK)
+    pz_selection trial = *selection;
+    trial.is_trial = true;
+    if (is_whole || pz_stats_query(trace, &trial, false, &stats, &err) != PZ_OK)
         return;
-    g_autofree char *widening = pz_coverage_sentence(trace, &stats.coverage);
-    if (widening && f->write == pz_export_folded)
-        pz_say("warning: %s", widening);
     if (stats.count == 0)
         pz_say("warning: no zone ends in that range; the trace is %s long",
                pz_format_amount(trace, (double)info->end).text);

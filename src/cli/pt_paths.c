@@ -142,7 +142,7 @@ static pz_status show(const pz_args *args, pz_trace *trace, pz_error *err)
         pz_pt_disassembly_write_json(paths, chosen, json);
     else
         pz_pt_paths_write_json(paths, pz_cli_read_limit(args, 0), json);
-    pz_json_end_object(json);
+    pz_cli_end_json(json, trace);
     return PZ_OK;
 }
 

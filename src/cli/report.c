@@ -58,7 +58,7 @@ static int64_t sort_value(const pz_totals *totals, const char *key)
            : strcmp(key, "count") == 0 ? (int64_t)totals->count
            : strcmp(key, "min") == 0   ? totals->min
            : strcmp(key, "max") == 0   ? totals->max
-                                       : (int64_t)totals->total;
+                                       : (int64_t)pz_totals_time(totals);
 }
 
 static int by_key(const void *a, const void *b, void *key)
@@ -146,7 +146,7 @@ static pz_status write_report(pz_report report, pz_error *err)
         PZ_TRY(sections[i](&report, err));
     if (json) {
         pz_problems_json(json, report.trace);
-        pz_json_end_object(json);
+        pz_cli_end_json(json, report.trace);
     }
     return PZ_OK;
 }

@@ -75,8 +75,9 @@ static double quotient(const pz_stats_row *row, const ratio *of, bool self)
         return above.self_calls == below.self_calls && below.self > 0
                    ? (double)above.self / (double)below.self
                    : NAN;
-    return above.calls == below.calls && below.total > 0 ? (double)above.total / (double)below.total
-                                                         : NAN;
+    return above.calls == below.calls && !above.is_nested_unknown && pz_counter_count(&below) > 0
+               ? (double)pz_counter_count(&above) / (double)pz_counter_count(&below)
+               : NAN;
 }
 
 static bool is_measured(const pz_stats *zones, uint32_t slot)
@@ -139,7 +140,7 @@ static void write_json(const pz_report *report, const GArray *ratios)
 }
 
 typedef struct footnotes {
-    bool estimate, unknown_self;
+    bool estimate, unknown_total, unknown_self;
 } footnotes;
 
 static void add_counts(pz_table *table, const pz_report *report, const pz_stats_row *row,
@@ -161,7 +162,10 @@ static void add_counts(pz_table *table, const pz_report *report, const pz_stats_
                       counts.calls < row->totals.count ? " of " : "",
                       counts.calls < row->totals.count ? pz_format_count(row->totals.count).text
                                                        : "");
-        pz_table_cell(table, "%s%s", about, pz_format_count(counts.total).text);
+        pz_table_cell(table, "%s%s", counts.is_nested_unknown ? "" : about,
+                      counts.is_nested_unknown ? "-"
+                                               : pz_format_count(pz_counter_count(&counts)).text);
+        needed->unknown_total |= counts.is_nested_unknown;
         pz_table_cell(table, "%s%s", self_known ? about : "",
                       self_known ? pz_format_count(counts.self).text : "-");
         if (each < 100)
@@ -243,7 +247,11 @@ static void print_text(const pz_report *report, const GArray *ratios)
         pz_table_print(counts);
     pz_cli_print_rest(counted, report->limit);
     if (needed.estimate)
-        pz_print_line("~ marks an estimate: the event had its counter for only part of the time.");
+        pz_print_line(
+            "~ marks an estimate: a top-down share, or an event that took turns on its counter.");
+    if (needed.unknown_total)
+        pz_print_line(
+            "Total is unknown (-) where retention has dropped calls of a recursive zone.");
     if (needed.unknown_self)
         pz_print_line("Self is unknown (-) where a zone inside was not measured.");
     print_missing(report);

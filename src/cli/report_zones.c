@@ -6,8 +6,7 @@
 #include "cli/report_parts.h"
 
 enum {
-    HISTOGRAM_BARS = 12,
-    RECURSION_NOTES_MAX = 3
+    HISTOGRAM_BARS = 12
 };
 
 /* From the zone's min to its max on a log scale. One call is always enough to show. */
@@ -38,7 +37,7 @@ static void add_row(const pz_report *report, pz_table *table, const pz_stats_row
     pz_table_text(table, label);
     pz_table_text(table, pz_format_count(totals->count).text);
 
-    double amounts[] = {(double)totals->total,
+    double amounts[] = {(double)pz_totals_time(totals),
                         (double)totals->self,
                         (double)totals->min,
                         (double)pz_totals_quantile(totals, 0.5),
@@ -64,27 +63,6 @@ static void print_incomplete(const pz_stats *zones)
     if (calls)
         pz_print_line("Not counted: %s unfinished or incomplete call%s (%s).",
                       pz_format_count(calls).text, calls == 1 ? "" : "s", names->str);
-}
-
-/* A total that counts nested calls again can exceed the whole run, which needs a word. */
-static void print_recursion(const pz_report *report, size_t shown)
-{
-    g_autoptr(GArray) once = pz_call_tree_by_name(report->tree);
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
-    for (guint i = 0; i < once->len; i++)
-        g_hash_table_insert(by_name, g_array_index(once, pz_rollup, i).name,
-                            &g_array_index(once, pz_rollup, i));
-
-    for (size_t i = 0, noted = 0; i < shown && noted < RECURSION_NOTES_MAX; i++) {
-        const pz_stats_row *row = &report->zones->rows[i];
-        const pz_rollup *rollup = g_hash_table_lookup(by_name, row->site->name);
-        if (rollup && rollup->count == row->totals.count && rollup->total < row->totals.total) {
-            pz_print_line("%s calls itself: counting nested calls once, its total is %s.",
-                          row->site->name,
-                          pz_format_amount(report->trace, (double)rollup->total).text);
-            noted++;
-        }
-    }
 }
 
 pz_status pz_report_zones(const pz_report *report, pz_error *err)
@@ -118,6 +96,5 @@ pz_status pz_report_zones(const pz_report *report, pz_error *err)
     pz_table_print(table);
     pz_cli_print_rest(zones->count, report->limit);
     print_incomplete(zones);
-    print_recursion(report, shown);
     return PZ_OK;
 }

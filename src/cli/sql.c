@@ -69,7 +69,7 @@ static pz_status print_result(const pz_args *args, pz_trace *trace, pz_error *er
         g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
         pz_json_document(json);
         pz_status status = pz_sql_json(json, sql, UINT64_MAX, UINT64_MAX, err);
-        pz_json_end_object(json);
+        pz_cli_end_json(json, trace);
         return status;
     }
     bool has_row = pz_sql_next(sql);
@@ -88,8 +88,7 @@ static int run(const pz_args *args)
     pz_error err;
     pz_status status = print_result(args, trace, &err);
     pz_progress_end();
-    pz_selection all = pz_select_all(PZ_KIND_ZONE);
-    pz_cli_warn_of_retention(trace, &all);
+    pz_cli_warn_of_loss(trace);
     pz_cli_close_trace(trace);
     return status == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
 }

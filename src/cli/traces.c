@@ -4,10 +4,11 @@
 
 #include <math.h>
 
+#include "cli/descriptors.h"
 #include "cli/terminal.h"
 #include "ingest/stream_file.h"
+#include "query/lacks.h"
 #include "query/names.h"
-#include "query/problems.h"
 #include "query/wording.h"
 
 pz_trace *pz_cli_open_trace(const char *path)
@@ -24,16 +25,29 @@ pz_trace *pz_cli_open_trace(const char *path)
         pz_say("%s; `perfzone import` reads other tools' files", err.message);
     else if (status != PZ_OK || pz_trace_open(index ? index : path, &trace, &err) != PZ_OK)
         pz_say_failure(&err);
+    pz_raise_descriptor_limit();
+    if (trace && pz_trace_hold(trace, &err) != PZ_OK) {
+        pz_say_failure(&err);
+        g_clear_pointer(&trace, pz_trace_close);
+    }
     return trace;
+}
+
+static void warn_of_lacks(pz_trace *trace, bool of_loss)
+{
+    g_autoptr(GArray) lacks = pz_lacks_list(trace);
+    for (guint i = 0; i < lacks->len; i++) {
+        const pz_lack *lack = &g_array_index(lacks, pz_lack, i);
+        if ((lack->cause == PZ_LACK_LOST_EVENTS) == of_loss)
+            pz_say("warning: %s", lack->message);
+    }
 }
 
 void pz_cli_close_trace(pz_trace *trace)
 {
     if (!trace)
         return;
-    g_auto(GStrv) problems = pz_problems_list(trace);
-    for (char **line = problems; *line; line++)
-        pz_say("warning: %s", *line);
+    warn_of_lacks(trace, false);
     pz_trace_close(trace);
 }
 
@@ -47,13 +61,15 @@ static bool is_trace_or_empty_folder(const char *path)
 const pz_output_type pz_cli_trace_kind = {
     "a trace", {".pz"}, .recognises = is_trace_or_empty_folder, .keeps_earlier = true};
 
-void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection)
+void pz_cli_warn_of_loss(pz_trace *trace)
 {
-    int64_t detail_from = pz_trace_describe(trace)->detail_from;
-    if (pz_trace_lacks_detail(trace, selection))
-        pz_say("warning: retention has dropped calls of the first %s; only the trace's summaries "
-               "(report, zone_stats) still count them",
-               pz_format_amount(trace, (double)detail_from).text);
+    warn_of_lacks(trace, true);
+}
+
+void pz_cli_end_json(pz_json *json, pz_trace *trace)
+{
+    pz_lacks_json(json, &trace, 1);
+    pz_json_end_object(json);
 }
 
 int pz_cli_read_amount(const pz_args *args, const char *option, pz_unit unit, int64_t *amount)

@@ -3,6 +3,7 @@
 #ifndef PZ_CLI_TRACES_H
 #define PZ_CLI_TRACES_H
 
+#include "base/json.h"
 #include "base/output.h"
 #include "base/units.h"
 #include "cli/command.h"
@@ -11,14 +12,18 @@
 /** Opens a trace, or a stream after indexing it. Says why and gives NULL if it cannot. */
 pz_trace *pz_cli_open_trace(const char *path);
 
-/** Says what cuts and damage were met, and closes the trace. Accepts NULL. */
+/** Warns of what the answer lacks, and closes the trace. Accepts NULL. */
 void pz_cli_close_trace(pz_trace *trace);
 
 /** A trace as a command's output. */
 extern const pz_output_type pz_cli_trace_kind;
 
-/** For commands that list single calls: warns if some that the selection has are gone. */
-void pz_cli_warn_of_retention(const pz_trace *trace, const pz_selection *selection);
+/** Closing leaves lost events to the command. This is for one whose output has no place for them.
+ */
+void pz_cli_warn_of_loss(pz_trace *trace);
+
+/** Ends a JSON answer about the trace with what it lacks. */
+void pz_cli_end_json(pz_json *json, pz_trace *trace);
 
 /* For a command's table of options. */
 /* clang-format off */

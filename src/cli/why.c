@@ -81,7 +81,7 @@ static int explain(const pz_args *args, pz_trace *trace)
         g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
         pz_json_document(json);
         pz_why_json(json, trace, &why);
-        pz_json_end_object(json);
+        pz_cli_end_json(json, trace);
     } else {
         print_why(trace, &why, pz_cli_read_limit(args, DEFAULT_LIMIT));
     }

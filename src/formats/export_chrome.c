@@ -86,7 +86,7 @@ static void put_names(exporter *e)
     }
 }
 
-static void put_trace_facts(exporter *e)
+static void put_trace_facts(exporter *e, const pz_selection *selection)
 {
     static const char *const keys[] = {"app", "build", "host", "command"};
     const pz_trace_info *info = pz_trace_describe(e->trace);
@@ -95,6 +95,9 @@ static void put_trace_facts(exporter *e)
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         pz_json_text(e->json, keys[i], pz_catalog_property(e->catalog, keys[i]));
     pz_json_uint(e->json, "lost_events", info->lost_events);
+    int64_t lacks_before = pz_trace_lacks_detail(e->trace, selection) ? info->detail_from : 0;
+    if (lacks_before || info->copied_from)
+        pz_json_id(e->json, PZ_PROPERTY_COPIED_FROM, MAX(lacks_before, info->copied_from));
     if (info->unit == PZ_UNIT_INSTRUCTIONS)
         pz_json_text(e->json, "unit", "instructions");
     end_event(e);
@@ -216,7 +219,7 @@ pz_status pz_export_chrome(pz_trace *trace, const pz_selection *selection, FILE 
 
     pz_json_object(json, NULL);
     pz_json_array(json, "traceEvents");
-    put_trace_facts(&e);
+    put_trace_facts(&e, selection);
     put_names(&e);
     for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
         if (kind == PZ_KIND_ALLOCATION)

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/scratch.h"
 #include "ingest/stream_file.h"
+#include "store/block.h"
 #include "store/bytes.h"
 #include "store/excerpt.h"
 #include "store/writer.h"
@@ -25,75 +26,60 @@ static bool is_plain_name(const char *name)
     return length && length <= NAME_MAX_BYTES && !name[length] && name[0] != '.';
 }
 
-static pz_status pack_file(const char *path, const char *name, uint64_t *sequence, FILE *out,
-                           const pz_progress *progress, pz_error *err)
+typedef struct packer {
+    const char *path;
+    FILE *out;
+    const pz_progress *progress;
+    uint64_t sequence;
+} packer;
+
+static pz_status pack_file(void *context, const char *name, int fd, uint64_t bytes, pz_error *err)
 {
-    FILE *in = fopen(path, "re");
-    if (!in)
-        return pz_fail_errno(err, "cannot open %s", path);
-    g_autoptr(GByteArray) room = g_byte_array_sized_new(3 * PIECE_BYTES);
-    uint8_t *piece = room->data, *frame = piece + PIECE_BYTES;
+    packer *to = context;
+    g_autofree uint8_t *frame = g_malloc(2 * PIECE_BYTES);
     g_autoptr(GByteArray) payload = g_byte_array_new();
-    size_t size = PIECE_BYTES;
-    for (uint64_t offset = 0; size == PIECE_BYTES && !ferror(out); offset += size) {
-        size = fread(piece, 1, PIECE_BYTES, in);
+    size_t size = is_plain_name(name) ? PIECE_BYTES : 0;
+    for (uint64_t offset = 0; size == PIECE_BYTES && !ferror(to->out); offset += size) {
+        g_autoptr(GBytes) piece = pz_file_read(fd, offset, MIN(offset + PIECE_BYTES, bytes));
+        if (!piece)
+            return pz_fail_errno(err, "cannot read %s/%s", to->path, name);
+        const uint8_t *data = g_bytes_get_data(piece, &size);
         pz_put_text(g_byte_array_set_size(payload, 0), name);
         pz_put_number(payload, offset);
-        g_byte_array_append(payload, piece, (guint)size);
+        g_byte_array_append(payload, data, (guint)size);
         fwrite(frame, 1,
-               pz_frame_encode(PZ_FRAME_PACKED, 0, (*sequence)++,
+               pz_frame_encode(PZ_FRAME_PACKED, 0, to->sequence++,
                                (pz_bytes){payload->data, payload->len}, NULL, frame),
-               out);
-        pz_progress_step(progress, *sequence, 0);
+               to->out);
+        pz_progress_step(to->progress, to->sequence, 0);
     }
-    pz_status status = ferror(in) ? pz_fail_errno(err, "cannot read %s", path) : PZ_OK;
-    fclose(in);
-    return status;
+    return PZ_OK;
 }
 
 /* The segments go last, so that a file that is cut short still has the catalog and the log. */
-static int by_importance(const void *left, const void *right)
+static pz_status pack_trace(pz_trace *trace, FILE *out, const pz_progress *progress, pz_error *err)
 {
-    const char *a = *(char *const *)left, *b = *(char *const *)right;
-    int order = g_str_has_suffix(a, ".seg") - g_str_has_suffix(b, ".seg");
-    return order ? order : strcmp(a, b);
-}
-
-static pz_status pack_folder(const char *path, FILE *out, const pz_progress *progress,
-                             pz_error *err)
-{
-    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
-    if (!folder)
-        return pz_fail_errno(err, "cannot list %s", path);
-    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; (name = g_dir_read_name(folder));)
-        g_ptr_array_add(names, g_strdup(name));
-    g_ptr_array_sort(names, by_importance);
-
-    uint64_t sequence = 0;
-    for (guint i = 0; i < names->len; i++) {
-        g_autofree char *file = g_build_filename(path, names->pdata[i], NULL);
-        struct stat info;
-        if (is_plain_name(names->pdata[i]) && lstat(file, &info) == 0 && S_ISREG(info.st_mode))
-            PZ_TRY(pack_file(file, names->pdata[i], &sequence, out, progress, err));
-    }
-    return PZ_OK;
+    packer to = {pz_trace_describe(trace)->path, out, progress};
+    return pz_trace_visit_files(trace, pack_file, &to, err);
 }
 
 pz_status pz_packed_write(pz_trace *trace, const pz_selection *selection, FILE *file, pz_error *err)
 {
     const pz_trace_info *info = pz_trace_describe(trace);
     if (info->state == PZ_TRACE_ENDED && selection->from <= 0 && selection->to > info->end)
-        return pack_folder(info->path, file, selection->progress, err);
+        return pack_trace(trace, file, selection->progress, err);
 
-    /* A range, or a trace whose files may change while they are read. */
+    /* A range, or a trace that has not ended. */
     g_autofree char *scratch = g_build_filename(g_get_tmp_dir(), "perfzone-export-XXXXXX", NULL);
     if (!pz_scratch_folder(scratch))
         return pz_fail_errno(err, "cannot make a folder in %s", g_get_tmp_dir());
     g_autofree char *excerpt = g_build_filename(scratch, "trace", NULL);
     pz_status status = pz_trace_excerpt(trace, selection, excerpt, err);
+    g_autoptr(pz_trace) copy = NULL;
     if (status == PZ_OK)
-        status = pack_folder(excerpt, file, selection->progress, err);
+        status = pz_trace_open(excerpt, &copy, err);
+    if (status == PZ_OK)
+        status = pack_trace(copy, file, selection->progress, err);
     pz_scratch_remove(scratch);
     return status;
 }

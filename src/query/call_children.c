@@ -48,16 +48,18 @@ static pz_status sum_paths(pz_trace *trace, const pz_span *call, const pz_progre
                            GArray *children, pz_error *err)
 {
     uint32_t track = pz_span_track(call->id);
-    pz_selection during = {PZ_KIND_ZONE,          &track,  1, call->start + 1,
-                           pz_span_end(call) + 1, progress};
+    pz_selection during = {PZ_KIND_ZONE, &track,          1, call->start + 1, pz_span_end(call) + 1,
+                           progress,     .is_trial = true};
     g_autoptr(GHashTable) rows = g_hash_table_new(g_str_hash, g_str_equal);
     g_auto(pz_call_paths) table = {0};
     pz_coverage coverage;
 
     PZ_TRY(pz_trace_call_paths(trace, &during, &table, &coverage, err));
     /* Summaries that reach outside the call would count other calls' children. */
-    if (coverage.widened && (coverage.from < call->start || coverage.to > during.to))
+    if (coverage.widened && (coverage.from < call->start || coverage.to > during.to)) {
+        pz_trace_keep_to_detail(trace, &during);
         return PZ_OK;
+    }
 
     uint32_t *levels = g_new0(uint32_t, table.count);
     for (uint32_t i = 1; i < table.count; i++) {

@@ -4,6 +4,7 @@
 
 #include "query/reservoir.h"
 #include "store/reader.h"
+#include "store/recursion.h"
 
 enum {
     SPANS_TO_READ = 4000000,
@@ -31,9 +32,14 @@ pz_status pz_filter_totals_query(pz_trace *trace, const pz_scan_filter *filter,
 
     *out = (pz_filter_totals){0};
     PZ_TRY(pz_trace_totals(trace, &filter->selection, &table, &out->coverage, err));
+    g_autofree uint32_t *families = g_new(uint32_t, table.count + 1);
+    for (uint32_t i = 0; i < table.count; i++)
+        families[i] = filter_has_site(filter, table.rows[i].site);
+    PZ_TRY(
+        pz_trace_find_recursion(trace, &filter->selection, &out->coverage, families, &table, err));
     for (uint32_t i = 0; i < table.count; i++) {
         out->all_spans += table.rows[i].count;
-        if (filter_has_site(filter, table.rows[i].site))
+        if (families[i])
             pz_totals_merge(&out->totals, &table.rows[i]);
     }
     return PZ_OK;
@@ -64,8 +70,7 @@ pz_status pz_call_sample(pz_trace *trace, const pz_scan_filter *filter,
 
     /* Before detail_from only the slowest calls are left, and they are no fair sample. */
     part.complete_only = true;
-    if (info->detail_from)
-        part.selection.from = MAX(part.selection.from, info->detail_from);
+    pz_trace_keep_to_detail(trace, &part.selection);
     int64_t from = MAX(part.selection.from, 0), to = MIN(part.selection.to, info->end + 1);
     double cost =
         MIN((double)totals->all_spans, (double)totals->totals.count * SPANS_AROUND_A_CALL);

@@ -52,7 +52,7 @@ static void arrange(const pz_catalog *catalog, pz_call_paths *table, pz_call_tre
     g_autofree uint32_t *order = g_new(uint32_t, table->count);
     for (uint32_t i = table->count; i-- > 1;) {
         pz_call_path *path = &table->paths[i];
-        path->total = MAX(path->total, places[i].children_total);
+        path->total = MAX(path->total, path->self + places[i].children_total);
         places[i].size += places[i].size || path->count || path->self;
         places[path->parent].children_total += path->total;
         places[path->parent].size += places[i].size;
@@ -168,7 +168,7 @@ static int by_total(const void *a, const void *b)
     return x->total != y->total ? (x->total < y->total ? 1 : -1) : strcmp(x->name, y->name);
 }
 
-static GArray *roll_up(const pz_call_tree *tree, bool by_group)
+GArray *pz_call_tree_by_group(const pz_call_tree *tree)
 {
     g_autoptr(GHashTable) index_of = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GArray) covered_to = g_array_new(FALSE, TRUE, sizeof(size_t));
@@ -182,25 +182,15 @@ static GArray *roll_up(const pz_call_tree *tree, bool by_group)
 
     for (size_t i = 0; i < tree->count; i++) {
         const pz_call_node *node = &tree->nodes[i];
-        g_autofree char *name = g_strdup(by_group ? node->site->group : pz_call_node_name(node));
+        g_autofree char *name = g_strdup(node->site->group);
         for (char *slash = name; slash && *name;) {
             roll(&state, name, node, i, i + 1 + descendants[i]);
-            if ((slash = by_group ? strrchr(name, '/') : NULL))
+            if ((slash = strrchr(name, '/')))
                 *slash = '\0';
         }
     }
     g_array_sort(state.rollups, by_total);
     return state.rollups;
-}
-
-GArray *pz_call_tree_by_group(const pz_call_tree *tree)
-{
-    return roll_up(tree, true);
-}
-
-GArray *pz_call_tree_by_name(const pz_call_tree *tree)
-{
-    return roll_up(tree, false);
 }
 
 void pz_rollups_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *rollups)

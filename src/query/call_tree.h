@@ -11,7 +11,7 @@ typedef struct pz_call_node {
     int32_t parent;           /* an index, or -1 */
     uint32_t depth;
     uint64_t count, self;
-    uint64_t total; /* at least its children's, even where its own calls were incomplete */
+    uint64_t total; /* at least `self` and its children's, even where some calls were incomplete */
 } pz_call_node;
 
 typedef struct pz_call_tree {
@@ -38,11 +38,10 @@ typedef struct pz_rollup {
 } pz_rollup;
 
 /*
- * Arrays of pz_rollup, greatest total first, for g_array_unref(). A zone of the group "a/b"
- * counts in "a" too. Make the tree by site for groups, as sites of one name may differ in group.
+ * An array of pz_rollup, greatest total first, for g_array_unref(). A zone of the group "a/b"
+ * counts in "a" too. Make the tree by site, as sites of one name may differ in group.
  */
 GArray *pz_call_tree_by_group(const pz_call_tree *tree);
-GArray *pz_call_tree_by_name(const pz_call_tree *tree);
 
 /** Writes [{name, count, total_ns, self_ns}]. */
 void pz_rollups_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *rollups);

@@ -123,6 +123,28 @@ static void add_row(pz_diff *diff, const pz_catalog *catalog, const pz_stats_row
     pz_totals_merge(pz_diff_zone_totals(diff, row->site->name), &renumbered);
 }
 
+void pz_diff_agree_on_range(pz_diff *diff, pz_trace *const *traces, size_t count,
+                            pz_selection *selection)
+{
+    pz_coverage agreed = {selection->from, selection->to};
+    for (size_t turn = 0, content = 0; content < count; turn++, content++) {
+        pz_trace_widen(traces[turn % count], selection);
+        if (selection->from != agreed.from || selection->to != agreed.to) {
+            agreed = (pz_coverage){selection->from, selection->to, .widened = true};
+            content = 0;
+        }
+    }
+    if (!agreed.widened)
+        return;
+    pz_trace *longest = traces[0];
+    for (size_t i = 1; i < count; i++)
+        if (pz_trace_describe(traces[i])->end > pz_trace_describe(longest)->end)
+            longest = traces[i];
+    pz_trace_shortfall(longest)->coverage = agreed;
+    g_autofree char *widening = pz_coverage_sentence(longest, &agreed);
+    g_ptr_array_add(diff->notes, g_strconcat(widening, " That holds for every run.", NULL));
+}
+
 pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
                             const pz_selection *selection, pz_error *err)
 {
@@ -149,9 +171,6 @@ pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
             diff->notes,
             g_strdup_printf("%s has no zones%s.", name,
                             pz_selection_is_narrowed(selection) ? " in that range" : ""));
-    g_autofree char *widening = pz_coverage_sentence(trace, &stats.coverage);
-    if (widening)
-        g_ptr_array_add(diff->notes, g_strdup_printf("%s: %s", name, widening));
     if (info->lost_events)
         g_ptr_array_add(diff->notes,
                         g_strdup_printf("%s lost %s events, so its counts are too low.", name,

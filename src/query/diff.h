@@ -100,6 +100,13 @@ pz_diff *pz_diff_new(const pz_diff_options *options);
 void pz_diff_free(pz_diff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_diff, pz_diff_free)
 
+/**
+ * Widens the range, if retention makes that needful, to one for which all the runs have exact
+ * totals. Call it before adding them.
+ */
+void pz_diff_agree_on_range(pz_diff *diff, pz_trace *const *traces, size_t count,
+                            pz_selection *selection);
+
 /** Adds a run. The trace may be closed afterwards. Fails if its unit is not the others'. */
 pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
                             const pz_selection *selection, pz_error *err);

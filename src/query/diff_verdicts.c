@@ -150,7 +150,8 @@ void pz_diff_conclude(pz_diff *diff)
         zone->summary = summarise(diff, zone);
         for (size_t run = 0; run < zone->run_count; run++) {
             pz_side side = pz_diff_side(diff, run);
-            zone->total_change += (side == PZ_AFTER ? 1 : -1) * (double)zone->runs[run].total /
+            zone->total_change += (side == PZ_AFTER ? 1 : -1) *
+                                  (double)pz_totals_time(&zone->runs[run]) /
                                   (double)diff->run_counts[side];
         }
         verdicts[zone->verdict]++;

@@ -72,6 +72,7 @@ pz_status pz_plot_peak_time(pz_trace *trace, const pz_selection *range,
                             const pz_plot_summary *summary, int64_t *time, pz_error *err)
 {
     pz_selection half = pz_section_on_track(range, &summary->track->id);
+    half.is_trial = true;
     pz_track_extent extent = pz_trace_track_extent(trace, summary->track->id);
     int64_t from = MAX(range->from, extent.start), to = MIN(range->to, extent.end + 1);
     pz_plot_summary part;

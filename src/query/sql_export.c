@@ -2,8 +2,24 @@
 /* A trace as an SQLite file, with the tables that `perfzone sql` has. */
 #include <errno.h>
 
+#include "query/lacks.h"
 #include "query/sql.h"
 #include "query/sql_tables.h"
+
+/* Last, when the other tables have been read. */
+static int add_lacks(sqlite3 *db, pz_trace *trace)
+{
+    g_autoptr(GArray) lacks = pz_lacks_list(trace);
+    int code = sqlite3_exec(db, "CREATE TABLE lacks(cause TEXT, message TEXT)", NULL, NULL, NULL);
+    for (guint i = 0; i < lacks->len && code == SQLITE_OK; i++) {
+        const pz_lack *lack = &g_array_index(lacks, pz_lack, i);
+        char *insert = sqlite3_mprintf("INSERT INTO lacks VALUES(%Q, %Q)",
+                                       pz_lack_cause_name(lack->cause), lack->message);
+        code = insert ? sqlite3_exec(db, insert, NULL, NULL, NULL) : SQLITE_NOMEM;
+        sqlite3_free(insert);
+    }
+    return code;
+}
 
 static int copy_tables(sqlite3 *db, pz_sql_source *source)
 {
@@ -41,6 +57,8 @@ pz_status pz_sql_export(pz_trace *trace, const pz_selection *selection, const ch
     int code = sqlite3_open_v2(path, &db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
     if (code == SQLITE_OK)
         code = copy_tables(db, &source);
+    if (code == SQLITE_OK)
+        code = add_lacks(db, trace);
     pz_status status = PZ_OK;
     int cause = 0;
     if (code == SQLITE_IOERR)

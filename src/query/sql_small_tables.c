@@ -121,7 +121,7 @@ static void fill_zone_stats(filler *f)
         const pz_totals *totals = &stats.rows[i].totals;
         put_text(f, stats.rows[i].site->name);
         put_number(f, true, (int64_t)totals->count);
-        put_time(f, true, (int64_t)totals->total);
+        put_time(f, true, (int64_t)pz_totals_time(totals));
         put_time(f, true, (int64_t)totals->self);
         put_time(f, totals->count, totals->min);
         put_time(f, totals->count, totals->max);

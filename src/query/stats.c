@@ -6,12 +6,14 @@
 #include <string.h>
 
 #include "query/wording.h"
+#include "store/recursion.h"
 
 static int by_total(const void *a, const void *b)
 {
     const pz_stats_row *x = a, *y = b;
-    if (x->totals.total != y->totals.total)
-        return x->totals.total < y->totals.total ? 1 : -1;
+    uint64_t first = pz_totals_time(&x->totals), second = pz_totals_time(&y->totals);
+    if (first != second)
+        return first < second ? 1 : -1;
     int order = strcmp(x->site->name, y->site->name);
     return order ? order : (x->site->id > y->site->id) - (x->site->id < y->site->id);
 }
@@ -23,20 +25,30 @@ pz_status pz_stats_query(pz_trace *trace, const pz_selection *selection, bool by
     *out = (pz_stats){0};
     PZ_TRY(pz_trace_totals(trace, selection, &table, &out->coverage, err));
 
-    g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    g_autoptr(GHashTable) first_of_name = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autofree uint32_t *families = g_new(uint32_t, table.count + 1);
+    for (uint32_t i = 0; i < table.count; i++) {
+        char *name = (char *)pz_catalog_site(catalog, table.rows[i].site)->name;
+        if (by_site || !g_hash_table_contains(first_of_name, name))
+            g_hash_table_insert(first_of_name, name, GUINT_TO_POINTER(i + 1));
+        families[i] = GPOINTER_TO_UINT(g_hash_table_lookup(first_of_name, name));
+    }
+    PZ_TRY(pz_trace_find_recursion(trace, selection, &out->coverage, families, &table, err));
+
+    g_autofree size_t *places = g_new(size_t, table.count + 1);
     out->rows = g_new(pz_stats_row, table.count + 1);
     for (uint32_t i = 0; i < table.count; i++) {
-        const pz_site_info *site = pz_catalog_site(pz_trace_catalog(trace), table.rows[i].site);
-        pz_stats_row *row = by_site ? NULL : g_hash_table_lookup(by_name, site->name);
-        if (row) {
+        const pz_site_info *site = pz_catalog_site(catalog, table.rows[i].site);
+        if (families[i] != i + 1) {
+            pz_stats_row *row = &out->rows[places[families[i] - 1]];
             pz_totals_merge(&row->totals, &table.rows[i]);
             row->site = site->id < row->site->id ? site : row->site;
             continue;
         }
-        row = &out->rows[out->count++];
-        *row = (pz_stats_row){site, table.rows[i]};
+        places[i] = out->count;
+        out->rows[out->count++] = (pz_stats_row){site, table.rows[i]};
         table.rows[i] = (pz_totals){.site = table.rows[i].site};
-        g_hash_table_insert(by_name, (char *)site->name, row);
     }
     qsort(out->rows, out->count, sizeof *out->rows, by_total);
     return PZ_OK;
@@ -56,7 +68,9 @@ char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage)
     if (!coverage->widened)
         return NULL;
     return g_strdup_printf(
-        "Only summaries are left of that time, so this covers %s to %s.",
+        coverage->is_ragged ? "Only summaries are left of that time, so besides the range asked "
+                              "for this counts some calls from as far as %s and %s."
+                            : "Only summaries are left of that time, so this covers %s to %s.",
         pz_format_in_unit(info->unit, (double)MAX(coverage->from, 0)).text,
         pz_format_in_unit(info->unit, (double)MIN(coverage->to, info->end)).text);
 }
@@ -109,7 +123,8 @@ static void put_counters(pz_json *json, const pz_catalog *catalog, const pz_tota
         pz_json_object(json, NULL);
         pz_json_text(json, "name", pz_catalog_counter(catalog, slot + 1)->name);
         pz_json_uint(json, "calls", counter.calls);
-        put_if(json, "total", counter.calls, (int64_t)counter.total);
+        put_if(json, "total", counter.calls && !counter.is_nested_unknown,
+               (int64_t)pz_counter_count(&counter));
         pz_json_uint(json, "estimated_calls", counter.estimated_calls);
         pz_json_uint(json, "self_calls", counter.self_calls);
         put_if(json, "self", counter.self_calls, (int64_t)counter.self);
@@ -129,7 +144,8 @@ void pz_stats_row_json(pz_json *json, const pz_trace *trace, const pz_stats_row 
     pz_json_text(json, "group_name", row->site->group);
     pz_json_uint(json, "count", totals->count);
     pz_json_uint(json, "incomplete", totals->incomplete);
-    pz_json_amount(json, trace, "total", true, (int64_t)totals->total);
+    pz_json_amount(json, trace, "total", true, (int64_t)pz_totals_time(totals));
+    pz_json_amount(json, trace, "nested", true, (int64_t)(totals->total - pz_totals_time(totals)));
     pz_json_amount(json, trace, "self", true, (int64_t)totals->self);
     pz_json_amount(json, trace, "min", totals->count, totals->min);
     pz_json_amount(json, trace, "max", totals->count, totals->max);

@@ -39,8 +39,8 @@ const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name);
 
 /**
  * Writes a row's members into the open object: name, site_id, function, file, line, group_name,
- * count, incomplete, total_ns, self_ns, min_ns, max_ns, p50_ns, p99_ns, and counters: [{name,
- * calls, total, estimated_calls, self_calls, self}]. What was not measured is null.
+ * count, incomplete, total_ns, nested_ns, self_ns, min_ns, max_ns, p50_ns, p99_ns, and counters:
+ * [{name, calls, total, estimated_calls, self_calls, self}]. What was not measured is null.
  */
 void pz_stats_row_json(pz_json *json, const pz_trace *trace, const pz_stats_row *row);
 

@@ -124,6 +124,17 @@ static child_total *total_of(child_study *study, uint32_t path)
     return total;
 }
 
+/* The time of a recursive zone's outer calls already holds that of the inner ones. */
+static bool is_inside_credited(child_study *study, const pz_suspect *call, uint32_t path)
+{
+    const pz_call_path *paths = study->paths.paths;
+    for (uint32_t above = paths[path].parent; above; above = paths[above].parent)
+        if (paths[above].site == paths[path].site && !figures_of(study, above)->passed_down &&
+            extra_of(study, call, above) > 0)
+            return true;
+    return false;
+}
+
 static void credit(child_study *study, const pz_suspect *call, uint32_t path, double extra)
 {
     child_total *total = total_of(study, path);
@@ -154,7 +165,8 @@ static void attribute(child_study *study, pz_suspect *call)
     double most = 0, time = 0;
     for (guint i = 0; i < study->touched->len; i++) {
         double extra = extra_of(study, call, touched[i]);
-        if (extra == 0 || figures_of(study, touched[i])->passed_down)
+        if (extra == 0 || figures_of(study, touched[i])->passed_down ||
+            is_inside_credited(study, call, touched[i]))
             continue;
         credit(study, call, touched[i], extra);
         if (extra > most) {

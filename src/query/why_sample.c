@@ -43,7 +43,9 @@ static pz_status read_windows(pz_inquiry *inquiry, double share, pz_reservoir *s
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     const pz_trace_info *info = pz_trace_describe(inquiry->trace);
     pz_scan_filter filter = inquiry->filter;
-    int64_t from = MAX(filter.selection.from, info->detail_from);
+    pz_selection detailed = filter.selection;
+    pz_trace_keep_to_detail(inquiry->trace, &detailed);
+    int64_t from = MAX(detailed.from, 0);
     int64_t step = MAX(MIN(filter.selection.to, info->end) - from, 0) / WINDOWS;
     int windows = share < 1 ? WINDOWS : 1;
 

@@ -187,7 +187,7 @@ pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace 
         return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no session '%.200s'", id);
     PZ_TRY(pz_trace_pool_borrow(request->pool, path, trace, err));
     g_ptr_array_add(request->borrowed, *trace);
-    return PZ_OK;
+    return pz_trace_hold(*trace, err);
 }
 
 void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site)
@@ -218,6 +218,8 @@ void pz_api_write_call(const pz_request *request, const char *key, const pz_span
 
 pz_status pz_api_write_partial(const pz_request *request, pz_status status)
 {
-    pz_json_bool(request->json, "partial", status == PZ_ERR_CANCELLED);
+    pz_shortfall *shortfall = pz_trace_shortfall(request->trace);
+    shortfall->ran_out_of_time = status == PZ_ERR_CANCELLED;
+    pz_json_bool(request->json, "partial", shortfall->ran_out_of_time || shortfall->dropped_before);
     return status == PZ_ERR_CANCELLED ? PZ_OK : status;
 }

@@ -4,8 +4,9 @@
  * api_NAME.c, list it in routes.def and describe it in docs/http-api.md.
  *
  * A route runs on a worker thread and writes members into `json`, whose top-level object is open.
- * If it fails, what it wrote is dropped and the client gets the error: PZ_ERR_ARGUMENT is 400,
- * PZ_ERR_NOT_FOUND 404, PZ_ERR_STATE 409, PZ_ERR_CANCELLED and PZ_ERR_TIMEOUT 504.
+ * The router adds what the answer lacks. If the route fails, what it wrote is dropped and the
+ * client gets the error: PZ_ERR_ARGUMENT is 400, PZ_ERR_NOT_FOUND 404, PZ_ERR_STATE 409,
+ * PZ_ERR_CANCELLED and PZ_ERR_TIMEOUT 504.
  */
 #ifndef PZ_SERVER_API_H
 #define PZ_SERVER_API_H
@@ -72,7 +73,8 @@ pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace 
 void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site);
 void pz_api_write_call(const pz_request *request, const char *key, const pz_span *span);
 
-/** Writes "partial" for a query that gave `status`. Running out of time is then no failure. */
+/** Writes "partial" after a query of calls that gave `status`. Running out of time is then no
+ * failure. */
 pz_status pz_api_write_partial(const pz_request *request, pz_status status);
 
 #endif

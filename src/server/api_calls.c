@@ -75,7 +75,8 @@ static pz_status write_names(const pz_request *request, pz_kind kind, const char
         pz_json_text(request->json, "name", row->site->name);
         pz_json_text(request->json, "kind", pz_kind_name(kind));
         pz_json_uint(request->json, "count", row->totals.count);
-        pz_json_amount(request->json, request->trace, "total", true, (int64_t)row->totals.total);
+        pz_json_amount(request->json, request->trace, "total", true,
+                       (int64_t)pz_totals_time(&row->totals));
         pz_json_end_object(request->json);
     }
     return PZ_OK;

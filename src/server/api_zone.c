@@ -106,7 +106,7 @@ pz_status pz_api_histogram(pz_request *request, pz_error *err)
     pz_scan_filter filter;
 
     PZ_TRY(read_zone(request, &filter, &zone, err));
-    pz_json_amount(json, request->trace, "total", true, (int64_t)totals->total);
+    pz_json_amount(json, request->trace, "total", true, (int64_t)pz_totals_time(totals));
     pz_json_amount(json, request->trace, "self", true, (int64_t)totals->self);
     pz_json_amount(json, request->trace, "min", totals->count, totals->min);
     pz_json_amount(json, request->trace, "max", totals->count, totals->max);

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "query/lacks.h"
 #include "server/api.h"
 
 enum {
@@ -130,6 +131,8 @@ static pz_status run_route(const route *found, char *const *parts, pz_request *r
 
     pz_json_document(request->json);
     pz_status status = found->run(request, err);
+    if (status >= PZ_OK && request->borrowed->len)
+        pz_lacks_json(request->json, (pz_trace **)request->borrowed->pdata, request->borrowed->len);
     if (status >= PZ_OK)
         pz_json_end_object(request->json);
     return status;
@@ -177,11 +180,13 @@ static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, const pz_exchang
     request.progress = &(pz_progress){is_wanted, &(watch){exchange, &request}};
 
     pz_status status = run_route(found, parts, &request, err);
-    for (guint i = 0; i < borrowed->len; i++)
+    for (guint i = 0; i < borrowed->len; i++) {
+        pz_trace_release(borrowed->pdata[i]);
         pz_trace_pool_give_back(pool, borrowed->pdata[i]);
+    }
     if (status == PZ_ERR_CANCELLED)
         pz_error_set(err, status, "the query ran out of time; narrow it, or raise time_limit");
-    /* A query that retention overtook finds the summaries in the next commit. */
+    /* Retention took a file that was not held, and the next commit has its summaries. */
     bool again =
         status == PZ_ERR_BUSY ? exchange->attempt < BUSY_RETRIES : status == PZ_OK && request.again;
     return again ? 0 : code_of_status(status);

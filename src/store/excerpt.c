@@ -162,9 +162,13 @@ pz_status pz_trace_excerpt(pz_trace *trace, const pz_selection *selection, const
     PZ_TRY(copy_attachments(&c, err));
 
     pz_selection kept = *selection;
-    if (pz_trace_lacks_detail(trace, selection))
+    pz_trace_keep_to_detail(trace, &kept);
+    if (pz_trace_lacks_detail(trace, selection)) {
+        g_autofree char *time = g_strdup_printf("%" G_GINT64_FORMAT, info->detail_from);
+        pz_writer_set_property(writer, PZ_PROPERTY_COPIED_FROM, time);
         pz_writer_add_notice(writer, "this copy lacks the early calls that retention had dropped");
-    kept.from = MAX(kept.from, info->detail_from);
+    }
+    kept.from = MAX(kept.from, 0);
     for (pz_kind kind = PZ_KIND_ZONE; kind < PZ_KIND_COUNT; kind++)
         for (uint32_t id = 1; id <= pz_catalog_track_count(c.catalog); id++)
             if (pz_catalog_track(c.catalog, id)->kind == kind)

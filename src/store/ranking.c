@@ -40,7 +40,7 @@ static void add_candidates(search *state, uint32_t track, const GArray *nodes)
     for (guint i = 0; i < nodes->len; i++) {
         const pz_node *node = &g_array_index(nodes, pz_node, i);
         candidate next = {pz_filter_longest(&state->filter, track, node), track, *node};
-        if (next.longest >= 0 && pz_node_is_kept(state->filter.trace, node))
+        if (next.longest >= 0)
             g_sequence_insert_sorted(state->candidates, g_memdup2(&next, sizeof next), by_promise,
                                      NULL);
     }
@@ -72,6 +72,8 @@ static void open_candidate(search *state, const candidate *chosen)
 {
     pz_trace *trace = state->filter.trace;
     g_autoptr(pz_span_list) list = NULL;
+    if (!pz_node_gives_spans(trace, &chosen->node))
+        return;
     if (chosen->node.level == 0) {
         list = pz_span_list_of_leaf(trace, chosen->track, &chosen->node);
     } else {

@@ -69,6 +69,27 @@ bool pz_node_is_kept(pz_trace *trace, const pz_node *node)
            pz_segments_open(&trace->segments, node->segment, &fd, NULL) != PZ_ERR_NOT_FOUND;
 }
 
+bool pz_node_gives_spans(pz_trace *trace, const pz_node *node)
+{
+    if (pz_node_is_kept(trace, node))
+        return true;
+    /* A file that is missing for another reason is among the problems. */
+    if (!pz_segments_find(&trace->segments, node->segment) || !trace->lacks_files)
+        trace->shortfall.dropped_before =
+            MAX(trace->shortfall.dropped_before, MAX(trace->info.detail_from, node->last_time + 1));
+    return false;
+}
+
+bool pz_nodes_lack_part_of(pz_trace *trace, const GArray *nodes, const pz_selection *range)
+{
+    for (guint i = 0; i < nodes->len; i++) {
+        const pz_node *node = &g_array_index(nodes, pz_node, i);
+        if (pz_node_touches(node, range) && !pz_node_is_kept(trace, node))
+            return true;
+    }
+    return false;
+}
+
 bool pz_node_has_just_gone(pz_trace *trace, const pz_node *node)
 {
     return !trace->lacks_files && pz_segments_find(&trace->segments, node->segment) &&

@@ -18,6 +18,7 @@ struct pz_trace {
     /* Apart, or the few large leaves of each query would flush the summaries that all share. */
     pz_cache summaries, leaves;
     GPtrArray *problems;
+    pz_shortfall shortfall;
     GHashTable *tail_nodes; /* by track, for this commit */
     pz_log_state salvaged;  /* each track's leaves, once damage has made it worth finding them */
     bool lacks_files;       /* some were missing at the start, and that is among the problems */
@@ -44,6 +45,22 @@ GArray *pz_read_children(pz_trace *trace, uint32_t track, const pz_node *node);
 
 /** False if the node's file is gone, mostly by retention; its parent then speaks for it. */
 bool pz_node_is_kept(pz_trace *trace, const pz_node *node);
+
+/** As pz_node_is_kept(), for a query that wants the node's spans: it notes the shortfall. */
+bool pz_node_gives_spans(pz_trace *trace, const pz_node *node);
+
+static inline bool pz_node_touches(const pz_node *node, const pz_selection *range)
+{
+    return node->last_time >= range->from && node->first_time < range->to;
+}
+
+static inline bool pz_node_is_within(const pz_node *node, const pz_selection *range)
+{
+    return node->first_time >= range->from && node->last_time < range->to;
+}
+
+/** Whether any of these nodes that touches the range is gone. */
+bool pz_nodes_lack_part_of(pz_trace *trace, const GArray *nodes, const pz_selection *range);
 
 /** Whether retention has deleted the node since the commit that we show. */
 bool pz_node_has_just_gone(pz_trace *trace, const pz_node *node);

@@ -94,8 +94,8 @@ static bool next_node(pz_scan *scan)
     pz_node node = g_array_index(scan->pending, pz_node, scan->pending->len - 1);
     g_array_set_size(scan->pending, scan->pending->len - 1);
 
-    bool is_wanted =
-        pz_filter_longest(filter, scan->track, &node) >= 0 && pz_node_is_kept(filter->trace, &node);
+    bool is_wanted = pz_filter_longest(filter, scan->track, &node) >= 0 &&
+                     pz_node_gives_spans(filter->trace, &node);
     scan->spans_passed += is_wanted && node.level > 0 ? 0 : node.span_count;
     if (!is_wanted)
         return true;

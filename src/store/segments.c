@@ -3,13 +3,23 @@
 #include "store/segments.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "store/block.h"
+
+enum {
+    HELD_MAX = 1024,     /* by one handle; a size limit is divided among 256 segments */
+    HELD_LIMIT_SHARE = 2 /* all handles together take at most half of the process's descriptors */
+};
+
+static atomic_size_t held_in_all;
 
 pz_segment_name pz_segment_name_of(uint32_t number)
 {
@@ -39,8 +49,43 @@ void pz_segments_close_files(pz_segments *segments)
     }
 }
 
+static void close_held(void *fd)
+{
+    close(GPOINTER_TO_INT(fd));
+    held_in_all--;
+}
+
+bool pz_segments_hold(pz_segments *segments)
+{
+    pz_segments_release(segments);
+    segments->held = g_hash_table_new_full(NULL, NULL, NULL, close_held);
+    struct rlimit files = {0};
+    getrlimit(RLIMIT_NOFILE, &files);
+    bool has_all = true;
+    for (guint i = 0; i < MIN(segments->listed->len, HELD_MAX) &&
+                      held_in_all < files.rlim_cur / HELD_LIMIT_SHARE;
+         i++) {
+        uint32_t number = g_array_index(segments->listed, pz_segment, i).number;
+        int fd;
+        pz_status status = pz_file_open(segments->folder, segments->path,
+                                        pz_segment_name_of(number).text, O_RDONLY, &fd, NULL);
+        has_all &= status != PZ_ERR_NOT_FOUND;
+        if (status == PZ_OK) {
+            held_in_all++;
+            g_hash_table_insert(segments->held, GUINT_TO_POINTER(number), GINT_TO_POINTER(fd));
+        }
+    }
+    return has_all;
+}
+
+void pz_segments_release(pz_segments *segments)
+{
+    g_clear_pointer(&segments->held, g_hash_table_unref);
+}
+
 void pz_segments_clear(pz_segments *segments)
 {
+    pz_segments_release(segments);
     pz_segments_close_files(segments);
     pz_packer_clear(&segments->packer);
     g_clear_pointer(&segments->listed, g_array_unref);
@@ -88,6 +133,12 @@ uint64_t pz_segments_bytes(const pz_segments *segments)
 
 pz_status pz_segments_open(pz_segments *segments, uint32_t number, int *fd, pz_error *err)
 {
+    void *held;
+    if (segments->held &&
+        g_hash_table_lookup_extended(segments->held, GUINT_TO_POINTER(number), NULL, &held)) {
+        *fd = GPOINTER_TO_INT(held);
+        return PZ_OK;
+    }
     int at = 0;
     while (at < PZ_OPEN_SEGMENTS - 1 && segments->open[at].number != number)
         at++;

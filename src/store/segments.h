@@ -38,6 +38,7 @@ typedef struct pz_segments {
         uint32_t number;
         int fd;
     } open[PZ_OPEN_SEGMENTS]; /* the last used first */
+    GHashTable *held;         /* descriptors by number, kept open against deletion; or NULL */
     pz_packer packer;
 } pz_segments;
 
@@ -45,6 +46,13 @@ typedef struct pz_segments {
 void pz_segments_init(pz_segments *segments, int folder, const char *path, int open_flags);
 void pz_segments_clear(pz_segments *segments);
 void pz_segments_close_files(pz_segments *segments);
+
+/**
+ * Opens the listed segments and keeps them open, so that they outlive deletion. Where descriptors
+ * are short it takes the oldest, which retention deletes first. False if any was already gone.
+ */
+bool pz_segments_hold(pz_segments *segments);
+void pz_segments_release(pz_segments *segments);
 
 /** NULL if it is not listed: retention has dropped it. */
 pz_segment *pz_segments_find(const pz_segments *segments, uint32_t number);

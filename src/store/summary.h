@@ -8,16 +8,16 @@
 #include "store/scan.h"
 #include "store/totals.h"
 
-/** The time range that an answer covers: wider than asked if retention left only summaries. */
-typedef struct pz_coverage {
-    int64_t from, to;
-    bool widened;
-} pz_coverage;
-
 static inline pz_status pz_fail_overtaken(pz_error *err)
 {
     return pz_fail(err, PZ_ERR_BUSY, "retention dropped part of the range meanwhile; ask again");
 }
+
+/**
+ * Widens the range until it cuts through nothing of which retention has left only a summary.
+ * Totals for that range are then exact.
+ */
+void pz_trace_widen(pz_trace *trace, pz_selection *selection);
 
 /* These add to what the table holds. `coverage` may be NULL. PZ_ERR_BUSY: retention overtook it. */
 pz_status pz_trace_totals(pz_trace *trace, const pz_selection *selection, pz_site_totals *table,

@@ -31,6 +31,8 @@ void pz_totals_merge(pz_totals *into, const pz_totals *from)
     into->incomplete += from->incomplete;
     into->total += from->total;
     into->self += from->self;
+    into->nested += from->nested;
+    into->is_nested_estimated |= from->is_nested_estimated;
     into->value_count += from->value_count;
     into->value_sum += from->value_sum;
     pz_histogram_merge(&into->histogram, &from->histogram);
@@ -42,6 +44,8 @@ void pz_totals_merge(pz_totals *into, const pz_totals *from)
         into->counters[i].estimated_calls += from->counters[i].estimated_calls;
         into->counters[i].self_calls += from->counters[i].self_calls;
         into->counters[i].self += from->counters[i].self;
+        into->counters[i].nested += from->counters[i].nested;
+        into->counters[i].is_nested_unknown |= from->counters[i].is_nested_unknown;
     }
 }
 

@@ -13,6 +13,8 @@ typedef struct pz_counter_totals {
     uint64_t calls, total;     /* of the calls on which it was measured */
     uint64_t estimated_calls;  /* how many of those are estimates */
     uint64_t self_calls, self; /* of the calls whose children were all measured too */
+    uint64_t nested;           /* as in pz_totals */
+    bool is_nested_unknown;    /* retention has dropped the calls that would tell */
 } pz_counter_totals;
 
 /** Of complete spans only, apart from `incomplete` and the values. */
@@ -20,8 +22,10 @@ typedef struct pz_totals {
     uint32_t site;
     uint32_t counter_count;
     uint64_t count, incomplete;
-    uint64_t total, self; /* a call inside another of its own site counts in `total` again */
-    int64_t min, max;     /* mean nothing while `count` is 0 */
+    uint64_t total, self; /* `total` is the sum of the durations; show pz_totals_time() instead */
+    uint64_t nested;      /* the part of `total` that recursion repeats; see store/recursion.h */
+    bool is_nested_estimated;
+    int64_t min, max; /* mean nothing while `count` is 0 */
     pz_histogram histogram;
     pz_counter_totals *counters; /* by slot; counter_count of them */
     /* Of the first argument of plots, allocations and gaps, where it is finite. */
@@ -29,6 +33,20 @@ typedef struct pz_totals {
     double value_sum, value_min, value_max;
     int64_t slow_floor; /* while a chunk is sealed: the least that may be among the slowest */
 } pz_totals;
+
+/** The time spent in these calls, with each moment counted once. */
+static inline uint64_t pz_totals_time(const pz_totals *totals)
+{
+    uint64_t once = totals->total - MIN(totals->nested, totals->total);
+    uint64_t least = totals->count ? MAX(totals->self, (uint64_t)totals->max) : 0;
+    return totals->is_nested_estimated ? MAX(once, least) : once;
+}
+
+/** The same for a counter, unless `is_nested_unknown`. */
+static inline uint64_t pz_counter_count(const pz_counter_totals *counter)
+{
+    return counter->total - MIN(counter->nested, counter->total);
+}
 
 void pz_totals_merge(pz_totals *into, const pz_totals *from);
 void pz_totals_clear(pz_totals *totals);

@@ -103,7 +103,7 @@ static void get_row(pz_input *rows, pz_totals *row)
     }
     row->counter_count = (uint32_t)pz_get_at_most(rows, PZ_TRACE_COUNTERS_MAX);
     for (uint32_t i = 0; i < row->counter_count; i++) {
-        row->counters[i].calls = pz_get_number(rows);
+        row->counters[i] = (pz_counter_totals){.calls = pz_get_number(rows)};
         row->counters[i].total = pz_get_number(rows);
         row->counters[i].estimated_calls = pz_get_number(rows);
         row->counters[i].self_calls = pz_get_number(rows);

@@ -12,6 +12,7 @@
 
 enum {
     PROBLEMS_MAX = 20,
+    HOLD_ATTEMPTS_MAX = 100,
     DEFAULT_CACHE_BYTES = 48 << 20
 };
 
@@ -30,6 +31,19 @@ void pz_trace_note(pz_trace *trace, const char *format, ...)
 const char *const *pz_trace_problems(const pz_trace *trace)
 {
     return (const char *const *)trace->problems->pdata;
+}
+
+pz_shortfall *pz_trace_shortfall(pz_trace *trace)
+{
+    return &trace->shortfall;
+}
+
+void pz_trace_keep_to_detail(pz_trace *trace, pz_selection *selection)
+{
+    if (!pz_trace_lacks_detail(trace, selection))
+        return;
+    selection->from = trace->info.detail_from;
+    trace->shortfall.dropped_before = MAX(trace->shortfall.dropped_before, selection->from);
 }
 
 static bool has_writer(const pz_trace *trace)
@@ -123,14 +137,22 @@ static void rebuild_log(pz_trace *trace, const pz_error *why)
     trace->is_salvaged = true;
 }
 
-static void check_segment_sizes(pz_trace *trace, bool is_written)
+/* Retention may have come and gone since the log was read. */
+static bool has_newer_log(const pz_trace *trace, const struct stat *before)
+{
+    struct stat now;
+    return fstatat(trace->segments.folder, PZ_LOG_FILE, &now, 0) == 0 &&
+           (now.st_ino != before->st_ino || now.st_size != before->st_size);
+}
+
+static void check_segment_sizes(pz_trace *trace, bool is_written, const struct stat *log)
 {
     for (guint i = 0; i < trace->segments.listed->len; i++) {
         const pz_segment *segment = &g_array_index(trace->segments.listed, pz_segment, i);
         pz_segment_name name = pz_segment_name_of(segment->number);
         struct stat info;
         if (fstatat(trace->segments.folder, name.text, &info, 0) != 0) {
-            if (is_written || has_writer(trace))
+            if (is_written || has_writer(trace) || has_newer_log(trace, log))
                 continue;
             pz_trace_note(trace, "%s/%s is missing", trace->info.path, name.text);
             trace->lacks_files = true;
@@ -160,6 +182,8 @@ static pz_status adopt_commit(pz_trace *trace, bool is_written, pz_error *err)
         .wall_start_ns = head->wall_start_ns,
         .end = head->end,
         .detail_from = head->detail_from,
+        .copied_from =
+            g_ascii_strtoll(pz_catalog_property(trace->catalog, PZ_PROPERTY_COPIED_FROM), NULL, 10),
         .lost_events = head->lost_events,
         .disk_bytes = pz_segments_bytes(&trace->segments) +
                       (trace->is_salvaged ? 0 : trace->catalog_bytes + trace->log_bytes),
@@ -179,6 +203,26 @@ pz_status pz_trace_refresh(pz_trace *trace, pz_error *err)
     return adopt_commit(trace, is_written, err);
 }
 
+pz_status pz_trace_hold(pz_trace *trace, pz_error *err)
+{
+    trace->shortfall = (pz_shortfall){0};
+    PZ_TRY(pz_trace_refresh(trace, err));
+    /* Retention commits before it deletes, so a file that is gone is not in a later commit. */
+    for (int attempt = 1; !pz_segments_hold(&trace->segments) && attempt < HOLD_ATTEMPTS_MAX;
+         attempt++) {
+        uint64_t commit = trace->info.commit;
+        PZ_TRY(pz_trace_refresh(trace, err));
+        if (trace->info.commit == commit)
+            break;
+    }
+    return PZ_OK;
+}
+
+void pz_trace_release(pz_trace *trace)
+{
+    pz_segments_release(&trace->segments);
+}
+
 static pz_status load(pz_trace *trace, pz_error *err)
 {
     const char *path = trace->info.path;
@@ -190,13 +234,15 @@ static pz_status load(pz_trace *trace, pz_error *err)
     PZ_TRY(pz_file_open(folder, path, PZ_CATALOG_FILE, O_RDONLY, &trace->catalog_fd, err));
 
     pz_error why;
+    struct stat log = {0};
+    fstatat(folder, PZ_LOG_FILE, &log, 0);
     bool is_written = has_writer(trace);
     pz_status status = read_log(trace, is_written, &why);
     if (status == PZ_ERR_FORMAT || status == PZ_ERR_NOT_FOUND)
         rebuild_log(trace, &why);
     else if (status != PZ_OK)
         return pz_fail(err, status, "%s", why.message);
-    check_segment_sizes(trace, is_written);
+    check_segment_sizes(trace, is_written, &log);
     return adopt_commit(trace, is_written, err);
 }
 
@@ -243,6 +289,45 @@ void pz_trace_set_cache(pz_trace *trace, size_t bytes)
 {
     pz_cache_set_limit(&trace->summaries, bytes / 3);
     pz_cache_set_limit(&trace->leaves, bytes - bytes / 3);
+}
+
+static pz_status visit_attachments(pz_trace *trace, pz_file_visitor *visit, void *context,
+                                   pz_error *err)
+{
+    g_autoptr(GDir) folder = g_dir_open(trace->info.path, 0, NULL);
+    if (!folder)
+        return pz_fail_errno(err, "cannot list %s", trace->info.path);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        struct stat info;
+        if (!g_str_has_suffix(name, ".blob") ||
+            fstatat(trace->segments.folder, name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+            !S_ISREG(info.st_mode))
+            continue;
+        int fd;
+        PZ_TRY(pz_file_open(trace->segments.folder, trace->info.path, name, O_RDONLY, &fd, err));
+        pz_status status = visit(context, name, fd, (uint64_t)info.st_size, err);
+        close(fd);
+        PZ_TRY(status);
+    }
+    return PZ_OK;
+}
+
+pz_status pz_trace_visit_files(pz_trace *trace, pz_file_visitor *visit, void *context,
+                               pz_error *err)
+{
+    PZ_TRY(visit(context, PZ_CATALOG_FILE, trace->catalog_fd, trace->catalog_bytes, err));
+    PZ_TRY(visit(context, PZ_LOG_FILE, trace->log_fd, trace->log_bytes, err));
+    PZ_TRY(visit_attachments(trace, visit, context, err));
+    for (guint i = 0; i < trace->segments.listed->len; i++) {
+        const pz_segment *segment = &g_array_index(trace->segments.listed, pz_segment, i);
+        int fd;
+        pz_status status = pz_segments_open(&trace->segments, segment->number, &fd, err);
+        if (status == PZ_ERR_NOT_FOUND && trace->lacks_files)
+            continue;
+        PZ_TRY(status);
+        PZ_TRY(visit(context, pz_segment_name_of(segment->number).text, fd, segment->bytes, err));
+    }
+    return PZ_OK;
 }
 
 const pz_trace_info *pz_trace_describe(const pz_trace *trace)

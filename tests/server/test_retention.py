@@ -126,9 +126,10 @@ class Retention(servers.Case):
         self.assertEqual(why["findings"], [])
         self.assertIn("No normal call is left", " ".join(why["not_measured"]))
         self.assertIn("Only summaries are left", self.perfzone("diff", trace, trace, *old).stdout)
-        self.assertIn("Only summaries are left",
+        self.assertIn("only summaries of that time",
                       self.perfzone("export", trace, "--format", "folded", *old).stderr)
-        for words in (("export", trace, "--format", "csv", *old), ("sql", trace, "SELECT 1")):
+        for words in (("export", trace, "--format", "csv", *old),
+                      ("sql", trace, "SELECT count(*) FROM zones")):
             self.assertIn("retention has dropped", self.perfzone(*words).stderr)
         self.perfzone("export", trace, "-o", "old.pzs", *old)
         self.assertIn("retention had dropped", self.perfzone("report", "old.pzs").stdout)

@@ -2,7 +2,7 @@
 /* Every query of the store agrees with a naive pass over a plain list, live and finished. */
 #include <math.h>
 
-#include "store/summary.h"
+#include "store/recursion.h"
 #include "support/trace_model.h"
 
 enum {
@@ -64,12 +64,54 @@ static void check_quantiles(const pz_totals *totals, GArray *durations)
     }
 }
 
+/* Sites 1 and 2 are one zone, as if they had one name. */
+static uint32_t family_of(uint32_t site)
+{
+    return MAX(site, 2);
+}
+
+static void add_if_nested(const trace_model *model, const pz_selection *selection,
+                          const model_span *inner, pz_totals *naive, pz_counter_totals *counter)
+{
+    bool is_nested = false, is_count_nested = false;
+    for (const model_span *outer = inner; outer->span.parent;) {
+        outer = model_find(model, outer->span.parent);
+        pz_span span = model_view(model, outer);
+        if (family_of(span.site) == family_of(inner->span.site) && !span.flags &&
+            is_selected(selection, &span)) {
+            is_nested = true;
+            is_count_nested |= outer->has_count && inner->has_count;
+        }
+    }
+    naive->nested += is_nested ? (uint64_t)inner->span.duration : 0;
+    counter->nested += is_count_nested ? inner->count : 0;
+}
+
+static void find_recursion(pz_trace *trace, const pz_selection *selection,
+                           const pz_coverage *coverage, pz_site_totals *table)
+{
+    pz_error err;
+    uint32_t families[MODEL_SITES];
+    for (uint32_t site = 1; site <= MODEL_SITES; site++)
+        pz_site_totals_row(table, site);
+    assert_int_equal(table->count, MODEL_SITES);
+    for (uint32_t i = 0; i < MODEL_SITES; i++)
+        families[i] = family_of(table->rows[i].site);
+    assert_ok(pz_trace_find_recursion(trace, selection, coverage, families, table, &err));
+}
+
 static void check_totals(trace_model *model, pz_trace *trace)
 {
     pz_error err;
     pz_selection selection = random_selection(model);
     g_auto(pz_site_totals) table = {0};
-    assert_ok(pz_trace_totals(trace, &selection, &table, NULL, &err));
+    pz_coverage coverage;
+    assert_ok(pz_trace_totals(trace, &selection, &table, &coverage, &err));
+    /* Counters are found from events alone, and time without them from call paths too. */
+    bool has_counters = random_below(&model->random, 2);
+    for (uint32_t i = 0; i < table.count && !has_counters; i++)
+        table.rows[i].counter_count = 0;
+    find_recursion(trace, &selection, &coverage, &table);
 
     for (uint32_t site = 1; site <= MODEL_SITES; site++) {
         g_autoptr(GArray) durations = g_array_new(FALSE, FALSE, sizeof(int64_t));
@@ -85,6 +127,7 @@ static void check_totals(trace_model *model, pz_trace *trace)
             g_array_append_val(durations, span.duration);
             naive.total += (uint64_t)span.duration;
             naive.self += (uint64_t)span.self;
+            add_if_nested(model, &selection, made, &naive, &counter);
             counter.calls += made->has_count;
             counter.total += made->has_count ? made->count : 0;
             if (made->has_count && made->children_counted) {
@@ -98,7 +141,11 @@ static void check_totals(trace_model *model, pz_trace *trace)
         assert_int_equal(row->total, naive.total);
         assert_int_equal(row->self, naive.self);
         pz_totals_reserve_counters(row, 1);
-        assert_memory_equal(&row->counters[0], &counter, sizeof counter);
+        assert_int_equal(row->nested, naive.nested);
+        assert_false(row->is_nested_estimated);
+        if (has_counters)
+            assert_memory_equal(&row->counters[0], &counter,
+                                offsetof(pz_counter_totals, is_nested_unknown));
         if (durations->len)
             check_quantiles(row, durations);
     }

@@ -271,7 +271,7 @@ static pz_status count_range(pz_trace *trace, const pz_selection *range, uint64_
 }
 
 /* Has retention strike at each step of a query in turn. Returns how often that was refused. */
-static int overtake_at_each_step(bool whole)
+static int overtake_at_each_step(bool whole, bool held)
 {
     pz_error err;
     int refused = 0;
@@ -297,6 +297,8 @@ static int overtake_at_each_step(bool whole)
         assert_true(expected > 0);
 
         g_autoptr(pz_trace) trace = model_open(&model);
+        if (held)
+            assert_ok(pz_trace_hold(trace, &err));
         ambush lying = {&model, step};
         range.progress = &(pz_progress){retain_at_a_step, &lying};
         pz_status status = count_range(trace, &range, &count, &coverage);
@@ -316,8 +318,10 @@ static int overtake_at_each_step(bool whole)
 static void a_query_that_retention_overtakes_never_comes_up_short(void **state)
 {
     (void)state;
-    assert_true(overtake_at_each_step(false) > 0);
-    assert_true(overtake_at_each_step(true) > 0);
+    for (int whole = 0; whole < 2; whole++) {
+        assert_true(overtake_at_each_step(whole, false) > 0);
+        assert_int_equal(overtake_at_each_step(whole, true), 0);
+    }
 }
 
 static void a_damaged_chunk_is_skipped_and_named(void **state)

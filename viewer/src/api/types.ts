@@ -142,7 +142,15 @@ export interface Overview {
   longest: number[];
 }
 
+/** One way in which an answer falls short. Every answer about a trace has a list of them. */
+export interface Lack {
+  cause: string;
+  message: string;
+  trace: string;
+}
+
 export interface Covered {
+  lacks?: Lack[];
   coverage?: { from: string; to: string; widened: boolean };
 }
 

@@ -2,7 +2,7 @@
 // The ways onward from a call, as buttons and keys.
 import { useState } from 'react';
 import { asApiError, queryString, request, sessionPath } from '../api/client';
-import type { CallDetail, CallList } from '../api/types';
+import type { CallDetail, CallList, Covered } from '../api/types';
 import { extentOf, toCall, toZone } from '../state/places';
 import { amend, go, hrefFor } from '../state/route';
 import { useTrace } from '../state/trace';
@@ -26,10 +26,12 @@ export function CallActions({ detail }: { detail: CallDetail }) {
         ? { start_from: BigInt(call.start) + 1n }
         : { start_to: call.start, order: 'desc' }),
     });
-    request<CallList>(sessionPath(session.id, 'calls') + query).then(
-      ({ calls: [found], partial }) => {
-        if (partial) setRemark('The search for it ran out of time.');
+    request<CallList & Covered>(sessionPath(session.id, 'calls') + query).then(
+      ({ calls: [found], partial, lacks = [] }) => {
+        if (lacks.some(({ cause }) => cause === 'time_limit'))
+          setRemark('The search for it ran out of time.');
         else if (found) go(toCall(found));
+        else if (partial) setRemark('Retention has dropped its neighbours.');
         else setRemark(`This is the ${forward ? 'last' : 'first'} on its track.`);
       },
       (error: unknown) => setRemark(asApiError(error).message),

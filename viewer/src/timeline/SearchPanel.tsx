@@ -47,7 +47,6 @@ function Results({ names, calls, more, partial }: SearchAnswer) {
             ? `The first ${formatCount(calls.length)} matches`
             : `${formatCount(calls.length)} found`}
         </h3>
-        {partial && <p className="warning">The search ran out of time, so there may be more.</p>}
         {calls.map((call) => (
           <a
             key={call.id}

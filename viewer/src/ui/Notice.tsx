@@ -2,6 +2,7 @@
 // What stands in for content that is empty, on its way or refused.
 import type { ReactNode } from 'react';
 import type { ApiError } from '../api/client';
+import type { Covered } from '../api/types';
 import type { Query } from '../api/useQuery';
 
 export function Notice({ title, children }: { title: string; children?: ReactNode }) {
@@ -34,11 +35,30 @@ export function Working() {
   return <div className="working" role="progressbar" aria-label="Working" aria-busy="true" />;
 }
 
-/** Shows an answer. An earlier one stays, dimmed, while the next is on its way. */
+/** The top bar has what is wrong with the whole trace, and the scope bar an evenly widened range. */
+function Lacks({ lacks = [], coverage }: Covered) {
+  const shownElsewhere = ['lost_events', 'damage', coverage && 'widened'];
+  const namesTraces = new Set(lacks.map(({ trace }) => trace)).size > 1;
+  return (
+    <>
+      {lacks
+        .filter(({ cause }) => !shownElsewhere.includes(cause))
+        .map(({ trace, message }, index) => (
+          <p key={index} className="footnote lack" role="note">
+            Partial answer: {namesTraces && `in ${trace}, `}
+            {message}.
+          </p>
+        ))}
+    </>
+  );
+}
+
+/** Shows an answer and what it lacks. An earlier one stays, dimmed, while the next is on its way. */
 export function Answer<T>({ to, children }: { to: Query<T>; children: (data: T) => ReactNode }) {
   if (to.data === null) return to.error ? <Failure error={to.error} /> : <Working />;
   return (
     <div className="answer" aria-busy={to.loading}>
+      <Lacks {...(to.data as Covered)} />
       {children(to.data)}
     </div>
   );

@@ -106,7 +106,7 @@ export function CallsCard({ zone, kind, picked, byStart }: Props) {
       hint={
         query.data &&
         (more ? which : countOf(calls.length, 'call')) +
-          (partial ? '; time ran out, so there may be more' : '')
+          (partial ? '; there may be more' : '')
       }
       tools={
         <>
@@ -128,7 +128,7 @@ export function CallsCard({ zone, kind, picked, byStart }: Props) {
       <Answer to={query}>
         {() =>
           calls.length === 0 ? (
-            <Notice title="No call matches" />
+            <Notice title={partial ? 'None of the calls that were read matches' : 'No call matches'} />
           ) : (
             <div className="short">
               <Calls calls={calls} kind={kind} />

@@ -46,7 +46,6 @@ function Points({ zone, x, slower = [], ...chart }: PointsProps) {
             {(scatter.sampled || scatter.partial) && (
               <p className="footnote">
                 The {formatCount(scatter.slowest)} slowest calls and a sample of the others
-                {scatter.partial && '; time ran out before all were read'}
               </p>
             )}
           </>

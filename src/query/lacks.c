@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT */
+/* Puts a trace's shortfall, losses and damage into words. */
+#include "query/lacks.h"
+
+#include <stdarg.h>
+
+#include "query/problems.h"
+#include "query/wording.h"
+
+const char *pz_lack_cause_name(pz_lack_cause cause)
+{
+    static const char *const names[] = {"retention", "widened",    "widened_unevenly",
+                                        "estimate",  "time_limit", "lost_events",
+                                        "damage"};
+    return names[cause];
+}
+
+G_GNUC_PRINTF(3, 4) static void add(GArray *lacks, pz_lack lack, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    lack.message = g_strdup_vprintf(format, values);
+    va_end(values);
+    g_array_append_val(lacks, lack);
+}
+
+static void clear_lack(void *lack)
+{
+    g_free(((pz_lack *)lack)->message);
+}
+
+static void add_widening(GArray *lacks, const pz_trace_info *info, const pz_coverage *coverage)
+{
+    pz_lack lack = {coverage->is_ragged ? PZ_LACK_WIDENED_UNEVENLY : PZ_LACK_WIDENED,
+                    .from = MAX(coverage->from, 0), .to = MIN(coverage->to, info->end + 1)};
+    add(lacks, lack,
+        coverage->is_ragged ? "retention has left only summaries of that time, so besides the "
+                              "range asked for, totals count some calls from as far as %s and %s"
+                            : "retention has left only summaries of that time, so totals cover %s "
+                              "to %s",
+        pz_format_in_unit(info->unit, (double)lack.from).text,
+        pz_format_in_unit(info->unit, (double)lack.to).text);
+}
+
+GArray *pz_lacks_list(pz_trace *trace)
+{
+    const pz_trace_info *info = pz_trace_describe(trace);
+    const pz_shortfall *shortfall = pz_trace_shortfall(trace);
+    GArray *lacks = g_array_new(false, false, sizeof(pz_lack));
+    g_array_set_clear_func(lacks, clear_lack);
+
+    if (shortfall->dropped_before)
+        add(lacks, (pz_lack){PZ_LACK_RETENTION, .to = shortfall->dropped_before},
+            "retention has dropped all but the slowest calls of the first %s; only totals (report, "
+            "statistics, zone_stats) still count them",
+            pz_format_in_unit(info->unit, (double)shortfall->dropped_before).text);
+    if (info->copied_from)
+        add(lacks, (pz_lack){PZ_LACK_RETENTION, .to = info->copied_from},
+            "this is a copy made after retention had dropped calls of the first %s, and its totals "
+            "lack them too",
+            pz_format_in_unit(info->unit, (double)info->copied_from).text);
+    if (shortfall->coverage.widened)
+        add_widening(lacks, info, &shortfall->coverage);
+    if (shortfall->has_estimates)
+        add(lacks, (pz_lack){PZ_LACK_ESTIMATE},
+            "the totals of recursive zones are estimates, as calls that would show how they nest "
+            "are gone");
+    if (shortfall->ran_out_of_time)
+        add(lacks, (pz_lack){PZ_LACK_TIME_LIMIT}, "time ran out before all calls were read");
+    if (info->lost_events)
+        add(lacks, (pz_lack){PZ_LACK_LOST_EVENTS},
+            "the recording lost %s event%s; `perfzone report` says why",
+            pz_format_count(info->lost_events).text, pz_plural(info->lost_events));
+    g_auto(GStrv) problems = pz_problems_list(trace);
+    for (char **line = problems; *line; line++)
+        add(lacks, (pz_lack){PZ_LACK_DAMAGE}, "%s", *line);
+    return lacks;
+}
+
+static void write_lack(pz_json *json, const char *trace_name, const pz_lack *lack)
+{
+    pz_json_object(json, NULL);
+    pz_json_text(json, "cause", pz_lack_cause_name(lack->cause));
+    pz_json_text(json, "message", lack->message);
+    pz_json_text(json, "trace", trace_name);
+    if (lack->from || lack->to) {
+        pz_json_id(json, "from", lack->from);
+        pz_json_id(json, "to", lack->to);
+    } else {
+        pz_json_null(json, "from");
+        pz_json_null(json, "to");
+    }
+    pz_json_end_object(json);
+}
+
+void pz_lacks_json(pz_json *json, pz_trace *const *traces, size_t count)
+{
+    pz_json_array(json, "lacks");
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *name = g_path_get_basename(pz_trace_describe(traces[i])->path);
+        g_autoptr(GArray) lacks = pz_lacks_list(traces[i]);
+        for (guint k = 0; k < lacks->len; k++)
+            write_lack(json, name, &g_array_index(lacks, pz_lack, k));
+    }
+    pz_json_end_array(json);
+}
