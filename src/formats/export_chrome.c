@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Chrome Trace Event JSON. Zones are X events, plots counters and messages instants. What need
- * not nest with zones, such as lock waits, becomes async events, so that viewers keep it apart.
+ * Chrome Trace Event JSON. Zones are X events, plots counters and messages instants.
+ *
+ * Perfetto gives a thread only its X events and instants, and they must nest. So a thread's waits
+ * are X events too, cut where they cross what is around them. What cannot nest, such as the hold
+ * of a lock, becomes async events, which belong to the process and name their thread in arguments.
  */
 #include <inttypes.h>
 #include <math.h>
@@ -9,6 +12,7 @@
 #include "base/json.h"
 #include "formats/chrome.h"
 #include "formats/export.h"
+#include "formats/span_edges.h"
 #include "store/scan.h"
 #include "store/span.h"
 
@@ -20,8 +24,16 @@ typedef struct exporter {
     const pz_catalog *catalog;
     FILE *file;
     pz_json *json;
-    int64_t *pids, *tids; /* by process and by track */
-    bool *described;      /* by site */
+    int64_t *pids, *tids;  /* by process and by track */
+    bool *described;       /* by site */
+    uint32_t *wait_tracks; /* by thread */
+    GString *text;
+    GPtrArray *nested; /* zones with the same times, innermost first, that wait for their parent */
+
+    /* For the track of waits or states that is being written. */
+    uint32_t cut_track;
+    int64_t cut_until;
+    pz_span_edges zone_edges, wait_edges;
 } exporter;
 
 static void put_time(exporter *e, const char *key, int64_t ns)
@@ -82,6 +94,8 @@ static void put_names(exporter *e)
         if (track->kind == PZ_KIND_ZONE) {
             e->tids[id] = unique_number(tids, track->process, track->tid, id);
             put_name(e, "thread_name", track, track->name);
+        } else if (track->kind == PZ_KIND_LOCK_WAIT) {
+            e->wait_tracks[track->thread] = id;
         }
     }
 }
@@ -116,6 +130,8 @@ static void describe_site(exporter *e, const pz_site_info *site, const pz_track_
     begin_event(e, "M", PZ_CHROME_SITE_EVENT, track, 0);
     pz_json_uint(e->json, "site", site->id);
     pz_json_object(e->json, "args");
+    if (site->kind == PZ_KIND_MESSAGE)
+        pz_json_text(e->json, "name", site->name);
     pz_json_text(e->json, "function", site->function);
     pz_json_text(e->json, "file", site->file);
     pz_json_text(e->json, "line", line);
@@ -167,6 +183,14 @@ static void put_arguments(exporter *e, const pz_span *span, const pz_site_info *
     }
 }
 
+static const char *name_of(exporter *e, const pz_span *span, const pz_site_info *site)
+{
+    g_string_truncate(e->text, 0);
+    if (site->kind == PZ_KIND_MESSAGE && *site->format)
+        pz_span_text(span, site, e->text);
+    return e->text->len ? e->text->str : site->name;
+}
+
 static void put_span(exporter *e, pz_kind kind, const pz_span *span)
 {
     const pz_site_info *site = pz_catalog_site(e->catalog, span->site);
@@ -179,12 +203,10 @@ static void put_span(exporter *e, pz_kind kind, const pz_span *span)
     const char *category = is_users || kind == PZ_KIND_PLOT ? site->group : pz_kind_name(kind);
     /* The format matches async events by category, so they need one. */
     category = *phase == 'b' && !*category ? pz_kind_name(kind) : category;
-    if (kind == PZ_KIND_THREAD_STATE && strcmp(site->name, PZ_STATE_RUNNING) == 0)
-        return;
     if (is_users)
         describe_site(e, site, track);
 
-    begin_event(e, phase, site->name, track, span->start);
+    begin_event(e, phase, name_of(e, span, site), track, span->start);
     if (*category)
         pz_json_text(e->json, "cat", category);
     if (is_users)
@@ -197,6 +219,10 @@ static void put_span(exporter *e, pz_kind kind, const pz_span *span)
         pz_json_id(e->json, "id", span->id);
     }
     put_arguments(e, span, site);
+    if (*phase == 'b' && track->thread) {
+        pz_json_text(e->json, "thread", pz_catalog_track(e->catalog, track->thread)->name);
+        pz_json_int(e->json, "tid", e->tids[track->thread]);
+    }
     end_event(e);
 
     if (*phase == 'b') {
@@ -207,6 +233,82 @@ static void put_span(exporter *e, pz_kind kind, const pz_span *span)
     }
 }
 
+static void put_nested(exporter *e)
+{
+    for (guint i = e->nested->len; i-- > 0;)
+        put_span(e, PZ_KIND_ZONE, e->nested->pdata[i]);
+    g_ptr_array_set_size(e->nested, 0);
+}
+
+/* Children end first, but of two zones with the same times Perfetto makes the first the parent. */
+static void put_zone(exporter *e, const pz_span *zone)
+{
+    const pz_span *last = e->nested->len ? e->nested->pdata[e->nested->len - 1] : NULL;
+    if (last && (last->parent != zone->id || last->start != zone->start ||
+                 last->duration != zone->duration))
+        put_nested(e);
+    g_ptr_array_add(e->nested, pz_span_copy(zone));
+}
+
+static void cut_for(exporter *e, const pz_track_info *track)
+{
+    pz_span_edges_clear(&e->zone_edges);
+    pz_span_edges_clear(&e->wait_edges);
+    e->cut_track = track->id;
+    e->cut_until = INT64_MIN;
+    e->zone_edges = (pz_span_edges){e->trace, track->thread};
+    if (track->kind == PZ_KIND_THREAD_STATE)
+        e->wait_edges = (pz_span_edges){e->trace, e->wait_tracks[track->thread]};
+}
+
+/* The kernel's clock and the program's differ a little, so a wait may seem to cross a zone's end.
+ */
+static void put_wait(exporter *e, pz_kind kind, const pz_span *span)
+{
+    const pz_site_info *site = pz_catalog_site(e->catalog, span->site);
+    const pz_track_info *track = pz_catalog_track(e->catalog, pz_span_track(span->id));
+    if (kind == PZ_KIND_THREAD_STATE && strcmp(site->name, PZ_STATE_RUNNING) == 0)
+        return;
+    if (track->id != e->cut_track)
+        cut_for(e, track);
+    /* Only a signal handler, or an end that was lost, puts a thread in two waits at once. */
+    if (!track->thread || span->start < e->cut_until) {
+        put_span(e, kind, span);
+        return;
+    }
+    int64_t from = span->start;
+    do {
+        int64_t zone_edge = pz_span_edges_after(&e->zone_edges, from);
+        int64_t wait_edge = pz_span_edges_after(&e->wait_edges, from);
+        e->cut_until = MIN(pz_span_end(span), MIN(zone_edge, wait_edge));
+        begin_event(e, "X", site->name, track, from);
+        pz_json_text(e->json, "cat", pz_kind_name(kind));
+        put_time(e, "dur", e->cut_until - from);
+        put_arguments(e, span, site);
+        end_event(e);
+        from = e->cut_until;
+    } while (from < pz_span_end(span));
+}
+
+static pz_status put_kind(exporter *e, pz_kind kind, const pz_selection *selection, pz_error *err)
+{
+    pz_scan_filter filter = pz_scan_all(*selection);
+    filter.selection.kind = kind;
+    g_autoptr(pz_scan) scan = pz_scan_open(e->trace, &filter);
+    for (const pz_span *span; !ferror_unlocked(e->file) && (span = pz_scan_next(scan));) {
+        if (kind == PZ_KIND_ZONE)
+            put_zone(e, span);
+        else if (kind == PZ_KIND_LOCK_WAIT || kind == PZ_KIND_THREAD_STATE)
+            put_wait(e, kind, span);
+        else
+            put_span(e, kind, span);
+    }
+    put_nested(e);
+    pz_span_edges_clear(&e->zone_edges);
+    pz_span_edges_clear(&e->wait_edges);
+    return pz_scan_status(scan, err);
+}
+
 pz_status pz_export_chrome(pz_trace *trace, const pz_selection *selection, FILE *file,
                            pz_error *err)
 {
@@ -215,21 +317,18 @@ pz_status pz_export_chrome(pz_trace *trace, const pz_selection *selection, FILE 
     g_autofree int64_t *pids = g_new0(int64_t, pz_catalog_process_count(catalog) + 1);
     g_autofree int64_t *tids = g_new0(int64_t, pz_catalog_track_count(catalog) + 1);
     g_autofree bool *described = g_new0(bool, pz_catalog_site_count(catalog) + 1);
-    exporter e = {trace, catalog, file, json, pids, tids, described};
+    g_autofree uint32_t *wait_tracks = g_new0(uint32_t, pz_catalog_track_count(catalog) + 1);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_autoptr(GPtrArray) nested = g_ptr_array_new_with_free_func(g_free);
+    exporter e = {trace, catalog, file, json, pids, tids, described, wait_tracks, text, nested};
 
     pz_json_object(json, NULL);
     pz_json_array(json, "traceEvents");
     put_trace_facts(&e, selection);
     put_names(&e);
     for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
-        if (kind == PZ_KIND_ALLOCATION)
-            continue; /* their sum is among the plots */
-        pz_scan_filter filter = pz_scan_all(*selection);
-        filter.selection.kind = kind;
-        g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
-        for (const pz_span *span; !ferror_unlocked(file) && (span = pz_scan_next(scan));)
-            put_span(&e, kind, span);
-        PZ_TRY(pz_scan_status(scan, err));
+        if (kind != PZ_KIND_ALLOCATION) /* their sum is among the plots */
+            PZ_TRY(put_kind(&e, kind, selection, err));
     }
     pz_json_end_array(json);
     pz_json_text(json, "displayTimeUnit", "ns");
