@@ -8,7 +8,8 @@
 
 enum {
     IDLE_LOCKS_KEPT = 1 << 16, /* most programs never say that a lock is gone */
-    HOLD_LANES = 64
+    HOLD_LANES = 64,
+    RELEASE_LAG_NS = 1000000 /* how long after its report a release may still be under way */
 };
 
 typedef struct lock {
@@ -157,6 +158,7 @@ static pz_lock_claim new_wait(const pz_stream *stream, const lock *state,
     pz_lock_claim wait = claim_of(event);
     wait.waiting = true;
     if (state->last_release >= stream->any_blind_until &&
+        event->time - state->last_release <= RELEASE_LAG_NS &&
         state->last_holder.thread_track != event->thread_track) {
         wait.blamed = state->last_holder;
         wait.blamed_time = MAX(state->last_release - event->time, 0);
@@ -206,11 +208,25 @@ static void end_stale_holds(pz_stream *stream, lock *state, const pz_lock_claim 
     }
 }
 
+/*
+ * A thread has waited for a lock that nobody was seen to hold. So its holder reports nothing: it is
+ * in another process, or uses no wrapper. For the other waits too, that was a hold by nobody known.
+ */
+static void blame_unseen_holder(lock *state, int64_t until)
+{
+    for (uint32_t i = 0; i < state->claim_count; i++) {
+        if (state->claims[i].waiting && state->claims[i].blamed_time < 0)
+            blame(&state->claims[i], &(pz_lock_claim){0}, until);
+    }
+}
+
 static void acquire(pz_stream *stream, lock *state, const pz_merged_event *event)
 {
     pz_lock_claim taken = claim_of(event);
     end_stale_holds(stream, state, &taken);
     pz_lock_claim *wait = find_claim(state, event->thread, true);
+    if (wait && wait->blamed_time < 0)
+        blame_unseen_holder(state, event->time);
     if (wait)
         end_wait(stream, state, wait, event->time, flags_of(stream, wait), false);
 
@@ -269,8 +285,10 @@ static void end_claims(pz_stream *stream, lock *state, int64_t time, uint16_t fl
         blame_holders(stream, state, wait, time);
         end_wait(stream, state, wait, time, flags, false);
     }
-    while (state->claim_count > 0)
-        end_hold(stream, state, &state->claims[0], time, flags);
+    while (state->claim_count > 0) {
+        pz_lock_claim *hold = &state->claims[0];
+        end_hold(stream, state, hold, time, in_doubt(stream, hold) ? PZ_SPAN_INCOMPLETE : flags);
+    }
 }
 
 /* Sweeping only when the table has doubled keeps the cost for each lock constant. */

@@ -6,6 +6,7 @@
 
 #include "ingest/made_names.h"
 #include "query/stats.h"
+#include "query/waits.h"
 #include "store/span.h"
 
 typedef struct tally {
@@ -82,7 +83,7 @@ static pz_status add_totals(tally *locks, pz_trace *trace, const pz_selection *s
 }
 
 static void add_share(tally *locks, GPtrArray *list, share_key key, const pz_span *wait,
-                      const pz_site_info *site)
+                      pz_blocker holder)
 {
     pz_wait_share *share = g_hash_table_lookup(locks->shares, &key);
     if (!share) {
@@ -96,8 +97,8 @@ static void add_share(tally *locks, GPtrArray *list, share_key key, const pz_spa
     if (wait->duration > share->longest) {
         share->longest = wait->duration;
         share->longest_id = wait->id;
-        share->holder_zone = (int64_t)pz_span_number(wait, site, "holder_zone");
-        share->holder_thread = (uint32_t)pz_span_number(wait, site, "holder_thread");
+        share->holder_zone = holder.zone;
+        share->holder_thread = holder.thread;
     }
 }
 
@@ -113,13 +114,13 @@ static void add_wait(tally *locks, const pz_span *wait)
         row->unfinished_waits++;
         row->unfinished_time += (uint64_t)wait->duration;
     }
-    uint32_t zone = (uint32_t)pz_span_number(wait, site, "holder_site");
-    share_key holder = {row, zone ? pz_catalog_site(locks->catalog, zone)->name : NULL, 0,
-                        pz_span_number(wait, site, "holder_thread") != 0};
-    add_share(locks, row->holders, holder, wait, site);
+    pz_blocker holder = pz_wait_blocker(locks->catalog, wait);
+    const char *zone =
+        holder.zone_site ? pz_catalog_site(locks->catalog, holder.zone_site)->name : NULL;
+    add_share(locks, row->holders, (share_key){row, zone, 0, holder.thread != 0}, wait, holder);
     share_key stack = {row, .stack = (uint32_t)pz_span_number(wait, site, "stack")};
     if (stack.stack)
-        add_share(locks, row->stacks, stack, wait, site);
+        add_share(locks, row->stacks, stack, wait, holder);
 }
 
 static pz_status fill(tally *locks, pz_trace *trace, const pz_selection *zones, bool details,

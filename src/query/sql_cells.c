@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "query/sql_cursor.h"
+#include "query/waits.h"
 #include "store/span.h"
 
 static void give_id(sqlite3_context *out, int64_t id)
@@ -89,6 +90,15 @@ int pz_sql_give_column(sqlite3_vtab_cursor *base, sqlite3_context *out, int inde
         break;
     case PZ_SQL_COMPLETE:
         sqlite3_result_int(out, !(span->flags & PZ_SPAN_INCOMPLETE));
+        break;
+    case PZ_SQL_BLOCKER_THREAD:
+        give_id(out, pz_wait_blocker(pz_sql_catalog(t), span).thread);
+        break;
+    case PZ_SQL_BLOCKER_ZONE:
+        give_id(out, pz_wait_blocker(pz_sql_catalog(t), span).zone);
+        break;
+    case PZ_SQL_BLOCKER_SITE:
+        give_id(out, pz_wait_blocker(pz_sql_catalog(t), span).zone_site);
         break;
     case PZ_SQL_ARGUMENT:
         give_argument(out, c, column->argument);

@@ -26,6 +26,9 @@ typedef enum pz_sql_origin {
     PZ_SQL_SELF,
     PZ_SQL_TEXT,
     PZ_SQL_COMPLETE,
+    PZ_SQL_BLOCKER_THREAD,
+    PZ_SQL_BLOCKER_ZONE,
+    PZ_SQL_BLOCKER_SITE,
     PZ_SQL_ARGUMENT, /* the one that the column names */
     PZ_SQL_ITEM_NAME,
     PZ_SQL_ITEM_VALUE,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds who held the lock that a slow call waited for, and what it was doing. */
+/* Puts the cause of a slow call's wait into words, and chooses the holder's call to blame. */
 #include "query/why_holders.h"
 
 #include "query/call.h"
@@ -22,65 +22,25 @@ static char *call_label(const pz_inquiry *inquiry, const pz_span *span)
     return g_strdup_printf("%s (%s)", site->name, shown);
 }
 
-/* The thread that held the lock for most of the wait, or 0; `during` is narrowed to that time. */
-static uint32_t find_holder(pz_inquiry *inquiry, const pz_span *wait, pz_span *during)
+/* A call of the zone in question, else the innermost with arguments, else the innermost. */
+static const pz_span *choose_culprit(const pz_inquiry *inquiry, const pz_cause *cause)
 {
-    const pz_catalog *catalog = inquiry->catalog;
-    const pz_site_info *site = pz_why_site(inquiry, wait);
-    uint32_t holder = (uint32_t)pz_span_number(wait, site, "holder_thread");
-    const pz_track_info *waiter = pz_catalog_track(catalog, pz_span_track(wait->id));
-
-    /* In a queue of waiters, the holder that the wait names may have had only a short turn. */
-    pz_scan_filter filter = pz_scan_all(pz_select_all(PZ_KIND_LOCK_HOLD));
-    pz_scan_overlapping(&filter, wait->start, pz_span_end(wait));
-    filter.min_duration = wait->duration / 8;
-    g_autoptr(pz_scan) scan = pz_scan_open(inquiry->trace, &filter);
-    int64_t longest = 0;
-    *during = pz_why_common_part(wait, wait);
-    for (const pz_span *hold; (hold = pz_scan_next(scan));) {
-        const pz_track_info *track = pz_catalog_track(catalog, pz_span_track(hold->id));
-        if (pz_why_overlap(hold, wait) > longest && track->thread != waiter->thread &&
-            track->process == waiter->process &&
-            strcmp(pz_why_site(inquiry, hold)->name, site->name) == 0 &&
-            pz_span_number(hold, pz_why_site(inquiry, hold), "lock") ==
-                pz_span_number(wait, site, "lock")) {
-            *during = pz_why_common_part(wait, hold);
-            longest = during->duration;
-            holder = track->thread;
-        }
-    }
-    return holder;
-}
-
-/*
- * Of the zones that a thread was in for most of `during`: the innermost, and the call to blame,
- * which is a call of the zone in question if there is one, else the innermost with arguments.
- */
-static void find_activity(pz_inquiry *inquiry, uint32_t thread, const pz_span *during,
-                          const pz_site_info **innermost, pz_span **blamed)
-{
-    pz_scan_filter filter = pz_scan_all(
-        (pz_selection){.tracks = &thread, .track_count = 1, .from = INT64_MIN, .to = INT64_MAX});
-    pz_scan_overlapping(&filter, during->start, pz_span_end(during));
-    filter.min_duration = during->duration / 2;
-    g_autoptr(pz_scan) scan = pz_scan_open(inquiry->trace, &filter);
+    const pz_span *chosen = NULL;
     int best = 0;
-    for (const pz_span *span; (span = pz_scan_next(scan));) { /* children come first */
-        const pz_site_info *site = pz_why_site(inquiry, span);
-        if (pz_why_overlap(span, during) <= during->duration / 2)
-            continue;
-        *innermost = *innermost ? *innermost : site;
+    for (guint i = 0; i < cause->calls->len; i++) {
+        const pz_span *call = cause->calls->pdata[i];
+        const pz_site_info *site = pz_why_site(inquiry, call);
         int rank = strcmp(site->name, inquiry->why->zone) == 0 ? 3
                    : site->parameter_count && site->parameters[0].type < PZ_VALUE_PATH &&
-                           span->duration / 8 < during->duration
+                           call->duration / 8 < cause->during.duration
                        ? 2
                        : 1;
         if (rank > best) {
             best = rank;
-            g_free(*blamed);
-            *blamed = pz_span_copy(span);
+            chosen = call;
         }
     }
+    return chosen;
 }
 
 static void blame(pz_inquiry *inquiry, const pz_span *holder, const char *lock, double wait)
@@ -100,34 +60,49 @@ static void blame(pz_inquiry *inquiry, const pz_span *holder, const char *lock, 
     g_array_append_val(culprits, culprit);
 }
 
+/* The zone in which the lock was taken is always named, as it is the one that the report gives. */
+static void tell_zones(const pz_inquiry *inquiry, const pz_cause *cause, const pz_span *culprit,
+                       GString *story)
+{
+    uint32_t taken_in = cause->blocker.zone_site;
+    if (culprit) {
+        const pz_span *innermost = cause->calls->len ? cause->calls->pdata[0] : culprit;
+        g_autofree char *label = call_label(inquiry, culprit);
+        g_string_append_printf(story, " in %s", label);
+        if (innermost->site != culprit->site)
+            g_string_append_printf(story, ", doing %s", pz_why_site(inquiry, innermost)->name);
+        if (taken_in == culprit->site || taken_in == innermost->site)
+            return;
+    }
+    if (taken_in)
+        g_string_append_printf(story, culprit ? ", having taken it in %s" : " in %s",
+                               pz_catalog_site(inquiry->catalog, taken_in)->name);
+}
+
 char *pz_why_blame_holder(pz_inquiry *inquiry, const pz_suspect *call, const pz_span *wait)
 {
-    const char *lock = pz_why_site(inquiry, wait)->name;
-    pz_span during;
-    uint32_t thread = find_holder(inquiry, wait, &during);
-    GString *story = g_string_new(thread ? NULL : "its holder was not recorded");
-    if (thread) {
-        const pz_site_info *innermost = NULL;
-        g_autofree pz_span *holder = NULL;
-        g_autofree char *thread_label = pz_thread_label(inquiry->catalog, thread);
-        find_activity(inquiry, thread, &during, &innermost, &holder);
-        g_string_printf(story, "%s held it", thread_label);
-        if (holder) {
-            g_autofree char *label = call_label(inquiry, holder);
-            g_string_append_printf(story, " in %s", label);
-            if (innermost != pz_why_site(inquiry, holder))
-                g_string_append_printf(story, ", doing %s", innermost->name);
-            /* One short turn among many is contention, and nobody's fault. */
-            if (holder->duration >= wait->duration / 4)
-                blame(inquiry, holder, lock, (double)pz_why_overlap(&during, call->span));
-        }
-        during.id = pz_span_id(thread, 0);
-        pz_time_split split = pz_why_time_split(inquiry, &during);
-        if (MAX(split.blocked, split.preempted) > during.duration / 2)
-            g_string_append_printf(
-                story, ", and was %s for %s of that",
-                split.blocked > split.preempted ? "blocked" : "pre-empted",
-                pz_format_duration((double)MAX(split.blocked, split.preempted)).text);
-    }
+    g_auto(pz_cause) cause = pz_wait_cause(inquiry->trace, wait);
+    if (!cause.blocker.thread)
+        return g_strdup("its holder is not known");
+
+    g_autofree pz_span *taken_in = cause.calls->len == 0 && cause.blocker.zone
+                                       ? pz_trace_find_span(inquiry->trace, cause.blocker.zone)
+                                       : NULL;
+    const pz_span *culprit = taken_in ? taken_in : choose_culprit(inquiry, &cause);
+    /* One short turn among many is contention, and nobody's fault. */
+    if (culprit && culprit->duration >= wait->duration / 4)
+        blame(inquiry, culprit, pz_why_site(inquiry, wait)->name,
+              (double)pz_span_overlap(&cause.during, call->span));
+
+    g_autofree char *thread = pz_thread_label(inquiry->catalog, cause.blocker.thread);
+    GString *story = g_string_new(NULL);
+    g_string_printf(story, "%s held it", thread);
+    tell_zones(inquiry, &cause, culprit, story);
+    pz_time_split split = pz_why_time_split(inquiry, &cause.during);
+    if (MAX(split.blocked, split.preempted) > cause.during.duration / 2)
+        g_string_append_printf(
+            story, ", and was %s for %s of that",
+            split.blocked > split.preempted ? "blocked" : "pre-empted",
+            pz_format_duration((double)MAX(split.blocked, split.preempted)).text);
     return g_string_free(story, false);
 }

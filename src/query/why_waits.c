@@ -68,7 +68,7 @@ static void add_scheduler_zones(wait_study *study, pz_suspect *call)
     for (const pz_span *span; (span = pz_scan_next(scan));)
         call->off_cpu[strstr(pz_why_site(study->inquiry, span)->name, "pre-empted") ? PREEMPTED
                                                                                     : BLOCKED] +=
-            (double)pz_why_overlap(span, call->span);
+            (double)pz_span_overlap(span, call->span);
     study->has_states = true;
 }
 
@@ -80,10 +80,11 @@ static pz_span *measure(wait_study *study, pz_suspect *call)
         add_scheduler_zones(study, call);
 
     pz_span *longest = NULL;
-    g_autoptr(pz_scan) scan =
-        pz_call_scan_thread(study->inquiry->trace, call->span, PZ_KIND_LOCK_WAIT);
+    uint32_t track;
+    pz_scan_filter waits = pz_waits_during(study->inquiry->catalog, call->span, &track);
+    g_autoptr(pz_scan) scan = pz_scan_open(study->inquiry->trace, &waits);
     for (const pz_span *wait; (wait = pz_scan_next(scan));) {
-        pz_span part = pz_why_common_part(call->span, wait);
+        pz_span part = pz_span_common_part(call->span, wait);
         if (part.duration == 0)
             continue; /* a failed try-lock keeps nobody waiting */
         lock_total *total = total_for(study, wait);
@@ -95,7 +96,7 @@ static pz_span *measure(wait_study *study, pz_suspect *call)
             total->last_call = call->span->id;
             total->calls++;
         }
-        if (!longest || part.duration > pz_why_overlap(longest, call->span)) {
+        if (!longest || part.duration > pz_span_overlap(longest, call->span)) {
             g_free(longest);
             longest = pz_span_copy(wait);
         }
@@ -111,7 +112,7 @@ static void follow_wait(wait_study *study, pz_suspect *call, const pz_span *wait
     g_autofree char *story = pz_why_blame_holder(study->inquiry, call, wait);
     call->summary = g_strdup_printf(
         "waited %s for lock %s; %s",
-        pz_format_duration((double)pz_why_overlap(wait, call->span)).text, lock, story);
+        pz_format_duration((double)pz_span_overlap(wait, call->span)).text, lock, story);
     lock_total *total = total_for(study, wait);
     if (wait->duration > total->longest) {
         total->longest = wait->duration;

@@ -9,6 +9,7 @@
 #include "query/names.h"
 #include "query/sections.h"
 #include "query/stats.h"
+#include "query/waits.h"
 #include "server/api.h"
 #include "store/span.h"
 
@@ -148,20 +149,20 @@ static uint64_t reference(const pz_request *request, const pz_span *span, const 
 
 static void write_holder(const pz_request *request, const pz_span *wait)
 {
-    uint32_t thread = (uint32_t)reference(request, wait, "holder_thread", PZ_VALUE_TRACK);
-    uint32_t site = (uint32_t)reference(request, wait, "holder_site", PZ_VALUE_SITE);
-    int64_t zone = (int64_t)reference(request, wait, "holder_zone", PZ_VALUE_SPAN);
+    pz_blocker holder = pz_wait_blocker(request->catalog, wait);
     pz_json *json = request->json;
 
-    if (!thread) {
+    if (!holder.thread) {
         pz_json_null(json, "holder");
         return;
     }
-    g_autofree pz_span *call = zone ? pz_trace_find_span(request->trace, zone) : NULL;
+    g_autofree pz_span *call = holder.zone ? pz_trace_find_span(request->trace, holder.zone) : NULL;
     pz_json_object(json, "holder");
-    pz_json_id(json, "thread_id", thread);
-    write_thread_name(request, thread);
-    pz_json_text(json, "zone_name", site ? pz_catalog_site(request->catalog, site)->name : NULL);
+    pz_json_id(json, "thread_id", holder.thread);
+    write_thread_name(request, holder.thread);
+    pz_json_text(json, "zone_name",
+                 holder.zone_site ? pz_catalog_site(request->catalog, holder.zone_site)->name
+                                  : NULL);
     pz_api_write_call(request, "call", call);
     pz_json_end_object(json);
 }
@@ -169,17 +170,11 @@ static void write_holder(const pz_request *request, const pz_span *wait)
 static pz_status write_lock_waits(const pz_request *request, const pz_span *call, pz_error *err)
 {
     g_autoptr(GPtrArray) waits = g_ptr_array_new_with_free_func(g_free);
-    const pz_track_info *own = pz_catalog_track(request->catalog, pz_span_track(call->id));
-    uint32_t track = own->kind == PZ_KIND_ZONE
-                         ? pz_catalog_thread_track(request->catalog, own->id, PZ_KIND_LOCK_WAIT)
-                         : 0;
+    uint32_t track;
+    pz_scan_filter filter = pz_waits_during(request->catalog, call, &track);
 
-    if (track) {
-        pz_scan_filter filter = pz_scan_all(
-            (pz_selection){PZ_KIND_LOCK_WAIT, &track, 1, INT64_MIN, INT64_MAX, request->progress});
-        pz_scan_overlapping(&filter, call->start, pz_span_end(call));
-        PZ_TRY(pz_trace_slowest(request->trace, &filter, NULL, NULL, LOCK_WAITS_MAX, waits, err));
-    }
+    filter.selection.progress = request->progress;
+    PZ_TRY(pz_trace_slowest(request->trace, &filter, NULL, NULL, LOCK_WAITS_MAX, waits, err));
     pz_json_array(request->json, "lock_waits");
     for (guint i = 0; i < waits->len; i++) {
         pz_json_object(request->json, NULL);

@@ -85,17 +85,19 @@ static void add_request(scene *s, request r)
     s->now += US;
 }
 
+/* A wait is for the other thread. */
 static void add_aside(scene *s, int thread, pz_kind kind, const char *name, int64_t start,
                       int64_t end)
 {
-    static const pz_parameter lock[] = {{"lock", PZ_VALUE_POINTER}};
+    static const pz_parameter lock[] = {{"lock", PZ_VALUE_POINTER},
+                                        {"holder_thread", PZ_VALUE_TRACK}};
+    uint32_t count = kind == PZ_KIND_LOCK_WAIT ? 2 : kind == PZ_KIND_LOCK_HOLD;
     uint32_t id = pz_catalog_thread_track(pz_writer_catalog(s->writer), s->threads[thread], kind);
     if (!id)
         id = pz_writer_define_track(
             s->writer, &(pz_track_info){.kind = kind, .process = 1, .thread = s->threads[thread]});
-    pz_track_add(pz_writer_track(s->writer, id),
-                 site(s, kind, name, kind != PZ_KIND_THREAD_STATE, lock), start, end, 0, 0,
-                 &(pz_value){.uint = 0x1000}, NULL);
+    pz_track_add(pz_writer_track(s->writer, id), site(s, kind, name, count, lock), start, end, 0, 0,
+                 (pz_value[]){{.uint = 0x1000}, {.uint = s->threads[!thread]}}, NULL);
 }
 
 static void ask(scene *s, int64_t over)

@@ -219,6 +219,18 @@ TEST(nobody_is_blamed_across_a_gap_or_a_pause)
     }
 }
 
+TEST(a_holder_that_reports_nothing_is_not_mistaken_for_one_before_or_after)
+{
+    g_autoptr(made_stream) s = three_threads();
+    put_hold(s, A, 10000, 20000, 0);
+    put_lock(s, B, 5000000, PZ_OP_LOCK_WAIT, LOCK, 0);
+    put_lock(s, C, 6000000, PZ_OP_LOCK_WAIT, LOCK, 0);
+    put_hold(s, B, 9000000, 9001000, 0);
+    put_hold(s, C, 9002000, 9003000, 0);
+    assert_kind(s, PZ_KIND_LOCK_WAIT,
+                "b m 5000000..9000000 lock=0x10\nc m 6000000..9002000 lock=0x10\n");
+}
+
 TEST(a_wait_that_ended_in_a_pause_is_no_deadlock)
 {
     g_autoptr(made_stream) s = three_threads();
@@ -384,6 +396,7 @@ int main(void)
         cmocka_unit_test(readers_share_and_recursion_is_one_hold),
         cmocka_unit_test(failed_tries_timeouts_and_deadlocks_name_the_holder),
         cmocka_unit_test(nobody_is_blamed_across_a_gap_or_a_pause),
+        cmocka_unit_test(a_holder_that_reports_nothing_is_not_mistaken_for_one_before_or_after),
         cmocka_unit_test(a_wait_that_ended_in_a_pause_is_no_deadlock),
         cmocka_unit_test(a_busy_lock_keeps_its_name_among_a_great_many),
         cmocka_unit_test(a_destroyed_lock_loses_its_name),
