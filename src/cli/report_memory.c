@@ -51,10 +51,11 @@ static void print_pools(const pz_report *report, const pz_memory_report *memory)
 
 static void print_zones(const pz_report *report, const pz_memory_report *memory)
 {
-    g_autoptr(pz_table) table = pz_table_new("zone," USE_COLUMNS);
+    g_autoptr(pz_table) table = pz_table_new("zone,pool," USE_COLUMNS);
     for (guint i = 0; i < MIN(memory->zones->len, report->limit); i++) {
         const pz_memory_share *share = memory->zones->pdata[i];
         pz_table_text(table, share->zone ? share->zone : "(no zone)");
+        pz_table_text(table, share->pool);
         add_use(table, memory, &share->use);
     }
     pz_print_heading("Memory by zone");
@@ -69,10 +70,10 @@ static void print_stacks(const pz_report *report, const pz_memory_report *memory
         const pz_memory_share *share = memory->stacks->pdata[i];
         pz_figure bytes = pz_format_size((double)share->use.bytes);
         if (memory->final)
-            pz_print_line("%s allocated here, %s never freed", bytes.text,
+            pz_print_line("%s allocated here in %s, %s never freed", bytes.text, share->pool,
                           pz_format_size((double)share->use.unfreed_bytes).text);
         else
-            pz_print_line("%s allocated here", bytes.text);
+            pz_print_line("%s allocated here in %s", bytes.text, share->pool);
         pz_report_stack(report, share->stack);
     }
 }

@@ -206,6 +206,7 @@ pz_status pz_locks_json(pz_json *json, pz_trace *trace, const pz_selection *zone
 {
     g_autoptr(GPtrArray) rows = NULL;
     PZ_TRY(pz_locks_query(trace, zones, true, &rows, err));
+    pz_json_bool(json, "locks_interposed", pz_section_was_interposed(trace, "locks"));
     pz_json_array(json, "locks");
     for (guint i = 0; i < rows->len; i++) {
         const pz_lock_row *row = rows->pdata[i];

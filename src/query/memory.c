@@ -14,8 +14,9 @@ typedef struct tally {
     const pz_selection *zones;
     pz_memory_report *report;
     GHashTable *threads; /* NULL for all */
-    GHashTable *by_site, *by_zone_name, *by_stack;
-    GHashTable *plots; /* "PROCESS NAME" to its pz_plot_summary */
+    GHashTable *shares;  /* the report's, as a set */
+    GHashTable *by_site; /* the shares of the zones in the pool that is being scanned */
+    GHashTable *plots;   /* "PROCESS NAME" to its pz_plot_summary */
 } tally;
 
 static void add_use(pz_memory_use *use, uint64_t bytes, bool unfreed)
@@ -26,25 +27,37 @@ static void add_use(pz_memory_use *use, uint64_t bytes, bool unfreed)
     use->unfreed_bytes += unfreed ? bytes : 0;
 }
 
-static pz_memory_share *share_for(GHashTable *table, gconstpointer key, GPtrArray *list,
-                                  pz_memory_share blank)
+static guint hash_share(gconstpointer hashed)
 {
-    pz_memory_share *share = g_hash_table_lookup(table, key);
+    const pz_memory_share *share = hashed;
+    return share->zone ? g_str_hash(share->zone) : share->stack;
+}
+
+static gboolean same_share(gconstpointer left, gconstpointer right)
+{
+    const pz_memory_share *a = left, *b = right;
+    return a->stack == b->stack && g_strcmp0(a->zone, b->zone) == 0 &&
+           strcmp(a->pool, b->pool) == 0;
+}
+
+static pz_memory_share *share_for(tally *memory, GPtrArray *list, pz_memory_share blank)
+{
+    pz_memory_share *share = g_hash_table_lookup(memory->shares, &blank);
     if (!share) {
         share = g_memdup2(&blank, sizeof blank);
         g_ptr_array_add(list, share);
-        g_hash_table_insert(table, (gpointer)key, share);
+        g_hash_table_add(memory->shares, share);
     }
     return share;
 }
 
-static pz_memory_share *share_of_zone(tally *memory, uint32_t site)
+static pz_memory_share *share_of_zone(tally *memory, const char *pool, uint32_t site)
 {
     pz_memory_share *share = g_hash_table_lookup(memory->by_site, GUINT_TO_POINTER(site));
     if (!share) {
         const char *name = pz_catalog_site(pz_trace_catalog(memory->trace), site)->name;
-        share = share_for(memory->by_zone_name, name, memory->report->zones,
-                          (pz_memory_share){.zone = site ? name : NULL});
+        share =
+            share_for(memory, memory->report->zones, (pz_memory_share){pool, site ? name : NULL});
         g_hash_table_insert(memory->by_site, GUINT_TO_POINTER(site), share);
     }
     return share;
@@ -68,6 +81,8 @@ static pz_status scan_pool(tally *memory, pz_pool_row *pool, pz_error *err)
     g_autoptr(pz_scan) scan = pz_scan_open(memory->trace, &filter);
     pz_value values[PZ_NO_PARAMETER + 1] = {0};
     columns at = {0};
+    const char *name = pool->track->name;
+    g_hash_table_remove_all(memory->by_site);
     for (const pz_span *span; (span = pz_scan_next(scan));) {
         if (!at.site || at.site->id != span->site) {
             const pz_site_info *site = pz_catalog_site(pz_trace_catalog(memory->trace), span->site);
@@ -82,12 +97,13 @@ static pz_status scan_pool(tally *memory, pz_pool_row *pool, pz_error *err)
         bool unfreed = span->flags & PZ_SPAN_UNFINISHED;
         uint32_t stack = (uint32_t)values[at.stack].uint;
         add_use(&pool->use, bytes, unfreed);
-        add_use(&share_of_zone(memory, (uint32_t)values[at.zone_site].uint)->use, bytes, unfreed);
+        add_use(&share_of_zone(memory, name, (uint32_t)values[at.zone_site].uint)->use, bytes,
+                unfreed);
         if (stack)
-            add_use(&share_for(memory->by_stack, GUINT_TO_POINTER(stack), memory->report->stacks,
-                               (pz_memory_share){.stack = stack})
-                         ->use,
-                    bytes, unfreed);
+            add_use(
+                &share_for(memory, memory->report->stacks, (pz_memory_share){name, .stack = stack})
+                     ->use,
+                bytes, unfreed);
     }
     return pz_scan_status(scan, err);
 }
@@ -157,9 +173,8 @@ pz_status pz_memory_query(pz_trace *trace, const pz_selection *zones, pz_memory_
     for (size_t i = 0; threads && i < zones->track_count; i++)
         g_hash_table_add(threads, GUINT_TO_POINTER(zones->tracks[i]));
     g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) by_zone_name = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) by_stack = g_hash_table_new(NULL, NULL);
-    tally memory = {trace, zones, out, threads, by_site, by_zone_name, by_stack, live_bytes};
+    g_autoptr(GHashTable) shares = g_hash_table_new(hash_share, same_share);
+    tally memory = {trace, zones, out, threads, shares, by_site, live_bytes};
     g_autoptr(GArray) pools = pz_section_tracks(trace, zones, PZ_KIND_ALLOCATION);
     for (guint i = 0; i < pools->len; i++)
         PZ_TRY(add_pool(&memory, g_array_index(pools, uint32_t, i), err));
@@ -198,6 +213,7 @@ static void write_shares(pz_json *json, const char *key, const pz_trace *trace,
                              pz_catalog_stack(pz_trace_catalog(trace), share->stack));
         else
             pz_json_text(json, "zone", share->zone);
+        pz_json_text(json, "pool", share->pool);
         write_use(json, &share->use);
         pz_json_end_object(json);
     }
@@ -225,6 +241,7 @@ pz_status pz_memory_json(pz_json *json, pz_trace *trace, const pz_selection *zon
     g_auto(pz_memory_report) report = {0};
     PZ_TRY(pz_memory_query(trace, zones, &report, err));
     pz_json_object(json, "memory");
+    pz_json_bool(json, "interposed", pz_section_was_interposed(trace, "memory"));
     pz_json_bool(json, "final", report.final);
     pz_json_bool(json, "has_gaps", report.has_gaps);
     pz_json_bool(json, "partial", report.partial);

@@ -18,7 +18,9 @@ typedef struct pz_pool_row {
     int64_t peak_time;             /* or PZ_TIME_UNKNOWN */
 } pz_pool_row;
 
+/** Of one pool. A pool may be carved from another, so a sum over pools could count bytes twice. */
 typedef struct pz_memory_share {
+    const char *pool;
     const char *zone; /* the innermost; NULL outside all zones */
     uint32_t stack;
     pz_memory_use use;

@@ -43,6 +43,13 @@ pz_selection pz_section_on_track(const pz_selection *zones, const uint32_t *trac
     return selection;
 }
 
+bool pz_section_was_interposed(pz_trace *trace, const char *kind)
+{
+    g_autoptr(GBytes) list = NULL;
+    return pz_trace_attachment(trace, PZ_INTERPOSED_ATTACHMENT, &list, NULL) == PZ_OK &&
+           g_strstr_len(g_bytes_get_data(list, NULL), (gssize)g_bytes_get_size(list), kind);
+}
+
 void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack)
 {
     pz_json_array(json, key);

@@ -2,6 +2,7 @@
 /* Time in which a call did nothing: waiting for locks, blocked or pre-empted. */
 #include "query/call.h"
 #include "query/outliers.h"
+#include "query/sections.h"
 #include "query/why_holders.h"
 #include "store/span.h"
 
@@ -219,6 +220,22 @@ static bool has_track(const pz_catalog *catalog, pz_kind kind)
     return false;
 }
 
+static void tell_of_missing_locks(pz_inquiry *inquiry)
+{
+    if (has_track(inquiry->catalog, PZ_KIND_LOCK_WAIT) ||
+        has_track(inquiry->catalog, PZ_KIND_LOCK_HOLD))
+        return;
+    if (pz_section_was_interposed(inquiry->trace, "locks"))
+        pz_why_add_limit(inquiry,
+                         "No pthread lock was seen. A wait for a lock that is made straight from "
+                         "futexes, as Rust's and Go's are, or for any lock in a statically linked "
+                         "program, shows only as blocked time.");
+    else
+        pz_why_add_limit(inquiry,
+                         "Locks were not recorded (see `record --locks`), so a call that only "
+                         "waited for one cannot be told from a culprit.");
+}
+
 pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err)
 {
     g_autoptr(GHashTable) locks =
@@ -251,11 +268,7 @@ pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err)
     report_locks(&study);
     report_off_cpu(&study, BLOCKED);
     report_off_cpu(&study, PREEMPTED);
-    if (!has_track(inquiry->catalog, PZ_KIND_LOCK_WAIT) &&
-        !has_track(inquiry->catalog, PZ_KIND_LOCK_HOLD))
-        pz_why_add_limit(inquiry,
-                         "Locks were not recorded (see `record --locks`), so a call that only "
-                         "waited for one cannot be told from a culprit.");
+    tell_of_missing_locks(inquiry);
     if (!study.has_states)
         pz_why_add_limit(inquiry, "Thread states were not recorded, so time blocked or pre-empted "
                                   "cannot be told from time running.");

@@ -28,6 +28,8 @@ export interface Lock {
 }
 
 export interface Locks {
+  /** It was recorded with --locks. */
+  locks_interposed: boolean;
   locks: Lock[];
 }
 
@@ -47,12 +49,14 @@ export interface Pool extends MemoryUse {
 
 export interface Memory {
   memory: {
+    /** It was recorded with --memory. */
+    interposed: boolean;
     final: boolean;
     has_gaps: boolean;
     partial: boolean;
     pools: Pool[];
-    zones: (MemoryUse & { zone: string | null })[];
-    stacks: (MemoryUse & { frames: StackFrame[] })[];
+    zones: (MemoryUse & { zone: string | null; pool: string })[];
+    stacks: (MemoryUse & { frames: StackFrame[]; pool: string })[];
     resident: { process_id: string | null; last_bytes: number | null; peak_bytes: number | null }[];
   };
 }

@@ -69,9 +69,16 @@ const HOLDER_COLUMN: Column<Lock['holders'][number]> = {
   wide: true,
 };
 
-function LockTables({ locks }: Locks) {
+function LockTables({ locks, locks_interposed: interposed }: Locks) {
   const { settings } = useRoute();
   const chosen = locks.find(({ name }) => name === settings.lock) ?? locks[0];
+  if (!chosen && interposed) {
+    return (
+      <Notice title="No pthread lock was seen here">
+        <p>Mark a lock of any other kind with pz_lock_acquired and pz_lock_releasing.</p>
+      </Notice>
+    );
+  }
   if (!chosen) {
     return (
       <Notice title="No lock was recorded here">

@@ -29,10 +29,24 @@ function amountColumns<Row extends MemoryUse>(rows: Row[], final: boolean): Colu
   ];
 }
 
-function Allocations({ final, has_gaps: gaps, partial, pools, zones, stacks }: Report) {
+/** A pool may be carved from another, so a row never adds pools up. */
+function shareColumns<Row extends MemoryUse & { pool: string }>(rows: Row[], final: boolean) {
+  const poolColumn: Column<Row> = { title: 'Pool', value: ({ pool }) => pool };
+  return [poolColumn, ...amountColumns(rows, final)];
+}
+
+function Allocations(report: Report) {
+  const { interposed, final, has_gaps: gaps, partial, pools, zones, stacks } = report;
   const { processes } = useTrace().catalog;
   if (pools.length === 0 && partial)
     return <Notice title="Retention has dropped these allocations" />;
+  if (pools.length === 0 && interposed) {
+    return (
+      <Notice title="No call of malloc was seen here">
+        <p>Mark an allocator of your own with PZ_ALLOC_IN and PZ_FREE_IN.</p>
+      </Notice>
+    );
+  }
   if (pools.length === 0) {
     return (
       <Notice title="No allocation was recorded here">
@@ -78,11 +92,11 @@ function Allocations({ final, has_gaps: gaps, partial, pools, zones, stacks }: R
         <Table columns={poolColumns} rows={pools} linked order="-Peak" />
       </Card>
       <Card title="By zone" hint="The innermost zone at each allocation">
-        <Table columns={[zoneColumn, ...amountColumns(zones, final)]} rows={zones} />
+        <Table columns={[zoneColumn, ...shareColumns(zones, final)]} rows={zones} />
       </Card>
       {stacks.length > 0 && (
         <Card title="By call stack">
-          <Table columns={[stackColumn(), ...amountColumns(stacks, final)]} rows={stacks} />
+          <Table columns={[stackColumn(), ...shareColumns(stacks, final)]} rows={stacks} />
         </Card>
       )}
     </>
