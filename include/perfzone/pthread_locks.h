@@ -51,14 +51,30 @@ PZ_INLINE_ int pz_pthread_outcome_(const void *lock, unsigned mode, int result)
     int result = attempt(lock);                                                                    \
     return pz_pthread_reports_() ? pz_pthread_outcome_(lock, (mode) | PZ_LOCK_TRY, result) : result
 
-/* The mutex is let go for the wait, which is no contention and is not recorded as any. */
+/* A clean-up handler cannot be pushed in a function that must be inlined. */
+#ifdef __GNUC__
+#define PZ_PTHREAD_WAITER_ static inline __attribute__((no_instrument_function, unused))
+#else
+#define PZ_PTHREAD_WAITER_ static __inline
+#endif
+
+PZ_PTHREAD_WAITER_ void pz_pthread_taken_back_(void *mutex)
+{
+    if (pz_pthread_reports_())
+        pz_lock_acquired(mutex, PZ_LOCK_CONDITION);
+}
+
+/*
+ * The mutex is let go for the wait, which is no contention and is not recorded as any. A thread
+ * that is cancelled meanwhile takes it back too, before it cleans up.
+ */
 #define PZ_PTHREAD_WAIT_(mutex, wait)                                                              \
     int result;                                                                                    \
     if (pz_pthread_reports_())                                                                     \
         pz_lock_releasing(mutex, PZ_LOCK_CONDITION);                                               \
+    pthread_cleanup_push(pz_pthread_taken_back_, mutex);                                           \
     result = wait;                                                                                 \
-    if (pz_pthread_reports_() && result != EPERM)                                                  \
-        pz_lock_acquired(mutex, PZ_LOCK_CONDITION);                                                \
+    pthread_cleanup_pop(result != EPERM);                                                          \
     return result
 
 PZ_INLINE_ int pz_pthread_mutex_lock(pthread_mutex_t *mutex)
@@ -84,13 +100,13 @@ PZ_INLINE_ int pz_pthread_mutex_destroy(pthread_mutex_t *mutex)
     return pthread_mutex_destroy(mutex);
 }
 
-PZ_INLINE_ int pz_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+PZ_PTHREAD_WAITER_ int pz_pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
     PZ_PTHREAD_WAIT_(mutex, pthread_cond_wait(condition, mutex));
 }
 
-PZ_INLINE_ int pz_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
-                                         const struct timespec *until)
+PZ_PTHREAD_WAITER_ int pz_pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                                 const struct timespec *until)
 {
     PZ_PTHREAD_WAIT_(mutex, pthread_cond_timedwait(condition, mutex, until));
 }

@@ -10,9 +10,11 @@
 #include "cli/record_child.h"
 #include "cli/record_link.h"
 #include "cli/record_options.h"
+#include "cli/record_preload.h"
 #include "cli/terminal.h"
 #include "cli/traces.h"
 #include "ingest/missing.h"
+#include "query/sections.h"
 #include "runtime/os.h"
 
 #define COMMIT_PERIOD_NS 25000000
@@ -28,7 +30,7 @@ typedef struct recording {
     pz_ingest *ingest;
     pz_record_link *link;
     pz_child child;
-    bool preloads;
+    const char *interposed; /* NULL if nothing is */
 } recording;
 
 static pz_status open_trace(recording *r, pz_error *err)
@@ -37,6 +39,9 @@ static pz_status open_trace(recording *r, pz_error *err)
 
     PZ_TRY(pz_output_make_way(r->path, &pz_cli_trace_kind, NULL, &r->kept, err));
     PZ_TRY(pz_writer_create(r->path, NULL, &r->writer, err));
+    if (r->interposed)
+        PZ_TRY(pz_writer_attach(r->writer, PZ_INTERPOSED_ATTACHMENT, r->interposed,
+                                strlen(r->interposed), err));
     PZ_TRY(pz_ingest_open(r->writer, &options, &r->ingest, err));
     return pz_record_link_open(&r->link, err);
 }
@@ -119,7 +124,7 @@ static void summarise(const recording *r, const char *program, bool quiet)
         pz_say("warning: %s", (const char *)missing->pdata[i]);
     if (totals.streams == 0 && missing->len > 0)
         pz_say("%s recorded nothing", program);
-    else if (totals.streams == 0 && r->preloads)
+    else if (totals.streams == 0 && r->interposed)
         pz_say("%s recorded nothing: --locks and --memory cannot reach a statically linked or "
                "set-user-id program",
                program);
@@ -127,6 +132,9 @@ static void summarise(const recording *r, const char *program, bool quiet)
         pz_say("%s recorded nothing: it does not use libperfzone. Link it with -lperfzone, and "
                "add markup or -finstrument-functions",
                program);
+    else if (totals.zones + totals.others + totals.lost == 0 && r->interposed)
+        pz_say("%s recorded nothing: it ran no markup, and made no call that is interposed (%s)",
+               program, r->interposed);
     else if (totals.zones + totals.others + totals.lost == 0)
         pz_say("%s recorded nothing: it ran no markup while recording", program);
     else if (!quiet)
@@ -173,7 +181,7 @@ static int record(recording *r, const pz_args *args, GStrv *environment)
 static int run(const pz_args *args)
 {
     recording r = {.path = pz_args_text(args, "output", "perfzone.pz"),
-                   .preloads = pz_args_has(args, "locks") || pz_args_has(args, "memory"),
+                   .interposed = pz_record_interposed(args),
                    .child = {.exit_status = PZ_EXIT_RECORD_FAILED}};
     g_auto(GStrv) environment = g_get_environ();
     int status = pz_record_set_environment(args, &environment);

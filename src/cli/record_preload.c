@@ -11,11 +11,12 @@
 #include "cli/terminal.h"
 
 /* A path to the library that the loader can take, or NULL after saying why not. */
-static char *find_library(void)
+static char *find_library(const char *name)
 {
     g_autofree char *command = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *folder = g_path_get_dirname(command ? command : "/");
-    g_autofree char *path = g_canonicalize_filename(PZ_PRELOAD_FROM_COMMAND, folder);
+    g_autofree char *relative = g_build_filename(PZ_PRELOAD_FROM_COMMAND, name, NULL);
+    g_autofree char *path = g_canonicalize_filename(relative, folder);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
         pz_say("--locks and --memory need %s: %s", path, g_strerror(errno));
@@ -28,20 +29,33 @@ static char *find_library(void)
     return g_steal_pointer(&path);
 }
 
+const char *pz_record_interposed(const pz_args *args)
+{
+    if (!pz_args_has(args, "memory"))
+        return pz_args_has(args, "locks") ? "locks" : NULL;
+    return pz_args_has(args, "locks") ? "locks,memory" : "memory";
+}
+
+static void prepend(GStrv *environment, const char *variable, const char *item)
+{
+    g_autofree char *list = g_strjoin(":", item, g_environ_getenv(*environment, variable), NULL);
+    *environment = g_environ_setenv(*environment, variable, list, TRUE);
+}
+
 int pz_record_set_preload(const pz_args *args, GStrv *environment)
 {
-    bool locks = pz_args_has(args, "locks"), memory = pz_args_has(args, "memory");
-    if (!locks && !memory)
+    const char *wanted = pz_record_interposed(args);
+    if (!wanted)
         return PZ_EXIT_OK;
-    g_autofree char *library = find_library();
+    g_autofree char *library = find_library(
+        pz_args_has(args, "memory") ? "libperfzone-preload-memory.so" : "libperfzone-preload.so");
     if (!library)
         return PZ_EXIT_RECORD_FAILED;
 
     /* Ours comes first, so that it sees the calls to an allocator that the user preloads. */
-    g_autofree char *preloaded =
-        g_strjoin(":", library, g_environ_getenv(*environment, "LD_PRELOAD"), NULL);
-    const char *wanted = !locks ? "memory" : memory ? "locks,memory" : "locks";
-    *environment = g_environ_setenv(*environment, "LD_PRELOAD", preloaded, TRUE);
+    prepend(environment, "LD_PRELOAD", library);
+    /* AddressSanitizer insists on being first, lest it miss calls; but we pass each one on. */
+    prepend(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
     *environment = g_environ_setenv(*environment, "PERFZONE_INTERPOSE", wanted, TRUE);
     return PZ_EXIT_OK;
 }

@@ -7,6 +7,9 @@
 
 #include "cli/command.h"
 
+/** "locks", "memory" or "locks,memory", as the options ask; NULL for neither. */
+const char *pz_record_interposed(const pz_args *args);
+
 /** Gives an exit status. */
 int pz_record_set_preload(const pz_args *args, GStrv *environment);
 

@@ -5,11 +5,12 @@
 #include <perfzone/perfzone.h>
 
 #include "ingest/lock_spans.h"
+#include "runtime/lock_events.h"
 
 enum {
     IDLE_LOCKS_KEPT = 1 << 16, /* most programs never say that a lock is gone */
     HOLD_LANES = 64,
-    RELEASE_LAG_NS = 1000000 /* how long after its report a release may still be under way */
+    RELEASE_LAG_NS = 1000000 /* how long after its report a release is taken to be under way */
 };
 
 typedef struct lock {
@@ -157,8 +158,10 @@ static pz_lock_claim new_wait(const pz_stream *stream, const lock *state,
 {
     pz_lock_claim wait = claim_of(event);
     wait.waiting = true;
-    if (state->last_release >= stream->any_blind_until &&
-        event->time - state->last_release <= RELEASE_LAG_NS &&
+    /* The last holder may have been pre-empted as it let go, or an unseen one may have followed. */
+    bool may_be_last =
+        (event->mode & PZ_LOCK_ALL_REPORTED) || event->time - state->last_release <= RELEASE_LAG_NS;
+    if (may_be_last && state->last_release >= stream->any_blind_until &&
         state->last_holder.thread_track != event->thread_track) {
         wait.blamed = state->last_holder;
         wait.blamed_time = MAX(state->last_release - event->time, 0);
@@ -202,7 +205,11 @@ static void end_stale_holds(pz_stream *stream, lock *state, const pz_lock_claim 
         if (hold->waiting)
             continue;
         if (keeps_out(hold, taken) || (hold->thread == taken->thread && in_doubt(stream, hold))) {
-            blame_waits(state, &(pz_lock_claim){.since = hold->since}, taken->since);
+            /* If another thread has let the lock go since, this hold ended in the gap. */
+            bool ended_in_gap = !hold->shared && state->last_release > stream->any_blind_until &&
+                                in_doubt(stream, hold);
+            blame_waits(state, &(pz_lock_claim){.since = hold->since},
+                        ended_in_gap ? stream->any_blind_until : taken->since);
             end_hold(stream, state, hold, taken->since, PZ_SPAN_INCOMPLETE);
         }
     }
@@ -277,13 +284,16 @@ static void end_claims(pz_stream *stream, lock *state, int64_t time, uint16_t fl
         pz_lock_claim *wait = &state->claims[i];
         if (!wait->waiting)
             continue;
-        /* One that may have ended in a gap must not pass for a deadlock. */
-        if (in_doubt(stream, wait)) {
+        /* One that may have ended in a gap, or was cancelled, must not pass for a deadlock. */
+        const pz_thread *thread = pz_threads_edit(stream, wait->thread);
+        if (in_doubt(stream, wait) || !thread) {
             end_wait(stream, state, wait, wait->since, PZ_SPAN_INCOMPLETE, false);
             continue;
         }
-        blame_holders(stream, state, wait, time);
-        end_wait(stream, state, wait, time, flags, false);
+        bool cancelled = thread->end >= 0 && thread->end < time;
+        int64_t end = cancelled ? thread->end : time;
+        blame_holders(stream, state, wait, end);
+        end_wait(stream, state, wait, end, cancelled ? PZ_SPAN_INCOMPLETE : flags, false);
     }
     while (state->claim_count > 0) {
         pz_lock_claim *hold = &state->claims[0];

@@ -8,6 +8,7 @@
 #define PZ_RUNTIME_DISCOVERY_H
 
 #include <perfzone/perfzone.h>
+#include <stdbool.h>
 
 /** The calls do nothing if the runtime itself caused them, and may come before constructors. */
 typedef struct pz_runtime_calls {
@@ -18,8 +19,9 @@ typedef struct pz_runtime_calls {
     void (*lock_failed)(const void *lock, unsigned mode);
     void (*lock_releasing)(const void *lock, unsigned mode);
     void (*lock_destroyed)(const void *lock);
-    void (*memory_alloc)(pz_site *pool, uintptr_t address, size_t bytes);
-    void (*memory_free)(pz_site *pool, uintptr_t address);
+    void (*interpose_heap)(bool sees_frees);
+    void (*heap_allocated)(uintptr_t address, size_t bytes);
+    void (*heap_freeing)(uintptr_t address);
 } pz_runtime_calls;
 
 /**

@@ -5,16 +5,23 @@
 #include <string.h>
 
 #include "runtime/lock_events.h"
+#include "runtime/marks.h"
 #include "runtime/notes_linux.h"
 #include "runtime/recording.h"
 
 /* The note's type. A release that changes the table raises it, and so finds no other's copy. */
 #define NOTE_CALLS 2
 
-__attribute__((used)) const pz_runtime_calls pz_runtime_own_calls = {
-    pz_recording_load_for_good, pz_locks_interpose, pz_lock_waiting,
-    pz_lock_acquired,           pz_lock_failed,     pz_lock_releasing,
-    pz_lock_destroyed,          pz_memory_alloc,    pz_memory_free};
+__attribute__((used)) const pz_runtime_calls pz_runtime_own_calls = {pz_recording_load_for_good,
+                                                                     pz_locks_interpose,
+                                                                     pz_lock_waiting,
+                                                                     pz_lock_acquired,
+                                                                     pz_lock_failed,
+                                                                     pz_lock_releasing,
+                                                                     pz_lock_destroyed,
+                                                                     pz_heap_interpose,
+                                                                     pz_heap_allocated,
+                                                                     pz_heap_freeing};
 
 /* It holds the distance to the table, which needs no relocation. */
 __asm__(".pushsection .note.perfzone, \"a\", %note\n"

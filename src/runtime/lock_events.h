@@ -3,6 +3,9 @@
 #ifndef PZ_RUNTIME_LOCK_EVENTS_H
 #define PZ_RUNTIME_LOCK_EVENTS_H
 
+/** A bit of a wait's mode, beside the public ones: every holder of this lock reports its holds. */
+#define PZ_LOCK_ALL_REPORTED (1U << 7)
+
 /** Tell a new recording the names that were given before it. */
 void pz_lock_names_replay(void);
 

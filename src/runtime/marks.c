@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Events that are one point in time: plots, messages, frames, async spans and memory. */
+#include "runtime/marks.h"
+
+#include "runtime/definitions.h"
 #include "runtime/sites.h"
 #include "runtime/stacks.h"
 #include "runtime/values.h"
@@ -129,15 +132,52 @@ PZ_HOT void mark_memory(pz_site *pool, pz_op op, uintptr_t address, size_t bytes
     pz_hold_drop(hold);
 }
 
+static uint32_t heap_is_interposed;
+
+/* The marked heap may lie in malloc's, and in one pool the two would count its bytes twice. */
+PZ_HOT pz_site *marked_pool(pz_site *pool)
+{
+    static pz_site beside_heap = {
+        .name = "heap (marked)", .function = "", .file = "", .group = "", .kind = PZ_SITE_POOL};
+
+    if (pz_peek(&heap_is_interposed) && (!pool || (pool->name && strcmp(pool->name, "heap") == 0)))
+        return &beside_heap;
+    return pool;
+}
+
 void pz_memory_alloc(pz_site *pool, uintptr_t address, size_t bytes)
 {
     bool stack = (pz_peek(&pz_now.flags) & PZ_START_MEMORY_STACKS) ||
                  (pool && (pool->flags & PZ_SITE_STACK));
 
-    mark_memory(pool, PZ_OP_ALLOC, address, bytes, stack ? PZ_CALLER() : 0);
+    mark_memory(marked_pool(pool), PZ_OP_ALLOC, address, bytes, stack ? PZ_CALLER() : 0);
 }
 
 void pz_memory_free(pz_site *pool, uintptr_t address)
 {
-    mark_memory(pool, PZ_OP_FREE, address, 0, 0);
+    mark_memory(marked_pool(pool), PZ_OP_FREE, address, 0, 0);
+}
+
+void pz_heap_interpose(bool sees_frees)
+{
+    pz_poke(&heap_is_interposed, (uint32_t)sees_frees);
+    if (sees_frees)
+        return;
+    pz_hold hold = pz_hold_pin();
+    if (hold.writer) {
+        pz_define_notice("the heap was not recorded: the executable has an allocator of its own, "
+                         "which --memory cannot stand in front of");
+        pz_hold_drop(hold);
+    }
+}
+
+void pz_heap_allocated(uintptr_t address, size_t bytes)
+{
+    mark_memory(NULL, PZ_OP_ALLOC, address, bytes,
+                pz_peek(&pz_now.flags) & PZ_START_MEMORY_STACKS ? PZ_CALLER() : 0);
+}
+
+void pz_heap_freeing(uintptr_t address)
+{
+    mark_memory(NULL, PZ_OP_FREE, address, 0, 0);
 }

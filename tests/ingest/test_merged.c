@@ -6,6 +6,7 @@
 #include <link.h>
 #include <unistd.h>
 
+#include "runtime/lock_events.h"
 #include "support/made_stream.h"
 #include "symbols/symbol_store.h"
 #include "symbols/symbols.h"
@@ -231,6 +232,25 @@ TEST(a_holder_that_reports_nothing_is_not_mistaken_for_one_before_or_after)
                 "b m 5000000..9000000 lock=0x10\nc m 6000000..9002000 lock=0x10\n");
 }
 
+TEST(a_slow_release_is_blamed_if_no_holder_can_be_unseen)
+{
+    g_autoptr(made_stream) s = three_threads();
+    put_hold(s, A, 10000, 20000, 0);
+    put_lock(s, B, 5000000, PZ_OP_LOCK_WAIT, LOCK, PZ_LOCK_ALL_REPORTED);
+    put_hold(s, B, 9000000, 9001000, 0);
+    assert_kind(s, PZ_KIND_LOCK_WAIT, "b m 5000000..9000000 lock=0x10 holder_thread=a\n");
+}
+
+TEST(a_wait_whose_thread_was_cancelled_is_no_deadlock)
+{
+    g_autoptr(made_stream) s = three_threads();
+    put_lock(s, A, 5, PZ_OP_LOCK_ACQUIRE, LOCK, 0);
+    put_lock(s, B, 10, PZ_OP_LOCK_WAIT, LOCK, 0);
+    put_record(s, (pz_record){PZ_RECORD_THREAD_END, .thread_end = {B, 20}});
+    put_stop(s, 90);
+    assert_kind(s, PZ_KIND_LOCK_WAIT, "b m 10..20 incomplete lock=0x10 holder_thread=a\n");
+}
+
 TEST(a_wait_that_ended_in_a_pause_is_no_deadlock)
 {
     g_autoptr(made_stream) s = three_threads();
@@ -397,6 +417,8 @@ int main(void)
         cmocka_unit_test(failed_tries_timeouts_and_deadlocks_name_the_holder),
         cmocka_unit_test(nobody_is_blamed_across_a_gap_or_a_pause),
         cmocka_unit_test(a_holder_that_reports_nothing_is_not_mistaken_for_one_before_or_after),
+        cmocka_unit_test(a_slow_release_is_blamed_if_no_holder_can_be_unseen),
+        cmocka_unit_test(a_wait_whose_thread_was_cancelled_is_no_deadlock),
         cmocka_unit_test(a_wait_that_ended_in_a_pause_is_no_deadlock),
         cmocka_unit_test(a_busy_lock_keeps_its_name_among_a_great_many),
         cmocka_unit_test(a_destroyed_lock_loses_its_name),
