@@ -54,7 +54,8 @@ class LinkingHooks(harness.Case):
     def test_a_program_with_link_time_optimisation(self):
         for toolchain, kind in itertools.product(TOOLCHAINS, LINKS):
             with self.subTest(toolchain=toolchain, kind=kind):
-                self.instrument(toolchain, "-flto", "linked.c", "codec.c", *LINKS[kind], "-o", "app")
+                self.instrument(toolchain, "-flto", "linked.c", "codec.c", *LINKS[kind],
+                                "-o", "app")
                 self.assertEqual(self.calls("app"),
                                  [["main", 0, 1], ["decode", 1, 2], ["triple", 2, 2]])
 
