@@ -76,8 +76,7 @@ static pz_status scan_pool(tally *memory, pz_pool_row *pool, pz_error *err)
     filter.start_to = filter.selection.to;
     filter.selection.to = INT64_MAX;
     /* The few that retention kept from before that would pass for all there were. */
-    if (memory->report->partial)
-        filter.selection.from = pz_trace_describe(memory->trace)->detail_from;
+    pz_trace_keep_to_detail(memory->trace, &filter.selection);
     g_autoptr(pz_scan) scan = pz_scan_open(memory->trace, &filter);
     pz_value values[PZ_NO_PARAMETER + 1] = {0};
     columns at = {0};
