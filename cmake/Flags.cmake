@@ -30,6 +30,8 @@ if(PERFZONE_SANITIZE)
   add_compile_options(-fsanitize=${PERFZONE_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${PERFZONE_SANITIZE})
+  # ThreadSanitizer sees all of this library, so it can check the inline path too.
+  add_compile_definitions(PZ_LIBRARY_IS_SANITIZED_)
 endif()
 if(PERFZONE_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

@@ -24,6 +24,12 @@
 #endif
 
 #ifdef __cplusplus
+#define PZ_CAST_(type, value) static_cast<type>(value)
+#else
+#define PZ_CAST_(type, value) ((type)(value))
+#endif
+
+#ifdef __cplusplus
 extern "C" {
 #endif
 
@@ -105,10 +111,10 @@ typedef struct pz_site {
     uint32_t inline_id;
     uint32_t id;
     uint64_t signature;
-    uint64_t reserved;
+    uint64_t plan;
 } pz_site;
 
-/** An open zone. 0 is a zone that is not being recorded; ending it does nothing. */
+/** One call of a zone. 0 is a call that is not being recorded; ending it does nothing. */
 typedef uint64_t pz_zone;
 
 /** Bits of the `mode` of a lock call. */
@@ -189,7 +195,10 @@ PZ_API pz_zone pz_zone_beginf(pz_site *site, const char *format, ...) PZ_PRINTF(
 PZ_API pz_zone pz_zone_beginv(pz_site *site, const char *format, va_list values) PZ_PRINTF(2, 0);
 /** A zone whose name is known only at run time. Each distinct name becomes a site. */
 PZ_API pz_zone pz_zone_begin_named(const char *name);
-/** End `zone` on the thread that began it. Zones still open inside it are marked incomplete. */
+/**
+ * End `zone`. Zones still open inside it are marked incomplete, and so is `zone` if another thread
+ * began it. If it has ended already, nothing happens.
+ */
 PZ_API void pz_zone_end(pz_zone zone);
 
 PZ_API void pz_plot(pz_site *site, double value);
@@ -233,56 +242,97 @@ PZ_API int pz_locks_interposed(void);
 #endif
 
 /*
- * Markup. Names, groups and formats are constant strings. A format's values are stored raw and
- * take their names from it: "id=%d url=%s" gives `id` and `url`; others are arg0, arg1...
- * Values are not evaluated while nothing records.
+ * Markup. Names, groups and formats are fastest as constants; others are looked up at each call.
+ * A format's values are stored raw and take their names from it: "id=%d url=%s" gives `id` and
+ * `url`; others are arg0, arg1... Values are not evaluated while nothing records.
  */
 
 /* Zones that last to the end of the scope. In C they need GCC's or Clang's cleanup attribute. */
-#define PZ_ZONE(name) PZ_ZONE_WITH(0, NULL, name)
-#define PZ_ZONEF(name, ...) PZ_ZONEF_WITH(0, NULL, name, __VA_ARGS__)
-#define PZ_FUNCTION() PZ_ZONE(__func__)
-#define PZ_FUNCTIONF(...) PZ_ZONEF(__func__, __VA_ARGS__)
+#define PZ_ZONE(name) PZ_ZONE_WITH(0, "", name)
+#define PZ_ZONEF(name, ...) PZ_ZONEF_WITH(0, "", name, __VA_ARGS__)
+#define PZ_FUNCTION() PZ_UNIQUE_(PZ_SCOPED_, 1, PZ_FUNCTION_FLAGS_, "", PZ_FUNCTION_NAME_)
+#define PZ_FUNCTIONF(...)                                                                          \
+    PZ_UNIQUE_(PZ_SCOPEDF_, 1, PZ_FUNCTION_FLAGS_, "", PZ_FUNCTION_NAME_, __VA_ARGS__)
 #define PZ_ZONE_IN(group, name) PZ_ZONE_WITH(0, group, name)
 #define PZ_ZONEF_IN(group, name, ...) PZ_ZONEF_WITH(0, group, name, __VA_ARGS__)
-#define PZ_ZONE_WITH(flags, group, name) PZ_SCOPED_(PZ_UNIQUE_(pz_zone_), flags, group, name)
+#define PZ_ZONE_WITH(flags, group, name)                                                           \
+    PZ_UNIQUE_(PZ_SCOPED_, PZ_IS_FIXED_(flags, group, name), flags, group, name)
 #define PZ_ZONEF_WITH(flags, group, name, ...)                                                     \
-    PZ_SCOPEDF_(PZ_UNIQUE_(pz_zone_), flags, group, name, __VA_ARGS__)
-#define PZ_ZONE_NAMED(text) PZ_SCOPED_NAMED_(PZ_UNIQUE_(pz_zone_), text)
+    PZ_UNIQUE_(PZ_SCOPEDF_, PZ_IS_FIXED_(flags, group, name), flags, group, name, __VA_ARGS__)
+#define PZ_ZONE_NAMED(text) PZ_UNIQUE_(PZ_SCOPED_NAMED_, text)
 
 /* Zones with an explicit end. PZ_BEGIN declares the variable `zone`. */
-#define PZ_BEGIN(zone, name) PZ_BEGIN_WITH(zone, 0, NULL, name)
-#define PZ_BEGINF(zone, name, ...) PZ_BEGINF_WITH(zone, 0, NULL, name, __VA_ARGS__)
+#define PZ_BEGIN(zone, name) PZ_BEGIN_WITH(zone, 0, "", name)
+#define PZ_BEGINF(zone, name, ...) PZ_BEGINF_WITH(zone, 0, "", name, __VA_ARGS__)
 #define PZ_BEGIN_WITH(zone, flags, group, name) PZ_BEGIN_(zone, flags, group, name)
 #define PZ_BEGINF_WITH(zone, flags, group, name, ...)                                              \
     PZ_BEGINF_(zone, flags, group, name, __VA_ARGS__)
 #define PZ_END(zone) PZ_END_(zone)
 
-#define PZ_PLOT(name, value) PZ_EVENT_(PZ_SITE_PLOT, name, pz_plot(&pz_site_, (double)(value)))
-#define PZ_MESSAGE(...) PZ_EVENT_(PZ_SITE_MESSAGE, NULL, pz_message(&pz_site_, __VA_ARGS__))
+#define PZ_PLOT(name, value)                                                                       \
+    PZ_EVENT_(name, pz_plot(PZ_SITE_(PZ_SITE_PLOT, name), PZ_CAST_(double, value)), "")
+#define PZ_MESSAGE(...)                                                                            \
+    PZ_EVENT_("", pz_message(PZ_SITE_(PZ_SITE_MESSAGE, ""), __VA_ARGS__), __VA_ARGS__)
 
 /* The boundary between two frames, of the main series or of a named one. */
 #define PZ_FRAME() PZ_FRAME_NAMED("frame")
-#define PZ_FRAME_NAMED(name) PZ_EVENT_(PZ_SITE_FRAME, name, pz_frame_mark(&pz_site_))
+#define PZ_FRAME_NAMED(name) PZ_EVENT_(name, pz_frame_mark(PZ_SITE_(PZ_SITE_FRAME, name)), "")
 
 /* A span that may end on another thread. Its two ends have the same name and id. */
 #define PZ_ASYNC_BEGIN(name, id)                                                                   \
-    PZ_EVENT_(PZ_SITE_ASYNC, name, pz_async_begin(&pz_site_, (uint64_t)(id)))
+    PZ_EVENT_(name, pz_async_begin(PZ_SITE_(PZ_SITE_ASYNC, name), PZ_ID_(id)), "")
 #define PZ_ASYNC_BEGINF(name, id, ...)                                                             \
-    PZ_EVENT_(PZ_SITE_ASYNC, name, pz_async_beginf(&pz_site_, (uint64_t)(id), __VA_ARGS__))
+    PZ_EVENT_(name, pz_async_beginf(PZ_SITE_(PZ_SITE_ASYNC, name), PZ_ID_(id), __VA_ARGS__),       \
+              __VA_ARGS__)
 #define PZ_ASYNC_END(name, id)                                                                     \
-    PZ_EVENT_(PZ_SITE_ASYNC, name, pz_async_end(&pz_site_, (uint64_t)(id)))
+    PZ_EVENT_(name, pz_async_end(PZ_SITE_(PZ_SITE_ASYNC, name), PZ_ID_(id)), "")
 
 /* Memory, on the heap or in a named pool: after the allocation, and before the free. */
 #define PZ_ALLOC(address, bytes) PZ_ALLOC_IN("heap", address, bytes)
 #define PZ_FREE(address) PZ_FREE_IN("heap", address)
 #define PZ_ALLOC_IN(pool, address, bytes)                                                          \
-    PZ_EVENT_(PZ_SITE_POOL, pool, pz_memory_alloc(&pz_site_, (uintptr_t)(address), bytes))
+    PZ_EVENT_(pool, pz_memory_alloc(PZ_SITE_(PZ_SITE_POOL, pool), PZ_ADDRESS_(address), bytes), "")
 #define PZ_FREE_IN(pool, address)                                                                  \
-    PZ_EVENT_(PZ_SITE_POOL, pool, pz_memory_free(&pz_site_, (uintptr_t)(address)))
+    PZ_EVENT_(pool, pz_memory_free(PZ_SITE_(PZ_SITE_POOL, pool), PZ_ADDRESS_(address)), "")
 
-#define PZ_JOIN_(a, b) a##b
+/* An id or an address may be a pointer or a number. */
+#ifdef __cplusplus
+#define PZ_ID_(id) (uint64_t(id))
+#define PZ_ADDRESS_(address) (uintptr_t(address))
+#else
+#define PZ_ID_(id) ((uint64_t)(id))
+#define PZ_ADDRESS_(address) ((uintptr_t)(address))
+#endif
+
+/* In C++, __func__ leaves out the class. */
+#if defined(__cplusplus) && (defined(__GNUC__) || defined(__clang__))
+#define PZ_FUNCTION_NAME_ __PRETTY_FUNCTION__
+#define PZ_FUNCTION_FLAGS_ PZ_SITE_SIGNATURE_
+#elif defined(_MSC_VER)
+#define PZ_FUNCTION_NAME_ __FUNCTION__
+#define PZ_FUNCTION_FLAGS_ 0
+#else
+#define PZ_FUNCTION_NAME_ __func__
+#define PZ_FUNCTION_FLAGS_ 0
+#endif
+
+/* Calls `macro` with a new name for a variable, and then the rest. */
+#define PZ_UNIQUE_(macro, ...)                                                                     \
+    PZ_ALLOW_COUNTER_ PZ_APPLY_(PZ_CALL_, macro, PZ_NEW_NAME_, __VA_ARGS__)
+#define PZ_APPLY_(call, macro, name, ...) PZ_WARN_AGAIN_ call(macro, (name, __VA_ARGS__))
+#define PZ_CALL_(macro, arguments) macro arguments
+#define PZ_NEW_NAME_ PZ_JOIN_EXPANDED_(pz_zone_, __COUNTER__)
 #define PZ_JOIN_EXPANDED_(a, b) PZ_JOIN_(a, b)
-#define PZ_UNIQUE_(prefix) PZ_JOIN_EXPANDED_(prefix, __COUNTER__)
+#define PZ_JOIN_(a, b) a##b
+
+/* Since version 22, Clang's -Wpedantic calls __COUNTER__ an extension. */
+#if defined(__clang__) && __clang_major__ >= 22
+#define PZ_ALLOW_COUNTER_                                                                          \
+    _Pragma("clang diagnostic push") _Pragma("clang diagnostic ignored \"-Wc2y-extensions\"")
+#define PZ_WARN_AGAIN_ _Pragma("clang diagnostic pop")
+#else
+#define PZ_ALLOW_COUNTER_
+#define PZ_WARN_AGAIN_
+#endif
 
 #endif

@@ -64,14 +64,22 @@ class async_span
     {
         pz_async_begin(site_, id_);
     }
-    async_span(async_span &&other) noexcept : site_(other.site_), id_(other.id_)
+    /** For a site that lasts no longer than the call. */
+    async_span(const pz_site &site, const char *name, uint64_t id)
+        : copy_(new copied_site{site, name ? name : "(null)"}), site_(&copy_->site), id_(id)
     {
-        other.site_ = nullptr;
+        site_->name = copy_->name.c_str();
+        pz_async_begin(site_, id_);
+    }
+    async_span(async_span &&other) noexcept
+    {
+        *this = std::move(other);
     }
     async_span &operator=(async_span &&other) noexcept
     {
         if (this != &other) {
             end();
+            std::swap(copy_, other.copy_);
             std::swap(site_, other.site_);
             id_ = other.id_;
         }
@@ -90,19 +98,52 @@ class async_span
     }
 
   private:
+    struct copied_site {
+        pz_site site;
+        std::string name;
+    };
+
+    std::unique_ptr<copied_site> copy_;
     pz_site *site_ = nullptr;
     uint64_t id_ = 0;
 };
 
+namespace detail
+{
+
+#ifndef PERFZONE_DISABLE
+template <bool fixed, class Tag>
+static async_span begin_span(Tag tag, const char *name, const char *file, long line, uint64_t id)
+{
+    pz_site passing = pz_site();
+    pz_site *site = pz_inline_site(fixed ? pz_inline_kept_site(tag) : &passing, name, "", file, "",
+                                   pz_inline_numbers(fixed, line, PZ_SITE_ASYNC, 0));
+    return fixed ? async_span(*site, id) : async_span(*site, name, id);
+}
+
+template <class Pool> static pz_site *pool_site()
+{
+    return pz_inline_site(pz_inline_kept_site(static_cast<Pool *>(nullptr)), Pool::name(), "", "",
+                          "", pz_inline_numbers(1, 0, PZ_SITE_POOL, 0));
+}
+#else
+template <class Pool> static pz_site *pool_site()
+{
+    return nullptr;
+}
+#endif
+
+} // namespace detail
+
 /** `auto span = PZ_ASYNC_SPAN("request", id);` */
+#ifndef PERFZONE_DISABLE
 #define PZ_ASYNC_SPAN(name, id)                                                                    \
-    ::perfzone::async_span(                                                                        \
-        []() -> pz_site & {                                                                        \
-            static pz_site site = {                                                                \
-                name, "", __FILE__, "", __LINE__, PZ_SITE_ASYNC, 0, 0, 0, 0, 0};                   \
-            return site;                                                                           \
-        }(),                                                                                       \
-        static_cast<uint64_t>(id))
+    ::perfzone::detail::begin_span<PZ_IS_CONSTANT_(name) != 0>([] {}, name, __FILE__, __LINE__,    \
+                                                               PZ_ID_(id))
+#else
+#define PZ_ASYNC_SPAN(name, id)                                                                    \
+    (PZ_MENTION_(pz_async_begin(PZ_SITE_(0, name), PZ_ID_(id))), ::perfzone::async_span())
+#endif
 
 /**
  * Whether the type is one pthread lock, at its own address, which `perfzone record --locks` sees
@@ -258,12 +299,13 @@ template <class T, class Pool> class allocator
     T *allocate(size_t count)
     {
         T *block = std::allocator<T>().allocate(count);
-        pz_memory_alloc(site(), reinterpret_cast<uintptr_t>(block), count * sizeof(T));
+        pz_memory_alloc(detail::pool_site<Pool>(), reinterpret_cast<uintptr_t>(block),
+                        count * sizeof(T));
         return block;
     }
     void deallocate(T *block, size_t count) noexcept
     {
-        pz_memory_free(site(), reinterpret_cast<uintptr_t>(block));
+        pz_memory_free(detail::pool_site<Pool>(), reinterpret_cast<uintptr_t>(block));
         std::allocator<T>().deallocate(block, count);
     }
 
@@ -274,13 +316,6 @@ template <class T, class Pool> class allocator
     template <class U> bool operator!=(const allocator<U, Pool> &) const noexcept
     {
         return false;
-    }
-
-  private:
-    static pz_site *site() noexcept
-    {
-        static pz_site pool = {Pool::name(), "", "", "", 0, PZ_SITE_POOL, 0, 0, 0, 0, 0};
-        return &pool;
     }
 };
 

@@ -2,6 +2,8 @@
 /* Clock samples, and the lines between them. */
 #include "ingest/clock.h"
 
+#include <glib.h>
+#include <math.h>
 #include <string.h>
 
 int64_t pz_clock_from_monotonic(const pz_clock *clock, uint64_t monotonic_ns)
@@ -32,19 +34,69 @@ static void thin(pz_clock *clock)
             (clock->count - dropped) * sizeof *samples);
 }
 
-void pz_clock_add(pz_clock *clock, uint64_t ticks, uint64_t monotonic_ns)
+/* Whether `sample` is far from where the rate so far puts it. If so, it is moved there. */
+static bool mend_jump(pz_clock *clock, pz_clock_sample *sample)
 {
-    pz_clock_sample sample = {ticks, pz_clock_from_monotonic(clock, monotonic_ns)};
+    const double least_jump_ns = 20e6, rate_error = 0.25;
+    const pz_clock_sample *first = clock->samples, *last = &clock->samples[clock->count - 1];
+    if (last->time == first->time)
+        return false;
+
+    double rate = (double)(last->ticks - first->ticks) / (double)(last->time - first->time);
+    double expected = rate * (double)(sample->time - last->time);
+    double passed = (double)(int64_t)(sample->ticks - last->ticks);
+    if (fabs(passed - expected) <= rate * least_jump_ns + expected * rate_error ||
+        expected >= (double)(UINT64_MAX - last->ticks) / 2)
+        return false;
+
+    uint64_t mended = last->ticks + MAX((uint64_t)(expected + 0.5), 1);
+    clock->jump_ticks = last->ticks;
+    clock->offset_before = clock->offset;
+    clock->offset += mended - sample->ticks;
+    sample->ticks = mended;
+    return true;
+}
+
+bool pz_clock_add(pz_clock *clock, uint64_t raw_ticks, uint64_t monotonic_ns)
+{
+    pz_clock_sample sample = {raw_ticks + clock->offset,
+                              pz_clock_from_monotonic(clock, monotonic_ns)};
+    bool jumped = false;
     if (clock->count == 0) {
-        clock->ticks_are_time = ticks == monotonic_ns;
+        clock->ticks_are_time = raw_ticks == monotonic_ns;
     } else {
         const pz_clock_sample *last = &clock->samples[clock->count - 1];
-        if (ticks <= last->ticks || sample.time < last->time)
-            return;
+        if (sample.time < last->time)
+            return false;
+        jumped = mend_jump(clock, &sample);
+        if (sample.ticks <= last->ticks)
+            return false;
     }
     if (clock->count == PZ_CLOCK_SAMPLES)
         thin(clock);
     clock->samples[clock->count++] = sample;
+    return jumped;
+}
+
+/* How far `ticks` lies outside the time since the last sample before the jump. */
+static uint64_t distance_from_recent(const pz_clock *clock, uint64_t ticks)
+{
+    uint64_t latest = clock->samples[clock->count - 1].ticks;
+    if (ticks >= clock->jump_ticks && ticks <= latest)
+        return 0;
+    return MIN(clock->jump_ticks - ticks, ticks - latest);
+}
+
+/* Events from before a jump arrive after it, too. Only one offset makes an event recent. */
+uint64_t pz_clock_unwrap_after_jump(const pz_clock *clock, uint64_t raw_ticks)
+{
+    uint64_t now = raw_ticks + clock->offset, before = raw_ticks + clock->offset_before;
+    bool is_past = clock->samples[clock->count - 1].ticks - clock->jump_ticks >
+                   MIN(now - before, before - now);
+    /* Once the counter has made up for the jump both are recent, but all of the old are in. */
+    return is_past || distance_from_recent(clock, now) <= distance_from_recent(clock, before)
+               ? now
+               : before;
 }
 
 bool pz_clock_is_set(const pz_clock *clock)

@@ -1,5 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* A stream's ticks as the trace's time: straight lines between the sender's clock samples. */
+/*
+ * A stream's ticks as the trace's time: straight lines between the sender's clock samples.
+ *
+ * When a machine sleeps, its counter may restart, or run on while the monotonic clock stands still.
+ * After such a jump an offset is added to the raw ticks, so that they go on from where they were.
+ * Only pz_clock_add() and pz_clock_unwrap() take raw ticks.
+ */
 #ifndef PZ_INGEST_CLOCK_H
 #define PZ_INGEST_CLOCK_H
 
@@ -20,6 +26,8 @@ typedef struct pz_clock {
     uint64_t origin_ns; /* time 0, on the monotonic clock */
     uint32_t count;
     bool ticks_are_time;
+    uint64_t offset, offset_before; /* since the last jump, and before it; modulo 2^64 */
+    uint64_t jump_ticks;            /* of the last sample before that jump */
     pz_clock_sample samples[PZ_CLOCK_SAMPLES];
 } pz_clock;
 
@@ -29,8 +37,16 @@ typedef struct pz_clock_line {
     int64_t from_time;
 } pz_clock_line;
 
-/** A sample that goes back on either clock is ignored. */
-void pz_clock_add(pz_clock *clock, uint64_t ticks, uint64_t monotonic_ns);
+/** True if the counter has jumped. A sample that goes back a little on either clock is ignored. */
+bool pz_clock_add(pz_clock *clock, uint64_t raw_ticks, uint64_t monotonic_ns);
+
+uint64_t pz_clock_unwrap_after_jump(const pz_clock *clock, uint64_t raw_ticks);
+
+static inline uint64_t pz_clock_unwrap(const pz_clock *clock, uint64_t raw_ticks)
+{
+    return clock->offset == clock->offset_before ? raw_ticks
+                                                 : pz_clock_unwrap_after_jump(clock, raw_ticks);
+}
 
 /** False until the rate is known. */
 bool pz_clock_is_set(const pz_clock *clock);

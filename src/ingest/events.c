@@ -117,13 +117,16 @@ static bool apply_other(pz_stream *stream, pz_thread *thread, const pz_wire_even
 static int64_t time_of_next(pz_stream *stream, pz_event_decoder decoder)
 {
     pz_wire_event next;
-    return pz_event_next(&decoder, &next) ? pz_stream_time(stream, next.ticks) : INT64_MAX;
+    return pz_event_next(&decoder, &next)
+               ? pz_stream_time(stream, pz_clock_unwrap(&stream->clock, next.ticks))
+               : INT64_MAX;
 }
 
 /* False if the event's data is too short. */
 static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
                   const pz_event_decoder *rest)
 {
+    event->ticks = pz_clock_unwrap(&stream->clock, event->ticks);
     int64_t time = pz_stream_time(stream, event->ticks);
     uint32_t stack = thread->stack, depth;
     pz_gap_data gap;
@@ -148,6 +151,8 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
         if (!pz_bytes_take(&event->data, &gap, sizeof gap))
             return false;
         thread->has_counts = false;
+        gap.from_ticks = pz_clock_unwrap(&stream->clock, gap.from_ticks);
+        gap.to_ticks = pz_clock_unwrap(&stream->clock, gap.to_ticks);
         pz_gaps_drop(stream, thread, &gap);
         return true;
     case PZ_OP_STACK:
@@ -186,7 +191,7 @@ void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decod
     }
     stream->parts.ingest->facts->totals.zones += thread->parts.zones->next_ordinal - first_ordinal;
     if (!decoder->damaged) {
-        int64_t time = pz_stream_time(stream, decoder->ticks);
+        int64_t time = pz_stream_time(stream, pz_clock_unwrap(&stream->clock, decoder->ticks));
         stream->latest = MAX(stream->latest, time);
     }
 }

@@ -127,6 +127,9 @@ static bool apply_records(pz_stream *stream, pz_bytes payload)
 {
     pz_record record;
     while (!stream->ending && pz_record_next(&payload, &record)) {
+        uint64_t *ticks = pz_record_ticks(&record);
+        if (ticks)
+            *ticks = pz_clock_unwrap(&stream->clock, *ticks);
         if (!pz_records_apply(stream, &record))
             return false;
     }

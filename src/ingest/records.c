@@ -39,7 +39,9 @@ static void add_clock(pz_stream *stream, const pz_clock_record *sample)
                              facts->origin_ns - sample->monotonic_ns);
         stream->latest = pz_clock_from_monotonic(&stream->clock, sample->monotonic_ns);
     }
-    pz_clock_add(&stream->clock, sample->ticks, sample->monotonic_ns);
+    if (pz_clock_add(&stream->clock, sample->ticks, sample->monotonic_ns))
+        pz_ingest_notice(ingest, "the timestamp counter jumped, as when a machine sleeps; time "
+                                 "spent asleep is left out");
     stream->parts.line = (pz_clock_line){0};
 }
 

@@ -23,10 +23,11 @@ static const pz_layout clock_sample_layout =
     PZ_LAYOUT(sizeof(pz_clock_sample), PZ_SAVED(1, pz_clock_sample, ticks),
               PZ_SAVED(2, pz_clock_sample, time));
 
-static const pz_layout clock_layout =
-    PZ_LAYOUT(sizeof(pz_clock), PZ_SAVED(1, pz_clock, origin_ns), PZ_SAVED(2, pz_clock, count),
-              PZ_SAVED(3, pz_clock, ticks_are_time),
-              PZ_SAVED_STRUCT(4, pz_clock, samples, clock_sample_layout));
+static const pz_layout clock_layout = PZ_LAYOUT(
+    sizeof(pz_clock), PZ_SAVED(1, pz_clock, origin_ns), PZ_SAVED(2, pz_clock, count),
+    PZ_SAVED(3, pz_clock, ticks_are_time),
+    PZ_SAVED_STRUCT(4, pz_clock, samples, clock_sample_layout), PZ_SAVED(5, pz_clock, offset),
+    PZ_SAVED(6, pz_clock, offset_before), PZ_SAVED(7, pz_clock, jump_ticks));
 
 static const pz_layout stream_layout = PZ_LAYOUT(
     sizeof(pz_stream), PZ_SAVED(1, pz_stream, next_sequence),

@@ -119,6 +119,7 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
 {
     pz_clock_line line = stream->parts.line;
     line.span_ticks = MIN(line.span_ticks, UINT64_MAX >> SPARE_BITS);
+    line.from_ticks -= stream->clock.offset; /* the decoder's ticks are raw */
     pz_track *track = thread->parts.zones;
     const size_t most_depth = thread->parts.open_capacity;
     size_t depth = track->depth;

@@ -24,6 +24,8 @@
 
 #define PZ_CALLER() ((uintptr_t)__builtin_return_address(0))
 #define PZ_COLD __attribute__((noinline, cold))
+#define PZ_USED __attribute__((used))
+#define PZ_RACES_HARMLESSLY __attribute__((noinline, no_sanitize("thread")))
 
 #ifdef _WIN32
 #define PZ_THREAD_LOCAL __thread

@@ -44,6 +44,8 @@ static inline int64_t pz_add_sized(volatile void *at, size_t bytes, int64_t amou
 
 #define PZ_CALLER() ((uintptr_t)_ReturnAddress())
 #define PZ_COLD __declspec(noinline)
+#define PZ_USED
+#define PZ_RACES_HARMLESSLY
 #define PZ_THREAD_LOCAL __declspec(thread)
 #define PZ_INTERNAL
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "runtime/atomic.h"
+#include "runtime/sanitizer.h"
 
 #define KB ((size_t)1024)
 #define FIELD_BITS 20
@@ -59,6 +60,8 @@ static uint32_t free_count(uint64_t list)
 
 void pz_buffer_format(const pz_buffer *buffer)
 {
+    pz_sanitizer_overlook(buffer->header, (size_t)(buffer->blocks - (uint8_t *)buffer->header) +
+                                              buffer->block_count * buffer->block_bytes);
     memset(buffer->header, 0, (size_t)(buffer->definitions - (uint8_t *)buffer->header));
     for (uint32_t number = 1; number <= buffer->block_count; number++)
         pz_pool_block(buffer, number)->next = number < buffer->block_count ? number + 1 : 0;

@@ -53,6 +53,7 @@ typedef struct pz_slot {
     uint32_t thread;
     uint32_t first_block;
     uint64_t exit_ticks;
+    uint64_t costly_ticks; /* spent on call stacks, counters and long strings */
     /* Kept here so that loss is reported even if the thread never writes again. */
     uint64_t lost_zones;
     uint64_t lost_others;

@@ -28,7 +28,7 @@ void pz_drain_init(pz_drain *drain, const pz_buffer *buffer, void *work)
                         .steady_ticks = buffer->header->steady_ticks != 0,
                         .address = buffer->header->address,
                         .op_of_site = PZ_OP_BEGIN + 1 - buffer->header->first_site_id,
-                        .self_ns = pz_os_monotonic_ns(),
+                        .self_clock = pz_ticks_sample(buffer->header->steady_ticks != 0),
                         .threads = work,
                         .payload = payload,
                         .columns = {payload + bytes, payload + 2 * bytes, payload + 3 * bytes}};
@@ -128,6 +128,12 @@ static void tell_own_cost(pz_drain *drain)
     drain->overhead_ns +=
         (double)(drain->events - drain->priced_events) * pz_peek(&header->event_cost_ps) / 1000;
     drain->priced_events = drain->events;
+    if (drain->clock.ticks > drain->self_clock.ticks) {
+        drain->overhead_ns += (double)drain->costly_ticks *
+                              (double)(drain->clock.monotonic_ns - drain->self_clock.monotonic_ns) /
+                              (double)(drain->clock.ticks - drain->self_clock.ticks);
+        drain->costly_ticks = 0;
+    }
     pz_self_record self = {.ticks = drain->clock.ticks,
                            .sender_cpu_ns = drain->cpu_ns + pz_peek(&header->sender_cpu_ns),
                            .wait_ns = pz_peek(&header->wait_ns),
@@ -137,7 +143,7 @@ static void tell_own_cost(pz_drain *drain)
                            .filled_bytes = drain->fullest_blocks * (uint64_t)buffer->block_bytes,
                            .pool_bytes = buffer->block_count * (uint64_t)buffer->block_bytes};
     pz_drain_emit(drain, (pz_record){PZ_RECORD_SELF, .self = self});
-    drain->self_ns = drain->clock.monotonic_ns;
+    drain->self_clock = drain->clock;
     drain->fullest_blocks = 0;
 }
 
@@ -158,7 +164,8 @@ static void end_pass(pz_drain *drain)
         pz_drain_emit(drain, (pz_record){PZ_RECORD_LOSS, .loss = loss});
     drain->lost_zones += loss.zones;
     drain->lost_others += loss.others;
-    if (drain->last_pass || drain->clock.monotonic_ns >= drain->self_ns + SELF_PERIOD_NS)
+    if (drain->last_pass ||
+        drain->clock.monotonic_ns >= drain->self_clock.monotonic_ns + SELF_PERIOD_NS)
         tell_own_cost(drain);
     put_watermark(drain, drain->watermark_ticks, false);
     if (drain->last_pass)

@@ -48,9 +48,10 @@ typedef struct pz_drain {
     bool last_pass;
     uint64_t end_reason;
 
-    uint64_t self_ns; /* when the last PZ_RECORD_SELF was sent, or else the start */
+    pz_clock_record self_clock; /* when the last PZ_RECORD_SELF was sent, or else the start */
     uint64_t events;
     uint64_t priced_events; /* those that `overhead_ns` covers */
+    uint64_t costly_ticks;  /* of all slots, and not yet in `overhead_ns` */
     double overhead_ns;
     uint64_t lost_zones;
     uint64_t lost_others;

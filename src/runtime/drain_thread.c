@@ -17,7 +17,7 @@ static pz_event_encoder encode_gap(pz_event_encoder out, pz_drain_thread *thread
     thread->told_others += gap.others = pz_excess(gap.others, thread->told_others);
     if (gap.zones == 0 && gap.others == 0 && gap.lowest_depth == PZ_GAP_SAME_DEPTH)
         return out;
-    if (gap.from_ticks < thread->told_to_ticks)
+    if (gap.from_ticks < thread->told_to_ticks && thread->told_to_ticks <= gap.to_ticks)
         gap.from_ticks = thread->told_to_ticks;
     if (gap.from_ticks > gap.to_ticks)
         gap.from_ticks = gap.to_ticks;
@@ -60,7 +60,7 @@ static bool encode_words(pz_drain *drain, pz_drain_thread *thread, pz_event_enco
             out = encode_gap(out, thread, gap);
         } else {
             uint8_t *data =
-                pz_event_put_data(&out, op, word.tag & PZ_TAG_UNTIMED ? 0 : ticks, bytes);
+                pz_event_put_data(&out, op, word.tag & PZ_TAG_UNTIMED ? out.ticks : ticks, bytes);
             /* Whole words are faster than a call for so few bytes, and the column has room. */
             for (size_t i = 0; i < words; i++, data += sizeof *at) {
                 memcpy(data, at + i, sizeof *at);
@@ -185,6 +185,9 @@ void pz_drain_thread_note(pz_drain *drain, pz_drain_thread *thread, pz_slot *slo
         thread->id = slot->thread;
         thread->block = first <= buffer->block_count ? first : 0;
     }
+    uint64_t costly_ticks = pz_peek(&slot->costly_ticks);
+    drain->costly_ticks += pz_excess(costly_ticks, thread->costly_ticks);
+    thread->costly_ticks = costly_ticks;
     thread->lost_zones = pz_load(&slot->lost_zones);
     thread->lost_others = pz_load(&slot->lost_others);
     thread->lost_from_ticks = pz_load(&slot->lost_from_ticks);

@@ -21,6 +21,7 @@ struct pz_drain_thread {
     uint64_t ticks;
     uint64_t ticks_high;
     uint64_t told_zones, told_others, told_to_ticks;
+    uint64_t costly_ticks;
 };
 
 /** At the start of a pass: see how far the slot's thread has got. */

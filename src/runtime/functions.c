@@ -10,12 +10,15 @@
 #include "runtime/sites.h"
 #include "runtime/zones.h"
 
+/* Addresses of code keep their low halves, which is enough to tell them apart. */
 struct pz_call {
-    uintptr_t function;
-    uintptr_t stack;
-    pz_zone zone;   /* 0 if it began in a pause or a gap */
-    uint32_t code;  /* where the hook was called from, which differs between inlined copies */
-    uint32_t below; /* the caller's offset in the blocks, or 0 */
+    uintptr_t stack; /* the function's stack pointer, as its entry hook found it */
+    pz_zone zone;    /* 0 if it began in a pause or a gap */
+    uint32_t function;
+    uint32_t code;       /* where the hook was called from, which differs between inlined copies */
+    uint32_t call_site;  /* where its frame returns to; an inlined copy has its host's */
+    uint32_t below : 31; /* the caller's offset in the blocks, in calls; or 0 */
+    uint32_t direct : 1; /* its return address is just under that caller's `stack` */
 };
 
 static uint32_t call_blocks;
@@ -41,14 +44,24 @@ void pz_functions_release(pz_thread_writer *writer)
 
 #if defined(__GNUC__) || defined(__clang__)
 
-/* A call that is open cannot lie below the stack pointer by more than some pushed arguments. */
-#define STACK_SLACK 128
-/* Further than this it is more likely on another stack, such as a signal handler's. */
+/* Further than this, a frame is more likely on another stack, such as a signal handler's. */
 #define STACK_REACH ((uintptr_t)1 << 20)
+/* This close above the stack pointer, a frame can be read even if its call was left long ago. */
+#define READABLE_BYTES 4096
+/* A function calls its own entry hook within this many bytes of its start. */
+#define PROLOGUE_BYTES 512
+#define PUSHED_BYTES 128
+#define CHECKED_CALLS 8
+
+#ifdef __x86_64__
+#define CALLER_STACK() ((uintptr_t)__builtin_dwarf_cfa())
+#else
+#define CALLER_STACK() ((uintptr_t)__builtin_frame_address(0))
+#endif
 
 PZ_HOT pz_call *below(const pz_call *call)
 {
-    return call->below ? (pz_call *)(pz_now.buffer.blocks + call->below) : NULL;
+    return call->below ? (pz_call *)pz_now.buffer.blocks + call->below : NULL;
 }
 
 static pz_call *first_call_of_next_block(pz_thread_writer *writer)
@@ -77,7 +90,7 @@ PZ_HOT pz_call *push(pz_thread_writer *writer)
     pz_call *call = PZ_LIKELY(fits) ? writer->call + 1 : first_call_of_next_block(writer);
 
     if (PZ_LIKELY(call)) {
-        call->below = (uint32_t)offset;
+        call->below = offset / sizeof *call & INT32_MAX;
         writer->call = call;
     }
     return call;
@@ -94,16 +107,104 @@ static void abandon_above(pz_hold *hold, pz_call *keep)
     pz_zone_abandon(hold, outermost);
 }
 
-/* At an entry: which call is the innermost that can still be running? */
-PZ_HOT pz_call *innermost_alive(pz_call *top, uintptr_t stack, uint32_t code)
-{
-    pz_call *alive = top;
+/* An entry hook's arguments, and where it was called from. */
+typedef struct entry {
+    uintptr_t function, call_site, code, stack;
+} entry;
 
-    for (pz_call *call = top; call && stack - call->stack < STACK_REACH; call = below(call)) {
-        if (stack - call->stack > STACK_SLACK || (call->stack == stack && call->code == code))
-            alive = below(call);
+/* The stack is read past the sanitizers' redzones. */
+__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t word_at(uintptr_t address)
+{
+    return *(const volatile uintptr_t *)address;
+}
+
+/* On x86, each call that `caller` makes puts its return address in the same place. */
+PZ_HOT bool is_calling(const pz_call *caller, uint32_t call_site, uintptr_t stack)
+{
+#ifdef __x86_64__
+    uintptr_t place = caller->stack - sizeof place;
+    return place - stack < READABLE_BYTES && (uint32_t)word_at(place) == call_site;
+#else
+    return false;
+#endif
+}
+
+/* No other hook returns to between a function's start and its own entry hook. */
+PZ_HOT bool is_inlined(const pz_call *top, entry now)
+{
+    if (now.code - now.function >= PROLOGUE_BYTES)
+        return true;
+    for (const pz_call *call = top; call; call = call->stack > now.stack ? NULL : below(call)) {
+        if (call->code - (uint32_t)now.function < now.code - now.function)
+            return true;
     }
-    return alive;
+    return false;
+}
+
+/* No higher than the stack pointer of the function that made the call. */
+static uintptr_t stack_of_caller(const pz_call *top, entry now)
+{
+    for (uintptr_t at = now.stack; at - now.stack < STACK_REACH; at += sizeof at) {
+        /* Arm may sign a return address, in its high bits. */
+        if ((word_at(at) ^ now.call_site) << 16 != 0)
+            continue;
+#ifdef __aarch64__
+        /* GCC saves it at the foot of a frame, beside the address of the caller's own. */
+        for (; top && top->stack <= word_at(at - sizeof at); top = below(top)) {
+            if (top->stack == word_at(at - sizeof at))
+                return top->stack;
+        }
+#endif
+        return at + sizeof at;
+    }
+    (void)top;
+    return now.stack;
+}
+
+/* The innermost call that still runs, when a function gets a frame of its own. */
+static __attribute__((noinline)) pz_call *alive_at_call(pz_call *top, entry now)
+{
+    uintptr_t caller_stack = stack_of_caller(top, now);
+
+    while (top && caller_stack - top->stack - 1 < STACK_REACH)
+        top = below(top);
+
+    /* The new frame may seem to lie below those of calls that were left. Such a call shows by its
+     * return address: that is overwritten, or it is the new call's too. */
+    pz_call *call = top;
+    for (int i = 0; call && call->direct && i < CHECKED_CALLS; i++) {
+        pz_call *caller = below(call);
+        bool is_overwritten = caller->stack - now.stack <= READABLE_BYTES &&
+                              !is_calling(caller, call->call_site, now.stack);
+        bool is_replaced =
+            call->call_site == (uint32_t)now.call_site && top->function != caller->function;
+        if (is_overwritten || is_replaced)
+            top = caller;
+        call = caller;
+    }
+    return top;
+}
+
+/* The same at any entry. An inlined copy takes its host's stack, as arguments may lie pushed. */
+PZ_HOT pz_call *innermost_alive(pz_call *top, entry *now)
+{
+    if (!is_inlined(top, *now))
+        return alive_at_call(top, *now);
+
+    pz_call *host = top;
+    while (host && now->stack - host->stack - 1 < STACK_REACH)
+        host = below(host);
+    if (!host || host->call_site != (uint32_t)now->call_site)
+        return alive_at_call(top, *now);
+
+    top = host;
+    for (pz_call *call = host; call && call->stack == now->stack; call = below(call)) {
+        if (call->code == (uint32_t)now->code)
+            top = below(call); /* one copy cannot be inside itself */
+    }
+    if (host->stack - now->stack <= PUSHED_BYTES)
+        now->stack = host->stack;
+    return top;
 }
 
 static pz_keyed_site *look_again(uintptr_t function, uintptr_t call_site)
@@ -118,7 +219,7 @@ static pz_keyed_site *look_again(uintptr_t function, uintptr_t call_site)
         if (pz_load(&site->id) != 0)
             return site;
     }
-    return pz_keyed_site_register(function, NULL);
+    return pz_function_register(function);
 }
 
 PZ_HOT pz_zone begin_call(pz_hold *hold, uintptr_t function, uintptr_t call_site, uintptr_t code)
@@ -130,10 +231,8 @@ PZ_HOT pz_zone begin_call(pz_hold *hold, uintptr_t function, uintptr_t call_site
     pz_word *at = writer->slot->lane.cursor;
 
     if (PZ_LIKELY(known && id != 0 && (pz_peek(&site->module) | pz_peek(&site->extras)) == 0 &&
-                  writer->slot->lane.limit - at > 1)) {
-        pz_publish(writer, pz_put(writer, at, id, 0, pz_ticks()));
-        return (pz_zone)++hold->top;
-    }
+                  writer->slot->lane.limit - at > 1 && pz_zones_have_room(*hold)))
+        return pz_zone_open_at(hold, at, id, 0, id, 0);
 
     pz_hold copy = *hold; /* so that the common path can keep the hold in registers */
     site = look_again(function, call_site);
@@ -156,24 +255,25 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
     if (!writer)
         return;
 
-    uintptr_t stack = (uintptr_t)__builtin_frame_address(0);
-    uintptr_t code = PZ_CALLER();
-    pz_call *alive = innermost_alive(writer->call, stack, (uint32_t)code);
-    if (PZ_UNLIKELY(alive != writer->call)) {
+    entry now = {(uintptr_t)function, (uintptr_t)call_site, PZ_CALLER(), CALLER_STACK()};
+    pz_call *top = writer->call;
+    bool direct = top && is_calling(top, (uint32_t)now.call_site, now.stack);
+    if (PZ_UNLIKELY(top && !direct) && (top = innermost_alive(top, &now)) != writer->call) {
         pz_hold copy = hold;
-        abandon_above(&copy, alive);
+        abandon_above(&copy, top);
         hold.top = copy.top;
         writer->untracked_calls = 0;
+        direct = top && is_calling(top, (uint32_t)now.call_site, now.stack);
     }
 
     pz_call *call = PZ_LIKELY(writer->untracked_calls == 0) ? push(writer) : NULL;
     if (PZ_LIKELY(call)) {
-        call->function = (uintptr_t)function;
-        call->stack = stack;
-        call->code = (uint32_t)code;
-        call->zone = 0;
-        if (recording)
-            call->zone = begin_call(&hold, (uintptr_t)function, (uintptr_t)call_site, code);
+        call->stack = now.stack;
+        call->function = (uint32_t)now.function;
+        call->code = (uint32_t)now.code;
+        call->call_site = (uint32_t)now.call_site;
+        call->direct = direct;
+        call->zone = recording ? begin_call(&hold, now.function, now.call_site, now.code) : 0;
     } else {
         writer->untracked_calls++;
         if (recording)
@@ -183,7 +283,7 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
 }
 
 /* Of the open calls of `function`, the one whose frame reaches up to `stack`. */
-PZ_HOT pz_call *call_that_exits(pz_call *top, uintptr_t function, uintptr_t stack)
+PZ_HOT pz_call *call_that_exits(pz_call *top, uint32_t function, uintptr_t stack)
 {
     pz_call *found = top;
 
@@ -202,7 +302,8 @@ PZ_HOT pz_call *call_that_exits(pz_call *top, uintptr_t function, uintptr_t stac
 __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function,
                                                                      void *call_site)
 {
-    if (pz_peek(&pz_this_writer->top) <= 0 || !pz_peek(&pz_now.open))
+    uint64_t top = pz_peek(&pz_inline_writer()->top);
+    if (top == 0 || top == PZ_BUSY || !pz_peek(&pz_now.open))
         return;
 
     pz_hold hold = pz_hold_take(PZ_LOSS_NONE);
@@ -212,17 +313,18 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *funct
 
     uint64_t ticks = pz_ticks();
     /* If the function jumped here, its frame is gone and the stack is at its caller's level. */
-    uintptr_t stack = (uintptr_t)__builtin_frame_address(0) - (PZ_CALLER() == (uintptr_t)call_site);
+    uintptr_t stack = CALLER_STACK() - (PZ_CALLER() == (uintptr_t)call_site);
     pz_call *call = NULL;
 
     if (PZ_UNLIKELY(writer->untracked_calls > 0))
         writer->untracked_calls--;
     else
-        call = call_that_exits(writer->call, (uintptr_t)function, stack);
+        call = call_that_exits(writer->call, (uint32_t)(uintptr_t)function, stack);
     if (PZ_LIKELY(call)) {
         pz_word *at = writer->slot->lane.cursor;
 
-        if (PZ_LIKELY(call->zone == (pz_zone)hold.top && writer->slot->lane.limit - at > 1)) {
+        if (PZ_LIKELY(pz_zone_is_plain_and_innermost(hold, call->zone) &&
+                      writer->slot->lane.limit - at > 1)) {
             pz_publish(writer, pz_put(writer, at, 0, 0, ticks));
             hold.top--;
         } else {

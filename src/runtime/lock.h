@@ -8,12 +8,10 @@
 
 #include "runtime/atomic.h"
 #include "runtime/os.h"
+#include "runtime/sanitizer.h"
 
-static inline bool pz_lock_take(uint32_t *lock, uint32_t timeout_ms)
+static inline bool pz_lock_await(uint32_t *lock, uint32_t timeout_ms)
 {
-    if (pz_swap_if(lock, 0U, 1U))
-        return true;
-
     pz_os_errors errors = pz_os_save_errors();
     uint64_t deadline = pz_os_monotonic_ns() + timeout_ms * UINT64_C(1000000);
     bool taken = false;
@@ -28,8 +26,17 @@ static inline bool pz_lock_take(uint32_t *lock, uint32_t timeout_ms)
     return taken;
 }
 
+static inline bool pz_lock_take(uint32_t *lock, uint32_t timeout_ms)
+{
+    if (!pz_swap_if(lock, 0U, 1U) && (timeout_ms == 0 || !pz_lock_await(lock, timeout_ms)))
+        return false;
+    pz_sanitizer_look_away();
+    return true;
+}
+
 static inline void pz_lock_give(uint32_t *lock)
 {
+    pz_sanitizer_look_back();
     pz_store(lock, 0U);
 }
 

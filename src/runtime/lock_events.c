@@ -4,8 +4,8 @@
 
 #include "runtime/definitions.h"
 #include "runtime/lock.h"
-#include "runtime/settings.h"
 #include "runtime/stacks.h"
+#include "wire/text.h"
 
 #define KEPT_NAMES 1024
 #define NAME_BYTES 56
@@ -70,7 +70,7 @@ void pz_lock_name(const void *lock, const char *name)
 {
     char copy[NAME_BYTES];
 
-    pz_copy_text(copy, sizeof copy, name);
+    pz_text_copy(copy, sizeof copy, name);
     if (pz_lock_take(&names_lock, PATIENCE_MS)) {
         uint32_t place = place_of(lock);
         if (place < KEPT_NAMES) {

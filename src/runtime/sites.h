@@ -11,7 +11,7 @@ enum {
     PZ_EXTRA_PROBE = 1 << 1
 };
 
-/* pz_site.reserved holds its extras, its number and, if its values are quick, how to store them. */
+/* pz_site.plan holds its extras, its number and, if its values are quick, how to store them. */
 #define PZ_PLAN(extras, count, strings, number)                                                    \
     ((extras) | (count)*8 << 8 | (strings) << 16 | (uint64_t)(number) << 32)
 #define PZ_PLAN_EXTRAS(plan) ((uint8_t)(plan))
@@ -19,7 +19,7 @@ enum {
 #define PZ_PLAN_STRINGS(plan) ((uint32_t)(plan) >> 16)
 #define PZ_PLAN_NUMBER(plan) ((uint32_t)((plan) >> 32))
 
-/** A site that has no pz_site: a function, keyed by address, or a name, keyed by its hash. */
+/** A site with no lasting pz_site: a function, keyed by address, or texts, keyed by their hash. */
 typedef struct pz_keyed_site {
     uint64_t key;
     uint32_t id;     /* 0 again if its module is unloaded */
@@ -58,8 +58,8 @@ PZ_HOT pz_keyed_site *pz_keyed_site_find(uint64_t key)
     }
 }
 
-/** Define a function, or with `name` not NULL a named zone. NULL if that could not be done. */
-pz_keyed_site *pz_keyed_site_register(uint64_t key, const char *name);
+/** Define the function at `address`. NULL if that could not be done. */
+pz_keyed_site *pz_function_register(uintptr_t address);
 
 /** With the definitions locked: the functions in [start, end) are gone. */
 void pz_keyed_sites_unload(uint64_t start, uint64_t end);

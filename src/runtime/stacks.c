@@ -13,6 +13,7 @@ pz_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size
 {
     uint64_t frames[OWN_FRAMES + PZ_STACK_MAX_FRAMES];
     pz_os_errors errors = pz_os_save_errors();
+    uint64_t started = pz_ticks();
     size_t first = 0;
 
     pz_inside++;
@@ -33,6 +34,7 @@ pz_word *pz_reserve_after_stack(pz_thread_writer *writer, uintptr_t caller, size
         count = 1;
     }
     count = count - first < PZ_STACK_MAX_FRAMES ? count - first : PZ_STACK_MAX_FRAMES;
+    pz_count_cost(writer, started, pz_ticks());
 
     pz_word *at = pz_reserve(writer, 1 + count + words, false);
     return at ? pz_put_untimed(at, PZ_OP_STACK, frames + first, count * sizeof *frames) : NULL;

@@ -5,8 +5,8 @@
 #include <stdio.h>
 
 #include "runtime/definitions.h"
-#include "runtime/settings.h"
 #include "runtime/writer.h"
+#include "wire/text.h"
 
 static PZ_THREAD_LOCAL pz_thread_names own;
 
@@ -40,12 +40,12 @@ static void tell_name(uint64_t tid, const char *name, const char *group)
 static PZ_PRINTF(2, 0) void name_thread(uint64_t tid, const char *format, va_list values)
 {
     pz_os_errors errors = pz_os_save_errors();
-    char text[2 * PZ_THREAD_NAME_BYTES] = "";
+    char text[1024] = "";
     char name[PZ_THREAD_NAME_BYTES];
 
     if (format)
         (void)vsnprintf(text, sizeof text, format, values);
-    pz_copy_text(name, sizeof name, text);
+    pz_text_copy(name, sizeof name, text);
     if (tid == pz_os_thread_id())
         memcpy(own.name, name, sizeof name);
     tell_name(tid, name, NULL);
@@ -72,7 +72,7 @@ void pz_thread_group_of(uint64_t thread_id, const char *group)
 {
     char name[PZ_THREAD_NAME_BYTES];
 
-    pz_copy_text(name, sizeof name, group);
+    pz_text_copy(name, sizeof name, group);
     if (thread_id == pz_os_thread_id())
         memcpy(own.group, name, sizeof name);
     tell_name(thread_id, NULL, name);

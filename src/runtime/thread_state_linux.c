@@ -251,7 +251,7 @@ void pz_thread_state_poll(void)
     own.was_paused = is_paused;
     for (uint32_t slot = 0; slot < slots && slot < pz_now.buffer.slot_count; slot++) {
         switch_ring *ring = &own.rings[slot];
-        if (!pz_swap_if(&ring->lock, 0U, 1U)) {
+        if (!pz_lock_take(&ring->lock, 0)) {
             all_sent = false;
             continue;
         }

@@ -10,9 +10,9 @@
 #include "runtime/probes.h"
 #include "runtime/room.h"
 #include "runtime/thread_names.h"
+#include "runtime/zones.h"
 
-#define MAX_WRITERS 32768
-#define EPOCH_MASK 0x1fffffffU
+#define MAX_WRITERS PZ_ZONE_WRITERS
 #define EVICT_PATIENCE_NS 2000000000
 
 /* A fork child sees zeros here, even before its fork handlers run, or if they never do. */
@@ -26,23 +26,29 @@ typedef struct writer_table {
 static pz_thread_writer no_writer;
 static pz_thread_writer exited_writer;
 static writer_table *table;
-static uint32_t last_epoch;
+static uint32_t writer_capacity;
 static uint32_t last_thread;
 static uint32_t slots_are_short;
 static uint64_t zones_lost_unheld;
 
-pz_lane pz_idle_lane;
-PZ_THREAD_LOCAL pz_writer_head *pz_this_writer = &no_writer.head;
+pz_lane pz_idle_lane, pz_detour_lane;
+/* The inline path names it only in assembly, which link-time optimisation does not read. */
+PZ_USED PZ_THREAD_LOCAL pz_writer_head *pz_this_writer = &no_writer.head;
 
 bool pz_threads_prepare(void)
 {
-    if (!table)
-        table = pz_os_map_unforked(sizeof *table);
+    if (!table) {
+        /* Under a limit on memory there is room for few threads anyway. */
+        writer_capacity = pz_os_can_spare(sizeof *table) ? MAX_WRITERS : 256;
+        table = pz_os_map_unforked(offsetof(writer_table, writers) +
+                                   writer_capacity * sizeof *table->writers);
+    }
     if (!table)
         return false;
     pz_poke(&table->valid, 1U);
     pz_poke(&zones_lost_unheld, UINT64_C(0));
     last_thread = 0;
+    pz_zones_reset();
     return true;
 }
 
@@ -58,7 +64,7 @@ void pz_threads_forget(void)
 
 static pz_thread_writer *claim_writer(void)
 {
-    for (uint32_t i = 0; i < MAX_WRITERS; i++) {
+    for (uint32_t i = 0; i < writer_capacity; i++) {
         pz_thread_writer *writer = &table->writers[i];
         uint32_t used;
 
@@ -79,8 +85,13 @@ static pz_thread_writer *claim_writer(void)
 static void release_writer(pz_thread_writer *writer)
 {
     pz_poke(&writer->tid, UINT64_C(0));
-    pz_store(&writer->head.top, INT64_C(0));
+    pz_store(&writer->head.top, UINT64_C(0));
     pz_store(&table->claimed[writer - table->writers], 0U);
+}
+
+pz_thread_writer *pz_threads_writer(uint32_t number)
+{
+    return number < pz_load(&table->used) ? &table->writers[number] : NULL;
 }
 
 pz_hold pz_hold_pin(void)
@@ -164,29 +175,29 @@ static bool attach(pz_hold *hold)
     }
     slot->first_block = block;
     slot->lost_zones = slot->lost_others = slot->lost_from_ticks = slot->lost_to_ticks = 0;
+    slot->costly_ticks = 0;
     slot->lane.ticks_high = writer->ticks_high = UINT32_MAX;
     writer->slot = slot;
     writer->call = NULL;
     writer->first_call_block = writer->untracked_calls = 0;
     writer->in_gap = false;
-    writer->epoch = pz_add(&last_epoch, 1U) % EPOCH_MASK + 1;
     pz_use_block(writer, block);
     pz_store(&slot->state, (uint32_t)PZ_SLOT_LIVE);
     writer->probe = pz_probes_attach(slot->thread, (uint32_t)(slot - pz_now.buffer.slots));
     pz_store(&writer->head.lane, &slot->lane);
-    hold->top = (int64_t)writer->epoch << 32;
+    hold->top = pz_zones_first_top((uint32_t)(writer - table->writers));
     return true;
 }
 
 /* The event interrupted another, whose hold keeps the slot safe to use. */
 static void count_interruption(pz_thread_writer *writer, pz_loss loss)
 {
-    pz_slot *slot = (pz_slot *)pz_peek(&writer->head.lane);
-
-    if (&slot->lane == &pz_idle_lane) {
+    if (pz_peek(&writer->head.lane) == &pz_idle_lane) {
         pz_add(&zones_lost_unheld, (uint64_t)(loss == PZ_LOSS_ZONE));
         return;
     }
+
+    pz_slot *slot = writer->slot;
     pz_store(&slot->lost_to_ticks, pz_ticks());
     if (!writer->in_gap)
         pz_store(&slot->lost_from_ticks, pz_peek(&slot->lost_to_ticks));
@@ -214,6 +225,9 @@ pz_hold pz_hold_attach(pz_loss loss)
             pz_add(&zones_lost_unheld, UINT64_C(1));
         return hold;
     }
+    if (pz_peek(&hold.writer->head.lane) == &pz_detour_lane &&
+        pz_swap_if(&hold.writer->head.lane, &pz_detour_lane, &hold.writer->slot->lane))
+        pz_zones_drop_moved(&hold);
     if (pz_peek(&hold.writer->head.lane) != &pz_idle_lane)
         return hold;
 

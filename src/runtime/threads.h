@@ -11,6 +11,9 @@ bool pz_threads_prepare(void);
 /** With `pz_now.open` clear, take every thread out of the recording. False if one is stuck. */
 bool pz_threads_evict(void);
 
+/** The writer of that number, or NULL. The caller has a hold. */
+pz_thread_writer *pz_threads_writer(uint32_t number);
+
 /** The calling thread is ending. */
 void pz_threads_exit(void);
 

@@ -6,6 +6,7 @@
 #include <wchar.h>
 
 #include "runtime/stacks.h"
+#include "wire/text.h"
 #include "wire/utf8.h"
 
 /* "%.*s" is common enough to have a kind of its own, which saves parsing the format each time. */
@@ -116,17 +117,17 @@ static PZ_COLD size_t precision_in(const char *format, const pz_values *values, 
     return 0;
 }
 
-/* With `out` NULL it only measures. */
-static size_t copy_wide(uint8_t *out, size_t most, const wchar_t *text)
+/* Moves `*text` past what it took. With `out` NULL it only measures. */
+static size_t copy_wide(uint8_t *out, size_t most, const wchar_t **text)
 {
     size_t bytes = 0;
 
-    for (; bytes < most && *text; text++) {
+    for (const wchar_t *at = *text; bytes < most && *at; *text = ++at) {
         uint8_t encoded[PZ_UTF8_MAX_BYTES];
-        uint32_t code = (uint32_t)*text;
+        uint32_t code = (uint32_t)*at;
 
-        if (sizeof *text == 2 && code >> 10 == 0x36 && text[1] >> 10 == 0x37)
-            code = 0x10000 + ((code & 0x3ff) << 10) + (*++text & 0x3ff);
+        if (sizeof *at == 2 && code >> 10 == 0x36 && at[1] >> 10 == 0x37)
+            code = 0x10000 + ((code & 0x3ff) << 10) + (*++at & 0x3ff);
         size_t size = pz_utf8_put(code, encoded);
         if (size > most - bytes)
             break;
@@ -147,60 +148,88 @@ static bool is_string(unsigned kind)
     return kind >= PZ_PARAMETER_STRING && kind != PZ_PARAMETER_ERRNO;
 }
 
-static size_t string_bytes(unsigned kind, const char *format, const pz_values *values, int index,
-                           size_t room)
+/* All that printf would print of the string, however long. */
+static size_t string_bytes(unsigned kind, const char *format, const pz_values *values, int index)
 {
     const void *text = (const void *)(uintptr_t)values->words[index];
-    size_t most = least(room, PZ_STRING_MAX_BYTES);
 
-    if (kind == KIND_COUNTED_STRING)
-        most = least(most, as_precision(values->words[index - 1]));
-    else if (kind != PZ_PARAMETER_STRING)
-        most = least(most, precision_in(format, values, index));
-    return kind == PZ_PARAMETER_WIDE_STRING ? copy_wide(NULL, most, text) : strnlen(text, most);
+    if (kind == PZ_PARAMETER_STRING)
+        return strlen(text);
+
+    size_t most = kind == KIND_COUNTED_STRING ? as_precision(values->words[index - 1])
+                                              : precision_in(format, values, index);
+    return kind == PZ_PARAMETER_WIDE_STRING ? copy_wide(NULL, most, &(const wchar_t *){text})
+                                            : strnlen(text, most);
+}
+
+/* The most that any one string may keep. Short ones stay whole, and the rest share equally. */
+static PZ_COLD size_t fair_share(const size_t *lengths, int count, size_t room)
+{
+    size_t share = room / PZ_FORMAT_MAX_PARAMETERS;
+
+    for (size_t step = PZ_STRING_MAX_BYTES; step > 0; step /= 2) {
+        size_t total = 0;
+        for (int i = 0; i < count; i++)
+            total += least(lengths[i], share + step);
+        if (total <= room)
+            share += step;
+    }
+    return least(share, PZ_STRING_MAX_BYTES);
+}
+
+static size_t fit_wide(uint8_t *out, size_t room, const wchar_t *text, size_t bytes)
+{
+    const wchar_t *end = text;
+
+    if (bytes <= room)
+        return copy_wide(out, bytes, &end);
+
+    size_t kept = copy_wide(out, room - PZ_TEXT_MARK_BYTES, &end);
+    copy_wide(NULL, bytes - kept, &end);
+    pz_text_mark(out + kept, (pz_bytes){(const uint8_t *)text, (size_t)(end - text) * sizeof *end});
+    return kept + PZ_TEXT_MARK_BYTES;
 }
 
 pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head_bytes,
                          uint64_t signature, const char *format, const pz_values *values)
 {
-    uint64_t stored[PZ_FORMAT_MAX_PARAMETERS];
-    size_t room =
-        PZ_EVENT_MAX_BYTES - head_bytes - sizeof stored - (caller ? PZ_STACK_MAX_BYTES : 0);
+    size_t lengths[PZ_FORMAT_MAX_PARAMETERS];
+    size_t room = PZ_EVENT_MAX_BYTES - head_bytes - PZ_FORMAT_MAX_PARAMETERS * sizeof(uint64_t) -
+                  (caller ? PZ_STACK_MAX_BYTES : 0);
     size_t text_bytes = 0;
     int count = 0;
 
     for (uint64_t rest = signature; rest != 0; rest >>= 4, count++) {
-        stored[count] = values->words[count];
-        if (!is_string(rest & 15))
-            continue;
-        if (stored[count] == 0) {
-            stored[count] = PZ_NULL_STRING;
-            continue;
-        }
-        stored[count] = string_bytes(rest & 15, format, values, count, room - text_bytes);
-        text_bytes += stored[count];
+        bool has_text = is_string(rest & 15) && values->words[count] != 0;
+        text_bytes += lengths[count] =
+            has_text ? string_bytes(rest & 15, format, values, count) : 0;
     }
 
-    size_t bytes = head_bytes + (size_t)count * sizeof *stored + text_bytes;
-    size_t words = 1 + PZ_WORDS(bytes);
+    bool is_long = text_bytes > least(room, PZ_STRING_MAX_BYTES);
+    size_t share = is_long ? fair_share(lengths, count, room) : PZ_STRING_MAX_BYTES;
+    size_t word_bytes = (size_t)count * sizeof(uint64_t);
+    size_t words = 1 + PZ_WORDS(head_bytes + word_bytes + least(text_bytes, room));
     pz_word *at =
         caller ? pz_reserve_after_stack(writer, caller, words) : pz_reserve(writer, words, false);
     if (!at)
         return (pz_draft){0};
 
+    uint64_t started = is_long ? pz_ticks() : 0;
     uint8_t *out = (uint8_t *)(at + 1) + head_bytes;
-    uint8_t *text = out + (size_t)count * sizeof *stored;
-    for (int i = 0; i < count; i++, signature >>= 4, out += sizeof *stored) {
-        const void *source = (const void *)(uintptr_t)values->words[i];
+    uint8_t *text = out + word_bytes;
+    for (int i = 0; i < count; i++, signature >>= 4, out += sizeof(uint64_t)) {
+        uint64_t word = values->words[i];
+        const void *source = (const void *)(uintptr_t)word;
 
-        memcpy(out, &stored[i], sizeof *stored);
-        if (!is_string(signature & 15) || !source)
-            continue;
-        if ((signature & 15) == PZ_PARAMETER_WIDE_STRING)
-            copy_wide(text, stored[i], source);
-        else
-            memmove(text, source, stored[i]); /* GCC would expand a memcpy here, and badly */
-        text += stored[i];
+        if (is_string(signature & 15) && !source)
+            word = PZ_NULL_STRING;
+        else if ((signature & 15) == PZ_PARAMETER_WIDE_STRING)
+            text += word = fit_wide(text, share, source, lengths[i]);
+        else if (is_string(signature & 15))
+            text += word = pz_text_fit(text, share, (pz_bytes){source, lengths[i]});
+        memcpy(out, &word, sizeof word);
     }
-    return (pz_draft){at, bytes};
+    if (is_long)
+        pz_count_cost(writer, started, pz_ticks());
+    return (pz_draft){at, (size_t)(text - (uint8_t *)(at + 1))};
 }

@@ -8,7 +8,7 @@
 #include "runtime/writer.h"
 #include "wire/format.h"
 
-/** Strings are cut to this, and further if together they would not fit in an event. */
+/** Strings are cut to this, as wire/text.h says, and further if together they overfill an event. */
 #define PZ_STRING_MAX_BYTES 1024
 
 /** How many values the macros may pass as words, to pz_zone_begin_words(). */

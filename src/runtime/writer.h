@@ -6,8 +6,6 @@
  * and keeps pz_stop() from giving the buffer back, at the price of two plain stores.
  *
  *   hold = pz_hold_take(); at = pz_reserve(); at = pz_put(at); pz_publish(at); pz_hold_drop();
- *
- * An open zone is its thread's epoch, which no other thread or recording shares, and its depth.
  */
 #ifndef PZ_RUNTIME_WRITER_H
 #define PZ_RUNTIME_WRITER_H
@@ -15,19 +13,20 @@
 #include "runtime/recording.h"
 #include "wire/events.h"
 
-#define PZ_BUSY ((int64_t)-1)
+#define PZ_BUSY PZ_BUSY_
 /** The most data that one event may have. It fits the smallest block. */
 #define PZ_EVENT_MAX_BYTES 1664
 
 #ifndef PZ_HAS_INLINE_PATH_
 extern PZ_THREAD_LOCAL pz_writer_head *pz_this_writer;
+#define pz_inline_writer() pz_this_writer
 #endif
 
 typedef struct pz_call pz_call;
 
 typedef struct pz_thread_writer {
     _Alignas(PZ_CACHE_LINE) pz_writer_head head;
-    pz_slot *slot; /* of `v1.lane`, unless that is pz_idle_lane */
+    pz_slot *slot; /* in the recording, unless `head.lane` is pz_idle_lane */
     uint32_t ticks_high;
     uint32_t block;
     /* Instrumented functions that are running: see functions.c. */
@@ -35,16 +34,16 @@ typedef struct pz_thread_writer {
     uint32_t first_call_block;
     uint32_t untracked_calls;
 
+    pz_zone *deep_zones; /* the open ones past `head.open`; mapped at first need */
     void *probe;
     uint64_t tid;
-    uint32_t epoch;
     uint32_t lowest_depth; /* reached in the gap */
     bool in_gap;
 } pz_thread_writer;
 
 typedef struct pz_hold {
     pz_thread_writer *writer; /* NULL if there is no hold */
-    int64_t top;              /* what pz_hold_drop() puts back */
+    uint64_t top;             /* what pz_hold_drop() puts back */
 } pz_hold;
 
 /** What to count if an event cannot be written. */
@@ -54,8 +53,9 @@ typedef enum pz_loss {
     PZ_LOSS_OTHER
 } pz_loss;
 
-/** The lane of threads that are in no recording. It has no room. */
-extern PZ_INTERNAL pz_lane pz_idle_lane;
+/* Two lanes with no room, which send a thread's next event to pz_hold_attach(). */
+extern PZ_INTERNAL pz_lane pz_idle_lane;   /* the thread is in no recording */
+extern PZ_INTERNAL pz_lane pz_detour_lane; /* another thread has ended one of its zones */
 
 /** A hold that is good for definitions but not for events. It needs no slot. */
 pz_hold pz_hold_pin(void);
@@ -65,13 +65,13 @@ pz_hold pz_hold_attach(pz_loss loss);
 /** A hold for events. The thread joins the recording if it has to. */
 PZ_HOT pz_hold pz_hold_take(pz_loss loss)
 {
-    pz_writer_head *head = pz_this_writer;
-    int64_t top = pz_peek(&head->top);
+    pz_writer_head *head = pz_inline_writer();
+    uint64_t top = pz_peek(&head->top);
 
-    if (PZ_LIKELY(top > 0)) {
+    if (PZ_LIKELY(top != 0 && top != PZ_BUSY)) {
         pz_poke(&head->top, PZ_BUSY);
         pz_compiler_barrier();
-        if (PZ_LIKELY(pz_peek(&head->lane) != &pz_idle_lane))
+        if (PZ_LIKELY(pz_peek(&head->lane) == (pz_lane *)((pz_thread_writer *)head)->slot))
             return (pz_hold){(pz_thread_writer *)head, top};
         pz_store(&head->top, top);
     }
@@ -126,6 +126,17 @@ PZ_HOT pz_word *pz_put_untimed(pz_word *at, pz_op op, const void *data, size_t b
 PZ_HOT void pz_publish(pz_thread_writer *writer, pz_word *end)
 {
     pz_store(&writer->slot->lane.cursor, end);
+}
+
+/** Work that costs far more than a timestamp took from `since` until `now`. */
+PZ_HOT void pz_count_cost(pz_thread_writer *writer, uint64_t since, uint64_t now)
+{
+    /* Some 100 us. Past that the thread was most likely pre-empted, which is no cost of ours. */
+    const uint64_t most = 1 << 18;
+
+    if (now > since)
+        pz_poke(&writer->slot->costly_ticks,
+                writer->slot->costly_ticks + (now - since < most ? now - since : most));
 }
 
 /** Make `block` the writer's open one. */

@@ -20,10 +20,10 @@ static pz_zone begin(pz_site *site, uintptr_t caller, const char *format, va_lis
 
     uint32_t id = pz_site_id(site, format);
     uint32_t number = pz_site_number(id);
-    uint32_t extras = id ? PZ_PLAN_EXTRAS(site->reserved) : 0;
+    uint32_t extras = id ? PZ_PLAN_EXTRAS(site->plan) : 0;
     pz_draft draft = {0};
 
-    if (id != 0) {
+    if (id != 0 && pz_zones_have_room(hold)) {
         pz_values values;
 
         if (list)
@@ -124,13 +124,13 @@ PZ_HOT unsigned copy_short(uint8_t *out, const uint8_t *text)
  * registers.
  */
 
-PZ_HOT pz_zone decline(pz_writer_head *writer, int64_t top)
+PZ_HOT pz_zone decline(pz_writer_head *writer, uint64_t top)
 {
     pz_store(&writer->top, top);
     return 0;
 }
 
-PZ_HOT pz_zone finish(pz_writer_head *writer, int64_t top, pz_word *at, const uint8_t *end)
+PZ_HOT pz_zone finish(pz_writer_head *writer, uint64_t top, pz_word *at, const uint8_t *end)
 {
     /* Not `writer->lane`, which a stop may have changed by now. */
     pz_lane *lane = &((pz_thread_writer *)writer)->slot->lane;
@@ -144,8 +144,7 @@ PZ_HOT pz_zone finish(pz_writer_head *writer, int64_t top, pz_word *at, const ui
         return decline(writer, top);
     at->ticks_low = low;
     pz_store(&lane->cursor, at + 1 + PZ_WORDS(bytes));
-    pz_store(&writer->top, top + 1);
-    return (pz_zone)top + 1;
+    return pz_inline_push(writer, top);
 }
 
 /* The word of the first string that is left. It holds an address, and is to hold a length. */
@@ -154,7 +153,7 @@ PZ_HOT uint8_t *word_of(pz_word *at, uint32_t strings)
     return (uint8_t *)(at + 1) + sizeof(uint32_t) + (unsigned)__builtin_ctz(strings) * WORD_BYTES;
 }
 
-static __attribute__((noinline)) pz_zone finish_long(pz_writer_head *writer, int64_t top,
+static __attribute__((noinline)) pz_zone finish_long(pz_writer_head *writer, uint64_t top,
                                                      pz_word *at, uint8_t *end, uint32_t strings)
 {
     const uint8_t *limit = (uint8_t *)((pz_thread_writer *)writer)->slot->lane.limit;
@@ -180,9 +179,9 @@ pz_zone pz_zone_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b
     if (PZ_UNLIKELY(pz_load(&site->inline_id) < gate))
         return 0;
 
-    pz_writer_head *writer = pz_this_writer;
-    int64_t top = pz_peek(&writer->top);
-    if (PZ_UNLIKELY(top <= 0))
+    pz_writer_head *writer = pz_inline_writer();
+    uint64_t top = pz_peek(&writer->top);
+    if (PZ_UNLIKELY(pz_inline_depth(top) >= PZ_INLINE_DEPTH_))
         return 0;
     pz_poke(&writer->top, PZ_BUSY);
     pz_compiler_barrier();
@@ -200,7 +199,7 @@ pz_zone pz_zone_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b
 
     pz_compiler_barrier(); /* so that the values leave their registers first */
 
-    uint64_t plan = site->reserved;
+    uint64_t plan = site->plan;
     uint32_t number = PZ_PLAN_NUMBER(plan);
     memcpy(at + 1, &number, sizeof number);
     end += PZ_PLAN_WORD_BYTES(plan);

@@ -1,27 +1,63 @@
 /* SPDX-License-Identifier: MIT */
-/* Zones, where the inline path cannot record them: first uses, full blocks and extras. */
+/* Zones, where the inline path cannot record them: first uses, full blocks, extras, odd ends. */
 #include "runtime/zones.h"
 
-#include "runtime/probes.h"
-#include "runtime/sites.h"
+#include "runtime/definitions.h"
 #include "runtime/stacks.h"
+#include "runtime/threads.h"
 
-static uint32_t depth_of(uint64_t zone)
+/* With this many moved zones under ones that are open, all are given up, or they would pile up. */
+#define BURIED_MAX 64
+
+static uint64_t last_seed;
+static uint32_t told_too_deep, told_moved;
+
+void pz_zones_reset(void)
 {
-    return (uint32_t)zone;
+    told_too_deep = told_moved = 0;
+}
+
+uint64_t pz_zones_first_top(uint32_t writer_number)
+{
+    /* Scattered, because the writer may have served an earlier thread, recording or process. */
+    uint64_t serial = pz_add(&last_seed, UINT64_C(0x9e3779b97f4a7c15)) & -(PZ_ZONE_STEP_ - 1);
+    return serial | (uint64_t)writer_number << PZ_ZONE_WRITER_SHIFT | 1;
+}
+
+static uint32_t writer_number_of(pz_zone zone)
+{
+    return (uint32_t)(zone >> PZ_ZONE_WRITER_SHIFT) % PZ_ZONE_WRITERS;
+}
+
+bool pz_zones_deepen(pz_thread_writer *writer, uint32_t depth)
+{
+    if (!writer->deep_zones) {
+        pz_os_errors errors = pz_os_save_errors();
+        pz_store(&writer->deep_zones,
+                 (pz_zone *)pz_os_map_unforked((PZ_ZONE_DEPTH_MAX + 1) * sizeof(pz_zone)));
+        pz_os_restore_errors(errors);
+    }
+    if (writer->deep_zones && depth < PZ_ZONE_DEPTH_MAX)
+        return true;
+    if (!pz_peek(&told_too_deep) && !pz_swap(&told_too_deep, 1U))
+        pz_define_notice(writer->deep_zones
+                             ? "a thread had 65,000 zones open at once; deeper ones are counted as "
+                               "lost. Is a PZ_END missing?"
+                             : "there was no memory for deeply nested zones; they count as lost");
+    return false;
 }
 
 pz_zone pz_zone_open_fully(pz_hold *hold, uint32_t id, uint32_t extras, uintptr_t caller)
 {
     pz_word *at = NULL;
 
-    if (id != 0)
+    if (id != 0 && pz_zones_have_room(*hold))
         at = extras & PZ_EXTRA_STACK ? pz_reserve_after_stack(hold->writer, caller, 1)
                                      : pz_reserve(hold->writer, 1, false);
     return pz_zone_open_at(hold, at, id, extras, id, 0);
 }
 
-pz_zone pz_zone_begin(pz_site *site)
+PZ_HOT pz_zone begin(pz_site *site, uintptr_t caller)
 {
     if (!pz_peek(&pz_gate) || !site)
         return 0;
@@ -31,51 +67,43 @@ pz_zone pz_zone_begin(pz_site *site)
         return 0;
 
     uint32_t id = pz_site_id(site, NULL);
-    pz_zone zone =
-        pz_zone_open_fully(&hold, id, id ? PZ_PLAN_EXTRAS(site->reserved) : 0, PZ_CALLER());
+    pz_zone zone = pz_zone_open_fully(&hold, id, id ? PZ_PLAN_EXTRAS(site->plan) : 0, caller);
     pz_hold_drop(hold);
     return zone;
 }
 
-/* FNV-1a. The top bit keeps a name apart from every function's address. */
-static uint64_t key_of(const char *name)
+pz_zone pz_zone_begin(pz_site *site)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-
-    for (size_t i = 0; i < PZ_RECORD_MAX_STRING_BYTES && name[i]; i++)
-        hash = (hash ^ (uint8_t)name[i]) * UINT64_C(0x100000001b3);
-    return hash | UINT64_C(1) << 63;
+    return begin(site, PZ_CALLER());
 }
 
 pz_zone pz_zone_begin_named(const char *name)
 {
-    if (!pz_peek(&pz_gate))
-        return 0;
-
-    pz_hold hold = pz_hold_take(PZ_LOSS_ZONE);
-    if (!hold.writer)
-        return 0;
-    if (!name)
-        name = "(null)";
-
-    uint64_t key = key_of(name);
-    pz_keyed_site *site = pz_keyed_site_find(key);
-    if (pz_load(&site->key) != key)
-        site = pz_keyed_site_register(key, name);
-
-    pz_zone zone = pz_zone_open_fully(&hold, site ? pz_load(&site->id) : 0,
-                                      site ? pz_peek(&site->extras) : 0, PZ_CALLER());
-    pz_hold_drop(hold);
-    return zone;
+    return begin(&(pz_site){.name = name, .flags = PZ_SITE_VARIES_}, PZ_CALLER());
 }
 
-/* Not so if it has ended, or belongs to another thread, recording or process. */
-static bool is_open(const pz_hold *hold, pz_zone zone)
+/* The writer's entry that still has `zone` in it, though that may have ended; or NULL. */
+static pz_zone *entry_with(pz_thread_writer *writer, pz_zone zone)
 {
-    uint64_t top = (uint64_t)hold->top;
+    uint32_t depth = pz_inline_depth(zone);
 
-    zone &= ~PZ_ZONE_PROBED;
-    return zone >> 32 == top >> 32 && depth_of(zone) - 1 < depth_of(top);
+    if (depth - 1 >= (pz_load(&writer->deep_zones) ? PZ_ZONE_DEPTH_MAX : PZ_INLINE_DEPTH_))
+        return NULL;
+
+    pz_zone *entry = pz_zone_entry(writer, depth);
+    return (pz_peek(entry) & ~PZ_ENTRY_MARKS) == zone ? entry : NULL;
+}
+
+/* NULL if the zone has ended, or belongs to another thread, recording or process. */
+static const pz_zone *open_entry(const pz_hold *hold, pz_zone zone)
+{
+    return pz_inline_depth(zone) <= pz_inline_depth(hold->top) ? entry_with(hold->writer, zone)
+                                                               : NULL;
+}
+
+static void set_depth(pz_hold *hold, uint32_t depth)
+{
+    hold->top -= pz_inline_depth(hold->top) - depth;
 }
 
 static pz_word *put_unwind(pz_thread_writer *writer, pz_word *at, uint32_t depth, uint64_t ticks)
@@ -84,46 +112,113 @@ static pz_word *put_unwind(pz_thread_writer *writer, pz_word *at, uint32_t depth
     return pz_put(writer, at, PZ_TAG(PZ_OP_UNWIND, sizeof depth), 1, ticks);
 }
 
+/* Give up the zones deeper than `depth`, and the moved ones that this lays bare. */
+static void unwind(pz_hold *hold, uint32_t depth)
+{
+    while (depth > 0 && pz_peek(pz_zone_entry(hold->writer, depth)) & PZ_ENTRY_MOVED)
+        depth--;
+    if (depth == pz_inline_depth(hold->top))
+        return;
+
+    pz_word *at = pz_reserve(hold->writer, 2, true);
+    set_depth(hold, depth);
+    if (at)
+        pz_publish(hold->writer, put_unwind(hold->writer, at, depth, pz_ticks()));
+    else
+        pz_count_lost_ends(hold->writer, depth);
+}
+
 void pz_zone_close_fully(pz_hold *hold, pz_zone zone, uint64_t ticks)
 {
     pz_thread_writer *writer = hold->writer;
-    uint32_t depth = depth_of(zone);
+    const pz_zone *entry = open_entry(hold, zone);
+    uint32_t depth = pz_inline_depth(zone);
     uint8_t counters[PZ_PROBE_MAX_BYTES];
     size_t bytes = 0;
     pz_op op = PZ_OP_COUNTERS;
 
-    if (!is_open(hold, zone))
+    if (!entry || pz_peek(entry) & PZ_ENTRY_MOVED)
         return;
-    if (zone & PZ_ZONE_PROBED)
+    if (pz_peek(entry) & PZ_ENTRY_PROBED) {
         bytes = pz_probes_end_zone(writer->probe, depth, &op, counters);
+        pz_count_cost(writer, ticks, pz_ticks());
+    }
 
-    bool unwinds = depth != depth_of((uint64_t)hold->top);
+    bool unwinds = depth != pz_inline_depth(hold->top);
     size_t words = 1 + (unwinds ? 2 : 0) + (bytes ? 1 + PZ_WORDS(bytes) : 0);
     pz_word *at = pz_reserve(writer, words, true);
 
-    hold->top = (int64_t)(zone & ~PZ_ZONE_PROBED) - 1;
-    if (!at) {
+    set_depth(hold, depth - 1);
+    if (at) {
+        if (unwinds)
+            at = put_unwind(writer, at, depth, ticks);
+        if (bytes)
+            at = pz_put_untimed(at, op, counters, bytes);
+        pz_publish(writer, pz_put(writer, at, 0, 0, ticks));
+    } else {
         pz_count_lost_ends(writer, depth - 1);
-        return;
     }
-    if (unwinds)
-        at = put_unwind(writer, at, depth, ticks);
-    if (bytes)
-        at = pz_put_untimed(at, op, counters, bytes);
-    pz_publish(writer, pz_put(writer, at, 0, 0, ticks));
+    if (pz_peek(entry) & PZ_ENTRY_INSIDE_MOVED)
+        unwind(hold, depth - 1);
 }
 
 void pz_zone_abandon(pz_hold *hold, pz_zone zone)
 {
-    if (!is_open(hold, zone))
+    if (open_entry(hold, zone))
+        unwind(hold, pz_inline_depth(zone) - 1);
+}
+
+/* False if the entry no longer has `zone`. Its own thread and another may both be marking it. */
+static bool mark(pz_zone *entry, pz_zone zone, uint64_t marks)
+{
+    for (pz_zone old; ((old = pz_peek(entry)) & ~PZ_ENTRY_MARKS) == zone;) {
+        if (pz_swap_if(entry, old, old | marks))
+            return true;
+    }
+    return false;
+}
+
+void pz_zones_drop_moved(pz_hold *hold)
+{
+    uint32_t outermost = 0;
+    uint32_t buried = 0;
+
+    unwind(hold, pz_inline_depth(hold->top));
+    for (uint32_t depth = pz_inline_depth(hold->top); depth > 1; depth--) {
+        pz_zone *inside = pz_zone_entry(hold->writer, depth);
+
+        if (pz_peek(pz_zone_entry(hold->writer, depth - 1)) & PZ_ENTRY_MOVED) {
+            mark(inside, pz_peek(inside) & ~PZ_ENTRY_MARKS, PZ_ENTRY_INSIDE_MOVED);
+            outermost = depth - 1;
+            buried++;
+        }
+    }
+    if (buried >= BURIED_MAX)
+        unwind(hold, outermost - 1);
+}
+
+/* Only a zone's own thread may write its end, so this leaves word for that thread's next event. */
+static PZ_COLD void end_elsewhere(pz_zone zone)
+{
+    pz_hold hold = pz_hold_pin();
+    if (!hold.writer)
         return;
 
-    pz_word *at = pz_reserve(hold->writer, 2, true);
-    hold->top = (int64_t)(zone & ~PZ_ZONE_PROBED) - 1;
-    if (at)
-        pz_publish(hold->writer, put_unwind(hold->writer, at, depth_of(zone) - 1, pz_ticks()));
-    else
-        pz_count_lost_ends(hold->writer, depth_of(zone) - 1);
+    pz_thread_writer *owner = pz_threads_writer(writer_number_of(zone));
+    pz_zone *entry = owner ? entry_with(owner, zone) : NULL;
+    pz_lane *lane = entry ? pz_load(&owner->head.lane) : &pz_idle_lane;
+
+    if (lane != &pz_idle_lane &&
+        pz_inline_depth(zone) <= pz_inline_depth(pz_peek(&owner->head.top)) &&
+        mark(entry, zone, PZ_ENTRY_MOVED)) {
+        /* Read again: the owner may have come back from a detour before it could see the mark. */
+        if ((lane = pz_load(&owner->head.lane)) != &pz_idle_lane)
+            pz_swap_if(&owner->head.lane, lane, &pz_detour_lane);
+        if (!pz_peek(&told_moved) && !pz_swap(&told_moved, 1U))
+            pz_define_notice("zones that ended on another thread than the one that began them are "
+                             "marked incomplete. Use an async span for work that changes threads.");
+    }
+    pz_hold_drop(hold);
 }
 
 /*
@@ -132,21 +227,24 @@ void pz_zone_abandon(pz_hold *hold, pz_zone zone)
  */
 static PZ_COLD pz_hold recover_from_jump(pz_thread_writer *writer, pz_zone zone)
 {
-    uint64_t plain = zone & ~PZ_ZONE_PROBED;
-
-    if (pz_inside || pz_peek(&writer->head.lane) == &pz_idle_lane || plain >> 32 != writer->epoch)
+    if (pz_inside || pz_peek(&writer->head.lane) == &pz_idle_lane || !entry_with(writer, zone))
         return (pz_hold){0};
     writer->slot->lane.ticks_high = writer->ticks_high = UINT32_MAX;
-    return (pz_hold){writer, (int64_t)plain + 1};
+    return (pz_hold){writer,
+                     pz_zones_first_top(writer_number_of(zone)) + pz_inline_depth(zone) + 1};
 }
 
 void pz_zone_end(pz_zone zone)
 {
-    pz_thread_writer *writer = (pz_thread_writer *)pz_this_writer;
-    int64_t top = pz_peek(&writer->head.top);
+    pz_thread_writer *writer = (pz_thread_writer *)pz_inline_writer();
+    uint64_t top = pz_peek(&writer->head.top);
 
-    if (zone == 0 || top == 0 || !pz_peek(&pz_now.open))
+    if (zone == 0 || !pz_peek(&pz_now.open))
         return;
+    if (top != PZ_BUSY && (top == 0 || writer_number_of(top) != writer_number_of(zone))) {
+        end_elsewhere(zone);
+        return;
+    }
 
     pz_hold hold = top == PZ_BUSY ? recover_from_jump(writer, zone) : pz_hold_take(PZ_LOSS_NONE);
     if (!hold.writer)

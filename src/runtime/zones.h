@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Beginning and ending zones, for callers that have a hold. */
+/*
+ * Beginning and ending zones, for callers that have a hold. Each thread has a stack with an entry
+ * for each open zone: the pz_zone itself (see perfzone/detail/inline.h), and any of three marks.
+ * A marked entry does not equal its zone, so the inline path leaves that end to the library.
+ */
 #ifndef PZ_RUNTIME_ZONES_H
 #define PZ_RUNTIME_ZONES_H
 
@@ -7,8 +11,45 @@
 #include "runtime/sites.h"
 #include "runtime/writer.h"
 
-/** Set in a zone that has counters, so that the inline end leaves it to the library. */
-#define PZ_ZONE_PROBED (UINT64_C(1) << 62)
+#define PZ_ENTRY_PROBED (UINT64_C(1) << 16)       /* it has counters */
+#define PZ_ENTRY_MOVED (UINT64_C(1) << 17)        /* another thread has ended it */
+#define PZ_ENTRY_INSIDE_MOVED (UINT64_C(1) << 18) /* the entry below it is marked as moved */
+#define PZ_ENTRY_MARKS (PZ_ENTRY_PROBED | PZ_ENTRY_MOVED | PZ_ENTRY_INSIDE_MOVED)
+
+#define PZ_ZONE_WRITER_SHIFT 19
+#define PZ_ZONE_WRITERS 32768
+#define PZ_ZONE_DEPTH_MAX 65000
+
+/** For a new recording. */
+void pz_zones_reset(void);
+
+/** The `top` of a writer with no zone open, whose zones will differ from all earlier ones. */
+uint64_t pz_zones_first_top(uint32_t writer_number);
+
+/** The entry of the zone at `depth`, counted from 1. */
+PZ_HOT pz_zone *pz_zone_entry(pz_thread_writer *writer, uint32_t depth)
+{
+    return PZ_LIKELY(depth <= PZ_INLINE_DEPTH_) ? &writer->head.open[depth - 1]
+                                                : &pz_peek(&writer->deep_zones)[depth - 1];
+}
+
+bool pz_zones_deepen(pz_thread_writer *writer, uint32_t depth);
+
+/** Whether the stack can take one more zone. If not, the trace gets a notice. */
+PZ_HOT bool pz_zones_have_room(pz_hold hold)
+{
+    uint32_t depth = pz_inline_depth(hold.top);
+    return PZ_LIKELY(depth < PZ_INLINE_DEPTH_) ||
+           (hold.writer->deep_zones && depth < PZ_ZONE_DEPTH_MAX) ||
+           pz_zones_deepen(hold.writer, depth);
+}
+
+/** Whether ending `zone` takes no more than a word in the block and `hold.top` less 1. */
+PZ_HOT bool pz_zone_is_plain_and_innermost(pz_hold hold, pz_zone zone)
+{
+    uint32_t depth = pz_inline_depth(hold.top);
+    return depth > 0 && pz_peek(pz_zone_entry(hold.writer, depth)) == zone;
+}
 
 /** The event at `at`, or NULL, is ready but for its head. The time is read as late as can be. */
 PZ_HOT pz_zone pz_zone_open_at(pz_hold *hold, pz_word *at, uint32_t id, uint32_t extras,
@@ -21,11 +62,20 @@ PZ_HOT pz_zone pz_zone_open_at(pz_hold *hold, pz_word *at, uint32_t id, uint32_t
         return 0;
     }
 
-    pz_zone zone = (pz_zone)++hold->top;
-    if (PZ_UNLIKELY(extras & PZ_EXTRA_PROBE) &&
-        pz_probes_begin_zone(writer->probe, pz_site_number(id), (uint32_t)zone))
-        zone |= PZ_ZONE_PROBED;
-    pz_publish(writer, pz_put(writer, at, tag, words, pz_ticks()));
+    pz_zone zone = hold->top += PZ_ZONE_STEP_;
+    uint32_t depth = pz_inline_depth(zone);
+    pz_zone *entry = pz_zone_entry(writer, depth);
+    pz_poke(entry, zone);
+
+    uint64_t ticks = pz_ticks();
+    if (PZ_UNLIKELY(extras & PZ_EXTRA_PROBE)) {
+        uint64_t before = ticks;
+        if (pz_probes_begin_zone(writer->probe, pz_site_number(id), depth))
+            pz_poke(entry, zone | PZ_ENTRY_PROBED);
+        ticks = pz_ticks();
+        pz_count_cost(writer, before, ticks);
+    }
+    pz_publish(writer, pz_put(writer, at, tag, words, ticks));
     return zone;
 }
 
@@ -35,5 +85,8 @@ void pz_zone_close_fully(pz_hold *hold, pz_zone zone, uint64_t ticks);
 
 /** `zone` and those inside it were left by a longjmp. */
 void pz_zone_abandon(pz_hold *hold, pz_zone zone);
+
+/** Take the zones that other threads have ended off the stack, or see that this happens later. */
+void pz_zones_drop_moved(pz_hold *hold);
 
 #endif

@@ -6,8 +6,9 @@
  *   times  a varint for each event: ticks since the one before, or since the record's base
  *   data   for each op other than a plain begin or end: a varint length and that many bytes
  *
- * Both directions are inline, because they run once for every event. A thread's time never goes
- * back, and the runtime writes an end only for a begin that it wrote. Depth counts such begins.
+ * Both directions are inline, because they run once for every event. A thread's time goes back
+ * only if its counter restarts; the difference then wraps. The runtime writes an end only for a
+ * begin that it wrote. Depth counts such begins.
  */
 #ifndef PZ_WIRE_EVENTS_H
 #define PZ_WIRE_EVENTS_H
@@ -54,7 +55,7 @@ typedef struct pz_gap_data {
 
 typedef struct pz_lock_data {
     uint64_t lock; /* its address */
-    uint32_t mode; /* PZ_LOCK_SHARED, PZ_LOCK_TRY, PZ_LOCK_CONDITION */
+    uint32_t mode; /* PZ_LOCK_...: those of perfzone.h and of runtime/lock_events.h */
     uint32_t reserved;
 } pz_lock_data;
 
@@ -149,10 +150,13 @@ typedef struct pz_event_encoder {
     uint64_t ticks;
 } pz_event_encoder;
 
-/** Add PZ_OP_END, or PZ_OP_BEGIN plus a site. A time that goes back is held where it was. */
+/** CPUs' counters can disagree by a little. A step back of this size is a restart instead. */
+#define PZ_RESTART_TICKS (UINT64_C(1) << 26)
+
+/** Add PZ_OP_END, or PZ_OP_BEGIN plus a site. A time that goes back a little is held as it was. */
 PZ_HOT void pz_event_put(pz_event_encoder *encoder, uint32_t op, uint64_t ticks)
 {
-    if (PZ_UNLIKELY(ticks < encoder->ticks))
+    if (PZ_UNLIKELY(ticks < encoder->ticks) && encoder->ticks - ticks < PZ_RESTART_TICKS)
         ticks = encoder->ticks;
     encoder->ops = pz_varint_put(encoder->ops, op);
     encoder->times = pz_varint_put(encoder->times, ticks - encoder->ticks);

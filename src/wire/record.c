@@ -4,30 +4,31 @@
 
 #include <string.h>
 
-/* A letter for each field: n is a uint64_t, s a string, b a pz_bytes. */
+/* A letter for each field: n is a uint64_t, t one that is a time in ticks, s a string, b a
+ * pz_bytes. */
 static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [0] = "",
     [PZ_RECORD_PROCESS] = "nnnnnnnnsssss",
     [PZ_RECORD_APP] = "ss",
     [PZ_RECORD_CLOCK] = "nnn",
     [PZ_RECORD_SITE] = "nnnnnsssss",
-    [PZ_RECORD_MODULE] = "nnnnnnbssn",
-    [PZ_RECORD_MODULE_END] = "nn",
-    [PZ_RECORD_THREAD] = "nnnss",
+    [PZ_RECORD_MODULE] = "ntnnnnbssn",
+    [PZ_RECORD_MODULE_END] = "nt",
+    [PZ_RECORD_THREAD] = "nntss",
     [PZ_RECORD_THREAD_NAME] = "nnss",
-    [PZ_RECORD_THREAD_END] = "nn",
+    [PZ_RECORD_THREAD_END] = "nt",
     [PZ_RECORD_EVENTS] = "nnbbb",
-    [PZ_RECORD_PAUSE] = "nn",
-    [PZ_RECORD_LOSS] = "nnn",
-    [PZ_RECORD_LOCK_NAME] = "nns",
+    [PZ_RECORD_PAUSE] = "tn",
+    [PZ_RECORD_LOSS] = "tnn",
+    [PZ_RECORD_LOCK_NAME] = "nts",
     [PZ_RECORD_COUNTER] = "nnss",
     [PZ_RECORD_LATE_COUNTERS] = "nnb",
     [PZ_RECORD_SWITCHES] = "nb",
-    [PZ_RECORD_RESIDENT] = "nn",
-    [PZ_RECORD_SELF] = "nnnnnnnn",
-    [PZ_RECORD_NOTICE] = "ns",
-    [PZ_RECORD_WATERMARK] = "nn",
-    [PZ_RECORD_END] = "nn",
+    [PZ_RECORD_RESIDENT] = "tn",
+    [PZ_RECORD_SELF] = "tnnnnnnn",
+    [PZ_RECORD_NOTICE] = "ts",
+    [PZ_RECORD_WATERMARK] = "tn",
+    [PZ_RECORD_END] = "tn",
     [PZ_RECORD_SYMBOL] = "nnnnb",
     [PZ_RECORD_MISSING] = "nn",
 };
@@ -44,6 +45,17 @@ static size_t field_bytes(char type)
     return type == 'b' ? sizeof(pz_bytes) : sizeof(uint64_t);
 }
 
+uint64_t *pz_record_ticks(pz_record *record)
+{
+    char *field = (char *)record + offsetof(pz_record, process);
+
+    for (const char *type = layout_of(record->kind); *type; field += field_bytes(*type++)) {
+        if (*type == 't')
+            return (uint64_t *)(void *)field;
+    }
+    return NULL;
+}
+
 /* Encode the fields to `out`, or only measure them if it is NULL. */
 static size_t put_fields(const pz_record *record, uint8_t *out)
 {
@@ -55,7 +67,7 @@ static size_t put_fields(const pz_record *record, uint8_t *out)
         pz_bytes tail = {NULL, 0};
         size_t terminator = *type == 's';
 
-        if (*type == 'n') {
+        if (*type == 'n' || *type == 't') {
             memcpy(&number, field, sizeof number);
         } else {
             memcpy(&tail, field, field_bytes(*type));
@@ -97,7 +109,7 @@ static bool get_fields(const uint8_t *at, const uint8_t *end, pz_record *record)
 
         if (at != end && !pz_varint_get(&at, end, &number))
             return false;
-        if (*type == 'n') {
+        if (*type == 'n' || *type == 't') {
             memcpy(field, &number, sizeof number);
             continue;
         }

@@ -304,4 +304,7 @@ uint8_t *pz_record_encode(const pz_record *record, uint8_t *out);
  */
 bool pz_record_next(pz_bytes *payload, pz_record *record);
 
+/** When the record happened; NULL if it has no time, holds events or is a sample of the clock. */
+uint64_t *pz_record_ticks(pz_record *record);
+
 #endif

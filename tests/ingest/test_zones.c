@@ -58,6 +58,43 @@ TEST(ticks_follow_the_clock_samples)
     assert_spans(trace, PZ_KIND_ZONE, "a outer 100..1500\n");
 }
 
+/* Two ticks a nanosecond. The counter jumps to `resumed` 4 ms into a pass of 10 ms. */
+static void sleep_in_a_pass(uint64_t resumed)
+{
+    const uint64_t ms = 2000000, hour = 3600000 * ms;
+    put_clock(2000, 1000);
+    put_clock(hour, hour / 2);
+    put_begin(s, a, hour - ms, outer);
+    put_watermark(s, hour);
+    put_clock(resumed + 6 * ms, (hour + 10 * ms) / 2);
+    put_zone(a, inner, hour + ms, hour + 2 * ms);
+    put_zone(a, inner, resumed + ms, resumed + 3 * ms);
+    put_lock(s, a, resumed + 4 * ms, PZ_OP_LOCK_ACQUIRE, 64, 0);
+    put_watermark(s, resumed + 6 * ms);
+    /* By now a counter that restarted is past its old value. */
+    put_clock(resumed + 6 * ms + 2 * hour, (3 * hour + 10 * ms) / 2);
+    put_lock(s, a, resumed + hour, PZ_OP_LOCK_RELEASE, 64, 0);
+    put_end(s, a, resumed + hour + ms);
+    put_stop(s, resumed + 2 * hour);
+    trace = ingest_stream(s, -1, NULL);
+    assert_spans(trace, PZ_KIND_ZONE,
+                 "a inner 3600001000000..3600002000000\n"
+                 "a inner 3600005000000..3600007000000\n"
+                 "a outer 3599999000000..7200005000000\n");
+    g_autofree char *holds = spans_as_text(trace, PZ_KIND_LOCK_HOLD);
+    assert_non_null(strstr(holds, " 3600008000000..7200004000000"));
+}
+
+TEST(a_counter_that_restarts_keeps_durations_true)
+{
+    sleep_in_a_pass(5000);
+}
+
+TEST(a_counter_that_runs_on_in_a_sleep_keeps_durations_true)
+{
+    sleep_in_a_pass(UINT64_C(100000000000000));
+}
+
 TEST(ninety_days_keep_their_nanoseconds)
 {
     const uint64_t days = UINT64_C(90) * 86400 * 1000000000;
@@ -293,17 +330,20 @@ TEST(what_passes_the_memory_limit_is_counted)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {LISTED(ticks_follow_the_clock_samples),
-                                       LISTED(ninety_days_keep_their_nanoseconds),
-                                       LISTED(values_keep_their_types),
-                                       LISTED(many_values_come_back_as_printf_shows_them),
-                                       LISTED(a_lost_end_spoils_only_that_zone),
-                                       LISTED(a_missing_frame_never_pairs_the_wrong_ends),
-                                       LISTED(a_reused_tid_is_another_thread),
-                                       LISTED(a_counter_that_was_not_measured_is_not_zero),
-                                       LISTED(late_counters_join_their_zones_in_any_order),
-                                       LISTED(a_thread_is_held_back_in_bounded_memory),
-                                       LISTED(thread_state_is_not_extended_past_what_is_known),
-                                       LISTED(what_passes_the_memory_limit_is_counted)};
+    const struct CMUnitTest tests[] = {
+        LISTED(ticks_follow_the_clock_samples),
+        LISTED(a_counter_that_restarts_keeps_durations_true),
+        LISTED(a_counter_that_runs_on_in_a_sleep_keeps_durations_true),
+        LISTED(ninety_days_keep_their_nanoseconds),
+        LISTED(values_keep_their_types),
+        LISTED(many_values_come_back_as_printf_shows_them),
+        LISTED(a_lost_end_spoils_only_that_zone),
+        LISTED(a_missing_frame_never_pairs_the_wrong_ends),
+        LISTED(a_reused_tid_is_another_thread),
+        LISTED(a_counter_that_was_not_measured_is_not_zero),
+        LISTED(late_counters_join_their_zones_in_any_order),
+        LISTED(a_thread_is_held_back_in_bounded_memory),
+        LISTED(thread_state_is_not_extended_past_what_is_known),
+        LISTED(what_passes_the_memory_limit_is_counted)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

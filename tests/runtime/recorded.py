@@ -19,12 +19,25 @@ def unless_sanitized(sanitizer, reason):
     return unittest.skipIf(sanitizer in harness.SANITIZE, f"{sanitizer} sanitizer: {reason}")
 
 
+builds_programs = unittest.skipIf(harness.SANITIZE, "these programs are built with no sanitizer")
+
+
 class Case(harness.Case):
     trace = "out.pz"
 
     def record(self, command, *options, **more):
         self.trace = "out.pz"
         return self.perfzone("record", "-o", self.trace, *options, "--", *command, **more)
+
+    def compile(self, command, sources, output="app"):
+        """Builds `sources`, given as text, with the shared library. Gives the command to run."""
+        self.need_tool(command[0])
+        for name, text in sources.items():
+            (self.dir / name).write_text(text)
+        libraries = harness.BUILD / "lib"
+        self.run_command(*command, f"-I{harness.SOURCE}/include", *sources, "-o", output,
+                         f"-L{libraries}", f"-Wl,-rpath,{libraries}", "-lperfzone", "-pthread")
+        return [f"./{output}"]
 
     def start_record(self, command, *options, **more):
         return self.start_command(harness.PERFZONE, "record", "-o", self.trace, *options, "--",

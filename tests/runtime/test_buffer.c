@@ -149,7 +149,7 @@ static void a_better_cost_of_events_never_lowers_the_overhead_told(void **state)
     fill(&buffer);
     buffer.header->event_cost_ps = 60000;
     pz_drain_init(&drain, &buffer, work);
-    drain.self_ns = 0;
+    drain.self_clock.monotonic_ns = 0;
     assert_int_equal(overhead_in_pass(&drain), 60 * 4 * 20 * 200);
     buffer.header->event_cost_ps = 15000;
     pz_drain_end(&drain, PZ_END_STOPPED);

@@ -12,18 +12,19 @@
 #define PZ_ACTIVE_() 0
 
 /* Values stay in unevaluated operands, so that variables used only in markup draw no warning. */
-#define PZ_MENTION_(...) (void)sizeof(pz_zone_beginf(NULL, __VA_ARGS__))
-#define PZ_SCOPED_(zone, flags, group, name) (void)0
-#define PZ_SCOPEDF_(zone, flags, group, name, ...) PZ_MENTION_(__VA_ARGS__)
-#define PZ_SCOPED_NAMED_(zone, text) (void)sizeof(pz_zone_begin_named(text))
-#define PZ_BEGIN_(zone, flags, group, name) pz_zone zone = 0
-#define PZ_BEGINF_(zone, flags, group, name, ...) pz_zone zone = (PZ_MENTION_(__VA_ARGS__), 0U)
-#define PZ_END_(zone) (void)(zone)
-#define PZ_EVENT_(kind, name, call)                                                                \
-    do {                                                                                           \
-        pz_site pz_site_;                                                                          \
-        (void)sizeof((call), 0);                                                                   \
-    } while (0)
+#define PZ_MENTION_(call) PZ_CAST_(void, sizeof((call), 0))
+#define PZ_SITE_(kind, name) pz_disabled_site("", name)
+#define PZ_SCOPED_(zone, fixed, flags, group, name) PZ_MENTION_(pz_disabled_site(group, name))
+#define PZ_SCOPEDF_(zone, fixed, flags, group, name, ...)                                          \
+    PZ_MENTION_(pz_zone_beginf(pz_disabled_site(group, name), __VA_ARGS__))
+#define PZ_SCOPED_NAMED_(zone, text) PZ_MENTION_(pz_zone_begin_named(text))
+#define PZ_BEGIN_(zone, flags, group, name) pz_zone zone = (PZ_SCOPED_(zone, 0, 0, group, name), 0U)
+#define PZ_BEGINF_(zone, flags, group, name, ...)                                                  \
+    pz_zone zone = (PZ_SCOPEDF_(zone, 0, 0, group, name, __VA_ARGS__), 0U)
+#define PZ_END_(zone) PZ_CAST_(void, zone)
+#define PZ_EVENT_(name, call, ...) PZ_MENTION_(call)
+
+pz_site *pz_disabled_site(const char *group, const char *name); /* never called */
 
 PZ_INLINE_ char *pz_last_error(char *text, size_t text_bytes)
 {

@@ -73,8 +73,8 @@ PZ_INLINE_ pz_zone pz_inline_open(pz_site *site, const char *format, A a, B b, C
 }
 }
 
-#define PZ_OPEN_WITH_VALUES_(...)                                                                  \
-    (false ? pz_zone_beginf(__VA_ARGS__) : pz_inline_open(__VA_ARGS__))
+#define PZ_OPEN_WITH_VALUES_(site, ...)                                                            \
+    (false ? pz_zone_beginf(nullptr, __VA_ARGS__) : pz_inline_open(site, __VA_ARGS__))
 
 #else
 
@@ -103,8 +103,9 @@ PZ_INLINE_ pz_zone pz_inline_open(pz_site *site, const char *format, A a, B b, C
              many, many, many, many, many, many, many, many, PZ_OPEN_4_, PZ_OPEN_3_, PZ_OPEN_2_,   \
              PZ_OPEN_1_, PZ_OPEN_0_, 0)
 
-#define PZ_OPEN_WITH_VALUES_(...)                                                                  \
-    ((void)(0 && pz_zone_beginf(__VA_ARGS__)), PZ_OPENER_(pz_zone_beginf, __VA_ARGS__)(__VA_ARGS__))
+#define PZ_OPEN_WITH_VALUES_(site, ...)                                                            \
+    ((void)(0 && pz_zone_beginf(NULL, __VA_ARGS__)),                                               \
+     PZ_OPENER_(pz_zone_beginf, 0, __VA_ARGS__)(site, __VA_ARGS__))
 
 #endif
 #endif
