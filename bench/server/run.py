@@ -3,8 +3,8 @@
 """The server under many programs, with a huge trace, and over 90 days.
 
 By default the traces have 10 and 100 million zones; with --long, 100 million and a billion, which
-takes about 5 GB in TMPDIR. Name parts (crowd, huge, months) to run only those. With --equal, the
-crowd's programs run at the server's own priority.
+takes about 5 GB in TMPDIR. Name parts (crowd, syncing, huge, months) to run only those. With
+--equal, the crowd's programs run at the server's own priority.
 """
 
 import contextlib
@@ -35,7 +35,7 @@ STALL_NS = 20_000_000
 
 def row(what: str, value: float, unit: str, under: float | None = None) -> None:
     verdict = "" if under is None else f"under {under:g}: {'met' if value < under else 'MISSED'}"
-    print(f"  {what:<52}{value:10.1f} {unit:<4}{verdict}", flush=True)
+    print(f"  {what:<52}{value:10.{2 if unit == 'x' else 1}f} {unit:<4}{verdict}", flush=True)
 
 
 def check(what: str, holds: bool) -> None:
@@ -89,10 +89,11 @@ def repeating(action: Callable[[], None], pause_seconds: float) -> Iterator[None
 
 
 class Program:
-    def __init__(self, stack: contextlib.ExitStack, output: str, niceness: int = 0) -> None:
+    def __init__(self, stack: contextlib.ExitStack, output: str, niceness: int = 0,
+                 overflow: str = "drop") -> None:
         self.process = stack.enter_context(subprocess.Popen(
             ["nice", f"-n{niceness}", BIN / "server_puppet"],
-            env={**os.environ, "PERFZONE_OUTPUT": output},
+            env={**os.environ, "PERFZONE_OUTPUT": output, "PERFZONE_OVERFLOW": overflow},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True))
 
     def tell(self, order: str) -> None:
@@ -167,6 +168,43 @@ def crowd(folder: Path) -> None:
         row("a viewer's query, p99", p99(polls), "ms")
         row("event to visible, p99, on an idle server", p99(quiet), "ms", 200)
         row("event to visible, p99, under this load", p99(busy), "ms", 200)
+
+
+def intake_costs(folder: Path | str, count: int, zones: int) -> tuple[float, float, float]:
+    """Seconds until `count` programs' zones are acknowledged, the server's CPU, and one flush."""
+    with tempfile.TemporaryDirectory(dir=folder, prefix="perfzone-bench-") as own, \
+            running(servers.serve(own, "--max-symbols", 0)) as server, \
+            contextlib.ExitStack() as programs_running:
+        programs = [Program(programs_running, server.output, overflow="wait") for _ in range(count)]
+        for program in programs:
+            program.do("flush")
+        start, start_cpu = time.monotonic(), cpu_seconds(server)
+        for program in programs:
+            program.tell(f"zones {zones // count}\nflush")
+        for program in programs * 2:
+            program.wait()
+        seconds, cpu = time.monotonic() - start, cpu_seconds(server) - start_cpu
+        sessions = server.sessions()
+        assert sum(each["zones"] for each in sessions) == zones, sessions
+        time.sleep(0.1)
+        start = time.monotonic()
+        programs[0].do("zones 1")
+        programs[0].do("flush")
+        return seconds, cpu, time.monotonic() - start
+
+
+def syncing(folder: Path) -> None:
+    """The folder's disk against tmpfs, where a sync does nothing. Runs alternate."""
+    zones = 4_000_000 if QUICK else 16_000_000
+    for count in (1, 32):
+        print(f"Syncing: {count} programs send {zones:,} zones as fast as they are taken")
+        pairs = [(intake_costs(folder, count, zones), intake_costs("/dev/shm", count, zones))
+                 for _ in range(5)]
+        for index, what in enumerate(("time", "server's CPU")):
+            row(f"{what}, against tmpfs, median",
+                statistics.median(disk[index] / memory[index] for disk, memory in pairs), "x")
+        row("added to a pz_flush(), median",
+            1000 * statistics.median(disk[2] - memory[2] for disk, memory in pairs), "ms")
 
 
 def measure_trace(folder: Path, zones: int) -> dict[str, list[float]]:
@@ -253,7 +291,7 @@ def months(folder: Path) -> None:
 
 
 def main() -> None:
-    parts = (crowd, huge, months)
+    parts = (crowd, syncing, huge, months)
     for part in [each for each in parts if each.__name__ in sys.argv] or parts:
         with tempfile.TemporaryDirectory(prefix="perfzone-bench-") as folder:
             part(Path(folder))

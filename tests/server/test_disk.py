@@ -84,6 +84,26 @@ class Disk(servers.Case):
             self.assertEqual((row["count"], row["total_ns"]), (zones, zones * (zones + 1) // 2))
             self.assertEqual(self.perfzone("check", self.trace_of(session)).stderr, "")
 
+    def test_a_torn_last_commit_is_dropped_but_earlier_damage_is_not_passed_over(self):
+        server = self.serve()
+        for session in (1, 2):
+            sender = self.sender(server, session=session).welcomed()
+            for number in range(3):
+                sender.send(frame_of(number)).acknowledged()
+        server.process.kill()
+        server.process.wait()
+        for session, commit in ((1, -1), (2, -2)):
+            (log,) = self.dir.glob(f"traces/*{session}.pz/log")
+            commits = log.read_bytes().split(b"pzCM")
+            commits[commit] = commits[commit][:-20] + bytes(20)
+            log.write_bytes(b"pzCM".join(commits))
+
+        server = self.serve()
+        self.assertEqual(self.sender(server, session=1).welcomed().sequence, 2)
+        self.assertNotIn("afresh", server.log())
+        self.assertEqual(self.sender(server, session=2).welcomed().sequence, 0)
+        self.assertIn("its log is damaged; it is kept as", server.log())
+
     def modes_in(self, folder):
         return {stat.filemode(path.stat().st_mode) for path in [folder, *folder.rglob("*")]}
 
