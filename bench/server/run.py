@@ -196,8 +196,8 @@ def intake_costs(folder: Path | str, count: int, zones: int) -> tuple[float, flo
 def syncing(folder: Path) -> None:
     """The folder's disk against tmpfs, where a sync does nothing. Runs alternate."""
     zones = 4_000_000 if QUICK else 16_000_000
-    for count in (1, 32):
-        print(f"Syncing: {count} programs send {zones:,} zones as fast as they are taken")
+    for count in (1, 8):
+        print(f"Syncing: {zones:,} zones from {count} program(s), as fast as they are taken")
         pairs = [(intake_costs(folder, count, zones), intake_costs("/dev/shm", count, zones))
                  for _ in range(5)]
         for index, what in enumerate(("time", "server's CPU")):

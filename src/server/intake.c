@@ -284,8 +284,11 @@ void pz_intake_work(pz_intake *intake, int wake_fd)
         pz_turnstile_enter(&ticket);
     read_feeders(intake, polled, polled_us);
     commit_if_due(intake, wake_fd);
-    if (takes_turns)
+    if (takes_turns) {
         pz_turnstile_leave(&ticket);
+        /* Or the acknowledgement would wait for this session's next turn. */
+        end_commit(intake);
+    }
     if (intake->failure.status != PZ_OK)
         return;
     pass_on_wish(intake);
