@@ -279,6 +279,35 @@ static void let_collector_open_modules(void)
         pz_os_sleep_us(200);
 }
 
+static bool all_is_delivered(void)
+{
+    return own.drain.finished && !in_pass() && pz_ring_is_empty(&own.link.ring);
+}
+
+/*
+ * A server may be reading but slow to acknowledge, as when its disk is busy. The program will not
+ * be there to resend anything, so sent frames make way for the rest, while the socket takes them.
+ */
+static void send_rest_unacknowledged(void)
+{
+    pz_ring *ring = &own.link.ring;
+    uint64_t progress_ns = pz_os_monotonic_ns();
+
+    while (can_send() && !own.start_over && pz_connection_state() == PZ_CONNECTION_CONNECTED &&
+           pz_os_monotonic_ns() - progress_ns < GIVE_UP_NS / 2) {
+        uint64_t oldest = ring->oldest_sequence;
+
+        pz_ring_acknowledge(ring, ring->next_sequence);
+        if (all_is_delivered())
+            return;
+        if (ring->oldest_sequence != oldest)
+            progress_ns = pz_os_monotonic_ns();
+        if (send_pass() > 0)
+            pz_os_sleep_us(500);
+        count_round();
+    }
+}
+
 static pz_status send_rest(void)
 {
     pz_ring *ring = &own.link.ring;
@@ -290,13 +319,15 @@ static pz_status send_rest(void)
     while (can_send() && !own.start_over) {
         bool idle = send_pass() > 0;
 
-        if (own.drain.finished && !in_pass() && pz_ring_is_empty(ring))
+        if (all_is_delivered())
             return PZ_OK;
         count_round();
         if (ring->oldest_sequence != delivered) {
             delivered = ring->oldest_sequence;
             progress_ns = pz_os_monotonic_ns();
         } else if (own.link.gives_up || pz_os_monotonic_ns() - progress_ns > GIVE_UP_NS) {
+            if (pz_ring_unsent(ring).bytes == 0)
+                send_rest_unacknowledged();
             return PZ_ERR_TIMEOUT;
         } else if (idle) {
             pz_os_sleep_us(500);

@@ -148,6 +148,30 @@ class Programs(servers.Case):
         self.assertGreater(session["lost_events"], 0)
         self.assertEqual(session["zones"] + session["lost_events"], 1000000)
 
+    def test_a_program_that_exits_sends_all_to_a_server_that_is_slow_to_acknowledge(self):
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.addCleanup(listener.close)
+        puppet = Puppet(self, f"tcp://127.0.0.1:{listener.getsockname()[1]}", PERFZONE_BUFFER="1M")
+        line = streams.Line(listener.accept()[0])
+        self.addCleanup(line.close)
+        line.expect(streams.HELLO)
+        line.socket.sendall(streams.control(streams.WELCOME))
+        self.assertEqual(puppet.do("wait"), 0)
+
+        received = []
+        reader = threading.Thread(target=lambda: received.append(line.reader.read()))
+        reader.start()
+        for _ in range(40):
+            puppet.do("zones 10000")
+        puppet.finish()
+        reader.join()
+
+        server = self.serve()
+        stream = streams.HEADER.unpack_from(received[0])[4]
+        self.sender(server, stream=stream).welcomed().socket.sendall(received[0])
+        self.wait_until(lambda: sum(s["zones"] + s["lost_events"] for s in server.sessions()) ==
+                        400000, "each zone is stored or counted as lost")
+
     def test_a_server_that_lost_its_folder_gets_a_new_recording(self):
         port = self.held_port()
         puppet = Puppet(self, f"tcp://127.0.0.1:{port}")
