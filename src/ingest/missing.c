@@ -7,15 +7,13 @@
 static const char *const explanations[PZ_MISSING_CAUSES_MAX] = {
     [PZ_MISSING_NO_MEMORY] = "there was no memory for a buffer; see `ulimit -v`",
     [PZ_MISSING_FILE_LIMIT] = "the stream file reached the file size limit; see `ulimit -f`",
-    [PZ_MISSING_NO_ACCESS] = "the stream file was not open, or its descriptor was closed, and it "
-                             "could not be opened again",
+    [PZ_MISSING_NO_ACCESS] = "the stream file was closed, and could not be opened again",
     [PZ_MISSING_WRITE_FAILED] = "the stream file could not be written, as when the disk is full",
     [PZ_MISSING_UNREACHABLE] = "the server or `perfzone record` could not be reached",
     [PZ_MISSING_OUTLIVED] = "still running when `perfzone record` ended; see --wait-all",
     [PZ_MISSING_OTHER_RELEASE] = "built with another release of libperfzone; rebuild with this one",
     [PZ_MISSING_OVERWRITTEN] = "the program overwrote its recording buffer",
-    [PZ_MISSING_NOT_TAKEN] =
-        "`perfzone record` lacked the memory, the descriptors or the right to take a buffer",
+    [PZ_MISSING_NOT_TAKEN] = "`perfzone record` lacked the memory, descriptors or right to read it",
 };
 
 typedef struct key {

@@ -23,6 +23,8 @@
 
 enum {
     HEAD_BYTES = PZ_FRAME_HEADER_BYTES + sizeof(pz_tally),
+    /* It takes no place under a tight `ulimit -n` that is set later, and needs no larger table. */
+    HIGH_DESCRIPTOR = 63,
     LOCK_TRIES = 1000,
     CLAIM_TRIES = 100
 };
@@ -180,13 +182,21 @@ pz_status pz_os_file_open(const pz_os_file_request *request, pz_os_file *file, c
     int descriptor = open_apart(request->path, O_WRONLY | O_APPEND);
     if (descriptor < 0 || fstat(descriptor, &status) != 0)
         return fail(reason);
-    file->handle = handle_of(descriptor, &status);
+
+    int high = fcntl(descriptor, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
+    if (high >= 0)
+        close(descriptor);
+    file->handle = handle_of(high >= 0 ? high : descriptor, &status);
     return PZ_OK;
 }
 
 uint64_t pz_os_file_bequeath(const pz_os_file *file)
 {
-    return file->is_regular && fcntl((int)file->handle, F_SETFD, 0) == 0 ? file->handle : 0;
+    int descriptor = (int)file->handle;
+
+    return file->is_regular && descriptor >= HIGH_DESCRIPTOR && fcntl(descriptor, F_SETFD, 0) == 0
+               ? file->handle
+               : 0;
 }
 
 pz_status pz_os_file_restore(pz_os_file *file, const char *path)

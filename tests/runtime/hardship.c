@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Programs whose children lose what recording needs: descriptors, privileges, threads, memory. */
-#include <fcntl.h>
 #include <perfzone/perfzone.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -84,6 +83,9 @@ static void steps(void)
             break;
         case 'n':
             limit(RLIMIT_NOFILE, 0);
+            break;
+        case '1':
+            limit(RLIMIT_NOFILE, 4); /* one is free, which the loader needs */
             break;
         case 'p':
             limit(RLIMIT_NPROC, 0);

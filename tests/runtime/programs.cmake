@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 perfzone_program(runtime_processes runtime/processes.c)
 perfzone_program(runtime_hardship runtime/hardship.c)
+perfzone_program(runtime_not_static runtime/fully_static.c)
+add_library(runtime_late_free SHARED runtime/late_free.c)
 perfzone_program(runtime_threads runtime/threads.c)
 perfzone_program(runtime_handover runtime/handover.c)
 perfzone_program(runtime_every_macro runtime/every_macro.c)

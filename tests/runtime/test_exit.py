@@ -17,13 +17,12 @@ LIB = harness.BUILD / "lib"
 class Exit(Case):
     def test_what_a_library_frees_at_exit_has_not_leaked(self):
         (self.dir / "main.c").write_text(MAIN)
-        self.run_command("cc", "-shared", "-fPIC", harness.SOURCE / "tests/runtime/late_free.c",
-                         "-o", "liblate.so")
         for linking in (["-DPERFZONE_DISABLE"], [LIB / "libperfzone.a", "-llz4"],
-                        [f"-L{LIB}", f"-Wl,-rpath,{LIB}", "-lperfzone"]):
+                        ["-lperfzone"]):
             with self.subTest(linking[0]):
-                self.run_command("cc", "main.c", f"-I{harness.SOURCE}/include", *linking, "-L.",
-                                 "-llate", f"-Wl,-rpath,{self.dir}", "-pthread", "-o", "app")
+                self.run_command("cc", "main.c", f"-I{harness.SOURCE}/include", f"-L{LIB}",
+                                 *linking, "-lruntime_late_free", f"-Wl,-rpath,{LIB}", "-pthread",
+                                 "-o", "app")
                 self.record(["./app"], "--memory")
                 self.assertEqual(
                     self.sql("select size_bytes, freed from allocations "

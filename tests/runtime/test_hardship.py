@@ -74,7 +74,7 @@ class Privileges(Hardship):
 class Limits(Hardship):
     def test_no_descriptors_no_threads_or_little_memory(self):
         for recorder in self.record, self.stream:
-            for letters in "fnw", "fupw", "fvwm", "fvunpw":
+            for letters in "fnw", "f1xw", "fupw", "fvwm", "fvunpw":
                 self.assert_whole(recorder, letters)
 
     def test_no_file_size(self):
