@@ -52,9 +52,16 @@ class Recording(Case):
         for index, (folder, kind) in enumerate(BUILDS):
             with self.subTest(folder=folder, kind=kind):
                 name = f"größe 世界 {index}.pzs"
-                (self.dir / name).write_text("an earlier recording")
                 self.wine(folder / f"zones_{kind}.exe", output=name)
                 self.check_trace(name)
+
+    def test_an_earlier_run_is_kept_and_another_kind_of_file_is_left_alone(self):
+        (self.dir / "notes.txt").write_text("precious")
+        for name in "t.pzs", "t.pzs", "t.pzs", "notes.txt":
+            self.wine(GCC / "zones_static.exe", output=name, status=None)
+        self.assertEqual((self.dir / "notes.txt").read_text(), "precious")
+        for name in "t.pzs", "t.pzs.old", "t.pzs.old.2":
+            self.assertEqual(self.counts(name), ZONES)
 
     def test_every_build_streams_to_the_linux_server(self):
         server = self.serve()
