@@ -114,16 +114,21 @@ static pz_status collect(recording *r, bool wait_all, pz_error *err)
 static void summarise(const recording *r, const char *program, bool quiet)
 {
     pz_ingest_totals totals = pz_ingest_count(r->ingest);
+    const pz_catalog *catalog = pz_writer_catalog(r->writer);
+    uint32_t notices = pz_catalog_notice_count(catalog);
     g_autoptr(GPtrArray) missing = g_ptr_array_new_with_free_func(g_free);
 
     if (r->child.signal)
         pz_say("%s ended by signal %d (%s)", program, r->child.signal,
                g_strsignal(r->child.signal));
-    pz_missing_list(pz_writer_catalog(r->writer), missing);
+    pz_missing_list(catalog, missing);
     for (guint i = 0; i < missing->len; i++)
         pz_say("warning: %s", (const char *)missing->pdata[i]);
     if (totals.streams == 0 && missing->len > 0)
         pz_say("%s recorded nothing", program);
+    else if (totals.streams == 0 && r->child.exit_status == PZ_EXIT_NOT_FOUND)
+        pz_say("%s recorded nothing: if it needs the libperfzone of another release, rebuild it",
+               program);
     else if (totals.streams == 0 && r->interposed)
         pz_say("%s recorded nothing: --locks and --memory cannot reach a statically linked or "
                "set-user-id program",
@@ -141,9 +146,12 @@ static void summarise(const recording *r, const char *program, bool quiet)
         pz_say("wrote %s: %s zones and %s other events, %s", r->path,
                pz_format_count(totals.zones).text, pz_format_count(totals.others).text,
                pz_format_size((double)pz_writer_disk_bytes(r->writer)).text);
+    for (uint32_t id = 1; !quiet && totals.zones + totals.others > 0 && id <= notices; id++)
+        pz_say("note: %s", pz_catalog_notice(catalog, id));
     if (totals.lost > 0)
-        pz_say("%s events were lost; a larger --buffer may help",
-               pz_format_count(totals.lost).text);
+        pz_say("%s events were lost; %sa larger --buffer may help",
+               pz_format_count(totals.lost).text,
+               notices > 0 ? "unless the trace's notes name the cause, " : "");
 }
 
 static int record(recording *r, const pz_args *args, GStrv *environment)

@@ -77,6 +77,9 @@ class Limits(Hardship):
             for letters in "fnw", "f1xw", "fupw", "fvwm", "fvunpw":
                 self.assert_whole(recorder, letters)
 
+    def test_record_passes_on_the_traces_notes(self):
+        self.assertIn("note: a process could start no thread", self.record(steps("fupw")).stderr)
+
     def test_no_file_size(self):
         self.assert_whole(self.record, "fsw")
         self.assert_whole(self.record, "fsxw")

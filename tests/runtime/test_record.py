@@ -59,6 +59,7 @@ class Record(Case):
     def test_it_says_when_nothing_was_recorded(self):
         self.assert_one_line(self.record(["true"]), "recorded nothing", "-lperfzone")
         self.assertEqual(self.counts(), {})
+        self.assert_one_line(self.record(["sh", "-c", "exit 127"], "-q", status=127), "rebuild")
         self.assert_one_line(self.record(scenario("processes", "silent"), "-q"), "recorded nothing")
 
     def test_a_full_disk_fails_and_keeps_what_was_recorded(self):
