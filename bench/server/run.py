@@ -190,7 +190,8 @@ def intake_costs(folder: Path | str, count: int, zones: int) -> tuple[float, flo
         start = time.monotonic()
         programs[0].do("zones 1")
         programs[0].do("flush")
-        return seconds, cpu, time.monotonic() - start
+        flush_seconds = time.monotonic() - start
+    return seconds, cpu, flush_seconds
 
 
 def syncing(folder: Path) -> None:
