@@ -37,6 +37,7 @@ typedef struct pz_chrome_record {
     uint32_t level;  /* 1 + its depth where the file tells; otherwise the times decide */
     uint8_t kind, flags;
     bool is_end;
+    bool is_nested; /* see PZ_NESTED_ARGUMENT */
 } pz_chrome_record;
 
 typedef struct pz_chrome_item {

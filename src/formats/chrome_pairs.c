@@ -45,6 +45,18 @@ static pz_input merge_arguments(GByteArray *out, pz_input of_begin, pz_input of_
     return pz_input_of(out->data, out->len);
 }
 
+static bool is_inside_namesake(const pairing *p, guint index, const char *name)
+{
+    const open_begin *open = (const open_begin *)p->open->data;
+    if (p->open_by_name[open[index].name_hash % NAME_BUCKETS] < 2)
+        return false;
+    for (guint outer = index; outer-- > 0;)
+        if (open[outer].name_hash == open[index].name_hash &&
+            strcmp(pz_chrome_item_of(open[outer].bytes, open[outer].size).name, name) == 0)
+            return true;
+    return false;
+}
+
 /* `end` is NULL for a begin that has none. */
 static void close_begin(pairing *p, guint index, const pz_chrome_item *end)
 {
@@ -55,6 +67,8 @@ static void close_begin(pairing *p, guint index, const pz_chrome_item *end)
         span.record.flags = PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED;
     else if (pz_input_left(&end->arguments))
         span.arguments = merge_arguments(p->merged, span.arguments, end->arguments);
+    span.record.is_nested =
+        span.record.kind == PZ_KIND_ASYNC && is_inside_namesake(p, index, span.name);
     if (index + 1 < p->open->len)
         begin[1].parent_end = MIN(begin[1].parent_end, span.record.end);
 

@@ -94,6 +94,11 @@ const pz_site_info *pz_chrome_decode(pz_chrome_importer *importer, const pz_chro
         add_arguments(importer, pz_input_of(importer->split->data, importer->split->len), out);
     }
 
+    if (item->record.is_nested && out->count < PZ_SPAN_ARGUMENTS_MAX) {
+        out->parameters[out->count] = (pz_parameter){PZ_NESTED_ARGUMENT, PZ_VALUE_INT};
+        out->values[out->count++].integer = 1;
+    }
+
     /* 0xff is in no UTF-8 text, so the parts cannot run together. */
     GString *signature = g_string_assign(importer->signature, site.name);
     g_string_append(g_string_append_c(signature, '\xff'), item->category);

@@ -47,6 +47,9 @@ enum {
 #define PZ_STATE_BLOCKED "blocked"
 #define PZ_STATE_PREEMPTED "preempted"
 
+/* An async span has this argument if it began inside another of its name and id. */
+#define PZ_NESTED_ARGUMENT "pz_nested"
+
 /* Groups of the plot tracks that the user did not make. */
 #define PZ_PLOT_GROUP_MEMORY "memory"
 #define PZ_PLOT_GROUP_SELF "perfzone"

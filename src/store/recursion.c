@@ -368,5 +368,5 @@ pz_status pz_trace_find_recursion(pz_trace *trace, const pz_selection *selection
             table->rows[i].is_nested_estimated = true;
             trace->shortfall.has_estimates |= !selection->is_trial;
         }
-    return PZ_OK;
+    return pz_find_async_recursion(trace, &s.selection, families, table, err);
 }

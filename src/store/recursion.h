@@ -14,4 +14,8 @@ pz_status pz_trace_find_recursion(pz_trace *trace, const pz_selection *selection
                                   const pz_coverage *coverage, const uint32_t *families,
                                   pz_site_totals *table, pz_error *err);
 
+/** The part of that which is for async spans. */
+pz_status pz_find_async_recursion(pz_trace *trace, const pz_selection *selection,
+                                  const uint32_t *families, pz_site_totals *table, pz_error *err);
+
 #endif

@@ -98,6 +98,16 @@ class Recursion(servers.Case):
             self.assertEqual(self.totals(trace, "--from", f"{low}us", "--to", f"{high}us"),
                              expected)
 
+    def test_async_spans_nest_only_within_one_id(self):
+        def span(number, start, end):  # Newer Clangs write their included files so.
+            return [{"name": "Source", "cat": "Source", "ph": phase, "id": number, "ts": time,
+                     "pid": 1, "tid": 1} for phase, time in (("b", start), ("e", end))]
+
+        trace = self.trace(span(0, 20, 70) + span(0, 10, 80) + span(0, 0, 90) + span(1, 30, 40))
+        for words, expected in (((), 90 + 10), (("--to", "85us"), 70 + 10)):
+            (row,) = self.perfzone_json("report", trace, *words)["async_spans"]
+            self.assertEqual(row["total_ns"], 1000 * expected)
+
     def test_why_counts_a_recursive_child_once(self):
         events = [zone("request", 1000 * i, 100) for i in range(100)]
         events += [zone("request", 200_000, 10_100), zone("walk", 200_050, 10_000),

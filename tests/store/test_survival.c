@@ -270,6 +270,49 @@ static pz_status count_range(pz_trace *trace, const pz_selection *range, uint64_
     return status;
 }
 
+static uint64_t made_between(const trace_model *model, int64_t from, int64_t to)
+{
+    uint64_t count = 0;
+    MODEL_FOR_EACH (made, model)
+        count += !made->span.flags && pz_span_track(made->span.id) != MODEL_ASYNC_TRACK &&
+                 pz_span_end(&made->span) >= from && pz_span_end(&made->span) < to;
+    return count;
+}
+
+static void a_widened_range_is_exact_or_says_that_it_is_ragged(void **state)
+{
+    (void)state;
+    pz_error err;
+    g_auto(trace_model) model;
+    model_create(&model, 5);
+    model.options = (pz_writer_options){.segment_bytes = 512, .chunk_events = 16};
+    model_commit(&model);
+    model_resume(&model);
+    model_add_events(&model, 12000);
+    assert_ok(pz_writer_retain(model.writer, UINT64_MAX, model.now, &err));
+    model_finish(&model);
+    g_autoptr(pz_trace) trace = model_open(&model);
+
+    int seen[2] = {0};
+    const model_span *made = (const void *)model.spans->data;
+    for (guint first = 0; first + 500 < model.spans->len; first += 150) {
+        pz_selection range = pz_select_all(PZ_KIND_ZONE);
+        range.from = made[first].span.start;
+        range.to = MAX(made[first + first % 499].span.start, range.from + 1);
+        if (first % 300)
+            pz_trace_widen(trace, &range);
+        uint64_t count;
+        pz_coverage coverage;
+        assert_int_equal(count_range(trace, &range, &count, &coverage), PZ_OK);
+        assert_false(first % 300 && coverage.widened);
+        uint64_t most = made_between(&model, coverage.from, coverage.to);
+        assert_in_range(count, coverage.is_ragged ? made_between(&model, range.from, range.to) : most,
+                        most);
+        seen[coverage.is_ragged] += coverage.widened;
+    }
+    assert_true(seen[false] > 0 && seen[true] > 0);
+}
+
 /* Has retention strike at each step of a query in turn. Returns how often that was refused. */
 static int overtake_at_each_step(bool whole, bool held)
 {
@@ -472,6 +515,7 @@ int main(void)
         cmocka_unit_test(a_crash_goes_back_to_the_last_commit),
         cmocka_unit_test(a_resume_drops_what_follows_the_resume_point),
         cmocka_unit_test(retention_keeps_totals_and_the_slowest_calls),
+        cmocka_unit_test(a_widened_range_is_exact_or_says_that_it_is_ragged),
         cmocka_unit_test(retention_by_age_spares_newer_detail),
         cmocka_unit_test(a_query_that_retention_overtakes_never_comes_up_short),
         cmocka_unit_test(a_damaged_chunk_is_skipped_and_named),

@@ -172,6 +172,10 @@ test('time that retention has thinned is shaded, and its summaries say what they
   await region(page, 'Pools').getByText('Retention has dropped some allocations').waitFor();
   await tab(page, 'Locks');
   await page.getByText('Retention has dropped some waits').waitFor();
+  await page.goto(`${url}#/made/sql?sql=${encodeURIComponent('SELECT count(*) FROM zones')}`);
+  await region(page, 'Result')
+    .getByText(/^Partial answer: retention has dropped/)
+    .waitFor();
 });
 
 test("the canvas follows the system's theme, whatever the page does meanwhile", async () => {

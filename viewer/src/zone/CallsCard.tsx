@@ -105,8 +105,7 @@ export function CallsCard({ zone, kind, picked, byStart }: Props) {
       title="Calls"
       hint={
         query.data &&
-        (more ? which : countOf(calls.length, 'call')) +
-          (partial ? '; there may be more' : '')
+        (more ? which : countOf(calls.length, 'call')) + (partial ? '; there may be more' : '')
       }
       tools={
         <>
@@ -128,7 +127,9 @@ export function CallsCard({ zone, kind, picked, byStart }: Props) {
       <Answer to={query}>
         {() =>
           calls.length === 0 ? (
-            <Notice title={partial ? 'None of the calls that were read matches' : 'No call matches'} />
+            <Notice
+              title={partial ? 'None of the calls that were read matches' : 'No call matches'}
+            />
           ) : (
             <div className="short">
               <Calls calls={calls} kind={kind} />
