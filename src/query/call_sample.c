@@ -32,7 +32,7 @@ pz_status pz_filter_totals_query(pz_trace *trace, const pz_scan_filter *filter,
 
     *out = (pz_filter_totals){0};
     PZ_TRY(pz_trace_totals(trace, &filter->selection, &table, &out->coverage, err));
-    g_autofree uint32_t *families = g_new(uint32_t, table.count + 1);
+    g_autofree uint32_t *families = g_new0(uint32_t, table.count + 1);
     for (uint32_t i = 0; i < table.count; i++)
         families[i] = filter_has_site(filter, table.rows[i].site);
     PZ_TRY(

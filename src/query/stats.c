@@ -27,7 +27,7 @@ pz_status pz_stats_query(pz_trace *trace, const pz_selection *selection, bool by
 
     const pz_catalog *catalog = pz_trace_catalog(trace);
     g_autoptr(GHashTable) first_of_name = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autofree uint32_t *families = g_new(uint32_t, table.count + 1);
+    g_autofree uint32_t *families = g_new0(uint32_t, table.count + 1);
     for (uint32_t i = 0; i < table.count; i++) {
         char *name = (char *)pz_catalog_site(catalog, table.rows[i].site)->name;
         if (by_site || !g_hash_table_contains(first_of_name, name))
@@ -36,7 +36,7 @@ pz_status pz_stats_query(pz_trace *trace, const pz_selection *selection, bool by
     }
     PZ_TRY(pz_trace_find_recursion(trace, selection, &out->coverage, families, &table, err));
 
-    g_autofree size_t *places = g_new(size_t, table.count + 1);
+    g_autofree size_t *places = g_new0(size_t, table.count + 1);
     out->rows = g_new(pz_stats_row, table.count + 1);
     for (uint32_t i = 0; i < table.count; i++) {
         const pz_site_info *site = pz_catalog_site(catalog, table.rows[i].site);

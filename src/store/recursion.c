@@ -143,12 +143,19 @@ static void add_path(search *s, const pz_call_path *path, uint32_t depth)
         family_of(s, path->site)->is_in_doubt = true;
 }
 
+/* False if they cannot be read, or some are left out. */
 static bool read_paths(search *s, const pz_node *node, pz_call_paths *paths)
 {
-    g_autoptr(pz_columns) columns = pz_read_part(s->trace, s->track, node, PZ_PART_PATHS);
-    if (!columns || !pz_call_paths_decode(columns, paths))
-        return false;
-    return paths->count < PZ_CALL_PATHS_MAX;
+    if (node->level == 0) {
+        pz_digest digest = pz_digest_of_all(PZ_KIND_ZONE);
+        digest.paths = paths;
+        pz_digest_leaf(s->trace, s->track, node, digest);
+    } else {
+        g_autoptr(pz_columns) columns = pz_read_part(s->trace, s->track, node, PZ_PART_PATHS);
+        if (!columns || !pz_call_paths_decode(columns, paths))
+            return false;
+    }
+    return paths->count > 0 && paths->count < PZ_CALL_PATHS_MAX;
 }
 
 /* The least depth at which a complete call ends. Calls open below it began within these paths. */
@@ -249,24 +256,19 @@ static void count_none_open(search *s, uint64_t depths)
         g_array_index(s->uncounted, uint64_t, depth) = ALL_MEASURES;
 }
 
-static bool add_nodes(search *s, const GArray *nodes);
-
-static bool add_parent(search *s, const pz_node *node)
+/* False, having added nothing, if its call paths would not be exact and there is another way. */
+static bool add_by_paths(search *s, const pz_node *node, bool is_last_resort)
 {
-    g_autoptr(GArray) children = pz_read_children(s->trace, s->track, node);
-    bool is_last_resort = pz_nodes_lack_part_of(s->trace, children, &s->selection);
     if (!is_last_resort && (s->needs_counters || !pz_node_is_within(node, &s->selection)))
-        return add_nodes(s, children);
-
+        return false;
     g_auto(pz_call_paths) paths = {0};
     bool is_whole = read_paths(s, node, &paths);
     uint32_t settled = least_complete_depth(&paths);
-    bool is_exact = !has_incomplete(s, node, false) && is_whole && s->uncounted->len <= settled;
-    /* Children that are all there speak for themselves, even if their own are gone. */
+    bool is_exact =
+        !has_incomplete(s, node, is_last_resort) && is_whole && s->uncounted->len <= settled;
     if (!is_exact && !is_last_resort)
-        return add_nodes(s, children);
+        return false;
 
-    has_incomplete(s, node, true);
     if (!is_whole)
         doubt_all(s);
     visit_paths(s, &paths, add_path);
@@ -287,10 +289,14 @@ static bool add_nodes(search *s, const GArray *nodes)
             return false;
         if (s->is_at_end)
             count_none_open(s, node->end_ordinal - MIN(s->ended, node->end_ordinal));
-        if (node->level == 0)
+        if (node->level > 0) {
+            g_autoptr(GArray) children = pz_read_children(s->trace, s->track, node);
+            if (!add_by_paths(s, node, pz_nodes_lack_part_of(s->trace, children, &s->selection)) &&
+                !add_nodes(s, children))
+                return false;
+        } else if (!add_by_paths(s, node, false)) {
             add_leaf(s, node);
-        else if (!add_parent(s, node))
-            return false;
+        }
         s->is_at_end = false;
     }
     return true;
@@ -300,24 +306,15 @@ static bool add_nodes(search *s, const GArray *nodes)
 static bool has_recursion(search *s, const GArray *roots)
 {
     bool is_known = true, found = false;
-    g_auto(pz_call_paths) of_leaves = {0};
     for (guint i = 0; i < roots->len; i++) {
         const pz_node *root = &g_array_index(roots, pz_node, i);
         if (root->depth_count < 2 || !pz_node_touches(root, &s->selection))
             continue;
-        if (root->level == 0) {
-            pz_digest digest = pz_digest_of_all(PZ_KIND_ZONE);
-            digest.paths = &of_leaves;
-            pz_digest_leaf(s->trace, s->track, root, digest);
-        } else {
-            g_auto(pz_call_paths) paths = {0};
-            is_known &= read_paths(s, root, &paths);
-            visit_paths(s, &paths, spot_recursion);
-        }
+        g_auto(pz_call_paths) paths = {0};
+        is_known &= read_paths(s, root, &paths);
+        visit_paths(s, &paths, spot_recursion);
         found = true;
     }
-    visit_paths(s, &of_leaves, spot_recursion);
-    is_known &= of_leaves.count < PZ_CALL_PATHS_MAX;
 
     bool any = false;
     for (uint32_t i = 0; found && i < s->table->count; i++) {

@@ -270,6 +270,14 @@ static pz_status count_range(pz_trace *trace, const pz_selection *range, uint64_
     return status;
 }
 
+static void create_in_small_pieces(trace_model *model)
+{
+    model_create(model, 5);
+    model->options = (pz_writer_options){.segment_bytes = 512, .chunk_events = 16};
+    model_commit(model);
+    model_resume(model);
+}
+
 static uint64_t made_between(const trace_model *model, int64_t from, int64_t to)
 {
     uint64_t count = 0;
@@ -284,10 +292,7 @@ static void a_widened_range_is_exact_or_says_that_it_is_ragged(void **state)
     (void)state;
     pz_error err;
     g_auto(trace_model) model;
-    model_create(&model, 5);
-    model.options = (pz_writer_options){.segment_bytes = 512, .chunk_events = 16};
-    model_commit(&model);
-    model_resume(&model);
+    create_in_small_pieces(&model);
     model_add_events(&model, 12000);
     assert_ok(pz_writer_retain(model.writer, UINT64_MAX, model.now, &err));
     model_finish(&model);
@@ -306,8 +311,8 @@ static void a_widened_range_is_exact_or_says_that_it_is_ragged(void **state)
         assert_int_equal(count_range(trace, &range, &count, &coverage), PZ_OK);
         assert_false(first % 300 && coverage.widened);
         uint64_t most = made_between(&model, coverage.from, coverage.to);
-        assert_in_range(count, coverage.is_ragged ? made_between(&model, range.from, range.to) : most,
-                        most);
+        assert_in_range(
+            count, coverage.is_ragged ? made_between(&model, range.from, range.to) : most, most);
         seen[coverage.is_ragged] += coverage.widened;
     }
     assert_true(seen[false] > 0 && seen[true] > 0);
@@ -320,11 +325,8 @@ static int overtake_at_each_step(bool whole, bool held)
     int refused = 0;
     for (int step = 0, unused_steps = -1; unused_steps < 0; step++) {
         g_auto(trace_model) model;
-        model_create(&model, 5);
         /* A reader keeps a few segments open, and those outlive their deletion. */
-        model.options = (pz_writer_options){.segment_bytes = 512, .chunk_events = 16};
-        model_commit(&model);
-        model_resume(&model);
+        create_in_small_pieces(&model);
         model_add_events(&model, 1500);
         model_commit(&model);
         const model_span *made = (const void *)model.spans->data;
