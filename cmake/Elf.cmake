@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # How the libraries are named and linked on Linux.
 #
-# Linking either one also links perfzone/hooks.o; src/runtime/link/hooks_linux.c says why. So, like
+# Linking either one also links perfzone/hooks.o; lib/runtime/link/hooks_linux.c says why. So, like
 # glibc's libc.so and libm.a, libperfzone.so and libperfzone.a are linker scripts.
 
 # Raise this in a release that changes the ABI.
@@ -15,7 +15,7 @@ target_link_options(perfzone_shared PRIVATE "LINKER:--version-script=${export_ma
 
 target_compile_definitions(perfzone_objects PRIVATE __cyg_profile_func_enter=pz_function_enter
                                                     __cyg_profile_func_exit=pz_function_exit)
-add_library(perfzone_hooks OBJECT src/runtime/link/hooks_linux.c)
+add_library(perfzone_hooks OBJECT lib/runtime/link/hooks_linux.c)
 set_target_properties(perfzone_hooks PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                 INTERPROCEDURAL_OPTIMIZATION OFF)
 target_compile_options(perfzone_hooks PRIVATE -O2 -foptimize-sibling-calls -fno-plt -fno-lto

@@ -38,10 +38,10 @@ if(PERFZONE_FUZZ)
   add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 endif()
 
-# The C files of some folders under src/, less those of other systems.
+# The C files in some folders and below them, less those of other systems.
 function(perfzone_sources variable)
-  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/*.c" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   if(WIN32)
     list(FILTER sources EXCLUDE REGEX "_linux\\.c$")
   else()

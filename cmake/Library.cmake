@@ -3,13 +3,14 @@
 
 find_package(Threads REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/perfzone-lz4.cmake)
-perfzone_sources(library_sources wire counters runtime)
+perfzone_sources(library_sources lib/wire lib/counters lib/runtime)
+list(FILTER library_sources EXCLUDE REGEX "/runtime/link/") # Elf.cmake builds that
 
 add_library(perfzone_objects OBJECT ${library_sources})
 set_target_properties(perfzone_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
                                                   C_VISIBILITY_PRESET hidden)
 target_compile_definitions(perfzone_objects PRIVATE PERFZONE_BUILDING)
-target_include_directories(perfzone_objects PRIVATE include src)
+target_include_directories(perfzone_objects PRIVATE include lib)
 target_link_libraries(perfzone_objects PRIVATE perfzone::lz4)
 if(NOT MSVC)
   # A parent project may instrument everything; the hooks must not call themselves.
@@ -21,7 +22,7 @@ if(WIN32)
   # A DLL's code marks its exports, which the static library's must not.
   add_library(perfzone_shared SHARED ${library_sources})
   target_compile_definitions(perfzone_shared PRIVATE PERFZONE_BUILDING PUBLIC PERFZONE_DLL)
-  target_include_directories(perfzone_shared PRIVATE src)
+  target_include_directories(perfzone_shared PRIVATE lib)
   set(system_libraries advapi32 synchronization ws2_32)
   set(pc_system_libraries "-ladvapi32 -lsynchronization -lws2_32")
 else()

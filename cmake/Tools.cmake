@@ -11,8 +11,7 @@ endforeach()
 # Debian and Arch keep this in a folder of libiberty's own, and Fedora does not.
 find_path(DEMANGLE_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 
-set(tool_layers base store symbols ingest pt formats query server cli)
-perfzone_sources(tool_sources ${tool_layers})
+perfzone_sources(tool_sources src)
 list(FILTER tool_sources EXCLUDE REGEX "/cli/main\\.c$")
 
 # Without libipt the command neither decodes Intel PT nor single-steps, but reads imported traces.
@@ -24,14 +23,13 @@ if(PERFZONE_INTEL_PT)
   list(APPEND tool_libraries ${ipt_LIBRARY})
   list(FILTER tool_sources EXCLUDE REGEX "no_libipt\\.c$")
 else()
-  set(need_libipt calls clock decoder encoder flow flow_batch flow_search import packet_text packets
-                  spool stack step_linux step_log tokens transfers)
-  list(JOIN need_libipt | need_libipt)
-  list(FILTER tool_sources EXCLUDE REGEX "/(pt/(${need_libipt})|cli/pt_(insns|packets))\\.c$")
+  list(FILTER tool_sources EXCLUDE REGEX "/src/pt/(decode|step)/")
+  list(FILTER tool_sources EXCLUDE REGEX "/src/pt/calls/(calls|import|spool|stack|transfers)\\.c$")
+  list(FILTER tool_sources EXCLUDE REGEX "/src/cli/pt/(insns|packets)\\.c$")
 endif()
 
 add_library(perfzone_tools STATIC ${tool_sources})
-target_include_directories(perfzone_tools PUBLIC src)
+target_include_directories(perfzone_tools PUBLIC lib src)
 target_include_directories(perfzone_tools SYSTEM PRIVATE ${DEMANGLE_INCLUDE_DIR})
 target_link_libraries(perfzone_tools PUBLIC perfzone_static perfzone::lz4 PkgConfig::TOOL_DEPS
                                             ${tool_libraries} Threads::Threads m)
@@ -42,7 +40,7 @@ set_target_properties(perfzone PROPERTIES PERFZONE_NO_HOOKS ON)
 install(TARGETS perfzone)
 
 # A folder that needs more than its C files compiled says so in its own layer.cmake.
-file(GLOB layer_rules CONFIGURE_DEPENDS src/*/layer.cmake viewer/layer.cmake)
+file(GLOB layer_rules CONFIGURE_DEPENDS lib/*/layer.cmake viewer/layer.cmake)
 foreach(rules IN LISTS layer_rules)
   include(${rules})
 endforeach()

@@ -16,7 +16,7 @@ foreach(example overlapping_regions branch_search)
 endforeach()
 
 add_library(fake_etw OBJECT tests/wine/fake_etw_windows.c)
-target_include_directories(fake_etw PUBLIC src selftest)
+target_include_directories(fake_etw PUBLIC lib selftest)
 target_link_libraries(fake_etw PUBLIC perfzone_static)
 add_executable(etw_counters tests/wine/etw_counters_windows.c)
 add_executable(selftest_on_fake_etw selftest/selftest_windows.c tests/wine/selftest_work_windows.c)

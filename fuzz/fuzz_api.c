@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "fuzz.h"
-#include "server/router.h"
-#include "store/writer.h"
+#include "server/api/router.h"
+#include "store/write/writer.h"
 #include "support/testing.h"
 
 static const char *make_trace(void)

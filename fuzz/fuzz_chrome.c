@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/files.h"
-#include "formats/chrome.h"
-#include "formats/export.h"
+#include "formats/chrome/chrome.h"
+#include "formats/export/export.h"
 #include "fuzz.h"
 #include "support/testing.h"
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "../tests/counters/fake_sysfs.h"
-#include "counters/event_names.h"
-#include "counters/event_spec.h"
+#include "counters/names/event_names.h"
+#include "counters/perf/event_spec.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

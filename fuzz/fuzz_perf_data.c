@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Any bytes as a perf.data or as raw packets: read, decoded and split into calls. */
 #include "fuzz.h"
-#include "pt/calls.h"
+#include "pt/calls/calls.h"
 #include "support/testing.h"
 
 /* The seeds point their recordings at this code, which has a branch of every kind. */

@@ -10,7 +10,7 @@
 
 #include "base/files.h"
 #include "fuzz.h"
-#include "server/intake.h"
+#include "server/collect/session_writer.h"
 #include "support/testing.h"
 
 enum {

@@ -10,9 +10,9 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "ingest/files/stream_file.h"
 #include "ingest/ingest.h"
-#include "ingest/stream_file.h"
-#include "query/sections.h"
+#include "query/sections/sections.h"
 #include "support/testing.h"
 
 static void require(bool holds)

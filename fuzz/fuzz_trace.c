@@ -8,12 +8,12 @@
 
 #include "base/files.h"
 #include "fuzz.h"
-#include "query/call.h"
-#include "query/call_tree.h"
-#include "query/sections.h"
+#include "query/calls/call.h"
+#include "query/calls/tree.h"
+#include "query/sections/sections.h"
 #include "query/stats.h"
-#include "store/segments.h"
-#include "store/writer.h"
+#include "store/format/segments.h"
+#include "store/write/writer.h"
 #include "support/testing.h"
 
 static void write_files(const char *folder, const uint8_t *data, size_t size)

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "formats/arm_json.h"
-#include "formats/windows_pmu.h"
-#include "formats/xperf.h"
+#include "formats/xperf/xperf.h"
 #include "fuzz.h"
+#include "pmu/arm_json.h"
+#include "pmu/windows_files.h"
 #include "support/testing.h"
 #include "wire/pdb_id.h"
 

@@ -10,9 +10,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "pt/encoder.h"
-#include "pt/module.h"
-#include "pt/perf_write.h"
+#include "pt/code/module.h"
+#include "pt/perf_data/write.h"
+#include "pt/step/encoder.h"
 
 enum {
     TID = 1000,

@@ -15,7 +15,7 @@
 #include <perfzone/perfzone.h>
 
 #include "../hot_path/batches.h"
-#include "runtime/ticks.h"
+#include "runtime/os/ticks.h"
 
 enum {
     LEVELS = 6,

@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 enum {
     STEPS = 9,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening and closing a set of events, and telling the caller what could not be counted. */
-#include "counters/event_names.h"
+#include "counters/names/event_names.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -9,7 +9,7 @@
 #include <threads.h>
 
 #include "preload/preload.h"
-#include "runtime/lock_events.h"
+#include "runtime/markup/lock_events.h"
 
 /* NULL until the library's constructor has run, and for good if locks were not asked for. */
 static const pz_runtime_calls *runtime;

@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "runtime/lock_events.h"
-#include "runtime/marks.h"
-#include "runtime/notes_linux.h"
+#include "runtime/markup/lock_events.h"
+#include "runtime/markup/marks.h"
+#include "runtime/os/notes_linux.h"
 #include "runtime/recording.h"
 
 /* The note's type. A release that changes the table raises it, and so finds no other's copy. */

@@ -2,8 +2,8 @@
 /* Opening and closing the gate: pauses, and outputs that have failed. */
 #include "runtime/gate.h"
 
-#include "runtime/definitions.h"
-#include "runtime/writer.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/writer.h"
 
 /* No site has such an id, so every event comes to the library, which then starts recording. */
 #define GATE_DUE UINT32_MAX

@@ -2,17 +2,17 @@
 /* Who starts and stops recordings: by the host, at load and exit, and after a fork. */
 #include "runtime/recording.h"
 
-#include "runtime/connection.h"
-#include "runtime/definitions.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/threads.h"
 #include "runtime/discovery.h"
 #include "runtime/gate.h"
-#include "runtime/lock.h"
-#include "runtime/lock_events.h"
-#include "runtime/modules.h"
+#include "runtime/markup/lock_events.h"
+#include "runtime/os/lock.h"
 #include "runtime/run.h"
-#include "runtime/session.h"
-#include "runtime/threads.h"
-#include "runtime/transport.h"
+#include "runtime/send/connection.h"
+#include "runtime/send/session.h"
+#include "runtime/send/transport.h"
+#include "runtime/sources/modules.h"
 
 #ifdef _WIN32
 #include "counters/module_windows.h"

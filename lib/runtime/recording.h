@@ -4,15 +4,15 @@
  *
  *   UNLOADED --load--> IDLE <--start, stop--> RUNNING --fork--> FORKED --first event--> RUNNING
  *
- * `pz_now` and its buffer may be used by a thread that has a hold (runtime/writer.h), by the
+ * `pz_now` and its buffer may be used by a thread that has a hold (runtime/buffer/writer.h), by the
  * sender thread, and by the thread that is starting or stopping.
  */
 #ifndef PZ_RUNTIME_RECORDING_H
 #define PZ_RUNTIME_RECORDING_H
 
-#include "runtime/atomic.h"
-#include "runtime/buffer.h"
-#include "runtime/ticks.h"
+#include "runtime/buffer/buffer.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/ticks.h"
 
 #ifndef PZ_HAS_INLINE_PATH_
 extern uint32_t pz_gate;

@@ -2,19 +2,19 @@
 /* Sets up the buffer, the output and the sender, and takes them down in a safe order. */
 #include "runtime/run.h"
 
-#include "runtime/definitions.h"
-#include "runtime/event_cost.h"
-#include "runtime/functions.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/event_cost.h"
+#include "runtime/buffer/space.h"
+#include "runtime/buffer/threads.h"
 #include "runtime/gate.h"
-#include "runtime/lock_events.h"
-#include "runtime/modules.h"
-#include "runtime/probes.h"
-#include "runtime/room.h"
-#include "runtime/sender.h"
-#include "runtime/session.h"
-#include "runtime/sites.h"
-#include "runtime/threads.h"
-#include "runtime/transport.h"
+#include "runtime/markup/functions.h"
+#include "runtime/markup/lock_events.h"
+#include "runtime/markup/sites.h"
+#include "runtime/send/sender.h"
+#include "runtime/send/session.h"
+#include "runtime/send/transport.h"
+#include "runtime/sources/modules.h"
+#include "runtime/sources/sources.h"
 
 static const pz_settings *settings;
 static void *own_memory;

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/buffer.h"
-#include "runtime/os.h"
+#include "runtime/buffer/buffer.h"
+#include "runtime/os/os.h"
 #include "wire/frame.h"
 
 bool pz_copy_text(char *out, size_t out_bytes, const char *text)

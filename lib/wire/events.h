@@ -55,7 +55,7 @@ typedef struct pz_gap_data {
 
 typedef struct pz_lock_data {
     uint64_t lock; /* its address */
-    uint32_t mode; /* PZ_LOCK_...: those of perfzone.h and of runtime/lock_events.h */
+    uint32_t mode; /* PZ_LOCK_...: those of perfzone.h and of runtime/markup/lock_events.h */
     uint32_t reserved;
 } pz_lock_data;
 

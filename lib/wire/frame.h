@@ -20,7 +20,7 @@
 /** Readers skip other kinds. Those from 16 up are not numbered, and most control a connection. */
 enum {
     PZ_FRAME_RECORDS = 1,
-    PZ_FRAME_PACKED = 2, /* a piece of an exported trace: see ingest/packed.h */
+    PZ_FRAME_PACKED = 2, /* a piece of an exported trace: see ingest/files/packed.h */
     PZ_FRAME_FIRST_CONTROL = 16,
     /* First in a file: a pz_tally. `stream` is the run's id, and `sequence` its start in monotonic
      * ns. The payload is changed in place, so its checksum holds only while it is all zeros. */

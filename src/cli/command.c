@@ -10,8 +10,8 @@
 
 #include "base/units.h"
 #include "cli/help.h"
-#include "cli/terminal.h"
-#include "counters/spelling.h"
+#include "cli/term/terminal.h"
+#include "counters/names/spelling.h"
 
 enum {
     OPERAND = 1,       /* getopt's code for a word that is no option */

@@ -5,8 +5,8 @@
 #include <glib.h>
 #include <string.h>
 
-#include "cli/terminal.h"
-#include "counters/spelling.h"
+#include "cli/term/terminal.h"
+#include "counters/names/spelling.h"
 
 enum {
     OPTION_COLUMNS = 28

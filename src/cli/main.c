@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "cli/help.h"
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 
 static int run(int argc, char **argv)
 {

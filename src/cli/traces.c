@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "cli/descriptors.h"
-#include "cli/terminal.h"
-#include "ingest/stream_file.h"
+#include "cli/term/terminal.h"
+#include "ingest/files/stream_file.h"
 #include "query/lacks.h"
 #include "query/names.h"
 #include "query/wording.h"

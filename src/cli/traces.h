@@ -7,7 +7,7 @@
 #include "base/output.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 /** Opens a trace, or a stream after indexing it. Says why and gives NULL if it cannot. */
 pz_trace *pz_cli_open_trace(const char *path);

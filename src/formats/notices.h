@@ -4,7 +4,7 @@
 #define PZ_FORMATS_NOTICES_H
 
 #include "base/units.h"
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 /** Adds the notice "WHAT: COUNT", unless the count is 0. */
 static inline void pz_notice_count(pz_writer *writer, const char *what, uint64_t count)

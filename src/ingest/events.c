@@ -4,11 +4,11 @@
 
 #include <perfzone/counters.h>
 
-#include "ingest/async.h"
-#include "ingest/gaps.h"
-#include "ingest/late_counters.h"
-#include "ingest/naming.h"
-#include "ingest/sites.h"
+#include "ingest/kinds/async.h"
+#include "ingest/kinds/gaps.h"
+#include "ingest/kinds/late_counters.h"
+#include "ingest/names/naming.h"
+#include "ingest/names/sites.h"
 #include "ingest/zone_loop.h"
 
 static bool begin_zone(pz_stream *stream, pz_thread *thread, pz_wire_event *event, int64_t time,

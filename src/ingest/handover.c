@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-#include "ingest/async.h"
-#include "ingest/locks.h"
-#include "ingest/memory.h"
+#include "ingest/kinds/async.h"
+#include "ingest/kinds/locks.h"
+#include "ingest/kinds/memory.h"
 
 enum {
     CLOCK_SKEW_NS = 1000, /* a release that is later than this was not what freed the lock */

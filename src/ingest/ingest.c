@@ -4,16 +4,16 @@
 
 #include <inttypes.h>
 
-#include "ingest/async.h"
-#include "ingest/gaps.h"
-#include "ingest/journal.h"
-#include "ingest/late_counters.h"
-#include "ingest/locks.h"
-#include "ingest/memory.h"
-#include "ingest/modules.h"
-#include "ingest/naming.h"
+#include "ingest/kinds/async.h"
+#include "ingest/kinds/gaps.h"
+#include "ingest/kinds/late_counters.h"
+#include "ingest/kinds/locks.h"
+#include "ingest/kinds/memory.h"
+#include "ingest/kinds/series.h"
+#include "ingest/names/modules.h"
+#include "ingest/names/naming.h"
 #include "ingest/records.h"
-#include "ingest/series.h"
+#include "ingest/state/journal.h"
 
 pz_status pz_ingest_open(pz_writer *writer, const pz_ingest_options *options, pz_ingest **out,
                          pz_error *err)

@@ -9,7 +9,7 @@
 #ifndef PZ_INGEST_INGEST_H
 #define PZ_INGEST_INGEST_H
 
-#include "store/writer.h"
+#include "store/write/writer.h"
 #include "wire/frame.h"
 #include "wire/record.h"
 

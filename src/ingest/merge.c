@@ -2,11 +2,11 @@
 /* The queue of events that wait for a watermark. */
 #include "ingest/merge.h"
 
-#include "ingest/async.h"
 #include "ingest/handover.h"
-#include "ingest/locks.h"
-#include "ingest/memory.h"
-#include "ingest/series.h"
+#include "ingest/kinds/async.h"
+#include "ingest/kinds/locks.h"
+#include "ingest/kinds/memory.h"
+#include "ingest/kinds/series.h"
 
 const pz_layout pz_merged_event_layout =
     PZ_LAYOUT(sizeof(pz_merged_event), PZ_SAVED(1, pz_merged_event, ticks),

@@ -3,7 +3,7 @@
 #ifndef PZ_INGEST_MISSING_H
 #define PZ_INGEST_MISSING_H
 
-#include "store/writer.h"
+#include "store/write/writer.h"
 #include "wire/tally.h"
 
 /** `cause` is a pz_missing_cause, or one from a newer program. */

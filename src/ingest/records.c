@@ -7,13 +7,13 @@
 #include <string.h>
 
 #include "ingest/events.h"
-#include "ingest/gaps.h"
-#include "ingest/late_counters.h"
-#include "ingest/locks.h"
+#include "ingest/kinds/gaps.h"
+#include "ingest/kinds/late_counters.h"
+#include "ingest/kinds/locks.h"
+#include "ingest/kinds/series.h"
 #include "ingest/missing.h"
-#include "ingest/modules.h"
-#include "ingest/series.h"
-#include "ingest/sites.h"
+#include "ingest/names/modules.h"
+#include "ingest/names/sites.h"
 
 /* The first sample of a stream places it on the trace's time line. */
 static void add_clock(pz_stream *stream, const pz_clock_record *sample)

@@ -3,7 +3,7 @@
 #ifndef PZ_INGEST_RECORDS_H
 #define PZ_INGEST_RECORDS_H
 
-#include "ingest/state.h"
+#include "ingest/state/state.h"
 
 /** False if the record is malformed. */
 bool pz_records_apply(pz_stream *stream, const pz_record *record);

@@ -3,7 +3,7 @@
 #ifndef PZ_INGEST_THREADS_H
 #define PZ_INGEST_THREADS_H
 
-#include "ingest/state.h"
+#include "ingest/state/state.h"
 
 typedef struct pz_zone_reference {
     int64_t id; /* 0 outside all zones */

@@ -2,8 +2,8 @@
 /* Reads the columns of wire/events.h itself, so that its state stays in registers. */
 #include "ingest/zone_loop.h"
 
-#include "ingest/sites.h"
-#include "store/burst.h"
+#include "ingest/names/sites.h"
+#include "store/write/burst.h"
 
 enum {
     HEAD_BYTES = 1 + sizeof(uint32_t), /* of short data: its length, then the site */

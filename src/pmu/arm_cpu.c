@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the Arm core that a user means, and gathers its events. */
-#include "formats/arm_cpu.h"
+#include "pmu/arm_cpu.h"
 
 #include <string.h>
 
-#include "counters/arm_events.h"
-#include "counters/event_names.h"
-#include "counters/spelling.h"
-#include "formats/arm_json.h"
+#include "counters/names/arm_events.h"
+#include "counters/names/event_names.h"
+#include "counters/names/spelling.h"
+#include "pmu/arm_json.h"
 
 enum {
     SUGGESTIONS = 3,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* One Arm core and its PMU events, from the built-in table or from a copy of Arm's data. */
-#ifndef PZ_FORMATS_ARM_CPU_H
-#define PZ_FORMATS_ARM_CPU_H
+#ifndef PZ_PMU_ARM_CPU_H
+#define PZ_PMU_ARM_CPU_H
 
 #include <glib.h>
 #include <stdbool.h>

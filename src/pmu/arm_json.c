@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Arm's event files: {"cpuid": "0x41d0c", "counters": 6, "events": [{"code", "name", ...}]}. */
-#include "formats/arm_json.h"
+#include "pmu/arm_json.h"
 
 #include <stdio.h>
 #include <string.h>

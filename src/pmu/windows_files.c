@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes .reg and .wprp files. */
-#include "formats/windows_pmu.h"
+#include "pmu/windows_files.h"
 
 #define REG_FIRST_LINES "Windows Registry Editor Version 5.00\n\n"
 #define SOURCES_KEY "HKEY_LOCAL_MACHINE\\SYSTEM\\CurrentControlSet\\Control\\WMI\\ProfileSource"

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The files that set Windows up to count: registry sources, and profiles for its recorder. */
-#ifndef PZ_FORMATS_WINDOWS_PMU_H
-#define PZ_FORMATS_WINDOWS_PMU_H
+#ifndef PZ_PMU_WINDOWS_FILES_H
+#define PZ_PMU_WINDOWS_FILES_H
 
-#include "formats/arm_cpu.h"
+#include "pmu/arm_cpu.h"
 
 /* The files are ASCII with CRLF, which every version of regedit and WPR reads. For g_free(). */
 

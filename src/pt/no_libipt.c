@@ -2,8 +2,8 @@
 /* Takes the place of the decoder and the stepper in a build without libipt. */
 #include "pt/no_libipt.h"
 
-#include "pt/import.h"
-#include "pt/step.h"
+#include "pt/calls/import.h"
+#include "pt/step/step.h"
 
 pz_status pz_pt_fail_without_libipt(pz_error *err)
 {

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "counters/etw_names.h"
+#include "counters/etw/names.h"
 
 const char *pz_counter_modifier(const char *name)
 {

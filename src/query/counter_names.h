@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_COUNTER_NAMES_H
 #define PZ_QUERY_COUNTER_NAMES_H
 
-#include "counters/event_names.h"
+#include "counters/names/event_names.h"
 #include "store/catalog.h"
 
 /** The end of the name that says which modes were counted, such as ":u"; or "". */

@@ -7,7 +7,7 @@
 #define PZ_QUERY_LACKS_H
 
 #include "base/json.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 /* docs/report.md explains each. */
 typedef enum pz_lack_cause {

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "counters/spelling.h"
+#include "counters/names/spelling.h"
 
 static pz_status fail_unknown(const char *what, const pz_nearest *nearest, pz_error *err)
 {

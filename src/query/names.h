@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_NAMES_H
 #define PZ_QUERY_NAMES_H
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 /** Appends the ids of the sites of exactly that name to an array of uint32_t. May suggest one. */
 pz_status pz_sites_named(const pz_catalog *catalog, pz_kind kind, const char *name, GArray *ids,

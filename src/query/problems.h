@@ -4,7 +4,7 @@
 #define PZ_QUERY_PROBLEMS_H
 
 #include "base/json.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 /** The cuts and damage met so far, a line each, for g_strfreev(). */
 char **pz_problems_list(const pz_trace *trace);

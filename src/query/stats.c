@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "query/wording.h"
-#include "store/recursion.h"
+#include "store/read/recursion.h"
 
 static int by_total(const void *a, const void *b)
 {

@@ -4,7 +4,7 @@
 #define PZ_QUERY_STATS_H
 
 #include "base/json.h"
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 typedef struct pz_stats_row {
     const pz_site_info *site; /* the first of those it covers; has the row's name */

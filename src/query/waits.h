@@ -12,7 +12,7 @@
 #ifndef PZ_QUERY_WAITS_H
 #define PZ_QUERY_WAITS_H
 
-#include "store/scan.h"
+#include "store/read/scan.h"
 
 typedef struct pz_blocker {
     uint32_t thread;    /* 0 if it is not known */

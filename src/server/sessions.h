@@ -7,7 +7,7 @@
 #ifndef PZ_SERVER_SESSIONS_H
 #define PZ_SERVER_SESSIONS_H
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 /* When, by the server's clock, a program was last connected: Unix nanoseconds. */
 #define PZ_PROPERTY_LAST_HEARD "last_heard"

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Definitions in memory. Readers and writers both fill it from the stored form. */
-#include "store/block.h"
-#include "store/definitions.h"
-#include "store/events.h"
+#include "store/format/block.h"
+#include "store/format/definitions.h"
+#include "store/format/events.h"
 
 enum {
     ID_LEAP_MAX = 1 << 16 /* ids that damage may have taken from between two sound blocks */

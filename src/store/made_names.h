@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The names of the plots and gaps that ingest makes itself, for the queries that read them. */
-#ifndef PZ_INGEST_MADE_NAMES_H
-#define PZ_INGEST_MADE_NAMES_H
+#ifndef PZ_STORE_MADE_NAMES_H
+#define PZ_STORE_MADE_NAMES_H
 
 /* In PZ_PLOT_GROUP_MEMORY. Its other plots are the live bytes of the pools they are named for. */
 #define PZ_PLOT_RESIDENT "resident bytes"

@@ -3,7 +3,7 @@
  * Async spans overlap freely, so times alone do not show recursion. Only an import can nest them,
  * and it marks the inner ones. Such a span repeats time if a counted one of its family covers it.
  */
-#include "store/recursion.h"
+#include "store/read/recursion.h"
 
 typedef struct interval {
     uint32_t family, track;

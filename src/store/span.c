@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "store/events.h"
+#include "store/format/events.h"
 #include "wire/format.h"
 
 static size_t argument_bytes(const pz_span *span)

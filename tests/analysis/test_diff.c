@@ -2,7 +2,7 @@
 /* The error rates of `diff`, over seeded trials, and its distributions against tables. */
 #include <math.h>
 
-#include "query/diff_steps.h"
+#include "query/diff/steps.h"
 #include "query/significance.h"
 #include "support/testing.h"
 

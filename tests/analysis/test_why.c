@@ -2,9 +2,9 @@
 /* `why` on traces with a planted cause of each kind, and on traces with none. */
 
 #include "base/files.h"
-#include "query/why.h"
+#include "query/why/why.h"
 #include "store/span.h"
-#include "store/writer.h"
+#include "store/write/writer.h"
 #include "support/testing.h"
 
 enum {

@@ -12,9 +12,9 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#include "counters/perf_calls.h"
-#include "counters/region_clock.h"
-#include "counters/user_read.h"
+#include "counters/perf/calls.h"
+#include "counters/perf/region_clock.h"
+#include "counters/perf/user_read.h"
 #include "workloads.h"
 
 enum {

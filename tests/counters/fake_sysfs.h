@@ -5,7 +5,7 @@
 
 #include <glib.h>
 
-#include "counters/sysfs.h"
+#include "counters/perf/sysfs.h"
 #include "support/testing.h"
 
 static inline void fake_sysfs_start(void)

@@ -6,7 +6,7 @@
 #include <perfzone/counters.h>
 #include <string.h>
 
-#include "counters/perf_calls.h"
+#include "counters/perf/calls.h"
 #include "support/testing.h"
 #include "workloads.h"
 

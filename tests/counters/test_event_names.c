@@ -2,9 +2,9 @@
 /* Event texts become the codes that perf gives them; libpfm4 is the oracle for generic names. */
 #include <perfmon/pfmlib.h>
 
-#include "counters/arm_pmu.h"
-#include "counters/event_names.h"
-#include "counters/event_spec.h"
+#include "counters/names/event_names.h"
+#include "counters/perf/arm_pmu.h"
+#include "counters/perf/event_spec.h"
 #include "fake_sysfs.h"
 #include "measuring.h"
 

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 
 #include "counters/backend.h"
-#include "ingest/stream_file.h"
+#include "ingest/files/stream_file.h"
 #include "query/stats.h"
 #include "support/testing.h"
 

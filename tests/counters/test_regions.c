@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 
-#include "counters/region_clock.h"
+#include "counters/perf/region_clock.h"
 #include "fake_sysfs.h"
 #include "measuring.h"
 

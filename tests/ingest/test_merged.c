@@ -6,7 +6,7 @@
 #include <link.h>
 #include <unistd.h>
 
-#include "runtime/lock_events.h"
+#include "runtime/markup/lock_events.h"
 #include "support/made_stream.h"
 #include "symbols/symbol_store.h"
 #include "symbols/symbols.h"

@@ -2,8 +2,8 @@
 /* Seeded properties: ingest agrees with a simulation, and a crash changes nothing. */
 #include "support/testing.h"
 
+#include "store/read/totals.h"
 #include "store/span.h"
-#include "store/summary.h"
 #include "support/random_stream.h"
 
 static pz_error err;

@@ -2,7 +2,7 @@
 /* The form in which ingest saves its state, and what must hold across a resume. */
 #include "support/testing.h"
 
-#include "ingest/state.h"
+#include "ingest/state/state.h"
 #include "ingest/threads.h"
 #include "support/made_stream.h"
 

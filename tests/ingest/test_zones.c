@@ -4,8 +4,8 @@
 
 #include <perfzone/counters.h>
 
-#include "ingest/late_counters.h"
-#include "store/scan.h"
+#include "ingest/kinds/late_counters.h"
+#include "store/read/scan.h"
 #include "store/span.h"
 #include "support/made_stream.h"
 

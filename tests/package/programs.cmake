@@ -4,5 +4,5 @@ perfzone_program(consumer_app package/consumer/app.c)
 
 # Likewise what only a build without libipt uses.
 add_library(without_libipt OBJECT ${PROJECT_SOURCE_DIR}/src/pt/no_libipt.c
-                                  ${PROJECT_SOURCE_DIR}/src/cli/pt_no_libipt.c)
+                                  ${PROJECT_SOURCE_DIR}/src/cli/pt/no_libipt.c)
 target_link_libraries(without_libipt PRIVATE perfzone_tools)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "pt/encoder.h"
+#include "pt/step/encoder.h"
 
 /* As in perf_data.py. */
 enum {

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "pt/recording.h"
+#include "pt/perf_data/recording.h"
 
 static int list_addresses(struct pt_insn_decoder *decoder)
 {

@@ -2,8 +2,8 @@
 /* Instructions a cycle, however the counters were spelt. */
 #include "support/testing.h"
 
-#include "query/call_field.h"
-#include "store/writer.h"
+#include "query/calls/field.h"
+#include "store/write/writer.h"
 
 static pz_status find_ipc(const char *names, pz_call_field *field)
 {

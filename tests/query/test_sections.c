@@ -2,9 +2,9 @@
 /* The report's sections at the edges of a range, and where retention has dropped detail. */
 #include "support/testing.h"
 
-#include "query/memory.h"
-#include "query/thread_time.h"
-#include "store/writer.h"
+#include "query/sections/memory.h"
+#include "query/sections/thread_time.h"
+#include "store/write/writer.h"
 
 static pz_error err;
 

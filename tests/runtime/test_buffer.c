@@ -2,11 +2,11 @@
 /* The pieces of the buffer against naive models: the ring, the drain, and loss under pressure. */
 #include "runtime/stream_reader.h"
 
-#include "runtime/drain.h"
-#include "runtime/event_cost.h"
-#include "runtime/ring.h"
-#include "runtime/sender.h"
-#include "runtime/writer.h"
+#include "runtime/buffer/event_cost.h"
+#include "runtime/buffer/writer.h"
+#include "runtime/send/drain.h"
+#include "runtime/send/resend_ring.h"
+#include "runtime/send/sender.h"
 
 static void the_ring_delivers_each_frame_once_across_reconnections(void **state)
 {

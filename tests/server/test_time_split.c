@@ -2,7 +2,7 @@
 /* The time split of a very long call, which has to stop when its client leaves. */
 #include "support/testing.h"
 
-#include "query/call.h"
+#include "query/calls/call.h"
 #include "support/made_stream.h"
 
 enum {

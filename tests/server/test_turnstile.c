@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "server/turnstile.h"
+#include "server/collect/scheduler.h"
 
 enum {
     THREADS = 16,

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "store/segments.h"
+#include "store/format/segments.h"
 #include "support/trace_model.h"
 
 static bool print_file(const char *folder, const char *name)

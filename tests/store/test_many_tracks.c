@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/summary.h"
-#include "store/writer.h"
+#include "store/read/totals.h"
+#include "store/write/writer.h"
 
 enum {
     TRACKS = 2000

@@ -2,7 +2,7 @@
 /* Every query of the store agrees with a naive pass over a plain list, live and finished. */
 #include <math.h>
 
-#include "store/recursion.h"
+#include "store/read/recursion.h"
 #include "support/trace_model.h"
 
 enum {

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "store/slowest.h"
-#include "store/summary.h"
+#include "store/read/totals.h"
+#include "store/summary/slowest.h"
 #include "support/trace_model.h"
 
 static uint64_t counted(pz_trace *trace)

@@ -4,7 +4,7 @@
 
 #include <inttypes.h>
 
-#include "store/scan.h"
+#include "store/read/scan.h"
 #include "store/span.h"
 #include "support/testing.h"
 

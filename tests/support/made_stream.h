@@ -6,7 +6,7 @@
 #include <perfzone/perfzone.h>
 
 #include "ingest/ingest.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
 #include "wire/events.h"
 
 typedef struct made_stream {

@@ -3,8 +3,8 @@
 #ifndef PZ_TESTS_TRACE_MODEL_H
 #define PZ_TESTS_TRACE_MODEL_H
 
-#include "store/scan.h"
-#include "store/writer.h"
+#include "store/read/scan.h"
+#include "store/write/writer.h"
 #include "support/testing.h"
 
 enum {

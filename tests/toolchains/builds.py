@@ -137,7 +137,7 @@ class Builds(harness.Case):
                 self.assert_records()
                 self.assertEqual(self.zones("t.pz")["handle"]["count"], 4000)
         self.run_command(*MUSL, "-D_GNU_SOURCE", "-Wall", "-Werror", "-fsyntax-only", INCLUDE,
-                         f"-I{harness.SOURCE}/src", *harness.SOURCE.glob("src/preload/**/*.c"))
+                         f"-I{harness.SOURCE}/lib", *harness.SOURCE.glob("lib/preload/**/*.c"))
 
     def test_the_command_for_arm64(self):
         scripts = harness.SOURCE / "scripts"

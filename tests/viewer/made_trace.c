@@ -8,7 +8,7 @@
  */
 #include <stdio.h>
 
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 #define US ((int64_t)1000)
 #define MS (1000 * US)

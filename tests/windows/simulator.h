@@ -9,7 +9,7 @@
 
 #include <glib.h>
 
-#include "counters/etw_regions.h"
+#include "counters/etw/regions.h"
 
 enum {
     SIM_COUNTERS = 4

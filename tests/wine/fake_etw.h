@@ -9,7 +9,7 @@
 
 #include <stdbool.h>
 
-#include "counters/etw_calls.h"
+#include "counters/etw/calls.h"
 
 /* A unit of work adds a source's id to its total. */
 enum {

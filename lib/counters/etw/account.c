@@ -5,9 +5,9 @@
  * Most events are other programs' system calls. A lane keeps only the first exit and the last
  * entry between two switches or markers, since only those can bound a region.
  */
-#include "counters/etw_account.h"
+#include "counters/etw/account.h"
 
-#include "counters/etw_threads.h"
+#include "counters/etw/threads.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -2,9 +2,9 @@
 /* counters.h on Windows: sends each event to an ETW source, or to what can stand in for one. */
 #include "counters/backend.h"
 
-#include "counters/etw_session.h"
-#include "counters/etw_sources.h"
-#include "counters/event_names.h"
+#include "counters/etw/session.h"
+#include "counters/etw/sources.h"
+#include "counters/names/event_names.h"
 
 #include <intrin.h>
 #include <stdlib.h>

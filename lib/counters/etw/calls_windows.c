@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The real ETW calls and the kernel's event GUIDs. */
-#include "counters/etw_calls.h"
+#include "counters/etw/calls.h"
 
 #include "counters/module_windows.h"
 

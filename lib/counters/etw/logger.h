@@ -4,8 +4,8 @@
 #define PZ_COUNTERS_ETW_LOGGER_H
 
 #include "counters/backend.h"
-#include "counters/etw_account.h"
-#include "counters/etw_calls.h"
+#include "counters/etw/account.h"
+#include "counters/etw/calls.h"
 
 enum {
     PZ_ETW_MAX_SOURCES = PZ_ETW_MAX_COUNTERS - 1,

@@ -4,7 +4,7 @@
  * few fixed names, and whoever uses one holds a kernel object of the same name, which dies with
  * the process. A logger whose guard is free is a leftover; one whose guard is held is left alone.
  */
-#include "counters/etw_logger.h"
+#include "counters/etw/logger.h"
 
 #include <string.h>
 #include <wchar.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The table from portable event names to Windows' counter sources. */
-#include "counters/etw_names.h"
+#include "counters/etw/names.h"
 
-#include "counters/event_names.h"
+#include "counters/names/event_names.h"
 
 /* Names in capitals are Arm's, which Windows has once they are in the registry. */
 static const char *const synonyms[][6] = {

@@ -3,8 +3,8 @@
 #ifndef PZ_COUNTERS_ETW_RECORDS_H
 #define PZ_COUNTERS_ETW_RECORDS_H
 
-#include "counters/etw_account.h"
-#include "counters/etw_calls.h"
+#include "counters/etw/account.h"
+#include "counters/etw/calls.h"
 
 /** Neither waits. On false, ETW had no buffer for the event or the session is gone. */
 bool pz_etw_write_marker(TRACEHANDLE logger, uint64_t region, bool closing);

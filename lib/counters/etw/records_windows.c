@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The layouts of our markers and of the kernel's events. Nothing in a record is taken on trust. */
-#include "counters/etw_records.h"
+#include "counters/etw/records.h"
 
 #include <string.h>
 

@@ -8,7 +8,7 @@
  * to release one, so a full table then takes the oldest from the longer of the other lists. A
  * region that stays open for hours thus outlives any number of unfetched ones inside it.
  */
-#include "counters/etw_regions.h"
+#include "counters/etw/regions.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #ifndef PZ_COUNTERS_ETW_REGIONS_H
 #define PZ_COUNTERS_ETW_REGIONS_H
 
-#include "counters/etw_account.h"
+#include "counters/etw/account.h"
 
 typedef struct pz_etw_regions pz_etw_regions;
 

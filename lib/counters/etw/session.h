@@ -3,8 +3,8 @@
 #ifndef PZ_COUNTERS_ETW_SESSION_H
 #define PZ_COUNTERS_ETW_SESSION_H
 
-#include "counters/etw_logger.h"
-#include "counters/etw_regions.h"
+#include "counters/etw/logger.h"
+#include "counters/etw/regions.h"
 
 typedef struct pz_etw_session pz_etw_session;
 

@@ -4,10 +4,10 @@
  * fencer flushes the logger every few milliseconds and then writes a fence into it, so the fence
  * reaches the consumer behind everything that it vouches for.
  */
-#include "counters/etw_session.h"
+#include "counters/etw/session.h"
 
-#include "counters/etw_records.h"
-#include "counters/etw_sources.h"
+#include "counters/etw/records.h"
+#include "counters/etw/sources.h"
 #include "counters/module_windows.h"
 
 #include <stdlib.h>

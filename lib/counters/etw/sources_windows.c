@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Lists Windows' counter sources and finds the one that an event's name means. */
-#include "counters/etw_sources.h"
+#include "counters/etw/sources.h"
 
-#include "counters/arm_events.h"
-#include "counters/etw_calls.h"
-#include "counters/etw_names.h"
-#include "counters/event_names.h"
+#include "counters/etw/calls.h"
+#include "counters/etw/names.h"
+#include "counters/names/arm_events.h"
+#include "counters/names/event_names.h"
 
 #include <stdlib.h>
 #include <string.h>

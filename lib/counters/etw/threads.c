@@ -3,7 +3,7 @@
  * Running totals per thread. Whatever makes a thread's totals doubtful starts a new epoch, which
  * spoils the regions open on that thread and no others.
  */
-#include "counters/etw_threads.h"
+#include "counters/etw/threads.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef PZ_COUNTERS_ETW_THREADS_H
 #define PZ_COUNTERS_ETW_THREADS_H
 
-#include "counters/etw_account.h"
+#include "counters/etw/account.h"
 
 typedef enum pz_etw_step_kind {
     PZ_ETW_STEP_IN,    /* the thread gets the CPU */

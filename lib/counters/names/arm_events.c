@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* Look-ups in the table of Arm cores and events. */
-#include "counters/arm_events.h"
+#include "counters/names/arm_events.h"
 
-#include "counters/event_names.h"
+#include "counters/names/event_names.h"
 
 #include <string.h>
 
 static const pz_arm_core cores[] = {
 #define CORE(name, cpu_id, counters) {name, cpu_id, counters},
 #define EVENT(code, core_bits, name)
-#include "counters/arm_events.def"
+#include "counters/names/arm_events.def"
 #undef CORE
 #undef EVENT
 };
@@ -22,7 +22,7 @@ static const struct {
 } events[] = {
 #define CORE(name, cpu_id, counters)
 #define EVENT(code, core_bits, name) {core_bits, code, name},
-#include "counters/arm_events.def"
+#include "counters/names/arm_events.def"
 #undef CORE
 #undef EVENT
 };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The built-in table of Arm cores and their PMU events. */
-#ifndef PZ_COUNTERS_ARM_EVENTS_H
-#define PZ_COUNTERS_ARM_EVENTS_H
+#ifndef PZ_COUNTERS_NAMES_ARM_EVENTS_H
+#define PZ_COUNTERS_NAMES_ARM_EVENTS_H
 
 #include <stdbool.h>
 #include <stddef.h>

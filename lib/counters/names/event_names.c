@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The portable event names, suggestions for misspelt ones, and splitting a list of events. */
-#include "counters/event_names.h"
+#include "counters/names/event_names.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "counters/spelling.h"
+#include "counters/names/spelling.h"
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 

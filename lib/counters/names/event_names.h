@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The portable event names, which are perf's, and suggestions for misspelt ones. */
-#ifndef PZ_COUNTERS_EVENT_NAMES_H
-#define PZ_COUNTERS_EVENT_NAMES_H
+#ifndef PZ_COUNTERS_NAMES_EVENT_NAMES_H
+#define PZ_COUNTERS_NAMES_EVENT_NAMES_H
 
 #include "counters/backend.h"
 

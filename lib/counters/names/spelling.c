@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Edit distance, for suggestions. */
-#include "counters/spelling.h"
+#include "counters/names/spelling.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the name that a misspelt one was meant to be. Allocates nothing. */
-#ifndef PZ_COUNTERS_SPELLING_H
-#define PZ_COUNTERS_SPELLING_H
+#ifndef PZ_COUNTERS_NAMES_SPELLING_H
+#define PZ_COUNTERS_NAMES_SPELLING_H
 
 /** Edits between two names, ignoring letter case; a swap of neighbours is one edit. */
 unsigned pz_spelling_distance(const char *a, const char *b);

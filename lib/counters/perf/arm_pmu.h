@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* What is particular to Arm's PMUs on Linux. */
-#ifndef PZ_COUNTERS_ARM_PMU_H
-#define PZ_COUNTERS_ARM_PMU_H
+#ifndef PZ_COUNTERS_PERF_ARM_PMU_H
+#define PZ_COUNTERS_PERF_ARM_PMU_H
 
-#include "counters/arm_events.h"
-#include "counters/perf_calls.h"
-#include "counters/sysfs.h"
+#include "counters/names/arm_events.h"
+#include "counters/perf/calls.h"
+#include "counters/perf/sysfs.h"
 
 #ifdef __aarch64__
 #define PZ_ON_ARM true

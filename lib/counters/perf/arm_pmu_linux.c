@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Which Arm core a PMU belongs to, which common events it really has, and their names. */
-#include "counters/arm_pmu.h"
+#include "counters/perf/arm_pmu.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "counters/event_names.h"
-#include "counters/event_spec.h"
+#include "counters/names/event_names.h"
+#include "counters/perf/event_spec.h"
 
 enum {
     EVENT_NUMBER_MASK = 0xffff

@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "counters/region_clock.h"
-#include "counters/thread_counters.h"
+#include "counters/perf/region_clock.h"
+#include "counters/perf/thread_counters.h"
 
 /* Scaling means little until a group has had a few turns, which last 1 to 4 ms each. */
 enum {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Attributes, mappings and descriptors of perf events, and words for the kernel's refusals. */
-#include "counters/perf_calls.h"
+#include "counters/perf/calls.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "counters/sysfs.h"
+#include "counters/perf/sysfs.h"
 
 enum {
     LOWEST_KEPT_DESCRIPTOR = 1024

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* From an event's text to the codes that perf_event_open takes. */
-#ifndef PZ_COUNTERS_EVENT_SPEC_H
-#define PZ_COUNTERS_EVENT_SPEC_H
+#ifndef PZ_COUNTERS_PERF_EVENT_SPEC_H
+#define PZ_COUNTERS_PERF_EVENT_SPEC_H
 
-#include "counters/perf_calls.h"
-#include "counters/sysfs.h"
+#include "counters/perf/calls.h"
+#include "counters/perf/sysfs.h"
 
 typedef struct pz_event_spec {
     /* A bit for each kind of core that has the event, with its code in codes[kind]. An event

@@ -4,15 +4,15 @@
  *
  *   pmu/terms/    sched:sched_switch    cycles    r01c2    a PMU's alias    an Arm event's name
  */
-#include "counters/event_spec.h"
+#include "counters/perf/event_spec.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "counters/arm_pmu.h"
-#include "counters/event_names.h"
+#include "counters/names/event_names.h"
+#include "counters/perf/arm_pmu.h"
 
 /* From Linux 5.13 the top half of a generic event's config chooses the PMU. */
 enum {

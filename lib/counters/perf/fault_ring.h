@@ -3,10 +3,10 @@
  * Page faults with no system call. The event writes an empty sample for each fault into a
  * read-only ring that overwrites itself, so the ring's head, which never wraps, counts them.
  */
-#ifndef PZ_COUNTERS_FAULT_RING_H
-#define PZ_COUNTERS_FAULT_RING_H
+#ifndef PZ_COUNTERS_PERF_FAULT_RING_H
+#define PZ_COUNTERS_PERF_FAULT_RING_H
 
-#include "counters/counter_group.h"
+#include "counters/perf/group.h"
 
 typedef struct pz_fault_ring {
     pz_perf_page *page;

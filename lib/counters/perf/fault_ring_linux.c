@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Setting up the ring that counts a thread's page faults. */
-#include "counters/fault_ring.h"
+#include "counters/perf/fault_ring.h"
 
 enum {
     RING_PAGES = 1

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* One thread's open copy of a group of perf events. */
-#ifndef PZ_COUNTERS_COUNTER_GROUP_H
-#define PZ_COUNTERS_COUNTER_GROUP_H
+#ifndef PZ_COUNTERS_PERF_GROUP_H
+#define PZ_COUNTERS_PERF_GROUP_H
 
-#include "counters/counter_plan.h"
-#include "counters/user_read.h"
+#include "counters/perf/plan.h"
+#include "counters/perf/user_read.h"
 
 typedef struct pz_counter_group {
     unsigned count;         /* members; 0 unless it is open */

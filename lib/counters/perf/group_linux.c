@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening, reading through the kernel, and closing one thread's group of perf events. */
-#include "counters/counter_group.h"
+#include "counters/perf/group.h"
 
 #include <errno.h>
 

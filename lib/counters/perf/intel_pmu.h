@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The events of Intel's cores that cannot be counted like any other. */
-#ifndef PZ_COUNTERS_INTEL_PMU_H
-#define PZ_COUNTERS_INTEL_PMU_H
+#ifndef PZ_COUNTERS_PERF_INTEL_PMU_H
+#define PZ_COUNTERS_PERF_INTEL_PMU_H
 
-#include "counters/perf_calls.h"
-#include "counters/sysfs.h"
+#include "counters/perf/calls.h"
+#include "counters/perf/sysfs.h"
 
 /* The kernel's code for `slots`, the count of chances to issue an operation. */
 enum {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Recognises Intel's top-down and load-latency events, by the aliases that the PMU lists. */
-#include "counters/intel_pmu.h"
+#include "counters/perf/intel_pmu.h"
 
-#include "counters/event_spec.h"
+#include "counters/perf/event_spec.h"
 
 enum {
     EVENT_MASK = 0xff,

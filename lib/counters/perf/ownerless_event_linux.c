@@ -19,7 +19,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "counters/perf_calls.h"
+#include "counters/perf/calls.h"
 
 enum {
     /* Those of pthread_create, which sandboxes and emulators know. */

@@ -3,11 +3,11 @@
  * How each event of a set will be counted on Linux. It is worked out once, by trying things on the
  * thread that opens the set; every thread then opens its own events to the same plan.
  */
-#ifndef PZ_COUNTERS_COUNTER_PLAN_H
-#define PZ_COUNTERS_COUNTER_PLAN_H
+#ifndef PZ_COUNTERS_PERF_PLAN_H
+#define PZ_COUNTERS_PERF_PLAN_H
 
-#include "counters/perf_calls.h"
-#include "counters/sysfs.h"
+#include "counters/perf/calls.h"
+#include "counters/perf/sysfs.h"
 
 enum {
     PZ_GROUPS_MAX = 12,

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* Decides how each event is counted, by trying it: alone first, then beside the ones before it. */
-#include "counters/counter_plan.h"
+#include "counters/perf/plan.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
-#include "counters/arm_pmu.h"
-#include "counters/event_spec.h"
-#include "counters/intel_pmu.h"
-#include "counters/region_clock.h"
-#include "counters/switch_watch.h"
+#include "counters/perf/arm_pmu.h"
+#include "counters/perf/event_spec.h"
+#include "counters/perf/intel_pmu.h"
+#include "counters/perf/region_clock.h"
+#include "counters/perf/switch_watch.h"
 
 enum {
     TIMING_TRIES = 8,

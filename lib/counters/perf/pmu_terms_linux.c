@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "counters/event_names.h"
-#include "counters/event_spec.h"
+#include "counters/names/event_names.h"
+#include "counters/perf/event_spec.h"
 
 typedef struct alias_search {
     const char *wanted;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The clock that times regions on Linux: the CPU's own where it is steady, else the system's. */
-#ifndef PZ_COUNTERS_REGION_CLOCK_H
-#define PZ_COUNTERS_REGION_CLOCK_H
+#ifndef PZ_COUNTERS_PERF_REGION_CLOCK_H
+#define PZ_COUNTERS_PERF_REGION_CLOCK_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -3,7 +3,7 @@
  * The tick rate is measured from the first open to now, and again whenever that span has doubled.
  * No region is longer than the span, so none is off by more than a few readings of the clock.
  */
-#include "counters/region_clock.h"
+#include "counters/perf/region_clock.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -14,7 +14,7 @@
 #include <cpuid.h>
 #endif
 
-#include "counters/sysfs.h"
+#include "counters/perf/sysfs.h"
 
 enum {
     FIRST_SPAN_NS = 100000,

@@ -6,10 +6,10 @@
  * dummy event's page moves whenever the thread is switched in, so while it stands still the
  * scheduler's counts, fetched last time, still hold.
  */
-#ifndef PZ_COUNTERS_SWITCH_WATCH_H
-#define PZ_COUNTERS_SWITCH_WATCH_H
+#ifndef PZ_COUNTERS_PERF_SWITCH_WATCH_H
+#define PZ_COUNTERS_PERF_SWITCH_WATCH_H
 
-#include "counters/counter_group.h"
+#include "counters/perf/group.h"
 
 typedef struct pz_switch_watch {
     pz_perf_page *page; /* NULL: fetch the counts every time */

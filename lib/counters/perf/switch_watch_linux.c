@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Fetching the scheduler's counts of a thread's switches and migrations. */
-#include "counters/switch_watch.h"
+#include "counters/perf/switch_watch.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "counters/perf_calls.h"
+#include "counters/perf/calls.h"
 
 static long call(long number, long a, long b, long c, long d, long e)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What Linux says about its PMUs and perf settings, under /sys and /proc. */
-#ifndef PZ_COUNTERS_SYSFS_H
-#define PZ_COUNTERS_SYSFS_H
+#ifndef PZ_COUNTERS_PERF_SYSFS_H
+#define PZ_COUNTERS_PERF_SYSFS_H
 
 #include "counters/backend.h"
 

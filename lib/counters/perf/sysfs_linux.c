@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading settings and finding PMUs under /sys and /proc. */
-#include "counters/sysfs.h"
+#include "counters/perf/sysfs.h"
 
 #include <ctype.h>
 #include <dirent.h>

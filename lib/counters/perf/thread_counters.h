@@ -3,11 +3,11 @@
  * Each thread's own events for a set. They are opened at the thread's first region, and closed
  * when the thread exits or the set is closed. A forked child starts again with none.
  */
-#ifndef PZ_COUNTERS_THREAD_COUNTERS_H
-#define PZ_COUNTERS_THREAD_COUNTERS_H
+#ifndef PZ_COUNTERS_PERF_THREAD_COUNTERS_H
+#define PZ_COUNTERS_PERF_THREAD_COUNTERS_H
 
-#include "counters/fault_ring.h"
-#include "counters/switch_watch.h"
+#include "counters/perf/fault_ring.h"
+#include "counters/perf/switch_watch.h"
 
 enum {
     PZ_COUNTER_THREADS_MAX = 2048,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Gives each thread a slot in each set, and takes it back at exit, at close and after fork. */
-#include "counters/thread_counters.h"
+#include "counters/perf/thread_counters.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading a hardware counter with no system call: rdpmc or mrs, under the page's seqlock. */
-#ifndef PZ_COUNTERS_USER_READ_H
-#define PZ_COUNTERS_USER_READ_H
+#ifndef PZ_COUNTERS_PERF_USER_READ_H
+#define PZ_COUNTERS_PERF_USER_READ_H
 
 #include <linux/perf_event.h>
 #include <stdatomic.h>

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The buffer's layout, and its free lists of blocks and slots. */
-#include "runtime/buffer.h"
+#include "runtime/buffer/buffer.h"
 
 #include <string.h>
 
-#include "runtime/atomic.h"
-#include "runtime/sanitizer.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/sanitizer.h"
 
 #define KB ((size_t)1024)
 #define FIELD_BITS 20

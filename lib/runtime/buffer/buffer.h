@@ -10,8 +10,8 @@
  * Under `perfzone record` the drain runs in another process. It refuses a buffer of another
  * PZ_BUFFER_VERSION, so a release that changes anything here must raise that.
  */
-#ifndef PZ_RUNTIME_BUFFER_H
-#define PZ_RUNTIME_BUFFER_H
+#ifndef PZ_RUNTIME_BUFFER_BUFFER_H
+#define PZ_RUNTIME_BUFFER_BUFFER_H
 
 #include <perfzone/perfzone.h>
 

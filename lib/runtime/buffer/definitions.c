@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* The writing end of the ring of definitions. */
-#include "runtime/definitions.h"
+#include "runtime/buffer/definitions.h"
 
 #include <string.h>
 
-#include "runtime/lock.h"
+#include "runtime/buffer/space.h"
+#include "runtime/os/lock.h"
 #include "runtime/recording.h"
-#include "runtime/room.h"
-#include "runtime/sender.h"
+#include "runtime/send/sender.h"
 
 static uint32_t lock;
 

@@ -5,8 +5,8 @@
  * They share one ring and one lock, which is taken only when something is new. The drain sends
  * them ahead of every event written after them. Callers are those who may use `pz_now`.
  */
-#ifndef PZ_RUNTIME_DEFINITIONS_H
-#define PZ_RUNTIME_DEFINITIONS_H
+#ifndef PZ_RUNTIME_BUFFER_DEFINITIONS_H
+#define PZ_RUNTIME_BUFFER_DEFINITIONS_H
 
 #include "wire/record.h"
 

@@ -4,7 +4,7 @@
  * CPU with a busy sibling. So a measurement is the quickest of many short batches, and the figure
  * is the least of several measurements that lie far apart.
  */
-#include "runtime/event_cost.h"
+#include "runtime/buffer/event_cost.h"
 
 #include "runtime/recording.h"
 

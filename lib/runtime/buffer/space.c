@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The overflow policy. */
-#include "runtime/room.h"
+#include "runtime/buffer/space.h"
 
 #include "runtime/recording.h"
-#include "runtime/sender.h"
+#include "runtime/send/sender.h"
 
 #define PATIENCE_NS 1000000000
 #define NAP_US 200

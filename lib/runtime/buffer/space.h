@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Getting room in the buffer, and the one place where a recording thread may wait for it. */
-#ifndef PZ_RUNTIME_ROOM_H
-#define PZ_RUNTIME_ROOM_H
+#ifndef PZ_RUNTIME_BUFFER_SPACE_H
+#define PZ_RUNTIME_BUFFER_SPACE_H
 
-#include "runtime/buffer.h"
+#include "runtime/buffer/buffer.h"
 
 /** One thread's wait. It starts as `{PZ_ROOM_...}`. */
 typedef struct pz_patience {

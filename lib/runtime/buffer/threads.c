@@ -3,14 +3,14 @@
  * Writers lie outside the buffer and are never freed, because pz_stop() must be able to look at
  * any of them, and any of them at itself, whatever the others are doing.
  */
-#include "runtime/threads.h"
+#include "runtime/buffer/threads.h"
 
-#include "runtime/definitions.h"
-#include "runtime/functions.h"
-#include "runtime/probes.h"
-#include "runtime/room.h"
-#include "runtime/thread_names.h"
-#include "runtime/zones.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/space.h"
+#include "runtime/markup/functions.h"
+#include "runtime/markup/thread_names.h"
+#include "runtime/markup/zones.h"
+#include "runtime/sources/sources.h"
 
 #define MAX_WRITERS PZ_ZONE_WRITERS
 #define EVICT_PATIENCE_NS 2000000000

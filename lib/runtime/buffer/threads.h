@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The table of writers: threads joining and leaving recordings. */
-#ifndef PZ_RUNTIME_THREADS_H
-#define PZ_RUNTIME_THREADS_H
+#ifndef PZ_RUNTIME_BUFFER_THREADS_H
+#define PZ_RUNTIME_BUFFER_THREADS_H
 
-#include "runtime/writer.h"
+#include "runtime/buffer/writer.h"
 
 /** Get ready for a new recording. False if there is no memory for the table. */
 bool pz_threads_prepare(void);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* What a writer does when its block is full: take another, or drop events and count them. */
-#include "runtime/writer.h"
+#include "runtime/buffer/writer.h"
 
-#include "runtime/room.h"
+#include "runtime/buffer/space.h"
 
 /* Kept for ends, at the tail of every block. */
 #define TAIL_WORDS 32

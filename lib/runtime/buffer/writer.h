@@ -7,8 +7,8 @@
  *
  *   hold = pz_hold_take(); at = pz_reserve(); at = pz_put(at); pz_publish(at); pz_hold_drop();
  */
-#ifndef PZ_RUNTIME_WRITER_H
-#define PZ_RUNTIME_WRITER_H
+#ifndef PZ_RUNTIME_BUFFER_WRITER_H
+#define PZ_RUNTIME_BUFFER_WRITER_H
 
 #include "runtime/recording.h"
 #include "wire/events.h"

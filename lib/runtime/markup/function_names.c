@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the function's own name before its parameters, and then takes in the scopes to its left. */
-#include "runtime/function_names.h"
+#include "runtime/markup/function_names.h"
 
 #include <string.h>
 

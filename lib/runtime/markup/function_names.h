@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The name of a PZ_FUNCTION() zone in C++. */
-#ifndef PZ_RUNTIME_FUNCTION_NAMES_H
-#define PZ_RUNTIME_FUNCTION_NAMES_H
+#ifndef PZ_RUNTIME_MARKUP_FUNCTION_NAMES_H
+#define PZ_RUNTIME_MARKUP_FUNCTION_NAMES_H
 
 #include "wire/varint.h"
 

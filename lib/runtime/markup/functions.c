@@ -3,12 +3,12 @@
  * The hooks have no variable in which to keep a zone, so each thread keeps a stack of its calls,
  * in blocks from the pool. A longjmp skips exits; the stack pointer shows which calls it left.
  */
-#include "runtime/functions.h"
+#include "runtime/markup/functions.h"
 
-#include "runtime/modules.h"
-#include "runtime/room.h"
-#include "runtime/sites.h"
-#include "runtime/zones.h"
+#include "runtime/buffer/space.h"
+#include "runtime/markup/sites.h"
+#include "runtime/markup/zones.h"
+#include "runtime/sources/modules.h"
 
 /* Addresses of code keep their low halves, which is enough to tell them apart. */
 struct pz_call {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Zones for programs compiled with -finstrument-functions. */
-#ifndef PZ_RUNTIME_FUNCTIONS_H
-#define PZ_RUNTIME_FUNCTIONS_H
+#ifndef PZ_RUNTIME_MARKUP_FUNCTIONS_H
+#define PZ_RUNTIME_MARKUP_FUNCTIONS_H
 
-#include "runtime/writer.h"
+#include "runtime/buffer/writer.h"
 
 PZ_API void __cyg_profile_func_enter(void *function, void *call_site);
 PZ_API void __cyg_profile_func_exit(void *function, void *call_site);

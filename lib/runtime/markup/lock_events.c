@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Locks are often named before recording starts, so the names are kept outside any recording. */
-#include "runtime/lock_events.h"
+#include "runtime/markup/lock_events.h"
 
-#include "runtime/definitions.h"
-#include "runtime/lock.h"
-#include "runtime/stacks.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/markup/stacks.h"
+#include "runtime/os/lock.h"
 #include "wire/text.h"
 
 #define KEPT_NAMES 1024

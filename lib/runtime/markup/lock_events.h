@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The host's locks: their events and their names. */
-#ifndef PZ_RUNTIME_LOCK_EVENTS_H
-#define PZ_RUNTIME_LOCK_EVENTS_H
+#ifndef PZ_RUNTIME_MARKUP_LOCK_EVENTS_H
+#define PZ_RUNTIME_MARKUP_LOCK_EVENTS_H
 
 /** A bit of a wait's mode, beside the public ones: every holder of this lock reports its holds. */
 #define PZ_LOCK_ALL_REPORTED (1U << 7)

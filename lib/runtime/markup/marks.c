@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Events that are one point in time: plots, messages, frames, async spans and memory. */
-#include "runtime/marks.h"
+#include "runtime/markup/marks.h"
 
-#include "runtime/definitions.h"
-#include "runtime/sites.h"
-#include "runtime/stacks.h"
-#include "runtime/values.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/markup/sites.h"
+#include "runtime/markup/stacks.h"
+#include "runtime/markup/values.h"
 
 /* A hold and the site's number in the stream; or no hold. */
 PZ_HOT pz_hold hold_site(pz_site *site, const char *format, uint32_t *number)

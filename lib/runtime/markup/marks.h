@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* How the library that `record --memory` preloads reports the heap. */
-#ifndef PZ_RUNTIME_MARKS_H
-#define PZ_RUNTIME_MARKS_H
+#ifndef PZ_RUNTIME_MARKUP_MARKS_H
+#define PZ_RUNTIME_MARKUP_MARKS_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* A site's strings go into the stream at its first use, so nothing needs them after a dlclose. */
-#include "runtime/sites.h"
+#include "runtime/markup/sites.h"
 
-#include "runtime/definitions.h"
-#include "runtime/function_names.h"
-#include "runtime/modules.h"
-#include "runtime/probes.h"
-#include "runtime/values.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/markup/function_names.h"
+#include "runtime/markup/values.h"
+#include "runtime/sources/modules.h"
+#include "runtime/sources/sources.h"
 #include "wire/text.h"
 
 _Static_assert(sizeof(pz_keyed_site) == PZ_KEYED_SITE_BYTES, "the buffer's layout counts on it");

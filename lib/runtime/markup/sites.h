@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Giving sites their ids on first use. Everything here needs a hold. */
-#ifndef PZ_RUNTIME_SITES_H
-#define PZ_RUNTIME_SITES_H
+#ifndef PZ_RUNTIME_MARKUP_SITES_H
+#define PZ_RUNTIME_MARKUP_SITES_H
 
 #include "runtime/recording.h"
 

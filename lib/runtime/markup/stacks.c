@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Captures a call stack, less the library's own frames. */
-#include "runtime/stacks.h"
+#include "runtime/markup/stacks.h"
 
-#include "runtime/definitions.h"
-#include "runtime/modules.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/sources/modules.h"
 
 #define OWN_FRAMES 8
 

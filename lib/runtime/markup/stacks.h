@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Call stacks for zones, lock waits and allocations. */
-#ifndef PZ_RUNTIME_STACKS_H
-#define PZ_RUNTIME_STACKS_H
+#ifndef PZ_RUNTIME_MARKUP_STACKS_H
+#define PZ_RUNTIME_MARKUP_STACKS_H
 
-#include "runtime/writer.h"
+#include "runtime/buffer/writer.h"
 
 #define PZ_STACK_MAX_FRAMES 62
 #define PZ_STACK_MAX_BYTES (PZ_STACK_MAX_FRAMES * sizeof(uint64_t))

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Naming and grouping threads. */
-#include "runtime/thread_names.h"
+#include "runtime/markup/thread_names.h"
 
 #include <stdio.h>
 
-#include "runtime/definitions.h"
-#include "runtime/writer.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/writer.h"
 #include "wire/text.h"
 
 static PZ_THREAD_LOCAL pz_thread_names own;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What a thread is called. It is kept with the thread, so it holds for every recording. */
-#ifndef PZ_RUNTIME_THREAD_NAMES_H
-#define PZ_RUNTIME_THREAD_NAMES_H
+#ifndef PZ_RUNTIME_MARKUP_THREAD_NAMES_H
+#define PZ_RUNTIME_MARKUP_THREAD_NAMES_H
 
 #define PZ_THREAD_NAME_BYTES 64
 

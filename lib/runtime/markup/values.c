@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Fetches printf-style values by a site's signature, and copies their strings. */
-#include "runtime/values.h"
+#include "runtime/markup/values.h"
 
 #include <errno.h>
 #include <wchar.h>
 
-#include "runtime/stacks.h"
+#include "runtime/markup/stacks.h"
 #include "wire/text.h"
 #include "wire/utf8.h"
 

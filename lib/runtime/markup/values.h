@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Storing a format's values raw, in the layout that wire/format.h describes. */
-#ifndef PZ_RUNTIME_VALUES_H
-#define PZ_RUNTIME_VALUES_H
+#ifndef PZ_RUNTIME_MARKUP_VALUES_H
+#define PZ_RUNTIME_MARKUP_VALUES_H
 
 #include <stdarg.h>
 
-#include "runtime/writer.h"
+#include "runtime/buffer/writer.h"
 #include "wire/format.h"
 
 /** Strings are cut to this, as wire/text.h says, and further if together they overfill an event. */

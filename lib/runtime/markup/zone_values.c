@@ -3,9 +3,9 @@
  * Zones with values. Walking a va_list costs more than the two timestamps do, so the macros pass
  * up to four values as plain words, and the common case is one copy of them into the block.
  */
-#include "runtime/sites.h"
-#include "runtime/values.h"
-#include "runtime/zones.h"
+#include "runtime/markup/sites.h"
+#include "runtime/markup/values.h"
+#include "runtime/markup/zones.h"
 
 /* The values come from `list`, or if that is NULL from `words`. */
 static pz_zone begin(pz_site *site, uintptr_t caller, const char *format, va_list *list,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Zones, where the inline path cannot record them: first uses, full blocks, extras, odd ends. */
-#include "runtime/zones.h"
+#include "runtime/markup/zones.h"
 
-#include "runtime/definitions.h"
-#include "runtime/stacks.h"
-#include "runtime/threads.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/threads.h"
+#include "runtime/markup/stacks.h"
 
 /* With this many moved zones under ones that are open, all are given up, or they would pile up. */
 #define BURIED_MAX 64

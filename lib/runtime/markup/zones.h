@@ -4,12 +4,12 @@
  * for each open zone: the pz_zone itself (see perfzone/detail/inline.h), and any of three marks.
  * A marked entry does not equal its zone, so the inline path leaves that end to the library.
  */
-#ifndef PZ_RUNTIME_ZONES_H
-#define PZ_RUNTIME_ZONES_H
+#ifndef PZ_RUNTIME_MARKUP_ZONES_H
+#define PZ_RUNTIME_MARKUP_ZONES_H
 
-#include "runtime/probes.h"
-#include "runtime/sites.h"
-#include "runtime/writer.h"
+#include "runtime/buffer/writer.h"
+#include "runtime/markup/sites.h"
+#include "runtime/sources/sources.h"
 
 #define PZ_ENTRY_PROBED (UINT64_C(1) << 16)       /* it has counters */
 #define PZ_ENTRY_MOVED (UINT64_C(1) << 17)        /* another thread has ended it */

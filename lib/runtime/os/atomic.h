@@ -3,11 +3,11 @@
  * Atomic access to plain 32- and 64-bit fields, and the few other things that compilers spell
  * differently. C11's _Atomic will not do: the same fields are in public headers that C++ reads.
  */
-#ifndef PZ_RUNTIME_ATOMIC_H
-#define PZ_RUNTIME_ATOMIC_H
+#ifndef PZ_RUNTIME_OS_ATOMIC_H
+#define PZ_RUNTIME_OS_ATOMIC_H
 
 #if defined(_MSC_VER) && !defined(__clang__)
-#include "runtime/atomic_msvc.h"
+#include "runtime/os/atomic_msvc.h"
 #else
 
 #define pz_peek(at) __atomic_load_n(at, __ATOMIC_RELAXED)

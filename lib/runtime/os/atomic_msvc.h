@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* atomic.h for MSVC 17.9 or later on x86-64, where a volatile access acquires or releases. */
-#ifndef PZ_RUNTIME_ATOMIC_MSVC_H
-#define PZ_RUNTIME_ATOMIC_MSVC_H
+#ifndef PZ_RUNTIME_OS_ATOMIC_MSVC_H
+#define PZ_RUNTIME_OS_ATOMIC_MSVC_H
 
 #if !defined(_M_X64) || defined(_M_ARM64EC)
 #error "With MSVC, libperfzone builds only for x86-64"

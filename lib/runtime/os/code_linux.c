@@ -5,9 +5,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "runtime/atomic.h"
-#include "runtime/notes_linux.h"
-#include "runtime/os.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/notes_linux.h"
+#include "runtime/os/os.h"
 
 #define FORK_PATIENCE_NS 1000000000
 

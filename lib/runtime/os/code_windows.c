@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Loaded modules, the PDBs that they name, and call stacks on Windows. */
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 
 #include "counters/module_windows.h"
-#include "runtime/text_windows.h"
+#include "runtime/os/text_windows.h"
 #include "wire/pdb_id.h"
 
 #include <psapi.h>

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The stream file on Windows. */
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "runtime/text_windows.h"
+#include "runtime/os/text_windows.h"
 #include "wire/frame.h"
 
 enum {

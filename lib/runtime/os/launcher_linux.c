@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "runtime/os.h"
-#include "runtime/os_linux.h"
+#include "runtime/os/os.h"
+#include "runtime/os/system_linux.h"
 #include "wire/frame.h"
 
 enum {

@@ -3,12 +3,12 @@
  * The runtime's own lock, for rare paths. Unlike a mutex it is safe in a signal handler, is not
  * seen by interposers, is reset after a fork by storing 0, and never waits without bound.
  */
-#ifndef PZ_RUNTIME_LOCK_H
-#define PZ_RUNTIME_LOCK_H
+#ifndef PZ_RUNTIME_OS_LOCK_H
+#define PZ_RUNTIME_OS_LOCK_H
 
-#include "runtime/atomic.h"
-#include "runtime/os.h"
-#include "runtime/sanitizer.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/os.h"
+#include "runtime/os/sanitizer.h"
 
 static inline bool pz_lock_await(uint32_t *lock, uint32_t timeout_ms)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Sockets and symbol files on Linux. */
-#include "runtime/os_net.h"
+#include "runtime/os/net.h"
 
 #include <errno.h>
 #include <fcntl.h>

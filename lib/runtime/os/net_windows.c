@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Sockets and symbol files on Windows. */
-#include "runtime/os_net.h"
+#include "runtime/os/net.h"
 
 #include <winsock2.h>
 #include <ws2tcpip.h>
 
-#include "runtime/text_windows.h"
+#include "runtime/os/text_windows.h"
 #include "wire/pdb_id.h"
 
 #include <string.h>

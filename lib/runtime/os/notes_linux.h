@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The ELF notes of a loaded module. */
-#ifndef PZ_RUNTIME_NOTES_LINUX_H
-#define PZ_RUNTIME_NOTES_LINUX_H
+#ifndef PZ_RUNTIME_OS_NOTES_LINUX_H
+#define PZ_RUNTIME_OS_NOTES_LINUX_H
 
 #include <link.h>
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* What the runtime needs of the system. It is implemented in os*_linux.c and os*_windows.c. */
-#ifndef PZ_RUNTIME_OS_H
-#define PZ_RUNTIME_OS_H
+#ifndef PZ_RUNTIME_OS_OS_H
+#define PZ_RUNTIME_OS_OS_H
 
 #include <perfzone/status.h>
 
-#include "runtime/mailbox.h"
+#include "runtime/send/mailbox.h"
 #include "wire/record.h"
 
 /* Time. All but the first are safe in a signal handler. */

@@ -4,8 +4,8 @@
  * not the atomics that order them. So it is told to overlook the library's memory. Telling it of
  * the order instead would link the program's threads, and hide races of the program's own.
  */
-#ifndef PZ_RUNTIME_SANITIZER_H
-#define PZ_RUNTIME_SANITIZER_H
+#ifndef PZ_RUNTIME_OS_SANITIZER_H
+#define PZ_RUNTIME_OS_SANITIZER_H
 
 #include <stddef.h>
 

@@ -19,9 +19,9 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "runtime/atomic.h"
-#include "runtime/os.h"
-#include "runtime/os_linux.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/os.h"
+#include "runtime/os/system_linux.h"
 
 #define OFFER_PATIENCE_NS 1000000000
 

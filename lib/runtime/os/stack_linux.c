@@ -7,8 +7,8 @@
 #include <sys/auxv.h>
 #include <unwind.h>
 
-#include "runtime/atomic.h"
-#include "runtime/os.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/os.h"
 
 #pragma weak _Unwind_Backtrace
 #pragma weak _Unwind_GetIP

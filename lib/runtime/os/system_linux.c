@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* os.h on Linux: time, the process, memory and threads. */
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -19,9 +19,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "counters/region_clock.h"
-#include "runtime/notes_linux.h"
-#include "runtime/os_linux.h"
+#include "counters/perf/region_clock.h"
+#include "runtime/os/notes_linux.h"
+#include "runtime/os/system_linux.h"
 #include "runtime/settings.h"
 
 #if defined(__x86_64__)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the files that implement os.h on Linux share. */
-#ifndef PZ_RUNTIME_OS_LINUX_H
-#define PZ_RUNTIME_OS_LINUX_H
+#ifndef PZ_RUNTIME_OS_SYSTEM_LINUX_H
+#define PZ_RUNTIME_OS_SYSTEM_LINUX_H
 
 #include <stdbool.h>
 #include <stdint.h>

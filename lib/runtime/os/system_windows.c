@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Time, the process and memory on Windows. */
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 
 #include "counters/clock_windows.h"
 #include "counters/module_windows.h"
-#include "runtime/text_windows.h"
+#include "runtime/os/text_windows.h"
 
 #include <errno.h>
 #include <intrin.h>

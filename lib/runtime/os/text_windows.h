@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The runtime's text is UTF-8, whatever the code page; Windows' is UTF-16. */
-#ifndef PZ_RUNTIME_TEXT_WINDOWS_H
-#define PZ_RUNTIME_TEXT_WINDOWS_H
+#ifndef PZ_RUNTIME_OS_TEXT_WINDOWS_H
+#define PZ_RUNTIME_OS_TEXT_WINDOWS_H
 
 #include <stdbool.h>
 #include <windows.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Threads on Windows, and hearing of their exit and the program's. */
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 
 #include "counters/module_windows.h"
-#include "runtime/text_windows.h"
+#include "runtime/os/text_windows.h"
 
 static const pz_os_hooks *volatile installed;
 static DWORD watch_slot = TLS_OUT_OF_INDEXES;

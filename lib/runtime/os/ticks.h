@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The recording's clock: the CPU's counter where that is steady, else the system's nanoseconds. */
-#ifndef PZ_RUNTIME_TICKS_H
-#define PZ_RUNTIME_TICKS_H
+#ifndef PZ_RUNTIME_OS_TICKS_H
+#define PZ_RUNTIME_OS_TICKS_H
 
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 
 #ifdef _MSC_VER
 #include <intrin.h>

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The output's state and its last error. */
-#include "runtime/connection.h"
+#include "runtime/send/connection.h"
 
-#include "runtime/lock.h"
+#include "runtime/os/lock.h"
 #include "runtime/recording.h"
+#include "runtime/send/transport.h"
 #include "runtime/settings.h"
-#include "runtime/transport.h"
 
 #define PATIENCE_MS 100
 

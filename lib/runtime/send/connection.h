@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the host can ask about the output. It is set with pz_link_report(). */
-#ifndef PZ_RUNTIME_CONNECTION_H
-#define PZ_RUNTIME_CONNECTION_H
+#ifndef PZ_RUNTIME_SEND_CONNECTION_H
+#define PZ_RUNTIME_SEND_CONNECTION_H
 
 /** Set the text of pz_last_error(). */
 void pz_connection_explain(const char *reason);

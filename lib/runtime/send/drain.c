@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Passes over the buffer: what each sends, and in which order. */
-#include "runtime/drain.h"
+#include "runtime/send/drain.h"
 
-#include "runtime/atomic.h"
-#include "runtime/drain_thread.h"
-#include "runtime/ticks.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/ticks.h"
+#include "runtime/send/drain_thread.h"
 
 #define HEARTBEAT_NS 1000000000
 #define SELF_PERIOD_NS 100000000

@@ -10,10 +10,10 @@
  * A reader holds events that cross threads until a watermark, and has room for only so many. So in
  * a long pass the thread that is furthest behind goes first, and watermarks come on the way.
  */
-#ifndef PZ_RUNTIME_DRAIN_H
-#define PZ_RUNTIME_DRAIN_H
+#ifndef PZ_RUNTIME_SEND_DRAIN_H
+#define PZ_RUNTIME_SEND_DRAIN_H
 
-#include "runtime/buffer.h"
+#include "runtime/buffer/buffer.h"
 #include "wire/events.h"
 
 typedef struct pz_drain_thread pz_drain_thread;

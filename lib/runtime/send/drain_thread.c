@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* From a thread's raw words to its records. */
-#include "runtime/drain_thread.h"
+#include "runtime/send/drain_thread.h"
 
-#include "runtime/atomic.h"
+#include "runtime/os/atomic.h"
 
 static void tell_freed(pz_drain *drain, int kind, uint64_t amount)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The part of the drain that follows one thread's chain of blocks, and the payload both write. */
-#ifndef PZ_RUNTIME_DRAIN_THREAD_H
-#define PZ_RUNTIME_DRAIN_THREAD_H
+#ifndef PZ_RUNTIME_SEND_DRAIN_THREAD_H
+#define PZ_RUNTIME_SEND_DRAIN_THREAD_H
 
-#include "runtime/drain.h"
+#include "runtime/send/drain.h"
 
 /** Enough for the small records that end a thread or a pass. */
 #define PZ_DRAIN_SMALL_RECORDS_BYTES 384

@@ -3,8 +3,8 @@
  * The mailbox: one page that the processes of a session share with each other, and with `record`.
  * Using it takes no descriptor, thread or further memory, so it works under any resource limit.
  */
-#ifndef PZ_RUNTIME_MAILBOX_H
-#define PZ_RUNTIME_MAILBOX_H
+#ifndef PZ_RUNTIME_SEND_MAILBOX_H
+#define PZ_RUNTIME_SEND_MAILBOX_H
 
 #include "wire/tally.h"
 

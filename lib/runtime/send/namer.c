@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds a payload's new addresses, and answers them with one pass over each module's symbols. */
-#include "runtime/namer.h"
+#include "runtime/send/namer.h"
 
 #include <string.h>
 

@@ -7,11 +7,11 @@
  * the symbols that hold them ahead of the first record that needs one. So a stream carries only
  * the names that it uses, and one that is cut short has the names of all that it holds.
  */
-#ifndef PZ_RUNTIME_NAMER_H
-#define PZ_RUNTIME_NAMER_H
+#ifndef PZ_RUNTIME_SEND_NAMER_H
+#define PZ_RUNTIME_SEND_NAMER_H
 
-#include "runtime/buffer.h"
-#include "runtime/symbol_table.h"
+#include "runtime/buffer/buffer.h"
+#include "runtime/sources/symbol_table.h"
 
 /** Tables that stay open, so that a library may be rebuilt while the program runs. */
 #define PZ_NAMER_OPEN_TABLES 8

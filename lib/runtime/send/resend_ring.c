@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The resend ring. */
-#include "runtime/ring.h"
+#include "runtime/send/resend_ring.h"
 
 #include <string.h>
 

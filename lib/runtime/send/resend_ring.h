@@ -6,8 +6,8 @@
  *
  * A frame never wraps around the end. Only the sender thread uses the ring.
  */
-#ifndef PZ_RUNTIME_RING_H
-#define PZ_RUNTIME_RING_H
+#ifndef PZ_RUNTIME_SEND_RESEND_RING_H
+#define PZ_RUNTIME_SEND_RESEND_RING_H
 
 #include "wire/varint.h"
 

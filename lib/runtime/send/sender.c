@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /* The sender thread, and the calls that wait for it. */
-#include "runtime/sender.h"
+#include "runtime/send/sender.h"
 
-#include "runtime/definitions.h"
-#include "runtime/drain.h"
-#include "runtime/event_cost.h"
-#include "runtime/lock.h"
-#include "runtime/modules.h"
-#include "runtime/namer.h"
-#include "runtime/probes.h"
-#include "runtime/session.h"
-#include "runtime/threads.h"
-#include "runtime/transport.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/event_cost.h"
+#include "runtime/buffer/threads.h"
+#include "runtime/os/lock.h"
+#include "runtime/send/drain.h"
+#include "runtime/send/namer.h"
+#include "runtime/send/session.h"
+#include "runtime/send/transport.h"
+#include "runtime/sources/modules.h"
+#include "runtime/sources/sources.h"
 #include "wire/frame.h"
 
 #define MS UINT64_C(1000000)

@@ -5,8 +5,8 @@
  *
  * In a process that can start no thread, whoever would have woken the sender does its pass instead.
  */
-#ifndef PZ_RUNTIME_SENDER_H
-#define PZ_RUNTIME_SENDER_H
+#ifndef PZ_RUNTIME_SEND_SENDER_H
+#define PZ_RUNTIME_SEND_SENDER_H
 
 #include "runtime/settings.h"
 

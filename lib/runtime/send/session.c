@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Opens and closes what a session's processes share, and counts those that go missing. */
-#include "runtime/session.h"
+#include "runtime/send/session.h"
 
 #include <stdio.h>
 
-#include "runtime/atomic.h"
-#include "runtime/definitions.h"
-#include "runtime/transport.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/os/atomic.h"
+#include "runtime/send/transport.h"
 
 static struct {
     uint64_t id; /* 0 while nothing is open */

@@ -3,10 +3,10 @@
  * What a process shares with the others of its session: the stream file, or else the mailbox.
  * Children inherit them open, since a child may have lost the right or the means to open them.
  */
-#ifndef PZ_RUNTIME_SESSION_H
-#define PZ_RUNTIME_SESSION_H
+#ifndef PZ_RUNTIME_SEND_SESSION_H
+#define PZ_RUNTIME_SEND_SESSION_H
 
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 #include "runtime/settings.h"
 
 /** Before each run. A failure is explained in pz_last_error(). */

@@ -7,12 +7,12 @@
  * is empty or has not shrunk for a second, or the transport gives up. No call may block or
  * allocate, apart from `open`.
  */
-#ifndef PZ_RUNTIME_TRANSPORT_H
-#define PZ_RUNTIME_TRANSPORT_H
+#ifndef PZ_RUNTIME_SEND_TRANSPORT_H
+#define PZ_RUNTIME_SEND_TRANSPORT_H
 
 #include <perfzone/perfzone.h>
 
-#include "runtime/ring.h"
+#include "runtime/send/resend_ring.h"
 #include "wire/record.h"
 
 #define PZ_LINK_STATE_BYTES ((size_t)48 * 1024)

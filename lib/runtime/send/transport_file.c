@@ -2,8 +2,8 @@
 /* A .pzs file. Whole frames are appended in one write, so a process's children can share it. */
 #include <stdio.h>
 
-#include "runtime/session.h"
-#include "runtime/transport.h"
+#include "runtime/send/session.h"
+#include "runtime/send/transport.h"
 
 static void fail(const pz_link *link, pz_missing_cause cause, const char *reason)
 {

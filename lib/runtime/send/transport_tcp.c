@@ -8,15 +8,15 @@
  * A stream of which nothing was ever sent does not wait for the WELCOME, so that the events of a
  * program that exits at once are on their way before it does.
  */
-#include "runtime/transport_tcp.h"
+#include "runtime/send/transport_tcp.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/atomic.h"
-#include "runtime/session.h"
-#include "runtime/transport.h"
+#include "runtime/os/atomic.h"
+#include "runtime/send/session.h"
+#include "runtime/send/transport.h"
 
 enum {
     ADDRESSES_MAX = 4,

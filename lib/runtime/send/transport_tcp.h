@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The part of the TCP transport that sends symbol files. The transport itself is in transport.h. */
-#ifndef PZ_RUNTIME_TRANSPORT_TCP_H
-#define PZ_RUNTIME_TRANSPORT_TCP_H
+#ifndef PZ_RUNTIME_SEND_TRANSPORT_TCP_H
+#define PZ_RUNTIME_SEND_TRANSPORT_TCP_H
 
-#include "runtime/os_net.h"
+#include "runtime/os/net.h"
 #include "wire/control.h"
 
 /** One file at a time. Zeroed, it is idle. */

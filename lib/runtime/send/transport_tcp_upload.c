@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Symbol files for the server. It names a build id, never a path, and paces the parts. */
-#include "runtime/transport_tcp.h"
+#include "runtime/send/transport_tcp.h"
 
 #include <string.h>
 
-#include "runtime/os.h"
+#include "runtime/os/os.h"
 
 static bool is_for(const pz_upload *upload, pz_bytes id)
 {

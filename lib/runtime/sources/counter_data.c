@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Encoding a zone's counts, and remembering why some were missing. */
-#include "runtime/counter_data.h"
+#include "runtime/sources/counter_data.h"
 
 #include <stdio.h>
 
-#include "runtime/atomic.h"
-#include "runtime/definitions.h"
-#include "runtime/probes.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/os/atomic.h"
+#include "runtime/sources/sources.h"
 
 #define TOLD UINT32_MAX
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Counters and zones' counts, as the stream holds them. */
-#ifndef PZ_RUNTIME_COUNTER_DATA_H
-#define PZ_RUNTIME_COUNTER_DATA_H
+#ifndef PZ_RUNTIME_SOURCES_COUNTER_DATA_H
+#define PZ_RUNTIME_SOURCES_COUNTER_DATA_H
 
 #include <perfzone/counters.h>
 

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The queue of ended regions: any thread adds to it, and only the sender takes from it. */
-#include "runtime/late_counters.h"
+#include "runtime/sources/late_counters.h"
 
-#include "runtime/counter_data.h"
-#include "runtime/definitions.h"
-#include "runtime/lock.h"
-#include "runtime/probes.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/os/lock.h"
+#include "runtime/sources/counter_data.h"
+#include "runtime/sources/sources.h"
 
 enum {
     QUEUE_LENGTH = 2048,

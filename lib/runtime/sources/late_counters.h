@@ -3,8 +3,8 @@
  * Counts that arrive after their zone has ended, as on Windows. The zone gets a ticket, and the
  * sender thread sends the answer.
  */
-#ifndef PZ_RUNTIME_LATE_COUNTERS_H
-#define PZ_RUNTIME_LATE_COUNTERS_H
+#ifndef PZ_RUNTIME_SOURCES_LATE_COUNTERS_H
+#define PZ_RUNTIME_SOURCES_LATE_COUNTERS_H
 
 #include <perfzone/counters.h>
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The table of loaded modules. The loader's lock is always taken before that of the definitions. */
-#include "runtime/modules.h"
+#include "runtime/sources/modules.h"
 
 #include <string.h>
 
-#include "runtime/definitions.h"
-#include "runtime/sites.h"
-#include "runtime/symbol_table.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/markup/sites.h"
+#include "runtime/sources/symbol_table.h"
 #include "wire/frame.h"
 
 typedef struct module {

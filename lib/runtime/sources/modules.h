@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Telling the stream which code is loaded where, so that addresses can be named later. */
-#ifndef PZ_RUNTIME_MODULES_H
-#define PZ_RUNTIME_MODULES_H
+#ifndef PZ_RUNTIME_SOURCES_MODULES_H
+#define PZ_RUNTIME_SOURCES_MODULES_H
 
 #include "wire/varint.h"
 

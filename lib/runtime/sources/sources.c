@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Hands the runtime's hooks on to zone counters and to thread state, which both go by slot. */
-#include "runtime/probes.h"
+#include "runtime/sources/sources.h"
 
-#include "runtime/thread_state.h"
-#include "runtime/zone_counters.h"
+#include "runtime/sources/thread_state.h"
+#include "runtime/sources/zone_counters.h"
 
 /* A probe is its thread's slot, counted from 1. */
 static uint32_t slot_of(const void *probe)

@@ -5,8 +5,8 @@
  * All of these may use `pz_now`, pz_define() and, for memory, pz_room_take_block() and
  * pz_pool_give(). errno and cancellation are looked after, except in the two zone calls.
  */
-#ifndef PZ_RUNTIME_PROBES_H
-#define PZ_RUNTIME_PROBES_H
+#ifndef PZ_RUNTIME_SOURCES_SOURCES_H
+#define PZ_RUNTIME_SOURCES_SOURCES_H
 
 #include "runtime/settings.h"
 #include "wire/events.h"

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads the symbol table of a loaded module from its file, in pieces and with no allocation. */
-#ifndef PZ_RUNTIME_SYMBOL_TABLE_H
-#define PZ_RUNTIME_SYMBOL_TABLE_H
+#ifndef PZ_RUNTIME_SOURCES_SYMBOL_TABLE_H
+#define PZ_RUNTIME_SOURCES_SYMBOL_TABLE_H
 
-#include "runtime/os_net.h"
+#include "runtime/os/net.h"
 
 typedef struct pz_symbol_table {
     pz_os_handle file;

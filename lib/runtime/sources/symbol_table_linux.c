@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* ELF symbol tables. They are read, not mapped: a file that shrinks must not raise a signal. */
-#include "runtime/symbol_table.h"
+#include "runtime/sources/symbol_table.h"
 
 #include <link.h>
 #include <string.h>

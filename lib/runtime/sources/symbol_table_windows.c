@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A Windows image has no symbol table. Its names are in its PDB, which only the command reads. */
-#include "runtime/symbol_table.h"
+#include "runtime/sources/symbol_table.h"
 
 uint64_t pz_module_file_stamp(const pz_module_record *module)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Thread state: when each thread was running, blocked or pre-empted. Each call is made as its
- * namesake in runtime/probes.h is, and does nothing unless the first one was.
+ * namesake in runtime/sources/sources.h is, and does nothing unless the first one was.
  */
-#ifndef PZ_RUNTIME_THREAD_STATE_H
-#define PZ_RUNTIME_THREAD_STATE_H
+#ifndef PZ_RUNTIME_SOURCES_THREAD_STATE_H
+#define PZ_RUNTIME_SOURCES_THREAD_STATE_H
 
 #include <stdint.h>
 

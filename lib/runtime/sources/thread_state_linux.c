@@ -4,7 +4,7 @@
  * ring for each thread, and the sender passes them on. A ring is only a mapping: it takes no
  * descriptor. Whenever records may be missing, the state is sent as unknown.
  */
-#include "runtime/thread_state.h"
+#include "runtime/sources/thread_state.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -13,9 +13,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "counters/perf_calls.h"
-#include "runtime/definitions.h"
-#include "runtime/lock.h"
+#include "counters/perf/calls.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/os/lock.h"
 #include "runtime/recording.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Windows tells only an elevated process of context switches, so it has no thread state. */
-#include "runtime/thread_state.h"
+#include "runtime/sources/thread_state.h"
 
 void pz_thread_state_start(void)
 {

@@ -5,16 +5,16 @@
  * A thread's open regions and its counts of calls live in blocks of the buffer, whose pages are
  * present already: memory of our own would add its page faults to the enclosing zone's.
  */
-#include "runtime/zone_counters.h"
+#include "runtime/sources/zone_counters.h"
 
 #include <stdio.h>
 
-#include "runtime/counter_data.h"
-#include "runtime/definitions.h"
-#include "runtime/late_counters.h"
-#include "runtime/os.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/buffer/space.h"
+#include "runtime/os/os.h"
 #include "runtime/recording.h"
-#include "runtime/room.h"
+#include "runtime/sources/counter_data.h"
+#include "runtime/sources/late_counters.h"
 
 enum {
     OPEN_REGIONS_MAX = 256, /* on one thread; zones deeper than that are not measured */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Counters attached to zones. Each call is made as its namesake in runtime/probes.h is. */
-#ifndef PZ_RUNTIME_ZONE_COUNTERS_H
-#define PZ_RUNTIME_ZONE_COUNTERS_H
+/* Counters attached to zones. Each call is made as its namesake in runtime/sources/sources.h is. */
+#ifndef PZ_RUNTIME_SOURCES_ZONE_COUNTERS_H
+#define PZ_RUNTIME_SOURCES_ZONE_COUNTERS_H
 
-#include "runtime/probes.h"
+#include "runtime/sources/sources.h"
 
 void pz_zone_counters_start(const pz_settings *settings);
 void pz_zone_counters_stop(void);

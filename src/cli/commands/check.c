@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone check`: reads a whole trace, since other commands read only what they need. */
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "query/problems.h"
 

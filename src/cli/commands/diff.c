@@ -2,10 +2,10 @@
 /* `perfzone diff`: compares two builds, and is the gate for CI. */
 #include <math.h>
 
-#include "cli/pt_diff.h"
-#include "cli/table.h"
+#include "cli/pt/diff.h"
+#include "cli/term/table.h"
 #include "cli/traces.h"
-#include "query/diff_steps.h"
+#include "query/diff/steps.h"
 #include "query/lacks.h"
 #include "query/wording.h"
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone export`: writes a trace, or a range of it, for another tool or for a colleague. */
-#include "formats/export.h"
+#include "formats/export/export.h"
 
 #include <unistd.h>
 
 #include "base/scratch.h"
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
-#include "ingest/packed.h"
-#include "query/sql.h"
+#include "ingest/files/packed.h"
+#include "query/sql/sql.h"
 #include "query/stats.h"
 
 typedef struct format {

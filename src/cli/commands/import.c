@@ -7,14 +7,14 @@
 
 #include "base/files.h"
 #include "base/scratch.h"
-#include "cli/pt_input.h"
-#include "cli/terminal.h"
+#include "cli/pt/input.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
-#include "formats/chrome.h"
+#include "formats/chrome/chrome.h"
 #include "formats/file_head.h"
-#include "formats/xperf.h"
-#include "ingest/stream_file.h"
-#include "pt/import.h"
+#include "formats/xperf/xperf.h"
+#include "ingest/files/stream_file.h"
+#include "pt/calls/import.h"
 #include "wire/frame.h"
 
 enum {

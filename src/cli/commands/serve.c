@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "cli/serving.h"
-#include "cli/terminal.h"
-#include "server/door.h"
-#include "server/janitor.h"
+#include "cli/commands/serving.h"
+#include "cli/term/terminal.h"
+#include "server/collect/admission.h"
+#include "server/collect/maintenance.h"
 
 enum {
     DEFAULT_HTTP_PORT = 7421,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The token, the listening sockets and the log of `serve` and `view`. */
-#include "cli/serving.h"
+#include "cli/commands/serving.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "cli/descriptors.h"
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 #include "server/log.h"
 
 enum {

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* What `serve` and `view` share: who may connect, and where. */
-#ifndef PZ_CLI_SERVING_H
-#define PZ_CLI_SERVING_H
+#ifndef PZ_CLI_COMMANDS_SERVING_H
+#define PZ_CLI_COMMANDS_SERVING_H
 
 #include <glib.h>
 
 #include "cli/command.h"
-#include "server/http.h"
+#include "server/http/http.h"
 
 /* clang-format off */
 #define PZ_ACCESS_OPTIONS                                                                          \

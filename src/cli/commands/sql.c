@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone sql`: one query, printed as a table, CSV or JSON. */
-#include "query/sql.h"
+#include "query/sql/sql.h"
 
 #include <unistd.h>
 
-#include "cli/table.h"
+#include "cli/term/table.h"
 #include "cli/traces.h"
 #include "formats/csv.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* perfzone view: the viewer, on traces that are named. */
-#include "cli/serving.h"
-#include "cli/terminal.h"
+#include "cli/commands/serving.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
 
 static void open_browser(const char *url)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone why`: what sets a zone's slow calls apart. */
-#include "query/why.h"
-#include "cli/table.h"
+#include "query/why/why.h"
+#include "cli/term/table.h"
 #include "cli/traces.h"
 #include "query/names.h"
 #include "query/wording.h"

@@ -8,9 +8,9 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/terminal.h"
-#include "counters/arm_pmu.h"
-#include "counters/user_read.h"
+#include "cli/term/terminal.h"
+#include "counters/perf/arm_pmu.h"
+#include "counters/perf/user_read.h"
 #include "pt/capabilities.h"
 
 enum {

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone pmu list --cpu`: the events of an Arm core, and the cores that are known. */
-#include "cli/pmu_cpu.h"
+#include "cli/pmu/cpu.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #include "base/json.h"
-#include "cli/table.h"
-#include "formats/arm_cpu.h"
+#include "cli/term/table.h"
+#include "pmu/arm_cpu.h"
 
 static void write_facts(pz_json *json, const pz_arm_cpu *cpu)
 {

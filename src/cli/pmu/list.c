@@ -4,11 +4,11 @@
 
 #include "base/json.h"
 #include "cli/command.h"
-#include "cli/pmu_cpu.h"
-#include "cli/table.h"
-#include "cli/vendor_events.h"
-#include "counters/arm_pmu.h"
-#include "counters/event_names.h"
+#include "cli/pmu/cpu.h"
+#include "cli/pmu/vendor_events.h"
+#include "cli/term/table.h"
+#include "counters/names/event_names.h"
+#include "counters/perf/arm_pmu.h"
 
 typedef struct listed_event {
     char *name;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone pmu reg`: the registry file that gives Windows an Arm core's events. */
-#include "cli/pmu_cpu.h"
-#include "cli/terminal.h"
-#include "formats/windows_pmu.h"
+#include "cli/pmu/cpu.h"
+#include "cli/term/terminal.h"
+#include "pmu/windows_files.h"
 
 /* Returns how many were dropped. A core that names none keeps them all. */
 static guint drop_unnamed(pz_arm_cpu *cpu)

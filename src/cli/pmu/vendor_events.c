@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* Vendors' event names, through libpfm4. */
-#include "cli/vendor_events.h"
+#include "cli/pmu/vendor_events.h"
 
 #include <glib.h>
 #include <inttypes.h>
 /* It brings its own copy of linux/perf_event.h, so this file includes nothing that needs that. */
 #include <perfmon/pfmlib_perf_event.h>
 
-#include "counters/event_names.h"
-#include "counters/sysfs.h"
+#include "counters/names/event_names.h"
+#include "counters/perf/sysfs.h"
 
 static bool library_lacks(const char *event)
 {

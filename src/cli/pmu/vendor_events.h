@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Vendors' event names, which only the command knows, turned into codes that the library takes. */
-#ifndef PZ_CLI_VENDOR_EVENTS_H
-#define PZ_CLI_VENDOR_EVENTS_H
+#ifndef PZ_CLI_PMU_VENDOR_EVENTS_H
+#define PZ_CLI_PMU_VENDOR_EVENTS_H
 
 /**
  * A list of events with each of libpfm4's names rewritten as PMU/config=...,name=NAME/. Whatever

@@ -2,12 +2,12 @@
 /* `perfzone pmu wprp`: a profile that has Windows Performance Recorder count chosen events. */
 #include <string.h>
 
-#include "cli/pmu_cpu.h"
-#include "cli/terminal.h"
-#include "counters/arm_events.h"
-#include "counters/etw_names.h"
-#include "counters/event_names.h"
-#include "formats/windows_pmu.h"
+#include "cli/pmu/cpu.h"
+#include "cli/term/terminal.h"
+#include "counters/etw/names.h"
+#include "counters/names/arm_events.h"
+#include "counters/names/event_names.h"
+#include "pmu/windows_files.h"
 
 #define L1_CACHE_EVENTS "INST_RETIRED,L1I_CACHE,L1I_CACHE_REFILL,L1D_CACHE,L1D_CACHE_REFILL"
 

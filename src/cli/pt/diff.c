@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: MIT */
 /* Prints a comparison of two Intel PT traces in three levels: build, function, instruction. */
-#include "cli/pt_diff.h"
+#include "cli/pt/diff.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/units.h"
-#include "cli/pt_input.h"
-#include "cli/table.h"
+#include "cli/pt/input.h"
+#include "cli/term/table.h"
 #include "cli/traces.h"
-#include "pt/compare.h"
+#include "pt/compare/compare.h"
 
 enum {
     ROWS_PER_FUNCTION = 4 /* times the number of functions asked for */

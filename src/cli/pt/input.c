@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Opens an Intel PT recording as the command line says. */
-#include "cli/pt_input.h"
+#include "cli/pt/input.h"
 
 #include <stdio.h>
 
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 
 pz_status pz_cli_pt_open(const pz_args *args, const char *path, pz_pt_recording **out,
                          pz_error *err)

@@ -4,7 +4,7 @@
 #define PZ_CLI_PT_INPUT_H
 
 #include "cli/command.h"
-#include "pt/profile.h"
+#include "pt/calls/profile.h"
 
 /* clang-format off */
 #define PZ_PT_INPUT_OPTIONS                                                                        \

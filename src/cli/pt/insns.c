@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "cli/pt_input.h"
-#include "cli/terminal.h"
-#include "pt/decoder.h"
-#include "pt/sources.h"
+#include "cli/pt/input.h"
+#include "cli/term/terminal.h"
+#include "pt/code/sources.h"
+#include "pt/decode/decoder.h"
 
 /* What is printed for an instruction wherever it runs. */
 typedef struct line {

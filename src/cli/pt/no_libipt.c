@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* `pt packets` and `pt insns` in a build without libipt: they say why they cannot run. */
-#include "cli/pt_input.h"
-#include "cli/terminal.h"
 #include "pt/no_libipt.h"
+#include "cli/pt/input.h"
+#include "cli/term/terminal.h"
 
 static int refuse(G_GNUC_UNUSED const pz_args *args)
 {

@@ -4,10 +4,10 @@
 #include <stdio.h>
 
 #include "base/json.h"
-#include "cli/pt_input.h"
-#include "cli/table.h"
+#include "cli/pt/input.h"
+#include "cli/term/table.h"
 #include "cli/traces.h"
-#include "pt/decoder.h"
+#include "pt/decode/decoder.h"
 
 typedef struct census {
     pz_json *json; /* NULL for text */

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "cli/pt_input.h"
-#include "cli/table.h"
+#include "cli/pt/input.h"
+#include "cli/term/table.h"
 #include "cli/traces.h"
-#include "pt/paths.h"
+#include "pt/calls/paths.h"
 
 enum {
     DEFAULT_LIMIT = 10,

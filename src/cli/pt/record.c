@@ -7,13 +7,13 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "cli/pt_input.h"
-#include "cli/record_child.h"
-#include "cli/terminal.h"
-#include "counters/sysfs.h"
-#include "pt/perf_command.h"
-#include "pt/perf_format.h"
-#include "pt/step.h"
+#include "cli/pt/input.h"
+#include "cli/record/child.h"
+#include "cli/term/terminal.h"
+#include "counters/perf/sysfs.h"
+#include "pt/perf_data/command.h"
+#include "pt/perf_data/format.h"
+#include "pt/step/step.h"
 
 enum {
     EXIT_SIGNAL_BASE = 128

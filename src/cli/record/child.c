@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs a program so that it sees the same signals and limits as it would by itself. */
-#include "cli/record_child.h"
+#include "cli/record/child.h"
 
 #include <errno.h>
 #include <fcntl.h>

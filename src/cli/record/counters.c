@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Tries the events before the program runs, so that a misspelt name does not waste the run. */
-#include "cli/record_counters.h"
+#include "cli/record/counters.h"
 
-#include "cli/terminal.h"
-#include "cli/vendor_events.h"
-#include "counters/sysfs.h"
+#include "cli/pmu/vendor_events.h"
+#include "cli/term/terminal.h"
+#include "counters/perf/sysfs.h"
 #include "runtime/settings.h"
 
 /* The option's values between commas; or else the user's own variable; or else "". */

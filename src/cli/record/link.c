@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Takes in the buffers of recorded processes, and drains them into a trace. */
-#include "cli/record_link.h"
+#include "cli/record/link.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,10 +15,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/terminal.h"
-#include "runtime/atomic.h"
-#include "runtime/drain.h"
-#include "runtime/os.h"
+#include "cli/term/terminal.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/os.h"
+#include "runtime/send/drain.h"
 
 #define WITNESS_PERIOD_MS 100
 #define LIVENESS_PERIOD_NS 10000000

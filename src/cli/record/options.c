@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* From the options of `record` to the variables that the runtime reads. */
-#include "cli/record_options.h"
+#include "cli/record/options.h"
 
 #include <inttypes.h>
 
-#include "cli/record_counters.h"
-#include "cli/record_preload.h"
-#include "runtime/buffer.h"
+#include "cli/record/counters.h"
+#include "cli/record/preload.h"
+#include "runtime/buffer/buffer.h"
 
 const pz_option pz_record_options[] = {
     {"output", 'o', PZ_OPTION_TEXT, "TRACE", "The trace to write. The default is perfzone.pz."},

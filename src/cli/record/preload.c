@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* The library is found from the command's own place, so an installed tree can be moved. */
-#include "cli/record_preload.h"
+#include "cli/record/preload.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/record_child.h"
-#include "cli/terminal.h"
+#include "cli/record/child.h"
+#include "cli/term/terminal.h"
 
 /* A path to the library that the loader can take, or NULL after saying why not. */
 static char *find_library(const char *name)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* `record --locks --memory`: has the program load the library of src/preload. */
+/* `record --locks --memory`: has the program load the library of lib/preload. */
 #ifndef PZ_CLI_RECORD_PRELOAD_H
 #define PZ_CLI_RECORD_PRELOAD_H
 

@@ -7,15 +7,15 @@
 #include "base/files.h"
 #include "base/units.h"
 #include "cli/command.h"
-#include "cli/record_child.h"
-#include "cli/record_link.h"
-#include "cli/record_options.h"
-#include "cli/record_preload.h"
-#include "cli/terminal.h"
+#include "cli/record/child.h"
+#include "cli/record/link.h"
+#include "cli/record/options.h"
+#include "cli/record/preload.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "ingest/missing.h"
-#include "query/sections.h"
-#include "runtime/os.h"
+#include "query/sections/sections.h"
+#include "runtime/os/os.h"
 
 #define COMMIT_PERIOD_NS 25000000
 /* How long processes that the program left behind get to finish. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The report's call tree, and its totals by zone group. */
-#include "cli/report_parts.h"
+#include "cli/report/parts.h"
 
 enum {
     INDENT_MAX = 20

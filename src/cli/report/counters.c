@@ -2,7 +2,7 @@
 /* The report's counters: each zone's totals, the ratios between them, and what is missing. */
 #include <math.h>
 
-#include "cli/report_parts.h"
+#include "cli/report/parts.h"
 #include "query/counter_names.h"
 
 typedef struct ratio {

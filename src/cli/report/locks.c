@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The report's locks, ranked by the time that they made threads wait, and who held them. */
-#include "cli/report_parts.h"
-#include "query/locks.h"
+#include "query/sections/locks.h"
+#include "cli/report/parts.h"
 #include "query/names.h"
 
 enum {

@@ -2,9 +2,9 @@
 /* The report's frames, async spans, plots and messages. */
 #include <math.h>
 
-#include "cli/report_parts.h"
-#include "query/marks.h"
-#include "query/plots.h"
+#include "cli/report/parts.h"
+#include "query/sections/marks.h"
+#include "query/sections/plots.h"
 
 static void add_durations(const pz_report *report, pz_table *table, const pz_totals *totals)
 {

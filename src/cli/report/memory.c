@@ -2,8 +2,8 @@
 /* The report's memory: pools, the zones and stacks that allocated, and the resident size. */
 #include <math.h>
 
-#include "cli/report_parts.h"
-#include "query/memory.h"
+#include "cli/report/parts.h"
+#include "query/sections/memory.h"
 
 enum {
     STACKS_SHOWN = 3

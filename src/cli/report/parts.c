@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Cells and stacks for the report's sections. */
-#include "cli/report_parts.h"
+#include "cli/report/parts.h"
 
 #include <inttypes.h>
 

@@ -4,8 +4,8 @@
 #define PZ_CLI_REPORT_PARTS_H
 
 #include "base/units.h"
-#include "cli/report.h"
-#include "cli/table.h"
+#include "cli/report/report.h"
+#include "cli/term/table.h"
 #include "cli/traces.h"
 
 /** `name`, and with --by-site the site's place in the source. For g_free(). */

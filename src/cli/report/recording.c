@@ -2,10 +2,10 @@
 /* The report's thread states, its gaps, and what recording cost. */
 #include <math.h>
 
-#include "cli/report_parts.h"
+#include "cli/report/parts.h"
 #include "query/names.h"
-#include "query/overhead.h"
-#include "query/thread_time.h"
+#include "query/sections/overhead.h"
+#include "query/sections/thread_time.h"
 
 static void add_thread(const pz_report *report, pz_table *table, uint32_t thread, uint32_t process)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* `perfzone report`: what is chosen, and the lines that describe the whole trace. */
-#include "cli/report.h"
+#include "cli/report/report.h"
 
 #include <string.h>
 
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "query/names.h"
 #include "query/problems.h"
@@ -17,7 +17,7 @@ enum {
 
 static pz_status (*const sections[])(const pz_report *, pz_error *) = {
 #define PZ_REPORT_SECTION(name) name,
-#include "cli/report_sections.def"
+#include "cli/report/sections.def"
 };
 
 bool pz_report_shows_zone(const pz_report *report, const char *name)

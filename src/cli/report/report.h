@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The parts of `perfzone report`. Each is a file, report_NAME.c, listed in report_sections.def. */
-#ifndef PZ_CLI_REPORT_H
-#define PZ_CLI_REPORT_H
+#ifndef PZ_CLI_REPORT_REPORT_H
+#define PZ_CLI_REPORT_REPORT_H
 
 #include "cli/command.h"
-#include "query/call_tree.h"
+#include "query/calls/tree.h"
 #include "query/stats.h"
 
 typedef struct pz_report {
@@ -25,7 +25,7 @@ bool pz_report_shows_zone(const pz_report *report, const char *name);
 
 /** Prints a heading and a table, or nothing if the trace has no such data; or adds JSON members. */
 #define PZ_REPORT_SECTION(name) pz_status name(const pz_report *report, pz_error *err);
-#include "cli/report_sections.def"
+#include "cli/report/sections.def"
 #undef PZ_REPORT_SECTION
 
 #endif

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "cli/report_parts.h"
+#include "cli/report/parts.h"
 
 enum {
     HISTOGRAM_BARS = 12

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Column layout. */
-#include "cli/table.h"
+#include "cli/term/table.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Aligned columns on standard output. Cells may hold users' text. */
-#ifndef PZ_CLI_TABLE_H
-#define PZ_CLI_TABLE_H
+#ifndef PZ_CLI_TERM_TABLE_H
+#define PZ_CLI_TERM_TABLE_H
 
 #include <glib.h>
 #include <stdbool.h>
 
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 
 typedef struct pz_table pz_table;
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Messages, styles and the progress line. */
-#include "cli/terminal.h"
+#include "cli/term/terminal.h"
 
 #include <glib.h>
 #include <stdarg.h>

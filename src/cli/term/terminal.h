@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Talking to the user: results on standard output, everything else on standard error. */
-#ifndef PZ_CLI_TERMINAL_H
-#define PZ_CLI_TERMINAL_H
+#ifndef PZ_CLI_TERM_TERMINAL_H
+#define PZ_CLI_TERM_TERMINAL_H
 
 #include "base/error.h"
 #include "base/output.h"

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Each argument is its name and a NUL, its type, then a number or a length and NUL-ended text. */
-#include "formats/chrome_arguments.h"
+#include "formats/chrome/arguments.h"
 
 #include <errno.h>
 #include <stdio.h>

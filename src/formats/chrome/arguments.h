@@ -3,7 +3,7 @@
 #ifndef PZ_FORMATS_CHROME_ARGUMENTS_H
 #define PZ_FORMATS_CHROME_ARGUMENTS_H
 
-#include "store/bytes.h"
+#include "store/format/bytes.h"
 #include "store/model.h"
 
 typedef struct pz_chrome_argument {

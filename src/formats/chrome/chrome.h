@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads Chrome Trace Event JSON, plain or gzipped, in any order and in bounded memory. */
-#ifndef PZ_FORMATS_CHROME_H
-#define PZ_FORMATS_CHROME_H
+#ifndef PZ_FORMATS_CHROME_CHROME_H
+#define PZ_FORMATS_CHROME_CHROME_H
 
 #include "base/error.h"
 #include "base/progress.h"
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 /* What an export adds to the format, so that importing it gives the same zones. */
 #define PZ_CHROME_TRACE_EVENT "perfzone_trace"

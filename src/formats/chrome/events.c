@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "formats/chrome_import.h"
+#include "formats/chrome/import.h"
 
 enum {
     OWNERS_MAX = 1 << 17,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs the steps of an import, and tells what they left out. */
-#include "formats/chrome_import.h"
+#include "formats/chrome/import.h"
 
 #include <stdio.h>
 

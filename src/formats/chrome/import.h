@@ -8,9 +8,9 @@
 #ifndef PZ_FORMATS_CHROME_IMPORT_H
 #define PZ_FORMATS_CHROME_IMPORT_H
 
-#include "formats/chrome.h"
-#include "formats/chrome_arguments.h"
-#include "formats/chrome_parser.h"
+#include "formats/chrome/arguments.h"
+#include "formats/chrome/chrome.h"
+#include "formats/chrome/parser.h"
 #include "formats/sorter.h"
 
 #define PZ_CHROME_OPEN_END INT64_MAX

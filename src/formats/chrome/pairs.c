@@ -3,7 +3,7 @@
  * Pairs begins with ends. An end with a name closes the latest open begin of that name, or
  * nothing; an end with none closes the latest begin.
  */
-#include "formats/chrome_import.h"
+#include "formats/chrome/import.h"
 
 enum {
     NAME_BUCKETS = 4096,

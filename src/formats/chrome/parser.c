@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "formats/chrome.h"
-#include "formats/chrome_tokens.h"
+#include "formats/chrome/chrome.h"
+#include "formats/chrome/tokens.h"
 
 enum {
     CHUNK_BYTES = 1 << 20,

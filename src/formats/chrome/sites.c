@@ -2,7 +2,7 @@
 /* Finds an event's site: one for each name, category and list of arguments. */
 #include <stdlib.h>
 
-#include "formats/chrome_import.h"
+#include "formats/chrome/import.h"
 
 enum {
     SITES_MAX = 250000 /* each takes memory, and names that are made of ids have no end */

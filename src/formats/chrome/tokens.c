@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* yajl's tokens in, events out. */
-#include "formats/chrome_tokens.h"
+#include "formats/chrome/tokens.h"
 
 #include <string.h>
 
-#include "formats/chrome_arguments.h"
+#include "formats/chrome/arguments.h"
 
 enum {
     NAME_MAX_BYTES = 1024,

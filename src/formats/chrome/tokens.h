@@ -6,7 +6,7 @@
 #include <yajl/yajl_gen.h>
 #include <yajl/yajl_parse.h>
 
-#include "formats/chrome_parser.h"
+#include "formats/chrome/parser.h"
 
 enum {
     PZ_CHROME_NESTING_MAX = 1000

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes sorted spans to the trace: finds each one a track on which it nests. */
-#include "formats/chrome_import.h"
+#include "formats/chrome/import.h"
 
 enum {
     LANES_MAX = 256,

@@ -10,10 +10,10 @@
 #include <math.h>
 
 #include "base/json.h"
-#include "formats/chrome.h"
-#include "formats/export.h"
-#include "formats/span_edges.h"
-#include "store/scan.h"
+#include "formats/chrome/chrome.h"
+#include "formats/export/export.h"
+#include "formats/export/span_edges.h"
+#include "store/read/scan.h"
 #include "store/span.h"
 
 /* Viewers would merge two threads of one number, so a repeat gets one that no system gives. */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* A row for each zone: the columns of the SQL table, then its thread and its counters. */
 #include "formats/csv.h"
-#include "formats/export.h"
-#include "store/scan.h"
+#include "formats/export/export.h"
+#include "store/read/scan.h"
 #include "store/span.h"
 
 pz_status pz_export_csv(pz_trace *trace, const pz_selection *selection, FILE *file, pz_error *err)

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "formats/export.h"
-#include "store/summary.h"
+#include "formats/export/export.h"
+#include "store/read/totals.h"
 
 static char *frame_name(const pz_site_info *site)
 {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* One scan in time order, opened at the first question. */
-#include "formats/span_edges.h"
+#include "formats/export/span_edges.h"
 
 static void open_scan(pz_span_edges *edges, int64_t from)
 {

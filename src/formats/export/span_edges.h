@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The times at which the spans of one track begin and end, for cutting other spans to nest. */
-#ifndef PZ_FORMATS_SPAN_EDGES_H
-#define PZ_FORMATS_SPAN_EDGES_H
+#ifndef PZ_FORMATS_EXPORT_SPAN_EDGES_H
+#define PZ_FORMATS_EXPORT_SPAN_EDGES_H
 
-#include "store/scan.h"
+#include "store/read/scan.h"
 
 /** Zeroed but for `trace` and `track`, it is ready. Track 0 has no edges. */
 typedef struct pz_span_edges {

@@ -3,7 +3,7 @@
  * A slice lies between two switches of one CPU. The difference of their totals belongs to the
  * thread that the second one takes off, though xperf labels the totals with the one it puts on.
  */
-#include "formats/xperf_slices.h"
+#include "formats/xperf/slices.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef PZ_FORMATS_XPERF_SLICES_H
 #define PZ_FORMATS_XPERF_SLICES_H
 
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 enum {
     PZ_XPERF_CPUS_MAX = 4096

@@ -4,7 +4,7 @@
  * columns. A Pmc row has a CPU's totals, and belongs to the next event row. Names are not quoted,
  * though they may hold commas; a spreadsheet adds quotes, and may choose another separator.
  */
-#include "formats/xperf.h"
+#include "formats/xperf/xperf.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "formats/xperf_slices.h"
+#include "formats/xperf/slices.h"
 
 #define BLANKS " \r\n"
 #define SEPARATORS ",;\t"

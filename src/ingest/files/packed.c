@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A trace's folder to frames, and back. */
-#include "ingest/packed.h"
+#include "ingest/files/packed.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,11 +8,11 @@
 
 #include "base/files.h"
 #include "base/scratch.h"
-#include "ingest/stream_file.h"
-#include "store/block.h"
-#include "store/bytes.h"
-#include "store/excerpt.h"
-#include "store/writer.h"
+#include "ingest/files/stream_file.h"
+#include "store/format/block.h"
+#include "store/format/bytes.h"
+#include "store/write/excerpt.h"
+#include "store/write/writer.h"
 #include "wire/frame.h"
 
 enum {

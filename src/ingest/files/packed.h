@@ -5,12 +5,12 @@
  *
  * Every frame is PZ_FRAME_PACKED. Its payload is a file's name as a blob, an offset, then bytes.
  */
-#ifndef PZ_INGEST_PACKED_H
-#define PZ_INGEST_PACKED_H
+#ifndef PZ_INGEST_FILES_PACKED_H
+#define PZ_INGEST_FILES_PACKED_H
 
 #include <stdio.h>
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 /** Stops early if the file fails; the caller checks that. */
 pz_status pz_packed_write(pz_trace *trace, const pz_selection *selection, FILE *file,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads a .pzs file frame by frame into a new trace, going round what is damaged. */
-#include "ingest/stream_file.h"
+#include "ingest/files/stream_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,9 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "ingest/files/packed.h"
 #include "ingest/ingest.h"
 #include "ingest/missing.h"
-#include "ingest/packed.h"
 
 enum {
     WHOLE_FRAME_BYTES = PZ_FRAME_HEADER_BYTES + PZ_FRAME_MAX_BYTES,

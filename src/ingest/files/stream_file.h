@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Streams in .pzs files, and the traces that are made from them on first use. */
-#ifndef PZ_INGEST_STREAM_FILE_H
-#define PZ_INGEST_STREAM_FILE_H
+#ifndef PZ_INGEST_FILES_STREAM_FILE_H
+#define PZ_INGEST_FILES_STREAM_FILE_H
 
 #include "base/error.h"
 #include "base/progress.h"

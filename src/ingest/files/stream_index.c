@@ -14,8 +14,8 @@
 #include <xxhash.h>
 
 #include "base/files.h"
-#include "ingest/stream_file.h"
-#include "store/trace.h"
+#include "ingest/files/stream_file.h"
+#include "store/read/trace.h"
 
 enum {
     SAMPLE_BYTES = 4096

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Open async spans. Each takes the lowest free lane of its process's one track. */
-#include "ingest/async.h"
+#include "ingest/kinds/async.h"
 
-#include "ingest/sites.h"
+#include "ingest/names/sites.h"
 
 typedef struct open_span {
     pz_merged_event begin;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Async spans: a begin and an end, on any threads, joined by name and id. */
-#ifndef PZ_INGEST_ASYNC_H
-#define PZ_INGEST_ASYNC_H
+#ifndef PZ_INGEST_KINDS_ASYNC_H
+#define PZ_INGEST_KINDS_ASYNC_H
 
 #include "ingest/merge.h"
 

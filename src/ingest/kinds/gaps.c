@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Gaps: dropped events, pauses and damage. */
-#include "ingest/gaps.h"
+#include "ingest/kinds/gaps.h"
 
-#include "ingest/late_counters.h"
-#include "ingest/made_names.h"
+#include "ingest/kinds/late_counters.h"
 #include "ingest/merge.h"
+#include "store/made_names.h"
 
 static void add_gap(pz_stream *stream, pz_thread *thread, const char *cause, int64_t from,
                     int64_t to, uint64_t count)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Stretches of time from which events are missing, and what they leave in doubt. */
-#ifndef PZ_INGEST_GAPS_H
-#define PZ_INGEST_GAPS_H
+#ifndef PZ_INGEST_KINDS_GAPS_H
+#define PZ_INGEST_KINDS_GAPS_H
 
 #include "ingest/threads.h"
 #include "wire/events.h"

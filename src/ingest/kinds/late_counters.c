@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Joins late counters to their zones by ticket. */
-#include "ingest/late_counters.h"
+#include "ingest/kinds/late_counters.h"
 
 enum {
     COLUMNS = 3

@@ -3,8 +3,8 @@
  * Counters that come after the end of their zone, as ETW's do. The store cannot amend a zone, so
  * the thread's events wait here: for a bounded time, and in bounded memory.
  */
-#ifndef PZ_INGEST_LATE_COUNTERS_H
-#define PZ_INGEST_LATE_COUNTERS_H
+#ifndef PZ_INGEST_KINDS_LATE_COUNTERS_H
+#define PZ_INGEST_KINDS_LATE_COUNTERS_H
 
 #include "ingest/events.h"
 

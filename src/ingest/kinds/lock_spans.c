@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A lock with no name takes its symbol's, or else its address. */
-#include "ingest/lock_spans.h"
+#include "ingest/kinds/lock_spans.h"
 
-#include "ingest/made_names.h"
-#include "ingest/naming.h"
+#include "ingest/names/naming.h"
+#include "store/made_names.h"
 
 enum {
     HOLD_PARAMETERS = 3

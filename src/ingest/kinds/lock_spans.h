@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* How a lock's waits and holds are named and written. */
-#ifndef PZ_INGEST_LOCK_SPANS_H
-#define PZ_INGEST_LOCK_SPANS_H
+#ifndef PZ_INGEST_KINDS_LOCK_SPANS_H
+#define PZ_INGEST_KINDS_LOCK_SPANS_H
 
 #include "ingest/threads.h"
 

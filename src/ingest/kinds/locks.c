@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Each lock's state, moved by its events in time order. */
-#include "ingest/locks.h"
+#include "ingest/kinds/locks.h"
 
 #include <perfzone/perfzone.h>
 
-#include "ingest/lock_spans.h"
-#include "runtime/lock_events.h"
+#include "ingest/kinds/lock_spans.h"
+#include "runtime/markup/lock_events.h"
 
 enum {
     IDLE_LOCKS_KEPT = 1 << 16, /* most programs never say that a lock is gone */

@@ -3,8 +3,8 @@
  * Locks: who holds each, and who waits. A wait is blamed on the hold that covered most of it,
  * and on nobody if a gap leaves that in doubt.
  */
-#ifndef PZ_INGEST_LOCKS_H
-#define PZ_INGEST_LOCKS_H
+#ifndef PZ_INGEST_KINDS_LOCKS_H
+#define PZ_INGEST_KINDS_LOCKS_H
 
 #include "ingest/merge.h"
 

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Live allocations, by pool and address. */
-#include "ingest/memory.h"
+#include "ingest/kinds/memory.h"
 
-#include "ingest/series.h"
+#include "ingest/kinds/series.h"
 
 typedef struct allocation {
     int64_t start, zone;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Allocations: each is a span until it is freed, and moves its pool's plot of live bytes. */
-#ifndef PZ_INGEST_MEMORY_H
-#define PZ_INGEST_MEMORY_H
+#ifndef PZ_INGEST_KINDS_MEMORY_H
+#define PZ_INGEST_KINDS_MEMORY_H
 
 #include "ingest/merge.h"
 

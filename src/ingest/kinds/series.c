@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Plot points, and the frames between frame marks. */
-#include "ingest/series.h"
+#include "ingest/kinds/series.h"
 
 #include "ingest/merge.h"
 

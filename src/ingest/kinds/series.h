@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Plots, series of frames and pools: what has one track in a process for each name. */
-#ifndef PZ_INGEST_SERIES_H
-#define PZ_INGEST_SERIES_H
+#ifndef PZ_INGEST_KINDS_SERIES_H
+#define PZ_INGEST_KINDS_SERIES_H
 
-#include "ingest/made_names.h"
-#include "ingest/state.h"
+#include "ingest/state/state.h"
+#include "store/made_names.h"
 
 typedef struct pz_series {
     uint32_t track;

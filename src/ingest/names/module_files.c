@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* A module's own file is asked first, since only it has source lines. */
-#include "ingest/module_files.h"
+#include "ingest/names/module_files.h"
 
 #include <string.h>
 #include <xxhash.h>
 
-#include "ingest/layout.h"
+#include "ingest/state/layout.h"
 #include "symbols/sent_symbols.h"
 
 typedef struct module_file {

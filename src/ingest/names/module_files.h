@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The files of the trace's modules, and their symbols: in the file itself, or sent by a stream. */
-#ifndef PZ_INGEST_MODULE_FILES_H
-#define PZ_INGEST_MODULE_FILES_H
+#ifndef PZ_INGEST_NAMES_MODULE_FILES_H
+#define PZ_INGEST_NAMES_MODULE_FILES_H
 
-#include "ingest/state.h"
+#include "ingest/state/state.h"
 #include "symbols/symbols.h"
 
 /** An address that means the same in every process. */

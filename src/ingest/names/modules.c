@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Modules belong to a stream; their files, in module_files.c, to the whole trace. */
-#include "ingest/modules.h"
+#include "ingest/names/modules.h"
 
 typedef struct module {
     uint64_t start, end, bias, file;

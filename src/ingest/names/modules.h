@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The programs and libraries that streams have loaded. */
-#ifndef PZ_INGEST_MODULES_H
-#define PZ_INGEST_MODULES_H
+#ifndef PZ_INGEST_NAMES_MODULES_H
+#define PZ_INGEST_NAMES_MODULES_H
 
-#include "ingest/module_files.h"
+#include "ingest/names/module_files.h"
 
 void pz_modules_add(pz_stream *stream, const pz_module_record *record);
 void pz_modules_end(pz_stream *stream, const pz_ending_record *record);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Until its symbols are at hand an address is called MODULE+0xOFFSET, and is kept on a list. */
-#include "ingest/naming.h"
+#include "ingest/names/naming.h"
 
 #include <inttypes.h>
 #include <string.h>

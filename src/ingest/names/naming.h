@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Sites and stacks that are named from symbols: now, or when the symbols arrive. */
-#ifndef PZ_INGEST_NAMING_H
-#define PZ_INGEST_NAMING_H
+#ifndef PZ_INGEST_NAMES_NAMING_H
+#define PZ_INGEST_NAMES_NAMING_H
 
-#include "ingest/modules.h"
+#include "ingest/names/modules.h"
 
 /** Defines a zone named for the function at `place`, or a lock named for the variable there. */
 const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info *site,

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Sites, and the values that their formats call for. */
-#include "ingest/sites.h"
+#include "ingest/names/sites.h"
 
 #include <stdio.h>
 
-#include "ingest/modules.h"
-#include "ingest/naming.h"
-#include "ingest/series.h"
+#include "ingest/kinds/series.h"
+#include "ingest/names/modules.h"
+#include "ingest/names/naming.h"
 
 const pz_layout pz_site_layout =
     PZ_LAYOUT(sizeof(pz_stream_site), PZ_SAVED_ARRAY(1, pz_stream_site, defined, uint32_t),

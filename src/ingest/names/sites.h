@@ -3,12 +3,12 @@
  * A stream's sites. One becomes a site of the trace when it is first used, as what the trace's
  * site looks like depends on the use.
  */
-#ifndef PZ_INGEST_SITES_H
-#define PZ_INGEST_SITES_H
+#ifndef PZ_INGEST_NAMES_SITES_H
+#define PZ_INGEST_NAMES_SITES_H
 
 #include <string.h>
 
-#include "ingest/state.h"
+#include "ingest/state/state.h"
 #include "wire/format.h"
 
 typedef enum pz_site_use {

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* A save is the version, the trace's ledgers, a count, and that many streams' ids and ledgers. */
-#include "ingest/journal.h"
+#include "ingest/state/journal.h"
 
-#include "ingest/async.h"
-#include "ingest/journal_v1.h"
+#include "ingest/kinds/async.h"
 #include "ingest/merge.h"
-#include "ingest/modules.h"
+#include "ingest/names/modules.h"
+#include "ingest/state/journal_v1.h"
 #include "ingest/threads.h"
 
 enum {

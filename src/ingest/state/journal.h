@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Keeps ingest's ledgers in the writer's journal, in step with its commits. */
-#ifndef PZ_INGEST_JOURNAL_H
-#define PZ_INGEST_JOURNAL_H
+#ifndef PZ_INGEST_STATE_JOURNAL_H
+#define PZ_INGEST_STATE_JOURNAL_H
 
-#include "ingest/state.h"
+#include "ingest/state/state.h"
 
 /** A pz_journal_save whose context is the pz_ingest. */
 void pz_journal_write(void *context, bool whole, GByteArray *out);

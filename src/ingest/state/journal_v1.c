@@ -3,7 +3,7 @@
  * Version 1 saved structs as they lay in memory on 64-bit Linux, a varint for each 8 bytes. These
  * frozen layouts say where each member was: {its number, offset, bytes, bytes of an element}.
  */
-#include "ingest/journal_v1.h"
+#include "ingest/state/journal_v1.h"
 
 static const pz_layout totals =
     PZ_LAYOUT(40, {1, 0, 8, 8}, {2, 8, 8, 8}, {3, 16, 8, 8}, {4, 24, 8, 8}, {5, 32, 8, 8});

@@ -3,7 +3,7 @@
  * A value is the length of its flexible array, then a struct. A struct is its members and a 0.
  * A member is its number and form in one varint, then what the form says. Zeros are left out.
  */
-#include "ingest/layout.h"
+#include "ingest/state/layout.h"
 
 #include <string.h>
 

@@ -7,12 +7,12 @@
  * older state is loaded. To drop a member, delete its line. A member whose meaning changes gets a
  * new number, and so does a signed one whose width changes.
  */
-#ifndef PZ_INGEST_LAYOUT_H
-#define PZ_INGEST_LAYOUT_H
+#ifndef PZ_INGEST_STATE_LAYOUT_H
+#define PZ_INGEST_STATE_LAYOUT_H
 
 #include <stddef.h>
 
-#include "store/bytes.h"
+#include "store/format/bytes.h"
 
 typedef struct pz_layout pz_layout;
 

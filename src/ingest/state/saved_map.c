@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Ledgers. A save is the keys that were removed, then the values that changed. */
-#include "ingest/ledger.h"
+#include "ingest/state/saved_map.h"
 
 #include <string.h>
 

@@ -6,12 +6,12 @@
  * A value refers to others by key. Only its first `transient_bytes` may hold pointers: those are
  * not saved, and are zero after loading. Values stay where they are unless they are resized.
  */
-#ifndef PZ_INGEST_LEDGER_H
-#define PZ_INGEST_LEDGER_H
+#ifndef PZ_INGEST_STATE_SAVED_MAP_H
+#define PZ_INGEST_STATE_SAVED_MAP_H
 
 #include <glib.h>
 
-#include "ingest/layout.h"
+#include "ingest/state/layout.h"
 
 typedef struct pz_ledger_key {
     uint64_t id;

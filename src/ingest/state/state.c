@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A stream's parts, and the accounting that every kind of data shares. */
-#include "ingest/state.h"
+#include "ingest/state/state.h"
 
 #include <string.h>
 

@@ -9,12 +9,12 @@
  * The structs in ledgers are saved for a resume, less their `parts`. A new member of one needs a
  * line in its layout (see layout.h).
  */
-#ifndef PZ_INGEST_STATE_H
-#define PZ_INGEST_STATE_H
+#ifndef PZ_INGEST_STATE_STATE_H
+#define PZ_INGEST_STATE_STATE_H
 
 #include "ingest/clock.h"
 #include "ingest/ingest.h"
-#include "ingest/ledger.h"
+#include "ingest/state/saved_map.h"
 
 enum {
     PZ_ASYNC_LANES = 256

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Hands each event to its thread's stack, and keeps that thread's counts, time and gaps. */
-#include "pt/calls.h"
+#include "pt/calls/calls.h"
 
-#include "pt/transfers.h"
+#include "pt/calls/transfers.h"
 
 void pz_pt_calls_init(pz_pt_calls *calls, pz_pt_tallies *tallies, pz_pt_spool *spool, bool has_time)
 {

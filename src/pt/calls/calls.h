@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Splits a thread's control flow into calls. */
-#ifndef PZ_PT_CALLS_H
-#define PZ_PT_CALLS_H
+#ifndef PZ_PT_CALLS_CALLS_H
+#define PZ_PT_CALLS_CALLS_H
 
-#include "pt/decoder.h"
-#include "pt/stack.h"
+#include "pt/calls/stack.h"
+#include "pt/decode/decoder.h"
 
 typedef struct pz_pt_calls {
     pz_pt_tallies *tallies;

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The importer's steps: decode into the spool, replay that into the store, attach the profile. */
-#include "pt/import.h"
+#include "pt/calls/import.h"
 
 #include "base/units.h"
-#include "pt/calls.h"
-#include "pt/profile.h"
+#include "pt/calls/calls.h"
+#include "pt/calls/profile.h"
 
 enum {
     BATCHES_PER_PROGRESS = 1024

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Makes a trace of an Intel PT recording, with a zone for every function call. */
-#ifndef PZ_PT_IMPORT_H
-#define PZ_PT_IMPORT_H
+#ifndef PZ_PT_CALLS_IMPORT_H
+#define PZ_PT_CALLS_IMPORT_H
 
 #include "base/progress.h"
-#include "pt/image.h"
+#include "pt/perf_data/image.h"
 
 /**
  * `output` must not exist. The recording's warnings, and what was lost, become the trace's

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Compares each path of a function with the commonest. */
-#include "pt/paths.h"
+#include "pt/calls/paths.h"
 
-#include "counters/spelling.h"
+#include "counters/names/spelling.h"
 #include "symbols/symbols.h"
 
 static const pz_pt_insn *insn_at(const pz_pt_listing *listing, int index)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* A function's paths side by side: where each parts from the commonest, and which loops it has. */
-#ifndef PZ_PT_PATHS_H
-#define PZ_PT_PATHS_H
+#ifndef PZ_PT_CALLS_PATHS_H
+#define PZ_PT_CALLS_PATHS_H
 
 #include "base/json.h"
-#include "pt/profile.h"
+#include "pt/calls/profile.h"
 
 typedef struct pz_pt_path_view {
     const pz_pt_listing *listing;

@@ -2,7 +2,7 @@
 /* Paths and annotated disassembly as JSON, for the command and for the viewer. */
 #include <inttypes.h>
 
-#include "pt/paths.h"
+#include "pt/calls/paths.h"
 
 void pz_pt_insn_write_json(const pz_pt_insn *insn, pz_json *json)
 {

@@ -3,13 +3,13 @@
  * What an imported trace keeps beside its zones: for each function its paths, its disassembly and
  * its source. So they can be read, and compared, when the binary has been rebuilt or is gone.
  */
-#ifndef PZ_PT_PROFILE_H
-#define PZ_PT_PROFILE_H
+#ifndef PZ_PT_CALLS_PROFILE_H
+#define PZ_PT_CALLS_PROFILE_H
 
-#include "pt/image.h"
-#include "pt/tally.h"
-#include "store/trace.h"
-#include "store/writer.h"
+#include "pt/calls/tally.h"
+#include "pt/perf_data/image.h"
+#include "store/read/trace.h"
+#include "store/write/writer.h"
 
 #define PZ_PT_PROFILE_ATTACHMENT "intel-pt"
 

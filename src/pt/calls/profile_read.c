@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads the profile: the list of functions at once, and each one's listing when it is asked for. */
-#include "pt/profile.h"
-#include "store/bytes.h"
+#include "pt/calls/profile.h"
+#include "store/format/bytes.h"
 
 const char *pz_pt_cycles_source_name(pz_pt_cycles_source source)
 {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes the profile. profile_read.c follows the same order, field for field. */
-#include "pt/profile.h"
-#include "pt/sources.h"
-#include "store/bytes.h"
+#include "pt/calls/profile.h"
+#include "pt/code/sources.h"
+#include "store/format/bytes.h"
 
 enum {
     /* Of a larger function, only what ran is listed. */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The spool's file, and its replay into the store. */
-#include "pt/spool.h"
+#include "pt/calls/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>

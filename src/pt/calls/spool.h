@@ -3,15 +3,15 @@
  * Holds calls on their way into the store. The store takes a zone's arguments when it begins, but
  * a call's path is known only when it ends, and that path's number only when all calls have.
  */
-#ifndef PZ_PT_SPOOL_H
-#define PZ_PT_SPOOL_H
+#ifndef PZ_PT_CALLS_SPOOL_H
+#define PZ_PT_CALLS_SPOOL_H
 
 #include "base/progress.h"
-#include "pt/image.h"
-#include "pt/packets.h"
-#include "pt/tally.h"
-#include "store/bytes.h"
-#include "store/writer.h"
+#include "pt/calls/tally.h"
+#include "pt/decode/packets.h"
+#include "pt/perf_data/image.h"
+#include "store/format/bytes.h"
+#include "store/write/writer.h"
 #include "wire/varint.h"
 
 /** What was unusual about a call. It becomes the argument `note`. */

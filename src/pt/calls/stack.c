@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Opens and closes frames, and hands each finished call to the tallies and the spool. */
-#include "pt/stack.h"
+#include "pt/calls/stack.h"
 
 void pz_pt_stack_free(pz_pt_stack *stack)
 {

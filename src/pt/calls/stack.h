@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* One thread's open calls, and what each has run so far. transfers.c opens and closes them. */
-#ifndef PZ_PT_STACK_H
-#define PZ_PT_STACK_H
+#ifndef PZ_PT_CALLS_STACK_H
+#define PZ_PT_CALLS_STACK_H
 
-#include "pt/spool.h"
+#include "pt/calls/spool.h"
 
 typedef struct pz_pt_frame {
     pz_pt_function *function;

@@ -3,7 +3,7 @@
  * Finding a call's path means sorting and merging its blocks, which is too slow to do for every
  * call. A route remembers the answer for one sequence of blocks.
  */
-#include "pt/tally.h"
+#include "pt/calls/tally.h"
 
 #include <stdlib.h>
 

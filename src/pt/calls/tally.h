@@ -3,10 +3,10 @@
  * Adds up calls by function and by path. A path is the set of the function's own instructions
  * that a call ran, so calls that differ only in how often a loop went round share one.
  */
-#ifndef PZ_PT_TALLY_H
-#define PZ_PT_TALLY_H
+#ifndef PZ_PT_CALLS_TALLY_H
+#define PZ_PT_CALLS_TALLY_H
 
-#include "pt/module.h"
+#include "pt/code/module.h"
 #include "store/model.h"
 
 typedef enum pz_pt_cycles_source {

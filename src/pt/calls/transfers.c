@@ -4,7 +4,7 @@
  * plain call or return is checked against the open calls; one that fits none closes them as
  * incomplete. A tail call nests in its caller, and one return closes the whole chain.
  */
-#include "pt/transfers.h"
+#include "pt/calls/transfers.h"
 
 enum {
     TAIL_CHAIN_MAX = 32,

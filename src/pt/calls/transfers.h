@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Which of a thread's calls each transfer of control opens or closes. */
-#ifndef PZ_PT_TRANSFERS_H
-#define PZ_PT_TRANSFERS_H
+#ifndef PZ_PT_CALLS_TRANSFERS_H
+#define PZ_PT_CALLS_TRANSFERS_H
 
-#include "pt/flow.h"
-#include "pt/stack.h"
+#include "pt/calls/stack.h"
+#include "pt/decode/flow.h"
 
 /* These take a RUN event that ends in such a branch. A call must be open. */
 void pz_pt_follow_call(pz_pt_stack *stack, const pz_pt_event *event);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The places where code may be, in order. A file of another build is never used. */
-#include "pt/code_finder.h"
+#include "pt/code/finder.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -3,7 +3,7 @@
 #ifndef PZ_PT_CODE_FINDER_H
 #define PZ_PT_CODE_FINDER_H
 
-#include "pt/image.h"
+#include "pt/perf_data/image.h"
 
 #define PZ_PT_VDSO "[vdso]"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Maps a file of code and cuts it into blocks, each decoded once however often it runs. */
-#include "pt/module.h"
+#include "pt/code/module.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

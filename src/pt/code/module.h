@@ -3,13 +3,13 @@
  * A file of code, and the blocks and functions found in it so far. Places in it are file offsets,
  * so that every process that maps it shares them, wherever it was loaded.
  */
-#ifndef PZ_PT_MODULE_H
-#define PZ_PT_MODULE_H
+#ifndef PZ_PT_CODE_MODULE_H
+#define PZ_PT_CODE_MODULE_H
 
 #include <glib.h>
 
 #include "base/error.h"
-#include "pt/x86.h"
+#include "pt/code/x86.h"
 
 /** Takes the function and its file. */
 #define PZ_PT_IFUNC_ADVICE                                                                         \

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/search.h"
-#include "pt/module.h"
-#include "pt/plt.h"
+#include "pt/code/module.h"
+#include "pt/code/plt.h"
 #include "symbols/symbols.h"
 
 enum {

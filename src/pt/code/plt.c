@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Names a stub after the relocation of the GOT slot that it jumps through. */
-#include "pt/plt.h"
+#include "pt/code/plt.h"
 
 #include <fcntl.h>
 #include <gelf.h>

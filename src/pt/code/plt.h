@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* PLT stubs have no symbols of their own, yet every call into a library passes through one. */
-#ifndef PZ_PT_PLT_H
-#define PZ_PT_PLT_H
+#ifndef PZ_PT_CODE_PLT_H
+#define PZ_PT_CODE_PLT_H
 
 #include "symbols/symbols.h"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads each source file once. */
-#include "pt/sources.h"
+#include "pt/code/sources.h"
 
 #include <string.h>
 #include <sys/stat.h>

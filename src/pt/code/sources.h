@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The text of source files, for showing beside their instructions. */
-#ifndef PZ_PT_SOURCES_H
-#define PZ_PT_SOURCES_H
+#ifndef PZ_PT_CODE_SOURCES_H
+#define PZ_PT_CODE_SOURCES_H
 
-#include "pt/module.h"
+#include "pt/code/module.h"
 
 typedef struct pz_pt_sources pz_pt_sources;
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Sorts instructions into the classes that Intel PT treats differently. */
-#include "pt/x86.h"
+#include "pt/code/x86.h"
 
 #include <Zydis/Zydis.h>
 

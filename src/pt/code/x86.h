@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What one x86 instruction does to control flow, and how it reads. Zydis decodes it. */
-#ifndef PZ_PT_X86_H
-#define PZ_PT_X86_H
+#ifndef PZ_PT_CODE_X86_H
+#define PZ_PT_CODE_X86_H
 
 #include <stdbool.h>
 #include <stddef.h>

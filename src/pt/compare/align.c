@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* A weighted longest common subsequence, over a window that slides along both sequences. */
-#include "pt/align.h"
+#include "pt/compare/align.h"
 
 #include <glib.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Pairs the items of two sequences, in order, for the highest total score. */
-#ifndef PZ_PT_ALIGN_H
-#define PZ_PT_ALIGN_H
+#ifndef PZ_PT_COMPARE_ALIGN_H
+#define PZ_PT_COMPARE_ALIGN_H
 
 enum {
     PZ_PT_UNPAIRED = -1

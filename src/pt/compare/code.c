@@ -6,8 +6,8 @@
  */
 #include <math.h>
 
-#include "pt/align.h"
-#include "pt/compare.h"
+#include "pt/compare/align.h"
+#include "pt/compare/compare.h"
 
 enum {
     SCORE_SHAPE = 1,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Pairs the functions of two builds, ranks them by how much they changed, and words the result. */
-#include "pt/compare.h"
+#include "pt/compare/compare.h"
 
 #include <math.h>
 
-#include "pt/paths.h"
+#include "pt/calls/paths.h"
 
 static double own_cost(const pz_pt_comparison *comparison, const pz_pt_summary *function)
 {

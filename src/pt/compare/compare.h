@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Traces the difference between two builds down to functions, and then to instructions. */
-#ifndef PZ_PT_COMPARE_H
-#define PZ_PT_COMPARE_H
+#ifndef PZ_PT_COMPARE_COMPARE_H
+#define PZ_PT_COMPARE_COMPARE_H
 
 #include "base/json.h"
-#include "pt/profile.h"
+#include "pt/calls/profile.h"
 
 enum {
     PZ_PT_BEFORE,

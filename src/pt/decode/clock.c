@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The arithmetic of the timing packets. */
-#include "pt/clock.h"
+#include "pt/decode/clock.h"
 
 #define TSC_PACKET_MASK ((1ULL << 56) - 1)
 

@@ -3,12 +3,12 @@
  * Rebuilds time and cycles from timing packets. TSC gives the time outright. TMA ties it to the
  * crystal clock, whose ticks MTC reports. CYC counts core cycles in between, at the ratio in CBR.
  */
-#ifndef PZ_PT_CLOCK_H
-#define PZ_PT_CLOCK_H
+#ifndef PZ_PT_DECODE_CLOCK_H
+#define PZ_PT_DECODE_CLOCK_H
 
 #include <intel-pt.h>
 
-#include "pt/recording.h"
+#include "pt/perf_data/recording.h"
 
 typedef struct pz_pt_clock {
     const pz_pt_settings *settings;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs a flow for each stream. Threads move between CPUs, so those streams are merged by time. */
-#include "pt/decoder.h"
+#include "pt/decode/decoder.h"
 
 #include "base/units.h"
 

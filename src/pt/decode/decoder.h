@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Decodes a whole recording into batches of events, each thread's in the order they happened. */
-#ifndef PZ_PT_DECODER_H
-#define PZ_PT_DECODER_H
+#ifndef PZ_PT_DECODE_DECODER_H
+#define PZ_PT_DECODE_DECODER_H
 
-#include "pt/flow.h"
-#include "pt/tally.h"
+#include "pt/calls/tally.h"
+#include "pt/decode/flow.h"
 
 typedef struct pz_pt_decoder pz_pt_decoder;
 

@@ -5,7 +5,7 @@
  * With branch outcomes in hand nothing else can have happened, since any other event makes the
  * CPU write them out first. With none in hand, the next token may fall inside the next block.
  */
-#include "pt/flow_state.h"
+#include "pt/decode/flow_state.h"
 
 enum {
     /* Direct jumps need no packets, so a loop of them must be cut off. */

@@ -5,11 +5,11 @@
  * The hardware gives a time only with some branches. Events wait in a batch until the next such
  * reading, and then share the time and cycles since the last one by their instruction counts.
  */
-#ifndef PZ_PT_FLOW_H
-#define PZ_PT_FLOW_H
+#ifndef PZ_PT_DECODE_FLOW_H
+#define PZ_PT_DECODE_FLOW_H
 
-#include "pt/image.h"
-#include "pt/tokens.h"
+#include "pt/decode/tokens.h"
+#include "pt/perf_data/image.h"
 
 typedef enum pz_pt_event_kind {
     PZ_PT_EVENT_RUN,       /* `block` ran at `ip`, and went to `to`; `detail` is 1 if END follows */

@@ -2,7 +2,7 @@
 /* Gives a flow's events their context: their time, their thread and their code. */
 #include <string.h>
 
-#include "pt/flow_state.h"
+#include "pt/decode/flow_state.h"
 
 /* How far the estimated time of a thread switch may lag behind its record. */
 enum {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Losing the place in the code, and finding it again: when tracing starts, or after a loss. */
-#include "pt/flow_state.h"
+#include "pt/decode/flow_state.h"
 
 void pz_pt_flow_lose(pz_pt_flow *flow, pz_pt_loss loss, uint64_t bytes, pz_pt_flow_state state)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A flow's state, shared by the walk, the search for a place to walk from, and the batches. */
-#ifndef PZ_PT_FLOW_STATE_H
-#define PZ_PT_FLOW_STATE_H
+#ifndef PZ_PT_DECODE_FLOW_STATE_H
+#define PZ_PT_DECODE_FLOW_STATE_H
 
-#include "pt/flow.h"
+#include "pt/decode/flow.h"
 
 enum {
     PZ_PT_BATCH_WANTED = 256, /* small enough to stay in the first-level cache */

@@ -2,7 +2,7 @@
 /* Packets and losses in words. */
 #include <inttypes.h>
 
-#include "pt/packets.h"
+#include "pt/decode/packets.h"
 
 static const struct {
     const char *key, *text;

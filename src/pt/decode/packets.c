@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Feeds a stream's pieces to libipt's packet decoder, and finds the next PSB after damage. */
-#include "pt/packets.h"
+#include "pt/decode/packets.h"
 
 enum {
     PACKET_BYTES_MAX = 16,

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The packets of one stream in order, decoded by libipt, across pieces and past damage. */
-#ifndef PZ_PT_PACKETS_H
-#define PZ_PT_PACKETS_H
+#ifndef PZ_PT_DECODE_PACKETS_H
+#define PZ_PT_DECODE_PACKETS_H
 
 #include <intel-pt.h>
 
-#include "pt/recording.h"
+#include "pt/perf_data/recording.h"
 
 /** Why control flow is not known for a while. */
 typedef enum pz_pt_loss {

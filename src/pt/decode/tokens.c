@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The grammar of packets: which FUP belongs to what, and what a PSB only repeats. */
-#include "pt/tokens.h"
+#include "pt/decode/tokens.h"
 
 void pz_pt_tokens_init(pz_pt_tokens *tokens, const pz_pt_settings *settings,
                        const pz_pt_stream *stream)

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Folds packets that belong together, such as FUP and TIP, into timed facts about control flow. */
-#ifndef PZ_PT_TOKENS_H
-#define PZ_PT_TOKENS_H
+#ifndef PZ_PT_DECODE_TOKENS_H
+#define PZ_PT_DECODE_TOKENS_H
 
-#include "pt/clock.h"
-#include "pt/packets.h"
+#include "pt/decode/clock.h"
+#include "pt/decode/packets.h"
 
 typedef enum pz_pt_token_kind {
     PZ_PT_TOKEN_BITS,          /* outcomes of conditional branches, the oldest highest */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Chooses settings that the CPU accepts, and spells them as perf's event and filters. */
-#include "pt/perf_command.h"
+#include "pt/perf_data/command.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "pt/module.h"
+#include "pt/code/module.h"
 
 enum {
     PAGE_BYTES = 4096,

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The `perf record` command for what the user asked of the hardware. */
-#ifndef PZ_PT_PERF_COMMAND_H
-#define PZ_PT_PERF_COMMAND_H
+#ifndef PZ_PT_PERF_DATA_COMMAND_H
+#define PZ_PT_PERF_DATA_COMMAND_H
 
 #include "pt/capabilities.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The parts of perf.data that the perf tool defines, and so are not in <linux/perf_event.h>. */
-#ifndef PZ_PT_PERF_FORMAT_H
-#define PZ_PT_PERF_FORMAT_H
+#ifndef PZ_PT_PERF_DATA_FORMAT_H
+#define PZ_PT_PERF_DATA_FORMAT_H
 
 #include <linux/perf_event.h>
 #include <stdint.h>

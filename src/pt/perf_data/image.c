@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Replays the side records into address spaces, threads and the turns they took on each CPU. */
-#include "pt/image.h"
+#include "pt/perf_data/image.h"
 
 #include <string.h>
 
-#include "pt/code_finder.h"
+#include "pt/code/finder.h"
 
 typedef struct filter {
     uint64_t offset, size; /* an address, if there is no path */

@@ -3,11 +3,11 @@
  * What the side records say: which code was at an address, and which thread was on a CPU, at any
  * moment. It keeps all of history, so streams can be decoded in any order.
  */
-#ifndef PZ_PT_IMAGE_H
-#define PZ_PT_IMAGE_H
+#ifndef PZ_PT_PERF_DATA_IMAGE_H
+#define PZ_PT_PERF_DATA_IMAGE_H
 
-#include "pt/module.h"
-#include "pt/recording.h"
+#include "pt/code/module.h"
+#include "pt/perf_data/recording.h"
 
 /** Where to look for code, besides the recorded paths and perf's build-id cache. */
 typedef struct pz_pt_code_options {

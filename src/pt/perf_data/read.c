@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads the perf.data container: its header, and the records that the perf tool itself adds. */
-#include "pt/perf_read.h"
+#include "pt/perf_data/read.h"
 
 #include <inttypes.h>
 

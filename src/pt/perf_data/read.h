@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* What the files that read perf.data share: the container, its records, and the streams. */
-#ifndef PZ_PT_PERF_READ_H
-#define PZ_PT_PERF_READ_H
+#ifndef PZ_PT_PERF_DATA_READ_H
+#define PZ_PT_PERF_DATA_READ_H
 
 #include <string.h>
 #include <zstd.h>
 
-#include "pt/perf_format.h"
-#include "pt/recording.h"
+#include "pt/perf_data/format.h"
+#include "pt/perf_data/recording.h"
 
 /** Reads past the end give zeros and set `overrun`, so that a parser checks only once. */
 typedef struct pz_perf_cursor {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Opens a recording: tells perf.data from raw packets, and files from directories and pipes. */
-#include "pt/recording.h"
+#include "pt/perf_data/recording.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "pt/perf_read.h"
+#include "pt/perf_data/read.h"
 
 bool pz_pt_is_perf_data(const void *head, size_t size)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* An Intel PT recording: its packet streams, its settings, and the side records that explain it. */
-#ifndef PZ_PT_RECORDING_H
-#define PZ_PT_RECORDING_H
+#ifndef PZ_PT_PERF_DATA_RECORDING_H
+#define PZ_PT_PERF_DATA_RECORDING_H
 
 #include <glib.h>
 #include <stdbool.h>

@@ -2,7 +2,7 @@
 /* Reads the kernel's records in a perf.data: maps, threads, switches, and samples that hold PT. */
 #include <sys/mman.h>
 
-#include "pt/perf_read.h"
+#include "pt/perf_data/read.h"
 
 /* Who, when and where: the trailer of a side record, or the head of a sample. */
 typedef struct origin {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Joins the pieces that perf copied out of the kernel's buffers back into streams. */
-#include "pt/perf_read.h"
+#include "pt/perf_data/read.h"
 
 enum {
     PADDING_MAX = 7,

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The file form of perf.data: a header, one event, and its records. */
-#include "pt/perf_write.h"
+#include "pt/perf_data/write.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "pt/perf_format.h"
+#include "pt/perf_data/format.h"
 
 enum {
     PMU_TYPE = 8, /* any number above the kernel's fixed types */

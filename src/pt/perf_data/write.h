@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes a perf.data with Intel PT in it, which the perf tool reads too. */
-#ifndef PZ_PT_PERF_WRITE_H
-#define PZ_PT_PERF_WRITE_H
+#ifndef PZ_PT_PERF_DATA_WRITE_H
+#define PZ_PT_PERF_DATA_WRITE_H
 
-#include "pt/recording.h"
+#include "pt/perf_data/recording.h"
 
 typedef struct pz_perf_writer pz_perf_writer;
 

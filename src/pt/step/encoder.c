@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The packet encoder behind `pt record --step`. */
-#include "pt/encoder.h"
+#include "pt/step/encoder.h"
 
 enum {
     SHORT_TNT_BITS = 6

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes Intel PT packets with libipt, and compresses addresses and branches as a CPU does. */
-#ifndef PZ_PT_ENCODER_H
-#define PZ_PT_ENCODER_H
+#ifndef PZ_PT_STEP_ENCODER_H
+#define PZ_PT_STEP_ENCODER_H
 
 #include <glib.h>
 #include <intel-pt.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns steps into the packets that a CPU would write for user code, with their side records. */
-#include "pt/step_log.h"
+#include "pt/step/log.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "pt/code_finder.h"
+#include "pt/code/finder.h"
 
 enum {
     PSB_PERIOD_BYTES = 4096,

@@ -3,10 +3,10 @@
 #ifndef PZ_PT_STEP_LOG_H
 #define PZ_PT_STEP_LOG_H
 
-#include "pt/encoder.h"
-#include "pt/perf_write.h"
-#include "pt/step.h"
-#include "pt/x86.h"
+#include "pt/code/x86.h"
+#include "pt/perf_data/write.h"
+#include "pt/step/encoder.h"
+#include "pt/step/step.h"
 
 typedef struct pz_step_process {
     int32_t pid;

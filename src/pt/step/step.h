@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Records Intel PT with no PT hardware, by single-stepping a program. There is no timing. */
-#ifndef PZ_PT_STEP_H
-#define PZ_PT_STEP_H
+#ifndef PZ_PT_STEP_STEP_H
+#define PZ_PT_STEP_STEP_H
 
 #include <glib.h>
 #include <stdbool.h>

@@ -3,7 +3,7 @@
  * Drives the tracees with ptrace. Outside the chosen functions they run freely, until a debug
  * register stops them. Those belong to one thread and change no code, so threads cannot race.
  */
-#include "pt/step.h"
+#include "pt/step/step.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "pt/step_log.h"
+#include "pt/step/log.h"
 
 enum {
     DEBUG_REGISTERS = 4,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Looking around one call, and writing a span as JSON. */
-#include "query/call.h"
+#include "query/calls/call.h"
 
 #include <string.h>
 

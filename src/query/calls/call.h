@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* One call, in the detail that the other tracks of its thread add to it. */
-#ifndef PZ_QUERY_CALL_H
-#define PZ_QUERY_CALL_H
+#ifndef PZ_QUERY_CALLS_CALL_H
+#define PZ_QUERY_CALLS_CALL_H
 
 #include "base/json.h"
-#include "store/scan.h"
+#include "store/read/scan.h"
 
 /** The parts add up to the call's duration. */
 typedef struct pz_time_split {

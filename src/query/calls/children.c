@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A call's children: read one by one, or from the call paths where it holds a great many. */
-#include "query/call_children.h"
+#include "query/calls/children.h"
 
-#include "query/call.h"
-#include "store/summary.h"
+#include "query/calls/call.h"
+#include "store/read/totals.h"
 
 enum {
     DESCENDANTS_TO_READ = 200000

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* What one call's direct children came to, by name. */
-#ifndef PZ_QUERY_CALL_CHILDREN_H
-#define PZ_QUERY_CALL_CHILDREN_H
+#ifndef PZ_QUERY_CALLS_CHILDREN_H
+#define PZ_QUERY_CALLS_CHILDREN_H
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 typedef struct pz_child_totals {
     const pz_site_info *site; /* the first of that name */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads a call's time, argument or counter as one comparable value. */
-#include "query/call_field.h"
+#include "query/calls/field.h"
 
 #include <math.h>
 #include <string.h>

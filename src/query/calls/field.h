@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Something that calls can be sorted, filtered or plotted by. */
-#ifndef PZ_QUERY_CALL_FIELD_H
-#define PZ_QUERY_CALL_FIELD_H
+#ifndef PZ_QUERY_CALLS_FIELD_H
+#define PZ_QUERY_CALLS_FIELD_H
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 typedef enum pz_call_field_kind {
     PZ_BY_DURATION,

@@ -3,12 +3,12 @@
  * Sorted lists of calls. The slowest come from the summary tree, and the earliest or latest from
  * windows of time that grow until the list is full. Any other order takes a scan.
  */
-#include "query/call_list.h"
+#include "query/calls/list.h"
 
 #include <string.h>
 
+#include "store/read/totals.h"
 #include "store/span.h"
-#include "store/summary.h"
 
 enum {
     FIRST_WINDOW = 1 << 20,

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The first few calls in some order, of those that pass some tests. */
-#ifndef PZ_QUERY_CALL_LIST_H
-#define PZ_QUERY_CALL_LIST_H
+#ifndef PZ_QUERY_CALLS_LIST_H
+#define PZ_QUERY_CALLS_LIST_H
 
-#include "query/call_field.h"
-#include "store/scan.h"
+#include "query/calls/field.h"
+#include "store/read/scan.h"
 
 typedef struct pz_call_query {
     pz_scan_filter filter;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Outliers, from a histogram alone. */
-#include "query/outliers.h"
+#include "query/calls/outliers.h"
 
 static int64_t top_of_bucket(double value)
 {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Where a zone's own durations say that "slow" begins. */
-#ifndef PZ_QUERY_OUTLIERS_H
-#define PZ_QUERY_OUTLIERS_H
+#ifndef PZ_QUERY_CALLS_OUTLIERS_H
+#define PZ_QUERY_CALLS_OUTLIERS_H
 
-#include "store/totals.h"
+#include "store/summary/totals.h"
 
 /** No ordinary call takes longer. It rests on the faster half, which slow calls cannot move. */
 int64_t pz_outlier_fence(const pz_totals *totals);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reservoir sampling. */
-#include "query/reservoir.h"
+#include "query/calls/reservoir.h"
 
 #include "store/span.h"
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A fair sample of the spans that are offered to it, within a count and a size. */
-#ifndef PZ_QUERY_RESERVOIR_H
-#define PZ_QUERY_RESERVOIR_H
+#ifndef PZ_QUERY_CALLS_RESERVOIR_H
+#define PZ_QUERY_CALLS_RESERVOIR_H
 
 #include <glib.h>
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Samples calls: all are read if that is cheap, otherwise those in slices of the time range. */
-#include "query/call_sample.h"
+#include "query/calls/sample.h"
 
-#include "query/reservoir.h"
-#include "store/reader.h"
-#include "store/recursion.h"
+#include "query/calls/reservoir.h"
+#include "store/read/reader.h"
+#include "store/read/recursion.h"
 
 enum {
     SPANS_TO_READ = 4000000,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A zone's calls in bulk: their totals, and a fair sample whose cost is bounded. */
-#ifndef PZ_QUERY_CALL_SAMPLE_H
-#define PZ_QUERY_CALL_SAMPLE_H
+#ifndef PZ_QUERY_CALLS_SAMPLE_H
+#define PZ_QUERY_CALLS_SAMPLE_H
 
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 typedef struct pz_filter_totals {
     pz_totals totals;   /* of the filter's sites together */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Ordering call paths into a tree, and rolling it up by name or group. */
-#include "query/call_tree.h"
+#include "query/calls/tree.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The call tree, merged across threads, and what follows from it. */
-#ifndef PZ_QUERY_CALL_TREE_H
-#define PZ_QUERY_CALL_TREE_H
+#ifndef PZ_QUERY_CALLS_TREE_H
+#define PZ_QUERY_CALLS_TREE_H
 
 #include "base/json.h"
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 typedef struct pz_call_node {
     const pz_site_info *site; /* blank, with id 0, for paths past the limit */

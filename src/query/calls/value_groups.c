@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Groups calls by an argument, and sets each group against the rest with a rank-sum test. */
-#include "query/value_groups.h"
+#include "query/calls/value_groups.h"
 
 #include <math.h>
 #include <string.h>

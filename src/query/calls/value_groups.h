@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Calls grouped by the value of one argument, to see which values are slower. */
-#ifndef PZ_QUERY_VALUE_GROUPS_H
-#define PZ_QUERY_VALUE_GROUPS_H
+#ifndef PZ_QUERY_CALLS_VALUE_GROUPS_H
+#define PZ_QUERY_CALLS_VALUE_GROUPS_H
 
-#include "query/call_field.h"
+#include "query/calls/field.h"
 
 enum {
     PZ_VALUE_GROUPS_MAX = 24

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Gathers the runs of a comparison. */
-#include "query/diff_steps.h"
+#include "query/diff/steps.h"
 #include "query/names.h"
 #include "query/stats.h"
 #include "query/wording.h"

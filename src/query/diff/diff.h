@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Compares two builds, each run once or several times. docs/diff.md has the method. */
-#ifndef PZ_QUERY_DIFF_H
-#define PZ_QUERY_DIFF_H
+#ifndef PZ_QUERY_DIFF_DIFF_H
+#define PZ_QUERY_DIFF_DIFF_H
 
 #include "base/json.h"
-#include "store/paths.h"
-#include "store/totals.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
+#include "store/summary/paths.h"
+#include "store/summary/totals.h"
 
 /** The chance that all the intervals of one comparison hold together. */
 #define PZ_DIFF_CONFIDENCE 0.95

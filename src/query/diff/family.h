@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_DIFF_FAMILY_H
 #define PZ_QUERY_DIFF_FAMILY_H
 
-#include "query/diff_steps.h"
+#include "query/diff/steps.h"
 #include "query/significance.h"
 
 enum {

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reads a run's figures from its totals and its histogram. */
-#include "query/diff_figures.h"
+#include "query/diff/figures.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_DIFF_FIGURES_H
 #define PZ_QUERY_DIFF_FIGURES_H
 
-#include "query/diff.h"
+#include "query/diff/diff.h"
 
 typedef struct pz_run_figure {
     double value;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The result of a comparison, as JSON. */
-#include "query/diff_steps.h"
+#include "query/diff/steps.h"
 
 static void zone_json(pz_json *json, const pz_diff *diff, const pz_diff_zone *zone)
 {

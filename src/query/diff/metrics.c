@@ -7,8 +7,8 @@
 #include <math.h>
 
 #include "query/counter_names.h"
-#include "query/diff_family.h"
-#include "query/diff_figures.h"
+#include "query/diff/family.h"
+#include "query/diff/figures.h"
 
 enum {
     P99_MIN_CALLS = 200,

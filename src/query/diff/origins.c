@@ -2,7 +2,7 @@
 /* Merges the runs' call trees by name, and finds the nodes whose own time changed most. */
 #include <math.h>
 
-#include "query/diff_steps.h"
+#include "query/diff/steps.h"
 
 enum {
     ORIGINS_MAX = 10

@@ -2,8 +2,8 @@
 /* The rate of calls over a threshold, and stalls that are too rare to have a rate. */
 #include <math.h>
 
-#include "query/diff_family.h"
-#include "query/outliers.h"
+#include "query/calls/outliers.h"
+#include "query/diff/family.h"
 
 enum {
     STALL_RATIO = 3,   /* to the longest call of the other side */

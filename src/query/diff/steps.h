@@ -3,8 +3,8 @@
 #ifndef PZ_QUERY_DIFF_STEPS_H
 #define PZ_QUERY_DIFF_STEPS_H
 
-#include "query/call_tree.h"
-#include "query/diff.h"
+#include "query/calls/tree.h"
+#include "query/diff/diff.h"
 
 static inline pz_side pz_diff_side(const pz_diff *diff, size_t run)
 {

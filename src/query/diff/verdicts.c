@@ -2,7 +2,7 @@
 /* From a zone's figures to its verdict and a sentence, and from those to the headline. */
 #include <math.h>
 
-#include "query/diff_steps.h"
+#include "query/diff/steps.h"
 #include "query/wording.h"
 
 static pz_verdict verdict_of(const pz_diff_zone *zone)

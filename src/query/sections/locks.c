@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Totals come from the summaries. Holders and stacks need each wait, so they come from a scan. */
-#include "query/locks.h"
+#include "query/sections/locks.h"
 
 #include <string.h>
 
-#include "ingest/made_names.h"
 #include "query/stats.h"
 #include "query/waits.h"
+#include "store/made_names.h"
 #include "store/span.h"
 
 typedef struct tally {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Locks, by name: how long they made threads wait, and who was holding them. */
-#ifndef PZ_QUERY_LOCKS_H
-#define PZ_QUERY_LOCKS_H
+#ifndef PZ_QUERY_SECTIONS_LOCKS_H
+#define PZ_QUERY_SECTIONS_LOCKS_H
 
-#include "query/sections.h"
-#include "store/totals.h"
+#include "query/sections/sections.h"
+#include "store/summary/totals.h"
 
 /** Some of a lock's waits. */
 typedef struct pz_wait_share {

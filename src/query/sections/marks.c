@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Statistics and examples for frames, async spans and messages. */
-#include "query/marks.h"
+#include "query/sections/marks.h"
 
 #include <stdlib.h>
 

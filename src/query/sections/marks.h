@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Frames, async spans and messages: a row for each name, with one span to look at. */
-#ifndef PZ_QUERY_MARKS_H
-#define PZ_QUERY_MARKS_H
+#ifndef PZ_QUERY_SECTIONS_MARKS_H
+#define PZ_QUERY_SECTIONS_MARKS_H
 
-#include "query/sections.h"
+#include "query/sections/sections.h"
 #include "query/stats.h"
 
 typedef struct pz_mark_example {

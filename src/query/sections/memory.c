@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Live bytes come from the pools' plots; the rest from one scan of the allocations. */
-#include "query/memory.h"
+#include "query/sections/memory.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "ingest/made_names.h"
-#include "store/scan.h"
+#include "store/made_names.h"
+#include "store/read/scan.h"
 #include "store/span.h"
 
 typedef struct tally {

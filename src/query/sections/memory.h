@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Memory: each pool's live bytes, and what was allocated and never freed, by zone and stack. */
-#ifndef PZ_QUERY_MEMORY_H
-#define PZ_QUERY_MEMORY_H
+#ifndef PZ_QUERY_SECTIONS_MEMORY_H
+#define PZ_QUERY_SECTIONS_MEMORY_H
 
-#include "query/plots.h"
+#include "query/sections/plots.h"
 
 /** Of the allocations that were made in the range. */
 typedef struct pz_memory_use {

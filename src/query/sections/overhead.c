@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Self-tracing. The plots are running totals, so a range's share is a difference. */
-#include "query/overhead.h"
+#include "query/sections/overhead.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "ingest/made_names.h"
-#include "query/plots.h"
+#include "query/sections/plots.h"
+#include "store/made_names.h"
 
 static const struct {
     const char *plot, *key;

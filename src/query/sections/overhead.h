@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* What recording cost each process, from the plots that its sender made. */
-#ifndef PZ_QUERY_OVERHEAD_H
-#define PZ_QUERY_OVERHEAD_H
+#ifndef PZ_QUERY_SECTIONS_OVERHEAD_H
+#define PZ_QUERY_SECTIONS_OVERHEAD_H
 
-#include "query/sections.h"
+#include "query/sections/sections.h"
 
 /** Each is for the range, and NaN if it was not reported. */
 typedef struct pz_overhead_row {

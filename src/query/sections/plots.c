@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Summaries of plots. */
-#include "query/plots.h"
+#include "query/sections/plots.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 static pz_status add_up(pz_trace *trace, const pz_selection *selection, pz_plot_summary *out,
                         pz_coverage *coverage, pz_error *err)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Plots, from their summaries. A plot keeps its value from one point to the next. */
-#ifndef PZ_QUERY_PLOTS_H
-#define PZ_QUERY_PLOTS_H
+#ifndef PZ_QUERY_SECTIONS_PLOTS_H
+#define PZ_QUERY_SECTIONS_PLOTS_H
 
-#include "query/sections.h"
+#include "query/sections/sections.h"
 
 typedef struct pz_plot_summary {
     const pz_track_info *track;

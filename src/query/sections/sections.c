@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* What the sections share. */
-#include "query/sections.h"
+#include "query/sections/sections.h"
 
 #include <inttypes.h>
 #include <stdio.h>

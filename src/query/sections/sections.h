@@ -4,11 +4,11 @@
  * open object; docs/report-sections.md describes them. The selection is one of zones: its range
  * applies, and its threads choose their own tracks and those of their processes.
  */
-#ifndef PZ_QUERY_SECTIONS_H
-#define PZ_QUERY_SECTIONS_H
+#ifndef PZ_QUERY_SECTIONS_SECTIONS_H
+#define PZ_QUERY_SECTIONS_SECTIONS_H
 
 #include "base/json.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 typedef pz_status pz_section_json(pz_json *json, pz_trace *trace, const pz_selection *zones,
                                   pz_error *err);

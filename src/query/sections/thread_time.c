@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Thread states and gaps, track by track. */
-#include "query/thread_time.h"
+#include "query/sections/thread_time.h"
 
 #include <string.h>
 
 #include "query/names.h"
 #include "query/stats.h"
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 /* Calls `add` with each site's totals on each track of the kind. */
 typedef void add_totals(GArray *rows, const pz_track_info *track, const char *name,

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Where each thread's time went: its states, and the gaps in its record. */
-#ifndef PZ_QUERY_THREAD_TIME_H
-#define PZ_QUERY_THREAD_TIME_H
+#ifndef PZ_QUERY_SECTIONS_THREAD_TIME_H
+#define PZ_QUERY_SECTIONS_THREAD_TIME_H
 
-#include "query/sections.h"
+#include "query/sections/sections.h"
 
 typedef struct pz_thread_states {
     uint32_t thread;

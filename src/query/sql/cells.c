@@ -2,7 +2,7 @@
 /* The values in a row of a table of spans. What is not given is NULL. */
 #include <inttypes.h>
 
-#include "query/sql_cursor.h"
+#include "query/sql/cursor.h"
 #include "query/waits.h"
 #include "store/span.h"
 

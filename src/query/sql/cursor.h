@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_SQL_CURSOR_H
 #define PZ_QUERY_SQL_CURSOR_H
 
-#include "query/sql_tables.h"
+#include "query/sql/tables.h"
 
 typedef struct pz_sql_table {
     sqlite3_vtab base;

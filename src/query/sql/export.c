@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "query/lacks.h"
-#include "query/sql.h"
-#include "query/sql_tables.h"
+#include "query/sql/sql.h"
+#include "query/sql/tables.h"
 
 /* Last, when the other tables have been read. */
 static int add_lacks(sqlite3 *db, pz_trace *trace)

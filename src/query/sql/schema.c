@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The columns of the tables that have a row for each span, argument or counter. */
-#include "query/sql_tables.h"
+#include "query/sql/tables.h"
 
 /* clang-format off */
 #define ID {"id", PZ_SQL_ID}

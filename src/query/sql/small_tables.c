@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The tables that come from the catalog and the summary tree. */
-#include "query/locks.h"
-#include "query/sql_tables.h"
+#include "query/sections/locks.h"
+#include "query/sql/tables.h"
 #include "query/stats.h"
 
 typedef struct filler {

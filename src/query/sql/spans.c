@@ -3,7 +3,7 @@
  * The virtual table behind every table of spans. Constraints narrow the store's scan, and SQLite
  * checks them again on each row, so a filter may pass too much but never too little.
  */
-#include "query/sql_cursor.h"
+#include "query/sql/cursor.h"
 #include "store/span.h"
 
 static void list_site(pz_sql_table *t, const char *name, uint32_t id)

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* One query: a private database in memory, in which the user's statement may only read. */
-#include "query/sql.h"
+#include "query/sql/sql.h"
 
-#include "query/sql_tables.h"
-#include "store/summary.h"
+#include "query/sql/tables.h"
+#include "store/read/totals.h"
 
 enum {
     STEPS_BETWEEN_CHECKS = 2000,

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Read-only SQL over a trace. docs/sql.md lists the tables. */
-#ifndef PZ_QUERY_SQL_H
-#define PZ_QUERY_SQL_H
+#ifndef PZ_QUERY_SQL_SQL_H
+#define PZ_QUERY_SQL_SQL_H
 
 #include <sqlite3.h>
 
 #include "base/json.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 typedef struct pz_sql pz_sql;
 

@@ -5,7 +5,7 @@
 
 #include <sqlite3.h>
 
-#include "store/scan.h"
+#include "store/read/scan.h"
 
 enum {
     PZ_SQL_COLUMNS_MAX = 15,

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "query/why_rules.h"
-#include "query/why_values.h"
+#include "query/why/rules.h"
+#include "query/why/values.h"
 #include "store/span.h"
 
 enum {

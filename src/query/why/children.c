@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Follows each slow call's extra time down its tree of children, to the zone that spent it. */
-#include "query/call.h"
-#include "query/why_inquiry.h"
+#include "query/calls/call.h"
+#include "query/why/inquiry.h"
 
 enum {
     /* Zones read inside the normal calls, and inside the slow ones. */

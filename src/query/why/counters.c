@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "query/counter_names.h"
-#include "query/why_rules.h"
+#include "query/why/rules.h"
 #include "store/span.h"
 
 /* Counters show how a call was slow more than why, so they rank below a cause of the same reach. */

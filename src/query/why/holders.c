@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Puts the cause of a slow call's wait into words, and chooses the holder's call to blame. */
-#include "query/why_holders.h"
+#include "query/why/holders.h"
 
-#include "query/call.h"
+#include "query/calls/call.h"
 #include "query/names.h"
 #include "store/span.h"
 

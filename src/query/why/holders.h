@@ -4,7 +4,7 @@
 #define PZ_QUERY_WHY_HOLDERS_H
 
 #include "query/waits.h"
-#include "query/why_inquiry.h"
+#include "query/why/inquiry.h"
 
 /**
  * Lists the call that held the lock as a culprit, or charges it with the wait if it is a slow call

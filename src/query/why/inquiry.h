@@ -3,10 +3,10 @@
 #ifndef PZ_QUERY_WHY_INQUIRY_H
 #define PZ_QUERY_WHY_INQUIRY_H
 
-#include "query/call.h"
-#include "query/why.h"
+#include "query/calls/call.h"
+#include "query/why/why.h"
 #include "query/wording.h"
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 /* A cause is named for a call if it took this share of the call's extra time... */
 #define PZ_WHY_CALL_SHARE 0.25

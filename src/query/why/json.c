@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The answer of `why`, as JSON. */
 #include "query/stats.h"
-#include "query/why.h"
+#include "query/why/why.h"
 #include "store/span.h"
 
 static void calls_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *calls)

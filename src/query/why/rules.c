@@ -3,7 +3,7 @@
  * Every rule gets Fisher's exact test, and its chance is multiplied by the number of rules that
  * could have done as well. Nothing is assumed of how the values are distributed.
  */
-#include "query/why_rules.h"
+#include "query/why/rules.h"
 
 #include <math.h>
 

@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_WHY_RULES_H
 #define PZ_QUERY_WHY_RULES_H
 
-#include "query/why_inquiry.h"
+#include "query/why/inquiry.h"
 
 typedef struct pz_observation {
     long double value; /* holds any 64-bit integer exactly */

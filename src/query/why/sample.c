@@ -3,8 +3,8 @@
  * Chooses the calls to look into. A large trace is read only in evenly spread windows of time,
  * and the summary tree adds its slowest calls wherever they are.
  */
-#include "query/reservoir.h"
-#include "query/why_inquiry.h"
+#include "query/calls/reservoir.h"
+#include "query/why/inquiry.h"
 
 enum {
     SLOWEST_CALLS = 50,

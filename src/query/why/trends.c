@@ -5,7 +5,7 @@
  */
 #include <math.h>
 
-#include "query/why_values.h"
+#include "query/why/values.h"
 
 enum {
     STEPS = 8,      /* unrelated medians are in order once in 8! times */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Gathers the arguments of the sampled calls, and knows a serial number when it sees one. */
-#include "query/why_values.h"
+#include "query/why/values.h"
 
 #include <string.h>
 

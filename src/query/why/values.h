@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_WHY_VALUES_H
 #define PZ_QUERY_WHY_VALUES_H
 
-#include "query/why_inquiry.h"
+#include "query/why/inquiry.h"
 
 enum {
     /* A count that is slow at one value on so many laps is a cause after all. */

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Time in which a call did nothing: waiting for locks, blocked or pre-empted. */
-#include "query/call.h"
-#include "query/outliers.h"
-#include "query/sections.h"
-#include "query/why_holders.h"
+#include "query/calls/call.h"
+#include "query/calls/outliers.h"
+#include "query/sections/sections.h"
+#include "query/why/holders.h"
 #include "store/span.h"
 
 enum {

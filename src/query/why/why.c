@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Runs the steps of an inquiry, and puts their results in order. */
+#include "query/calls/outliers.h"
 #include "query/names.h"
-#include "query/outliers.h"
 #include "query/stats.h"
-#include "query/why_values.h"
+#include "query/why/values.h"
 
 void pz_why_add_finding(pz_inquiry *inquiry, const char *kind, const char *name, double strength,
                         char *summary)

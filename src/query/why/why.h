@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Sets a zone's slow calls against its normal ones, and says what differs. */
-#ifndef PZ_QUERY_WHY_H
-#define PZ_QUERY_WHY_H
+#ifndef PZ_QUERY_WHY_WHY_H
+#define PZ_QUERY_WHY_WHY_H
 
 #include "base/json.h"
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 #define PZ_WHY_OWN_OUTLIERS (-1)
 

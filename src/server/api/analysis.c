@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The routes for `why`, `diff` and `sql`. */
-#include "pt/compare.h"
-#include "query/diff.h"
-#include "query/sql.h"
-#include "query/why.h"
-#include "server/api.h"
+#include "pt/compare/compare.h"
+#include "query/diff/diff.h"
+#include "query/sql/sql.h"
+#include "query/why/why.h"
+#include "server/api/api.h"
 
 enum {
     DIFF_RUNS_MAX = 64,

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading a request's parameters, and the members that several routes write. */
-#include "server/api.h"
+#include "server/api/api.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "query/call.h"
+#include "query/calls/call.h"
 #include "query/names.h"
 
 enum {

@@ -8,13 +8,13 @@
  * client gets the error: PZ_ERR_ARGUMENT is 400, PZ_ERR_NOT_FOUND 404, PZ_ERR_STATE 409,
  * PZ_ERR_CANCELLED and PZ_ERR_TIMEOUT 504.
  */
-#ifndef PZ_SERVER_API_H
-#define PZ_SERVER_API_H
+#ifndef PZ_SERVER_API_API_H
+#define PZ_SERVER_API_API_H
 
 #include "base/json.h"
+#include "server/api/trace_pool.h"
 #include "server/sessions.h"
-#include "server/trace_pool.h"
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 typedef struct pz_request {
     pz_json *json;
@@ -41,7 +41,7 @@ typedef struct pz_request {
 } pz_request;
 
 #define PZ_ROUTE(method, path, function) pz_status function(pz_request *request, pz_error *err);
-#include "server/routes.def"
+#include "server/api/routes.def"
 #undef PZ_ROUTE
 
 /* Parameters. Where one is absent or empty, `*value` is left as it was. */

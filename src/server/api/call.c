@@ -2,15 +2,15 @@
 /* The route for one call in full. */
 #include <math.h>
 
-#include "query/call.h"
-#include "query/call_children.h"
-#include "query/call_field.h"
-#include "query/call_sample.h"
+#include "query/calls/call.h"
+#include "query/calls/children.h"
+#include "query/calls/field.h"
+#include "query/calls/sample.h"
 #include "query/names.h"
-#include "query/sections.h"
+#include "query/sections/sections.h"
 #include "query/stats.h"
 #include "query/waits.h"
-#include "server/api.h"
+#include "server/api/api.h"
 #include "store/span.h"
 
 enum {

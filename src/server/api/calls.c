@@ -3,9 +3,9 @@
 #include <math.h>
 #include <string.h>
 
-#include "query/call_list.h"
+#include "query/calls/list.h"
 #include "query/stats.h"
-#include "server/api.h"
+#include "server/api/api.h"
 
 enum {
     CALLS_MAX = 10000,

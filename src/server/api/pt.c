@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Routes for traces from Intel PT: a function's paths, and one call's annotated disassembly. */
-#include "pt/paths.h"
-#include "server/api.h"
-#include "store/scan.h"
+#include "pt/calls/paths.h"
+#include "server/api/api.h"
+#include "store/read/scan.h"
 #include "store/span.h"
 
 enum {

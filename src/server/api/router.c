@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the route for a request, runs it, and turns its status into HTTP's. */
-#include "server/router.h"
+#include "server/api/router.h"
 
 #include <string.h>
 
 #include "query/lacks.h"
-#include "server/api.h"
+#include "server/api/api.h"
 
 enum {
     QUERY_MAX_US = 60 * G_USEC_PER_SEC,
@@ -20,7 +20,7 @@ typedef struct route {
 
 static const route routes[] = {
 #define PZ_ROUTE(method, path, function) {method, path, function},
-#include "server/routes.def"
+#include "server/api/routes.def"
 #undef PZ_ROUTE
 };
 

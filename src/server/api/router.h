@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* From a request for the API to its answer. This knows nothing of sockets. */
-#ifndef PZ_SERVER_ROUTER_H
-#define PZ_SERVER_ROUTER_H
+#ifndef PZ_SERVER_API_ROUTER_H
+#define PZ_SERVER_API_ROUTER_H
 
 #include <stdatomic.h>
 
+#include "server/api/trace_pool.h"
 #include "server/sessions.h"
-#include "server/trace_pool.h"
 
 typedef struct pz_exchange {
     const char *method;

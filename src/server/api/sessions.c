@@ -3,10 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "query/call_field.h"
+#include "query/calls/field.h"
 #include "query/problems.h"
-#include "query/sections.h"
-#include "server/api.h"
+#include "query/sections/sections.h"
+#include "server/api/api.h"
 
 enum {
     FOLLOW_MAX_US = 20 * G_USEC_PER_SEC,

@@ -2,10 +2,10 @@
 /* The routes that sum up a range: by zone, group and call path, and for the other kinds of data. */
 #include <string.h>
 
-#include "query/call_tree.h"
-#include "query/sections.h"
+#include "query/calls/tree.h"
+#include "query/sections/sections.h"
 #include "query/stats.h"
-#include "server/api.h"
+#include "server/api/api.h"
 
 pz_status pz_api_stats(pz_request *request, pz_error *err)
 {

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "query/call_field.h"
-#include "query/plots.h"
-#include "server/api.h"
+#include "query/calls/field.h"
+#include "query/sections/plots.h"
+#include "server/api/api.h"
 #include "store/span.h"
 
 enum {

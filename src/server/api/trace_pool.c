@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The pool of open traces. The one used last is lent first, since its cache is warm. */
-#include "server/trace_pool.h"
+#include "server/api/trace_pool.h"
 
 #include <pthread.h>
 #include <string.h>

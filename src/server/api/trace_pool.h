@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Open traces, lent to one query at a time. Their number bounds the memory that reading takes. */
-#ifndef PZ_SERVER_TRACE_POOL_H
-#define PZ_SERVER_TRACE_POOL_H
+#ifndef PZ_SERVER_API_TRACE_POOL_H
+#define PZ_SERVER_API_TRACE_POOL_H
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 typedef struct pz_trace_pool pz_trace_pool;
 

@@ -2,10 +2,10 @@
 /* The routes of a zone's page: how its durations are spread, and what they go with. */
 #include <math.h>
 
-#include "query/call_sample.h"
+#include "query/calls/sample.h"
+#include "query/calls/value_groups.h"
 #include "query/stats.h"
-#include "query/value_groups.h"
-#include "server/api.h"
+#include "server/api/api.h"
 
 enum {
     SCATTER_MAX_POINTS = 20000,

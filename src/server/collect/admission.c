@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Greets programs. A stranger costs a few kilobytes, for a few seconds, and no thread. */
-#include "server/door.h"
+#include "server/collect/admission.h"
 
 #include <event2/event.h>
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The port that programs connect to. A connection waits here until it has shown its token. */
-#ifndef PZ_SERVER_DOOR_H
-#define PZ_SERVER_DOOR_H
+#ifndef PZ_SERVER_COLLECT_ADMISSION_H
+#define PZ_SERVER_COLLECT_ADMISSION_H
 
 #include "server/access.h"
-#include "server/collector.h"
+#include "server/collect/collector.h"
 
 typedef struct pz_door pz_door;
 

@@ -4,7 +4,7 @@
  * touches its trace. So one session's slow moment, such as reading a large debug file, holds up
  * no other.
  */
-#include "server/collector.h"
+#include "server/collect/collector.h"
 
 #include <inttypes.h>
 #include <pthread.h>

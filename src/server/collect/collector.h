@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Takes programs' streams into a folder of traces, with a thread for each session. */
-#ifndef PZ_SERVER_COLLECTOR_H
-#define PZ_SERVER_COLLECTOR_H
+#ifndef PZ_SERVER_COLLECT_COLLECTOR_H
+#define PZ_SERVER_COLLECT_COLLECTOR_H
 
-#include "server/intake.h"
+#include "server/collect/session_writer.h"
 
 typedef struct pz_collector pz_collector;
 

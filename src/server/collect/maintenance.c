@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Applies the disk policy. It changes only traces that a server collected, and deletes none. */
-#include "server/janitor.h"
+#include "server/collect/maintenance.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -8,8 +8,8 @@
 #include <sys/statvfs.h>
 
 #include "base/units.h"
+#include "server/collect/retention.h"
 #include "server/log.h"
-#include "server/retention.h"
 
 enum {
     TICK_US = 50000,

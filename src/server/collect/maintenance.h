@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The thread that looks after the folder: retention, free space, late symbols, lost sessions. */
-#ifndef PZ_SERVER_JANITOR_H
-#define PZ_SERVER_JANITOR_H
+#ifndef PZ_SERVER_COLLECT_MAINTENANCE_H
+#define PZ_SERVER_COLLECT_MAINTENANCE_H
 
-#include "server/collector.h"
+#include "server/collect/collector.h"
 
 typedef struct pz_janitor pz_janitor;
 

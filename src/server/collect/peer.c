@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Buffered frames on a socket. A frame's size is checked before any room is made for it. */
-#include "server/peer.h"
+#include "server/collect/peer.h"
 
 #include <errno.h>
 #include <stdatomic.h>

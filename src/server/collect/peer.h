@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A program's connection, as frames in and control frames out. Nothing here blocks. */
-#ifndef PZ_SERVER_PEER_H
-#define PZ_SERVER_PEER_H
+#ifndef PZ_SERVER_COLLECT_PEER_H
+#define PZ_SERVER_COLLECT_PEER_H
 
 #include <glib.h>
 

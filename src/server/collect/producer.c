@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The protocol after the greeting. Whatever breaks it ends this one connection. */
-#include "server/feeder.h"
+#include "server/collect/producer.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* One program's connection to its session: frames into ingest, and acknowledgements back. */
-#ifndef PZ_SERVER_FEEDER_H
-#define PZ_SERVER_FEEDER_H
+#ifndef PZ_SERVER_COLLECT_PRODUCER_H
+#define PZ_SERVER_COLLECT_PRODUCER_H
 
 #include "ingest/ingest.h"
-#include "server/uploads.h"
+#include "server/collect/uploads.h"
 
 typedef struct pz_feeder {
     pz_peer *peer;

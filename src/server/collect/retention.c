@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the one moment such that dropping all older detail, from every trace, frees enough. */
-#include "server/retention.h"
+#include "server/collect/retention.h"
 
 #include <glib.h>
 #include <math.h>

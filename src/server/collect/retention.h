@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Retention's arithmetic: how much of each trace has to go. */
-#ifndef PZ_SERVER_RETENTION_H
-#define PZ_SERVER_RETENTION_H
+#ifndef PZ_SERVER_COLLECT_RETENTION_H
+#define PZ_SERVER_COLLECT_RETENTION_H
 
 #include <stddef.h>
 #include <stdint.h>

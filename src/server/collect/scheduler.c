@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Each who waits has a condition of its own, and only the first of them watches the time. */
-#include "server/turnstile.h"
+#include "server/collect/scheduler.h"
 
 #include <pthread.h>
 

@@ -7,8 +7,8 @@
  * It guards no data. A session that stays long, as to read a large debug file, no longer counts;
  * and when the machine is overloaded, one that has waited long goes in regardless.
  */
-#ifndef PZ_SERVER_TURNSTILE_H
-#define PZ_SERVER_TURNSTILE_H
+#ifndef PZ_SERVER_COLLECT_SCHEDULER_H
+#define PZ_SERVER_COLLECT_SCHEDULER_H
 
 #include <glib.h>
 

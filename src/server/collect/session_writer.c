@@ -6,7 +6,7 @@
  *
  * Frames are read on while a commit waits for the disk, and all of them go into the next one.
  */
-#include "server/intake.h"
+#include "server/collect/session_writer.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -14,9 +14,9 @@
 #include <sys/eventfd.h>
 
 #include "base/files.h"
-#include "server/feeder.h"
+#include "server/collect/producer.h"
+#include "server/collect/scheduler.h"
 #include "server/log.h"
-#include "server/turnstile.h"
 
 enum {
     /* For events that are not yet sealed, shared out among the sessions. */

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* One session's trace, open for writing, and the connections that feed it. One thread uses it. */
-#ifndef PZ_SERVER_INTAKE_H
-#define PZ_SERVER_INTAKE_H
+#ifndef PZ_SERVER_COLLECT_SESSION_WRITER_H
+#define PZ_SERVER_COLLECT_SESSION_WRITER_H
 
+#include "server/collect/uploads.h"
 #include "server/sessions.h"
-#include "server/uploads.h"
 
 typedef struct pz_intake pz_intake;
 

@@ -3,7 +3,7 @@
  * Symbol uploads. A connection claims a build id, then asks for its file a window at a time, so
  * that events never queue behind much of it. The file's name is the id in hex.
  */
-#include "server/uploads.h"
+#include "server/collect/uploads.h"
 
 #include <fcntl.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Fetching symbol files from programs, each file once however many programs have it. */
-#ifndef PZ_SERVER_UPLOADS_H
-#define PZ_SERVER_UPLOADS_H
+#ifndef PZ_SERVER_COLLECT_UPLOADS_H
+#define PZ_SERVER_COLLECT_UPLOADS_H
 
-#include "server/peer.h"
+#include "server/collect/peer.h"
 #include "symbols/build_id.h"
 
 /** What all sessions share. Any thread may call. */

@@ -8,7 +8,7 @@
  *
  * libevent neither reads from a connection nor closes it while its request is unanswered.
  */
-#include "server/http.h"
+#include "server/http/http.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -17,10 +17,10 @@
 #include <event2/thread.h>
 #include <signal.h>
 
-#include "server/http_reply.h"
+#include "server/api/router.h"
+#include "server/http/reply.h"
+#include "server/http/workers.h"
 #include "server/log.h"
-#include "server/router.h"
-#include "server/workers.h"
 
 enum {
     QUERY_WORKERS = 6,

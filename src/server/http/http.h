@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The HTTP server: the viewer's page and the API. */
-#ifndef PZ_SERVER_HTTP_H
-#define PZ_SERVER_HTTP_H
+#ifndef PZ_SERVER_HTTP_HTTP_H
+#define PZ_SERVER_HTTP_HTTP_H
 
 #include "server/access.h"
 #include "server/listener.h"

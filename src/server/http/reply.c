@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* Access checks, the token's cookie, the viewer's files and the headers that protect them. */
-#include "server/http_reply.h"
+#include "server/http/reply.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <string.h>
 
 #include "assets.h"
+#include "server/api/router.h"
 #include "server/log.h"
-#include "server/router.h"
 
 #define API_PREFIX "/api/v1/"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The threads that run queries. */
-#include "server/workers.h"
+#include "server/http/workers.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Threads that take jobs from a queue. */
-#ifndef PZ_SERVER_WORKERS_H
-#define PZ_SERVER_WORKERS_H
+#ifndef PZ_SERVER_HTTP_WORKERS_H
+#define PZ_SERVER_HTTP_WORKERS_H
 
 #include "base/error.h"
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "store/reader.h"
-#include "store/writer_state.h"
+#include "store/read/reader.h"
+#include "store/write/writer_state.h"
 
 static pz_status name_file(const char *name, char **file, pz_error *err)
 {

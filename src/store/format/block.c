@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* File headers and block framing. */
-#include "store/block.h"
+#include "store/format/block.h"
 
 #include <errno.h>
 #include <fcntl.h>

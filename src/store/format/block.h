@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Every file of a trace is a header and then checksummed blocks. */
-#ifndef PZ_STORE_BLOCK_H
-#define PZ_STORE_BLOCK_H
+#ifndef PZ_STORE_FORMAT_BLOCK_H
+#define PZ_STORE_FORMAT_BLOCK_H
 
 #include "base/error.h"
-#include "store/bytes.h"
+#include "store/format/bytes.h"
 
 enum {
     PZ_TRACE_VERSION = 1,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The out-of-line half of bytes.h. */
-#include "store/bytes.h"
+#include "store/format/bytes.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Variable-length numbers and texts: appended to a byte array, and read back with bounds checks. */
-#ifndef PZ_STORE_BYTES_H
-#define PZ_STORE_BYTES_H
+#ifndef PZ_STORE_FORMAT_BYTES_H
+#define PZ_STORE_FORMAT_BYTES_H
 
 #include <glib.h>
 

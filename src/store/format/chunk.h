@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* A run of events as columns: the form of a sealed chunk, and of a piece of a tail in the log. */
-#ifndef PZ_STORE_CHUNK_H
-#define PZ_STORE_CHUNK_H
+#ifndef PZ_STORE_FORMAT_CHUNK_H
+#define PZ_STORE_FORMAT_CHUNK_H
 
-#include "store/columns.h"
-#include "store/events.h"
+#include "store/format/columns.h"
+#include "store/format/events.h"
 
 enum {
     PZ_CHUNK_HEAD,

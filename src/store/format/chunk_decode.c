@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Columns to events. What passes here can be walked with no further checks. */
-#include "store/chunk.h"
+#include "store/format/chunk.h"
 
 enum {
     SPAN_FLAGS = PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED

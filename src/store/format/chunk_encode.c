@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Events to columns. */
-#include "store/chunk.h"
+#include "store/format/chunk.h"
 
 typedef struct encoder {
     uint8_t *start[PZ_CHUNK_COLUMNS], *at[PZ_CHUNK_COLUMNS];

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Columns under zstd. Each is its size, its stored size, and the bytes; equal sizes mean raw. */
-#include "store/columns.h"
+#include "store/format/columns.h"
 
 #include <string.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for the name of one parameter */

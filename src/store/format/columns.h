@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The body of a block: a few columns of bytes, each compressed alone so that like sits by like. */
-#ifndef PZ_STORE_COLUMNS_H
-#define PZ_STORE_COLUMNS_H
+#ifndef PZ_STORE_FORMAT_COLUMNS_H
+#define PZ_STORE_FORMAT_COLUMNS_H
 
-#include "store/bytes.h"
+#include "store/format/bytes.h"
 
 enum {
     PZ_COLUMNS_MAX = 16,

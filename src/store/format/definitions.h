@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The catalog's file: a block for each definition, of which the last for an id holds. */
-#ifndef PZ_STORE_DEFINITIONS_H
-#define PZ_STORE_DEFINITIONS_H
+#ifndef PZ_STORE_FORMAT_DEFINITIONS_H
+#define PZ_STORE_FORMAT_DEFINITIONS_H
 
-#include "store/bytes.h"
 #include "store/catalog.h"
+#include "store/format/bytes.h"
 
 #define PZ_CATALOG_FILE "catalog"
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Growing a run of events. */
-#include "store/events.h"
+#include "store/format/events.h"
 
 static uint32_t grown(uint32_t capacity, uint32_t needed)
 {

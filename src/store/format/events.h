@@ -10,12 +10,12 @@
  * Arguments are a shape, two bits for each, then a word for a number, or a length and
  * NUL-ended bytes for a string. Counters are estimated << 32 | measured, then the values.
  */
-#ifndef PZ_STORE_EVENTS_H
-#define PZ_STORE_EVENTS_H
+#ifndef PZ_STORE_FORMAT_EVENTS_H
+#define PZ_STORE_FORMAT_EVENTS_H
 
 #include <string.h>
 
-#include "store/bytes.h"
+#include "store/format/bytes.h"
 #include "store/model.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The entries of the log, in both directions. Each is a type and a blob, so new types can pass. */
-#include "store/log.h"
+#include "store/format/log.h"
 
-#include "store/chunk.h"
+#include "store/format/chunk.h"
 
 enum {
     ENTRY_HEAD,

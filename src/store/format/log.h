@@ -4,12 +4,12 @@
  * events that are not sealed yet. Its first commit says everything; when it has grown long, the
  * writer starts a new log and renames it over the old.
  */
-#ifndef PZ_STORE_LOG_H
-#define PZ_STORE_LOG_H
+#ifndef PZ_STORE_FORMAT_LOG_H
+#define PZ_STORE_FORMAT_LOG_H
 
-#include "store/block.h"
-#include "store/events.h"
-#include "store/segments.h"
+#include "store/format/block.h"
+#include "store/format/events.h"
+#include "store/format/segments.h"
 
 #define PZ_LOG_FILE "log"
 

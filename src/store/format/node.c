@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* A node's bounds and its stored form. */
-#include "store/node.h"
+#include "store/format/node.h"
 
-#include "store/events.h"
+#include "store/format/events.h"
 
 pz_node pz_node_empty(void)
 {

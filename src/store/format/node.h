@@ -3,10 +3,10 @@
  * A node of a track's summary tree. A leaf is a chunk; each node above has up to PZ_FAN_OUT
  * children, and is written after them and never changed. A span counts where it ends.
  */
-#ifndef PZ_STORE_NODE_H
-#define PZ_STORE_NODE_H
+#ifndef PZ_STORE_FORMAT_NODE_H
+#define PZ_STORE_FORMAT_NODE_H
 
-#include "store/bytes.h"
+#include "store/format/bytes.h"
 
 enum {
     PZ_FAN_OUT = 8,

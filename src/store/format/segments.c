@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The list of segments, a few open descriptors, and reading nodes' parts. */
-#include "store/segments.h"
+#include "store/format/segments.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "store/block.h"
+#include "store/format/block.h"
 
 enum {
     HELD_MAX = 1024,     /* by one handle; a size limit is divided among 256 segments */

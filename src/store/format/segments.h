@@ -3,12 +3,12 @@
  * The files that hold the nodes. All tracks share them, but each file has one level of the tree,
  * so that retention can delete fine detail and keep coarse summaries.
  */
-#ifndef PZ_STORE_SEGMENTS_H
-#define PZ_STORE_SEGMENTS_H
+#ifndef PZ_STORE_FORMAT_SEGMENTS_H
+#define PZ_STORE_FORMAT_SEGMENTS_H
 
 #include "base/error.h"
-#include "store/columns.h"
-#include "store/node.h"
+#include "store/format/columns.h"
+#include "store/format/node.h"
 
 enum {
     PZ_OPEN_SEGMENTS = 8

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The bounded cache. */
-#include "store/cache.h"
+#include "store/read/cache.h"
 
 typedef struct entry {
     uint64_t key;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Decoded blocks, of which the least recently used make way. Values are GLib reference boxes. */
-#ifndef PZ_STORE_CACHE_H
-#define PZ_STORE_CACHE_H
+#ifndef PZ_STORE_READ_CACHE_H
+#define PZ_STORE_READ_CACHE_H
 
 #include <glib.h>
 #include <stdint.h>

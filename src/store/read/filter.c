@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Ruling nodes out by their bounds and their totals. */
-#include "store/filter.h"
+#include "store/read/filter.h"
 
 pz_scan_filter pz_scan_all(pz_selection selection)
 {

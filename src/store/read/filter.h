@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* A scan's filter, applied to spans and to whole nodes. */
-#ifndef PZ_STORE_FILTER_H
-#define PZ_STORE_FILTER_H
+#ifndef PZ_STORE_READ_FILTER_H
+#define PZ_STORE_READ_FILTER_H
 
-#include "store/reader.h"
-#include "store/scan.h"
+#include "store/read/reader.h"
+#include "store/read/scan.h"
 
 typedef struct pz_filter {
     pz_scan_filter asked; /* its lists are not kept */

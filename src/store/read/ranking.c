@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* The longest spans that pass a filter, by always opening the node that could hold the longest. */
-#include "store/filter.h"
+#include "store/read/filter.h"
+#include "store/read/span_list.h"
+#include "store/read/totals.h"
 #include "store/span.h"
-#include "store/span_list.h"
-#include "store/summary.h"
 
 typedef struct candidate {
     int64_t longest;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading nodes through the cache, and going round what is damaged or gone. */
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 #include <fcntl.h>
 
 #include "base/search.h"
 #include "base/units.h"
-#include "store/chunk.h"
+#include "store/format/chunk.h"
 
 uint64_t pz_node_key(uint32_t track, const pz_node *node, pz_part part)
 {

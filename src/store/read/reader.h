@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* What the store's queries share: a trace's state, and the way from a node to its contents. */
-#ifndef PZ_STORE_READER_H
-#define PZ_STORE_READER_H
+#ifndef PZ_STORE_READ_READER_H
+#define PZ_STORE_READ_READER_H
 
-#include "store/cache.h"
-#include "store/digest.h"
-#include "store/log.h"
-#include "store/trace.h"
+#include "store/format/log.h"
+#include "store/read/cache.h"
+#include "store/read/trace.h"
+#include "store/summary/digest.h"
 
 struct pz_trace {
     pz_trace_info info;

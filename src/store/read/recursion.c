@@ -5,9 +5,9 @@
  * the range. That is known at its end, so each track is read backwards. Call paths serve wherever
  * the uncounted calls stay the same throughout a node, and events serve elsewhere.
  */
-#include "store/recursion.h"
+#include "store/read/recursion.h"
 
-#include "store/reader.h"
+#include "store/read/reader.h"
 #include "store/span.h"
 
 /* A call's measures are a mask: a bit for each counter's slot, and this one for its time. */

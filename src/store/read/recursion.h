@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the calls that ran inside others of their own kind, so that totals count time once. */
-#ifndef PZ_STORE_RECURSION_H
-#define PZ_STORE_RECURSION_H
+#ifndef PZ_STORE_READ_RECURSION_H
+#define PZ_STORE_READ_RECURSION_H
 
-#include "store/summary.h"
+#include "store/read/totals.h"
 
 /**
  * Fills in `nested` in a table that pz_trace_totals() made from this selection and coverage.

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Finding a damaged trace's leaves, each of which is followed by a block that describes it. */
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 enum {
     WINDOW_BYTES = 1 << 20

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* A cursor that goes depth first through each track's tree. */
-#include "store/filter.h"
+#include "store/read/filter.h"
+#include "store/read/span_list.h"
 #include "store/span.h"
-#include "store/span_list.h"
 
 struct pz_scan {
     pz_filter filter;

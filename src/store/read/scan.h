@@ -5,10 +5,10 @@
  * last those still open, as unfinished. Where retention dropped the detail, the slowest spans
  * that were kept come instead. Several scans of one trace may be open at once.
  */
-#ifndef PZ_STORE_SCAN_H
-#define PZ_STORE_SCAN_H
+#ifndef PZ_STORE_READ_SCAN_H
+#define PZ_STORE_READ_SCAN_H
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 typedef struct pz_scan_filter {
     pz_selection selection;

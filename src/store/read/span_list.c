@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Building lists of spans, and finding one's place in them. */
-#include "store/span_list.h"
+#include "store/read/span_list.h"
 
 #include "base/search.h"
 

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The spans that one node gives a scan. */
-#ifndef PZ_STORE_SPAN_LIST_H
-#define PZ_STORE_SPAN_LIST_H
+#ifndef PZ_STORE_READ_SPAN_LIST_H
+#define PZ_STORE_READ_SPAN_LIST_H
 
-#include "store/reader.h"
-#include "store/scan.h"
+#include "store/read/reader.h"
+#include "store/read/scan.h"
 
 typedef struct pz_span_list {
     pz_span *spans;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A viewport's boxes: from the highest thumbnails that are fine enough, or else from events. */
-#include "store/reader.h"
-#include "store/summary.h"
+#include "store/read/reader.h"
+#include "store/read/totals.h"
 
 enum {
     /* Leaves that one request may decode. More in view than that, and their thumbnails are used:

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Totals and call paths for a range: whole nodes from their summaries, the two edges from events.
  */
-#include "store/summary.h"
+#include "store/read/totals.h"
 
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 enum {
     WAITING_LEAVES_MAX = 512,

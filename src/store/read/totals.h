@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Questions that the summary tree answers in time logarithmic in the size of the trace. */
-#ifndef PZ_STORE_SUMMARY_H
-#define PZ_STORE_SUMMARY_H
+#ifndef PZ_STORE_READ_TOTALS_H
+#define PZ_STORE_READ_TOTALS_H
 
-#include "store/boxes.h"
-#include "store/paths.h"
-#include "store/scan.h"
-#include "store/totals.h"
+#include "store/read/scan.h"
+#include "store/summary/boxes.h"
+#include "store/summary/paths.h"
+#include "store/summary/totals.h"
 
 static inline pz_status pz_fail_overtaken(pz_error *err)
 {

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "store/definitions.h"
-#include "store/reader.h"
+#include "store/format/definitions.h"
+#include "store/read/reader.h"
 
 enum {
     PROBLEMS_MAX = 20,

@@ -6,8 +6,8 @@
  *
  * Damage does not fail a query. What cannot be read is skipped and named among the problems.
  */
-#ifndef PZ_STORE_TRACE_H
-#define PZ_STORE_TRACE_H
+#ifndef PZ_STORE_READ_TRACE_H
+#define PZ_STORE_READ_TRACE_H
 
 #include <glib.h>
 

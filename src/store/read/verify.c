@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading every block of a trace, to find all its damage. */
-#include "store/reader.h"
+#include "store/read/reader.h"
 
 /* Only salvage would read it otherwise. */
 static void verify_leaf_block(pz_trace *trace, const pz_node *leaf)

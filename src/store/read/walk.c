@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The rare steps of a walk: its start, its end, and counters. */
-#include "store/walk.h"
+#include "store/read/walk.h"
 
 #include "store/span.h"
 

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns a run of events into spans, by keeping the stack of open zones. */
-#ifndef PZ_STORE_WALK_H
-#define PZ_STORE_WALK_H
+#ifndef PZ_STORE_READ_WALK_H
+#define PZ_STORE_READ_WALK_H
 
-#include "store/events.h"
+#include "store/format/events.h"
 
 typedef struct pz_walk_frame {
     int64_t start, id;

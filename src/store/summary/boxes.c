@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Merging boxes on a grid, and the thumbnail that each node of the tree keeps. */
-#include "store/boxes.h"
+#include "store/summary/boxes.h"
 
 enum {
     THUMBNAIL_BOXES_MAX = 640,

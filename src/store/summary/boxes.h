@@ -3,12 +3,12 @@
  * Spans as they are drawn. Time is cut into cells of a power of two. At each depth, the spans
  * shorter than a cell that end in one cell make one box; a longer span has a box to itself.
  */
-#ifndef PZ_STORE_BOXES_H
-#define PZ_STORE_BOXES_H
+#ifndef PZ_STORE_SUMMARY_BOXES_H
+#define PZ_STORE_SUMMARY_BOXES_H
 
 #include <glib.h>
 
-#include "store/columns.h"
+#include "store/format/columns.h"
 #include "store/model.h"
 
 enum {

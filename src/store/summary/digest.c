@@ -3,7 +3,7 @@
  * Any span can take the general way here. Plain zones, which are most of what the collector does,
  * have a loop of their own that is compiled for each mix of summaries that matters.
  */
-#include "store/digest.h"
+#include "store/summary/digest.h"
 
 #include <math.h>
 

@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* One pass over a run of events that fills summaries: when it is sealed, and at a query's edges. */
-#ifndef PZ_STORE_DIGEST_H
-#define PZ_STORE_DIGEST_H
+#ifndef PZ_STORE_SUMMARY_DIGEST_H
+#define PZ_STORE_SUMMARY_DIGEST_H
 
-#include "store/boxes.h"
-#include "store/node.h"
-#include "store/paths.h"
-#include "store/slowest.h"
-#include "store/totals.h"
-#include "store/walk.h"
+#include "store/format/node.h"
+#include "store/read/walk.h"
+#include "store/summary/boxes.h"
+#include "store/summary/paths.h"
+#include "store/summary/slowest.h"
+#include "store/summary/totals.h"
 
 typedef struct pz_digest {
     pz_kind kind;

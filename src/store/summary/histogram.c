@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Sparse storage for the histogram. */
-#include "store/histogram.h"
+#include "store/summary/histogram.h"
 
 #include <glib.h>
 

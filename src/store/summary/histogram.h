@@ -3,8 +3,8 @@
  * A mergeable histogram of durations: exact below 128, then 64 buckets for each doubling, so
  * the middle of a bucket is within 0.8% of all that is in it. A zeroed one is empty.
  */
-#ifndef PZ_STORE_HISTOGRAM_H
-#define PZ_STORE_HISTOGRAM_H
+#ifndef PZ_STORE_SUMMARY_HISTOGRAM_H
+#define PZ_STORE_SUMMARY_HISTOGRAM_H
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The table of call paths, and its stored form. */
-#include "store/paths.h"
+#include "store/summary/paths.h"
 
 #include "store/model.h"
 

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Totals for each call path: the tree behind call trees and flame graphs. */
-#ifndef PZ_STORE_PATHS_H
-#define PZ_STORE_PATHS_H
+#ifndef PZ_STORE_SUMMARY_PATHS_H
+#define PZ_STORE_SUMMARY_PATHS_H
 
 #include <glib.h>
 #include <stdint.h>
 
-#include "store/columns.h"
+#include "store/format/columns.h"
 
 enum {
     /* Past this many, a new path's time goes to a child of site 0 under its last known caller. */

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Keeping and storing the slowest spans. */
-#include "store/slowest.h"
+#include "store/summary/slowest.h"
 
-#include "store/events.h"
+#include "store/format/events.h"
 #include "store/span.h"
 
 typedef struct ranking {

@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* Each site's slowest spans, in full. Nodes above the chunks keep them, so they outlive detail. */
-#ifndef PZ_STORE_SLOWEST_H
-#define PZ_STORE_SLOWEST_H
+#ifndef PZ_STORE_SUMMARY_SLOWEST_H
+#define PZ_STORE_SUMMARY_SLOWEST_H
 
-#include "store/columns.h"
+#include "store/format/columns.h"
 #include "store/model.h"
 
 enum {

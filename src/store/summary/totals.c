@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Adding statistics up, and reading quantiles from them. */
-#include "store/totals.h"
+#include "store/summary/totals.h"
 
 #include <math.h>
 #include <string.h>

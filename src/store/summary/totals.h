@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /* Statistics for each site, which add up across chunks, tracks and traces. */
-#ifndef PZ_STORE_TOTALS_H
-#define PZ_STORE_TOTALS_H
+#ifndef PZ_STORE_SUMMARY_TOTALS_H
+#define PZ_STORE_SUMMARY_TOTALS_H
 
 #include <glib.h>
 
-#include "store/columns.h"
-#include "store/histogram.h"
+#include "store/format/columns.h"
 #include "store/model.h"
+#include "store/summary/histogram.h"
 
 typedef struct pz_counter_totals {
     uint64_t calls, total;     /* of the calls on which it was measured */
@@ -23,7 +23,7 @@ typedef struct pz_totals {
     uint32_t counter_count;
     uint64_t count, incomplete;
     uint64_t total, self; /* `total` is the sum of the durations; show pz_totals_time() instead */
-    uint64_t nested;      /* the part of `total` that recursion repeats; see store/recursion.h */
+    uint64_t nested; /* the part of `total` that recursion repeats; see store/read/recursion.h */
     bool is_nested_estimated;
     int64_t min, max; /* mean nothing while `count` is 0 */
     pz_histogram histogram;

@@ -2,8 +2,8 @@
 /* A node's statistics as columns: the rows, and the counts of their histograms. */
 #include <string.h>
 
-#include "store/events.h"
-#include "store/totals.h"
+#include "store/format/events.h"
+#include "store/summary/totals.h"
 
 enum {
     ROWS,

@@ -4,10 +4,10 @@
  * It checks nothing and never grows the track. The caller keeps within the room that it shows,
  * keeps time in order, ends only open zones, and stays within PZ_DEPTH_MAX and PZ_TIME_MAX.
  */
-#ifndef PZ_STORE_BURST_H
-#define PZ_STORE_BURST_H
+#ifndef PZ_STORE_WRITE_BURST_H
+#define PZ_STORE_WRITE_BURST_H
 
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 typedef struct pz_burst {
     uint32_t *ops;

@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "store/chunk.h"
-#include "store/definitions.h"
-#include "store/writer_state.h"
+#include "store/format/chunk.h"
+#include "store/format/definitions.h"
+#include "store/write/writer_state.h"
 
 enum {
     LOG_SLACK_BYTES = 2 << 20 /* a log is replaced once it has doubled, and grown by this much */

@@ -7,7 +7,7 @@
  *   2. the commit, in the log; or a new log, and then its name
  *   3. deleting the segments that it no longer names
  */
-#include "store/commit_job.h"
+#include "store/write/commit_job.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "store/log.h"
+#include "store/format/log.h"
 
 #define NEW_LOG_FILE PZ_LOG_FILE ".new"
 

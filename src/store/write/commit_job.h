@@ -3,8 +3,8 @@
  * The half of a commit that waits for the disk. A job holds all that it needs, so it can run on
  * another thread while the writer takes more events.
  */
-#ifndef PZ_STORE_COMMIT_JOB_H
-#define PZ_STORE_COMMIT_JOB_H
+#ifndef PZ_STORE_WRITE_COMMIT_JOB_H
+#define PZ_STORE_WRITE_COMMIT_JOB_H
 
 #include <glib.h>
 #include <pthread.h>

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* Replays a range into a new writer. Zones go first, so that references to them can be mended. */
-#include "store/excerpt.h"
+#include "store/write/excerpt.h"
 
-#include "store/scan.h"
+#include "store/read/scan.h"
 #include "store/span.h"
-#include "store/writer.h"
+#include "store/write/writer.h"
 
 enum {
     COMMIT_STEP = 1 << 18

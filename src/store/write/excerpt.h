@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /* A range of a trace, as a trace of its own. */
-#ifndef PZ_STORE_EXCERPT_H
-#define PZ_STORE_EXCERPT_H
+#ifndef PZ_STORE_WRITE_EXCERPT_H
+#define PZ_STORE_WRITE_EXCERPT_H
 
-#include "store/trace.h"
+#include "store/read/trace.h"
 
 /**
  * Makes the finished trace `path` from all the definitions and attachments, and the spans of every

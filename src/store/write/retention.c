@@ -2,7 +2,7 @@
 /* Deleting old segments, once every node in them has a parent that sums it up. */
 #include <math.h>
 
-#include "store/writer_state.h"
+#include "store/write/writer_state.h"
 
 enum {
     /* Deleting takes time, during which a server acknowledges nothing. */

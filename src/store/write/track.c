@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Taking events in, within the writer's memory. */
-#include "store/writer_state.h"
+#include "store/write/writer_state.h"
 
 enum {
     ROOM_STEP_EVENTS = 2048 /* how often memory is counted */

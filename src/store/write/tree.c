@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "store/chunk.h"
-#include "store/writer_state.h"
+#include "store/format/chunk.h"
+#include "store/write/writer_state.h"
 
 typedef struct draft {
     pz_node node;

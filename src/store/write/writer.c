@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "store/definitions.h"
-#include "store/writer_state.h"
+#include "store/format/definitions.h"
+#include "store/write/writer_state.h"
 
 static pz_writer *new_writer(const char *path, const pz_writer_options *options)
 {

@@ -5,15 +5,15 @@
  * Definitions and events cannot fail: the first error, such as a full disk, is kept and given by
  * the next commit. Readers see the trace as of its last commit, also after a crash.
  */
-#ifndef PZ_STORE_WRITER_H
-#define PZ_STORE_WRITER_H
+#ifndef PZ_STORE_WRITE_WRITER_H
+#define PZ_STORE_WRITE_WRITER_H
 
 #include <glib.h>
 
 #include "base/error.h"
 #include "store/catalog.h"
-#include "store/events.h"
-#include "store/trace.h"
+#include "store/format/events.h"
+#include "store/read/trace.h"
 
 typedef struct pz_writer pz_writer;
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Definitions to their stored fields; catalog.c reads them back. */
-#include "store/definitions.h"
-#include "store/writer_state.h"
+#include "store/format/definitions.h"
+#include "store/write/writer_state.h"
 
 static uint32_t define(pz_writer *writer, pz_class which, uint32_t id, const GByteArray *fields)
 {

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* What the writer's own files share. */
-#ifndef PZ_STORE_WRITER_STATE_H
-#define PZ_STORE_WRITER_STATE_H
+#ifndef PZ_STORE_WRITE_WRITER_STATE_H
+#define PZ_STORE_WRITE_WRITER_STATE_H
 
-#include "store/commit_job.h"
-#include "store/digest.h"
-#include "store/log.h"
-#include "store/writer.h"
+#include "store/format/log.h"
+#include "store/summary/digest.h"
+#include "store/write/commit_job.h"
+#include "store/write/writer.h"
 
 enum {
     /* Retention keeps the segments of this level and above: one node covers 34 billion zones. */
