@@ -47,12 +47,12 @@ static void send_piece(int fd, const piece *next, uint64_t *sequence)
 }
 
 /* Whatever a program sent, its trace has to be sound and has to take the next connection. */
-static void connect_once(const pz_intake_setting *setting, const char *path, int ready_fd,
+static void connect_once(const pz_session_writer_setting *setting, const char *path, int ready_fd,
                          pz_bytes *input, uint64_t *sequence)
 {
     g_autofree char *token = NULL;
     pz_status status = PZ_PARTIAL;
-    pz_intake *intake;
+    pz_session_writer *intake;
     pz_error err;
     piece next;
     int ends[2];
@@ -71,15 +71,15 @@ static void connect_once(const pz_intake_setting *setting, const char *path, int
         return;
     }
 
-    if (pz_intake_open(setting, path, &intake, &err) != PZ_OK)
+    if (pz_session_writer_open(setting, path, &intake, &err) != PZ_OK)
         g_error("%s", err.message);
-    pz_intake_join(intake, peer);
-    while (!pz_intake_is_done(intake) && take_piece(input, &next)) {
+    pz_session_writer_join(intake, peer);
+    while (!pz_session_writer_is_done(intake) && take_piece(input, &next)) {
         send_piece(ends[1], &next, sequence);
-        pz_intake_work(intake, ready_fd);
+        pz_session_writer_work(intake, ready_fd);
     }
     close(ends[1]);
-    if (pz_intake_close(intake, "the input has ended", &err) != PZ_OK)
+    if (pz_session_writer_close(intake, "the input has ended", &err) != PZ_OK)
         g_error("%s", err.message);
 }
 
@@ -91,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autofree char *store = g_build_filename(dir, "symbols", NULL);
     g_autoptr(pz_sessions) sessions = pz_sessions_new(dir);
     g_autoptr(pz_trace) trace = NULL;
-    pz_intake_setting setting = {sessions, .stall_us = INT64_MAX};
+    pz_session_writer_setting setting = {sessions, .stall_us = INT64_MAX};
     int ready_fd = eventfd(1, 0);
     uint64_t sequence = 0;
 

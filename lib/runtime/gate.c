@@ -70,11 +70,11 @@ static void set_paused(uint32_t paused)
     if (paused)
         pz_gate_update();
 
-    /* A resume is told before the gate opens. If there is no hold, the sender tells it later. */
-    pz_hold hold = pz_hold_pin();
-    if (hold.writer) {
+    /* A resume is told before the gate opens. If there is no lease, the sender tells it later. */
+    pz_lease lease = pz_lease_pin();
+    if (lease.writer) {
         pz_recording_tell_pause();
-        pz_hold_drop(hold);
+        pz_lease_drop(lease);
     }
     pz_gate_update();
 }

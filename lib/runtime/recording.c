@@ -18,8 +18,8 @@
 #include "counters/module_windows.h"
 #endif
 
-#define CONTROL_PATIENCE_MS 30000
-#define EXIT_PATIENCE_MS 1000
+#define CONTROL_TIMEOUT_MS 30000
+#define EXIT_TIMEOUT_MS 1000
 
 /* CLOSED is for good: after exit has begun, or with a thread stuck inside the buffer. */
 enum {
@@ -174,7 +174,7 @@ void pz_recording_wake(void)
     control saved;
 
     if ((now != UNLOADED && now != FORKED) || pz_inside ||
-        !take_control(&saved, CONTROL_PATIENCE_MS))
+        !take_control(&saved, CONTROL_TIMEOUT_MS))
         return;
     if (state == UNLOADED)
         load();
@@ -240,7 +240,7 @@ pz_status pz_start(const pz_options *given)
         pz_connection_explain(reason);
         return status;
     }
-    if (pz_inside || !take_control(&saved, CONTROL_PATIENCE_MS))
+    if (pz_inside || !take_control(&saved, CONTROL_TIMEOUT_MS))
         return PZ_ERR_STATE;
     status = start_or_adopt(&options);
     give_control(saved);
@@ -252,7 +252,7 @@ pz_status pz_stop(void)
     control saved;
     pz_status status = PZ_OK;
 
-    if (pz_inside || !take_control(&saved, CONTROL_PATIENCE_MS))
+    if (pz_inside || !take_control(&saved, CONTROL_TIMEOUT_MS))
         return PZ_ERR_BUSY;
     if (state == RUNNING) {
         status = stop();
@@ -306,7 +306,7 @@ static void at_unload(void)
 {
     control saved;
 
-    if (pz_inside || !take_control(&saved, EXIT_PATIENCE_MS))
+    if (pz_inside || !take_control(&saved, EXIT_TIMEOUT_MS))
         return;
     if (state == RUNNING)
         stop();

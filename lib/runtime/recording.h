@@ -4,8 +4,8 @@
  *
  *   UNLOADED --load--> IDLE <--start, stop--> RUNNING --fork--> FORKED --first event--> RUNNING
  *
- * `pz_now` and its buffer may be used by a thread that has a hold (runtime/buffer/writer.h), by the
- * sender thread, and by the thread that is starting or stopping.
+ * `pz_now` and its buffer may be used by a thread that has a lease (runtime/buffer/writer.h), by
+ * the sender thread, and by the thread that is starting or stopping.
  */
 #ifndef PZ_RUNTIME_RECORDING_H
 #define PZ_RUNTIME_RECORDING_H

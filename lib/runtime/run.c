@@ -45,7 +45,7 @@ static pz_status begin_stream(void)
     pz_gate_reset();
     pz_functions_reset();
     pz_definitions_reset();
-    pz_room_reset();
+    pz_space_reset();
     pz_sites_reset();
     pz_modules_reset();
 
@@ -135,7 +135,7 @@ pz_status pz_run_begin(const pz_settings *new_settings)
         pz_session_leave(settings);
         return status;
     }
-    pz_probes_start(settings);
+    pz_sources_start(settings);
     pz_sender_start();
     admit_threads();
     return PZ_OK;
@@ -155,7 +155,7 @@ pz_status pz_run_end(void)
     if (pz_sender_quiet() && evicted) {
         pz_threads_tend();
         pz_modules_refresh();
-        pz_probes_stop();
+        pz_sources_stop();
     }
 
     pz_status status = pz_sender_finish();
@@ -176,10 +176,10 @@ bool pz_run_again(void)
     bool started = false;
 
     if (evict_threads()) {
-        pz_probes_stop();
+        pz_sources_stop();
         pz_sender_close();
         started = pz_threads_prepare() && begin_stream() == PZ_OK;
-        pz_probes_start(settings);
+        pz_sources_start(settings);
     }
     if (started) {
         pz_define_notice("the server had lost the earlier part of this recording");
@@ -193,7 +193,7 @@ bool pz_run_again(void)
 void pz_run_forget(void)
 {
     pz_now.open = 0;
-    pz_probes_forget();
+    pz_sources_forget();
     pz_sender_forget();
     /* Shared memory is not inherited. */
     if (settings->output_kind == PZ_OUTPUT_RECORD)

@@ -25,15 +25,15 @@ pz_status pz_ingest_open(pz_writer *writer, const pz_ingest_options *options, pz
     if (ingest->options.memory_bytes == 0)
         ingest->options.memory_bytes = PZ_INGEST_MEMORY_DEFAULT_BYTES;
     ingest->options.symbol_store = ingest->symbol_store = g_strdup(ingest->options.symbol_store);
-    for (size_t i = 0; i < PZ_TRACE_LEDGERS; i++)
-        ingest->ledgers[i] = (pz_ledger){&ingest->account, pz_trace_layouts[i]};
-    ingest->ledgers[PZ_LEDGER_STREAMS].transient_bytes = sizeof(pz_stream_parts);
-    ingest->ledgers[PZ_LEDGER_STREAMS].release = pz_stream_release;
+    for (size_t i = 0; i < PZ_TRACE_MAPS; i++)
+        ingest->maps[i] = (pz_saved_map){&ingest->account, pz_trace_layouts[i]};
+    ingest->maps[PZ_MAP_STREAMS].transient_bytes = sizeof(pz_stream_parts);
+    ingest->maps[PZ_MAP_STREAMS].release = pz_stream_release;
 
     pz_ingest_index_old_tracks(ingest);
     PZ_TRY(pz_journal_load(ingest, err));
     ingest->facts =
-        pz_ledger_put(&ingest->ledgers[PZ_LEDGER_FACTS], PZ_KEY(0, 0), sizeof *ingest->facts);
+        pz_saved_map_put(&ingest->maps[PZ_MAP_FACTS], PZ_KEY(0, 0), sizeof *ingest->facts);
     if (ingest->options.resumable)
         pz_writer_set_journal(writer, pz_journal_write, ingest);
     pz_naming_retry(ingest);
@@ -46,8 +46,8 @@ void pz_ingest_free(pz_ingest *ingest)
     if (!ingest)
         return;
     pz_module_files_close(ingest);
-    for (size_t i = 0; i < PZ_TRACE_LEDGERS; i++)
-        pz_ledger_clear(&ingest->ledgers[i]);
+    for (size_t i = 0; i < PZ_TRACE_MAPS; i++)
+        pz_saved_map_clear(&ingest->maps[i]);
     g_hash_table_unref(ingest->old_tracks);
     g_free(ingest->symbol_store);
     g_free(ingest);
@@ -55,7 +55,7 @@ void pz_ingest_free(pz_ingest *ingest)
 
 static pz_stream *find_stream(const pz_ingest *ingest, uint64_t id)
 {
-    return pz_ledger_find(&ingest->ledgers[PZ_LEDGER_STREAMS], PZ_KEY(0, id));
+    return pz_saved_map_find(&ingest->maps[PZ_MAP_STREAMS], PZ_KEY(0, id));
 }
 
 pz_stream_status pz_ingest_stream(const pz_ingest *ingest, uint64_t stream)
@@ -64,14 +64,14 @@ pz_stream_status pz_ingest_stream(const pz_ingest *ingest, uint64_t stream)
     if (open)
         return (pz_stream_status){true, false, open->paused_since >= 0, open->next_sequence};
     const uint64_t *next =
-        pz_ledger_find(&ingest->ledgers[PZ_LEDGER_ENDED_STREAMS], PZ_KEY(0, stream));
+        pz_saved_map_find(&ingest->maps[PZ_MAP_ENDED_STREAMS], PZ_KEY(0, stream));
     return next ? (pz_stream_status){true, true, false, *next} : (pz_stream_status){0};
 }
 
 pz_ingest_totals pz_ingest_count(const pz_ingest *ingest)
 {
     pz_ingest_totals totals = ingest->facts->totals;
-    totals.open_streams = pz_ledger_count(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    totals.open_streams = pz_saved_map_count(&ingest->maps[PZ_MAP_STREAMS]);
     return totals;
 }
 
@@ -88,16 +88,16 @@ static void end_stream(pz_stream *stream)
     pz_series_finish(stream);
     pz_threads_finish(stream);
 
-    uint64_t *next = pz_ledger_put(&ingest->ledgers[PZ_LEDGER_ENDED_STREAMS],
-                                   pz_ledger_key_of(stream), sizeof *next);
+    uint64_t *next = pz_saved_map_put(&ingest->maps[PZ_MAP_ENDED_STREAMS],
+                                      pz_saved_map_key_of(stream), sizeof *next);
     *next = stream->next_sequence;
-    pz_ledger_remove(&ingest->ledgers[PZ_LEDGER_STREAMS], stream);
+    pz_saved_map_remove(&ingest->maps[PZ_MAP_STREAMS], stream);
 }
 
 /* A process that is killed or calls _exit never ends its stream, and must not keep others out. */
 static void end_most_silent_stream(pz_ingest *ingest)
 {
-    g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    g_autoptr(GPtrArray) streams = pz_saved_map_list(&ingest->maps[PZ_MAP_STREAMS]);
     pz_stream *most_silent = streams->pdata[0];
     int64_t now = 0;
     for (guint i = 0; i < streams->len; i++) {
@@ -111,12 +111,12 @@ static void end_most_silent_stream(pz_ingest *ingest)
 
 static pz_stream *begin_stream(pz_ingest *ingest, uint64_t id)
 {
-    pz_ledger *streams = &ingest->ledgers[PZ_LEDGER_STREAMS];
-    if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX)
+    pz_saved_map *streams = &ingest->maps[PZ_MAP_STREAMS];
+    if (pz_saved_map_count(streams) >= PZ_INGEST_STREAMS_MAX)
         end_most_silent_stream(ingest);
-    if (pz_ledger_count(streams) >= PZ_INGEST_STREAMS_MAX || !pz_ingest_has_room(ingest))
+    if (pz_saved_map_count(streams) >= PZ_INGEST_STREAMS_MAX || !pz_ingest_has_room(ingest))
         return NULL;
-    pz_stream *stream = pz_ledger_put(streams, PZ_KEY(0, id), sizeof *stream);
+    pz_stream *stream = pz_saved_map_put(streams, PZ_KEY(0, id), sizeof *stream);
     pz_stream_equip(ingest, stream);
     stream->paused_since = stream->damaged_since = -1;
     ingest->facts->totals.streams++;
@@ -149,7 +149,7 @@ pz_status pz_ingest_feed(pz_ingest *ingest, uint64_t id, uint64_t sequence, pz_b
         pz_ingest_notice(ingest, "a process was left out: too many were running at once");
         return pz_fail(err, PZ_ERR_LIMIT, "too many processes are running at once");
     }
-    pz_ledger_touch(&ingest->ledgers[PZ_LEDGER_STREAMS], stream);
+    pz_saved_map_touch(&ingest->maps[PZ_MAP_STREAMS], stream);
     stream->parts.unsaved = true;
 
     if (sequence > stream->next_sequence)
@@ -180,7 +180,7 @@ void pz_ingest_end_stream(pz_ingest *ingest, uint64_t stream)
 
 pz_status pz_ingest_finish(pz_ingest *ingest, pz_error *err)
 {
-    g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    g_autoptr(GPtrArray) streams = pz_saved_map_list(&ingest->maps[PZ_MAP_STREAMS]);
     for (guint i = 0; i < streams->len; i++)
         end_stream(streams->pdata[i]);
     pz_module_files_close(ingest);

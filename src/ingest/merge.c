@@ -19,12 +19,12 @@ const pz_layout pz_merged_event_layout =
 
 const pz_layout pz_unmerged_layout = PZ_LAYOUT_OF_ARRAY(pz_merged_event_layout);
 
-static void apply_blindness(pz_stream *stream, const pz_merged_event *event)
+static void apply_loss(pz_stream *stream, const pz_merged_event *event)
 {
     pz_thread *thread = pz_threads_edit(stream, event->thread);
-    int64_t *until = thread ? &thread->blind_until : &stream->all_blind_until;
+    int64_t *until = thread ? &thread->loss_until : &stream->all_loss_until;
     *until = MAX(*until, event->time);
-    stream->any_blind_until = MAX(stream->any_blind_until, event->time);
+    stream->any_loss_until = MAX(stream->any_loss_until, event->time);
 }
 
 static void apply(pz_stream *stream, const pz_merged_event *event)
@@ -44,11 +44,11 @@ static void apply(pz_stream *stream, const pz_merged_event *event)
     case PZ_OP_ASYNC_END:
         pz_async_apply(stream, event);
         break;
-    case PZ_MERGED_BLIND:
-        apply_blindness(stream, event);
+    case PZ_MERGED_LOSS_BEGINS:
+        apply_loss(stream, event);
         break;
-    case PZ_MERGED_SIGHTED:
-        stream->all_blind_until = stream->any_blind_until = event->time;
+    case PZ_MERGED_LOSS_ENDS:
+        stream->all_loss_until = stream->any_loss_until = event->time;
         break;
     default:
         pz_locks_apply(stream, event);
@@ -131,15 +131,15 @@ void pz_merge_store(pz_stream *stream)
 {
     const GArray *queue = stream->parts.unmerged;
     size_t size = queue->len * sizeof(pz_merged_event);
-    void *stored = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_UNMERGED), PZ_KEY(0, 0), size);
+    void *stored = pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_UNMERGED), PZ_KEY(0, 0), size);
     if (size > 0)
         memcpy(stored, queue->data, size);
 }
 
 void pz_merge_restore(pz_stream *stream)
 {
-    const void *stored = pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_UNMERGED), PZ_KEY(0, 0));
+    const void *stored = pz_saved_map_find(pz_stream_map_of(stream, PZ_MAP_UNMERGED), PZ_KEY(0, 0));
     if (stored)
         g_array_append_vals(stream->parts.unmerged, stored,
-                            (guint)(pz_ledger_size_of(stored) / sizeof(pz_merged_event)));
+                            (guint)(pz_saved_map_size_of(stored) / sizeof(pz_merged_event)));
 }

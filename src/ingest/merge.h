@@ -16,8 +16,8 @@ enum {
 /* Ops of our own, beside the pz_op that cross threads. */
 enum {
     PZ_MERGED_LOCK_NAME = 64, /* `site` is the site of the lock's holds */
-    PZ_MERGED_BLIND,          /* events of the thread, or of all, may be missing until `time` */
-    PZ_MERGED_SIGHTED         /* ends a blindness that had no end */
+    PZ_MERGED_LOSS_BEGINS,    /* events of the thread, or of all, may be missing until `time` */
+    PZ_MERGED_LOSS_ENDS       /* ends a loss that had no end */
 };
 
 typedef struct pz_merged_event {
@@ -43,14 +43,14 @@ void pz_merge_add(pz_stream *stream, pz_thread *thread, const pz_merged_event *e
 /** Applies the events before `ticks`. */
 void pz_merge_up_to(pz_stream *stream, uint64_t ticks);
 
-/** Copy the waiting events to their ledger, and back. */
+/** Copy the waiting events to their saved map, and back. */
 void pz_merge_store(pz_stream *stream);
 void pz_merge_restore(pz_stream *stream);
 
 /** PZ_SPAN_INCOMPLETE if a span that began then may have ended, and begun again, in a gap. */
 static inline uint16_t pz_merge_doubt(const pz_stream *stream, int64_t start)
 {
-    return start < stream->any_blind_until ? PZ_SPAN_INCOMPLETE : 0;
+    return start < stream->any_loss_until ? PZ_SPAN_INCOMPLETE : 0;
 }
 
 #endif

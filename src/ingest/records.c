@@ -54,15 +54,15 @@ static void set_property(pz_stream *stream, const char *key, const char *value, 
 static void begin_process(pz_stream *stream, const pz_process_record *record)
 {
     pz_ingest *ingest = stream->parts.ingest;
-    pz_ledger *pids = &ingest->ledgers[PZ_LEDGER_PIDS];
-    const uint32_t *parent = pz_ledger_find(pids, PZ_KEY(0, record->parent_pid));
+    pz_saved_map *pids = &ingest->maps[PZ_MAP_PIDS];
+    const uint32_t *parent = pz_saved_map_find(pids, PZ_KEY(0, record->parent_pid));
     pz_process_info info = {.parent = parent ? *parent : 0,
                             .pid = (int64_t)record->pid,
                             .name = record->app,
                             .command = record->command,
                             .build = record->build};
     stream->process = pz_writer_define_process(ingest->writer, &info);
-    *(uint32_t *)pz_ledger_put(pids, PZ_KEY(0, record->pid), sizeof(uint32_t)) = stream->process;
+    *(uint32_t *)pz_saved_map_put(pids, PZ_KEY(0, record->pid), sizeof(uint32_t)) = stream->process;
     ingest->facts->defined_bytes +=
         sizeof info + strlen(info.name) + strlen(info.command) + strlen(info.build);
 

@@ -24,7 +24,7 @@ const pz_layout pz_thread_layout =
               PZ_SAVED(7, pz_thread, stack), PZ_SAVED_STRUCT(8, pz_thread, counts, counts_layout),
               PZ_SAVED(9, pz_thread, state), PZ_SAVED(10, pz_thread, cpu),
               PZ_SAVED(11, pz_thread, state_since), PZ_SAVED(12, pz_thread, merge_ticks),
-              PZ_SAVED(13, pz_thread, blind_until), PZ_SAVED(14, pz_thread, hold_lanes),
+              PZ_SAVED(13, pz_thread, loss_until), PZ_SAVED(14, pz_thread, hold_lanes),
               PZ_SAVED(15, pz_thread, first_held), PZ_SAVED(16, pz_thread, next_held),
               PZ_SAVED(17, pz_thread, ticket), PZ_SAVED(18, pz_thread, ticket_ticks),
               PZ_SAVED(19, pz_thread, awaits_ticket));
@@ -35,10 +35,10 @@ const pz_layout pz_early_name_layout =
 
 pz_thread *pz_threads_edit(pz_stream *stream, uint64_t id)
 {
-    pz_ledger *threads = pz_stream_table(stream, PZ_LEDGER_THREADS);
-    pz_thread *thread = pz_ledger_find(threads, PZ_KEY(0, id));
+    pz_saved_map *threads = pz_stream_map_of(stream, PZ_MAP_THREADS);
+    pz_thread *thread = pz_saved_map_find(threads, PZ_KEY(0, id));
     if (thread)
-        pz_ledger_touch(threads, thread);
+        pz_saved_map_touch(threads, thread);
     return thread;
 }
 
@@ -51,7 +51,7 @@ static uint32_t define_thread(pz_stream *stream, const pz_track_info *info)
 
 static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record)
 {
-    pz_ledger *threads = pz_stream_table(stream, PZ_LEDGER_THREADS);
+    pz_saved_map *threads = pz_stream_map_of(stream, PZ_MAP_THREADS);
     if (record->id == 0 || record->id > UINT32_MAX || !pz_ingest_has_room(stream->parts.ingest))
         return NULL;
     pz_track_info info = {.kind = PZ_KIND_ZONE,
@@ -59,13 +59,13 @@ static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record
                           .tid = (int64_t)record->tid,
                           .name = record->name,
                           .group = record->group};
-    uint32_t alive = pz_ledger_count(threads) - stream->parts.ended_threads->len;
+    uint32_t alive = pz_saved_map_count(threads) - stream->parts.ended_threads->len;
     uint32_t track = alive < PZ_INGEST_THREADS_MAX ? define_thread(stream, &info) : 0;
     if (track == 0) {
         pz_ingest_notice(stream->parts.ingest, "there were too many threads; some were left out");
         return NULL;
     }
-    pz_thread *thread = pz_ledger_put(threads, PZ_KEY(0, record->id), sizeof *thread);
+    pz_thread *thread = pz_saved_map_put(threads, PZ_KEY(0, record->id), sizeof *thread);
     thread->parts.zones = pz_writer_track(pz_stream_writer(stream), track);
     thread->id = (uint32_t)record->id;
     thread->tid = record->tid;
@@ -88,8 +88,8 @@ void pz_threads_add(pz_stream *stream, const pz_thread_record *record)
 {
     if (pz_threads_edit(stream, record->id))
         return;
-    pz_ledger *early_names = pz_stream_table(stream, PZ_LEDGER_EARLY_NAMES);
-    early_name *early = pz_ledger_find(early_names, PZ_KEY(0, record->tid));
+    pz_saved_map *early_names = pz_stream_map_of(stream, PZ_MAP_EARLY_NAMES);
+    early_name *early = pz_saved_map_find(early_names, PZ_KEY(0, record->tid));
     pz_thread_record named = *record;
     if (early) {
         named.name = *early->name ? early->name : named.name;
@@ -97,15 +97,15 @@ void pz_threads_add(pz_stream *stream, const pz_thread_record *record)
     }
     pz_thread *thread = begin_thread(stream, &named);
     if (thread)
-        *(uint32_t *)pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_TIDS), PZ_KEY(0, record->tid),
-                                   sizeof(uint32_t)) = thread->id;
+        *(uint32_t *)pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_TIDS), PZ_KEY(0, record->tid),
+                                      sizeof(uint32_t)) = thread->id;
     if (early)
-        pz_ledger_remove(early_names, early);
+        pz_saved_map_remove(early_names, early);
 }
 
 static uint32_t *find_tid(pz_stream *stream, uint64_t tid)
 {
-    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_TIDS), PZ_KEY(0, tid));
+    return pz_saved_map_find(pz_stream_map_of(stream, PZ_MAP_TIDS), PZ_KEY(0, tid));
 }
 
 void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record)
@@ -123,8 +123,8 @@ void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record)
         if (strcmp(info.name, old->name) != 0 || strcmp(info.group, old->group) != 0)
             define_thread(stream, &info);
     } else if (record->id == 0) {
-        early_name *early = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_EARLY_NAMES),
-                                          PZ_KEY(0, record->tid), sizeof *early);
+        early_name *early = pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_EARLY_NAMES),
+                                             PZ_KEY(0, record->tid), sizeof *early);
         if (*record->name)
             g_strlcpy(early->name, record->name, sizeof early->name);
         if (*record->group)
@@ -141,7 +141,7 @@ void pz_threads_end(pz_stream *stream, const pz_ending_record *record)
     g_ptr_array_add(stream->parts.ended_threads, thread);
     uint32_t *live = find_tid(stream, thread->tid);
     if (live && *live == thread->id)
-        pz_ledger_remove(pz_stream_table(stream, PZ_LEDGER_TIDS), live);
+        pz_saved_map_remove(pz_stream_map_of(stream, PZ_MAP_TIDS), live);
     if (!pz_thread_is_held(thread))
         pz_track_close(thread->parts.zones, thread->end);
 }
@@ -189,11 +189,11 @@ void pz_threads_switch(pz_stream *stream, const pz_switches_record *record)
 
 void pz_threads_lose_track(pz_stream *stream)
 {
-    pz_ledger *ledger = pz_stream_table(stream, PZ_LEDGER_THREADS);
-    g_autoptr(GPtrArray) threads = pz_ledger_list(ledger);
+    pz_saved_map *map = pz_stream_map_of(stream, PZ_MAP_THREADS);
+    g_autoptr(GPtrArray) threads = pz_saved_map_list(map);
     for (guint i = 0; i < threads->len; i++) {
         pz_thread *thread = threads->pdata[i];
-        pz_ledger_touch(ledger, thread);
+        pz_saved_map_touch(map, thread);
         pz_thread_unwind(thread, 0, thread->parts.zones->last_time);
         thread->depth_unknown = true;
         thread->has_counts = false;
@@ -228,14 +228,14 @@ void pz_threads_retire(pz_stream *stream)
             continue;
         }
         close_thread(stream, thread);
-        pz_ledger_remove(pz_stream_table(stream, PZ_LEDGER_THREADS), thread);
+        pz_saved_map_remove(pz_stream_map_of(stream, PZ_MAP_THREADS), thread);
     }
     g_ptr_array_set_size(ended, (int)kept);
 }
 
 void pz_threads_finish(pz_stream *stream)
 {
-    g_autoptr(GPtrArray) threads = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_THREADS));
+    g_autoptr(GPtrArray) threads = pz_saved_map_list(pz_stream_map_of(stream, PZ_MAP_THREADS));
     for (guint i = 0; i < threads->len; i++)
         close_thread(stream, threads->pdata[i]);
 }
@@ -260,7 +260,7 @@ static void restore_open_zones(pz_thread_parts *parts)
 
 void pz_threads_restore(pz_stream *stream)
 {
-    g_autoptr(GPtrArray) threads = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_THREADS));
+    g_autoptr(GPtrArray) threads = pz_saved_map_list(pz_stream_map_of(stream, PZ_MAP_THREADS));
     for (guint i = 0; i < threads->len; i++) {
         pz_thread *thread = threads->pdata[i];
         thread->parts.zones =

@@ -34,7 +34,7 @@ typedef struct pz_thread {
     int64_t state_since;
 
     uint64_t merge_ticks;
-    int64_t blind_until; /* as merged: its events until then may be missing */
+    int64_t loss_until; /* as merged: its events until then may be missing */
     uint64_t hold_lanes;
 
     /* Its records from first_held to next_held wait for the counters of `ticket`. */
@@ -62,7 +62,7 @@ void pz_threads_retire(pz_stream *stream);
 void pz_threads_finish(pz_stream *stream);
 void pz_threads_restore(pz_stream *stream);
 
-/** The ledger's `release` for threads. */
+/** The saved map's `release` for threads. */
 void pz_thread_release(void *thread);
 
 pz_track *pz_thread_track(pz_stream *stream, pz_thread *thread, pz_kind kind);

@@ -36,10 +36,10 @@ static size_t check_covers(const pz_layout *layout, size_t from)
 
 TEST(no_layout_leaves_a_member_out)
 {
-    for (int i = 0; i < PZ_TRACE_LEDGERS; i++)
-        check_covers(pz_trace_layouts[i], i == PZ_LEDGER_STREAMS ? sizeof(pz_stream_parts) : 0);
-    for (int i = 0; i < PZ_STREAM_LEDGERS; i++)
-        check_covers(pz_stream_layouts[i], i == PZ_LEDGER_THREADS ? sizeof(pz_thread_parts) : 0);
+    for (int i = 0; i < PZ_TRACE_MAPS; i++)
+        check_covers(pz_trace_layouts[i], i == PZ_MAP_STREAMS ? sizeof(pz_stream_parts) : 0);
+    for (int i = 0; i < PZ_STREAM_MAPS; i++)
+        check_covers(pz_stream_layouts[i], i == PZ_MAP_THREADS ? sizeof(pz_thread_parts) : 0);
 }
 
 typedef struct point {

@@ -85,7 +85,7 @@ static void fill(const pz_buffer *buffer)
 
             for (block->words = 0; block->words < 200; block->words++)
                 words[block->words] = (pz_word){block->words, block->words % 2};
-            slot->lane.cursor = words + block->words;
+            slot->window.cursor = words + block->words;
             if (blocks < 19)
                 number = block->next = pz_pool_take(buffer);
         }
@@ -236,7 +236,7 @@ static void nesting_and_counts_stay_whole_when_the_pool_runs_dry(void **state)
 
     (void)state;
     start_recording(path, PZ_BUFFER_MIN_BYTES, PZ_OVERFLOW_DROP);
-    pz_hold_drop(pz_hold_take(PZ_LOSS_NONE));
+    pz_lease_drop(pz_lease_take(PZ_LOSS_NONE));
     for (int round = 0; round < 100; round++) {
         g_autoptr(GArray) hoard = g_array_new(FALSE, FALSE, sizeof(uint32_t));
 

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 100000,
+    TIMEOUT_MS = 100000,
     BURSTS_A_SECOND = 50
 };
 
@@ -49,7 +49,7 @@ static long record_in_child(long count)
 
     if (child == 0) {
         record_zones(count);
-        _exit(pz_flush(PATIENCE_MS) != PZ_OK || pz_stop() == PZ_ERR_STATE);
+        _exit(pz_flush(TIMEOUT_MS) != PZ_OK || pz_stop() == PZ_ERR_STATE);
     }
     waitpid(child, &status, 0);
     return status;
@@ -65,7 +65,7 @@ static long close_descriptors(long count)
     if (pipe(ends) != 0)
         return -1;
     record_zones(count);
-    if (pz_flush(PATIENCE_MS) != PZ_OK || close(ends[1]) != 0)
+    if (pz_flush(TIMEOUT_MS) != PZ_OK || close(ends[1]) != 0)
         return -1;
     return read(ends[0], bytes, sizeof bytes);
 }
@@ -90,9 +90,9 @@ int main(void)
         else if (strcmp(line, "start") == 0)
             answer = pz_start(&(pz_options){sizeof(pz_options), (uint32_t)first, "puppet", "1.4"});
         else if (strcmp(line, "flush") == 0)
-            answer = pz_flush(PATIENCE_MS);
+            answer = pz_flush(TIMEOUT_MS);
         else if (strcmp(line, "wait") == 0)
-            answer = pz_connection_wait(first ? (uint32_t)first : PATIENCE_MS);
+            answer = pz_connection_wait(first ? (uint32_t)first : TIMEOUT_MS);
         else if (strcmp(line, "recording") == 0)
             answer = pz_is_recording() != 0;
         else if (strcmp(line, "state") == 0)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The turnstile lets everyone through, also past those who stay. */
+/* The scheduler lets everyone through, also past those who stay. */
 #include "support/testing.h"
 
 #include <pthread.h>
@@ -11,24 +11,24 @@ enum {
     TURNS = 50
 };
 
-static void a_full_turnstile_is_waited_for_but_not_for_ever(G_GNUC_UNUSED void **state)
+static void a_full_scheduler_is_waited_for_but_not_for_ever(G_GNUC_UNUSED void **state)
 {
     guint places = g_get_num_processors();
     g_autofree pz_ticket *tickets = g_new(pz_ticket, places + 1);
 
     for (guint i = 0; i <= places; i++)
-        pz_turnstile_enter(&tickets[i]);
-    assert_true(tickets[places].entered_us >= tickets[0].entered_us + PZ_TURNSTILE_STAY_US);
+        pz_scheduler_enter(&tickets[i]);
+    assert_true(tickets[places].entered_us >= tickets[0].entered_us + PZ_SCHEDULER_STAY_US);
     for (guint i = 0; i <= places; i++)
-        pz_turnstile_leave(&tickets[i]);
+        pz_scheduler_leave(&tickets[i]);
 }
 
 static void *take_turns(void *taken)
 {
     for (pz_ticket ticket; *(int *)taken < TURNS; ++*(int *)taken) {
-        pz_turnstile_enter(&ticket);
+        pz_scheduler_enter(&ticket);
         g_usleep(1);
-        pz_turnstile_leave(&ticket);
+        pz_scheduler_leave(&ticket);
     }
     return NULL;
 }
@@ -49,7 +49,7 @@ static void nobody_is_left_waiting(G_GNUC_UNUSED void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_full_turnstile_is_waited_for_but_not_for_ever),
+        cmocka_unit_test(a_full_scheduler_is_waited_for_but_not_for_ever),
         cmocka_unit_test(nobody_is_left_waiting)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -41,11 +41,11 @@ typedef struct pz_word {
 } pz_word;
 
 /* Where a thread writes. It lies in the buffer, where the sender reads `cursor`. */
-typedef struct pz_lane {
+typedef struct pz_window {
     pz_word *cursor;
     pz_word *limit;
     uint32_t ticks_high; /* what the words leave out; a mismatch sends the event to the library */
-} pz_lane;
+} pz_window;
 
 /*
  * A pz_zone names one call. From its high bits to its low, it holds a serial number, the number of
@@ -61,7 +61,7 @@ typedef struct pz_writer_head {
     /* As a pz_zone: the latest serial number and the present depth. 0 before the thread's first
      * event, and PZ_BUSY_ during one. */
     uint64_t top;
-    pz_lane *lane;
+    pz_window *window;
     pz_zone open[PZ_INLINE_DEPTH_]; /* outermost first; the library may set the three bits */
 } pz_writer_head;
 
@@ -122,21 +122,22 @@ PZ_INLINE_ int pz_inline_put(pz_writer_head *writer, uint32_t tag, uint64_t top)
 {
     uint32_t low;
     uint32_t high;
-    pz_lane *lane;
+    pz_window *window;
     pz_word *word;
 
     __atomic_store_n(&writer->top, PZ_BUSY_, __ATOMIC_RELAXED);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-    lane = __atomic_load_n(&writer->lane, __ATOMIC_RELAXED);
-    word = lane->cursor;
+    window = __atomic_load_n(&writer->window, __ATOMIC_RELAXED);
+    word = window->cursor;
     pz_inline_ticks(&low, &high);
-    if (__builtin_expect(word >= lane->limit, 0) || __builtin_expect(high != lane->ticks_high, 0)) {
+    if (__builtin_expect(word >= window->limit, 0) ||
+        __builtin_expect(high != window->ticks_high, 0)) {
         __atomic_store_n(&writer->top, top, __ATOMIC_RELEASE);
         return 0;
     }
     word->ticks_low = low;
     word->tag = tag;
-    __atomic_store_n(&lane->cursor, word + 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&window->cursor, word + 1, __ATOMIC_RELEASE);
     return 1;
 }
 

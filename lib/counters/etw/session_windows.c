@@ -16,7 +16,7 @@
 enum {
     FENCE_PERIOD_MS = 10,
     FENCE_MARGIN_MS = 1, /* for an event that has its timestamp but is not yet in a buffer */
-    PATIENCE_MS = 3000,  /* a result that takes longer is given up */
+    TIMEOUT_MS = 3000,   /* a result that takes longer is given up */
     PROBE_TRIES = 5,
     MAX_REGIONS = 1 << 16,
     MAX_THREADS = 4096,
@@ -128,7 +128,7 @@ pz_etw_outcome pz_etw_session_wait(pz_etw_session *session, pz_etw_ticket *ticke
                                    uint32_t timeout_ms)
 {
     uint64_t deadline = pz_windows_ticks() + pz_windows_ms_to_ticks(timeout_ms);
-    uint64_t give_up = ticket->closed_ticks + pz_windows_ms_to_ticks(PATIENCE_MS);
+    uint64_t give_up = ticket->closed_ticks + pz_windows_ms_to_ticks(TIMEOUT_MS);
     AcquireSRWLockExclusive(&session->lock);
     while (ticket->outcome == PZ_ETW_PENDING) {
         uint64_t now = pz_windows_ticks();
@@ -205,7 +205,7 @@ static ULONG start_consuming(pz_etw_session *session)
 /* In a virtual machine every call can succeed while the events carry nothing, or zeros. */
 static bool probe(pz_etw_session *session, pz_counter_event *failure)
 {
-    uint64_t deadline = pz_windows_ticks() + pz_windows_ms_to_ticks(PATIENCE_MS);
+    uint64_t deadline = pz_windows_ticks() + pz_windows_ms_to_ticks(TIMEOUT_MS);
     bool delivers = false;
     bool counts = false;
     for (int attempt = 0; attempt < PROBE_TRIES && pz_windows_ticks() < deadline; attempt++) {

@@ -48,7 +48,7 @@ enum {
 };
 
 typedef struct pz_slot {
-    _Alignas(PZ_CACHE_LINE) pz_lane lane;
+    _Alignas(PZ_CACHE_LINE) pz_window window;
     uint32_t state;
     uint32_t thread;
     uint32_t first_block;
@@ -63,10 +63,10 @@ typedef struct pz_slot {
 
 /** What writers may have to wait for. */
 enum {
-    PZ_ROOM_BLOCKS,
-    PZ_ROOM_SLOTS,
-    PZ_ROOM_DEFINITIONS,
-    PZ_ROOM_KINDS
+    PZ_SPACE_BLOCKS,
+    PZ_SPACE_SLOTS,
+    PZ_SPACE_DEFINITIONS,
+    PZ_SPACE_KINDS
 };
 
 typedef struct pz_buffer_header {
@@ -91,7 +91,7 @@ typedef struct pz_buffer_header {
     uint32_t stopped;
 
     /* Written by the drain. */
-    _Alignas(PZ_CACHE_LINE) uint64_t freed[PZ_ROOM_KINDS]; /* for definitions, the ring's tail */
+    _Alignas(PZ_CACHE_LINE) uint64_t freed[PZ_SPACE_KINDS]; /* for definitions, the ring's tail */
     uint64_t steps;
     uint64_t still_working; /* moves while the collector is at work on something that takes long */
     uint32_t abandoned;     /* nothing will be drained again */

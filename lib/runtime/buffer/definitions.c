@@ -24,7 +24,7 @@ static size_t bytes_to_end(const pz_buffer *buffer, uint64_t position)
 static bool has_room(const pz_buffer *buffer, size_t span)
 {
     uint64_t head = pz_peek(&buffer->header->definitions_head);
-    uint64_t used = head - pz_load(&buffer->header->freed[PZ_ROOM_DEFINITIONS]);
+    uint64_t used = head - pz_load(&buffer->header->freed[PZ_SPACE_DEFINITIONS]);
     size_t to_end = bytes_to_end(buffer, head);
     /* The sender cannot wait for itself, so the last quarter is its own. */
     size_t allowed = buffer->definitions_bytes / 4 * (pz_sender_is_caller() ? 4 : 3);
@@ -36,14 +36,14 @@ static bool has_room(const pz_buffer *buffer, size_t span)
 
 bool pz_definitions_lock(const pz_record *largest)
 {
-    pz_patience patience = {PZ_ROOM_DEFINITIONS};
+    pz_space_wait wait = {PZ_SPACE_DEFINITIONS};
     size_t bytes = largest ? pz_record_bytes(largest) : 0;
 
     while (bytes <= PZ_DEFINITION_MAX_BYTES && pz_lock_take(&lock, 1000)) {
         if (!largest || has_room(&pz_now.buffer, PZ_DEFINITION_SPAN(bytes)))
             return true;
         pz_lock_give(&lock);
-        if (!pz_room_wait(&patience))
+        if (!pz_space_await(&wait))
             break;
     }
     return false;

@@ -5,15 +5,15 @@
 #include "runtime/recording.h"
 #include "runtime/send/sender.h"
 
-#define PATIENCE_NS 1000000000
+#define TIMEOUT_NS 1000000000
 #define NAP_US 200
 
 /* For each kind of room, the progress there had been when a thread last gave up. */
-static uint64_t stalled_at[PZ_ROOM_KINDS];
+static uint64_t stalled_at[PZ_SPACE_KINDS];
 
-void pz_room_reset(void)
+void pz_space_reset(void)
 {
-    for (int kind = 0; kind < PZ_ROOM_KINDS; kind++)
+    for (int kind = 0; kind < PZ_SPACE_KINDS; kind++)
         stalled_at[kind] = UINT64_MAX;
 }
 
@@ -22,24 +22,24 @@ static uint64_t progress_of(pz_buffer_header *header, int kind)
     return pz_load(&header->freed[kind]) + pz_peek(&header->still_working);
 }
 
-bool pz_room_wait(pz_patience *patience)
+bool pz_space_await(pz_space_wait *wait)
 {
     pz_buffer_header *header = pz_now.buffer.header;
-    uint64_t freed = progress_of(header, patience->kind);
+    uint64_t freed = progress_of(header, wait->kind);
 
     pz_sender_wake();
-    if (!pz_now.waits || freed == pz_peek(&stalled_at[patience->kind]) || !pz_peek(&pz_now.open) ||
+    if (!pz_now.waits || freed == pz_peek(&stalled_at[wait->kind]) || !pz_peek(&pz_now.open) ||
         pz_peek(&pz_now.halted) || pz_peek(&header->abandoned) || pz_sender_is_caller())
         return false;
 
     uint64_t now = pz_os_monotonic_ns();
     uint64_t steps = pz_peek(&header->steps);
-    if (patience->progress_ns == 0 || freed != patience->freed) {
-        *patience = (pz_patience){patience->kind, freed, steps, now};
-    } else if (now - patience->progress_ns > PATIENCE_NS) {
+    if (wait->progress_ns == 0 || freed != wait->freed) {
+        *wait = (pz_space_wait){wait->kind, freed, steps, now};
+    } else if (now - wait->progress_ns > TIMEOUT_NS) {
         /* A drain that has stopped altogether should cost one wait, not one of each kind. */
-        for (int kind = 0; kind < PZ_ROOM_KINDS; kind++) {
-            if (kind == patience->kind || steps == patience->steps)
+        for (int kind = 0; kind < PZ_SPACE_KINDS; kind++) {
+            if (kind == wait->kind || steps == wait->steps)
                 pz_poke(&stalled_at[kind], progress_of(header, kind));
         }
         return false;
@@ -52,14 +52,14 @@ bool pz_room_wait(pz_patience *patience)
     return true;
 }
 
-uint32_t pz_room_take_block(void)
+uint32_t pz_space_take_block(void)
 {
     const pz_buffer *buffer = &pz_now.buffer;
-    pz_patience patience = {PZ_ROOM_BLOCKS};
+    pz_space_wait wait = {PZ_SPACE_BLOCKS};
     uint32_t block;
 
     while ((block = pz_pool_take(buffer)) == 0) {
-        if (!pz_room_wait(&patience))
+        if (!pz_space_await(&wait))
             return 0;
     }
     pz_sender_note_fill();

@@ -5,23 +5,23 @@
 
 #include "runtime/buffer/buffer.h"
 
-/** One thread's wait. It starts as `{PZ_ROOM_...}`. */
-typedef struct pz_patience {
+/** One thread's wait. It starts as `{PZ_SPACE_...}`. */
+typedef struct pz_space_wait {
     int kind;
     uint64_t freed;
     uint64_t steps;
     uint64_t progress_ns;
-} pz_patience;
+} pz_space_wait;
 
-void pz_room_reset(void);
+void pz_space_reset(void);
 
 /**
  * Sleep a moment and return true, to try again; or return false, to drop. Once the drain has
  * freed nothing for a second, every thread drops until it does.
  */
-bool pz_room_wait(pz_patience *patience);
+bool pz_space_await(pz_space_wait *wait);
 
 /** A block, after waiting if the recording does; or 0. */
-uint32_t pz_room_take_block(void);
+uint32_t pz_space_take_block(void);
 
 #endif

@@ -13,7 +13,7 @@
 #include "runtime/sources/sources.h"
 
 #define MAX_WRITERS PZ_ZONE_WRITERS
-#define EVICT_PATIENCE_NS 2000000000
+#define EVICT_TIMEOUT_NS 2000000000
 
 /* A fork child sees zeros here, even before its fork handlers run, or if they never do. */
 typedef struct writer_table {
@@ -29,9 +29,9 @@ static writer_table *table;
 static uint32_t writer_capacity;
 static uint32_t last_thread;
 static uint32_t slots_are_short;
-static uint64_t zones_lost_unheld;
+static uint64_t zones_lost_with_no_lease;
 
-pz_lane pz_idle_lane, pz_detour_lane;
+pz_window pz_idle_window, pz_detour_window;
 /* The inline path names it only in assembly, which link-time optimisation does not read. */
 PZ_USED PZ_THREAD_LOCAL pz_writer_head *pz_this_writer = &no_writer.head;
 
@@ -46,7 +46,7 @@ bool pz_threads_prepare(void)
     if (!table)
         return false;
     pz_poke(&table->valid, 1U);
-    pz_poke(&zones_lost_unheld, UINT64_C(0));
+    pz_poke(&zones_lost_with_no_lease, UINT64_C(0));
     last_thread = 0;
     pz_zones_reset();
     return true;
@@ -70,7 +70,7 @@ static pz_thread_writer *claim_writer(void)
 
         if (pz_peek(&table->claimed[i]) || !pz_swap_if(&table->claimed[i], 0U, 1U))
             continue;
-        pz_poke(&writer->head.lane, &pz_idle_lane);
+        pz_poke(&writer->head.window, &pz_idle_window);
         pz_poke(&writer->tid, pz_os_thread_id());
         do
             used = pz_peek(&table->used);
@@ -94,12 +94,12 @@ pz_thread_writer *pz_threads_writer(uint32_t number)
     return number < pz_load(&table->used) ? &table->writers[number] : NULL;
 }
 
-pz_hold pz_hold_pin(void)
+pz_lease pz_lease_pin(void)
 {
     pz_thread_writer *writer = (pz_thread_writer *)pz_this_writer;
 
     if (!pz_load(&pz_now.open) || !pz_peek(&table->valid) || writer == &exited_writer)
-        return (pz_hold){0};
+        return (pz_lease){0};
     if (writer == &no_writer) {
         pz_os_errors errors = pz_os_save_errors();
         pz_inside++;
@@ -111,15 +111,15 @@ pz_hold pz_hold_pin(void)
         pz_os_restore_errors(errors);
     }
     if (!writer || pz_peek(&writer->head.top) == PZ_BUSY)
-        return (pz_hold){0};
+        return (pz_lease){0};
 
-    pz_hold hold = {writer, pz_peek(&writer->head.top)};
+    pz_lease lease = {writer, pz_peek(&writer->head.top)};
     pz_poke(&writer->head.top, PZ_BUSY);
     pz_compiler_barrier();
     if (pz_load(&pz_now.open))
-        return hold;
-    pz_hold_drop(hold);
-    return (pz_hold){0};
+        return lease;
+    pz_lease_drop(lease);
+    return (pz_lease){0};
 }
 
 static bool some_slot_will_be_free(const pz_buffer *buffer)
@@ -134,12 +134,12 @@ static bool some_slot_will_be_free(const pz_buffer *buffer)
 static pz_slot *take_slot(void)
 {
     const pz_buffer *buffer = &pz_now.buffer;
-    pz_patience patience = {PZ_ROOM_SLOTS};
+    pz_space_wait wait = {PZ_SPACE_SLOTS};
     pz_slot *slot;
 
     while (!(slot = pz_slot_take(buffer))) {
         pz_poke(&slots_are_short, 1U);
-        if (!some_slot_will_be_free(buffer) || !pz_room_wait(&patience))
+        if (!some_slot_will_be_free(buffer) || !pz_space_await(&wait))
             return NULL;
     }
     return slot;
@@ -159,11 +159,11 @@ static bool define_thread(const pz_thread_writer *writer, pz_slot *slot)
     return true;
 }
 
-static bool attach(pz_hold *hold)
+static bool attach(pz_lease *lease)
 {
-    pz_thread_writer *writer = hold->writer;
+    pz_thread_writer *writer = lease->writer;
     /* The block comes first: when the pool is empty, this is the cheap way to fail. */
-    uint32_t block = pz_room_take_block();
+    uint32_t block = pz_space_take_block();
     pz_slot *slot = block ? take_slot() : NULL;
 
     if (!slot || !define_thread(writer, slot)) {
@@ -176,24 +176,24 @@ static bool attach(pz_hold *hold)
     slot->first_block = block;
     slot->lost_zones = slot->lost_others = slot->lost_from_ticks = slot->lost_to_ticks = 0;
     slot->costly_ticks = 0;
-    slot->lane.ticks_high = writer->ticks_high = UINT32_MAX;
+    slot->window.ticks_high = writer->ticks_high = UINT32_MAX;
     writer->slot = slot;
     writer->call = NULL;
     writer->first_call_block = writer->untracked_calls = 0;
     writer->in_gap = false;
     pz_use_block(writer, block);
     pz_store(&slot->state, (uint32_t)PZ_SLOT_LIVE);
-    writer->probe = pz_probes_attach(slot->thread, (uint32_t)(slot - pz_now.buffer.slots));
-    pz_store(&writer->head.lane, &slot->lane);
-    hold->top = pz_zones_first_top((uint32_t)(writer - table->writers));
+    writer->sources = pz_sources_attach(slot->thread, (uint32_t)(slot - pz_now.buffer.slots));
+    pz_store(&writer->head.window, &slot->window);
+    lease->top = pz_zones_first_top((uint32_t)(writer - table->writers));
     return true;
 }
 
-/* The event interrupted another, whose hold keeps the slot safe to use. */
+/* The event interrupted another, whose lease keeps the slot safe to use. */
 static void count_interruption(pz_thread_writer *writer, pz_loss loss)
 {
-    if (pz_peek(&writer->head.lane) == &pz_idle_lane) {
-        pz_add(&zones_lost_unheld, (uint64_t)(loss == PZ_LOSS_ZONE));
+    if (pz_peek(&writer->head.window) == &pz_idle_window) {
+        pz_add(&zones_lost_with_no_lease, (uint64_t)(loss == PZ_LOSS_ZONE));
         return;
     }
 
@@ -204,57 +204,57 @@ static void count_interruption(pz_thread_writer *writer, pz_loss loss)
     pz_add(loss == PZ_LOSS_ZONE ? &slot->lost_zones : &slot->lost_others, UINT64_C(1));
 }
 
-pz_hold pz_hold_attach(pz_loss loss)
+pz_lease pz_lease_attach(pz_loss loss)
 {
     pz_thread_writer *writer = (pz_thread_writer *)pz_this_writer;
 
     /* The library's own calls to malloc and pthreads come back here if those are interposed. */
     if (pz_inside && loss != PZ_LOSS_ZONE)
-        return (pz_hold){0};
+        return (pz_lease){0};
     if (pz_peek(&writer->head.top) == PZ_BUSY) {
         if (loss != PZ_LOSS_NONE)
             count_interruption(writer, loss);
-        return (pz_hold){0};
+        return (pz_lease){0};
     }
     if (!pz_inside)
         pz_recording_wake();
 
-    pz_hold hold = pz_inside ? (pz_hold){0} : pz_hold_pin();
-    if (!hold.writer) {
+    pz_lease lease = pz_inside ? (pz_lease){0} : pz_lease_pin();
+    if (!lease.writer) {
         if (loss == PZ_LOSS_ZONE && pz_peek(&pz_now.open))
-            pz_add(&zones_lost_unheld, UINT64_C(1));
-        return hold;
+            pz_add(&zones_lost_with_no_lease, UINT64_C(1));
+        return lease;
     }
-    if (pz_peek(&hold.writer->head.lane) == &pz_detour_lane &&
-        pz_swap_if(&hold.writer->head.lane, &pz_detour_lane, &hold.writer->slot->lane))
-        pz_zones_drop_moved(&hold);
-    if (pz_peek(&hold.writer->head.lane) != &pz_idle_lane)
-        return hold;
+    if (pz_peek(&lease.writer->head.window) == &pz_detour_window &&
+        pz_swap_if(&lease.writer->head.window, &pz_detour_window, &lease.writer->slot->window))
+        pz_zones_drop_moved(&lease);
+    if (pz_peek(&lease.writer->head.window) != &pz_idle_window)
+        return lease;
 
     pz_os_errors errors = pz_os_save_errors();
     int cancel = pz_os_block_cancel();
     pz_inside++;
-    bool attached = attach(&hold);
+    bool attached = attach(&lease);
     pz_inside--;
     pz_os_restore_cancel(cancel);
     pz_os_restore_errors(errors);
     if (attached)
-        return hold;
+        return lease;
 
     pz_buffer_header *header = pz_now.buffer.header;
     if (loss != PZ_LOSS_NONE)
         pz_add(loss == PZ_LOSS_ZONE ? &header->lost_zones : &header->lost_others, UINT64_C(1));
-    pz_hold_drop(hold);
-    return (pz_hold){0};
+    pz_lease_drop(lease);
+    return (pz_lease){0};
 }
 
 static void detach(pz_thread_writer *writer)
 {
-    if (pz_load(&writer->head.lane) == &pz_idle_lane)
+    if (pz_load(&writer->head.window) == &pz_idle_window)
         return;
-    pz_probes_detach(writer->probe);
+    pz_sources_detach(writer->sources);
     pz_functions_release(writer);
-    pz_store(&writer->head.lane, &pz_idle_lane);
+    pz_store(&writer->head.window, &pz_idle_window);
     writer->slot->exit_ticks = pz_ticks();
     pz_store(&writer->slot->state, (uint32_t)PZ_SLOT_EXITED);
 }
@@ -279,14 +279,14 @@ void pz_threads_exit(void)
 
 void pz_threads_tend(void)
 {
-    if (pz_peek(&zones_lost_unheld))
-        pz_add(&pz_now.buffer.header->lost_zones, pz_swap(&zones_lost_unheld, UINT64_C(0)));
+    if (pz_peek(&zones_lost_with_no_lease))
+        pz_add(&pz_now.buffer.header->lost_zones, pz_swap(&zones_lost_with_no_lease, UINT64_C(0)));
     if (!pz_peek(&slots_are_short))
         return;
 
     /* A thread whose first event came after its destructors had run never said goodbye. */
-    pz_hold hold = pz_hold_pin();
-    if (!hold.writer)
+    pz_lease lease = pz_lease_pin();
+    if (!lease.writer)
         return;
     pz_poke(&slots_are_short, 0U);
     for (uint32_t i = 0; i < pz_load(&table->used); i++) {
@@ -298,14 +298,14 @@ void pz_threads_tend(void)
             release_writer(writer);
         }
     }
-    pz_hold_drop(hold);
+    pz_lease_drop(lease);
 }
 
-static bool wait_for_holds(void)
+static bool wait_for_leases(void)
 {
-    uint64_t deadline = pz_os_monotonic_ns() + EVICT_PATIENCE_NS;
+    uint64_t deadline = pz_os_monotonic_ns() + EVICT_TIMEOUT_NS;
 
-    /* Stands in for the fence that the hot path leaves out between `top` and `lane`. */
+    /* Stands in for the fence that the hot path leaves out between `top` and `window`. */
     pz_os_barrier();
     for (uint32_t i = 0; i < pz_load(&table->used); i++) {
         pz_writer_head *head = &table->writers[i].head;
@@ -322,9 +322,9 @@ static bool wait_for_holds(void)
 bool pz_threads_evict(void)
 {
     /* First for threads that are joining, which would undo the loop below. */
-    if (!wait_for_holds())
+    if (!wait_for_leases())
         return false;
     for (uint32_t i = 0; i < pz_load(&table->used); i++)
-        pz_store(&table->writers[i].head.lane, &pz_idle_lane);
-    return wait_for_holds();
+        pz_store(&table->writers[i].head.window, &pz_idle_window);
+    return wait_for_leases();
 }

@@ -11,7 +11,7 @@ bool pz_threads_prepare(void);
 /** With `pz_now.open` clear, take every thread out of the recording. False if one is stuck. */
 bool pz_threads_evict(void);
 
-/** The writer of that number, or NULL. The caller has a hold. */
+/** The writer of that number, or NULL. The caller has a lease. */
 pz_thread_writer *pz_threads_writer(uint32_t number);
 
 /** The calling thread is ending. */
@@ -20,7 +20,8 @@ void pz_threads_exit(void);
 /** In a fork child: none of the parent's threads is here. */
 void pz_threads_forget(void);
 
-/** For the sender: pass on losses that had no hold, and free the slots of threads that are gone. */
+/** For the sender: pass on losses that had no lease, and free the slots of threads that are gone.
+ */
 void pz_threads_tend(void);
 
 #endif

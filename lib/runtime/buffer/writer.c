@@ -25,18 +25,18 @@ static pz_word *end_of(uint32_t block)
 void pz_use_block(pz_thread_writer *writer, uint32_t block)
 {
     writer->block = block;
-    writer->slot->lane.limit = end_of(block) - TAIL_WORDS;
+    writer->slot->window.limit = end_of(block) - TAIL_WORDS;
     pz_publish(writer, words_of(block));
 }
 
 static bool switch_block(pz_thread_writer *writer)
 {
-    uint32_t block = pz_room_take_block();
+    uint32_t block = pz_space_take_block();
     if (block == 0)
         return false;
 
     pz_block_head *full = pz_pool_block(&pz_now.buffer, writer->block);
-    full->words = (uint32_t)(writer->slot->lane.cursor - words_of(writer->block));
+    full->words = (uint32_t)(writer->slot->window.cursor - words_of(writer->block));
     pz_store(&full->next, block);
     pz_use_block(writer, block);
     return true;
@@ -49,15 +49,15 @@ static void close_gap(pz_thread_writer *writer)
                        pz_peek(&slot->lost_zones), pz_peek(&slot->lost_others),
                        writer->lowest_depth};
 
-    pz_publish(writer, pz_put_untimed(slot->lane.cursor, PZ_OP_GAP, &gap, sizeof gap));
-    slot->lane.limit = end_of(writer->block) - TAIL_WORDS;
+    pz_publish(writer, pz_put_untimed(slot->window.cursor, PZ_OP_GAP, &gap, sizeof gap));
+    slot->window.limit = end_of(writer->block) - TAIL_WORDS;
     writer->in_gap = false;
 }
 
 pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending)
 {
-    pz_lane *lane = &writer->slot->lane;
-    size_t left = (size_t)(end_of(writer->block) - lane->cursor);
+    pz_window *window = &writer->slot->window;
+    size_t left = (size_t)(end_of(writer->block) - window->cursor);
 
     if (writer->in_gap)
         words += 1 + PZ_WORDS(sizeof(pz_gap_data));
@@ -66,7 +66,7 @@ pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending)
         return NULL;
     if (writer->in_gap)
         close_gap(writer);
-    return lane->cursor;
+    return window->cursor;
 }
 
 void pz_count_loss(pz_thread_writer *writer, pz_loss loss)
@@ -77,8 +77,8 @@ void pz_count_loss(pz_thread_writer *writer, pz_loss loss)
     if (!writer->in_gap) {
         writer->in_gap = true;
         writer->lowest_depth = PZ_GAP_SAME_DEPTH;
-        /* With no room in the lane, the next event has to come past close_gap(). */
-        slot->lane.limit = words_of(writer->block);
+        /* With no room in the window, the next event has to come past close_gap(). */
+        slot->window.limit = words_of(writer->block);
         pz_store(&slot->lost_from_ticks, ticks);
     }
     pz_store(&slot->lost_to_ticks, ticks);
@@ -102,6 +102,6 @@ pz_word *pz_put_ticks_high(pz_thread_writer *writer, pz_word *at, uint32_t tag, 
     *at = (pz_word){writer->ticks_high, PZ_TAG_TICKS_HIGH};
     /* The inline path reads the CPU's counter, so with another clock it must never match. */
     if (pz_now.steady_ticks)
-        writer->slot->lane.ticks_high = writer->ticks_high;
+        writer->slot->window.ticks_high = writer->ticks_high;
     return at + 1;
 }

@@ -2,10 +2,10 @@
 /*
  * Writers: how a thread gets hold of the recording and puts events in its block.
  *
- * A hold sets the writer's `top` to PZ_BUSY. That keeps out a signal handler on the same thread,
+ * A lease sets the writer's `top` to PZ_BUSY. That keeps out a signal handler on the same thread,
  * and keeps pz_stop() from giving the buffer back, at the price of two plain stores.
  *
- *   hold = pz_hold_take(); at = pz_reserve(); at = pz_put(at); pz_publish(at); pz_hold_drop();
+ *   hold = pz_lease_take(); at = pz_reserve(); at = pz_put(at); pz_publish(at); pz_lease_drop();
  */
 #ifndef PZ_RUNTIME_BUFFER_WRITER_H
 #define PZ_RUNTIME_BUFFER_WRITER_H
@@ -26,7 +26,7 @@ typedef struct pz_call pz_call;
 
 typedef struct pz_thread_writer {
     _Alignas(PZ_CACHE_LINE) pz_writer_head head;
-    pz_slot *slot; /* in the recording, unless `head.lane` is pz_idle_lane */
+    pz_slot *slot; /* in the recording, unless `head.window` is pz_idle_window */
     uint32_t ticks_high;
     uint32_t block;
     /* Instrumented functions that are running: see functions.c. */
@@ -35,16 +35,16 @@ typedef struct pz_thread_writer {
     uint32_t untracked_calls;
 
     pz_zone *deep_zones; /* the open ones past `head.open`; mapped at first need */
-    void *probe;
+    void *sources;
     uint64_t tid;
     uint32_t lowest_depth; /* reached in the gap */
     bool in_gap;
 } pz_thread_writer;
 
-typedef struct pz_hold {
-    pz_thread_writer *writer; /* NULL if there is no hold */
-    uint64_t top;             /* what pz_hold_drop() puts back */
-} pz_hold;
+typedef struct pz_lease {
+    pz_thread_writer *writer; /* NULL if there is no lease */
+    uint64_t top;             /* what pz_lease_drop() puts back */
+} pz_lease;
 
 /** What to count if an event cannot be written. */
 typedef enum pz_loss {
@@ -53,17 +53,17 @@ typedef enum pz_loss {
     PZ_LOSS_OTHER
 } pz_loss;
 
-/* Two lanes with no room, which send a thread's next event to pz_hold_attach(). */
-extern PZ_INTERNAL pz_lane pz_idle_lane;   /* the thread is in no recording */
-extern PZ_INTERNAL pz_lane pz_detour_lane; /* another thread has ended one of its zones */
+/* Two windows with no room, which send a thread's next event to pz_lease_attach(). */
+extern PZ_INTERNAL pz_window pz_idle_window;   /* the thread is in no recording */
+extern PZ_INTERNAL pz_window pz_detour_window; /* another thread has ended one of its zones */
 
-/** A hold that is good for definitions but not for events. It needs no slot. */
-pz_hold pz_hold_pin(void);
+/** A lease that is good for definitions but not for events. It needs no slot. */
+pz_lease pz_lease_pin(void);
 
-pz_hold pz_hold_attach(pz_loss loss);
+pz_lease pz_lease_attach(pz_loss loss);
 
-/** A hold for events. The thread joins the recording if it has to. */
-PZ_HOT pz_hold pz_hold_take(pz_loss loss)
+/** A lease for events. The thread joins the recording if it has to. */
+PZ_HOT pz_lease pz_lease_take(pz_loss loss)
 {
     pz_writer_head *head = pz_inline_writer();
     uint64_t top = pz_peek(&head->top);
@@ -71,16 +71,16 @@ PZ_HOT pz_hold pz_hold_take(pz_loss loss)
     if (PZ_LIKELY(top != 0 && top != PZ_BUSY)) {
         pz_poke(&head->top, PZ_BUSY);
         pz_compiler_barrier();
-        if (PZ_LIKELY(pz_peek(&head->lane) == (pz_lane *)((pz_thread_writer *)head)->slot))
-            return (pz_hold){(pz_thread_writer *)head, top};
+        if (PZ_LIKELY(pz_peek(&head->window) == (pz_window *)((pz_thread_writer *)head)->slot))
+            return (pz_lease){(pz_thread_writer *)head, top};
         pz_store(&head->top, top);
     }
-    return pz_hold_attach(loss);
+    return pz_lease_attach(loss);
 }
 
-PZ_HOT void pz_hold_drop(pz_hold hold)
+PZ_HOT void pz_lease_drop(pz_lease lease)
 {
-    pz_store(&hold.writer->head.top, hold.top);
+    pz_store(&lease.writer->head.top, lease.top);
 }
 
 /** Ends may use the tail of a block, so that a full pool seldom costs a zone that has begun. */
@@ -89,11 +89,11 @@ pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending);
 /** Room for `words`, counting each event's head; or NULL, and the caller counts the loss. */
 PZ_HOT pz_word *pz_reserve(pz_thread_writer *writer, size_t words, bool ending)
 {
-    pz_lane *lane = &writer->slot->lane;
-    pz_word *at = lane->cursor;
+    pz_window *window = &writer->slot->window;
+    pz_word *at = window->cursor;
 
     /* One more word, in case the upper half of the time has changed. */
-    if (PZ_LIKELY(lane->limit - at > (ptrdiff_t)words))
+    if (PZ_LIKELY(window->limit - at > (ptrdiff_t)words))
         return at;
     return pz_reserve_anew(writer, words + 1, ending);
 }
@@ -125,7 +125,7 @@ PZ_HOT pz_word *pz_put_untimed(pz_word *at, pz_op op, const void *data, size_t b
 
 PZ_HOT void pz_publish(pz_thread_writer *writer, pz_word *end)
 {
-    pz_store(&writer->slot->lane.cursor, end);
+    pz_store(&writer->slot->window.cursor, end);
 }
 
 /** Work that costs far more than a timestamp took from `since` until `now`. */

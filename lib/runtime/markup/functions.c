@@ -75,7 +75,7 @@ static pz_call *first_call_of_next_block(pz_thread_writer *writer)
     }
     /* Threads keep these blocks, so a runaway recursion must leave some of the pool for events. */
     if (pz_peek(link) == 0 && pz_peek(&call_blocks) < buffer->block_count / 2) {
-        pz_poke(link, pz_room_take_block());
+        pz_poke(link, pz_space_take_block());
         pz_add(&call_blocks, (uint32_t)(pz_peek(link) != 0));
     }
     /* The first place in a block is given up to its head. */
@@ -97,14 +97,14 @@ PZ_HOT pz_call *push(pz_thread_writer *writer)
 }
 
 /* Pop the calls above `keep`, which will get no exit. */
-static void abandon_above(pz_hold *hold, pz_call *keep)
+static void abandon_above(pz_lease *lease, pz_call *keep)
 {
     pz_zone outermost = 0;
 
-    for (pz_call *call = hold->writer->call; call != keep; call = below(call))
+    for (pz_call *call = lease->writer->call; call != keep; call = below(call))
         outermost = call->zone ? call->zone : outermost;
-    hold->writer->call = keep;
-    pz_zone_abandon(hold, outermost);
+    lease->writer->call = keep;
+    pz_zone_abandon(lease, outermost);
 }
 
 /* An entry hook's arguments, and where it was called from. */
@@ -222,23 +222,23 @@ static pz_keyed_site *look_again(uintptr_t function, uintptr_t call_site)
     return pz_function_register(function);
 }
 
-PZ_HOT pz_zone begin_call(pz_hold *hold, uintptr_t function, uintptr_t call_site, uintptr_t code)
+PZ_HOT pz_zone begin_call(pz_lease *lease, uintptr_t function, uintptr_t call_site, uintptr_t code)
 {
-    pz_thread_writer *writer = hold->writer;
+    pz_thread_writer *writer = lease->writer;
     pz_keyed_site *site = pz_keyed_site_find(function);
     bool known = pz_load(&site->key) == function;
     uint32_t id = pz_load(&site->id);
-    pz_word *at = writer->slot->lane.cursor;
+    pz_word *at = writer->slot->window.cursor;
 
     if (PZ_LIKELY(known && id != 0 && (pz_peek(&site->module) | pz_peek(&site->extras)) == 0 &&
-                  writer->slot->lane.limit - at > 1 && pz_zones_have_room(*hold)))
-        return pz_zone_open_at(hold, at, id, 0, id, 0);
+                  writer->slot->window.limit - at > 1 && pz_zones_have_room(*lease)))
+        return pz_zone_open_at(lease, at, id, 0, id, 0);
 
-    pz_hold copy = *hold; /* so that the common path can keep the hold in registers */
+    pz_lease copy = *lease; /* so that the common path can keep the lease in registers */
     site = look_again(function, call_site);
     pz_zone zone = pz_zone_open_fully(&copy, site ? pz_load(&site->id) : 0,
                                       site ? pz_peek(&site->extras) : 0, code);
-    hold->top = copy.top;
+    lease->top = copy.top;
     return zone;
 }
 
@@ -250,8 +250,8 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
     if (!recording && (!pz_peek(&pz_now.open) || pz_peek(&pz_now.halted)))
         return;
 
-    pz_hold hold = pz_hold_take(recording ? PZ_LOSS_ZONE : PZ_LOSS_NONE);
-    pz_thread_writer *writer = hold.writer;
+    pz_lease lease = pz_lease_take(recording ? PZ_LOSS_ZONE : PZ_LOSS_NONE);
+    pz_thread_writer *writer = lease.writer;
     if (!writer)
         return;
 
@@ -259,9 +259,9 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
     pz_call *top = writer->call;
     bool direct = top && is_calling(top, (uint32_t)now.call_site, now.stack);
     if (PZ_UNLIKELY(top && !direct) && (top = innermost_alive(top, &now)) != writer->call) {
-        pz_hold copy = hold;
+        pz_lease copy = lease;
         abandon_above(&copy, top);
-        hold.top = copy.top;
+        lease.top = copy.top;
         writer->untracked_calls = 0;
         direct = top && is_calling(top, (uint32_t)now.call_site, now.stack);
     }
@@ -273,13 +273,13 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
         call->code = (uint32_t)now.code;
         call->call_site = (uint32_t)now.call_site;
         call->direct = direct;
-        call->zone = recording ? begin_call(&hold, now.function, now.call_site, now.code) : 0;
+        call->zone = recording ? begin_call(&lease, now.function, now.call_site, now.code) : 0;
     } else {
         writer->untracked_calls++;
         if (recording)
             pz_count_loss(writer, PZ_LOSS_ZONE);
     }
-    pz_hold_drop(hold);
+    pz_lease_drop(lease);
 }
 
 /* Of the open calls of `function`, the one whose frame reaches up to `stack`. */
@@ -306,8 +306,8 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *funct
     if (top == 0 || top == PZ_BUSY || !pz_peek(&pz_now.open))
         return;
 
-    pz_hold hold = pz_hold_take(PZ_LOSS_NONE);
-    pz_thread_writer *writer = hold.writer;
+    pz_lease lease = pz_lease_take(PZ_LOSS_NONE);
+    pz_thread_writer *writer = lease.writer;
     if (!writer)
         return;
 
@@ -321,21 +321,21 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *funct
     else
         call = call_that_exits(writer->call, (uint32_t)(uintptr_t)function, stack);
     if (PZ_LIKELY(call)) {
-        pz_word *at = writer->slot->lane.cursor;
+        pz_word *at = writer->slot->window.cursor;
 
-        if (PZ_LIKELY(pz_zone_is_plain_and_innermost(hold, call->zone) &&
-                      writer->slot->lane.limit - at > 1)) {
+        if (PZ_LIKELY(pz_zone_is_plain_and_innermost(lease, call->zone) &&
+                      writer->slot->window.limit - at > 1)) {
             pz_publish(writer, pz_put(writer, at, 0, 0, ticks));
-            hold.top--;
+            lease.top--;
         } else {
-            pz_hold copy = hold;
+            pz_lease copy = lease;
             abandon_above(&copy, call);
             pz_zone_close_fully(&copy, call->zone, ticks);
-            hold.top = copy.top;
+            lease.top = copy.top;
         }
         writer->call = below(call);
     }
-    pz_hold_drop(hold);
+    pz_lease_drop(lease);
 }
 
 #endif

@@ -9,7 +9,7 @@
 
 #define KEPT_NAMES 1024
 #define NAME_BYTES 56
-#define PATIENCE_MS 100
+#define TIMEOUT_MS 100
 
 static uint32_t names_lock;
 static uint32_t name_count;
@@ -25,11 +25,11 @@ PZ_HOT void lock_event(pz_op op, const void *lock, unsigned mode, uintptr_t call
         pz_ticks_fence();
 
     pz_lock_data data = {(uintptr_t)lock, mode, 0};
-    pz_hold hold = pz_hold_take(PZ_LOSS_OTHER);
-    if (PZ_UNLIKELY(!hold.writer))
+    pz_lease lease = pz_lease_take(PZ_LOSS_OTHER);
+    if (PZ_UNLIKELY(!lease.writer))
         return;
-    pz_write_from(hold.writer, caller, op, &data, sizeof data);
-    pz_hold_drop(hold);
+    pz_write_from(lease.writer, caller, op, &data, sizeof data);
+    pz_lease_drop(lease);
 }
 
 void pz_lock_waiting(const void *lock, unsigned mode)
@@ -71,7 +71,7 @@ void pz_lock_name(const void *lock, const char *name)
     char copy[NAME_BYTES];
 
     pz_text_copy(copy, sizeof copy, name);
-    if (pz_lock_take(&names_lock, PATIENCE_MS)) {
+    if (pz_lock_take(&names_lock, TIMEOUT_MS)) {
         uint32_t place = place_of(lock);
         if (place < KEPT_NAMES) {
             named_locks[place] = (uintptr_t)lock;
@@ -81,16 +81,16 @@ void pz_lock_name(const void *lock, const char *name)
         pz_lock_give(&names_lock);
     }
 
-    pz_hold hold = pz_hold_pin();
-    if (hold.writer) {
+    pz_lease lease = pz_lease_pin();
+    if (lease.writer) {
         define_name((uintptr_t)lock, copy);
-        pz_hold_drop(hold);
+        pz_lease_drop(lease);
     }
 }
 
 void pz_lock_destroyed(const void *lock)
 {
-    if (pz_peek(&name_count) > 0 && pz_lock_take(&names_lock, PATIENCE_MS)) {
+    if (pz_peek(&name_count) > 0 && pz_lock_take(&names_lock, TIMEOUT_MS)) {
         uint32_t place = place_of(lock);
         if (place < name_count) {
             pz_poke(&name_count, name_count - 1);
@@ -104,7 +104,7 @@ void pz_lock_destroyed(const void *lock)
 
 void pz_lock_names_replay(void)
 {
-    if (!pz_lock_take(&names_lock, PATIENCE_MS))
+    if (!pz_lock_take(&names_lock, TIMEOUT_MS))
         return;
     for (uint32_t place = 0; place < name_count; place++)
         define_name(named_locks[place], names[place]);

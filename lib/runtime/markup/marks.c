@@ -7,24 +7,24 @@
 #include "runtime/markup/stacks.h"
 #include "runtime/markup/values.h"
 
-/* A hold and the site's number in the stream; or no hold. */
-PZ_HOT pz_hold hold_site(pz_site *site, const char *format, uint32_t *number)
+/* A lease and the site's number in the stream; or no lease. */
+PZ_HOT pz_lease lease_for_site(pz_site *site, const char *format, uint32_t *number)
 {
     if (!pz_peek(&pz_gate) || !site)
-        return (pz_hold){0};
+        return (pz_lease){0};
 
-    pz_hold hold = pz_hold_take(PZ_LOSS_OTHER);
-    if (PZ_UNLIKELY(!hold.writer))
-        return hold;
+    pz_lease lease = pz_lease_take(PZ_LOSS_OTHER);
+    if (PZ_UNLIKELY(!lease.writer))
+        return lease;
 
     uint32_t id = pz_site_id(site, format);
     if (PZ_UNLIKELY(id == 0)) {
-        pz_count_loss(hold.writer, PZ_LOSS_OTHER);
-        pz_hold_drop(hold);
-        return (pz_hold){0};
+        pz_count_loss(lease.writer, PZ_LOSS_OTHER);
+        pz_lease_drop(lease);
+        return (pz_lease){0};
     }
     *number = pz_site_number(id);
-    return hold;
+    return lease;
 }
 
 PZ_HOT void put_head(pz_word *at, uint32_t number, const void *value, size_t value_bytes)
@@ -33,30 +33,30 @@ PZ_HOT void put_head(pz_word *at, uint32_t number, const void *value, size_t val
     memcpy((uint8_t *)(at + 1) + sizeof number, value, value_bytes);
 }
 
-PZ_HOT void finish(pz_hold hold, pz_op op, pz_draft draft)
+PZ_HOT void finish(pz_lease lease, pz_op op, pz_draft draft)
 {
     if (PZ_LIKELY(draft.at))
-        pz_publish(hold.writer, pz_put(hold.writer, draft.at, PZ_TAG(op, draft.bytes),
-                                       PZ_WORDS(draft.bytes), pz_ticks()));
+        pz_publish(lease.writer, pz_put(lease.writer, draft.at, PZ_TAG(op, draft.bytes),
+                                        PZ_WORDS(draft.bytes), pz_ticks()));
     else
-        pz_count_loss(hold.writer, PZ_LOSS_OTHER);
-    pz_hold_drop(hold);
+        pz_count_loss(lease.writer, PZ_LOSS_OTHER);
+    pz_lease_drop(lease);
 }
 
 PZ_HOT void mark(pz_site *site, pz_op op, const void *value, size_t value_bytes)
 {
     uint32_t number;
-    pz_hold hold = hold_site(site, NULL, &number);
-    if (!hold.writer)
+    pz_lease lease = lease_for_site(site, NULL, &number);
+    if (!lease.writer)
         return;
     if (op == PZ_OP_ASYNC_BEGIN || op == PZ_OP_ASYNC_END)
         pz_ticks_fence();
 
     size_t bytes = sizeof number + value_bytes;
-    pz_draft draft = {pz_reserve(hold.writer, 1 + PZ_WORDS(bytes), false), bytes};
+    pz_draft draft = {pz_reserve(lease.writer, 1 + PZ_WORDS(bytes), false), bytes};
     if (PZ_LIKELY(draft.at))
         put_head(draft.at, number, value, value_bytes);
-    finish(hold, op, draft);
+    finish(lease, op, draft);
 }
 
 static void mark_with_values(pz_site *site, pz_op op, uint64_t id, const char *format,
@@ -64,19 +64,19 @@ static void mark_with_values(pz_site *site, pz_op op, uint64_t id, const char *f
 {
     uint32_t number;
     size_t id_bytes = op == PZ_OP_MESSAGE ? 0 : sizeof id;
-    pz_hold hold = hold_site(site, format, &number);
-    if (!hold.writer)
+    pz_lease lease = lease_for_site(site, format, &number);
+    if (!lease.writer)
         return;
     if (op == PZ_OP_ASYNC_BEGIN)
         pz_ticks_fence();
 
     pz_values fetched;
     pz_values_fetch(&fetched, site->signature, values);
-    pz_draft draft = pz_values_draft(hold.writer, 0, sizeof number + id_bytes, site->signature,
+    pz_draft draft = pz_values_draft(lease.writer, 0, sizeof number + id_bytes, site->signature,
                                      format, &fetched);
     if (draft.at)
         put_head(draft.at, number, &id, id_bytes);
-    finish(hold, op, draft);
+    finish(lease, op, draft);
 }
 
 void pz_plot(pz_site *site, double value)
@@ -125,11 +125,11 @@ PZ_HOT void mark_memory(pz_site *pool, pz_op op, uintptr_t address, size_t bytes
         return;
     pz_ticks_fence();
 
-    pz_hold hold = pool ? hold_site(pool, NULL, &data.site) : pz_hold_take(PZ_LOSS_OTHER);
-    if (!hold.writer)
+    pz_lease lease = pool ? lease_for_site(pool, NULL, &data.site) : pz_lease_take(PZ_LOSS_OTHER);
+    if (!lease.writer)
         return;
-    pz_write_from(hold.writer, caller, op, &data, sizeof data);
-    pz_hold_drop(hold);
+    pz_write_from(lease.writer, caller, op, &data, sizeof data);
+    pz_lease_drop(lease);
 }
 
 static uint32_t heap_is_interposed;
@@ -163,11 +163,11 @@ void pz_heap_interpose(bool sees_frees)
     pz_poke(&heap_is_interposed, (uint32_t)sees_frees);
     if (sees_frees)
         return;
-    pz_hold hold = pz_hold_pin();
-    if (hold.writer) {
+    pz_lease lease = pz_lease_pin();
+    if (lease.writer) {
         pz_define_notice("the heap was not recorded: the executable has an allocator of its own, "
                          "which --memory cannot stand in front of");
-        pz_hold_drop(hold);
+        pz_lease_drop(lease);
     }
 }
 

@@ -79,7 +79,7 @@ static uint32_t put_site(pz_record record, uint32_t flags, uint16_t *extras)
     if (record.site.kind == PZ_SITE_ZONE) {
         bool stack = (flags & PZ_SITE_STACK) || (pz_peek(&pz_now.flags) & PZ_START_ZONE_STACKS);
         *extras = (stack ? PZ_EXTRA_STACK : 0) |
-                  (pz_probes_choose(record.site.name, flags) ? PZ_EXTRA_PROBE : 0);
+                  (pz_sources_choose(record.site.name, flags) ? PZ_EXTRA_COUNTERS : 0);
     }
     record.site.id = pz_site_number(++last_id);
     pz_definitions_put(&record);

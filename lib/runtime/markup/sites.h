@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Giving sites their ids on first use. Everything here needs a hold. */
+/* Giving sites their ids on first use. Everything here needs a lease. */
 #ifndef PZ_RUNTIME_MARKUP_SITES_H
 #define PZ_RUNTIME_MARKUP_SITES_H
 
@@ -8,7 +8,7 @@
 /** A zone of this site has more to it than a time. */
 enum {
     PZ_EXTRA_STACK = 1 << 0,
-    PZ_EXTRA_PROBE = 1 << 1
+    PZ_EXTRA_COUNTERS = 1 << 1
 };
 
 /* pz_site.plan holds its extras, its number and, if its values are quick, how to store them. */

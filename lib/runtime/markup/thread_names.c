@@ -23,18 +23,18 @@ static void tell_name(uint64_t tid, const char *name, const char *group)
 {
     pz_recording_wake();
 
-    pz_hold hold = pz_hold_pin();
-    if (!hold.writer)
+    pz_lease lease = pz_lease_pin();
+    if (!lease.writer)
         return;
 
     pz_record record = {PZ_RECORD_THREAD_NAME, .thread_name = {0, tid, name, group}};
-    bool attached = pz_peek(&hold.writer->head.lane) != &pz_idle_lane;
-    if (tid == hold.writer->tid && attached)
-        record.thread_name.id = hold.writer->slot->thread;
+    bool attached = pz_peek(&lease.writer->head.window) != &pz_idle_window;
+    if (tid == lease.writer->tid && attached)
+        record.thread_name.id = lease.writer->slot->thread;
     /* A thread that has not joined yet brings its own name when it does. */
-    if (tid != hold.writer->tid || attached)
+    if (tid != lease.writer->tid || attached)
         pz_define(&record);
-    pz_hold_drop(hold);
+    pz_lease_drop(lease);
 }
 
 static PZ_PRINTF(2, 0) void name_thread(uint64_t tid, const char *format, va_list values)

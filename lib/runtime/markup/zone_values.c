@@ -14,8 +14,8 @@ static pz_zone begin(pz_site *site, uintptr_t caller, const char *format, va_lis
     if (!pz_peek(&pz_gate) || !site)
         return 0;
 
-    pz_hold hold = pz_hold_take(PZ_LOSS_ZONE);
-    if (!hold.writer)
+    pz_lease lease = pz_lease_take(PZ_LOSS_ZONE);
+    if (!lease.writer)
         return 0;
 
     uint32_t id = pz_site_id(site, format);
@@ -23,22 +23,22 @@ static pz_zone begin(pz_site *site, uintptr_t caller, const char *format, va_lis
     uint32_t extras = id ? PZ_PLAN_EXTRAS(site->plan) : 0;
     pz_draft draft = {0};
 
-    if (id != 0 && pz_zones_have_room(hold)) {
+    if (id != 0 && pz_zones_have_room(lease)) {
         pz_values values;
 
         if (list)
             pz_values_fetch(&values, site->signature, *list);
         else
             pz_values_take_words(&values, site->signature, words);
-        draft = pz_values_draft(hold.writer, extras & PZ_EXTRA_STACK ? caller : 0, sizeof number,
+        draft = pz_values_draft(lease.writer, extras & PZ_EXTRA_STACK ? caller : 0, sizeof number,
                                 site->signature, format, &values);
     }
     if (draft.at)
         memcpy(draft.at + 1, &number, sizeof number);
 
-    pz_zone zone = pz_zone_open_at(&hold, draft.at, id, extras,
+    pz_zone zone = pz_zone_open_at(&lease, draft.at, id, extras,
                                    PZ_TAG(PZ_OP_BEGIN_VALUES, draft.bytes), PZ_WORDS(draft.bytes));
-    pz_hold_drop(hold);
+    pz_lease_drop(lease);
     return zone;
 }
 
@@ -132,18 +132,18 @@ PZ_HOT pz_zone decline(pz_writer_head *writer, uint64_t top)
 
 PZ_HOT pz_zone finish(pz_writer_head *writer, uint64_t top, pz_word *at, const uint8_t *end)
 {
-    /* Not `writer->lane`, which a stop may have changed by now. */
-    pz_lane *lane = &((pz_thread_writer *)writer)->slot->lane;
+    /* Not `writer->window`, which a stop may have changed by now. */
+    pz_window *window = &((pz_thread_writer *)writer)->slot->window;
     size_t bytes = (size_t)(end - (uint8_t *)(at + 1));
     uint32_t low;
     uint32_t high;
 
     at->tag = PZ_TAG(PZ_OP_BEGIN_VALUES, bytes);
     pz_inline_ticks(&low, &high);
-    if (PZ_UNLIKELY(high != lane->ticks_high))
+    if (PZ_UNLIKELY(high != window->ticks_high))
         return decline(writer, top);
     at->ticks_low = low;
-    pz_store(&lane->cursor, at + 1 + PZ_WORDS(bytes));
+    pz_store(&window->cursor, at + 1 + PZ_WORDS(bytes));
     return pz_inline_push(writer, top);
 }
 
@@ -156,7 +156,7 @@ PZ_HOT uint8_t *word_of(pz_word *at, uint32_t strings)
 static __attribute__((noinline)) pz_zone finish_long(pz_writer_head *writer, uint64_t top,
                                                      pz_word *at, uint8_t *end, uint32_t strings)
 {
-    const uint8_t *limit = (uint8_t *)((pz_thread_writer *)writer)->slot->lane.limit;
+    const uint8_t *limit = (uint8_t *)((pz_thread_writer *)writer)->slot->window.limit;
 
     for (; strings != 0; strings &= strings - 1) {
         size_t most = limit - end < QUICK_STRING_BYTES ? (size_t)(limit - end) : QUICK_STRING_BYTES;
@@ -186,9 +186,9 @@ pz_zone pz_zone_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b
     pz_poke(&writer->top, PZ_BUSY);
     pz_compiler_barrier();
 
-    const pz_lane *lane = pz_peek(&writer->lane);
-    pz_word *at = lane->cursor;
-    if (PZ_UNLIKELY((intptr_t)lane->limit - (intptr_t)at < QUICK_WORDS * (intptr_t)sizeof *at))
+    const pz_window *window = pz_peek(&writer->window);
+    pz_word *at = window->cursor;
+    if (PZ_UNLIKELY((intptr_t)window->limit - (intptr_t)at < QUICK_WORDS * (intptr_t)sizeof *at))
         return decline(writer, top);
 
     uint8_t *end = (uint8_t *)(at + 1) + sizeof(uint32_t);

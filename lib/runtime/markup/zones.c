@@ -47,14 +47,14 @@ bool pz_zones_deepen(pz_thread_writer *writer, uint32_t depth)
     return false;
 }
 
-pz_zone pz_zone_open_fully(pz_hold *hold, uint32_t id, uint32_t extras, uintptr_t caller)
+pz_zone pz_zone_open_fully(pz_lease *lease, uint32_t id, uint32_t extras, uintptr_t caller)
 {
     pz_word *at = NULL;
 
-    if (id != 0 && pz_zones_have_room(*hold))
-        at = extras & PZ_EXTRA_STACK ? pz_reserve_after_stack(hold->writer, caller, 1)
-                                     : pz_reserve(hold->writer, 1, false);
-    return pz_zone_open_at(hold, at, id, extras, id, 0);
+    if (id != 0 && pz_zones_have_room(*lease))
+        at = extras & PZ_EXTRA_STACK ? pz_reserve_after_stack(lease->writer, caller, 1)
+                                     : pz_reserve(lease->writer, 1, false);
+    return pz_zone_open_at(lease, at, id, extras, id, 0);
 }
 
 PZ_HOT pz_zone begin(pz_site *site, uintptr_t caller)
@@ -62,13 +62,13 @@ PZ_HOT pz_zone begin(pz_site *site, uintptr_t caller)
     if (!pz_peek(&pz_gate) || !site)
         return 0;
 
-    pz_hold hold = pz_hold_take(PZ_LOSS_ZONE);
-    if (!hold.writer)
+    pz_lease lease = pz_lease_take(PZ_LOSS_ZONE);
+    if (!lease.writer)
         return 0;
 
     uint32_t id = pz_site_id(site, NULL);
-    pz_zone zone = pz_zone_open_fully(&hold, id, id ? PZ_PLAN_EXTRAS(site->plan) : 0, caller);
-    pz_hold_drop(hold);
+    pz_zone zone = pz_zone_open_fully(&lease, id, id ? PZ_PLAN_EXTRAS(site->plan) : 0, caller);
+    pz_lease_drop(lease);
     return zone;
 }
 
@@ -95,15 +95,15 @@ static pz_zone *entry_with(pz_thread_writer *writer, pz_zone zone)
 }
 
 /* NULL if the zone has ended, or belongs to another thread, recording or process. */
-static const pz_zone *open_entry(const pz_hold *hold, pz_zone zone)
+static const pz_zone *open_entry(const pz_lease *lease, pz_zone zone)
 {
-    return pz_inline_depth(zone) <= pz_inline_depth(hold->top) ? entry_with(hold->writer, zone)
-                                                               : NULL;
+    return pz_inline_depth(zone) <= pz_inline_depth(lease->top) ? entry_with(lease->writer, zone)
+                                                                : NULL;
 }
 
-static void set_depth(pz_hold *hold, uint32_t depth)
+static void set_depth(pz_lease *lease, uint32_t depth)
 {
-    hold->top -= pz_inline_depth(hold->top) - depth;
+    lease->top -= pz_inline_depth(lease->top) - depth;
 }
 
 static pz_word *put_unwind(pz_thread_writer *writer, pz_word *at, uint32_t depth, uint64_t ticks)
@@ -113,42 +113,42 @@ static pz_word *put_unwind(pz_thread_writer *writer, pz_word *at, uint32_t depth
 }
 
 /* Give up the zones deeper than `depth`, and the moved ones that this lays bare. */
-static void unwind(pz_hold *hold, uint32_t depth)
+static void unwind(pz_lease *lease, uint32_t depth)
 {
-    while (depth > 0 && pz_peek(pz_zone_entry(hold->writer, depth)) & PZ_ENTRY_MOVED)
+    while (depth > 0 && pz_peek(pz_zone_entry(lease->writer, depth)) & PZ_ENTRY_MOVED)
         depth--;
-    if (depth == pz_inline_depth(hold->top))
+    if (depth == pz_inline_depth(lease->top))
         return;
 
-    pz_word *at = pz_reserve(hold->writer, 2, true);
-    set_depth(hold, depth);
+    pz_word *at = pz_reserve(lease->writer, 2, true);
+    set_depth(lease, depth);
     if (at)
-        pz_publish(hold->writer, put_unwind(hold->writer, at, depth, pz_ticks()));
+        pz_publish(lease->writer, put_unwind(lease->writer, at, depth, pz_ticks()));
     else
-        pz_count_lost_ends(hold->writer, depth);
+        pz_count_lost_ends(lease->writer, depth);
 }
 
-void pz_zone_close_fully(pz_hold *hold, pz_zone zone, uint64_t ticks)
+void pz_zone_close_fully(pz_lease *lease, pz_zone zone, uint64_t ticks)
 {
-    pz_thread_writer *writer = hold->writer;
-    const pz_zone *entry = open_entry(hold, zone);
+    pz_thread_writer *writer = lease->writer;
+    const pz_zone *entry = open_entry(lease, zone);
     uint32_t depth = pz_inline_depth(zone);
-    uint8_t counters[PZ_PROBE_MAX_BYTES];
+    uint8_t counters[PZ_ZONE_COUNTS_MAX_BYTES];
     size_t bytes = 0;
     pz_op op = PZ_OP_COUNTERS;
 
     if (!entry || pz_peek(entry) & PZ_ENTRY_MOVED)
         return;
-    if (pz_peek(entry) & PZ_ENTRY_PROBED) {
-        bytes = pz_probes_end_zone(writer->probe, depth, &op, counters);
+    if (pz_peek(entry) & PZ_ENTRY_COUNTED) {
+        bytes = pz_sources_end_zone(writer->sources, depth, &op, counters);
         pz_count_cost(writer, ticks, pz_ticks());
     }
 
-    bool unwinds = depth != pz_inline_depth(hold->top);
+    bool unwinds = depth != pz_inline_depth(lease->top);
     size_t words = 1 + (unwinds ? 2 : 0) + (bytes ? 1 + PZ_WORDS(bytes) : 0);
     pz_word *at = pz_reserve(writer, words, true);
 
-    set_depth(hold, depth - 1);
+    set_depth(lease, depth - 1);
     if (at) {
         if (unwinds)
             at = put_unwind(writer, at, depth, ticks);
@@ -159,13 +159,13 @@ void pz_zone_close_fully(pz_hold *hold, pz_zone zone, uint64_t ticks)
         pz_count_lost_ends(writer, depth - 1);
     }
     if (pz_peek(entry) & PZ_ENTRY_INSIDE_MOVED)
-        unwind(hold, depth - 1);
+        unwind(lease, depth - 1);
 }
 
-void pz_zone_abandon(pz_hold *hold, pz_zone zone)
+void pz_zone_abandon(pz_lease *lease, pz_zone zone)
 {
-    if (open_entry(hold, zone))
-        unwind(hold, pz_inline_depth(zone) - 1);
+    if (open_entry(lease, zone))
+        unwind(lease, pz_inline_depth(zone) - 1);
 }
 
 /* False if the entry no longer has `zone`. Its own thread and another may both be marking it. */
@@ -178,60 +178,60 @@ static bool mark(pz_zone *entry, pz_zone zone, uint64_t marks)
     return false;
 }
 
-void pz_zones_drop_moved(pz_hold *hold)
+void pz_zones_drop_moved(pz_lease *lease)
 {
     uint32_t outermost = 0;
     uint32_t buried = 0;
 
-    unwind(hold, pz_inline_depth(hold->top));
-    for (uint32_t depth = pz_inline_depth(hold->top); depth > 1; depth--) {
-        pz_zone *inside = pz_zone_entry(hold->writer, depth);
+    unwind(lease, pz_inline_depth(lease->top));
+    for (uint32_t depth = pz_inline_depth(lease->top); depth > 1; depth--) {
+        pz_zone *inside = pz_zone_entry(lease->writer, depth);
 
-        if (pz_peek(pz_zone_entry(hold->writer, depth - 1)) & PZ_ENTRY_MOVED) {
+        if (pz_peek(pz_zone_entry(lease->writer, depth - 1)) & PZ_ENTRY_MOVED) {
             mark(inside, pz_peek(inside) & ~PZ_ENTRY_MARKS, PZ_ENTRY_INSIDE_MOVED);
             outermost = depth - 1;
             buried++;
         }
     }
     if (buried >= BURIED_MAX)
-        unwind(hold, outermost - 1);
+        unwind(lease, outermost - 1);
 }
 
 /* Only a zone's own thread may write its end, so this leaves word for that thread's next event. */
 static PZ_COLD void end_elsewhere(pz_zone zone)
 {
-    pz_hold hold = pz_hold_pin();
-    if (!hold.writer)
+    pz_lease lease = pz_lease_pin();
+    if (!lease.writer)
         return;
 
     pz_thread_writer *owner = pz_threads_writer(writer_number_of(zone));
     pz_zone *entry = owner ? entry_with(owner, zone) : NULL;
-    pz_lane *lane = entry ? pz_load(&owner->head.lane) : &pz_idle_lane;
+    pz_window *window = entry ? pz_load(&owner->head.window) : &pz_idle_window;
 
-    if (lane != &pz_idle_lane &&
+    if (window != &pz_idle_window &&
         pz_inline_depth(zone) <= pz_inline_depth(pz_peek(&owner->head.top)) &&
         mark(entry, zone, PZ_ENTRY_MOVED)) {
         /* Read again: the owner may have come back from a detour before it could see the mark. */
-        if ((lane = pz_load(&owner->head.lane)) != &pz_idle_lane)
-            pz_swap_if(&owner->head.lane, lane, &pz_detour_lane);
+        if ((window = pz_load(&owner->head.window)) != &pz_idle_window)
+            pz_swap_if(&owner->head.window, window, &pz_detour_window);
         if (!pz_peek(&told_moved) && !pz_swap(&told_moved, 1U))
             pz_define_notice("zones that ended on another thread than the one that began them are "
                              "marked incomplete. Use an async span for work that changes threads.");
     }
-    pz_hold_drop(hold);
+    pz_lease_drop(lease);
 }
 
 /*
  * A handler's own zones are 0 while the writer is busy. So the end of a real zone means that a
  * handler has jumped out of the interrupted event, which will never finish. Its depth is unknown.
  */
-static PZ_COLD pz_hold recover_from_jump(pz_thread_writer *writer, pz_zone zone)
+static PZ_COLD pz_lease recover_from_jump(pz_thread_writer *writer, pz_zone zone)
 {
-    if (pz_inside || pz_peek(&writer->head.lane) == &pz_idle_lane || !entry_with(writer, zone))
-        return (pz_hold){0};
-    writer->slot->lane.ticks_high = writer->ticks_high = UINT32_MAX;
-    return (pz_hold){writer,
-                     pz_zones_first_top(writer_number_of(zone)) + pz_inline_depth(zone) + 1};
+    if (pz_inside || pz_peek(&writer->head.window) == &pz_idle_window || !entry_with(writer, zone))
+        return (pz_lease){0};
+    writer->slot->window.ticks_high = writer->ticks_high = UINT32_MAX;
+    return (pz_lease){writer,
+                      pz_zones_first_top(writer_number_of(zone)) + pz_inline_depth(zone) + 1};
 }
 
 void pz_zone_end(pz_zone zone)
@@ -246,9 +246,9 @@ void pz_zone_end(pz_zone zone)
         return;
     }
 
-    pz_hold hold = top == PZ_BUSY ? recover_from_jump(writer, zone) : pz_hold_take(PZ_LOSS_NONE);
-    if (!hold.writer)
+    pz_lease lease = top == PZ_BUSY ? recover_from_jump(writer, zone) : pz_lease_take(PZ_LOSS_NONE);
+    if (!lease.writer)
         return;
-    pz_zone_close_fully(&hold, zone, pz_ticks());
-    pz_hold_drop(hold);
+    pz_zone_close_fully(&lease, zone, pz_ticks());
+    pz_lease_drop(lease);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Beginning and ending zones, for callers that have a hold. Each thread has a stack with an entry
+ * Beginning and ending zones, for callers that have a lease. Each thread has a stack with an entry
  * for each open zone: the pz_zone itself (see perfzone/detail/inline.h), and any of three marks.
  * A marked entry does not equal its zone, so the inline path leaves that end to the library.
  */
@@ -11,10 +11,10 @@
 #include "runtime/markup/sites.h"
 #include "runtime/sources/sources.h"
 
-#define PZ_ENTRY_PROBED (UINT64_C(1) << 16)       /* it has counters */
+#define PZ_ENTRY_COUNTED (UINT64_C(1) << 16)      /* it has counters */
 #define PZ_ENTRY_MOVED (UINT64_C(1) << 17)        /* another thread has ended it */
 #define PZ_ENTRY_INSIDE_MOVED (UINT64_C(1) << 18) /* the entry below it is marked as moved */
-#define PZ_ENTRY_MARKS (PZ_ENTRY_PROBED | PZ_ENTRY_MOVED | PZ_ENTRY_INSIDE_MOVED)
+#define PZ_ENTRY_MARKS (PZ_ENTRY_COUNTED | PZ_ENTRY_MOVED | PZ_ENTRY_INSIDE_MOVED)
 
 #define PZ_ZONE_WRITER_SHIFT 19
 #define PZ_ZONE_WRITERS 32768
@@ -36,42 +36,42 @@ PZ_HOT pz_zone *pz_zone_entry(pz_thread_writer *writer, uint32_t depth)
 bool pz_zones_deepen(pz_thread_writer *writer, uint32_t depth);
 
 /** Whether the stack can take one more zone. If not, the trace gets a notice. */
-PZ_HOT bool pz_zones_have_room(pz_hold hold)
+PZ_HOT bool pz_zones_have_room(pz_lease lease)
 {
-    uint32_t depth = pz_inline_depth(hold.top);
+    uint32_t depth = pz_inline_depth(lease.top);
     return PZ_LIKELY(depth < PZ_INLINE_DEPTH_) ||
-           (hold.writer->deep_zones && depth < PZ_ZONE_DEPTH_MAX) ||
-           pz_zones_deepen(hold.writer, depth);
+           (lease.writer->deep_zones && depth < PZ_ZONE_DEPTH_MAX) ||
+           pz_zones_deepen(lease.writer, depth);
 }
 
 /** Whether ending `zone` takes no more than a word in the block and `hold.top` less 1. */
-PZ_HOT bool pz_zone_is_plain_and_innermost(pz_hold hold, pz_zone zone)
+PZ_HOT bool pz_zone_is_plain_and_innermost(pz_lease lease, pz_zone zone)
 {
-    uint32_t depth = pz_inline_depth(hold.top);
-    return depth > 0 && pz_peek(pz_zone_entry(hold.writer, depth)) == zone;
+    uint32_t depth = pz_inline_depth(lease.top);
+    return depth > 0 && pz_peek(pz_zone_entry(lease.writer, depth)) == zone;
 }
 
 /** The event at `at`, or NULL, is ready but for its head. The time is read as late as can be. */
-PZ_HOT pz_zone pz_zone_open_at(pz_hold *hold, pz_word *at, uint32_t id, uint32_t extras,
+PZ_HOT pz_zone pz_zone_open_at(pz_lease *lease, pz_word *at, uint32_t id, uint32_t extras,
                                uint32_t tag, size_t words)
 {
-    pz_thread_writer *writer = hold->writer;
+    pz_thread_writer *writer = lease->writer;
 
     if (PZ_UNLIKELY(!at)) {
         pz_count_loss(writer, PZ_LOSS_ZONE);
         return 0;
     }
 
-    pz_zone zone = hold->top += PZ_ZONE_STEP_;
+    pz_zone zone = lease->top += PZ_ZONE_STEP_;
     uint32_t depth = pz_inline_depth(zone);
     pz_zone *entry = pz_zone_entry(writer, depth);
     pz_poke(entry, zone);
 
     uint64_t ticks = pz_ticks();
-    if (PZ_UNLIKELY(extras & PZ_EXTRA_PROBE)) {
+    if (PZ_UNLIKELY(extras & PZ_EXTRA_COUNTERS)) {
         uint64_t before = ticks;
-        if (pz_probes_begin_zone(writer->probe, pz_site_number(id), depth))
-            pz_poke(entry, zone | PZ_ENTRY_PROBED);
+        if (pz_sources_begin_zone(writer->sources, pz_site_number(id), depth))
+            pz_poke(entry, zone | PZ_ENTRY_COUNTED);
         ticks = pz_ticks();
         pz_count_cost(writer, before, ticks);
     }
@@ -80,13 +80,13 @@ PZ_HOT pz_zone pz_zone_open_at(pz_hold *hold, pz_word *at, uint32_t id, uint32_t
 }
 
 /** `id` may be 0, for a site that could not be defined. */
-pz_zone pz_zone_open_fully(pz_hold *hold, uint32_t id, uint32_t extras, uintptr_t caller);
-void pz_zone_close_fully(pz_hold *hold, pz_zone zone, uint64_t ticks);
+pz_zone pz_zone_open_fully(pz_lease *lease, uint32_t id, uint32_t extras, uintptr_t caller);
+void pz_zone_close_fully(pz_lease *lease, pz_zone zone, uint64_t ticks);
 
 /** `zone` and those inside it were left by a longjmp. */
-void pz_zone_abandon(pz_hold *hold, pz_zone zone);
+void pz_zone_abandon(pz_lease *lease, pz_zone zone);
 
 /** Take the zones that other threads have ended off the stack, or see that this happens later. */
-void pz_zones_drop_moved(pz_hold *hold);
+void pz_zones_drop_moved(pz_lease *lease);
 
 #endif

@@ -9,7 +9,7 @@
 #include "runtime/os/notes_linux.h"
 #include "runtime/os/os.h"
 
-#define FORK_PATIENCE_NS 1000000000
+#define FORK_TIMEOUT_NS 1000000000
 
 typedef struct module_walk {
     void (*visit)(const pz_module_record *module, void *context);
@@ -21,7 +21,7 @@ static uint32_t forkers;
 
 static void wait_for_zero(uint32_t *count)
 {
-    uint64_t deadline = pz_os_monotonic_ns() + FORK_PATIENCE_NS;
+    uint64_t deadline = pz_os_monotonic_ns() + FORK_TIMEOUT_NS;
 
     while (pz_load(count) != 0 && pz_os_monotonic_ns() < deadline)
         pz_os_sleep_us(50);

@@ -23,7 +23,7 @@
 #include "runtime/os/os.h"
 #include "runtime/os/system_linux.h"
 
-#define OFFER_PATIENCE_NS 1000000000
+#define OFFER_TIMEOUT_NS 1000000000
 
 pz_mailbox *pz_os_mailbox_open(const char *address, uint64_t session)
 {
@@ -143,7 +143,7 @@ static bool send_file(int link, int file)
 
 static bool offer_segment(pz_mailbox *mailbox, int segment)
 {
-    uint64_t deadline = pz_os_monotonic_ns() + OFFER_PATIENCE_NS;
+    uint64_t deadline = pz_os_monotonic_ns() + OFFER_TIMEOUT_NS;
     uint32_t offer = (uint32_t)segment + 1;
     uint32_t *place = NULL;
 

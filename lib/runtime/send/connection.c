@@ -7,7 +7,7 @@
 #include "runtime/send/transport.h"
 #include "runtime/settings.h"
 
-#define PATIENCE_MS 100
+#define TIMEOUT_MS 100
 
 static uint32_t state;
 static uint32_t error_lock;
@@ -15,7 +15,7 @@ static char error[512];
 
 void pz_connection_explain(const char *reason)
 {
-    if (pz_lock_take(&error_lock, PATIENCE_MS)) {
+    if (pz_lock_take(&error_lock, TIMEOUT_MS)) {
         pz_copy_text(error, sizeof error, reason);
         pz_lock_give(&error_lock);
     }
@@ -40,7 +40,7 @@ char *pz_last_error(char *text, size_t text_bytes)
     if (!text || text_bytes == 0)
         return text;
     text[0] = 0;
-    if (pz_lock_take(&error_lock, PATIENCE_MS)) {
+    if (pz_lock_take(&error_lock, TIMEOUT_MS)) {
         pz_copy_text(text, text_bytes, error);
         pz_lock_give(&error_lock);
     }

@@ -69,7 +69,7 @@ static bool copy_definitions(pz_drain *drain, size_t most)
         drain->definitions_tail += PZ_DEFINITION_SPAN(bytes);
         most--;
     }
-    pz_store(&buffer->header->freed[PZ_ROOM_DEFINITIONS], drain->definitions_tail);
+    pz_store(&buffer->header->freed[PZ_SPACE_DEFINITIONS], drain->definitions_tail);
     return fits;
 }
 

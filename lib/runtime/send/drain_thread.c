@@ -133,7 +133,7 @@ static bool encode_blocks(pz_drain *drain, pz_drain_thread *thread, pz_event_enc
     }
     if (count > 0) {
         pz_pool_give(buffer, first, last, count);
-        tell_freed(drain, PZ_ROOM_BLOCKS, count);
+        tell_freed(drain, PZ_SPACE_BLOCKS, count);
     }
     return fits;
 }
@@ -165,8 +165,8 @@ bool pz_drain_thread_send(pz_drain *drain, pz_drain_thread *thread, pz_slot *slo
         pz_pool_give(&drain->buffer, thread->block, thread->block, 1);
         *thread = (pz_drain_thread){0};
         pz_store(&slot->state, (uint32_t)PZ_SLOT_FREE);
-        tell_freed(drain, PZ_ROOM_BLOCKS, 1);
-        tell_freed(drain, PZ_ROOM_SLOTS, 1);
+        tell_freed(drain, PZ_SPACE_BLOCKS, 1);
+        tell_freed(drain, PZ_SPACE_SLOTS, 1);
     }
     return done;
 }
@@ -192,7 +192,7 @@ void pz_drain_thread_note(pz_drain *drain, pz_drain_thread *thread, pz_slot *slo
     thread->lost_others = pz_load(&slot->lost_others);
     thread->lost_from_ticks = pz_load(&slot->lost_from_ticks);
     thread->lost_to_ticks = pz_load(&slot->lost_to_ticks);
-    thread->cursor = (uintptr_t)pz_load(&slot->lane.cursor) - drain->address -
+    thread->cursor = (uintptr_t)pz_load(&slot->window.cursor) - drain->address -
                      (uint64_t)(buffer->blocks - (uint8_t *)buffer->header);
     if (thread->cursor - 1 >= (uint64_t)buffer->block_count * buffer->block_bytes) {
         drain->damaged = true;

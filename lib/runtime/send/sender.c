@@ -19,7 +19,7 @@
 #define VITALS_PERIOD_NS (50 * MS)
 #define MODULES_PERIOD_NS (500 * MS)
 #define GIVE_UP_NS (1000 * MS)
-#define OPEN_PATIENCE_NS (250 * MS)
+#define OPEN_TIMEOUT_NS (250 * MS)
 #define STUCK_NS (1500 * MS)
 
 /* What the controlling thread asks for, and what the sender has got to. */
@@ -183,7 +183,7 @@ static bool take_samples(void)
     if (!pz_peek(&pz_now.halted)) {
         pz_threads_tend();
         pz_recording_tell_pause();
-        pz_probes_poll();
+        pz_sources_poll();
         pz_event_cost_refine();
     }
     if (now - own.modules_ns >= MODULES_PERIOD_NS) {
@@ -272,7 +272,7 @@ static void count_round(void)
 /* A short program may be deleted or rebuilt as soon as it ends, as by a test script. */
 static void let_collector_open_modules(void)
 {
-    uint64_t deadline = pz_os_monotonic_ns() + OPEN_PATIENCE_NS;
+    uint64_t deadline = pz_os_monotonic_ns() + OPEN_TIMEOUT_NS;
 
     while (pz_modules_await_collector() && !pz_peek(&pz_now.halted) &&
            pz_os_monotonic_ns() < deadline)
@@ -349,7 +349,7 @@ static void deliver_rest(void)
         pz_session_count_missing(PZ_MISSING_UNREACHABLE);
 }
 
-/* One pass on a thread of the host, which has a hold or has control. */
+/* One pass on a thread of the host, which has a lease or has control. */
 static void stand_in(void)
 {
     uint64_t cpu_ns = pz_os_thread_cpu_ns();
@@ -481,8 +481,8 @@ pz_status pz_flush(uint32_t timeout_ms)
 
     pz_recording_wake();
     do {
-        pz_hold hold = pz_hold_pin();
-        if (!hold.writer) {
+        pz_lease lease = pz_lease_pin();
+        if (!lease.writer) {
             status = PZ_ERR_STATE;
             break;
         }
@@ -491,7 +491,7 @@ pz_status pz_flush(uint32_t timeout_ms)
         if (!has_roused || pz_peek(&signals.has_no_thread))
             rouse();
         has_roused = true;
-        pz_hold_drop(hold);
+        pz_lease_drop(lease);
         if (pz_peek(&pz_now.halted))
             status = PZ_ERR_IO;
         else if (shared || (int32_t)(pz_load(&signals.flush_done) - ticket) >= 0)

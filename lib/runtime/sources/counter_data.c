@@ -10,7 +10,8 @@
 
 #define TOLD UINT32_MAX
 
-_Static_assert((sizeof(uint64_t) + 1) * PZ_COUNTERS_MAX <= PZ_PROBE_MAX_BYTES, "counts must fit");
+_Static_assert((sizeof(uint64_t) + 1) * PZ_COUNTERS_MAX <= PZ_ZONE_COUNTS_MAX_BYTES,
+               "counts must fit");
 
 /* For each event: why a zone first lacked it, 0 if none has, or TOLD. */
 static uint32_t first_causes[PZ_COUNTERS_MAX];

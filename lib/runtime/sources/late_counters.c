@@ -9,9 +9,9 @@
 
 enum {
     QUEUE_LENGTH = 2048,
-    LOCK_PATIENCE_MS = 10,
-    ANSWER_PATIENCE_NS = 2000000000, /* after which it stops holding up the ones behind it */
-    FINISH_PATIENCE_NS = 500000000,
+    LOCK_TIMEOUT_MS = 10,
+    ANSWER_TIMEOUT_NS = 2000000000, /* after which it stops holding up the ones behind it */
+    FINISH_TIMEOUT_NS = 500000000,
     FINISH_STEP_MS = 20
 };
 
@@ -43,7 +43,7 @@ uint64_t pz_late_counters_expect(uint32_t thread, const pz_region *region)
 {
     uint64_t ticket = 0;
 
-    if (!own.queue || !pz_lock_take(&own.lock, LOCK_PATIENCE_MS))
+    if (!own.queue || !pz_lock_take(&own.lock, LOCK_TIMEOUT_MS))
         return 0;
     if (own.added - pz_load(&own.answered) < QUEUE_LENGTH) {
         own.queue[own.added % QUEUE_LENGTH] = (awaited){thread, pz_os_monotonic_ns(), *region};
@@ -59,11 +59,11 @@ static bool answer_oldest(uint32_t timeout_ms, bool give_up)
 {
     awaited *oldest = &own.queue[own.answered % QUEUE_LENGTH];
     pz_region_result result;
-    uint8_t data[PZ_PROBE_MAX_BYTES];
+    uint8_t data[PZ_ZONE_COUNTS_MAX_BYTES];
 
     /* After a timeout the result says that nothing was measured, which is then the answer. */
     if (pz_region_wait(own.set, &oldest->region, timeout_ms, &result) != PZ_OK && !give_up &&
-        pz_os_monotonic_ns() - oldest->since_ns < ANSWER_PATIENCE_NS)
+        pz_os_monotonic_ns() - oldest->since_ns < ANSWER_TIMEOUT_NS)
         return false;
     pz_record record = {PZ_RECORD_LATE_COUNTERS,
                         .late_counters = {oldest->thread,
@@ -83,7 +83,7 @@ void pz_late_counters_poll(void)
 
 void pz_late_counters_finish(void)
 {
-    uint64_t deadline_ns = pz_os_monotonic_ns() + FINISH_PATIENCE_NS;
+    uint64_t deadline_ns = pz_os_monotonic_ns() + FINISH_TIMEOUT_NS;
 
     while (own.queue && own.answered < pz_load(&own.added)) {
         bool too_late = pz_os_monotonic_ns() > deadline_ns;

@@ -163,7 +163,7 @@ bool pz_modules_await_collector(void)
     uint64_t until = pz_load(&defined_until);
 
     /* The step that took them may not be counted yet, and they are dealt with before the next. */
-    if (until != taken_until && pz_load(&header->freed[PZ_ROOM_DEFINITIONS]) >= until) {
+    if (until != taken_until && pz_load(&header->freed[PZ_SPACE_DEFINITIONS]) >= until) {
         taken_until = until;
         opened_by_step = pz_peek(&header->steps) + 2;
     }

@@ -5,61 +5,62 @@
 #include "runtime/sources/thread_state.h"
 #include "runtime/sources/zone_counters.h"
 
-/* A probe is its thread's slot, counted from 1. */
-static uint32_t slot_of(const void *probe)
+/* A source handle is its thread's slot, counted from 1. */
+static uint32_t slot_of(const void *sources)
 {
-    return (uint32_t)(uintptr_t)probe - 1;
+    return (uint32_t)(uintptr_t)sources - 1;
 }
 
-void pz_probes_start(const pz_settings *settings)
+void pz_sources_start(const pz_settings *settings)
 {
     pz_zone_counters_start(settings);
     if (!(settings->flags & PZ_START_NO_THREAD_STATE))
         pz_thread_state_start();
 }
 
-void pz_probes_stop(void)
+void pz_sources_stop(void)
 {
     pz_zone_counters_stop();
     pz_thread_state_stop();
 }
 
-void pz_probes_forget(void)
+void pz_sources_forget(void)
 {
     pz_zone_counters_forget();
     pz_thread_state_forget();
 }
 
-void *pz_probes_attach(uint32_t thread, uint32_t slot)
+void *pz_sources_attach(uint32_t thread, uint32_t slot)
 {
     pz_zone_counters_attach(thread, slot);
     pz_thread_state_attach(thread, slot);
     return (void *)(uintptr_t)(slot + 1);
 }
 
-void pz_probes_detach(void *probe)
+void pz_sources_detach(void *sources)
 {
-    pz_zone_counters_detach(slot_of(probe));
-    pz_thread_state_detach(slot_of(probe));
+    pz_zone_counters_detach(slot_of(sources));
+    pz_thread_state_detach(slot_of(sources));
 }
 
-void pz_probes_poll(void)
+void pz_sources_poll(void)
 {
     pz_zone_counters_poll();
     pz_thread_state_poll();
 }
 
-bool pz_probes_choose(const char *name, uint32_t site_flags)
+bool pz_sources_choose(const char *name, uint32_t site_flags)
 {
     return pz_zone_counters_choose(name, site_flags);
 }
 
-bool pz_probes_begin_zone(void *probe, uint32_t site, uint32_t depth)
+bool pz_sources_begin_zone(void *sources, uint32_t site, uint32_t depth)
 {
-    return pz_zone_counters_begin(slot_of(probe), site, depth);
+    return pz_zone_counters_begin(slot_of(sources), site, depth);
 }
 
-size_t pz_probes_end_zone(void *probe, uint32_t depth, pz_op *op, uint8_t data[PZ_PROBE_MAX_BYTES])
+size_t pz_sources_end_zone(void *sources, uint32_t depth, pz_op *op,
+                           uint8_t data[PZ_ZONE_COUNTS_MAX_BYTES])
 {
-    return pz_zone_counters_end(slot_of(probe), depth, op, data);
+    return pz_zone_counters_end(slot_of(sources), depth, op, data);
 }

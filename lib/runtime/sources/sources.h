@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Probes: what a recording measures besides time, that is, zone counters and thread state.
+ * Sources: what a recording measures besides time, that is, zone counters and thread state.
  *
- * All of these may use `pz_now`, pz_define() and, for memory, pz_room_take_block() and
+ * All of these may use `pz_now`, pz_define() and, for memory, pz_space_take_block() and
  * pz_pool_give(). errno and cancellation are looked after, except in the two zone calls.
  */
 #ifndef PZ_RUNTIME_SOURCES_SOURCES_H
@@ -11,36 +11,37 @@
 #include "runtime/settings.h"
 #include "wire/events.h"
 
-#define PZ_PROBE_MAX_BYTES 256
+#define PZ_ZONE_COUNTS_MAX_BYTES 256
 
 /** Before any thread attaches. `settings` lasts only for the call. */
-void pz_probes_start(const pz_settings *settings);
+void pz_sources_start(const pz_settings *settings);
 /** No thread writes any more. Release what is left of those that attached, after a last poll. */
-void pz_probes_stop(void);
+void pz_sources_stop(void);
 /** In a fork child: close descriptors, but touch neither the buffer nor the kernel's mappings. */
-void pz_probes_forget(void);
+void pz_sources_forget(void);
 
 /**
  * On a thread, at its first event; that may be in a signal handler. `thread` is its id in the
  * stream, and `slot` is below `pz_now.buffer.slot_count`. The result is passed to the calls below.
  */
-void *pz_probes_attach(uint32_t thread, uint32_t slot);
+void *pz_sources_attach(uint32_t thread, uint32_t slot);
 /** On the thread as it exits, or on the sender thread if it is gone. Not called at a stop. */
-void pz_probes_detach(void *probe);
+void pz_sources_detach(void *sources);
 
 /** On the sender thread, about every 10 ms, at the same time as any of the calls around it. */
-void pz_probes_poll(void);
+void pz_sources_poll(void);
 
 /** Once for each site: whether its zones go through the two calls below. `name` may be NULL. */
-bool pz_probes_choose(const char *name, uint32_t site_flags);
+bool pz_sources_choose(const char *name, uint32_t site_flags);
 
 /** The last thing before a chosen zone begins. `depth` counts from 1. False skips this call. */
-bool pz_probes_begin_zone(void *probe, uint32_t site, uint32_t depth);
+bool pz_sources_begin_zone(void *sources, uint32_t site, uint32_t depth);
 
 /**
  * The first thing after such a zone ends; deeper ones may have been left without an end. Fill
  * `data`, set `*op` to PZ_OP_COUNTERS or PZ_OP_COUNTERS_PENDING, and return the size, or 0.
  */
-size_t pz_probes_end_zone(void *probe, uint32_t depth, pz_op *op, uint8_t data[PZ_PROBE_MAX_BYTES]);
+size_t pz_sources_end_zone(void *sources, uint32_t depth, pz_op *op,
+                           uint8_t data[PZ_ZONE_COUNTS_MAX_BYTES]);
 
 #endif

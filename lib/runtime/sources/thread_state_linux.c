@@ -21,7 +21,7 @@
 enum {
     BATCH_ENTRIES = 256,
     FULL_MARGIN_BYTES = 128, /* with less room than this, the kernel may have dropped a record */
-    LOCK_PATIENCE_MS = 2000
+    LOCK_TIMEOUT_MS = 2000
 };
 
 /* PERF_RECORD_SWITCH, with the time and the CPU. */
@@ -129,7 +129,7 @@ void pz_thread_state_attach(uint32_t thread, uint32_t slot)
         pages /= 4;
     if (fd >= 0)
         pz_perf_close(fd);
-    if (!page || !pz_lock_take(&ring->lock, LOCK_PATIENCE_MS)) {
+    if (!page || !pz_lock_take(&ring->lock, LOCK_TIMEOUT_MS)) {
         pz_perf_unmap(page, pages);
         complain("some threads have no thread state", fd < 0 ? -fd : 0);
         return;
@@ -207,7 +207,7 @@ static uint64_t fill_batch(batch *out, const struct perf_event_mmap_page *page, 
 static bool definitions_are_crowded(void)
 {
     const pz_buffer_header *header = pz_now.buffer.header;
-    uint64_t freed = pz_load(&header->freed[PZ_ROOM_DEFINITIONS]);
+    uint64_t freed = pz_load(&header->freed[PZ_SPACE_DEFINITIONS]);
     return pz_peek(&header->definitions_head) - freed > pz_now.buffer.definitions_bytes / 2;
 }
 
@@ -266,7 +266,7 @@ void pz_thread_state_poll(void)
 void pz_thread_state_detach(uint32_t slot)
 {
     switch_ring *ring = own.rings ? &own.rings[slot] : NULL;
-    if (!ring || !pz_lock_take(&ring->lock, LOCK_PATIENCE_MS))
+    if (!ring || !pz_lock_take(&ring->lock, LOCK_TIMEOUT_MS))
         return;
     if (ring->page) {
         if (!drain(ring, false, true)) {

@@ -185,7 +185,7 @@ static void *room_in(uint32_t *number)
 
     if (*number == 0) {
         if (pz_peek(&own.held_blocks) >= buffer->block_count / 3 ||
-            !(*number = pz_room_take_block()))
+            !(*number = pz_space_take_block()))
             return NULL;
         pz_add(&own.held_blocks, 1U);
         memset(pz_pool_block(buffer, *number) + 1, 0, buffer->block_bytes - sizeof(pz_block_head));

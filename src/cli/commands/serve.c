@@ -27,17 +27,17 @@ typedef struct server {
     pz_listener programs;
     int dir_fd;
     pz_disk_policy policy;
-    pz_intake_setting setting;
+    pz_session_writer_setting setting;
     pz_http *http;
     pz_collector *collector;
-    pz_janitor *janitor;
-    pz_door *door;
+    pz_maintenance *maintenance;
+    pz_admission *admission;
 } server;
 
 static void stop(server *self)
 {
-    g_clear_pointer(&self->door, pz_door_close);
-    g_clear_pointer(&self->janitor, pz_janitor_stop);
+    g_clear_pointer(&self->admission, pz_admission_close);
+    g_clear_pointer(&self->maintenance, pz_maintenance_stop);
     g_clear_pointer(&self->collector, pz_collector_free);
     g_clear_pointer(&self->http, pz_http_free);
     g_clear_pointer(&self->setting.uploads, pz_uploads_free);
@@ -73,7 +73,7 @@ static pz_status claim_folder(server *self, const char *dir, pz_error *err)
 static pz_status start(server *self, const pz_args *args, const char *dir, pz_error *err)
 {
     g_autofree char *symbols = g_build_filename(dir, "symbols", NULL);
-    pz_intake_setting *setting = &self->setting;
+    pz_session_writer_setting *setting = &self->setting;
 
     PZ_TRY(claim_folder(self, dir, err));
     PZ_TRY(pz_uploads_open(symbols,
@@ -84,13 +84,15 @@ static pz_status start(server *self, const pz_args *args, const char *dir, pz_er
     PZ_TRY(pz_http_new(&self->serving.http, &self->serving.access, setting->sessions, &self->http,
                        err));
     self->collector = pz_collector_new(dir, setting);
-    PZ_TRY(pz_janitor_start(dir, &self->policy, setting, self->collector, &self->janitor, err));
+    PZ_TRY(pz_maintenance_start(dir, &self->policy, setting, self->collector, &self->maintenance,
+                                err));
 
     int64_t max_programs = pz_args_int(args, "max-programs", DEFAULT_MAX_PROGRAMS);
-    self->door = pz_door_open(
-        &self->programs, pz_http_loop(self->http),
-        &(pz_door_setting){&self->serving.access, self->collector, MIN(max_programs, INT32_MAX),
-                           MIN(setting->stall_us, GREETING_SECONDS * G_USEC_PER_SEC)});
+    self->admission =
+        pz_admission_open(&self->programs, pz_http_loop(self->http),
+                          &(pz_admission_setting){
+                              &self->serving.access, self->collector, MIN(max_programs, INT32_MAX),
+                              MIN(setting->stall_us, GREETING_SECONDS * G_USEC_PER_SEC)});
     return PZ_OK;
 }
 

@@ -20,10 +20,10 @@ static void add_gap(pz_stream *stream, pz_thread *thread, const char *cause, int
 }
 
 /* Tells the merged kinds, at their own time `ticks`, that events may be missing until `until`. */
-static void queue_blindness(pz_stream *stream, pz_thread *thread, uint64_t ticks, int64_t until)
+static void queue_loss(pz_stream *stream, pz_thread *thread, uint64_t ticks, int64_t until)
 {
     pz_merge_add(stream, thread,
-                 &(pz_merged_event){.op = PZ_MERGED_BLIND, .ticks = ticks, .time = until});
+                 &(pz_merged_event){.op = PZ_MERGED_LOSS_BEGINS, .ticks = ticks, .time = until});
 }
 
 void pz_gaps_drop(pz_stream *stream, pz_thread *thread, const pz_gap_data *gap)
@@ -34,7 +34,7 @@ void pz_gaps_drop(pz_stream *stream, pz_thread *thread, const pz_gap_data *gap)
         pz_thread_unwind(thread, gap->lowest_depth, from);
     add_gap(stream, thread, PZ_GAP_DROPPED, from, to, gap->zones + gap->others);
     if (gap->others > 0)
-        queue_blindness(stream, thread, gap->from_ticks, to);
+        queue_loss(stream, thread, gap->from_ticks, to);
 }
 
 void pz_gaps_loss(pz_stream *stream, const pz_loss_record *record)
@@ -42,7 +42,7 @@ void pz_gaps_loss(pz_stream *stream, const pz_loss_record *record)
     int64_t time = pz_stream_time(stream, record->ticks);
     add_gap(stream, NULL, PZ_GAP_DROPPED, time, time, record->zones + record->others);
     if (record->others > 0)
-        queue_blindness(stream, NULL, record->ticks, time);
+        queue_loss(stream, NULL, record->ticks, time);
 }
 
 static void end_gap(pz_stream *stream, int64_t *since, const char *cause, int64_t time)
@@ -59,7 +59,7 @@ void pz_gaps_pause(pz_stream *stream, const pz_pause_record *record)
         end_gap(stream, &stream->paused_since, PZ_GAP_PAUSED, time);
     else if (stream->paused_since < 0)
         stream->paused_since = time;
-    queue_blindness(stream, NULL, record->ticks, time);
+    queue_loss(stream, NULL, record->ticks, time);
 }
 
 void pz_gaps_damage(pz_stream *stream)
@@ -69,7 +69,7 @@ void pz_gaps_damage(pz_stream *stream)
     stream->was_damaged = true;
     if (stream->damaged_since < 0) {
         stream->damaged_since = pz_stream_time(stream, stream->watermark_ticks);
-        queue_blindness(stream, NULL, stream->watermark_ticks, INT64_MAX);
+        queue_loss(stream, NULL, stream->watermark_ticks, INT64_MAX);
     }
     pz_late_give_up(stream);
     pz_threads_lose_track(stream);
@@ -83,7 +83,7 @@ void pz_gaps_recover(pz_stream *stream, uint64_t watermark_ticks)
     end_gap(stream, &stream->damaged_since, PZ_GAP_DAMAGED, time);
     pz_merge_add(
         stream, NULL,
-        &(pz_merged_event){.op = PZ_MERGED_SIGHTED, .ticks = watermark_ticks, .time = time});
+        &(pz_merged_event){.op = PZ_MERGED_LOSS_ENDS, .ticks = watermark_ticks, .time = time});
 }
 
 void pz_gaps_finish(pz_stream *stream)

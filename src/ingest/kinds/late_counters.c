@@ -19,27 +19,28 @@ const pz_layout pz_held_record_layout = PZ_LAYOUT(
 
 void pz_late_add(pz_stream *stream, const pz_late_counters_record *record)
 {
-    pz_ledger *unclaimed = pz_stream_table(stream, PZ_LEDGER_LATE_COUNTERS);
-    if (pz_ledger_count(unclaimed) >= PZ_LATE_UNCLAIMED_MAX) {
+    pz_saved_map *unclaimed = pz_stream_map_of(stream, PZ_MAP_LATE_COUNTERS);
+    if (pz_saved_map_count(unclaimed) >= PZ_LATE_UNCLAIMED_MAX) {
         /* Their zones were dropped, or had stopped waiting. */
-        g_autoptr(GPtrArray) all = pz_ledger_list(unclaimed);
+        g_autoptr(GPtrArray) all = pz_saved_map_list(unclaimed);
         for (guint i = 0; i < all->len; i++)
-            pz_ledger_remove(unclaimed, all->pdata[i]);
+            pz_saved_map_remove(unclaimed, all->pdata[i]);
     }
     if (record->thread <= UINT32_MAX && pz_ingest_has_room(stream->parts.ingest))
-        memcpy(pz_ledger_put(unclaimed, PZ_KEY((uint32_t)record->thread, record->ticket),
-                             record->counters.bytes),
+        memcpy(pz_saved_map_put(unclaimed, PZ_KEY((uint32_t)record->thread, record->ticket),
+                                record->counters.bytes),
                record->counters.data, record->counters.bytes);
 }
 
 void pz_late_claim(pz_stream *stream, pz_thread *thread)
 {
-    pz_ledger *unclaimed = pz_stream_table(stream, PZ_LEDGER_LATE_COUNTERS);
-    uint8_t *counters = pz_ledger_find(unclaimed, PZ_KEY(thread->id, thread->ticket));
+    pz_saved_map *unclaimed = pz_stream_map_of(stream, PZ_MAP_LATE_COUNTERS);
+    uint8_t *counters = pz_saved_map_find(unclaimed, PZ_KEY(thread->id, thread->ticket));
     thread->awaits_ticket = false;
     if (counters) {
-        pz_events_take_counters(stream, thread, (pz_bytes){counters, pz_ledger_size_of(counters)});
-        pz_ledger_remove(unclaimed, counters);
+        pz_events_take_counters(stream, thread,
+                                (pz_bytes){counters, pz_saved_map_size_of(counters)});
+        pz_saved_map_remove(unclaimed, counters);
         return;
     }
     int64_t waited = stream->latest - pz_stream_time(stream, thread->ticket_ticks);
@@ -58,8 +59,8 @@ void pz_late_hold(pz_stream *stream, pz_thread *thread, const pz_event_decoder *
     if (!pz_thread_is_held(thread))
         g_ptr_array_add(stream->parts.held_threads, thread);
     size_t size = sizeof(held_record) + columns[0].bytes + columns[1].bytes + columns[2].bytes;
-    held_record *held = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_HELD_EVENTS),
-                                      PZ_KEY(thread->id, thread->next_held++), size);
+    held_record *held = pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_HELD_EVENTS),
+                                         PZ_KEY(thread->id, thread->next_held++), size);
     stream->held_bytes += size;
     held->ticks = rest->ticks;
     for (uint32_t i = 0, at = 0; i < COLUMNS; at = held->end[i++]) {
@@ -71,8 +72,8 @@ void pz_late_hold(pz_stream *stream, pz_thread *thread, const pz_event_decoder *
 
 static void run_first_record(pz_stream *stream, pz_thread *thread)
 {
-    pz_ledger *records = pz_stream_table(stream, PZ_LEDGER_HELD_EVENTS);
-    held_record *held = pz_ledger_find(records, PZ_KEY(thread->id, thread->first_held));
+    pz_saved_map *records = pz_stream_map_of(stream, PZ_MAP_HELD_EVENTS);
+    held_record *held = pz_saved_map_find(records, PZ_KEY(thread->id, thread->first_held));
     const uint8_t *bytes = held->bytes;
     pz_event_decoder decoder = {bytes + held->at[0],  bytes + held->end[0], bytes + held->at[1],
                                 bytes + held->end[1], bytes + held->at[2],  bytes + held->end[2],
@@ -83,7 +84,7 @@ static void run_first_record(pz_stream *stream, pz_thread *thread)
         held->at[0] = (uint32_t)(decoder.ops - bytes);
         held->at[1] = (uint32_t)(decoder.times - bytes);
         held->at[2] = (uint32_t)(decoder.data - bytes);
-        pz_ledger_touch(records, held);
+        pz_saved_map_touch(records, held);
         return;
     }
     if (decoder.damaged) {
@@ -91,8 +92,8 @@ static void run_first_record(pz_stream *stream, pz_thread *thread)
         pz_thread_unwind(thread, 0, thread->parts.zones->last_time);
         thread->depth_unknown = true;
     }
-    stream->held_bytes -= pz_ledger_size_of(held);
-    pz_ledger_remove(records, held);
+    stream->held_bytes -= pz_saved_map_size_of(held);
+    pz_saved_map_remove(records, held);
     thread->first_held++;
 }
 
@@ -101,7 +102,7 @@ void pz_late_release(pz_stream *stream)
     GPtrArray *threads = stream->parts.held_threads;
     for (guint i = threads->len; i-- > 0;) {
         pz_thread *thread = threads->pdata[i];
-        pz_ledger_touch(pz_stream_table(stream, PZ_LEDGER_THREADS), thread);
+        pz_saved_map_touch(pz_stream_map_of(stream, PZ_MAP_THREADS), thread);
         pz_late_claim(stream, thread);
         while (pz_thread_is_held(thread) && !thread->awaits_ticket)
             run_first_record(stream, thread);

@@ -46,16 +46,16 @@ const pz_layout pz_lock_layout =
 
 static uint64_t address_of(const lock *state)
 {
-    return pz_ledger_key_of(state).id;
+    return pz_saved_map_key_of(state).id;
 }
 
 /* Whether the thread's own events since the claim began may be missing. */
 static bool in_doubt(pz_stream *stream, const pz_lock_claim *claim)
 {
-    if (claim->since >= stream->any_blind_until)
+    if (claim->since >= stream->any_loss_until)
         return false;
     const pz_thread *thread = pz_threads_edit(stream, claim->thread);
-    return claim->since < stream->all_blind_until || (thread && claim->since < thread->blind_until);
+    return claim->since < stream->all_loss_until || (thread && claim->since < thread->loss_until);
 }
 
 static uint16_t flags_of(pz_stream *stream, const pz_lock_claim *claim)
@@ -93,9 +93,10 @@ static pz_lock_claim *add_claim(pz_stream *stream, lock **state, pz_lock_claim c
         pz_ingest_lose(stream->parts.ingest, 1);
         return NULL;
     }
-    if (sizeof(lock) + (count + 1) * sizeof claim > pz_ledger_size_of(*state))
-        *state = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_LOCKS), pz_ledger_key_of(*state),
-                               sizeof(lock) + 2 * count * sizeof claim);
+    if (sizeof(lock) + (count + 1) * sizeof claim > pz_saved_map_size_of(*state))
+        *state =
+            pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_LOCKS), pz_saved_map_key_of(*state),
+                             sizeof(lock) + 2 * count * sizeof claim);
     (*state)->claims[(*state)->claim_count++] = claim;
     return &(*state)->claims[count];
 }
@@ -161,7 +162,7 @@ static pz_lock_claim new_wait(const pz_stream *stream, const lock *state,
     /* The last holder may have been pre-empted as it let go, or an unseen one may have followed. */
     bool may_be_last =
         (event->mode & PZ_LOCK_ALL_REPORTED) || event->time - state->last_release <= RELEASE_LAG_NS;
-    if (may_be_last && state->last_release >= stream->any_blind_until &&
+    if (may_be_last && state->last_release >= stream->any_loss_until &&
         state->last_holder.thread_track != event->thread_track) {
         wait.blamed = state->last_holder;
         wait.blamed_time = MAX(state->last_release - event->time, 0);
@@ -206,10 +207,10 @@ static void end_stale_holds(pz_stream *stream, lock *state, const pz_lock_claim 
             continue;
         if (keeps_out(hold, taken) || (hold->thread == taken->thread && in_doubt(stream, hold))) {
             /* If another thread has let the lock go since, this hold ended in the gap. */
-            bool ended_in_gap = !hold->shared && state->last_release > stream->any_blind_until &&
+            bool ended_in_gap = !hold->shared && state->last_release > stream->any_loss_until &&
                                 in_doubt(stream, hold);
             blame_waits(state, &(pz_lock_claim){.since = hold->since},
-                        ended_in_gap ? stream->any_blind_until : taken->since);
+                        ended_in_gap ? stream->any_loss_until : taken->since);
             end_hold(stream, state, hold, taken->since, PZ_SPAN_INCOMPLETE);
         }
     }
@@ -252,7 +253,7 @@ static pz_lock_claim *released_hold(pz_stream *stream, lock *state, uint32_t thr
     pz_lock_claim *hold = find_claim(state, thread, false);
     for (uint32_t i = 0; !hold && i < state->claim_count; i++) {
         pz_lock_claim *other = &state->claims[i];
-        if (!other->waiting && !other->shared && other->since >= stream->any_blind_until)
+        if (!other->waiting && !other->shared && other->since >= stream->any_loss_until)
             hold = other;
     }
     return hold;
@@ -302,31 +303,31 @@ static void end_claims(pz_stream *stream, lock *state, int64_t time, uint16_t fl
 }
 
 /* Sweeping only when the table has doubled keeps the cost for each lock constant. */
-static void forget_idle_locks(pz_stream *stream, pz_ledger *locks)
+static void forget_idle_locks(pz_stream *stream, pz_saved_map *locks)
 {
-    if (pz_ledger_count(locks) < 2 * stream->lock_sweep_count + IDLE_LOCKS_KEPT)
+    if (pz_saved_map_count(locks) < 2 * stream->lock_sweep_count + IDLE_LOCKS_KEPT)
         return;
-    g_autoptr(GPtrArray) all = pz_ledger_list(locks);
+    g_autoptr(GPtrArray) all = pz_saved_map_list(locks);
     for (guint i = 0; i < all->len; i++) {
         lock *state = all->pdata[i];
         if (state->claim_count == 0 && !state->sites.named)
-            pz_ledger_remove(locks, state);
+            pz_saved_map_remove(locks, state);
     }
-    stream->lock_sweep_count = pz_ledger_count(locks);
+    stream->lock_sweep_count = pz_saved_map_count(locks);
 }
 
 void pz_locks_apply(pz_stream *stream, const pz_merged_event *event)
 {
-    pz_ledger *locks = pz_stream_table(stream, PZ_LEDGER_LOCKS);
-    lock *state = pz_ledger_find(locks, PZ_KEY(0, event->subject));
+    pz_saved_map *locks = pz_stream_map_of(stream, PZ_MAP_LOCKS);
+    lock *state = pz_saved_map_find(locks, PZ_KEY(0, event->subject));
     if (state) {
-        pz_ledger_touch(locks, state);
+        pz_saved_map_touch(locks, state);
     } else if (event->op == PZ_OP_LOCK_DESTROY) {
         return;
     } else if (pz_ingest_has_room(stream->parts.ingest)) {
         forget_idle_locks(stream, locks);
-        state =
-            pz_ledger_put(locks, PZ_KEY(0, event->subject), sizeof *state + sizeof(pz_lock_claim));
+        state = pz_saved_map_put(locks, PZ_KEY(0, event->subject),
+                                 sizeof *state + sizeof(pz_lock_claim));
     } else {
         pz_ingest_lose(stream->parts.ingest, 1);
         return;
@@ -350,7 +351,7 @@ void pz_locks_apply(pz_stream *stream, const pz_merged_event *event)
         break;
     default:
         end_claims(stream, state, event->time, PZ_SPAN_INCOMPLETE);
-        pz_ledger_remove(locks, state);
+        pz_saved_map_remove(locks, state);
         break;
     }
 }
@@ -358,7 +359,7 @@ void pz_locks_apply(pz_stream *stream, const pz_merged_event *event)
 uint32_t pz_locks_rival(pz_stream *stream, const pz_merged_event *event)
 {
     const lock *state =
-        pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_LOCKS), PZ_KEY(0, event->subject));
+        pz_saved_map_find(pz_stream_map_of(stream, PZ_MAP_LOCKS), PZ_KEY(0, event->subject));
     pz_lock_claim taken = claim_of(event);
     for (uint32_t i = 0; state && i < state->claim_count; i++) {
         const pz_lock_claim *hold = &state->claims[i];
@@ -381,7 +382,7 @@ void pz_locks_queue_name(pz_stream *stream, const pz_lock_name_record *record)
 
 void pz_locks_finish(pz_stream *stream)
 {
-    g_autoptr(GPtrArray) all = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_LOCKS));
+    g_autoptr(GPtrArray) all = pz_saved_map_list(pz_stream_map_of(stream, PZ_MAP_LOCKS));
     for (guint i = 0; i < all->len; i++)
         end_claims(stream, all->pdata[i], stream->latest, PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED);
 }

@@ -18,7 +18,7 @@ const pz_layout pz_allocation_layout =
 static void write_span(pz_stream *stream, const pz_series *pool, const allocation *ended,
                        int64_t time, uint16_t flags)
 {
-    pz_ledger_key key = pz_ledger_key_of(ended);
+    pz_saved_map_key key = pz_saved_map_key_of(ended);
     const pz_value values[] = {{.uint = ended->bytes},        {.uint = key.id},
                                {.uint = ended->thread_track}, {.integer = ended->zone},
                                {.uint = ended->zone_site},    {.uint = ended->stack}};
@@ -29,9 +29,9 @@ static void write_span(pz_stream *stream, const pz_series *pool, const allocatio
 
 void pz_memory_apply(pz_stream *stream, const pz_merged_event *event)
 {
-    pz_ledger *live = pz_stream_table(stream, PZ_LEDGER_ALLOCATIONS);
-    pz_ledger_key key = PZ_KEY(event->site, event->subject);
-    allocation *old = pz_ledger_find(live, key);
+    pz_saved_map *live = pz_stream_map_of(stream, PZ_MAP_ALLOCATIONS);
+    pz_saved_map_key key = PZ_KEY(event->site, event->subject);
+    allocation *old = pz_saved_map_find(live, key);
     /* What was allocated before the recording began has no known size. */
     if (!old && event->op == PZ_OP_FREE)
         return;
@@ -50,12 +50,12 @@ void pz_memory_apply(pz_stream *stream, const pz_merged_event *event)
         pool->live_bytes -= old->bytes;
     }
     if (event->op == PZ_OP_ALLOC) {
-        *(allocation *)pz_ledger_put(live, key, sizeof(allocation)) =
+        *(allocation *)pz_saved_map_put(live, key, sizeof(allocation)) =
             (allocation){event->time,         event->zone,      event->bytes,
                          event->thread_track, event->zone_site, event->stack};
         pool->live_bytes += event->bytes;
     } else {
-        pz_ledger_remove(live, old);
+        pz_saved_map_remove(live, old);
     }
     if (pool->live_bytes_site == 0)
         pool->live_bytes_site = pz_series_plot_site(stream, site->name, PZ_PLOT_GROUP_MEMORY)->id;
@@ -64,8 +64,8 @@ void pz_memory_apply(pz_stream *stream, const pz_merged_event *event)
 
 bool pz_memory_is_live(pz_stream *stream, const pz_merged_event *event)
 {
-    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_ALLOCATIONS),
-                          PZ_KEY(event->site, event->subject));
+    return pz_saved_map_find(pz_stream_map_of(stream, PZ_MAP_ALLOCATIONS),
+                             PZ_KEY(event->site, event->subject));
 }
 
 static int compare_starts(gconstpointer left, gconstpointer right)
@@ -76,11 +76,11 @@ static int compare_starts(gconstpointer left, gconstpointer right)
 
 void pz_memory_finish(pz_stream *stream)
 {
-    g_autoptr(GPtrArray) live = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_ALLOCATIONS));
+    g_autoptr(GPtrArray) live = pz_saved_map_list(pz_stream_map_of(stream, PZ_MAP_ALLOCATIONS));
     g_ptr_array_sort(live, compare_starts);
     for (guint i = 0; i < live->len; i++) {
         const pz_site_info *site =
-            pz_catalog_site(pz_stream_catalog(stream), pz_ledger_key_of(live->pdata[i]).scope);
+            pz_catalog_site(pz_stream_catalog(stream), pz_saved_map_key_of(live->pdata[i]).scope);
         write_span(stream, pz_series_edit(stream, site), live->pdata[i], stream->latest,
                    PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED);
     }

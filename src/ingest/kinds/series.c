@@ -11,8 +11,8 @@ const pz_layout pz_series_layout =
 
 pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site)
 {
-    pz_series *series = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_SERIES),
-                                      PZ_KEY(0, site->id), sizeof *series);
+    pz_series *series = pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_SERIES),
+                                         PZ_KEY(0, site->id), sizeof *series);
     if (series->track == 0 && site->id != 0)
         pz_stream_track(stream, &series->track, site->kind, site->name, site->group);
     return series;
@@ -51,7 +51,7 @@ void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time)
 
 void pz_series_finish(pz_stream *stream)
 {
-    g_autoptr(GPtrArray) all = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_SERIES));
+    g_autoptr(GPtrArray) all = pz_saved_map_list(pz_stream_map_of(stream, PZ_MAP_SERIES));
     for (guint i = 0; i < all->len; i++) {
         const pz_series *series = all->pdata[i];
         if (series->track)

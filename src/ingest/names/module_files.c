@@ -33,7 +33,7 @@ const pz_layout pz_module_file_layout =
 
 static const module_file *find_file(pz_ingest *ingest, uint64_t file)
 {
-    return pz_ledger_find(&ingest->ledgers[PZ_LEDGER_MODULE_FILES], PZ_KEY(0, file));
+    return pz_saved_map_find(&ingest->maps[PZ_MAP_MODULE_FILES], PZ_KEY(0, file));
 }
 
 static void close_symbols(gpointer symbols)
@@ -94,8 +94,8 @@ uint64_t pz_module_files_add(pz_ingest *ingest, const pz_module_record *record)
     if (find_file(ingest, key))
         return key;
 
-    module_file *file = pz_ledger_put(&ingest->ledgers[PZ_LEDGER_MODULE_FILES], PZ_KEY(0, key),
-                                      sizeof *file + length + strlen(record->debug_path) + 2);
+    module_file *file = pz_saved_map_put(&ingest->maps[PZ_MAP_MODULE_FILES], PZ_KEY(0, key),
+                                         sizeof *file + length + strlen(record->debug_path) + 2);
     file->build_id = id;
     stpcpy(stpcpy(file->paths, record->path) + 1, record->debug_path);
     /* Its first address may come long after the program was rebuilt or deleted. */

@@ -33,7 +33,7 @@ static void list_module(pz_stream *stream, module *added)
 
 static module *find_module(pz_stream *stream, uint64_t id)
 {
-    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_MODULES), PZ_KEY(0, id));
+    return pz_saved_map_find(pz_stream_map_of(stream, PZ_MAP_MODULES), PZ_KEY(0, id));
 }
 
 void pz_modules_add(pz_stream *stream, const pz_module_record *record)
@@ -41,14 +41,14 @@ void pz_modules_add(pz_stream *stream, const pz_module_record *record)
     pz_ingest *ingest = stream->parts.ingest;
     if (find_module(stream, record->id) || !pz_ingest_has_room(ingest))
         return;
-    module *added = pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_MODULES), PZ_KEY(0, record->id),
-                                  sizeof *added);
+    module *added = pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_MODULES),
+                                     PZ_KEY(0, record->id), sizeof *added);
     *added = (module){record->start, record->end, record->bias, pz_module_files_add(ingest, record),
                       INT64_MAX};
     list_module(stream, added);
     stream->module_generation++;
     if (ingest->options.on_module)
-        ingest->options.on_module(ingest->options.context, pz_ledger_key_of(stream).id, record);
+        ingest->options.on_module(ingest->options.context, pz_saved_map_key_of(stream).id, record);
 }
 
 void pz_modules_end(pz_stream *stream, const pz_ending_record *record)
@@ -56,7 +56,7 @@ void pz_modules_end(pz_stream *stream, const pz_ending_record *record)
     module *ended = find_module(stream, record->id);
     if (ended) {
         ended->unloaded = pz_stream_time(stream, record->ticks);
-        pz_ledger_touch(pz_stream_table(stream, PZ_LEDGER_MODULES), ended);
+        pz_saved_map_touch(pz_stream_map_of(stream, PZ_MAP_MODULES), ended);
         stream->parts.last_unload = MAX(stream->parts.last_unload, ended->unloaded);
     }
 }
@@ -70,7 +70,7 @@ void pz_modules_add_symbol(pz_stream *stream, const pz_symbol_record *record)
 
 void pz_modules_restore(pz_stream *stream)
 {
-    g_autoptr(GPtrArray) modules = pz_ledger_list(pz_stream_table(stream, PZ_LEDGER_MODULES));
+    g_autoptr(GPtrArray) modules = pz_saved_map_list(pz_stream_map_of(stream, PZ_MAP_MODULES));
     for (guint i = 0; i < modules->len; i++)
         list_module(stream, modules->pdata[i]);
 }

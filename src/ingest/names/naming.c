@@ -10,7 +10,7 @@ enum {
     STACK_FRAMES_MAX = 128
 };
 
-/* The scopes of PZ_LEDGER_UNNAMED. Its values are arrays of `spot`. */
+/* The scopes of PZ_MAP_UNNAMED. Its values are arrays of `spot`. */
 enum {
     UNNAMED_SITE,
     UNNAMED_STACK
@@ -27,17 +27,17 @@ static const pz_layout spot_layout =
 
 const pz_layout pz_unnamed_layout = PZ_LAYOUT_OF_ARRAY(spot_layout);
 
-static void remember(pz_ingest *ingest, pz_ledger_key key, const spot *spots, size_t count)
+static void remember(pz_ingest *ingest, pz_saved_map_key key, const spot *spots, size_t count)
 {
-    pz_ledger *unnamed = &ingest->ledgers[PZ_LEDGER_UNNAMED];
+    pz_saved_map *unnamed = &ingest->maps[PZ_MAP_UNNAMED];
     bool waiting = false;
     for (size_t i = 0; i < count; i++)
         waiting |= spots[i].waiting;
-    void *known = pz_ledger_find(unnamed, key);
+    void *known = pz_saved_map_find(unnamed, key);
     if (waiting && key.id != 0)
-        memcpy(pz_ledger_put(unnamed, key, count * sizeof *spots), spots, count * sizeof *spots);
+        memcpy(pz_saved_map_put(unnamed, key, count * sizeof *spots), spots, count * sizeof *spots);
     else if (known)
-        pz_ledger_remove(unnamed, known);
+        pz_saved_map_remove(unnamed, known);
 }
 
 static char *name_by_offset(pz_ingest *ingest, pz_place place)
@@ -130,8 +130,8 @@ uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
 {
     pz_ingest *ingest = stream->parts.ingest;
     size_t count = MIN(addresses.bytes / sizeof(uint64_t), STACK_FRAMES_MAX);
-    pz_ledger *stacks = pz_stream_table(stream, PZ_LEDGER_STACKS);
-    pz_ledger_key key =
+    pz_saved_map *stacks = pz_stream_map_of(stream, PZ_MAP_STACKS);
+    pz_saved_map_key key =
         PZ_KEY(stream->module_generation, XXH3_64bits(addresses.data, count * sizeof(uint64_t)));
     spot spots[STACK_FRAMES_MAX];
     /* Before an unload, the same addresses may have meant other code. */
@@ -139,10 +139,10 @@ uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
         place_frames(stream, addresses, time, spots, count);
         key = PZ_KEY(0, XXH3_64bits(spots, count * sizeof *spots));
     }
-    const uint32_t *known = pz_ledger_find(stacks, key);
+    const uint32_t *known = pz_saved_map_find(stacks, key);
     if (known)
         return *known;
-    if (pz_ledger_count(stacks) >= PZ_INGEST_STACKS_MAX) {
+    if (pz_saved_map_count(stacks) >= PZ_INGEST_STACKS_MAX) {
         pz_ingest_notice(ingest, "call stacks past the first %d different ones were left out",
                          PZ_INGEST_STACKS_MAX);
         return 0;
@@ -152,17 +152,17 @@ uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
 
     place_frames(stream, addresses, time, spots, count);
     uint32_t id = define_stack(ingest, 0, spots, count);
-    *(uint32_t *)pz_ledger_put(stacks, key, sizeof id) = id;
+    *(uint32_t *)pz_saved_map_put(stacks, key, sizeof id) = id;
     return id;
 }
 
 void pz_naming_retry(pz_ingest *ingest)
 {
-    g_autoptr(GPtrArray) unnamed = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_UNNAMED]);
+    g_autoptr(GPtrArray) unnamed = pz_saved_map_list(&ingest->maps[PZ_MAP_UNNAMED]);
     for (guint i = 0; i < unnamed->len; i++) {
-        pz_ledger_key key = pz_ledger_key_of(unnamed->pdata[i]);
+        pz_saved_map_key key = pz_saved_map_key_of(unnamed->pdata[i]);
         spot spots[STACK_FRAMES_MAX];
-        size_t count = MIN(pz_ledger_size_of(unnamed->pdata[i]), sizeof spots) / sizeof *spots;
+        size_t count = MIN(pz_saved_map_size_of(unnamed->pdata[i]), sizeof spots) / sizeof *spots;
         memcpy(spots, unnamed->pdata[i], count * sizeof *spots);
         bool arrived = false;
         for (size_t at = 0; at < count; at++)

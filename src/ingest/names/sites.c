@@ -55,7 +55,7 @@ static pz_stream_site *keep(pz_stream *stream, const pz_site_record *record)
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         size += strnlen(texts[i], PZ_RECORD_MAX_STRING_BYTES) + 1;
     pz_stream_site *site =
-        pz_ledger_put(pz_stream_table(stream, PZ_LEDGER_SITES), PZ_KEY(0, record->id), size);
+        pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_SITES), PZ_KEY(0, record->id), size);
     char *at = site->texts, *format = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         format = at;
@@ -78,7 +78,7 @@ static pz_stream_site *keep_named(pz_stream *stream, uint32_t id, const char *na
 
 static pz_stream_site *find(pz_stream *stream, uint64_t id)
 {
-    return pz_ledger_find(pz_stream_table(stream, PZ_LEDGER_SITES), PZ_KEY(0, id));
+    return pz_saved_map_find(pz_stream_map_of(stream, PZ_MAP_SITES), PZ_KEY(0, id));
 }
 
 static bool has_room(pz_stream *stream, uint64_t id)
@@ -230,7 +230,7 @@ static void show_to_zone_loop(pz_stream *stream, const pz_stream_site *site,
 {
     pz_stream_parts *parts = &stream->parts;
     if (site->id >= parts->zone_site_count) {
-        if (site->id > 2 * pz_ledger_count(pz_stream_table(stream, PZ_LEDGER_SITES)) + 1024)
+        if (site->id > 2 * pz_saved_map_count(pz_stream_map_of(stream, PZ_MAP_SITES)) + 1024)
             return;
         uint32_t count = 2 * site->id + 64;
         parts->zone_sites = g_renew(pz_zone_sites, parts->zone_sites, count);
@@ -251,7 +251,7 @@ const pz_site_info *pz_stream_site_define(pz_stream *stream, pz_stream_site *sit
     uint32_t *id = &site->defined[use][with_values];
     if (*id == 0) {
         *id = define(stream, site, use, with_values)->id;
-        pz_ledger_touch(pz_stream_table(stream, PZ_LEDGER_SITES), site);
+        pz_saved_map_touch(pz_stream_map_of(stream, PZ_MAP_SITES), site);
     }
     const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), *id);
     if (use == PZ_USE_ZONE)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* A save is the version, the trace's ledgers, a count, and that many streams' ids and ledgers. */
+/* A save is the version, the trace's saved maps, a count, and that many streams' ids and saved
+ * maps. */
 #include "ingest/state/journal.h"
 
 #include "ingest/kinds/async.h"
@@ -14,11 +15,11 @@ enum {
 };
 
 /* Each that has something to save is its number, counted from 1, and a blob. A 0 ends them. */
-static void save_ledgers(pz_ledger *ledgers, size_t count, bool whole, GByteArray *out)
+static void save_maps(pz_saved_map *maps, size_t count, bool whole, GByteArray *out)
 {
     g_autoptr(GByteArray) saved = g_byte_array_new();
     for (size_t i = 0; i < count; i++) {
-        pz_ledger_save(&ledgers[i], whole, g_byte_array_set_size(saved, 0));
+        pz_saved_map_save(&maps[i], whole, g_byte_array_set_size(saved, 0));
         if (saved->len) {
             pz_put_number(out, i + 1);
             pz_put_blob(out, saved->data, saved->len);
@@ -31,10 +32,10 @@ void pz_journal_write(void *context, bool whole, GByteArray *out)
 {
     pz_ingest *ingest = context;
     pz_put_number(out, STATE_VERSION);
-    pz_ledger_touch(&ingest->ledgers[PZ_LEDGER_FACTS], ingest->facts);
-    save_ledgers(ingest->ledgers, PZ_TRACE_LEDGERS, whole, out);
+    pz_saved_map_touch(&ingest->maps[PZ_MAP_FACTS], ingest->facts);
+    save_maps(ingest->maps, PZ_TRACE_MAPS, whole, out);
 
-    g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    g_autoptr(GPtrArray) streams = pz_saved_map_list(&ingest->maps[PZ_MAP_STREAMS]);
     for (guint i = streams->len; !whole && i-- > 0;) {
         if (!((pz_stream *)streams->pdata[i])->parts.unsaved)
             g_ptr_array_remove_index_fast(streams, i);
@@ -43,17 +44,17 @@ void pz_journal_write(void *context, bool whole, GByteArray *out)
     for (guint i = 0; i < streams->len; i++) {
         pz_stream *stream = streams->pdata[i];
         pz_merge_store(stream);
-        pz_put_number(out, pz_ledger_key_of(stream).id);
-        save_ledgers(stream->parts.ledgers, PZ_STREAM_LEDGERS, whole, out);
+        pz_put_number(out, pz_saved_map_key_of(stream).id);
+        save_maps(stream->parts.maps, PZ_STREAM_MAPS, whole, out);
         stream->parts.unsaved = false;
     }
 }
 
-static bool load_ledgers(pz_ledger *ledgers, size_t count, pz_input *in)
+static bool load_maps(pz_saved_map *maps, size_t count, pz_input *in)
 {
     for (uint64_t number; (number = pz_get_number(in)) != 0;) {
         pz_input saved = pz_get_blob(in);
-        if (number <= count && !pz_ledger_load(&ledgers[number - 1], saved))
+        if (number <= count && !pz_saved_map_load(&maps[number - 1], saved))
             return false;
     }
     return !in->failed;
@@ -61,15 +62,15 @@ static bool load_ledgers(pz_ledger *ledgers, size_t count, pz_input *in)
 
 static bool load_save(pz_ingest *ingest, pz_input *in)
 {
-    if (!load_ledgers(ingest->ledgers, PZ_TRACE_LEDGERS, in))
+    if (!load_maps(ingest->maps, PZ_TRACE_MAPS, in))
         return false;
     for (uint64_t count = pz_get_number(in); count > 0; count--) {
         pz_stream *stream =
-            pz_ledger_find(&ingest->ledgers[PZ_LEDGER_STREAMS], PZ_KEY(0, pz_get_number(in)));
+            pz_saved_map_find(&ingest->maps[PZ_MAP_STREAMS], PZ_KEY(0, pz_get_number(in)));
         if (!stream)
             return false;
         pz_stream_equip(ingest, stream);
-        if (!load_ledgers(stream->parts.ledgers, PZ_STREAM_LEDGERS, in))
+        if (!load_maps(stream->parts.maps, PZ_STREAM_MAPS, in))
             return false;
     }
     return !in->failed;
@@ -98,7 +99,7 @@ pz_status pz_journal_load(pz_ingest *ingest, pz_error *err)
 
     /* What restoring changes belongs in the next save. */
     ingest->account.saving = ingest->options.resumable;
-    g_autoptr(GPtrArray) streams = pz_ledger_list(&ingest->ledgers[PZ_LEDGER_STREAMS]);
+    g_autoptr(GPtrArray) streams = pz_saved_map_list(&ingest->maps[PZ_MAP_STREAMS]);
     for (guint i = 0; i < streams->len; i++) {
         pz_stream_equip(ingest, streams->pdata[i]);
         pz_threads_restore(streams->pdata[i]);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Keeps ingest's ledgers in the writer's journal, in step with its commits. */
+/* Keeps ingest's saved maps in the writer's journal, in step with its commits. */
 #ifndef PZ_INGEST_STATE_JOURNAL_H
 #define PZ_INGEST_STATE_JOURNAL_H
 

@@ -56,9 +56,9 @@ static const pz_layout unnamed = PZ_LAYOUT_OF_ARRAY(spot);
 static const pz_layout unmerged = PZ_LAYOUT_OF_ARRAY(merged_event);
 
 /* In the order of their numbers. */
-static const pz_layout *const trace_ledgers[] = {
+static const pz_layout *const trace_maps[] = {
     &facts, &stream, &pz_uint64_layout, &pz_uint32_layout, &module_file, &unnamed, NULL};
-static const pz_layout *const stream_ledgers[] = {
+static const pz_layout *const stream_maps[] = {
     &thread,           &pz_uint32_layout, &early_name,      &site,     &module,
     &pz_uint32_layout, &held_record,      &pz_bytes_layout, &unmerged, &lock,
     &allocation,       &async_span,       &pz_bytes_layout, &series,   NULL};
@@ -83,30 +83,30 @@ static void convert_value(const pz_layout *layout, pz_input *in, GByteArray *out
         pz_layout_encode(layout, words, size, out);
 }
 
-static void convert_ledgers(const pz_layout *const *layouts, pz_input *in, GByteArray *out)
+static void convert_maps(const pz_layout *const *layouts, pz_input *in, GByteArray *out)
 {
     for (size_t i = 0; layouts[i]; i++) {
-        g_autoptr(GByteArray) ledger = g_byte_array_new();
+        g_autoptr(GByteArray) map = g_byte_array_new();
         /* First the keys that were removed, then keys with values. */
         for (int has_values = 0; has_values < 2; has_values++) {
-            for (uint64_t count = copy_number(in, ledger); count > 0 && !in->failed; count--) {
-                copy_number(in, ledger);
-                copy_number(in, ledger);
+            for (uint64_t count = copy_number(in, map); count > 0 && !in->failed; count--) {
+                copy_number(in, map);
+                copy_number(in, map);
                 if (has_values)
-                    convert_value(layouts[i], in, ledger);
+                    convert_value(layouts[i], in, map);
             }
         }
         pz_put_number(out, i + 1);
-        pz_put_blob(out, ledger->data, ledger->len);
+        pz_put_blob(out, map->data, map->len);
     }
     pz_put_number(out, 0);
 }
 
 void pz_journal_convert_v1(pz_input *in, GByteArray *out)
 {
-    convert_ledgers(trace_ledgers, in, out);
+    convert_maps(trace_maps, in, out);
     for (uint64_t streams = copy_number(in, out); streams > 0 && !in->failed; streams--) {
         copy_number(in, out);
-        convert_ledgers(stream_ledgers, in, out);
+        convert_maps(stream_maps, in, out);
     }
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Ledgers. A save is the keys that were removed, then the values that changed. */
+/* Saved maps. A save is the keys that were removed, then the values that changed. */
 #include "ingest/state/saved_map.h"
 
 #include <string.h>
@@ -39,114 +39,114 @@ static gboolean same_key(gconstpointer left, gconstpointer right)
     return a->id == b->id && a->scope == b->scope;
 }
 
-static void **recent_slot(const pz_ledger *ledger, const entry *key)
+static void **recent_slot(const pz_saved_map *map, const entry *key)
 {
-    return &ledger->recent[hash_entry(key) >> (32 - RECENT_BITS)];
+    return &map->recent[hash_entry(key) >> (32 - RECENT_BITS)];
 }
 
-static void free_entry(pz_ledger *ledger, entry *freed)
+static void free_entry(pz_saved_map *map, entry *freed)
 {
-    if (ledger->release)
-        ledger->release(freed->words);
-    ledger->account->used_bytes -= OVERHEAD_BYTES + freed->size;
+    if (map->release)
+        map->release(freed->words);
+    map->account->used_bytes -= OVERHEAD_BYTES + freed->size;
     g_free(freed);
 }
 
-void pz_ledger_clear(pz_ledger *ledger)
+void pz_saved_map_clear(pz_saved_map *map)
 {
-    if (!ledger->entries)
+    if (!map->entries)
         return;
     GHashTableIter entries;
-    g_hash_table_iter_init(&entries, ledger->entries);
+    g_hash_table_iter_init(&entries, map->entries);
     for (gpointer next; g_hash_table_iter_next(&entries, &next, NULL);)
-        free_entry(ledger, next);
-    g_hash_table_unref(g_steal_pointer(&ledger->entries));
-    g_free(ledger->recent);
-    g_ptr_array_unref(ledger->changed);
-    g_array_unref(ledger->removed);
+        free_entry(map, next);
+    g_hash_table_unref(g_steal_pointer(&map->entries));
+    g_free(map->recent);
+    g_ptr_array_unref(map->changed);
+    g_array_unref(map->removed);
 }
 
-uint32_t pz_ledger_count(const pz_ledger *ledger)
+uint32_t pz_saved_map_count(const pz_saved_map *map)
 {
-    return ledger->entries ? g_hash_table_size(ledger->entries) : 0;
+    return map->entries ? g_hash_table_size(map->entries) : 0;
 }
 
-void *pz_ledger_find(const pz_ledger *ledger, pz_ledger_key key)
+void *pz_saved_map_find(const pz_saved_map *map, pz_saved_map_key key)
 {
-    if (!ledger->entries)
+    if (!map->entries)
         return NULL;
     entry probe = {key.id, key.scope};
-    void **slot = recent_slot(ledger, &probe);
+    void **slot = recent_slot(map, &probe);
     if (!*slot || !same_key(*slot, &probe))
-        *slot = g_hash_table_lookup(ledger->entries, &probe);
+        *slot = g_hash_table_lookup(map->entries, &probe);
     entry *found = *slot;
     return found ? found->words : NULL;
 }
 
-void pz_ledger_touch(pz_ledger *ledger, void *value)
+void pz_saved_map_touch(pz_saved_map *map, void *value)
 {
     entry *touched = entry_of(value);
-    if (ledger->account->saving && !touched->changed_at) {
-        g_ptr_array_add(ledger->changed, touched);
-        touched->changed_at = ledger->changed->len;
+    if (map->account->saving && !touched->changed_at) {
+        g_ptr_array_add(map->changed, touched);
+        touched->changed_at = map->changed->len;
     }
 }
 
-static void detach(pz_ledger *ledger, entry *detached)
+static void detach(pz_saved_map *map, entry *detached)
 {
-    g_hash_table_remove(ledger->entries, detached);
-    *recent_slot(ledger, detached) = NULL;
+    g_hash_table_remove(map->entries, detached);
+    *recent_slot(map, detached) = NULL;
     if (detached->changed_at) {
-        entry *last = ledger->changed->pdata[ledger->changed->len - 1];
-        g_ptr_array_remove_index_fast(ledger->changed, detached->changed_at - 1);
+        entry *last = map->changed->pdata[map->changed->len - 1];
+        g_ptr_array_remove_index_fast(map->changed, detached->changed_at - 1);
         last->changed_at = detached->changed_at;
         detached->changed_at = 0;
     }
 }
 
-void *pz_ledger_put(pz_ledger *ledger, pz_ledger_key key, size_t size)
+void *pz_saved_map_put(pz_saved_map *map, pz_saved_map_key key, size_t size)
 {
-    if (!ledger->entries) {
-        ledger->entries = g_hash_table_new(hash_entry, same_key);
-        ledger->recent = g_new0(void *, 1 << RECENT_BITS);
-        ledger->changed = g_ptr_array_new();
-        ledger->removed = g_array_new(false, false, sizeof(pz_ledger_key));
+    if (!map->entries) {
+        map->entries = g_hash_table_new(hash_entry, same_key);
+        map->recent = g_new0(void *, 1 << RECENT_BITS);
+        map->changed = g_ptr_array_new();
+        map->removed = g_array_new(false, false, sizeof(pz_saved_map_key));
     }
-    void *value = pz_ledger_find(ledger, key);
+    void *value = pz_saved_map_find(map, key);
     entry *old = value ? entry_of(value) : NULL;
     if (!old || old->size != size) {
         entry *added = g_malloc0(sizeof *added + word_count(size) * sizeof(uint64_t));
         *added = (entry){key.id, key.scope, (uint32_t)size, .saved = old && old->saved};
-        ledger->account->used_bytes += OVERHEAD_BYTES + size;
+        map->account->used_bytes += OVERHEAD_BYTES + size;
         if (old) {
             memcpy(added->words, old->words, MIN(size, old->size));
-            detach(ledger, old);
-            ledger->account->used_bytes -= OVERHEAD_BYTES + old->size;
+            detach(map, old);
+            map->account->used_bytes -= OVERHEAD_BYTES + old->size;
             g_free(old);
         }
-        g_hash_table_add(ledger->entries, added);
+        g_hash_table_add(map->entries, added);
         value = added->words;
     }
-    pz_ledger_touch(ledger, value);
+    pz_saved_map_touch(map, value);
     return value;
 }
 
-void pz_ledger_remove(pz_ledger *ledger, void *value)
+void pz_saved_map_remove(pz_saved_map *map, void *value)
 {
     entry *removed = entry_of(value);
-    pz_ledger_key key = pz_ledger_key_of(value);
-    if (removed->saved && ledger->account->saving)
-        g_array_append_val(ledger->removed, key);
-    detach(ledger, removed);
-    free_entry(ledger, removed);
+    pz_saved_map_key key = pz_saved_map_key_of(value);
+    if (removed->saved && map->account->saving)
+        g_array_append_val(map->removed, key);
+    detach(map, removed);
+    free_entry(map, removed);
 }
 
-pz_ledger_key pz_ledger_key_of(const void *value)
+pz_saved_map_key pz_saved_map_key_of(const void *value)
 {
     return PZ_KEY(entry_of(value)->scope, entry_of(value)->id);
 }
 
-size_t pz_ledger_size_of(const void *value)
+size_t pz_saved_map_size_of(const void *value)
 {
     return entry_of(value)->size;
 }
@@ -159,68 +159,67 @@ static int compare_keys(gconstpointer left, gconstpointer right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-GPtrArray *pz_ledger_list(const pz_ledger *ledger)
+GPtrArray *pz_saved_map_list(const pz_saved_map *map)
 {
-    GPtrArray *values = g_ptr_array_sized_new(pz_ledger_count(ledger));
-    if (!ledger->entries)
+    GPtrArray *values = g_ptr_array_sized_new(pz_saved_map_count(map));
+    if (!map->entries)
         return values;
     GHashTableIter entries;
-    g_hash_table_iter_init(&entries, ledger->entries);
+    g_hash_table_iter_init(&entries, map->entries);
     for (gpointer next; g_hash_table_iter_next(&entries, &next, NULL);)
         g_ptr_array_add(values, ((entry *)next)->words);
     g_ptr_array_sort(values, compare_keys);
     return values;
 }
 
-static void put_key(GByteArray *out, pz_ledger_key key)
+static void put_key(GByteArray *out, pz_saved_map_key key)
 {
     pz_put_number(out, key.scope);
     pz_put_number(out, key.id);
 }
 
-void pz_ledger_save(pz_ledger *ledger, bool whole, GByteArray *out)
+void pz_saved_map_save(pz_saved_map *map, bool whole, GByteArray *out)
 {
-    if (!ledger->entries || (!whole && !ledger->removed->len && !ledger->changed->len))
+    if (!map->entries || (!whole && !map->removed->len && !map->changed->len))
         return;
-    guint removed = whole ? 0 : ledger->removed->len;
+    guint removed = whole ? 0 : map->removed->len;
     pz_put_number(out, removed);
     for (guint i = 0; i < removed; i++)
-        put_key(out, g_array_index(ledger->removed, pz_ledger_key, i));
+        put_key(out, g_array_index(map->removed, pz_saved_map_key, i));
 
-    guint count = ledger->changed->len;
-    g_autofree gpointer *all =
-        whole ? g_hash_table_get_keys_as_array(ledger->entries, &count) : NULL;
+    guint count = map->changed->len;
+    g_autofree gpointer *all = whole ? g_hash_table_get_keys_as_array(map->entries, &count) : NULL;
     pz_put_number(out, count);
     for (guint i = 0; i < count; i++) {
-        entry *saved = (all ? all : ledger->changed->pdata)[i];
+        entry *saved = (all ? all : map->changed->pdata)[i];
         put_key(out, PZ_KEY(saved->scope, saved->id));
-        pz_layout_encode(ledger->layout, saved->words, saved->size, out);
+        pz_layout_encode(map->layout, saved->words, saved->size, out);
         saved->saved = true;
         saved->changed_at = 0;
     }
-    g_ptr_array_set_size(ledger->changed, 0);
-    g_array_set_size(ledger->removed, 0);
+    g_ptr_array_set_size(map->changed, 0);
+    g_array_set_size(map->removed, 0);
 }
 
-static pz_ledger_key get_key(pz_input *in)
+static pz_saved_map_key get_key(pz_input *in)
 {
     uint32_t scope = (uint32_t)pz_get_at_most(in, UINT32_MAX);
     return PZ_KEY(scope, pz_get_number(in));
 }
 
-bool pz_ledger_load(pz_ledger *ledger, pz_input in)
+bool pz_saved_map_load(pz_saved_map *map, pz_input in)
 {
     for (uint64_t count = pz_get_number(&in); count > 0 && !in.failed; count--) {
-        void *value = pz_ledger_find(ledger, get_key(&in));
+        void *value = pz_saved_map_find(map, get_key(&in));
         if (value)
-            pz_ledger_remove(ledger, value);
+            pz_saved_map_remove(map, value);
     }
     for (uint64_t count = pz_get_number(&in); count > 0 && !in.failed; count--) {
-        pz_ledger_key key = get_key(&in);
-        size_t size = pz_layout_decode_size(ledger->layout, &in);
-        uint8_t *value = pz_ledger_put(ledger, key, size);
-        memset(value + ledger->transient_bytes, 0, size - ledger->transient_bytes);
-        pz_layout_decode(ledger->layout, value, size, &in);
+        pz_saved_map_key key = get_key(&in);
+        size_t size = pz_layout_decode_size(map->layout, &in);
+        uint8_t *value = pz_saved_map_put(map, key, size);
+        memset(value + map->transient_bytes, 0, size - map->transient_bytes);
+        pz_layout_decode(map->layout, value, size, &in);
         entry_of(value)->saved = true;
     }
     return !in.failed && pz_input_left(&in) == 0;

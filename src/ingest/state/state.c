@@ -34,7 +34,7 @@ static const pz_layout stream_layout = PZ_LAYOUT(
     PZ_SAVED_STRUCT(2, pz_stream, clock, clock_layout), PZ_SAVED(3, pz_stream, watermark_ticks),
     PZ_SAVED(4, pz_stream, merged_ticks), PZ_SAVED(5, pz_stream, latest),
     PZ_SAVED(6, pz_stream, paused_since), PZ_SAVED(7, pz_stream, damaged_since),
-    PZ_SAVED(8, pz_stream, all_blind_until), PZ_SAVED(9, pz_stream, any_blind_until),
+    PZ_SAVED(8, pz_stream, all_loss_until), PZ_SAVED(9, pz_stream, any_loss_until),
     PZ_SAVED(10, pz_stream, switch_horizon), PZ_SAVED(11, pz_stream, process),
     PZ_SAVED(12, pz_stream, gap_track), PZ_SAVED(13, pz_stream, async_track),
     PZ_SAVED(14, pz_stream, module_generation), PZ_SAVED(15, pz_stream, lock_sweep_count),
@@ -44,30 +44,23 @@ static const pz_layout stream_layout = PZ_LAYOUT(
     PZ_SAVED(21, pz_stream, was_damaged), PZ_SAVED(22, pz_stream, ending),
     PZ_SAVED(23, pz_stream, stopped));
 
-const pz_layout *const pz_trace_layouts[PZ_TRACE_LEDGERS] = {
-    [PZ_LEDGER_FACTS] = &facts_layout,
-    [PZ_LEDGER_STREAMS] = &stream_layout,
-    [PZ_LEDGER_ENDED_STREAMS] = &pz_uint64_layout,
-    [PZ_LEDGER_PIDS] = &pz_uint32_layout,
-    [PZ_LEDGER_MODULE_FILES] = &pz_module_file_layout,
-    [PZ_LEDGER_UNNAMED] = &pz_unnamed_layout,
+const pz_layout *const pz_trace_layouts[PZ_TRACE_MAPS] = {
+    [PZ_MAP_FACTS] = &facts_layout,
+    [PZ_MAP_STREAMS] = &stream_layout,
+    [PZ_MAP_ENDED_STREAMS] = &pz_uint64_layout,
+    [PZ_MAP_PIDS] = &pz_uint32_layout,
+    [PZ_MAP_MODULE_FILES] = &pz_module_file_layout,
+    [PZ_MAP_UNNAMED] = &pz_unnamed_layout,
 };
 
-const pz_layout *const pz_stream_layouts[PZ_STREAM_LEDGERS] = {
-    [PZ_LEDGER_THREADS] = &pz_thread_layout,
-    [PZ_LEDGER_TIDS] = &pz_uint32_layout,
-    [PZ_LEDGER_EARLY_NAMES] = &pz_early_name_layout,
-    [PZ_LEDGER_SITES] = &pz_site_layout,
-    [PZ_LEDGER_MODULES] = &pz_module_layout,
-    [PZ_LEDGER_STACKS] = &pz_uint32_layout,
-    [PZ_LEDGER_HELD_EVENTS] = &pz_held_record_layout,
-    [PZ_LEDGER_LATE_COUNTERS] = &pz_bytes_layout,
-    [PZ_LEDGER_UNMERGED] = &pz_unmerged_layout,
-    [PZ_LEDGER_LOCKS] = &pz_lock_layout,
-    [PZ_LEDGER_ALLOCATIONS] = &pz_allocation_layout,
-    [PZ_LEDGER_ASYNC_SPANS] = &pz_async_span_layout,
-    [PZ_LEDGER_ASYNC_VALUES] = &pz_bytes_layout,
-    [PZ_LEDGER_SERIES] = &pz_series_layout,
+const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS] = {
+    [PZ_MAP_THREADS] = &pz_thread_layout,          [PZ_MAP_TIDS] = &pz_uint32_layout,
+    [PZ_MAP_EARLY_NAMES] = &pz_early_name_layout,  [PZ_MAP_SITES] = &pz_site_layout,
+    [PZ_MAP_MODULES] = &pz_module_layout,          [PZ_MAP_STACKS] = &pz_uint32_layout,
+    [PZ_MAP_HELD_EVENTS] = &pz_held_record_layout, [PZ_MAP_LATE_COUNTERS] = &pz_bytes_layout,
+    [PZ_MAP_UNMERGED] = &pz_unmerged_layout,       [PZ_MAP_LOCKS] = &pz_lock_layout,
+    [PZ_MAP_ALLOCATIONS] = &pz_allocation_layout,  [PZ_MAP_ASYNC_SPANS] = &pz_async_span_layout,
+    [PZ_MAP_ASYNC_VALUES] = &pz_bytes_layout,      [PZ_MAP_SERIES] = &pz_series_layout,
 };
 
 void pz_stream_equip(pz_ingest *ingest, pz_stream *stream)
@@ -76,10 +69,10 @@ void pz_stream_equip(pz_ingest *ingest, pz_stream *stream)
     if (parts->ingest)
         return;
     parts->ingest = ingest;
-    for (size_t i = 0; i < PZ_STREAM_LEDGERS; i++)
-        parts->ledgers[i] = (pz_ledger){&ingest->account, pz_stream_layouts[i]};
-    parts->ledgers[PZ_LEDGER_THREADS].transient_bytes = sizeof(pz_thread_parts);
-    parts->ledgers[PZ_LEDGER_THREADS].release = pz_thread_release;
+    for (size_t i = 0; i < PZ_STREAM_MAPS; i++)
+        parts->maps[i] = (pz_saved_map){&ingest->account, pz_stream_layouts[i]};
+    parts->maps[PZ_MAP_THREADS].transient_bytes = sizeof(pz_thread_parts);
+    parts->maps[PZ_MAP_THREADS].release = pz_thread_release;
     parts->modules = g_ptr_array_new();
     parts->held_threads = g_ptr_array_new();
     parts->ended_threads = g_ptr_array_new();
@@ -92,8 +85,8 @@ void pz_stream_release(void *stream)
     pz_stream_parts *parts = &((pz_stream *)stream)->parts;
     if (!parts->ingest)
         return;
-    for (size_t i = 0; i < PZ_STREAM_LEDGERS; i++)
-        pz_ledger_clear(&parts->ledgers[i]);
+    for (size_t i = 0; i < PZ_STREAM_MAPS; i++)
+        pz_saved_map_clear(&parts->maps[i]);
     g_free(parts->zone_sites);
     g_ptr_array_unref(parts->modules);
     g_ptr_array_unref(parts->held_threads);

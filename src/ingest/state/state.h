@@ -6,7 +6,7 @@
  *                    |  \----> late_counters.c holds a thread back, then returns here
  *                    \-------> merge.c --at a watermark--> locks.c, memory.c, async.c, series.c
  *
- * The structs in ledgers are saved for a resume, less their `parts`. A new member of one needs a
+ * The structs in saved maps are saved for a resume, less their `parts`. A new member of one needs a
  * line in its layout (see layout.h).
  */
 #ifndef PZ_INGEST_STATE_STATE_H
@@ -20,38 +20,38 @@ enum {
     PZ_ASYNC_LANES = 256
 };
 
-/* A ledger is saved under its place in one of these lists, so a new one goes last. */
-typedef enum pz_trace_ledger {
-    PZ_LEDGER_FACTS,
-    PZ_LEDGER_STREAMS,
-    PZ_LEDGER_ENDED_STREAMS,
-    PZ_LEDGER_PIDS,
-    PZ_LEDGER_MODULE_FILES,
-    PZ_LEDGER_UNNAMED,
-    PZ_TRACE_LEDGERS
-} pz_trace_ledger;
+/* A saved map is saved under its place in one of these lists, so a new one goes last. */
+typedef enum pz_trace_map {
+    PZ_MAP_FACTS,
+    PZ_MAP_STREAMS,
+    PZ_MAP_ENDED_STREAMS,
+    PZ_MAP_PIDS,
+    PZ_MAP_MODULE_FILES,
+    PZ_MAP_UNNAMED,
+    PZ_TRACE_MAPS
+} pz_trace_map;
 
-typedef enum pz_stream_ledger {
-    PZ_LEDGER_THREADS,
-    PZ_LEDGER_TIDS,
-    PZ_LEDGER_EARLY_NAMES,
-    PZ_LEDGER_SITES,
-    PZ_LEDGER_MODULES,
-    PZ_LEDGER_STACKS,
-    PZ_LEDGER_HELD_EVENTS,
-    PZ_LEDGER_LATE_COUNTERS,
-    PZ_LEDGER_UNMERGED,
-    PZ_LEDGER_LOCKS,
-    PZ_LEDGER_ALLOCATIONS,
-    PZ_LEDGER_ASYNC_SPANS,
-    PZ_LEDGER_ASYNC_VALUES,
-    PZ_LEDGER_SERIES,
-    PZ_STREAM_LEDGERS
-} pz_stream_ledger;
+typedef enum pz_stream_map {
+    PZ_MAP_THREADS,
+    PZ_MAP_TIDS,
+    PZ_MAP_EARLY_NAMES,
+    PZ_MAP_SITES,
+    PZ_MAP_MODULES,
+    PZ_MAP_STACKS,
+    PZ_MAP_HELD_EVENTS,
+    PZ_MAP_LATE_COUNTERS,
+    PZ_MAP_UNMERGED,
+    PZ_MAP_LOCKS,
+    PZ_MAP_ALLOCATIONS,
+    PZ_MAP_ASYNC_SPANS,
+    PZ_MAP_ASYNC_VALUES,
+    PZ_MAP_SERIES,
+    PZ_STREAM_MAPS
+} pz_stream_map;
 
-/** The layout of each ledger's values. */
-extern const pz_layout *const pz_trace_layouts[PZ_TRACE_LEDGERS];
-extern const pz_layout *const pz_stream_layouts[PZ_STREAM_LEDGERS];
+/** The layout of each saved map's values. */
+extern const pz_layout *const pz_trace_layouts[PZ_TRACE_MAPS];
+extern const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS];
 
 /* Each is defined in the file that keeps those values. */
 extern const pz_layout pz_module_file_layout, pz_unnamed_layout, pz_thread_layout,
@@ -71,8 +71,8 @@ struct pz_ingest {
     pz_writer *writer;
     pz_ingest_options options;
     char *symbol_store;
-    pz_ledger_account account;
-    pz_ledger ledgers[PZ_TRACE_LEDGERS];
+    pz_saved_map_account account;
+    pz_saved_map maps[PZ_TRACE_MAPS];
     pz_ingest_facts *facts;
     GHashTable *symbols;    /* of module_files.c */
     GHashTable *old_tracks; /* of state.c */
@@ -83,7 +83,7 @@ typedef struct pz_zone_sites pz_zone_sites;
 /** Made again after a resume. */
 typedef struct pz_stream_parts {
     pz_ingest *ingest;
-    pz_ledger ledgers[PZ_STREAM_LEDGERS];
+    pz_saved_map maps[PZ_STREAM_MAPS];
     pz_clock_line line; /* the one last used */
     pz_zone_sites *zone_sites;
     uint32_t zone_site_count;
@@ -105,7 +105,7 @@ typedef struct pz_stream {
     int64_t latest;                      /* the process is known to have lived until then */
     int64_t paused_since, damaged_since; /* -1 if it is not */
     /* As merged: until when events of all threads, or of some thread, may be missing. */
-    int64_t all_blind_until, any_blind_until;
+    int64_t all_loss_until, any_loss_until;
     int64_t switch_horizon; /* every thread's context switches are known until then */
     uint32_t process, gap_track, async_track;
     uint32_t module_generation;
@@ -128,9 +128,9 @@ static inline const pz_catalog *pz_stream_catalog(const pz_stream *stream)
     return pz_writer_catalog(pz_stream_writer(stream));
 }
 
-static inline pz_ledger *pz_stream_table(pz_stream *stream, pz_stream_ledger which)
+static inline pz_saved_map *pz_stream_map_of(pz_stream *stream, pz_stream_map which)
 {
-    return &stream->parts.ledgers[which];
+    return &stream->parts.maps[which];
 }
 
 static inline int64_t pz_stream_time(pz_stream *stream, uint64_t ticks)
@@ -143,10 +143,10 @@ static inline int64_t pz_stream_time(pz_stream *stream, uint64_t ticks)
 /** Gives a stream that is new, or was just loaded, its parts. */
 void pz_stream_equip(pz_ingest *ingest, pz_stream *stream);
 
-/** The ledger's `release` for streams. */
+/** The saved map's `release` for streams. */
 void pz_stream_release(void *stream);
 
-/** After a resume: a provisional ending may have defined tracks that no ledger knows. */
+/** After a resume: a provisional ending may have defined tracks that no saved map knows. */
 void pz_ingest_index_old_tracks(pz_ingest *ingest);
 
 /** The process's track with no thread, defined on first use. Its id is kept in `*id`. */

@@ -192,7 +192,7 @@ static inline void run_return(pz_pt_flow *flow, pz_pt_block *block, uint64_t end
     if (G_UNLIKELY(!take_bit(flow))) {
         lose_track(flow);
     } else if (G_UNLIKELY(!top.call)) { /* the call was in code that could not be followed */
-        pz_pt_flow_lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_BLIND);
+        pz_pt_flow_lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_NO_CODE);
     } else {
         pz_pt_event *event = run(flow, block, true, top.ip);
         event->target = follow(flow, &top.call->next[false], top.ip);
@@ -282,7 +282,7 @@ static inline void step(pz_pt_flow *flow)
 
     pz_pt_block *block = flow->block;
     if (G_UNLIKELY(!block)) {
-        pz_pt_flow_lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_BLIND);
+        pz_pt_flow_lose(flow, PZ_PT_LOSS_NO_CODE, 0, PZ_PT_FLOW_NO_CODE);
         return;
     }
     uint64_t end = flow->ip + block->bytes;

@@ -29,7 +29,7 @@ static void begin_at(pz_pt_flow *flow, uint64_t ip)
     flow->mode_bits = flow->token.mode_bits;
     flow->ip = ip;
     flow->block = pz_pt_flow_find_block(flow, ip, NULL);
-    if (!flow->block && flow->state == PZ_PT_FLOW_BLIND)
+    if (!flow->block && flow->state == PZ_PT_FLOW_NO_CODE)
         return;
 
     /* A callee outside the filter has returned unseen. */

@@ -14,10 +14,10 @@ enum {
 };
 
 typedef enum pz_pt_flow_state {
-    PZ_PT_FLOW_OFF,    /* tracing is off */
-    PZ_PT_FLOW_ON,     /* at `ip` */
-    PZ_PT_FLOW_BLIND,  /* somewhere unknown; any address in the packets helps */
-    PZ_PT_FLOW_ADRIFT, /* the packets cannot be trusted until the next PSB */
+    PZ_PT_FLOW_OFF,     /* tracing is off */
+    PZ_PT_FLOW_ON,      /* at `ip` */
+    PZ_PT_FLOW_NO_CODE, /* somewhere unknown; any address in the packets helps */
+    PZ_PT_FLOW_ADRIFT,  /* the packets cannot be trusted until the next PSB */
     PZ_PT_FLOW_FINISHED
 } pz_pt_flow_state;
 

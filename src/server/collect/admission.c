@@ -11,14 +11,14 @@ enum {
     GREETING_BYTES = PZ_FRAME_HEADER_BYTES + PZ_CONTROL_SMALL_BYTES
 };
 
-struct pz_door {
-    pz_door_setting setting;
+struct pz_admission {
+    pz_admission_setting setting;
     struct evconnlistener *listener;
     GPtrArray *callers; /* oldest first */
 };
 
 typedef struct caller {
-    pz_door *door;
+    pz_admission *admission;
     pz_peer *peer;
     struct event *readable, *late, *next_turn;
     bool is_refused, has_waited;
@@ -39,7 +39,7 @@ static void dismiss(caller *guest, const char *reason)
 {
     if (reason && !guest->is_refused)
         pz_log_refusal("%s: closed: %s", guest->peer->address.text, reason);
-    g_ptr_array_remove(guest->door->callers, guest);
+    g_ptr_array_remove(guest->admission->callers, guest);
 }
 
 /* Closing with bytes unread would reset the connection, and the reason could be lost. */
@@ -65,7 +65,7 @@ static void refuse_other_user(caller *guest, const char *reason)
 
 static void judge(caller *guest, const char *token)
 {
-    const pz_door_setting *setting = &guest->door->setting;
+    const pz_admission_setting *setting = &guest->admission->setting;
     pz_error err;
 
     if (!pz_access_admits(setting->access, token)) {
@@ -75,7 +75,7 @@ static void judge(caller *guest, const char *token)
                !pz_collector_has_session(setting->collector, guest->peer->session)) {
         /* A worker that has dropped root gets in by its session's random number. */
         refuse_other_user(guest, err.message);
-    } else if (pz_peer_count() - guest->door->callers->len >= setting->max_connections) {
+    } else if (pz_peer_count() - guest->admission->callers->len >= setting->max_connections) {
         refuse(guest, PZ_REFUSE_FOR_NOW,
                "the server has all the programs that --max-programs allows");
     } else {
@@ -125,36 +125,36 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd,
                       G_GNUC_UNUSED struct sockaddr *address, G_GNUC_UNUSED int size, void *context)
 {
     struct event_base *base = evconnlistener_get_base(listener);
-    pz_door *door = context;
-    int64_t patience_us = door->setting.greeting_us;
+    pz_admission *admission = context;
+    int64_t patience_us = admission->setting.greeting_us;
 
     /* The oldest goes, so that idle strangers cannot keep programs out. */
-    if (door->callers->len >= CALLERS_MAX)
-        dismiss(door->callers->pdata[0], "too many connections have not said who they are");
+    if (admission->callers->len >= CALLERS_MAX)
+        dismiss(admission->callers->pdata[0], "too many connections have not said who they are");
     caller *guest = g_new(caller, 1);
-    *guest = (caller){door, pz_peer_new(fd),
+    *guest = (caller){admission, pz_peer_new(fd),
                       event_new(base, fd, EV_READ | EV_PERSIST, on_readable, guest),
                       evtimer_new(base, on_late, guest), evtimer_new(base, on_next_turn, guest)};
-    g_ptr_array_add(door->callers, guest);
+    g_ptr_array_add(admission->callers, guest);
     event_add(guest->readable, NULL);
     evtimer_add(guest->late,
                 &((struct timeval){patience_us / G_USEC_PER_SEC, patience_us % G_USEC_PER_SEC}));
     on_readable(fd, EV_READ, guest);
 }
 
-pz_door *pz_door_open(pz_listener *listener, struct event_base *base,
-                      const pz_door_setting *setting)
+pz_admission *pz_admission_open(pz_listener *listener, struct event_base *base,
+                                const pz_admission_setting *setting)
 {
-    pz_door *door = g_new(pz_door, 1);
-    *door = (pz_door){*setting, pz_listener_attach(listener, base),
-                      g_ptr_array_new_with_free_func(free_caller)};
-    evconnlistener_set_cb(door->listener, on_accept, door);
-    return door;
+    pz_admission *admission = g_new(pz_admission, 1);
+    *admission = (pz_admission){*setting, pz_listener_attach(listener, base),
+                                g_ptr_array_new_with_free_func(free_caller)};
+    evconnlistener_set_cb(admission->listener, on_accept, admission);
+    return admission;
 }
 
-void pz_door_close(pz_door *door)
+void pz_admission_close(pz_admission *admission)
 {
-    evconnlistener_free(door->listener);
-    g_ptr_array_unref(door->callers);
-    g_free(door);
+    evconnlistener_free(admission->listener);
+    g_ptr_array_unref(admission->callers);
+    g_free(admission);
 }

@@ -6,18 +6,18 @@
 #include "server/access.h"
 #include "server/collect/collector.h"
 
-typedef struct pz_door pz_door;
+typedef struct pz_admission pz_admission;
 
-typedef struct pz_door_setting {
+typedef struct pz_admission_setting {
     const pz_access *access;
     pz_collector *collector;
     unsigned max_connections;
     int64_t greeting_us; /* the time allowed for the HELLO */
-} pz_door_setting;
+} pz_admission_setting;
 
 /** Takes the listener's socket, and runs on the thread of the event loop. */
-pz_door *pz_door_open(pz_listener *listener, struct event_base *base,
-                      const pz_door_setting *setting);
-void pz_door_close(pz_door *door);
+pz_admission *pz_admission_open(pz_listener *listener, struct event_base *base,
+                                const pz_admission_setting *setting);
+void pz_admission_close(pz_admission *admission);
 
 #endif

@@ -26,7 +26,7 @@ enum {
 
 struct pz_collector {
     const char *dir;
-    const pz_intake_setting *setting;
+    const pz_session_writer_setting *setting;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     GHashTable *keepers; /* by session */
@@ -46,7 +46,7 @@ typedef struct keeper {
     GArray *new_symbols; /* of pz_build_id */
     bool is_naming;      /* it has some of those, or is reading them */
     /* The thread's own. */
-    pz_intake *intake;
+    pz_session_writer *session_writer;
     uint64_t disk_bytes;
 } keeper;
 
@@ -102,14 +102,15 @@ static pz_status open_trace(keeper *self, bool for_program, pz_error *err)
     if (!path)
         return pz_fail(err, PZ_ERR_NOT_FOUND, "the trace has gone");
 
-    pz_status status = pz_intake_open(self->collector->setting, path, &self->intake, err);
+    pz_status status =
+        pz_session_writer_open(self->collector->setting, path, &self->session_writer, err);
     if (for_program && (status == PZ_ERR_FORMAT || status == PZ_ERR_VERSION) &&
         pz_set_aside(path, &kept, NULL) == PZ_OK) {
         pz_log("%s; it is kept as %s, and the session starts afresh", err->message, kept);
-        status = pz_intake_open(self->collector->setting, path, &self->intake, err);
+        status = pz_session_writer_open(self->collector->setting, path, &self->session_writer, err);
     }
     if (status == PZ_OK)
-        self->disk_bytes = pz_intake_disk_bytes(self->intake);
+        self->disk_bytes = pz_session_writer_disk_bytes(self->session_writer);
     else
         note_failure(self, err);
     return status;
@@ -120,13 +121,15 @@ static void do_chore(keeper *self, const pz_chore *chore)
     pz_collector *collector = self->collector;
     uint64_t result = 0;
 
-    if (self->intake) {
+    if (self->session_writer) {
         /* Opening a lost trace took back its ending, which will need its room again. */
         uint64_t ending_bytes =
-            chore->known_bytes - MIN(chore->known_bytes, pz_intake_disk_bytes(self->intake));
-        pz_intake_retain(self->intake, chore->max_bytes - MIN(chore->max_bytes, ending_bytes),
-                         chore->before);
-        result = pz_intake_disk_bytes(self->intake) + ending_bytes;
+            chore->known_bytes -
+            MIN(chore->known_bytes, pz_session_writer_disk_bytes(self->session_writer));
+        pz_session_writer_retain(self->session_writer,
+                                 chore->max_bytes - MIN(chore->max_bytes, ending_bytes),
+                                 chore->before);
+        result = pz_session_writer_disk_bytes(self->session_writer) + ending_bytes;
     }
 
     pthread_mutex_lock(&collector->lock);
@@ -142,15 +145,15 @@ static void take_turn(keeper *self, const turn *work)
     bool has_joiners = work->joiners->len > 0 && !refusal;
     pz_error err;
 
-    if (!self->intake && (has_joiners || work->chore || work->new_symbols->len > 0) &&
+    if (!self->session_writer && (has_joiners || work->chore || work->new_symbols->len > 0) &&
         open_trace(self, has_joiners, &err) != PZ_OK)
         refusal = err.message;
-    if (self->intake)
-        pz_intake_share(self->intake, work->sessions);
+    if (self->session_writer)
+        pz_session_writer_share(self->session_writer, work->sessions);
     for (guint i = 0; i < work->joiners->len; i++) {
         pz_peer *peer = work->joiners->pdata[i];
         if (!refusal) {
-            pz_intake_join(self->intake, peer);
+            pz_session_writer_join(self->session_writer, peer);
             continue;
         }
         pz_peer_refuse(peer, PZ_REFUSE_FOR_NOW, refusal);
@@ -158,15 +161,17 @@ static void take_turn(keeper *self, const turn *work)
     }
     if (work->chore)
         do_chore(self, work->chore);
-    if (!self->intake)
+    if (!self->session_writer)
         return;
 
     for (guint i = 0; i < work->new_symbols->len; i++)
-        pz_intake_symbols_arrived(self->intake, &g_array_index(work->new_symbols, pz_build_id, i));
-    if (!work->halt_reason && !pz_intake_is_done(self->intake))
-        pz_intake_work(self->intake, self->wake_fd);
-    if ((work->halt_reason || pz_intake_is_done(self->intake)) &&
-        pz_intake_close(g_steal_pointer(&self->intake), work->halt_reason, &err) != PZ_OK)
+        pz_session_writer_symbols_arrived(self->session_writer,
+                                          &g_array_index(work->new_symbols, pz_build_id, i));
+    if (!work->halt_reason && !pz_session_writer_is_done(self->session_writer))
+        pz_session_writer_work(self->session_writer, self->wake_fd);
+    if ((work->halt_reason || pz_session_writer_is_done(self->session_writer)) &&
+        pz_session_writer_close(g_steal_pointer(&self->session_writer), work->halt_reason, &err) !=
+            PZ_OK)
         note_failure(self, &err);
 }
 
@@ -177,7 +182,7 @@ static void *keep(void *context)
 
     pthread_setname_np(pthread_self(), "pz-session");
     pthread_mutex_lock(&collector->lock);
-    while (self->intake || self->chore || self->is_naming || self->joiners->len > 0) {
+    while (self->session_writer || self->chore || self->is_naming || self->joiners->len > 0) {
         g_autoptr(GPtrArray) joiners = self->joiners;
         g_autoptr(GArray) new_symbols = self->new_symbols;
         g_autofree char *halt_reason = g_strdup(collector->halt_reason);
@@ -190,7 +195,8 @@ static void *keep(void *context)
         if (work.chore || joiners->len > 0 || new_symbols->len > 0)
             eventfd_read(self->wake_fd, &(eventfd_t){0});
         take_turn(self, &work);
-        uint64_t disk_bytes = self->intake ? pz_intake_disk_bytes(self->intake) : 0;
+        uint64_t disk_bytes =
+            self->session_writer ? pz_session_writer_disk_bytes(self->session_writer) : 0;
 
         pthread_mutex_lock(&collector->lock);
         collector->growth += disk_bytes - MIN(disk_bytes, self->disk_bytes);
@@ -245,7 +251,7 @@ static keeper *rouse(pz_collector *collector, uint64_t session)
     return fresh;
 }
 
-pz_collector *pz_collector_new(const char *dir, const pz_intake_setting *setting)
+pz_collector *pz_collector_new(const char *dir, const pz_session_writer_setting *setting)
 {
     pz_collector *collector = g_new0(pz_collector, 1);
     collector->dir = dir;

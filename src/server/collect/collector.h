@@ -8,7 +8,7 @@
 typedef struct pz_collector pz_collector;
 
 /** `dir` and what the setting points to are borrowed. Any thread may make the calls below. */
-pz_collector *pz_collector_new(const char *dir, const pz_intake_setting *setting);
+pz_collector *pz_collector_new(const char *dir, const pz_session_writer_setting *setting);
 
 /** Commits every session and closes its connections. */
 void pz_collector_free(pz_collector *collector);
@@ -19,7 +19,7 @@ bool pz_collector_has_session(pz_collector *collector, uint64_t session);
 /** Takes a connection that has said HELLO and has been let in. */
 void pz_collector_admit(pz_collector *collector, pz_peer *peer);
 
-/** Stops intake, sending programs away with the reason; or with NULL, lets it go on. */
+/** Stops session writer, sending programs away with the reason; or with NULL, lets it go on. */
 void pz_collector_halt(pz_collector *collector, const char *reason);
 
 /** Why a trace could not be written since this was last asked, for g_free(); or NULL. */

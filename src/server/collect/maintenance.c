@@ -38,10 +38,10 @@ typedef struct memo {
     uint64_t floor_bytes; /* it would not get smaller than this */
 } memo;
 
-struct pz_janitor {
+struct pz_maintenance {
     const char *dir;
     const pz_disk_policy *policy;
-    const pz_intake_setting *setting;
+    const pz_session_writer_setting *setting;
     pz_collector *collector;
     pthread_t thread;
     atomic_bool stopping;
@@ -57,48 +57,50 @@ uint32_t pz_disk_policy_segment_bytes(const pz_disk_policy *policy)
     return (uint32_t)CLAMP(policy->max_bytes / 256, SEGMENT_MIN_BYTES, SEGMENT_MAX_BYTES);
 }
 
-static char *lack_of_space(const pz_janitor *janitor)
+static char *lack_of_space(const pz_maintenance *maintenance)
 {
     struct statvfs disk;
-    if (statvfs(janitor->dir, &disk) != 0)
+    if (statvfs(maintenance->dir, &disk) != 0)
         return NULL;
 
     double free_bytes = (double)disk.f_bavail * (double)disk.f_frsize;
-    double least = (double)janitor->policy->min_free_bytes;
+    double least = (double)maintenance->policy->min_free_bytes;
     if (least < 0)
         least = MIN(DEFAULT_MIN_FREE_BYTES, (double)disk.f_blocks * (double)disk.f_frsize / 20);
-    /* Going on needs a little more, or intake would stop and start with every frame. */
-    if (free_bytes >= least * (janitor->is_halted ? 1.1 : 1))
+    /* Going on needs a little more, or session writer would stop and start with every frame. */
+    if (free_bytes >= least * (maintenance->is_halted ? 1.1 : 1))
         return NULL;
     return g_strdup_printf("the server's disk is full: %s is free, and --min-free is %s",
                            pz_format_size(free_bytes).text, pz_format_size(least).text);
 }
 
-static void watch_space(pz_janitor *janitor)
+static void watch_space(pz_maintenance *maintenance)
 {
-    g_autofree char *failure = pz_collector_take_disk_failure(janitor->collector);
+    g_autofree char *failure = pz_collector_take_disk_failure(maintenance->collector);
     g_autofree char *reason = failure ? g_strconcat("the server's disk is full: ", failure, NULL)
-                                      : lack_of_space(janitor);
+                                      : lack_of_space(maintenance);
     int64_t now_us = g_get_monotonic_time();
 
     if (failure)
-        janitor->halted_until_us = now_us + RETRY_AFTER_FAILURE_US;
-    if ((reason != NULL) == janitor->is_halted || (!reason && now_us < janitor->halted_until_us))
+        maintenance->halted_until_us = now_us + RETRY_AFTER_FAILURE_US;
+    if ((reason != NULL) == maintenance->is_halted ||
+        (!reason && now_us < maintenance->halted_until_us))
         return;
-    janitor->is_halted = reason != NULL;
-    pz_collector_halt(janitor->collector, reason);
+    maintenance->is_halted = reason != NULL;
+    pz_collector_halt(maintenance->collector, reason);
     if (reason)
-        pz_log("%s; intake has stopped, and programs keep their events for as long as they can",
+        pz_log("%s; session_writer has stopped, and programs keep their events for as long as they "
+               "can",
                reason);
     else
         pz_log("intake goes on");
 }
 
-static memo *memo_of(pz_janitor *janitor, const char *id)
+static memo *memo_of(pz_maintenance *maintenance, const char *id)
 {
-    memo *known = g_hash_table_lookup(janitor->memos, id);
+    memo *known = g_hash_table_lookup(maintenance->memos, id);
     if (!known)
-        g_hash_table_insert(janitor->memos, g_strdup(id), known = g_new0(memo, 1));
+        g_hash_table_insert(maintenance->memos, g_strdup(id), known = g_new0(memo, 1));
     return known;
 }
 
@@ -110,155 +112,158 @@ static int64_t end_by_server_clock(const pz_session_facts *facts, int64_t now_ns
                : MIN(facts->last_heard_ns, now_ns);
 }
 
-static void drop_old_detail(pz_janitor *janitor, pz_session_facts *facts, uint64_t session,
+static void drop_old_detail(pz_maintenance *maintenance, pz_session_facts *facts, uint64_t session,
                             int64_t now_ns)
 {
-    int64_t max_age = janitor->policy->max_age_ns, end = facts->info.end;
+    int64_t max_age = maintenance->policy->max_age_ns, end = facts->info.end;
     int64_t left = MAX(max_age - (now_ns - end_by_server_clock(facts, now_ns)), -1);
     int64_t before = end - left;
-    memo *known = memo_of(janitor, facts->id);
+    memo *known = memo_of(maintenance, facts->id);
     int64_t done = MAX(known->aged_before, facts->info.detail_from);
 
     if (before <= done || (before <= end && before - done < max_age / AGE_STEPS))
         return;
     known->aged_before = before;
-    uint64_t bytes = pz_collector_do(janitor->collector, session,
+    uint64_t bytes = pz_collector_do(maintenance->collector, session,
                                      &(pz_chore){facts->info.disk_bytes, UINT64_MAX, before});
     facts->info.disk_bytes = bytes ? bytes : facts->info.disk_bytes;
 }
 
-static pz_holding holding_of(pz_janitor *janitor, const pz_session_facts *facts, int64_t now_ns)
+static pz_holding holding_of(pz_maintenance *maintenance, const pz_session_facts *facts,
+                             int64_t now_ns)
 {
     const pz_trace_info *info = &facts->info;
     double newest_ns = (double)end_by_server_clock(facts, now_ns);
-    uint64_t floor_bytes = memo_of(janitor, facts->id)->floor_bytes;
+    uint64_t floor_bytes = memo_of(maintenance, facts->id)->floor_bytes;
 
     return (pz_holding){newest_ns - (double)MAX(info->end - info->detail_from, 0), newest_ns,
                         info->disk_bytes - MIN(info->disk_bytes, floor_bytes)};
 }
 
 /* Gives the size of all the traces afterwards. */
-static uint64_t trim(pz_janitor *janitor, const GArray *traces, uint64_t total, int64_t now_ns)
+static uint64_t trim(pz_maintenance *maintenance, const GArray *traces, uint64_t total,
+                     int64_t now_ns)
 {
     const pz_session_facts *facts = (const pz_session_facts *)traces->data;
     g_autofree pz_holding *holdings = g_new(pz_holding, traces->len);
 
     for (guint i = 0; i < traces->len; i++)
-        holdings[i] = holding_of(janitor, &facts[i], now_ns);
+        holdings[i] = holding_of(maintenance, &facts[i], now_ns);
     pz_retention_plan(holdings, traces->len,
-                      total - (uint64_t)(TRIM_TO * (double)janitor->policy->max_bytes));
+                      total - (uint64_t)(TRIM_TO * (double)maintenance->policy->max_bytes));
 
-    for (guint i = 0; i < traces->len && !atomic_load(&janitor->stopping); i++) {
+    for (guint i = 0; i < traces->len && !atomic_load(&maintenance->stopping); i++) {
         uint64_t before = facts[i].info.disk_bytes, target = before - holdings[i].cut_bytes,
                  session;
         if (target == before || !pz_collector_session_of(facts[i].id, &session))
             continue;
-        uint64_t after =
-            pz_collector_do(janitor->collector, session, &(pz_chore){before, target, INT64_MIN});
+        uint64_t after = pz_collector_do(maintenance->collector, session,
+                                         &(pz_chore){before, target, INT64_MIN});
         after = after ? after : before;
-        memo_of(janitor, facts[i].id)->floor_bytes = after > target ? after + FLOOR_SLACK_BYTES : 0;
+        memo_of(maintenance, facts[i].id)->floor_bytes =
+            after > target ? after + FLOOR_SLACK_BYTES : 0;
         total += after - before;
     }
     return total;
 }
 
 /* True if another round should follow at once. */
-static bool retain(pz_janitor *janitor)
+static bool retain(pz_maintenance *maintenance)
 {
-    g_autoptr(GArray) traces = pz_sessions_list(janitor->setting->sessions);
-    const pz_disk_policy *policy = janitor->policy;
+    g_autoptr(GArray) traces = pz_sessions_list(maintenance->setting->sessions);
+    const pz_disk_policy *policy = maintenance->policy;
     int64_t now_ns = g_get_real_time() * 1000;
     uint64_t total = 0, session;
 
-    for (guint i = traces->len; i-- > 0 && !atomic_load(&janitor->stopping);) {
+    for (guint i = traces->len; i-- > 0 && !atomic_load(&maintenance->stopping);) {
         pz_session_facts *facts = &g_array_index(traces, pz_session_facts, i);
         if (facts->problem[0] || !pz_collector_session_of(facts->id, &session)) {
             g_array_remove_index_fast(traces, i);
             continue;
         }
         if (policy->max_age_ns)
-            drop_old_detail(janitor, facts, session, now_ns);
+            drop_old_detail(maintenance, facts, session, now_ns);
         total += facts->info.disk_bytes;
     }
     if (!policy->max_bytes || (double)total <= TRIM_FROM * (double)policy->max_bytes) {
-        janitor->is_over_limit = false;
+        maintenance->is_over_limit = false;
         return false;
     }
 
-    uint64_t left = trim(janitor, traces, total, now_ns);
-    if (left >= total && left > (uint64_t)policy->max_bytes && !janitor->is_over_limit) {
-        janitor->is_over_limit = true;
+    uint64_t left = trim(maintenance, traces, total, now_ns);
+    if (left >= total && left > (uint64_t)policy->max_bytes && !maintenance->is_over_limit) {
+        maintenance->is_over_limit = true;
         pz_log("the traces take %s, which is more than --max-size, and little but summaries is "
                "left: remove old traces from %s",
-               pz_format_size((double)left).text, janitor->dir);
+               pz_format_size((double)left).text, maintenance->dir);
     }
     return left < total;
 }
 
 /* A server that is killed leaves its live sessions lost, with nothing in them that never ended. */
-static void conclude_lost_sessions(pz_janitor *janitor)
+static void conclude_lost_sessions(pz_maintenance *maintenance)
 {
-    g_autoptr(GArray) traces = pz_sessions_list(janitor->setting->sessions);
+    g_autoptr(GArray) traces = pz_sessions_list(maintenance->setting->sessions);
     uint64_t session;
 
-    for (guint i = 0; i < traces->len && !atomic_load(&janitor->stopping); i++) {
+    for (guint i = 0; i < traces->len && !atomic_load(&maintenance->stopping); i++) {
         const pz_session_facts *facts = &g_array_index(traces, pz_session_facts, i);
         if (facts->info.state == PZ_TRACE_LOST && !facts->info.is_concluded && !facts->problem[0] &&
             pz_collector_session_of(facts->id, &session))
-            pz_collector_do(janitor->collector, session, &(pz_chore){0, UINT64_MAX, INT64_MIN});
+            pz_collector_do(maintenance->collector, session, &(pz_chore){0, UINT64_MAX, INT64_MIN});
     }
 }
 
 static void *look_after(void *context)
 {
-    pz_janitor *janitor = context;
-    const pz_disk_policy *policy = janitor->policy;
+    pz_maintenance *maintenance = context;
+    const pz_disk_policy *policy = maintenance->policy;
     int64_t next_round_us = 0, conclude_us = g_get_monotonic_time() + CONCLUDE_AFTER_US;
     uint64_t growth_at_round = 0;
 
-    while (!atomic_load(&janitor->stopping)) {
-        watch_space(janitor);
-        if (!janitor->is_halted && g_get_monotonic_time() >= conclude_us) {
-            conclude_lost_sessions(janitor);
+    while (!atomic_load(&maintenance->stopping)) {
+        watch_space(maintenance);
+        if (!maintenance->is_halted && g_get_monotonic_time() >= conclude_us) {
+            conclude_lost_sessions(maintenance);
             conclude_us = INT64_MAX;
         }
 
-        uint64_t growth = pz_collector_growth(janitor->collector);
+        uint64_t growth = pz_collector_growth(maintenance->collector);
         bool has_grown = policy->max_bytes && (double)(growth - growth_at_round) >
                                                   GROWTH_IN_A_ROUND * (double)policy->max_bytes;
         if ((policy->max_bytes || policy->max_age_ns) &&
             (has_grown || g_get_monotonic_time() >= next_round_us)) {
             growth_at_round = growth;
-            next_round_us = retain(janitor) ? 0 : g_get_monotonic_time() + ROUND_US;
+            next_round_us = retain(maintenance) ? 0 : g_get_monotonic_time() + ROUND_US;
         }
-        g_usleep(pz_collector_pass_on_symbols(janitor->collector) ? TICK_US : HURRIED_TICK_US);
+        g_usleep(pz_collector_pass_on_symbols(maintenance->collector) ? TICK_US : HURRIED_TICK_US);
     }
     return NULL;
 }
 
-pz_status pz_janitor_start(const char *dir, const pz_disk_policy *policy,
-                           const pz_intake_setting *setting, pz_collector *collector,
-                           pz_janitor **out, pz_error *err)
+pz_status pz_maintenance_start(const char *dir, const pz_disk_policy *policy,
+                               const pz_session_writer_setting *setting, pz_collector *collector,
+                               pz_maintenance **out, pz_error *err)
 {
-    g_autofree pz_janitor *janitor = g_new(pz_janitor, 1);
+    g_autofree pz_maintenance *maintenance = g_new(pz_maintenance, 1);
 
-    *janitor =
-        (pz_janitor){dir, policy, setting, collector,
-                     .memos = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
-    watch_space(janitor);
-    errno = pthread_create(&janitor->thread, NULL, look_after, janitor);
+    *maintenance =
+        (pz_maintenance){dir, policy, setting, collector,
+                         .memos = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
+    watch_space(maintenance);
+    errno = pthread_create(&maintenance->thread, NULL, look_after, maintenance);
     if (errno) {
-        g_hash_table_unref(janitor->memos);
+        g_hash_table_unref(maintenance->memos);
         return pz_fail_errno(err, "cannot start a thread");
     }
-    *out = g_steal_pointer(&janitor);
+    *out = g_steal_pointer(&maintenance);
     return PZ_OK;
 }
 
-void pz_janitor_stop(pz_janitor *janitor)
+void pz_maintenance_stop(pz_maintenance *maintenance)
 {
-    atomic_store(&janitor->stopping, true);
-    pthread_join(janitor->thread, NULL);
-    g_hash_table_unref(janitor->memos);
-    g_free(janitor);
+    atomic_store(&maintenance->stopping, true);
+    pthread_join(maintenance->thread, NULL);
+    g_hash_table_unref(maintenance->memos);
+    g_free(maintenance);
 }

@@ -14,7 +14,7 @@ static int64_t next_place_us(void)
     static guint places;
     places = places ? places : g_get_num_processors();
     const pz_ticket *last_counted = g_queue_peek_nth(&inside, places - 1);
-    return last_counted ? last_counted->entered_us + PZ_TURNSTILE_STAY_US : 0;
+    return last_counted ? last_counted->entered_us + PZ_SCHEDULER_STAY_US : 0;
 }
 
 static void wake_first(void)
@@ -23,9 +23,9 @@ static void wake_first(void)
         pthread_cond_signal(waiting.head->data);
 }
 
-void pz_turnstile_enter(pz_ticket *ticket)
+void pz_scheduler_enter(pz_ticket *ticket)
 {
-    int64_t latest_us = g_get_monotonic_time() + PZ_TURNSTILE_WAIT_US;
+    int64_t latest_us = g_get_monotonic_time() + PZ_SCHEDULER_WAIT_US;
     pthread_cond_t called = PTHREAD_COND_INITIALIZER;
     GList in_line = {&called};
 
@@ -44,7 +44,7 @@ void pz_turnstile_enter(pz_ticket *ticket)
     pthread_cond_destroy(&called);
 }
 
-void pz_turnstile_leave(pz_ticket *ticket)
+void pz_scheduler_leave(pz_ticket *ticket)
 {
     pthread_mutex_lock(&lock);
     g_queue_unlink(&inside, &ticket->link);

@@ -13,17 +13,17 @@
 #include <glib.h>
 
 enum {
-    PZ_TURNSTILE_STAY_US = 200000,
-    PZ_TURNSTILE_WAIT_US = 1000000
+    PZ_SCHEDULER_STAY_US = 200000,
+    PZ_SCHEDULER_WAIT_US = 1000000
 };
 
-/** The caller's, from entering to leaving. The process has one turnstile. */
+/** The caller's, from entering to leaving. The process has one scheduler. */
 typedef struct pz_ticket {
     GList link;
     int64_t entered_us;
 } pz_ticket;
 
-void pz_turnstile_enter(pz_ticket *ticket);
-void pz_turnstile_leave(pz_ticket *ticket);
+void pz_scheduler_enter(pz_ticket *ticket);
+void pz_scheduler_leave(pz_ticket *ticket);
 
 #endif

@@ -24,7 +24,7 @@ enum {
     WANTED_MAX = 4096, /* from one connection */
     LACKS_MAX = 65536,
     /* A program that sits on its claim would keep the file from everyone. */
-    WINDOW_PATIENCE_US = 60 * G_USEC_PER_SEC
+    WINDOW_TIMEOUT_US = 60 * G_USEC_PER_SEC
 };
 
 typedef struct lack {
@@ -196,7 +196,7 @@ static bool claim(pz_uploads *uploads, const pz_build_id *id, bool *is_stored)
 
 bool pz_fetcher_ask(pz_fetcher *fetcher)
 {
-    if (fetcher->path && g_get_monotonic_time() - fetcher->asked_us > WINDOW_PATIENCE_US)
+    if (fetcher->path && g_get_monotonic_time() - fetcher->asked_us > WINDOW_TIMEOUT_US)
         give_up(fetcher, "the program was too slow to send them");
 
     for (guint i = 0; !fetcher->path && i < MIN(fetcher->wanted->len, AT_ONCE_MAX);) {
