@@ -125,6 +125,7 @@ PZ_HOT bool is_calling(const pz_call *caller, uint32_t call_site, uintptr_t stac
     uintptr_t place = caller->stack - sizeof place;
     return place - stack < READABLE_BYTES && (uint32_t)word_at(place) == call_site;
 #else
+    (void)caller, (void)call_site, (void)stack;
     return false;
 #endif
 }
