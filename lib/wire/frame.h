@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Frames: the checksummed, compressed units of a stream. See docs/stream-format.md.
+ * Frames: the checksummed, compressed units of a stream. See docs/internals/stream-format.md.
  *
  * A stream is the frames of one process, numbered from 0. A file may interleave several streams.
  */

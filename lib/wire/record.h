@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Records: what the payload of a PZ_FRAME_RECORDS frame is made of. See docs/stream-format.md.
+ * Records: what the payload of a PZ_FRAME_RECORDS frame is made of. See docs/internals/stream-format.md.
  *
  * A record is its kind, its length and its fields in the order declared here. Readers skip kinds
  * and trailing fields that they do not know; missing fields read as 0 or "". So fields and kinds

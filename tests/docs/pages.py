@@ -74,5 +74,6 @@ class Page:
 
 def read_all():
     paths = [harness.SOURCE / "README.md", harness.SOURCE / "CONTRIBUTING.md",
-             *sorted((harness.SOURCE / "docs").glob("*.md"))]
+             harness.SOURCE / "CHANGELOG.md",
+             *sorted((harness.SOURCE / "docs").rglob("*.md"))]
     return [Page(path) for path in paths]

@@ -70,7 +70,7 @@ static const pz_layout newer_layout = PZ_LAYOUT(
     sizeof(newer), PZ_SAVED(4, newer, since), PZ_SAVED(1, newer, count), PZ_SAVED(6, newer, added),
     PZ_SAVED_ARRAY(2, newer, tracks, uint32_t), PZ_SAVED_TAIL_BYTES(5, newer, name));
 
-/* As docs/trace-format.md has it. */
+/* As docs/internals/trace-format.md has it. */
 static const uint8_t saved_older[] = {3, 4, 7,  10,   2, 8,  9, 15,  2,   4, 1,
                                       0, 0, 16, 0xac, 2, 21, 3, 'h', 'i', 0, 0};
 
