@@ -6,7 +6,7 @@
  */
 #include <stdio.h>
 
-#include "windows/simulator.h"
+#include "counters/simulator.h"
 
 enum {
     THREADS = 10,

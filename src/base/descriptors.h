@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Collectors keep a few descriptors for each process, session and open trace. */
-#ifndef PZ_CLI_DESCRIPTORS_H
-#define PZ_CLI_DESCRIPTORS_H
+#ifndef PZ_BASE_DESCRIPTORS_H
+#define PZ_BASE_DESCRIPTORS_H
 
 #include <sys/resource.h>
 

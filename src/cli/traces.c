@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "cli/descriptors.h"
+#include "base/descriptors.h"
 #include "cli/term/terminal.h"
 #include "ingest/files/stream_file.h"
 #include "query/lacks.h"

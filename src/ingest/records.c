@@ -11,9 +11,9 @@
 #include "ingest/kinds/late_counters.h"
 #include "ingest/kinds/locks.h"
 #include "ingest/kinds/series.h"
-#include "ingest/missing.h"
 #include "ingest/names/modules.h"
 #include "ingest/names/sites.h"
+#include "store/missing.h"
 
 /* The first sample of a stream places it on the trace's time line. */
 static void add_clock(pz_stream *stream, const pz_clock_record *sample)

@@ -2,8 +2,8 @@
 /* Joins a stream's problems with those of its trace. */
 #include "query/problems.h"
 
-#include "ingest/files/stream_file.h"
-#include "ingest/missing.h"
+#include "store/missing.h"
+#include "store/properties.h"
 
 char **pz_problems_list(const pz_trace *trace)
 {

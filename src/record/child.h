@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The program that `record` runs: starting it, passing signals on, and seeing it end. */
-#ifndef PZ_CLI_RECORD_CHILD_H
-#define PZ_CLI_RECORD_CHILD_H
+#ifndef PZ_RECORD_CHILD_H
+#define PZ_RECORD_CHILD_H
 
 #include <sys/types.h>
 

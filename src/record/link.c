@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Takes in the buffers of recorded processes, and drains them into a trace. */
-#include "cli/record/link.h"
+#include "record/link.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,13 +15,15 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/term/terminal.h"
 #include "runtime/os/atomic.h"
 #include "runtime/os/os.h"
 #include "runtime/send/drain.h"
 
-#define WITNESS_PERIOD_MS 100
+#define HEARTBEAT_PERIOD_MS 100
 #define LIVENESS_PERIOD_NS 10000000
+#define REBUILD_ADVICE                                                                             \
+    " than this command. Rebuild it with this release, or run it with PERFZONE_OUTPUT=FILE.pzs "   \
+    "instead"
 
 typedef struct process {
     int file;    /* the process has a lock on this for as long as it has the memory */
@@ -37,6 +39,7 @@ typedef struct process {
 } process;
 
 struct pz_record_link {
+    pz_record_warn *warn;
     int listener;
     uint64_t session;
     uint64_t streams;
@@ -46,14 +49,14 @@ struct pz_record_link {
     GArray *callers; /* connections that have not sent their buffer yet */
     GPtrArray *processes;
 
-    pz_os_thread witness;
-    pthread_mutex_t processes_lock; /* against the witness */
+    pz_os_thread heartbeat;
+    pthread_mutex_t processes_lock; /* shared with the heartbeat thread */
     clockid_t collector_clock;
     uint32_t rounds;
     uint32_t closing;
 };
 
-static void let_go(const process *p)
+static void unmap_buffer(const process *p)
 {
     if (p->memory != MAP_FAILED)
         munmap(p->memory, p->bytes);
@@ -66,7 +69,7 @@ static void free_process(void *item)
     process *p = item;
 
     pz_store(&p->drain.buffer.header->abandoned, 1U);
-    let_go(p);
+    unmap_buffer(p);
     g_free(p->work);
     g_free(p);
 }
@@ -78,9 +81,10 @@ static void close_caller(void *item)
 
 /*
  * Programs give up on a collector that frees nothing for a second. Reading a large binary's symbols
- * can take longer, so this thread vouches for a collector that is using the CPU within one round.
+ * can take longer, so this thread tells them to wait while the collector is busy with one long
+ * pass.
  */
-static void bear_witness(void *argument)
+static void send_heartbeats(void *argument)
 {
     pz_record_link *link = argument;
     struct timespec before = {0};
@@ -90,7 +94,7 @@ static void bear_witness(void *argument)
         struct timespec now = {0};
 
         clock_gettime(link->collector_clock, &before);
-        pz_os_wait(&link->closing, 0, WITNESS_PERIOD_MS);
+        pz_os_wait(&link->closing, 0, HEARTBEAT_PERIOD_MS);
         clock_gettime(link->collector_clock, &now);
         if (rounds != pz_peek(&link->rounds) ||
             (now.tv_sec == before.tv_sec && now.tv_nsec == before.tv_nsec))
@@ -115,7 +119,7 @@ static pz_mailbox *make_mailbox(int *segment)
     return mailbox == MAP_FAILED ? NULL : mailbox;
 }
 
-pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
+pz_status pz_record_link_open(pz_record_warn *warn, pz_record_link **out, pz_error *err)
 {
     int segment;
     pz_mailbox *mailbox = make_mailbox(&segment);
@@ -137,6 +141,7 @@ pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
     }
 
     pz_record_link *link = g_new0(pz_record_link, 1);
+    link->warn = warn;
     link->listener = listener;
     /* Anyone can see the socket's name, so a buffer must also carry this, from the environment. */
     link->session = pz_os_random() | 1;
@@ -149,7 +154,7 @@ pz_status pz_record_link_open(pz_record_link **out, pz_error *err)
     link->processes = g_ptr_array_new_with_free_func(free_process);
     pthread_mutex_init(&link->processes_lock, NULL);
     pthread_getcpuclockid(pthread_self(), &link->collector_clock);
-    link->witness = (pz_os_thread){bear_witness, link};
+    link->heartbeat = (pz_os_thread){send_heartbeats, link};
     *out = link;
     return PZ_OK;
 }
@@ -164,6 +169,12 @@ int pz_record_link_descriptor(const pz_record_link *link)
     return link->listener;
 }
 
+static void warn_unrecorded(const pz_record_link *link, const char *cause)
+{
+    g_autofree char *message = g_strconcat("a process is not recorded: ", cause, NULL);
+    link->warn(message);
+}
+
 static bool is_buffer_size(size_t bytes)
 {
     return bytes >= PZ_BUFFER_MIN_BYTES && bytes <= PZ_BUFFER_MAX_BYTES;
@@ -176,12 +187,12 @@ static void admit(pz_record_link *link, process offered)
     pz_buffer_header *header = offered.memory;
 
     if (header == MAP_FAILED) {
-        pz_say("a process is not recorded: %s", g_strerror(errno));
+        warn_unrecorded(link, g_strerror(errno));
         link->missing.processes[PZ_MISSING_NOT_TAKEN]++;
     } else if (header->session == link->session && header->version != PZ_BUFFER_VERSION) {
-        pz_say("a process is not recorded: its libperfzone is %s than this command. Rebuild it "
-               "with this release, or run it with PERFZONE_OUTPUT=FILE.pzs instead",
-               header->version < PZ_BUFFER_VERSION ? "older" : "newer");
+        warn_unrecorded(link, header->version < PZ_BUFFER_VERSION
+                                  ? "its libperfzone is older" REBUILD_ADVICE
+                                  : "its libperfzone is newer" REBUILD_ADVICE);
         link->missing.processes[PZ_MISSING_OTHER_RELEASE]++;
     } else if (header->session == link->session) {
         pz_buffer buffer = pz_buffer_view(header, offered.bytes, true);
@@ -194,11 +205,11 @@ static void admit(pz_record_link *link, process offered)
         g_ptr_array_add(link->processes, p);
         pthread_mutex_unlock(&link->processes_lock);
         /* Not earlier, so that the program is forked from a process with one thread. */
-        if (!link->witness.handle)
-            pz_os_thread_start(&link->witness);
+        if (!link->heartbeat.handle)
+            pz_os_thread_start(&link->heartbeat);
         return;
     }
-    let_go(&offered);
+    unmap_buffer(&offered);
 }
 
 static void admit_file(pz_record_link *link, int received)
@@ -236,7 +247,7 @@ static void admit_offers(pz_record_link *link)
         if (pz_swap_if(place, offer, 0U))
             admit(link, p);
         else
-            let_go(&p);
+            unmap_buffer(&p);
     }
 }
 
@@ -299,8 +310,8 @@ void pz_record_link_close(pz_record_link *link)
     }
     pz_store(&link->closing, 1U);
     pz_os_wake(&link->closing);
-    if (link->witness.handle)
-        pz_os_thread_finish(&link->witness, true);
+    if (link->heartbeat.handle)
+        pz_os_thread_finish(&link->heartbeat, true);
     g_array_unref(link->callers);
     g_ptr_array_unref(link->processes);
     g_free(link->address);
@@ -331,7 +342,8 @@ static void notice_end(process *p, bool last)
         pz_drain_end(&p->drain, gone ? PZ_END_VANISHED : PZ_END_DETACHED);
 }
 
-static pz_status drain_pass(process *p, pz_ingest *ingest, size_t *bytes, pz_error *err)
+static pz_status drain_pass(const pz_record_link *link, process *p, pz_ingest *ingest,
+                            size_t *bytes, pz_error *err)
 {
     do {
         uint64_t cpu_ns = pz_os_thread_cpu_ns();
@@ -346,7 +358,7 @@ static pz_status drain_pass(process *p, pz_ingest *ingest, size_t *bytes, pz_err
         if (status == PZ_ERR_FORMAT || status == PZ_ERR_STATE) {
             p->drain.damaged = true;
         } else if (status == PZ_ERR_LIMIT) {
-            pz_say("a process is not recorded: %s", err->message);
+            warn_unrecorded(link, err->message);
             p->refused = true;
             break;
         } else if (status != PZ_OK) {
@@ -366,7 +378,7 @@ pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool l
         process *p = link->processes->pdata[i];
 
         notice_end(p, last);
-        PZ_TRY(drain_pass(p, ingest, bytes, err));
+        PZ_TRY(drain_pass(link, p, ingest, bytes, err));
         if (!p->drain.finished && !p->refused) {
             i++;
             continue;

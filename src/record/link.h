@@ -3,15 +3,18 @@
  * The collector's end of the link to recorded programs. Each process hands over its buffer as
  * shared memory when it starts to record; the collector drains the buffers itself.
  */
-#ifndef PZ_CLI_RECORD_LINK_H
-#define PZ_CLI_RECORD_LINK_H
+#ifndef PZ_RECORD_LINK_H
+#define PZ_RECORD_LINK_H
 
 #include "ingest/ingest.h"
 #include "wire/tally.h"
 
 typedef struct pz_record_link pz_record_link;
 
-pz_status pz_record_link_open(pz_record_link **out, pz_error *err);
+/** Is told, in a sentence for the user, why a process is not recorded. */
+typedef void pz_record_warn(const char *message);
+
+pz_status pz_record_link_open(pz_record_warn *warn, pz_record_link **out, pz_error *err);
 
 /** Programs that still run are told that nobody listens, and stop recording. Accepts NULL. */
 void pz_record_link_close(pz_record_link *link);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Each cause's count is a property of the trace, so it survives a resume and an export. */
-#include "ingest/missing.h"
+#include "store/missing.h"
 
 #include <inttypes.h>
 

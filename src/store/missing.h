@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The trace's account of processes whose recording is missing, wholly or in part. */
-#ifndef PZ_INGEST_MISSING_H
-#define PZ_INGEST_MISSING_H
+#ifndef PZ_STORE_MISSING_H
+#define PZ_STORE_MISSING_H
 
 #include "store/write/writer.h"
 #include "wire/tally.h"

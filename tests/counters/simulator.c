@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The model of a Windows machine that simulator.h describes. */
-#include "windows/simulator.h"
+#include "counters/simulator.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The ETW accounting against a simulated machine: every region is exactly right, or marked. */
+#include "counters/simulator.h"
 #include "support/testing.h"
-#include "windows/simulator.h"
 
 typedef struct tally {
     unsigned exact;

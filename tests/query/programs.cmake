@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-perfzone_program(shop analysis/shop.c)
+perfzone_program(shop query/shop.c)

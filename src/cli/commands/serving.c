@@ -7,7 +7,7 @@
 #include <pwd.h>
 #include <string.h>
 
-#include "cli/descriptors.h"
+#include "base/descriptors.h"
 #include "cli/term/terminal.h"
 #include "server/log.h"
 

@@ -8,12 +8,12 @@
 
 #include "base/units.h"
 #include "cli/pt/input.h"
-#include "cli/record/child.h"
 #include "cli/term/terminal.h"
 #include "counters/perf/sysfs.h"
 #include "pt/perf_data/command.h"
 #include "pt/perf_data/format.h"
 #include "pt/step/step.h"
+#include "record/child.h"
 
 enum {
     EXIT_SIGNAL_BASE = 128

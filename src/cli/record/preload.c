@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/record/child.h"
 #include "cli/term/terminal.h"
+#include "record/child.h"
 
 /* A path to the library that the loader can take, or NULL after saying why not. */
 static char *find_library(const char *name)

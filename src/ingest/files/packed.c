@@ -11,6 +11,7 @@
 #include "ingest/files/stream_file.h"
 #include "store/format/block.h"
 #include "store/format/bytes.h"
+#include "store/properties.h"
 #include "store/write/excerpt.h"
 #include "store/write/writer.h"
 #include "wire/frame.h"

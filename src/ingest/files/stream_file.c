@@ -12,7 +12,8 @@
 #include "base/files.h"
 #include "ingest/files/packed.h"
 #include "ingest/ingest.h"
-#include "ingest/missing.h"
+#include "store/missing.h"
+#include "store/properties.h"
 
 enum {
     WHOLE_FRAME_BYTES = PZ_FRAME_HEADER_BYTES + PZ_FRAME_MAX_BYTES,

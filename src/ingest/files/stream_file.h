@@ -27,9 +27,6 @@ pz_status pz_stream_file_index(const char *path, const pz_progress *progress, ch
 /** The likely cause, to follow "is empty" in a message; "" unless the name is a stream's. */
 const char *pz_stream_file_why_empty(const char *path);
 
-/** The trace's property that lists the stream's cuts and damage, a line each; "" if none. */
-#define PZ_PROPERTY_STREAM_PROBLEMS "stream_problems"
-
 /** Marks a trace as the index of one state of a stream file, which may be made again. */
 #define PZ_PROPERTY_STREAM_STAMP "stream_stamp"
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the sections share. */
 #include "query/sections/sections.h"
+#include "store/properties.h"
 
 #include <inttypes.h>
 #include <stdio.h>

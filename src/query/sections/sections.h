@@ -23,9 +23,6 @@ GArray *pz_section_tracks(const pz_trace *trace, const pz_selection *zones, pz_k
 pz_selection pz_section_on(const pz_selection *zones, const GArray *tracks);
 pz_selection pz_section_on_track(const pz_selection *zones, const uint32_t *track);
 
-/** The attachment in which `record` lists what it interposed, as in "locks,memory". */
-#define PZ_INTERPOSED_ATTACHMENT "interposed"
-
 /** Whether the trace was recorded with --locks, or with --memory: `kind` is the option's name. */
 bool pz_section_was_interposed(pz_trace *trace, const char *kind);
 

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* The loop that drains a program's buffers into its trace, and commits the trace as it grows. */
+#include "record/recorder.h"
+
+#include "base/files.h"
+#include "runtime/os/os.h"
+#include "store/missing.h"
+#include "store/properties.h"
+
+#define COMMIT_PERIOD_NS 25000000
+/* How long processes that the program left behind get to finish. */
+#define LINGER_NS 1000000000
+/* With less than this from a pass, a pause lets the next one work in larger pieces. */
+#define BUSY_BYTES 65536
+
+static pz_status open_trace(pz_recorder *r, pz_error *err)
+{
+    pz_ingest_options options = {.local_files = true, .start_monotonic_ns = pz_os_monotonic_ns()};
+    const char *interposed = r->options.interposed;
+
+    PZ_TRY(pz_writer_create(r->options.path, NULL, &r->writer, err));
+    if (interposed)
+        PZ_TRY(pz_writer_attach(r->writer, PZ_INTERPOSED_ATTACHMENT, interposed, strlen(interposed),
+                                err));
+    PZ_TRY(pz_ingest_open(r->writer, &options, &r->ingest, err));
+    return pz_record_link_open(r->options.warn, &r->link, err);
+}
+
+static pz_status start_program(pz_recorder *r, char *const *command, char *const *environment,
+                               pz_error *err)
+{
+    g_auto(GStrv) linked = g_environ_setenv(g_strdupv((GStrv)environment), "PERFZONE_RECORD",
+                                            pz_record_link_address(r->link), TRUE);
+
+    return pz_child_start(&r->child, command, linked, err);
+}
+
+pz_status pz_recorder_start(pz_recorder *r, const pz_recorder_options *options,
+                            char *const *command, char *const *environment, pz_error *err)
+{
+    *r = (pz_recorder){.options = *options, .child = {.exit_status = PZ_EXIT_RECORD_FAILED}};
+
+    pz_status status = open_trace(r, err);
+    if (status == PZ_OK)
+        status = start_program(r, command, environment, err);
+    if (status != PZ_OK && r->writer) {
+        pz_recorder_close(r);
+        pz_remove_tree(options->path);
+    }
+    return status;
+}
+
+void pz_recorder_close(pz_recorder *r)
+{
+    pz_record_link_close(g_steal_pointer(&r->link));
+    g_clear_pointer(&r->ingest, pz_ingest_free);
+    g_clear_pointer(&r->writer, pz_writer_free);
+}
+
+static bool is_over(const pz_child *child, bool wait_all, uint64_t since_end_ns)
+{
+    return child->ended && (!child->has_descendants || child->interrupted ||
+                            (!wait_all && since_end_ns > LINGER_NS));
+}
+
+static void note_missing(pz_recorder *r, bool last)
+{
+    pz_tally missing = pz_record_link_take_missing(r->link);
+    uint32_t *outlived = &missing.processes[PZ_MISSING_OUTLIVED];
+
+    /* A daemon that has had no event yet has no buffer, so its number is not known. */
+    if (last && *outlived == 0 && r->child.has_descendants && !r->child.interrupted)
+        *outlived = 1;
+    for (size_t cause = 0; cause < PZ_MISSING_CAUSES_MAX; cause++)
+        pz_missing_add(r->writer, cause, missing.processes[cause]);
+}
+
+pz_status pz_recorder_collect(pz_recorder *r, pz_error *err)
+{
+    uint64_t committed_ns = 0;
+    uint64_t running_ns = 0;
+    size_t uncommitted = 0;
+
+    for (bool last = false; !last;) {
+        uint64_t now = pz_os_monotonic_ns();
+        size_t bytes;
+
+        if (!r->child.ended || running_ns == 0)
+            running_ns = now;
+        last = is_over(&r->child, r->options.wait_all, now - running_ns);
+        PZ_TRY(pz_record_link_collect(r->link, r->ingest, last, &bytes, err));
+        note_missing(r, last);
+        uncommitted += bytes;
+        if (uncommitted > 0 && now - committed_ns >= COMMIT_PERIOD_NS) {
+            PZ_TRY(pz_writer_commit(r->writer, err));
+            committed_ns = now;
+            uncommitted = 0;
+        }
+
+        int pause_ms = bytes >= BUSY_BYTES ? 0 : bytes >= BUSY_BYTES / 16 ? 1 : 4;
+        pz_child_attend(&r->child, pz_record_link_descriptor(r->link), last ? 0 : pause_ms);
+    }
+    return pz_ingest_finish(r->ingest, err);
+}

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Runs a program and collects its events into a trace. This layer neither prints nor exits. */
+#ifndef PZ_RECORD_RECORDER_H
+#define PZ_RECORD_RECORDER_H
+
+#include "record/child.h"
+#include "record/link.h"
+
+typedef struct pz_recorder_options {
+    const char *path;       /* of the new trace; nothing may be there yet */
+    const char *interposed; /* what the preloaded library records, or NULL */
+    bool wait_all;          /* go on until every process that the program started has ended */
+    pz_record_warn *warn;
+} pz_recorder_options;
+
+typedef struct pz_recorder {
+    pz_recorder_options options;
+    pz_writer *writer;
+    pz_ingest *ingest;
+    pz_record_link *link;
+    pz_child child;
+} pz_recorder;
+
+/**
+ * Creates the trace and starts the program. On failure no trace is left, and
+ * `recorder->child.exit_status` tells whether the program or the recorder was at fault.
+ */
+pz_status pz_recorder_start(pz_recorder *recorder, const pz_recorder_options *options,
+                            char *const *command, char *const *environment, pz_error *err);
+
+/** Collects until the program has ended, and finishes the trace. On failure it may still run. */
+pz_status pz_recorder_collect(pz_recorder *recorder, pz_error *err);
+
+/** Closes the trace. Programs that still run stop recording; `recorder->child` stays valid. */
+void pz_recorder_close(pz_recorder *recorder);
+
+#endif
