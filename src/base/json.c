@@ -8,6 +8,7 @@
 #include <yajl/yajl_gen.h>
 
 #include "base/text.h"
+#include "base/units.h"
 
 enum {
     JSON_VERSION = 1
@@ -139,6 +140,24 @@ void pz_json_bytes(pz_json *json, const char *key, const char *text, size_t leng
     put_string(json, text, length);
 }
 
+void pz_json_exact_bytes(pz_json *json, const char *key, const char *text, size_t length)
+{
+    if (g_utf8_validate_len(text, length, NULL)) {
+        yajl_gen_string(member(json, key), (const unsigned char *)text, length);
+        return;
+    }
+    g_autoptr(GString) quoted = g_string_new("\"");
+    for (const char *end = text + length; text < end;) {
+        uint32_t character = pz_text_next(&text, end);
+        if (character < ' ' || character == '"' || character == '\\' || pz_is_stray_byte(character))
+            g_string_append_printf(quoted, "\\u%04x", character);
+        else
+            g_string_append_unichar(quoted, character);
+    }
+    /* yajl passes a number's text on as it is. */
+    pz_json_number(json, key, g_string_append_c(quoted, '"')->str);
+}
+
 void pz_json_number(pz_json *json, const char *key, const char *digits)
 {
     yajl_gen_number(member(json, key), digits, strlen(digits));
@@ -180,15 +199,10 @@ void pz_json_uint(pz_json *json, const char *key, uint64_t value)
 
 void pz_json_double(pz_json *json, const char *key, double value)
 {
-    if (!isfinite(value)) {
+    if (isfinite(value))
+        pz_json_number(json, key, pz_format_exactly(value).text);
+    else
         pz_json_null(json, key);
-        return;
-    }
-    /* The shorter form, where it reads back as the same number. */
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    if (g_ascii_strtod(g_ascii_formatd(digits, sizeof digits, "%.15g", value), NULL) != value)
-        g_ascii_dtostr(digits, sizeof digits, value);
-    pz_json_number(json, key, digits);
 }
 
 void pz_json_bool(pz_json *json, const char *key, bool value)

@@ -35,6 +35,9 @@ void pz_json_double(pz_json *json, const char *key, double value); /* null unles
 void pz_json_bool(pz_json *json, const char *key, bool value);
 void pz_json_null(pz_json *json, const char *key);
 
+/** Loses nothing: a byte that is not UTF-8 becomes an escape from \udc80 to \udcff. */
+void pz_json_exact_bytes(pz_json *json, const char *key, const char *text, size_t length);
+
 /** A whole array on one line, several times faster than a call for each number. */
 void pz_json_ints(pz_json *json, const char *key, const int64_t *values, size_t count);
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <glib.h>
+#include <string.h>
 
 bool pz_is_control(uint32_t character)
 {
@@ -22,17 +23,32 @@ bool pz_is_control(uint32_t character)
     return false;
 }
 
+uint32_t pz_text_next(const char **at, const char *end)
+{
+    uint8_t first = (uint8_t) * *at;
+    gunichar character = first < 0x80 ? first : g_utf8_get_char_validated(*at, end - *at);
+    bool is_valid = g_unichar_validate(character);
+    *at = is_valid ? g_utf8_next_char(*at) : *at + 1;
+    return is_valid ? character : 0xdc00u + first;
+}
+
 char *pz_text_printable(const char *text)
 {
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    return pz_bytes_printable(text, strlen(text));
+}
+
+char *pz_bytes_printable(const char *text, size_t length)
+{
     GString *out = g_string_new(NULL);
 
-    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
-        gunichar c = g_utf8_get_char(at);
+    for (const char *end = text + length; text < end;) {
+        uint32_t c = pz_text_next(&text, end);
         if (c == '\n' || c == '\t')
             g_string_append(out, c == '\n' ? "\\n" : "\\t");
+        else if (pz_is_stray_byte(c))
+            g_string_append_printf(out, "\\x%02x", c & 0xff);
         else if (pz_is_control(c))
-            g_string_append_printf(out, c <= 0xff ? "\\x%02x" : "\\u%04x", c);
+            g_string_append_printf(out, c < 0x80 ? "\\x%02x" : "\\u%04x", c);
         else
             g_string_append_unichar(out, c);
     }

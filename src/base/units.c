@@ -72,6 +72,18 @@ pz_figure pz_format_count(uint64_t n)
     return figure;
 }
 
+pz_figure pz_format_exactly(double value)
+{
+    pz_figure figure = {"NaN"};
+    if (isinf(value))
+        return value > 0 ? (pz_figure){"Infinity"} : (pz_figure){"-Infinity"};
+    for (char format[] = "%.15g"; !isnan(value); format[3]++)
+        if (g_ascii_strtod(g_ascii_formatd(figure.text, sizeof figure.text, format, value), NULL) ==
+            value)
+            break;
+    return figure;
+}
+
 static double scale_of(const unit *units, const char *name, size_t length)
 {
     for (; units->names; units++)

@@ -68,7 +68,7 @@ void pz_cli_warn_of_loss(pz_trace *trace)
 
 void pz_cli_end_json(pz_json *json, pz_trace *trace)
 {
-    pz_lacks_json(json, &trace, 1);
+    pz_lacks_json(json, NULL, &trace, 1);
     pz_json_end_object(json);
 }
 

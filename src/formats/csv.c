@@ -21,27 +21,35 @@ static void begin_field(pz_csv *csv)
     csv->in_row = true;
 }
 
-void pz_csv_text(pz_csv *csv, const char *text)
+void pz_csv_exact_bytes(pz_csv *csv, const char *text, size_t length)
 {
+    g_autofree char *printable = csv->is_terminal ? pz_bytes_printable(text, length) : NULL;
+    if (printable)
+        length = strlen(text = printable);
+    char first = text[strspn(text, " \n")];
+    bool is_formula = first ? strchr("=+-@\t\r", first) != NULL : strlen(text) < length;
     begin_field(csv);
-    if (!text)
-        return;
-    g_autofree char *valid =
-        csv->is_terminal ? pz_text_printable(text) : g_utf8_make_valid(text, -1);
-    char first = valid[strspn(valid, " \n")];
-    bool is_formula = first && strchr("=+-@\t\r", first);
     /* Spreadsheets also split at semicolons and tabs, and a bare \. ends PostgreSQL's COPY. */
-    if (*valid && !is_formula && !strpbrk(valid, ",\"\r\n;\t\\")) {
-        fputs_unlocked(valid, csv->file);
+    if (length && !is_formula && strcspn(text, ",\"\r\n;\t\\") == length) {
+        fputs_unlocked(text, csv->file);
         return;
     }
     fputs_unlocked(is_formula ? "\"'" : "\"", csv->file);
-    for (const char *at = valid; *at; at++) {
+    for (const char *at = text; at < text + length; at++) {
         if (*at == '"')
             putc_unlocked('"', csv->file);
         putc_unlocked(*at, csv->file);
     }
     putc_unlocked('"', csv->file);
+}
+
+void pz_csv_text(pz_csv *csv, const char *text)
+{
+    g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
+    if (valid)
+        pz_csv_exact_bytes(csv, valid, strlen(valid));
+    else
+        begin_field(csv);
 }
 
 void pz_csv_number(pz_csv *csv, const char *digits)

@@ -17,6 +17,10 @@ pz_csv pz_csv_to_file(FILE *file);
 
 /** NULL is an empty field and "" a quoted one. What could be a formula gets a ' before it. */
 void pz_csv_text(pz_csv *csv, const char *text);
+
+/** The same, but bytes that are not UTF-8 are kept. A 0 must follow the `length` bytes. */
+void pz_csv_exact_bytes(pz_csv *csv, const char *text, size_t length);
+
 void pz_csv_number(pz_csv *csv, const char *digits);
 void pz_csv_integer(pz_csv *csv, bool known, int64_t value);
 void pz_csv_end_row(pz_csv *csv);

@@ -5,14 +5,23 @@
 #include <stdarg.h>
 
 #include "query/problems.h"
+#include "query/result/render.h"
 #include "query/wording.h"
+
+/* In the order of pz_lack_cause. */
+#define CAUSES                                                                                     \
+    "retention|widened|widened_unevenly|estimate|time_limit|lost_events|damage|row_limit|sampled"
+
+const pz_row_type pz_lack_row =
+    PZ_ROW_TYPE("Lack", {"cause", PZ_CELL_TEXT, .choices = CAUSES}, {"message", PZ_CELL_TEXT},
+                {"trace", PZ_CELL_TEXT, .nullable = true},
+                {"from", PZ_CELL_ID, PZ_IN_TRACE_UNIT, .nullable = true},
+                {"to", PZ_CELL_ID, PZ_IN_TRACE_UNIT, .nullable = true});
 
 const char *pz_lack_cause_name(pz_lack_cause cause)
 {
-    static const char *const names[] = {"retention", "widened",    "widened_unevenly",
-                                        "estimate",  "time_limit", "lost_events",
-                                        "damage"};
-    return names[cause];
+    g_auto(GStrv) names = g_strsplit(CAUSES, "|", -1);
+    return g_intern_string(names[cause]);
 }
 
 G_GNUC_PRINTF(3, 4) static void add(GArray *lacks, pz_lack lack, const char *format, ...)
@@ -27,6 +36,24 @@ G_GNUC_PRINTF(3, 4) static void add(GArray *lacks, pz_lack lack, const char *for
 static void clear_lack(void *lack)
 {
     g_free(((pz_lack *)lack)->message);
+}
+
+static GArray *new_lacks(void)
+{
+    GArray *lacks = g_array_new(false, false, sizeof(pz_lack));
+    g_array_set_clear_func(lacks, clear_lack);
+    return lacks;
+}
+
+void pz_result_lack(pz_result *part, pz_lack_cause cause, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    pz_lack lack = {cause, g_strdup_vprintf(format, values)};
+    va_end(values);
+    if (!part->outermost->lacks)
+        part->outermost->lacks = new_lacks();
+    g_array_append_val(part->outermost->lacks, lack);
 }
 
 static void add_widening(GArray *lacks, const pz_trace_info *info, const pz_coverage *coverage)
@@ -46,8 +73,7 @@ GArray *pz_lacks_list(pz_trace *trace)
 {
     const pz_trace_info *info = pz_trace_describe(trace);
     const pz_shortfall *shortfall = pz_trace_shortfall(trace);
-    GArray *lacks = g_array_new(false, false, sizeof(pz_lack));
-    g_array_set_clear_func(lacks, clear_lack);
+    GArray *lacks = new_lacks();
 
     if (shortfall->dropped_before)
         add(lacks, (pz_lack){PZ_LACK_RETENTION, .to = shortfall->dropped_before},
@@ -77,30 +103,25 @@ GArray *pz_lacks_list(pz_trace *trace)
     return lacks;
 }
 
-static void write_lack(pz_json *json, const char *trace_name, const pz_lack *lack)
+static void put_lacks(pz_result *table, const GArray *lacks, const pz_trace *trace)
 {
-    pz_json_object(json, NULL);
-    pz_json_text(json, "cause", pz_lack_cause_name(lack->cause));
-    pz_json_text(json, "message", lack->message);
-    pz_json_text(json, "trace", trace_name);
-    if (lack->from || lack->to) {
-        pz_json_id(json, "from", lack->from);
-        pz_json_id(json, "to", lack->to);
-    } else {
-        pz_json_null(json, "from");
-        pz_json_null(json, "to");
+    g_autofree char *name = trace ? g_path_get_basename(pz_trace_describe(trace)->path) : NULL;
+    for (guint i = 0; i < lacks->len; i++) {
+        const pz_lack *lack = &g_array_index(lacks, pz_lack, i);
+        bool has_time = lack->from || lack->to;
+        PZ_PUT(table, pz_lack_cause_name(lack->cause), lack->message, name,
+               PZ_KNOWN(has_time, lack->from), PZ_KNOWN(has_time, lack->to));
     }
-    pz_json_end_object(json);
 }
 
-void pz_lacks_json(pz_json *json, pz_trace *const *traces, size_t count)
+void pz_lacks_json(pz_json *json, const pz_result *answer, pz_trace *const *traces, size_t count)
 {
-    pz_json_array(json, "lacks");
+    g_autoptr(pz_result) table = pz_result_new(&pz_lack_row, NULL);
     for (size_t i = 0; i < count; i++) {
-        g_autofree char *name = g_path_get_basename(pz_trace_describe(traces[i])->path);
         g_autoptr(GArray) lacks = pz_lacks_list(traces[i]);
-        for (guint k = 0; k < lacks->len; k++)
-            write_lack(json, name, &g_array_index(lacks, pz_lack, k));
+        put_lacks(table, lacks, traces[i]);
     }
-    pz_json_end_array(json);
+    if (answer && answer->lacks)
+        put_lacks(table, answer->lacks, answer->trace);
+    pz_result_json(json, "lacks", table);
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What an answer lacks. The store notes it while a query reads, and the API's router and the
- * commands give it with every answer, so no query has to remember to.
+ * commands give it with every answer, so no query has to remember to. A query adds only what it
+ * chose to leave out.
  */
 #ifndef PZ_QUERY_LACKS_H
 #define PZ_QUERY_LACKS_H
 
 #include "base/json.h"
-#include "store/read/trace.h"
+#include "query/result/result.h"
 
 /* docs/report.md explains each. */
 typedef enum pz_lack_cause {
@@ -17,7 +18,9 @@ typedef enum pz_lack_cause {
     PZ_LACK_ESTIMATE,
     PZ_LACK_TIME_LIMIT,
     PZ_LACK_LOST_EVENTS,
-    PZ_LACK_DAMAGE
+    PZ_LACK_DAMAGE,
+    PZ_LACK_ROW_LIMIT,
+    PZ_LACK_SAMPLED
 } pz_lack_cause;
 
 const char *pz_lack_cause_name(pz_lack_cause cause);
@@ -31,7 +34,13 @@ typedef struct pz_lack {
 /** An array of pz_lack for the queries since pz_trace_hold(), for g_array_unref(). */
 GArray *pz_lacks_list(pz_trace *trace);
 
-/** Writes lacks: [{cause, message, trace, from, to}] into the open object. */
-void pz_lacks_json(pz_json *json, pz_trace *const *traces, size_t count);
+/** Adds a lack to the answer that `part` belongs to. */
+void pz_result_lack(pz_result *part, pz_lack_cause cause, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+
+extern const pz_row_type pz_lack_row;
+
+/** Writes the lacks of the traces and of the answer, which may be NULL, into the open object. */
+void pz_lacks_json(pz_json *json, const pz_result *answer, pz_trace *const *traces, size_t count);
 
 #endif

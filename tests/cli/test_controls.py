@@ -17,7 +17,7 @@ import servers
 
 # What controls.c records, with its one byte that is not UTF-8 mended.
 TEXT = "a\x1b]0;t\a\r\x7f\x9b \ufffd \u202e\u2067\u061c\u2028z"
-SHOWN = "a\\x1b]0;t\\x07\\x0d\\x7f\\x9b \ufffd \\u202e\\u2067\\u061c\\u2028z"
+SHOWN = "a\\x1b]0;t\\x07\\x0d\\x7f\\u009b \\x9b \\u202e\\u2067\\u061c\\u2028z"
 NAME = os.fsdecode(TEXT.encode().replace("\ufffd".encode(), b"\x9b"))
 SELECT = "SELECT name, text FROM zones WHERE depth = 0"
 

@@ -174,7 +174,7 @@ static int conclude(const pz_args *args, pz_diff *diff, const GPtrArray *traces)
     }
     pz_cli_pt_diff(traces->pdata[0], traces->pdata[diff->run_counts[PZ_BEFORE]], limit, json);
     if (json) {
-        pz_lacks_json(json, (pz_trace **)traces->pdata, traces->len);
+        pz_lacks_json(json, NULL, (pz_trace **)traces->pdata, traces->len);
         pz_json_end_object(json);
     }
 

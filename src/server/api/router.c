@@ -132,7 +132,8 @@ static pz_status run_route(const route *found, char *const *parts, pz_request *r
     pz_json_document(request->json);
     pz_status status = found->run(request, err);
     if (status >= PZ_OK && request->borrowed->len)
-        pz_lacks_json(request->json, (pz_trace **)request->borrowed->pdata, request->borrowed->len);
+        pz_lacks_json(request->json, NULL, (pz_trace **)request->borrowed->pdata,
+                      request->borrowed->len);
     if (status >= PZ_OK)
         pz_json_end_object(request->json);
     return status;
