@@ -62,8 +62,9 @@ class Controls(servers.Case):
     def test_json_and_piped_csv_keep_the_text(self):
         self.assertIn(TEXT, self.zones("t.pz"))
         piped = subprocess.check_output([harness.PERFZONE, "sql", "t.pz", "--csv", SELECT],
-                                        cwd=self.dir).decode()
-        self.assertEqual(list(csv.reader(io.StringIO(piped, newline="")))[1][0], TEXT)
+                                        cwd=self.dir).decode(errors="surrogateescape")
+        self.assertEqual(list(csv.reader(io.StringIO(piped, newline="")))[1][0], NAME)
+        self.assertEqual(self.perfzone_json("sql", "t.pz", SELECT)["rows"][0][0], NAME)
 
     def test_the_servers_log_and_answers_are_inert(self):
         server = self.serve()

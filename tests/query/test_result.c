@@ -36,7 +36,8 @@ static void assert_json(pz_result *table, const char *expected)
 
 static void assert_printed(pz_result *table, size_t limit, const char *expected)
 {
-    FILE *file = fopen(scratch_path("out"), "w");
+    const char *path = scratch_path("out");
+    FILE *file = fopen(path, "w");
     fflush(stdout);
     int saved = dup(STDOUT_FILENO);
     dup2(fileno(file), STDOUT_FILENO);
@@ -46,7 +47,7 @@ static void assert_printed(pz_result *table, size_t limit, const char *expected)
     close(saved);
     fclose(file);
     g_autofree char *text = NULL;
-    assert_true(g_file_get_contents(scratch_path("out"), &text, NULL, NULL));
+    assert_true(g_file_get_contents(path, &text, NULL, NULL));
     assert_string_equal(text, expected);
 }
 

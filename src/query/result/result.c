@@ -33,6 +33,7 @@ void pz_result_free(pz_result *result)
     g_array_unref(result->cells);
     g_clear_pointer(&result->notes, g_ptr_array_unref);
     g_clear_pointer(&result->lacks, g_array_unref);
+    g_free(result->own_type);
     g_free(result);
 }
 
@@ -60,6 +61,13 @@ pz_cell *pz_result_put(pz_result *result, pz_cell cell)
     }
     cell.label = g_strdup(cell.label);
     g_array_append_val(result->cells, cell);
+    return pz_result_last(result);
+}
+
+pz_cell *pz_result_put_all(pz_result *result, size_t count, const pz_cell *cells)
+{
+    for (size_t i = 0; i < count; i++)
+        pz_result_put(result, cells[i]);
     return pz_result_last(result);
 }
 

@@ -123,6 +123,7 @@ struct pz_result {
     /* For rows too many to hold: adds the next few, or none at the end. Renderers call it. */
     void (*fetch)(pz_result *result, void *source);
     void *source;
+    void *own_type; /* if `type` was made at run time: its memory, for g_free() */
 };
 
 pz_result *pz_result_new(const pz_row_type *type, pz_trace *trace);
@@ -131,6 +132,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_result, pz_result_free)
 
 /** Cells fill each row from the left, then start the next. Text is copied. Gives the new cell. */
 pz_cell *pz_result_put(pz_result *result, pz_cell cell);
+pz_cell *pz_result_put_all(pz_result *result, size_t count, const pz_cell *cells);
 
 /** Puts an empty result in the next cell and gives it, to be filled then or later. */
 pz_result *pz_result_nest(pz_result *result);
@@ -184,19 +186,19 @@ double pz_cell_number(const pz_cell *cell);
              uint64_t: pz_cell_uint, double: pz_cell_real, float: pz_cell_real,                    \
              default: pz_cell_int)(value)
 
-/** Puts up to eight values, in order. Each is text, a number, a truth value or a pz_cell. */
+/** Puts up to eight values and gives the last cell. Each is text, a number, a bool or a pz_cell. */
 #define PZ_PUT(result, ...)                                                                        \
-    PZ_PUT_PICK(__VA_ARGS__, PZ_PUT8, PZ_PUT7, PZ_PUT6, PZ_PUT5, PZ_PUT4, PZ_PUT3, PZ_PUT2,        \
-                PZ_PUT1, )(result, __VA_ARGS__)
-#define PZ_PUT_PICK(a, b, c, d, e, f, g, h, chosen, ...) chosen
-#define PZ_PUT1(result, value) pz_result_put(result, PZ_CELL(value))
-#define PZ_PUT2(result, value, ...) (PZ_PUT1(result, value), PZ_PUT1(result, __VA_ARGS__))
-#define PZ_PUT3(result, value, ...) (PZ_PUT1(result, value), PZ_PUT2(result, __VA_ARGS__))
-#define PZ_PUT4(result, value, ...) (PZ_PUT1(result, value), PZ_PUT3(result, __VA_ARGS__))
-#define PZ_PUT5(result, value, ...) (PZ_PUT1(result, value), PZ_PUT4(result, __VA_ARGS__))
-#define PZ_PUT6(result, value, ...) (PZ_PUT1(result, value), PZ_PUT5(result, __VA_ARGS__))
-#define PZ_PUT7(result, value, ...) (PZ_PUT1(result, value), PZ_PUT6(result, __VA_ARGS__))
-#define PZ_PUT8(result, value, ...) (PZ_PUT1(result, value), PZ_PUT7(result, __VA_ARGS__))
+    pz_result_put_all(result, PZ_NINTH(__VA_ARGS__, 8, 7, 6, 5, 4, 3, 2, 1, ),                     \
+                      (const pz_cell[]){PZ_NINTH(__VA_ARGS__, PZ_CELL8, PZ_CELL7, PZ_CELL6,        \
+                          PZ_CELL5, PZ_CELL4, PZ_CELL3, PZ_CELL2, PZ_CELL, )(__VA_ARGS__)})
+#define PZ_NINTH(a, b, c, d, e, f, g, h, ninth, ...) ninth
+#define PZ_CELL2(value, ...) PZ_CELL(value), PZ_CELL(__VA_ARGS__)
+#define PZ_CELL3(value, ...) PZ_CELL(value), PZ_CELL2(__VA_ARGS__)
+#define PZ_CELL4(value, ...) PZ_CELL(value), PZ_CELL3(__VA_ARGS__)
+#define PZ_CELL5(value, ...) PZ_CELL(value), PZ_CELL4(__VA_ARGS__)
+#define PZ_CELL6(value, ...) PZ_CELL(value), PZ_CELL5(__VA_ARGS__)
+#define PZ_CELL7(value, ...) PZ_CELL(value), PZ_CELL6(__VA_ARGS__)
+#define PZ_CELL8(value, ...) PZ_CELL(value), PZ_CELL7(__VA_ARGS__)
 /* clang-format on */
 
 #endif

@@ -2,17 +2,18 @@
 /* One query: a private database in memory, in which the user's statement may only read. */
 #include "query/sql/sql.h"
 
+#include "query/lacks.h"
 #include "query/sql/tables.h"
 #include "store/read/totals.h"
 
 enum {
     STEPS_BETWEEN_CHECKS = 2000,
+    BATCH_ROWS = 10000,
+    BATCH_BYTES = 8 << 20,
     /* No time limit can stop one call of a string function, so its input must be small. */
     LIMITED_TEXT_BYTES = 256 << 10,
     LIMITED_PATTERN_BYTES = 256
 };
-
-#define EXACT_IN_A_DOUBLE (INT64_C(1) << 53)
 
 struct pz_sql {
     sqlite3 *db;
@@ -98,6 +99,8 @@ static pz_status prepare(pz_sql *sql, const char *query, pz_error *err)
     PZ_TRY(pz_sql_status(sql, err));
     if (!sql->statement)
         return pz_fail(err, PZ_ERR_ARGUMENT, "the query is empty");
+    if (sqlite3_column_count(sql->statement) == 0)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "a trace is read-only: only SELECT is allowed");
 
     sqlite3_stmt *second = NULL;
     bool has_more = sqlite3_prepare_v2(sql->db, rest, -1, &second, NULL) != SQLITE_OK || second;
@@ -134,18 +137,6 @@ void pz_sql_close(pz_sql *sql)
     g_free(sql);
 }
 
-sqlite3_stmt *pz_sql_statement(const pz_sql *sql)
-{
-    return sql->statement;
-}
-
-bool pz_sql_next(pz_sql *sql)
-{
-    if (sql->code == SQLITE_OK || sql->code == SQLITE_ROW)
-        sql->code = sqlite3_step(sql->statement);
-    return sql->code == SQLITE_ROW;
-}
-
 pz_status pz_sql_status(const pz_sql *sql, pz_error *err)
 {
     switch (sql->code) {
@@ -169,36 +160,6 @@ pz_status pz_sql_status(const pz_sql *sql, pz_error *err)
     }
 }
 
-char *pz_sql_text(const pz_sql *sql, int column)
-{
-    if (sqlite3_column_type(sql->statement, column) != SQLITE_BLOB)
-        return g_strdup((const char *)sqlite3_column_text(sql->statement, column));
-    const uint8_t *bytes = sqlite3_column_blob(sql->statement, column);
-    GString *text = g_string_new(NULL);
-    for (int i = 0; i < sqlite3_column_bytes(sql->statement, column); i++)
-        g_string_append_printf(text, "%02x", bytes[i]);
-    return g_string_free(text, false);
-}
-
-/* Gives about how many bytes it wrote. */
-static size_t value_json(pz_json *json, const pz_sql *sql, int column, bool is_id)
-{
-    int type = sqlite3_column_type(sql->statement, column);
-    if (type == SQLITE_FLOAT) {
-        pz_json_double(json, NULL, sqlite3_column_double(sql->statement, column));
-    } else if (type == SQLITE_INTEGER) {
-        int64_t value = sqlite3_column_int64(sql->statement, column);
-        (is_id || value > EXACT_IN_A_DOUBLE || value < -EXACT_IN_A_DOUBLE
-             ? pz_json_id
-             : pz_json_int)(json, NULL, value);
-    } else {
-        g_autofree char *text = pz_sql_text(sql, column);
-        pz_json_text(json, NULL, text);
-        return sizeof(int64_t) + (text ? strlen(text) : 0);
-    }
-    return sizeof(int64_t);
-}
-
 /* Ids and points in time are strings. The name that the query gave a column does not decide. */
 static bool holds_ids(sqlite3_stmt *statement, int column)
 {
@@ -207,25 +168,78 @@ static bool holds_ids(sqlite3_stmt *statement, int column)
            (!strcmp(name, "id") || g_str_has_suffix(name, "_id") || !strcmp(name, "start_ns"));
 }
 
-pz_status pz_sql_json(pz_json *json, pz_sql *sql, uint64_t max_rows, uint64_t max_bytes,
-                      pz_error *err)
+static pz_cell *put_value(pz_result *rows, sqlite3_stmt *statement, int column)
 {
-    int columns = sqlite3_column_count(sql->statement);
-    pz_json_array(json, "columns");
-    for (int column = 0; column < columns; column++)
-        pz_json_text(json, NULL, sqlite3_column_name(sql->statement, column));
-    pz_json_end_array(json);
+    int type = sqlite3_column_type(statement, column);
+    if (type == SQLITE_NULL || type == SQLITE_FLOAT)
+        return PZ_PUT(rows,
+                      PZ_KNOWN(type == SQLITE_FLOAT, sqlite3_column_double(statement, column)));
+    if (type == SQLITE_INTEGER)
+        return pz_result_put(rows,
+                             (pz_cell){holds_ids(statement, column) ? PZ_CELL_ID : PZ_CELL_INT,
+                                       .integer = sqlite3_column_int64(statement, column)});
+    const char *bytes = sqlite3_column_blob(statement, column);
+    size_t length = (size_t)sqlite3_column_bytes(statement, column);
+    if (type == SQLITE_TEXT)
+        return PZ_PUT(rows, pz_cell_bytes(bytes, length));
+    g_autoptr(GString) hexadecimal = g_string_new(NULL);
+    for (size_t i = 0; i < length; i++)
+        g_string_append_printf(hexadecimal, "%02x", (uint8_t)bytes[i]);
+    return PZ_PUT(rows, hexadecimal->str);
+}
 
-    bool more;
-    pz_json_array(json, "rows");
-    for (uint64_t rows = 0, bytes = 0;
-         (more = pz_sql_next(sql)) && rows < max_rows && bytes < max_bytes; rows++) {
-        pz_json_array(json, NULL);
-        for (int column = 0; column < columns; column++)
-            bytes += value_json(json, sql, column, holds_ids(sql->statement, column));
-        pz_json_end_array(json);
+/* The statement stays one row ahead, which shows whether there are more. */
+static void read_batch(pz_result *rows, void *source)
+{
+    pz_sql *sql = source;
+    for (size_t count = 0, bytes = 0;
+         sql->code == SQLITE_ROW && count < BATCH_ROWS && bytes < BATCH_BYTES; count++) {
+        for (int column = 0; column < (int)rows->column_count; column++)
+            bytes += sizeof(int64_t) + put_value(rows, sql->statement, column)->length;
+        sql->code = sqlite3_step(sql->statement);
     }
-    pz_json_end_array(json);
-    pz_json_bool(json, "truncated", more || pz_sql_status(sql, NULL) != PZ_OK);
-    return pz_sql_status(sql, err);
+    pz_result_cell(rows->outermost, 0, "truncated")->integer = sql->code != SQLITE_DONE;
+}
+
+/* One block of memory, whose names are those in `names`. */
+static pz_row_type *describe_rows(const pz_result *names)
+{
+    size_t count = pz_result_count(names);
+    pz_row_type *type = g_malloc0(sizeof *type + (count + 1) * sizeof(pz_result_column));
+    pz_result_column *columns = (pz_result_column *)(type + 1);
+    *type = (pz_row_type){"SqlRow", columns, .is_tuple = true};
+    for (size_t i = 0; i < count; i++) {
+        const char *name = pz_result_row(names, i)->text;
+        columns[i] = (pz_result_column){name, PZ_CELL_ANY, .title = name};
+    }
+    return type;
+}
+
+/* Stands for the type that each query makes for itself. */
+static const pz_row_type any_row = {
+    "SqlRow", (const pz_result_column[]){{"value", PZ_CELL_ANY}, {0}}, .is_tuple = true};
+
+const pz_row_type pz_sql_answer =
+    PZ_ROW_TYPE("SqlAnswer", {"columns", PZ_CELL_LIST, .of = &pz_text_row},
+                {"rows", PZ_CELL_TABLE, 0, "", &any_row}, {"truncated", PZ_CELL_BOOL});
+
+pz_result *pz_sql_run(pz_sql *sql, bool streams, pz_result *answer)
+{
+    pz_result *names = pz_result_nest(answer), *rows = pz_result_nest(answer);
+    PZ_PUT(answer, false);
+    for (int column = 0; column < sqlite3_column_count(sql->statement); column++)
+        PZ_PUT(names, sqlite3_column_name(sql->statement, column));
+    rows->type = rows->own_type = describe_rows(names);
+    rows->column_count = pz_result_count(names);
+
+    sql->code = sqlite3_step(sql->statement);
+    read_batch(rows, sql);
+    if (streams) {
+        rows->fetch = read_batch;
+        rows->source = sql;
+    } else if (sql->code == SQLITE_ROW) {
+        pz_result_lack(rows, PZ_LACK_ROW_LIMIT, "only the first %zu rows are shown",
+                       pz_result_count(rows));
+    }
+    return rows;
 }

@@ -3,10 +3,7 @@
 #ifndef PZ_QUERY_SQL_SQL_H
 #define PZ_QUERY_SQL_SQL_H
 
-#include <sqlite3.h>
-
-#include "base/json.h"
-#include "store/read/trace.h"
+#include "query/result/result.h"
 
 typedef struct pz_sql pz_sql;
 
@@ -19,19 +16,17 @@ pz_status pz_sql_open(pz_trace *trace, const char *query, int64_t memory_bytes,
 void pz_sql_close(pz_sql *sql);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_sql, pz_sql_close)
 
-/** For sqlite3_column_*(). */
-sqlite3_stmt *pz_sql_statement(const pz_sql *sql);
+/** A record of columns, rows and truncated. */
+extern const pz_row_type pz_sql_answer;
 
-/** Moves to the next row. False at the end or on a failure, which pz_sql_status() tells apart. */
-bool pz_sql_next(pz_sql *sql);
+/**
+ * Fills the answer with the first 10,000 rows or 8 MB. If it `streams`, the rest follow while it is
+ * rendered, and `sql` must last until then. Gives the rows.
+ */
+pz_result *pz_sql_run(pz_sql *sql, bool streams, pz_result *answer);
+
+/** Whether the rows read so far ended in a failure. */
 pz_status pz_sql_status(const pz_sql *sql, pz_error *err);
-
-/** The current row's value as text, with a blob in hexadecimal; NULL for NULL. For g_free(). */
-char *pz_sql_text(const pz_sql *sql, int column);
-
-/** Writes columns, rows and truncated into the open object, stopping at either maximum. */
-pz_status pz_sql_json(pz_json *json, pz_sql *sql, uint64_t max_rows, uint64_t max_bytes,
-                      pz_error *err);
 
 /** Copies every table, within the selection's range, to a database in the empty file `path`. */
 pz_status pz_sql_export(pz_trace *trace, const pz_selection *selection, const char *path,

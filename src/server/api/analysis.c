@@ -2,6 +2,7 @@
 /* The routes for `why`, `diff` and `sql`. */
 #include "pt/compare/compare.h"
 #include "query/diff/diff.h"
+#include "query/result/render.h"
 #include "query/sql/sql.h"
 #include "query/why/why.h"
 #include "server/api/api.h"
@@ -9,8 +10,6 @@
 enum {
     DIFF_RUNS_MAX = 64,
     DIFF_PT_FUNCTIONS = 10,
-    SQL_ROWS_MAX = 10000,
-    SQL_ANSWER_MAX_BYTES = 8 << 20,
     SQL_MEMORY_BYTES = 64 << 20
 };
 
@@ -109,5 +108,8 @@ pz_status pz_api_sql(pz_request *request, pz_error *err)
     PZ_TRY(pz_request_limit_time(request, err));
     PZ_TRY(pz_sql_open(request->trace, pz_request_text(request, "q", request->body),
                        SQL_MEMORY_BYTES, request->progress, &sql, err));
-    return pz_sql_json(request->json, sql, SQL_ROWS_MAX, SQL_ANSWER_MAX_BYTES, err);
+    g_autoptr(pz_result) answer = pz_result_new(&pz_sql_answer, request->trace);
+    pz_sql_run(sql, false, answer);
+    pz_result_members_json(request->json, answer);
+    return pz_sql_status(sql, err);
 }
