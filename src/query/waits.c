@@ -84,3 +84,56 @@ void pz_cause_clear(pz_cause *cause)
 {
     g_clear_pointer(&cause->calls, g_ptr_array_unref);
 }
+
+pz_scan *pz_thread_scan(pz_trace *trace, uint32_t thread, pz_kind kind, int64_t from, int64_t to)
+{
+    uint32_t track = pz_catalog_thread_track(pz_trace_catalog(trace), thread, kind);
+    pz_scan_filter filter = overlapping(&track, &(pz_span){.start = from, .duration = to - from});
+    filter.selection.kind = kind;
+    return pz_scan_open(trace, &filter);
+}
+
+static pz_wait *lock_wait(pz_trace *trace, uint32_t thread, const pz_span *span)
+{
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    pz_blocker holder = pz_wait_blocker(catalog, span);
+    pz_span hold = holder.thread ? find_hold(trace, span, holder) : (pz_span){0};
+    pz_wait wait = {.id = span->id,
+                    .thread = thread,
+                    .start = span->start,
+                    .duration = span->duration,
+                    .kind = PZ_WAIT_LOCK,
+                    .call = "",
+                    .object = pz_catalog_site(catalog, span->site)->name,
+                    .stack = (uint32_t)argument(catalog, span, "stack"),
+                    .waker = holder.thread,
+                    .waker_from = hold.start,
+                    .waker_to = pz_span_end(&hold),
+                    .ready = pz_span_end(span)};
+    return g_memdup2(&wait, sizeof wait);
+}
+
+GPtrArray *pz_waits_find(pz_trace *trace, uint32_t thread, int64_t from, int64_t to)
+{
+    GPtrArray *waits = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(pz_scan) scan = pz_thread_scan(trace, thread, PZ_KIND_LOCK_WAIT, from, to);
+    for (const pz_span *span; (span = pz_scan_next(scan));)
+        if (span->duration > 0 && is_whole(span))
+            g_ptr_array_add(waits, lock_wait(trace, thread, span));
+    return waits;
+}
+
+char *pz_wait_object_text(const pz_wait *wait)
+{
+    const char *kind = pz_wait_kind_name(wait->kind);
+    if (wait->kind == PZ_WAIT_CPU)
+        return *wait->object ? g_strdup_printf("a CPU that %s had", wait->object)
+                             : g_strdup("a CPU");
+    if (wait->kind == PZ_WAIT_OTHER)
+        return g_strdup(*wait->object ? wait->object : "the kernel");
+    if (!*wait->object)
+        return g_strdup_printf("%s %s", wait->kind == PZ_WAIT_EVENT ? "an" : "a", kind);
+    if (wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_EVENT)
+        return g_strdup(wait->object);
+    return g_strdup_printf("%s %s", kind, wait->object);
+}

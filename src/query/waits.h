@@ -2,17 +2,51 @@
 /*
  * Who waited for whom. The report, `why`, SQL and the viewer all ask here, so they agree.
  *
- * A wait is a time in which a thread could not go on. Its blocker is the thread that kept it
- * waiting: for a lock, the holder. Ingest chooses the blocker, because only ingest sees the events
- * of all threads in order and knows what a gap may hide. Queries never choose another.
- *
- * A pz_cause says what the blocker did meanwhile. Its `during` is an interval on the blocker's
- * thread, so pz_waits_during() on it gives the next link of a chain of waits.
+ * A wait is a time in which a thread could not go on. Its waker is the thread that it waited for:
+ * a lock's holder, a condition's signaller, a pipe's writer. query/critical_path.h follows wakers.
  */
 #ifndef PZ_QUERY_WAITS_H
 #define PZ_QUERY_WAITS_H
 
 #include "store/read/scan.h"
+#include "wire/wait_kinds.h"
+
+typedef struct pz_wait {
+    int64_t id; /* of its span */
+    uint32_t thread;
+    int64_t start, duration;
+    pz_wait_kind kind;
+    const char *call;   /* "fsync", "pthread_cond_wait"; "" if it is not known */
+    const char *object; /* a path, a socket's peer, a lock's name or address; or "" */
+    uint32_t stack;     /* 0 if there is none */
+    /* 0 if it is not known. For PZ_WAIT_CPU, the thread that had the processor. */
+    uint32_t waker;
+    bool inferred;                /* the waker was not seen at it, but nothing else fits */
+    int64_t waker_from, waker_to; /* the part of the wait that is due to the waker */
+    int64_t ready;                /* from here to its end, it only waited for a processor */
+} pz_wait;
+
+static inline int64_t pz_wait_end(const pz_wait *wait)
+{
+    return wait->start + wait->duration;
+}
+
+/**
+ * The thread's waits that overlap [from, to): whole, in time order, and not overlapping each other.
+ * Gives an array of pz_wait, which owns them and their texts, for g_ptr_array_unref().
+ */
+GPtrArray *pz_waits_find(pz_trace *trace, uint32_t thread, int64_t from, int64_t to);
+
+/** "a condition", "/var/db/log": what completes "waiting on". For g_free(). */
+char *pz_wait_object_text(const pz_wait *wait);
+
+/** Scans the spans of a thread's track of that kind that overlap [from, to). */
+pz_scan *pz_thread_scan(pz_trace *trace, uint32_t thread, pz_kind kind, int64_t from, int64_t to);
+
+/*
+ * Waits for locks whose every use was recorded. Ingest chooses the holder to blame, because only
+ * ingest sees the events of all threads in order and knows what a gap may hide.
+ */
 
 typedef struct pz_blocker {
     uint32_t thread;    /* 0 if it is not known */
