@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * An allocator that shuffles its free list, so that an attacker cannot guess which slot comes
- * next. It is built twice, plain and with -fstack-protector-all: see docs/hardening.md.
+ * next. It is built twice, plain and with -fstack-protector-all: see docs/paths.md.
  */
 #include <stdint.h>
 #include <stdio.h>
