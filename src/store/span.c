@@ -88,17 +88,15 @@ void pz_value_text(pz_value_type type, const pz_value *value, GString *out)
 }
 
 /* False if the format asks for values that the site does not have. */
-static bool append_formatted(const pz_site_info *site, const pz_value *values, uint32_t count,
-                             GString *out)
+static bool append_formatted(const pz_site_info *site, const char *text, const pz_format *format,
+                             const pz_value *values, uint32_t count, GString *out)
 {
-    pz_format format;
-    pz_format_parse(site->format, &format);
-    if (format.parameter_count > count)
+    if (format->parameter_count > count)
         return false;
 
     pz_field_value fields[PZ_FORMAT_MAX_PARAMETERS] = {0};
-    size_t room = strlen(site->format) + 1;
-    for (uint32_t i = 0; i < format.parameter_count; i++) {
+    size_t room = strlen(text) + 1;
+    for (uint32_t i = 0; i < format->parameter_count; i++) {
         if (site->parameters[i].type != PZ_VALUE_STRING) {
             fields[i].word = values[i].uint;
             continue;
@@ -107,25 +105,59 @@ static bool append_formatted(const pz_site_info *site, const pz_value *values, u
         fields[i].word = values[i].string.text ? values[i].string.length : strlen("(null)");
         room += fields[i].word;
     }
-    for (uint32_t i = 0; i < format.field_count; i++) {
-        if ((format.fields[i].type == PZ_FIELD_STRING) !=
-            (fields[format.fields[i].parameter].string != NULL))
+    for (uint32_t i = 0; i < format->field_count; i++) {
+        if ((format->fields[i].type == PZ_FIELD_STRING) !=
+            (fields[format->fields[i].parameter].string != NULL))
             return false;
         room += 1024; /* the longest number, or padding; wider is cut */
     }
 
     size_t before = out->len;
     g_string_set_size(out, before + room);
-    g_string_truncate(
-        out, before + pz_format_render(site->format, &format, fields, out->str + before, room));
+    g_string_truncate(out,
+                      before + pz_format_render(text, format, fields, out->str + before, room));
     return true;
+}
+
+static pz_format_field *find_field(const pz_site_info *site, uint32_t index, pz_format *format)
+{
+    pz_format_parse(site->format, format);
+    for (uint32_t i = 0; i < format->field_count; i++)
+        if (format->fields[i].parameter == (int)index)
+            return &format->fields[i];
+    return NULL;
+}
+
+char pz_argument_conversion(const pz_site_info *site, uint32_t index)
+{
+    pz_format format;
+    const pz_format_field *field = find_field(site, index, &format);
+    return field ? field->conversion : '\0';
+}
+
+void pz_argument_text(const pz_site_info *site, const pz_value *values, uint32_t index,
+                      GString *out)
+{
+    pz_format format;
+    pz_format_field *field = find_field(site, index, &format);
+    if (field) {
+        if (!strchr(field->flags, '0'))
+            field->width = field->width_parameter = -1;
+        field->start = field->end = 0;
+        format.fields[0] = *field;
+        format.field_count = 1;
+    }
+    if (!field || !append_formatted(site, "", &format, values, site->parameter_count, out))
+        pz_value_text(site->parameters[index].type, &values[index], out);
 }
 
 void pz_span_text(const pz_span *span, const pz_site_info *site, GString *out)
 {
     pz_value values[PZ_SPAN_ARGUMENTS_MAX];
     uint32_t count = pz_span_arguments(span, site, values);
-    if (*site->format && append_formatted(site, values, count, out))
+    pz_format format;
+    pz_format_parse(site->format, &format);
+    if (*site->format && append_formatted(site, site->format, &format, values, count, out))
         return;
 
     const char *separator = "";

@@ -25,6 +25,13 @@ uint64_t pz_span_number(const pz_span *span, const pz_site_info *site, const cha
 /** Appends the arguments as the site's format shows them. The bytes may not be UTF-8. */
 void pz_span_text(const pz_span *span, const pz_site_info *site, GString *out);
 
+/** Appends one of pz_span_arguments() as pz_span_text() shows it, less any padding. */
+void pz_argument_text(const pz_site_info *site, const pz_value *values, uint32_t index,
+                      GString *out);
+
+/** The letter of the format's conversion for that parameter, as `x` in "%08x"; or 0. */
+char pz_argument_conversion(const pz_site_info *site, uint32_t index);
+
 /** Appends one value, plainly. */
 void pz_value_text(pz_value_type type, const pz_value *value, GString *out);
 

@@ -186,6 +186,35 @@ class Answers(unittest.TestCase):
                          [("parse", "zone"), ("depth", "plot")])
         self.assertEqual(serials(self.get("search", q="id=777 ", time_limit=60000)), [777])
 
+    def test_every_term_of_a_search_must_hold(self):
+        for text, passes in (
+                ("id=3", lambda c: c["id"] == 3),
+                ("  requ   size = 0x10 ", lambda c: c["size"] == 16),
+                ("item=relic size<=500", lambda c: c["item"] == "relic" and c["size"] <= 500),
+                ('item="<img src=x>" id<99', lambda c: c["item"] == ITEMS[3] and c["id"] < 99),
+                ("item=reli", lambda c: False),
+                ("id<40 item!=sword", lambda c: c["id"] < 40 and c["item"] != "sword"),
+                ("name=request duration > 12 us", lambda c: c["duration"] > 12000),
+                ("CROWN thread=t2", lambda c: c["item"] == "crown" and c["thread"] == 2),
+                ("id>=0 start<9us", lambda c: c["start"] < 9000),
+                ("request instructions=30", lambda c: c["instructions"] == 30)):
+            with self.subTest(text):
+                self.assertEqual(sorted(serials(self.get("search", q=text, limit=10000))),
+                                 [c["id"] for c in self.calls if passes(c)])
+        self.assertIn("unit", self.get("search", q="duration>10", status=400)["error"]["message"])
+
+    def test_a_search_covers_all_kinds(self):
+        found = self.get("search", q="thread=t4")["calls"]
+        self.assertEqual([call["kind"] for call in found], ["zone", "lock_wait", "lock_hold"])
+        self.assertEqual(len(self.get("search", q="kind=plot value>2")["calls"]), 1)
+
+    def test_pages_of_a_search_neither_skip_nor_repeat_calls_of_one_duration(self):
+        text = "name=parse duration<110ns"
+        whole = [call["id"] for call in self.get("search", q=text, limit=10000)["calls"]]
+        self.assertGreater(len(whole), 100)
+        self.assertEqual([call["id"] for offset in range(0, len(whole), 7) for call in
+                          self.get("search", q=text, limit=7, offset=offset)["calls"]], whole)
+
     def test_a_scatter_has_the_slowest_and_an_even_sample(self):
         plot = self.get("scatter", name="request", x="arg:id", limit=1000, time_limit=60000)
         self.assertEqual(plot["duration"], [self.calls[n]["duration"] for n in plot["x"]])

@@ -46,11 +46,7 @@ static bool passes(void *context, const pz_span *span)
             return false;
         }
     }
-    const pz_site_info *site = pz_catalog_site(state->catalog, span->site);
-    if (!query->contains || strcasestr(site->name, query->contains))
-        return true;
-    pz_span_text(span, site, g_string_truncate(state->text, 0));
-    return strcasestr(state->text->str, query->contains) != NULL;
+    return !query->search || pz_search_matches(query->search, span);
 }
 
 static int compare_candidates(const void *left, const void *right, void *context)
@@ -134,8 +130,7 @@ static pz_status scan_by_start(pz_trace *trace, pz_scan_filter filter, search *s
 static bool could_pass(const pz_call_query *query, const pz_site_info *site)
 {
     return (!query->argument || pz_site_parameter(site, query->argument) != PZ_NO_PARAMETER) &&
-           (!query->contains || site->parameter_count || strcasestr(site->name, query->contains) ||
-            strcasestr(site->format, query->contains));
+           (!query->search || pz_search_could_match(query->search, site));
 }
 
 /* Leaving out the sites that cannot pass lets the store skip whole subtrees. */
@@ -160,8 +155,10 @@ pz_status pz_call_list(pz_trace *trace, const pz_call_query *query, GPtrArray *c
     g_autoptr(GArray) sites = NULL;
     search state = {query, pz_trace_catalog(trace), text, best};
     pz_scan_filter filter = query->filter;
-    bool has_tests = query->contains || query->argument;
+    bool has_tests = query->search || query->argument;
 
+    if (query->search)
+        pz_search_narrow(query->search, &filter);
     if (has_tests) {
         sites = sites_worth_reading(state.catalog, query);
         filter.sites = (const uint32_t *)sites->data;
@@ -169,9 +166,8 @@ pz_status pz_call_list(pz_trace *trace, const pz_call_query *query, GPtrArray *c
     }
     if (query->limit == 0 || (sites && sites->len == 0))
         return PZ_OK;
-    filter.complete_only |= query->sort.kind != PZ_BY_START;
     if (query->sort.kind == PZ_BY_DURATION && !query->ascending)
-        return pz_trace_slowest(trace, &filter, has_tests ? passes : NULL, &state, query->limit,
+        return pz_trace_longest(trace, &filter, has_tests ? passes : NULL, &state, query->limit,
                                 calls, err);
 
     pz_status status = query->sort.kind == PZ_BY_START ? scan_by_start(trace, filter, &state, err)

@@ -4,7 +4,7 @@
 #define PZ_QUERY_CALLS_LIST_H
 
 #include "query/calls/field.h"
-#include "store/read/scan.h"
+#include "query/calls/search.h"
 
 typedef struct pz_call_query {
     pz_scan_filter filter;
@@ -12,8 +12,8 @@ typedef struct pz_call_query {
     bool ascending;
     size_t limit;
 
-    /* Each of these texts is NULL for no test. */
-    const char *contains; /* in the name or the text, in any ASCII case */
+    /* Each of these is NULL for no test. */
+    pz_search *search;
     const char *argument; /* has the text `equals`, or else lies in [low, high] */
     const char *equals;
     long double low, high;

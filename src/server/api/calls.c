@@ -16,8 +16,7 @@ static pz_status read_call_query(pz_request *request, pz_call_query *query, pz_e
 {
     pz_scan_filter *filter = &query->filter;
 
-    *query = (pz_call_query){.contains = pz_request_text(request, "q", NULL),
-                             .argument = pz_request_text(request, "arg", NULL),
+    *query = (pz_call_query){.argument = pz_request_text(request, "arg", NULL),
                              .equals = g_hash_table_lookup(request->parameters, "value"),
                              .low = -INFINITY,
                              .high = INFINITY};
@@ -37,19 +36,17 @@ static pz_status read_call_query(pz_request *request, pz_call_query *query, pz_e
     return PZ_OK;
 }
 
-pz_status pz_api_calls(pz_request *request, pz_error *err)
+static pz_status write_calls(pz_request *request, pz_call_query *query, pz_error *err)
 {
     g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(g_free);
     int64_t limit = 100, offset = 0;
-    pz_call_query query;
 
-    PZ_TRY(read_call_query(request, &query, err));
     PZ_TRY(pz_request_int(request, "limit", 1, CALLS_MAX, &limit, err));
     PZ_TRY(pz_request_int(request, "offset", 0, CALLS_MAX - limit, &offset, err));
     PZ_TRY(pz_request_limit_time(request, err));
     size_t end = (size_t)(offset + limit);
-    query.limit = end + 1;
-    PZ_TRY(pz_api_write_partial(request, pz_call_list(request->trace, &query, calls, err)));
+    query->limit = end + 1;
+    PZ_TRY(pz_api_write_partial(request, pz_call_list(request->trace, query, calls, err)));
 
     pz_json_bool(request->json, "more", calls->len > end);
     pz_json_array(request->json, "calls");
@@ -59,7 +56,19 @@ pz_status pz_api_calls(pz_request *request, pz_error *err)
     return PZ_OK;
 }
 
-static pz_status write_names(const pz_request *request, pz_kind kind, const char *wanted,
+pz_status pz_api_calls(pz_request *request, pz_error *err)
+{
+    const char *phrase = pz_request_text(request, "q", NULL);
+    g_autoptr(pz_search) search = phrase ? pz_search_for_phrase(request->trace, phrase) : NULL;
+    pz_call_query query;
+
+    PZ_TRY(read_call_query(request, &query, err));
+    query.search = search;
+    query.filter.complete_only = query.sort.kind != PZ_BY_START;
+    return write_calls(request, &query, err);
+}
+
+static pz_status write_names(const pz_request *request, pz_kind kind, pz_search *search,
                              size_t *room, pz_error *err)
 {
     g_auto(pz_stats) stats = {0};
@@ -68,7 +77,7 @@ static pz_status write_names(const pz_request *request, pz_kind kind, const char
     selection.progress = request->progress;
     PZ_TRY(pz_stats_query(request->trace, &selection, false, &stats, err));
     for (const pz_stats_row *row = stats.rows; *room && row < stats.rows + stats.count; row++) {
-        if (!strcasestr(row->site->name, wanted))
+        if (!pz_search_matches_all(search, row->site))
             continue;
         (*room)--;
         pz_json_object(request->json, NULL);
@@ -85,13 +94,26 @@ static pz_status write_names(const pz_request *request, pz_kind kind, const char
 pz_status pz_api_search(pz_request *request, pz_error *err)
 {
     const char *wanted = pz_request_text(request, "q", NULL);
+    g_autoptr(GArray) tracks = g_array_new(false, false, sizeof(uint32_t));
+    g_autoptr(pz_search) search = NULL;
     size_t room = NAMES_MAX;
+    pz_call_query query;
 
     if (!wanted)
         return pz_fail(err, PZ_ERR_ARGUMENT, "say what to search for, with q");
+    PZ_TRY(pz_search_parse(request->trace, wanted, &search, err));
+    PZ_TRY(read_call_query(request, &query, err));
+    query.search = search;
+    if (!query.filter.selection.tracks && !pz_request_text(request, "kind", NULL)) {
+        for (uint32_t id = 1; id <= pz_catalog_track_count(request->catalog); id++)
+            g_array_append_val(tracks, id);
+        query.filter.selection.tracks = (const uint32_t *)tracks->data;
+        query.filter.selection.track_count = tracks->len;
+    }
+
     pz_json_array(request->json, "names");
     for (int kind = 0; kind < PZ_KIND_COUNT; kind++)
-        PZ_TRY(write_names(request, (pz_kind)kind, wanted, &room, err));
+        PZ_TRY(write_names(request, (pz_kind)kind, search, &room, err));
     pz_json_end_array(request->json);
-    return pz_api_calls(request, err);
+    return write_calls(request, &query, err);
 }

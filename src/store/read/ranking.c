@@ -6,7 +6,7 @@
 #include "store/span.h"
 
 typedef struct candidate {
-    int64_t longest;
+    pz_span best_possible; /* only its duration and its id */
     uint32_t track;
     pz_node node;
 } candidate;
@@ -18,13 +18,6 @@ typedef struct search {
     size_t limit, best_count;
     GSequence *candidates, *best; /* both longest first */
 } search;
-
-static int by_promise(const void *a, const void *b, void *unused)
-{
-    (void)unused;
-    int64_t x = ((const candidate *)a)->longest, y = ((const candidate *)b)->longest;
-    return (x < y) - (x > y);
-}
 
 static int by_duration(const void *a, const void *b, void *unused)
 {
@@ -39,9 +32,12 @@ static void add_candidates(search *state, uint32_t track, const GArray *nodes)
 {
     for (guint i = 0; i < nodes->len; i++) {
         const pz_node *node = &g_array_index(nodes, pz_node, i);
-        candidate next = {pz_filter_longest(&state->filter, track, node), track, *node};
-        if (next.longest >= 0)
-            g_sequence_insert_sorted(state->candidates, g_memdup2(&next, sizeof next), by_promise,
+        candidate next = {{.duration = pz_filter_longest(&state->filter, track, node),
+                           .id = pz_span_id(track, node->min_ordinal)},
+                          track,
+                          *node};
+        if (next.best_possible.duration >= 0)
+            g_sequence_insert_sorted(state->candidates, g_memdup2(&next, sizeof next), by_duration,
                                      NULL);
     }
 }
@@ -51,9 +47,15 @@ static GSequenceIter *last_of(GSequence *sequence)
     return g_sequence_iter_prev(g_sequence_get_end_iter(sequence));
 }
 
+static bool earns_a_place(const search *state, const pz_span *span)
+{
+    return state->best_count < state->limit ||
+           by_duration(span, g_sequence_get(last_of(state->best)), NULL) < 0;
+}
+
 static void offer(search *state, const pz_span *span)
 {
-    if (!pz_filter_passes(&state->filter, span) ||
+    if (!pz_filter_passes(&state->filter, span) || !earns_a_place(state, span) ||
         (state->accept && !state->accept(state->context, span)))
         return;
     g_sequence_insert_sorted(state->best, pz_span_copy(span), by_duration, NULL);
@@ -65,7 +67,7 @@ static void offer(search *state, const pz_span *span)
     }
     if (state->best_count == state->limit)
         state->filter.asked.min_duration =
-            ((const pz_span *)g_sequence_get(last_of(state->best)))->duration + 1;
+            ((const pz_span *)g_sequence_get(last_of(state->best)))->duration;
 }
 
 static void open_candidate(search *state, const candidate *chosen)
@@ -90,14 +92,13 @@ static void move_to(void *span, void *spans)
     g_ptr_array_add(spans, span);
 }
 
-pz_status pz_trace_slowest(pz_trace *trace, const pz_scan_filter *filter, pz_span_test *accept,
+pz_status pz_trace_longest(pz_trace *trace, const pz_scan_filter *filter, pz_span_test *accept,
                            void *context, size_t limit, GPtrArray *spans, pz_error *err)
 {
     g_autoptr(GSequence) candidates = g_sequence_new(g_free);
     g_autoptr(GSequence) best = g_sequence_new(NULL);
     search state = {.accept = accept, .context = context, limit, 0, candidates, best};
     pz_filter_init(&state.filter, trace, filter);
-    state.filter.asked.complete_only = true;
 
     for (guint i = 0; limit > 0 && i < state.filter.tracks->len; i++) {
         uint32_t track = g_array_index(state.filter.tracks, uint32_t, i);
@@ -107,7 +108,7 @@ pz_status pz_trace_slowest(pz_trace *trace, const pz_scan_filter *filter, pz_spa
     pz_status status = PZ_OK;
     while (status == PZ_OK && !g_sequence_is_empty(candidates)) {
         candidate chosen = *(candidate *)g_sequence_get(g_sequence_get_begin_iter(candidates));
-        if (chosen.longest < state.filter.asked.min_duration)
+        if (!earns_a_place(&state, &chosen.best_possible))
             break;
         g_sequence_remove(g_sequence_get_begin_iter(candidates));
         open_candidate(&state, &chosen);
@@ -117,4 +118,12 @@ pz_status pz_trace_slowest(pz_trace *trace, const pz_scan_filter *filter, pz_spa
     g_sequence_foreach(best, move_to, spans);
     pz_filter_clear(&state.filter);
     return status;
+}
+
+pz_status pz_trace_slowest(pz_trace *trace, const pz_scan_filter *filter, pz_span_test *accept,
+                           void *context, size_t limit, GPtrArray *spans, pz_error *err)
+{
+    pz_scan_filter complete = *filter;
+    complete.complete_only = true;
+    return pz_trace_longest(trace, &complete, accept, context, limit, spans, err);
 }

@@ -34,10 +34,14 @@ pz_status pz_trace_boxes(pz_trace *trace, const pz_selection *selection, uint32_
                          GArray *boxes, pz_error *err);
 
 /**
- * Appends the `limit` longest complete spans that pass the filter and `accept` (which may be
- * NULL), longest first, as pz_span pointers for g_free().
+ * Appends the `limit` longest spans that pass the filter and `accept` (which may be NULL), as
+ * pz_span pointers for g_free(): longest first, and then by id.
  */
 typedef bool pz_span_test(void *context, const pz_span *span);
+pz_status pz_trace_longest(pz_trace *trace, const pz_scan_filter *filter, pz_span_test *accept,
+                           void *context, size_t limit, GPtrArray *spans, pz_error *err);
+
+/** The same, of complete spans only. */
 pz_status pz_trace_slowest(pz_trace *trace, const pz_scan_filter *filter, pz_span_test *accept,
                            void *context, size_t limit, GPtrArray *spans, pz_error *err);
 
