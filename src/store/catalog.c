@@ -11,6 +11,7 @@ enum {
 struct pz_catalog {
     GPtrArray *defined[PZ_CLASS_COUNT]; /* by id - 1; NULL where damage left a hole */
     GHashTable *ids[PZ_CLASS_COUNT];    /* fields to id; only for writing */
+    const pz_kind_info *known_kinds[PZ_KIND_COUNT];
     GHashTable *properties;
     GHashTable *thread_tracks;
     GStringChunk *texts;
@@ -21,8 +22,27 @@ static const uint32_t id_limits[PZ_CLASS_COUNT] = {
     [PZ_CLASS_SITE] = PZ_SITES_MAX,     [PZ_CLASS_PROCESS] = PZ_TRACKS_MAX,
     [PZ_CLASS_TRACK] = PZ_TRACKS_MAX,   [PZ_CLASS_STACK] = PZ_SITES_MAX,
     [PZ_CLASS_NOTICE] = 1000,           [PZ_CLASS_COUNTER] = PZ_TRACE_COUNTERS_MAX,
-    [PZ_CLASS_PROPERTY] = PZ_SITES_MAX,
+    [PZ_CLASS_PROPERTY] = PZ_SITES_MAX, [PZ_CLASS_KIND] = PZ_KINDS_MAX,
 };
+
+static void *get_kind(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    pz_kind_info *kind = pz_kind_decode(id - 1, in, catalog->texts);
+    g_ptr_array_add(catalog->allocations, kind);
+    return kind;
+}
+
+/* They are read as stored ones are, which checks them and fills in the rest. */
+static void add_known_kinds(pz_catalog *catalog)
+{
+    for (pz_kind id = 0; id < PZ_KIND_COUNT; id++) {
+        g_autoptr(GByteArray) fields = g_byte_array_new();
+        pz_kind_encode(&pz_known_kinds[id], fields);
+        pz_input in = pz_input_of(fields->data, fields->len);
+        catalog->known_kinds[id] = get_kind(catalog, id + 1, &in);
+        g_assert(!in.failed);
+    }
+}
 
 pz_catalog *pz_catalog_new(bool for_writing)
 {
@@ -39,6 +59,7 @@ pz_catalog *pz_catalog_new(bool for_writing)
     catalog->thread_tracks = g_hash_table_new(NULL, NULL);
     catalog->texts = g_string_chunk_new(4096);
     catalog->allocations = g_ptr_array_new_with_free_func(g_free);
+    add_known_kinds(catalog);
     return catalog;
 }
 
@@ -88,7 +109,7 @@ static void *get_site(pz_catalog *catalog, uint32_t id, pz_input *in)
                                                                  : PZ_SHAPE_INTEGER;
         site->shape |= shape << i * PZ_SHAPE_BITS;
     }
-    site->kind = pz_get_at_most(in, PZ_KIND_COUNT - 1);
+    site->kind = (pz_kind)pz_get_at_most(in, PZ_KINDS_MAX - 1);
     site->name = get_text(catalog, in);
     site->function = get_text(catalog, in);
     site->file = get_text(catalog, in);
@@ -112,19 +133,21 @@ static void *get_process(pz_catalog *catalog, uint32_t id, pz_input *in)
 
 static void *thread_key(uint32_t thread, pz_kind kind)
 {
-    return GSIZE_TO_POINTER((size_t)thread * PZ_KIND_COUNT + kind);
+    return GSIZE_TO_POINTER((size_t)thread * (PZ_KINDS_MAX + 1) + kind);
 }
 
 static void *get_track(pz_catalog *catalog, uint32_t id, pz_input *in)
 {
     pz_track_info *track = allocate(catalog, sizeof *track);
     track->id = id;
-    track->kind = pz_get_at_most(in, PZ_KIND_COUNT - 1);
+    track->kind = (pz_kind)pz_get_at_most(in, PZ_KINDS_MAX - 1);
     track->process = get_id(in);
     track->thread = get_id(in);
     track->tid = pz_get_signed(in);
     track->name = get_text(catalog, in);
     track->group = get_text(catalog, in);
+    uint64_t owner = pz_input_left(in) ? pz_get_number(in) : PZ_OWNER_THREAD; /* not in version 1 */
+    track->owner = owner < PZ_OWNER_COUNT ? (pz_owner)owner : PZ_OWNER_THREAD;
     if (track->kind == PZ_KIND_ZONE)
         track->thread = id;
     if (track->thread && !in->failed)
@@ -176,7 +199,8 @@ static void *get_property(pz_catalog *catalog, uint32_t id, pz_input *in)
 static bool take_in(pz_catalog *catalog, pz_class which, uint32_t id, pz_input fields)
 {
     static void *(*const readers[PZ_CLASS_COUNT])(pz_catalog *, uint32_t, pz_input *) = {
-        get_site, get_process, get_track, get_stack, get_counter, get_notice, get_property};
+        get_site,    get_process, get_track,    get_stack,
+        get_counter, get_notice,  get_property, get_kind};
     GPtrArray *defined = catalog->defined[which];
     if (id == 0 || id > id_limits[which] || id > defined->len + ID_LEAP_MAX)
         return false;
@@ -250,7 +274,7 @@ const pz_site_info *pz_catalog_site(const pz_catalog *catalog, uint32_t id)
 
 const pz_track_info *pz_catalog_track(const pz_catalog *catalog, uint32_t id)
 {
-    static const pz_track_info blank = {.kind = PZ_KIND_COUNT, .name = "", .group = ""};
+    static const pz_track_info blank = {.kind = PZ_KIND_NONE, .name = "", .group = ""};
     return find(catalog, PZ_CLASS_TRACK, id, &blank);
 }
 
@@ -270,6 +294,42 @@ const pz_counter_info *pz_catalog_counter(const pz_catalog *catalog, uint32_t id
 {
     static const pz_counter_info blank = {.name = "", .problem = ""};
     return find(catalog, PZ_CLASS_COUNTER, id, &blank);
+}
+
+/* For a kind that we know, ours holds: an old trace then has today's tables and columns. */
+const pz_kind_info *pz_catalog_kind(const pz_catalog *catalog, pz_kind id)
+{
+    static const pz_kind_info blank = {PZ_KIND_NONE,        "unknown",     "",
+                                       PZ_OWNER_PROCESS,    PZ_FLAT_SPANS, .arguments = {"", ""},
+                                       .counters = {"", ""}};
+    return id < PZ_KIND_COUNT ? catalog->known_kinds[id]
+                              : find(catalog, PZ_CLASS_KIND, id + 1, &blank);
+}
+
+bool pz_catalog_stores_kind(const pz_catalog *catalog, pz_kind id)
+{
+    return find(catalog, PZ_CLASS_KIND, id + 1, NULL);
+}
+
+const pz_kind_info *pz_catalog_track_kind(const pz_catalog *catalog, uint32_t track)
+{
+    return pz_catalog_kind(catalog, pz_catalog_track(catalog, track)->kind);
+}
+
+const pz_kind_info *pz_catalog_next_kind(const pz_catalog *catalog, const pz_kind_info *kind)
+{
+    for (pz_kind id = kind ? kind->id + 1 : 0; id < PZ_KINDS_MAX; id++)
+        if (pz_catalog_kind(catalog, id)->id == id)
+            return pz_catalog_kind(catalog, id);
+    return NULL;
+}
+
+const pz_kind_info *pz_catalog_kind_named(const pz_catalog *catalog, const char *name)
+{
+    const pz_kind_info *kind = pz_catalog_next_kind(catalog, NULL);
+    while (kind && strcmp(kind->name, name) != 0)
+        kind = pz_catalog_next_kind(catalog, kind);
+    return kind;
 }
 
 const char *pz_catalog_notice(const pz_catalog *catalog, uint32_t id)

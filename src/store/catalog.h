@@ -6,7 +6,7 @@
 #ifndef PZ_STORE_CATALOG_H
 #define PZ_STORE_CATALOG_H
 
-#include "store/model.h"
+#include "store/kinds.h"
 
 typedef struct pz_catalog pz_catalog;
 
@@ -21,6 +21,19 @@ const pz_track_info *pz_catalog_track(const pz_catalog *catalog, uint32_t id);
 const pz_process_info *pz_catalog_process(const pz_catalog *catalog, uint32_t id);
 const pz_stack_info *pz_catalog_stack(const pz_catalog *catalog, uint32_t id);
 const pz_counter_info *pz_catalog_counter(const pz_catalog *catalog, uint32_t id);
+
+/**
+ * Every catalog has the kinds that this release knows, and then those that its trace describes.
+ * Any other number gives a blank description whose id is PZ_KIND_NONE.
+ */
+const pz_kind_info *pz_catalog_kind(const pz_catalog *catalog, pz_kind id);
+const pz_kind_info *pz_catalog_track_kind(const pz_catalog *catalog, uint32_t track);
+
+/** The kind after `kind`, or the first for NULL. NULL after the last. */
+const pz_kind_info *pz_catalog_next_kind(const pz_catalog *catalog, const pz_kind_info *kind);
+
+/** NULL if there is none. */
+const pz_kind_info *pz_catalog_kind_named(const pz_catalog *catalog, const char *name);
 
 /** The thread's track of that kind, or 0. */
 uint32_t pz_catalog_thread_track(const pz_catalog *catalog, uint32_t thread, pz_kind kind);

@@ -7,10 +7,17 @@
 const char *pz_kind_name(pz_kind kind)
 {
     static const char *const names[PZ_KIND_COUNT] = {
-        "zone", "lock_wait",  "lock_hold", "thread_state", "message",
-        "gap",  "allocation", "plot",      "frame",        "async",
+#define PZ_KIND(symbol, name, ...) name,
+#include "store/kinds.def"
+#undef PZ_KIND
     };
     return kind < PZ_KIND_COUNT ? names[kind] : "unknown";
+}
+
+const char *pz_owner_name(pz_owner owner)
+{
+    static const char *const names[PZ_OWNER_COUNT] = {"thread", "process", "fiber", "gpu"};
+    return names[owner];
 }
 
 const char *pz_value_type_name(pz_value_type type)

@@ -1,24 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a trace holds. Everything timed is a span, on a track, at a site:
- *
- *   kind          a track for each   site is named for   arguments
- *   ZONE          thread             the zone            the user's, then `stack` if taken
- *   LOCK_WAIT     thread             the lock            lock, shared, zone, holder_thread,
- *                                                        holder_zone, holder_site, stack, failed
- *   LOCK_HOLD     thread             the lock            lock, shared, zone
- *   THREAD_STATE  thread             PZ_STATE_*          cpu
- *   MESSAGE       thread             its format          the user's
- *   GAP           thread             the cause           count
- *   ALLOCATION    pool of a process  the pool            size, address, thread, zone, site, stack
- *   PLOT          plot of a process  the plot            value
- *   FRAME         series of frames   the series          number
- *   ASYNC         process            the span            the user's, then async_id,
- *                                                        begin_thread, end_thread
- *
- * A source leaves out the arguments it lacks, so look them up by name. Zones nest; the other
- * kinds may overlap, and their depth is only a lane to draw them in. An allocation lasts until
- * it is freed; plot points and messages last no time.
+ * What a trace holds. Everything timed is a span, on a track, at a site. Tracks and sites have a
+ * kind, which store/kinds.def describes. A source leaves out the arguments that it lacks, so look
+ * them up by name.
  *
  * Times are in the trace's unit and count from its start. Ids start at 1; 0 means none.
  */
@@ -32,6 +16,7 @@
 enum {
     PZ_TRACKS_MAX = (1 << 20) - 1,
     PZ_SITES_MAX = (1 << 24) - 1,
+    PZ_KINDS_MAX = 256,
     PZ_DEPTH_MAX = 65535,
     PZ_SPAN_ARGUMENTS_MAX = 32,
     PZ_NO_PARAMETER = PZ_SPAN_ARGUMENTS_MAX,
@@ -54,20 +39,28 @@ enum {
 #define PZ_PLOT_GROUP_MEMORY "memory"
 #define PZ_PLOT_GROUP_SELF "perfzone"
 
+/** A number below PZ_KINDS_MAX. The list is open: a trace may describe kinds that we lack. */
+typedef uint32_t pz_kind;
+
 /* The numbers of these enums are stored. */
-typedef enum pz_kind {
-    PZ_KIND_ZONE,
-    PZ_KIND_LOCK_WAIT,
-    PZ_KIND_LOCK_HOLD,
-    PZ_KIND_THREAD_STATE,
-    PZ_KIND_MESSAGE,
-    PZ_KIND_GAP,
-    PZ_KIND_ALLOCATION,
-    PZ_KIND_PLOT,
-    PZ_KIND_FRAME,
-    PZ_KIND_ASYNC,
-    PZ_KIND_COUNT
-} pz_kind;
+enum {
+#define PZ_KIND(symbol, ...) PZ_KIND_##symbol,
+#include "store/kinds.def"
+#undef PZ_KIND
+    PZ_KIND_COUNT, /* of those that this release knows; readers ask the catalog instead */
+    PZ_KIND_NONE = PZ_KINDS_MAX
+};
+
+typedef enum pz_owner {
+    PZ_OWNER_THREAD,
+    PZ_OWNER_PROCESS,
+    PZ_OWNER_FIBER,
+    PZ_OWNER_DEVICE,
+    PZ_OWNER_COUNT
+} pz_owner;
+
+/** "thread", "process", "fiber" or "gpu". */
+const char *pz_owner_name(pz_owner owner);
 
 /** "zone", "lock_wait" and so on. */
 const char *pz_kind_name(pz_kind kind);
@@ -139,7 +132,10 @@ typedef struct pz_process_info {
     const char *name, *command, *build;
 } pz_process_info;
 
-/** A thread is its ZONE track: that track's id is the thread's id, and it has the name. */
+/**
+ * A thread is its ZONE track: that track's id is the thread's id, and it has the name. A fiber and
+ * a device's queue are ZONE tracks too, so every query of threads covers them.
+ */
 typedef struct pz_track_info {
     uint32_t id;
     pz_kind kind;
@@ -147,6 +143,7 @@ typedef struct pz_track_info {
     uint32_t thread; /* whose track this is, or 0; the store sets it for a ZONE track */
     int64_t tid;
     const char *name, *group;
+    pz_owner owner; /* of a ZONE track: whether it is a thread, a fiber or a device's queue */
 } pz_track_info;
 
 typedef struct pz_stack_frame {

@@ -459,7 +459,7 @@ static void foreign_and_newer_files_are_refused(void **state)
     assert_int_equal(pz_trace_open(scratch_path("absent"), &trace, &err), PZ_ERR_NOT_FOUND);
     flip_byte(path, 8);
     assert_int_equal(pz_trace_open(model.path, &trace, &err), PZ_ERR_VERSION);
-    assert_non_null(strstr(err.message, "version 17"));
+    assert_non_null(strstr(err.message, "version 18"));
     flip_byte(path, 0);
     assert_int_equal(pz_trace_open(model.path, &trace, &err), PZ_ERR_FORMAT);
 }

@@ -126,6 +126,14 @@ pz_track *pz_stream_track(pz_stream *stream, uint32_t *id, pz_kind kind, const c
     return pz_writer_track(pz_stream_writer(stream), *id);
 }
 
+const pz_site_info *pz_stream_kind_site(pz_stream *stream, pz_kind kind, const char *name,
+                                        const char *group)
+{
+    pz_site_info site = pz_kind_site(pz_catalog_kind(pz_stream_catalog(stream), kind), name);
+    site.group = group;
+    return pz_ingest_define_site(stream->parts.ingest, &site);
+}
+
 bool pz_ingest_has_room(pz_ingest *ingest)
 {
     if (ingest->account.used_bytes + ingest->facts->defined_bytes < ingest->options.memory_bytes)

@@ -163,6 +163,10 @@ void pz_ingest_notice(pz_ingest *ingest, const char *format, ...)
 /** As pz_writer_define_site(), but counts the memory that a new site takes. */
 const pz_site_info *pz_ingest_define_site(pz_ingest *ingest, const pz_site_info *site);
 
+/** The site of that name whose arguments are the kind's own. It is a look-up, so keep its id. */
+const pz_site_info *pz_stream_kind_site(pz_stream *stream, pz_kind kind, const char *name,
+                                        const char *group);
+
 /** Takes the lowest free lane. When all are taken, spans share the last. */
 uint16_t pz_lane_take(uint64_t *lanes, uint32_t lane_count);
 void pz_lane_give_back(uint64_t *lanes, uint16_t lane);

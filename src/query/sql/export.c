@@ -37,15 +37,18 @@ static int copy_tables(sqlite3 *db, pz_sql_source *source)
         code = pz_sql_add_span_tables(db, "temp", source);
 
     g_autoptr(GString) script = g_string_new(NULL);
-    for (const pz_span_table *table = pz_span_tables; table->name; table++) {
+    for (guint i = 0; code == SQLITE_OK && i < source->tables->len; i++) {
+        const pz_span_table *table = source->tables->pdata[i];
         g_autofree char *columns = pz_span_table_columns(table);
         const char *name = table->name;
         g_string_append_printf(script,
-                               "CREATE TABLE main.%s%s; INSERT INTO main.%s SELECT * FROM temp.%s;"
-                               "CREATE INDEX main.%s_by_id ON %s(%s);",
+                               "CREATE TABLE main.\"%s\"%s;"
+                               "INSERT INTO main.\"%s\" SELECT * FROM temp.\"%s\";"
+                               "CREATE INDEX main.\"%s by id\" ON \"%s\"(\"%s\");",
                                name, columns, name, name, name, name, table->columns[0].name);
     }
-    g_string_append(script, "CREATE INDEX main.zones_by_name ON zones(name, duration_ns); COMMIT");
+    g_string_append(script,
+                    "CREATE INDEX main.\"zones by name\" ON zones(name, duration_ns);COMMIT");
     return code == SQLITE_OK ? sqlite3_exec(db, script->str, NULL, NULL, NULL) : code;
 }
 

@@ -1,73 +1,70 @@
 /* SPDX-License-Identifier: MIT */
-/* The columns of the tables that have a row for each span, argument or counter. */
+/* The tables that follow from the kinds: one of spans each, and those of arguments and counters. */
 #include "query/sql/tables.h"
 
-/* clang-format off */
-#define ID {"id", PZ_SQL_ID}
-#define THREAD {"thread_id", PZ_SQL_THREAD}
-#define PROCESS {"process_id", PZ_SQL_PROCESS}
-#define SITE {"site_id", PZ_SQL_SITE}
-#define NAME {"name", PZ_SQL_NAME}
-#define START {"start_ns", PZ_SQL_START}
-#define DURATION {"duration_ns", PZ_SQL_DURATION}
-#define TEXT {"text", PZ_SQL_TEXT}
-#define COMPLETE {"complete", PZ_SQL_COMPLETE}
-#define ARGUMENT(column, argument) {column, PZ_SQL_ARGUMENT, argument}
-#define ITEMS(owner) {owner, PZ_SQL_ID}, {"name", PZ_SQL_ITEM_NAME}, {"value", PZ_SQL_ITEM_VALUE}
-
-const pz_span_table pz_span_tables[] = {
-    {"zones", PZ_KIND_ZONE, PZ_SQL_SPANS,
-     {ID, {"parent_id", PZ_SQL_PARENT}, THREAD, SITE, NAME, {"depth", PZ_SQL_DEPTH}, START,
-      DURATION, {"self_ns", PZ_SQL_SELF}, TEXT, COMPLETE}},
-    {"args", PZ_KIND_ZONE, PZ_SQL_ARGUMENTS, {ITEMS("zone_id")}},
-    {"zone_counters", PZ_KIND_ZONE, PZ_SQL_COUNTERS,
-     {ITEMS("zone_id"), {"estimated", PZ_SQL_ITEM_ESTIMATED}}},
-    {"lock_waits", PZ_KIND_LOCK_WAIT, PZ_SQL_SPANS,
-     {ID, THREAD, NAME, START, DURATION, ARGUMENT("lock", "lock"), ARGUMENT("shared", "shared"),
-      ARGUMENT("zone_id", "zone"), {"holder_thread_id", PZ_SQL_BLOCKER_THREAD},
-      {"holder_zone_id", PZ_SQL_BLOCKER_ZONE}, {"holder_site_id", PZ_SQL_BLOCKER_SITE},
-      ARGUMENT("stack_id", "stack"), ARGUMENT("failed", "failed"), COMPLETE}},
-    {"lock_holds", PZ_KIND_LOCK_HOLD, PZ_SQL_SPANS,
-     {ID, THREAD, NAME, START, DURATION, ARGUMENT("lock", "lock"), ARGUMENT("shared", "shared"),
-      ARGUMENT("zone_id", "zone"), COMPLETE}},
-    {"thread_states", PZ_KIND_THREAD_STATE, PZ_SQL_SPANS,
-     {ID, THREAD, {"state", PZ_SQL_NAME}, START, DURATION, ARGUMENT("cpu", "cpu"), COMPLETE}},
-    {"plots", PZ_KIND_PLOT, PZ_SQL_SPANS, {ID, PROCESS, NAME, START, ARGUMENT("value", "value")}},
-    {"allocations", PZ_KIND_ALLOCATION, PZ_SQL_SPANS,
-     {ID, PROCESS, {"pool", PZ_SQL_NAME}, START, DURATION, ARGUMENT("size_bytes", "size"),
-      ARGUMENT("address", "address"), ARGUMENT("thread_id", "thread"), ARGUMENT("zone_id", "zone"),
-      ARGUMENT("site_id", "site"), ARGUMENT("stack_id", "stack"), {"freed", PZ_SQL_COMPLETE}}},
-    {"async_spans", PZ_KIND_ASYNC, PZ_SQL_SPANS,
-     {ID, PROCESS, SITE, NAME, START, DURATION, TEXT, ARGUMENT("async_id", "async_id"),
-      ARGUMENT("begin_thread_id", "begin_thread"), ARGUMENT("end_thread_id", "end_thread"),
-      COMPLETE}},
-    {"async_args", PZ_KIND_ASYNC, PZ_SQL_ARGUMENTS, {ITEMS("span_id")}},
-    {"messages", PZ_KIND_MESSAGE, PZ_SQL_SPANS, {ID, THREAD, SITE, NAME, START, TEXT}},
-    {"message_args", PZ_KIND_MESSAGE, PZ_SQL_ARGUMENTS, {ITEMS("message_id")}},
-    {"frames", PZ_KIND_FRAME, PZ_SQL_SPANS,
-     {ID, PROCESS, NAME, START, DURATION, ARGUMENT("number", "number"), COMPLETE}},
-    {"gaps", PZ_KIND_GAP, PZ_SQL_SPANS,
-     {ID, PROCESS, THREAD, {"cause", PZ_SQL_NAME}, START, DURATION,
-      ARGUMENT("lost_events", "count")}},
-    {0},
-};
-/* clang-format on */
-
-static const char *type_of(const pz_span_table *table, const pz_sql_column *column)
+static bool is_taken(const GPtrArray *tables, const char *name)
 {
-    if (column->origin == PZ_SQL_NAME || column->origin == PZ_SQL_TEXT ||
-        column->origin == PZ_SQL_ITEM_NAME)
-        return " TEXT";
-    if (column->origin == PZ_SQL_ITEM_VALUE && table->items == PZ_SQL_ARGUMENTS)
+    for (guint i = 0; i < tables->len; i++)
+        if (strcmp(((const pz_span_table *)tables->pdata[i])->name, name) == 0)
+            return true;
+    return pz_sql_small_table_bit(name) || strcmp(name, "lacks") == 0 ||
+           g_str_has_prefix(name, "sqlite_");
+}
+
+/* A kind from another release must not displace a table that this one has. */
+static pz_span_table *add_table(GPtrArray *tables, const pz_kind_info *kind, const char *name,
+                                pz_sql_items items)
+{
+    pz_span_table *table = g_new0(pz_span_table, 1);
+    g_strlcpy(table->name, name, sizeof table->name);
+    for (unsigned copy = 2; is_taken(tables, table->name); copy++)
+        g_snprintf(table->name, sizeof table->name, "kind%u_%s", copy, name);
+    table->kind = kind->id;
+    table->items = items;
+    g_ptr_array_add(tables, table);
+    return table;
+}
+
+static void add_item_table(GPtrArray *tables, const pz_kind_info *kind, pz_item_table named,
+                           pz_sql_items items)
+{
+    const pz_kind_column columns[] = {[PZ_SQL_ITEM_KEY] = {named.key, PZ_FROM_ID},
+                                      [PZ_SQL_ITEM_NAME] = {"name", PZ_FROM_NAME, PZ_VALUE_STRING},
+                                      [PZ_SQL_ITEM_VALUE] = {"value"},
+                                      [PZ_SQL_ITEM_ESTIMATED] = {"estimated"}};
+    if (!*named.name)
+        return;
+    pz_span_table *table = add_table(tables, kind, named.name, items);
+    table->column_count = G_N_ELEMENTS(columns) - (items == PZ_SQL_ARGUMENTS);
+    memcpy(table->columns, columns, sizeof columns);
+}
+
+GPtrArray *pz_span_tables(const pz_catalog *catalog)
+{
+    GPtrArray *tables = g_ptr_array_new_with_free_func(g_free);
+    for (const pz_kind_info *kind = NULL; (kind = pz_catalog_next_kind(catalog, kind));) {
+        pz_span_table *table = add_table(tables, kind, kind->table, PZ_SQL_SPANS);
+        table->column_count = kind->column_count;
+        memcpy(table->columns, kind->columns, kind->column_count * sizeof *kind->columns);
+        add_item_table(tables, kind, kind->arguments, PZ_SQL_ARGUMENTS);
+        add_item_table(tables, kind, kind->counters, PZ_SQL_COUNTERS);
+    }
+    return tables;
+}
+
+static const char *type_of(const pz_span_table *table, uint32_t column)
+{
+    pz_value_type type = table->columns[column].type;
+    if (table->items == PZ_SQL_ARGUMENTS && column == PZ_SQL_ITEM_VALUE)
         return ""; /* each value keeps its own type */
-    return column->origin == PZ_SQL_ARGUMENT && table->kind == PZ_KIND_PLOT ? " REAL" : " INTEGER";
+    return type == PZ_VALUE_STRING ? " TEXT" : type == PZ_VALUE_DOUBLE ? " REAL" : " INTEGER";
 }
 
 char *pz_span_table_columns(const pz_span_table *table)
 {
     GString *text = g_string_new("(");
-    for (const pz_sql_column *column = table->columns; column->name; column++)
-        g_string_append_printf(text, "%s%s%s", column == table->columns ? "" : ", ", column->name,
-                               type_of(table, column));
+    for (uint32_t i = 0; i < table->column_count; i++)
+        g_string_append_printf(text, "%s\"%s\"%s", i ? ", " : "", table->columns[i].name,
+                               type_of(table, i));
     return g_string_free(g_string_append_c(text, ')'), false);
 }

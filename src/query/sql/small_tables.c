@@ -49,6 +49,7 @@ static void fill_threads(filler *f)
         put_text(f, track->name);
         put_text(f, track->group);
         put_number(f, track->process, track->process);
+        put_text(f, pz_owner_name(track->owner));
         end_row(f);
     }
 }
@@ -77,7 +78,7 @@ static void fill_sites(filler *f)
         put_text(f, site->file);
         put_number(f, site->line, site->line);
         put_text(f, site->group);
-        put_text(f, pz_kind_name(site->kind));
+        put_text(f, pz_catalog_kind(f->catalog, site->kind)->name);
         end_row(f);
     }
 }
@@ -157,7 +158,7 @@ static const struct {
 } tables[] = {
     {"threads",
      "id INTEGER PRIMARY KEY, pid INTEGER, tid INTEGER, name TEXT, group_name TEXT, process_id "
-     "INTEGER",
+     "INTEGER, kind TEXT",
      fill_threads},
     {"processes",
      "id INTEGER PRIMARY KEY, parent_id INTEGER, pid INTEGER, name TEXT, command TEXT, build TEXT",

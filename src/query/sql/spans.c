@@ -39,10 +39,12 @@ static int connect_table(sqlite3 *db, void *source, int argc, const char *const 
                          sqlite3_vtab **out, char **message)
 {
     (void)argc, (void)message;
-    const pz_span_table *schema = pz_span_tables;
-    while (schema->name && strcmp(schema->name, argv[2]) != 0)
-        schema++;
-    if (!schema->name)
+    const GPtrArray *tables = ((pz_sql_source *)source)->tables;
+    const pz_span_table *schema = NULL;
+    for (guint i = 0; i < tables->len; i++)
+        if (strcmp(((pz_span_table *)tables->pdata[i])->name, argv[2]) == 0)
+            schema = tables->pdata[i];
+    if (!schema)
         return SQLITE_ERROR;
     g_autofree char *columns = pz_span_table_columns(schema);
     g_autofree char *declaration = g_strconcat("CREATE TABLE x", columns, NULL);
@@ -62,21 +64,22 @@ static int disconnect_table(sqlite3_vtab *base)
 }
 
 /* How many rows a constraint lets through, for each that it is given; 1 if it is of no use. */
-static double selectivity(const pz_sql_table *t, pz_sql_origin origin, int op)
+static double selectivity(const pz_sql_table *t, pz_column_origin origin, int op)
 {
     bool equal = op == SQLITE_INDEX_CONSTRAINT_EQ;
     bool bound = op == SQLITE_INDEX_CONSTRAINT_GT || op == SQLITE_INDEX_CONSTRAINT_GE ||
                  op == SQLITE_INDEX_CONSTRAINT_LT || op == SQLITE_INDEX_CONSTRAINT_LE;
-    if (origin == PZ_SQL_ID || origin == PZ_SQL_START || origin == PZ_SQL_DURATION)
-        return bound ? 0.1 : !equal ? 1 : origin == PZ_SQL_ID ? 1e-6 : 1e-3;
+    if (origin == PZ_FROM_ID || origin == PZ_FROM_START || origin == PZ_FROM_DURATION)
+        return bound ? 0.1 : !equal ? 1 : origin == PZ_FROM_ID ? 1e-6 : 1e-3;
     if (!equal)
         return 1;
-    if (origin == PZ_SQL_NAME || origin == PZ_SQL_SITE)
+    if (origin == PZ_FROM_NAME && t->schema->items != PZ_SQL_SPANS)
+        return t->schema->items == PZ_SQL_ARGUMENTS ? 0.25 : 1;
+    if (origin == PZ_FROM_NAME || origin == PZ_FROM_SITE)
         return 0.02;
-    if (origin == PZ_SQL_THREAD ||
-        (origin == PZ_SQL_ITEM_NAME && t->schema->items == PZ_SQL_ARGUMENTS))
+    if (origin == PZ_FROM_THREAD)
         return 0.25;
-    return origin == PZ_SQL_PARENT ? 1e-4 : 1;
+    return origin == PZ_FROM_PARENT ? 1e-4 : 1;
 }
 
 /* The plan is text that EXPLAIN QUERY PLAN shows, such as "name= duration_ns> ". */
@@ -90,7 +93,7 @@ static int plan(sqlite3_vtab *base, sqlite3_index_info *info)
         if (!constraint->usable || constraint->iColumn < 0 ||
             sqlite3_stricmp(sqlite3_vtab_collation(info, i), "BINARY") != 0)
             continue;
-        const pz_sql_column *column = &t->schema->columns[constraint->iColumn];
+        const pz_kind_column *column = &t->schema->columns[constraint->iColumn];
         int op = constraint->op;
         double kept = selectivity(t, column->origin, op);
         if (kept == 1)
@@ -199,7 +202,7 @@ static void narrow(char op, sqlite3_value *value, int64_t *low, int64_t *high)
 
 /* The constraints of one search, as inclusive ranges by origin. */
 typedef struct bounds {
-    int64_t low[PZ_SQL_ARGUMENT], high[PZ_SQL_ARGUMENT];
+    int64_t low[PZ_ORIGIN_COUNT], high[PZ_ORIGIN_COUNT];
     const char *name;
     bool impossible;
 } bounds;
@@ -207,15 +210,15 @@ typedef struct bounds {
 static bounds read_plan(const pz_sql_table *t, const char *steps, int count, sqlite3_value **values)
 {
     bounds b = {.name = NULL};
-    for (int origin = 0; origin < PZ_SQL_ARGUMENT; origin++)
+    for (int origin = 0; origin < PZ_ORIGIN_COUNT; origin++)
         b.low[origin] = 0, b.high[origin] = INT64_MAX - 1;
     for (int i = 0; i < count; i++) {
         size_t length = strcspn(steps, "=<>");
-        const pz_sql_column *column = t->schema->columns;
+        const pz_kind_column *column = t->schema->columns;
         while (strncmp(column->name, steps, length) != 0 || column->name[length])
             column++;
         b.impossible |= sqlite3_value_type(values[i]) == SQLITE_NULL;
-        if (column->origin != PZ_SQL_NAME && column->origin != PZ_SQL_ITEM_NAME) {
+        if (column->origin != PZ_FROM_NAME) {
             narrow(steps[length], values[i], &b.low[column->origin], &b.high[column->origin]);
             b.impossible |= b.low[column->origin] > b.high[column->origin];
         } else if (sqlite3_value_type(values[i]) == SQLITE_TEXT) {
@@ -226,7 +229,7 @@ static bounds read_plan(const pz_sql_table *t, const char *steps, int count, sql
     return b;
 }
 
-static bool is_fixed(const bounds *b, pz_sql_origin origin)
+static bool is_fixed(const bounds *b, pz_column_origin origin)
 {
     return b->low[origin] == b->high[origin];
 }
@@ -236,24 +239,22 @@ static pz_scan *open_scan(pz_sql_table *t, bounds *b)
 {
     pz_scan_filter filter = pz_scan_all(t->source->selection);
     filter.selection.kind = t->schema->kind;
-    uint32_t track = 0, site = (uint32_t)b->low[PZ_SQL_SITE];
-    if (is_fixed(b, PZ_SQL_PARENT)) {
-        const pz_span *parent = find_span(t->source, b->low[PZ_SQL_PARENT]);
+    uint32_t track = 0, site = (uint32_t)b->low[PZ_FROM_SITE];
+    if (is_fixed(b, PZ_FROM_PARENT)) {
+        const pz_span *parent = find_span(t->source, b->low[PZ_FROM_PARENT]);
         if (!parent)
             return NULL;
         track = pz_span_track(parent->id);
-        b->low[PZ_SQL_ID] = MAX(b->low[PZ_SQL_ID], parent->id + 1);
+        b->low[PZ_FROM_ID] = MAX(b->low[PZ_FROM_ID], parent->id + 1);
         filter.min_depth = parent->depth + 1u;
-        b->low[PZ_SQL_START] = MAX(b->low[PZ_SQL_START], parent->start);
+        b->low[PZ_FROM_START] = MAX(b->low[PZ_FROM_START], parent->start);
         if (!(parent->flags & PZ_SPAN_UNFINISHED))
             filter.selection.to = MIN(filter.selection.to, pz_span_end(parent) + 1);
-    } else if (is_fixed(b, PZ_SQL_THREAD)) {
-        uint32_t thread = (uint32_t)b->low[PZ_SQL_THREAD];
-        track = t->schema->kind == PZ_KIND_ZONE
-                    ? thread
-                    : pz_catalog_thread_track(pz_sql_catalog(t), thread, t->schema->kind);
+    } else if (is_fixed(b, PZ_FROM_THREAD)) {
+        uint32_t thread = (uint32_t)b->low[PZ_FROM_THREAD];
+        track = pz_catalog_thread_track(pz_sql_catalog(t), thread, t->schema->kind);
     }
-    if (is_fixed(b, PZ_SQL_PARENT) || is_fixed(b, PZ_SQL_THREAD)) {
+    if (is_fixed(b, PZ_FROM_PARENT) || is_fixed(b, PZ_FROM_THREAD)) {
         const pz_track_info *info = pz_catalog_track(pz_sql_catalog(t), track);
         if (!info->id || info->kind != t->schema->kind)
             return NULL;
@@ -261,7 +262,7 @@ static pz_scan *open_scan(pz_sql_table *t, bounds *b)
         filter.selection.track_count = 1;
     }
 
-    if (is_fixed(b, PZ_SQL_SITE)) {
+    if (is_fixed(b, PZ_FROM_SITE)) {
         filter.sites = &site;
         filter.site_count = 1;
     } else if (b->name || t->schema->items == PZ_SQL_ARGUMENTS) {
@@ -273,12 +274,12 @@ static pz_scan *open_scan(pz_sql_table *t, bounds *b)
         filter.sites = (uint32_t *)sites->data;
         filter.site_count = sites->len;
     }
-    filter.min_id = b->low[PZ_SQL_ID];
-    filter.max_id = b->high[PZ_SQL_ID];
-    filter.start_from = b->low[PZ_SQL_START];
-    filter.start_to = b->high[PZ_SQL_START] + 1;
-    filter.min_duration = b->low[PZ_SQL_DURATION];
-    filter.max_duration = b->high[PZ_SQL_DURATION];
+    filter.min_id = b->low[PZ_FROM_ID];
+    filter.max_id = b->high[PZ_FROM_ID];
+    filter.start_from = b->low[PZ_FROM_START];
+    filter.start_to = b->high[PZ_FROM_START] + 1;
+    filter.min_duration = b->low[PZ_FROM_DURATION];
+    filter.max_duration = b->high[PZ_FROM_DURATION];
     return pz_scan_open(t->source->trace, &filter);
 }
 
@@ -293,11 +294,11 @@ static int begin_rows(sqlite3_vtab_cursor *base, int number, const char *steps, 
     if (b.impossible ||
         (t->schema->items == PZ_SQL_COUNTERS && !pz_catalog_counter_count(pz_sql_catalog(t))))
         return SQLITE_OK;
-    if (!is_fixed(&b, PZ_SQL_ID)) {
+    if (!is_fixed(&b, PZ_FROM_ID)) {
         c->scan = open_scan(t, &b);
         return next_row(base);
     }
-    const pz_span *span = find_span(t->source, b.low[PZ_SQL_ID]);
+    const pz_span *span = find_span(t->source, b.low[PZ_FROM_ID]);
     if (span &&
         pz_catalog_track(pz_sql_catalog(t), pz_span_track(span->id))->kind == t->schema->kind)
         enter(c, c->single = pz_span_copy(span));
@@ -341,11 +342,13 @@ int pz_sql_add_span_tables(sqlite3 *db, const char *schema, pz_sql_source *sourc
         .xColumn = pz_sql_give_column,
         .xRowid = give_row_id,
     };
+    source->tables = pz_span_tables(pz_trace_catalog(source->trace));
     source->cursors = g_ptr_array_new();
     int code = sqlite3_create_module(db, "spans", &module, source);
-    for (const pz_span_table *t = pz_span_tables; t->name && code == SQLITE_OK; t++) {
+    for (guint i = 0; i < source->tables->len && code == SQLITE_OK; i++) {
+        const pz_span_table *t = source->tables->pdata[i];
         g_autofree char *statement =
-            g_strdup_printf("CREATE VIRTUAL TABLE %s.%s USING spans", schema, t->name);
+            g_strdup_printf("CREATE VIRTUAL TABLE %s.\"%s\" USING spans", schema, t->name);
         code = sqlite3_exec(db, statement, NULL, NULL, NULL);
     }
     return code;
@@ -353,6 +356,7 @@ int pz_sql_add_span_tables(sqlite3 *db, const char *schema, pz_sql_source *sourc
 
 void pz_sql_source_clear(pz_sql_source *source)
 {
+    g_clear_pointer(&source->tables, g_ptr_array_unref);
     g_clear_pointer(&source->cursors, g_ptr_array_unref);
     for (size_t i = 0; i < PZ_SQL_KEPT_SPANS; i++)
         g_clear_pointer(&source->kept[i], g_free);

@@ -8,38 +8,8 @@
 #include "store/read/scan.h"
 
 enum {
-    PZ_SQL_COLUMNS_MAX = 15,
     PZ_SQL_KEPT_SPANS = 256
 };
-
-/** Where a column of a span table gets its value. */
-typedef enum pz_sql_origin {
-    PZ_SQL_ID,
-    PZ_SQL_PARENT,
-    PZ_SQL_THREAD,
-    PZ_SQL_PROCESS,
-    PZ_SQL_SITE,
-    PZ_SQL_NAME,
-    PZ_SQL_DEPTH,
-    PZ_SQL_START,
-    PZ_SQL_DURATION,
-    PZ_SQL_SELF,
-    PZ_SQL_TEXT,
-    PZ_SQL_COMPLETE,
-    PZ_SQL_BLOCKER_THREAD,
-    PZ_SQL_BLOCKER_ZONE,
-    PZ_SQL_BLOCKER_SITE,
-    PZ_SQL_ARGUMENT, /* the one that the column names */
-    PZ_SQL_ITEM_NAME,
-    PZ_SQL_ITEM_VALUE,
-    PZ_SQL_ITEM_ESTIMATED
-} pz_sql_origin;
-
-typedef struct pz_sql_column {
-    const char *name;
-    pz_sql_origin origin;
-    const char *argument;
-} pz_sql_column;
 
 /** A table has a row for each span, or for each of these items of a span. */
 typedef enum pz_sql_items {
@@ -48,15 +18,24 @@ typedef enum pz_sql_items {
     PZ_SQL_COUNTERS
 } pz_sql_items;
 
+/** The columns of a table of items. */
+enum {
+    PZ_SQL_ITEM_KEY,
+    PZ_SQL_ITEM_NAME,
+    PZ_SQL_ITEM_VALUE,
+    PZ_SQL_ITEM_ESTIMATED
+};
+
 typedef struct pz_span_table {
-    const char *name;
+    char name[80];
     pz_kind kind;
     pz_sql_items items;
-    pz_sql_column columns[PZ_SQL_COLUMNS_MAX]; /* up to one with no name */
+    uint32_t column_count;
+    pz_kind_column columns[PZ_KIND_COLUMNS_MAX];
 } pz_span_table;
 
-/** Ends with one that has no name. */
-extern const pz_span_table pz_span_tables[];
+/** Of pz_span_table: those of all the catalog's kinds. */
+GPtrArray *pz_span_tables(const pz_catalog *catalog);
 
 /** "(id INTEGER, ...)", for g_free(). */
 char *pz_span_table_columns(const pz_span_table *table);
@@ -65,6 +44,7 @@ char *pz_span_table_columns(const pz_span_table *table);
 typedef struct pz_sql_source {
     pz_trace *trace;
     pz_selection selection; /* gives the range and the progress */
+    GPtrArray *tables;      /* of pz_span_table */
     GPtrArray *cursors;
     pz_span *kept[PZ_SQL_KEPT_SPANS]; /* looked up by id lately */
 } pz_sql_source;

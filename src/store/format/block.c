@@ -25,13 +25,18 @@ typedef struct block_header {
 static const file_header own_header = {
     {'\x89', 'P', 'Z', 'T', 'R', 'A', 'C', 'E'}, PZ_TRACE_VERSION, ~(uint32_t)PZ_TRACE_VERSION};
 
+bool pz_file_write_header(int fd)
+{
+    return pz_write_at(fd, &own_header, sizeof own_header, 0);
+}
+
 int pz_file_create(int folder, const char *name)
 {
     /* A trace is private, but one that its owner has shared stays readable as it grows. */
     struct stat info;
     mode_t shared = fstat(folder, &info) == 0 ? info.st_mode & 0066 : 0;
     int fd = openat(folder, name, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600 | shared);
-    if (fd < 0 || pz_write_at(fd, &own_header, sizeof own_header, 0))
+    if (fd < 0 || pz_file_write_header(fd))
         return fd;
     int cause = errno;
     close(fd);

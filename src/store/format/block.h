@@ -7,7 +7,7 @@
 #include "store/format/bytes.h"
 
 enum {
-    PZ_TRACE_VERSION = 1,
+    PZ_TRACE_VERSION = 2,
     PZ_FILE_HEADER_BYTES = 16,
     PZ_BLOCK_HEADER_BYTES = 16,
     PZ_LEAF_BLOCK_MAX_BYTES = 512
@@ -19,6 +19,9 @@ enum {
 #define PZ_TAG_ATTACHMENT "pzAT"
 #define PZ_TAG_LEAF "pzLF"
 #define PZ_TAG_PART "pzPT"
+
+/** Marks a file as this version's. False, with errno, on failure. */
+bool pz_file_write_header(int fd);
 
 /** Creates a file with its header, in place of any of that name. Gives -1 and errno on failure. */
 int pz_file_create(int folder, const char *name);

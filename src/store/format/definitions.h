@@ -17,6 +17,7 @@ typedef enum pz_class {
     PZ_CLASS_COUNTER,
     PZ_CLASS_NOTICE,
     PZ_CLASS_PROPERTY,
+    PZ_CLASS_KIND, /* its id is the kind's number plus 1 */
     PZ_CLASS_COUNT
 } pz_class;
 
@@ -33,5 +34,13 @@ bool pz_catalog_load(pz_catalog *catalog, pz_input blocks);
  */
 uint32_t pz_catalog_define(pz_catalog *catalog, pz_class which, uint32_t id,
                            const GByteArray *fields, GByteArray *blocks);
+
+extern const pz_kind_info pz_known_kinds[PZ_KIND_COUNT];
+
+bool pz_catalog_stores_kind(const pz_catalog *catalog, pz_kind id);
+void pz_kind_encode(const pz_kind_info *kind, GByteArray *fields);
+
+/** For g_free(), even if it leaves the input failed. Its texts are kept in `texts`. */
+pz_kind_info *pz_kind_decode(pz_kind id, pz_input *in, GStringChunk *texts);
 
 #endif

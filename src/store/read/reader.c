@@ -40,7 +40,7 @@ static const pz_node *tail_node(pz_trace *trace, uint32_t track)
     g_autoptr(pz_read_events) events = pz_read_leaf(trace, track, tail);
     if (events) {
         *tail = pz_events_bounds(events);
-        pz_digest digest = pz_digest_of_all(PZ_KIND_ZONE);
+        pz_digest digest = pz_digest_of_all(NULL);
         digest.bounds = tail;
         pz_digest_leaf(trace, track, tail, digest);
     }
@@ -220,13 +220,13 @@ static bool is_before(const void *time, const void *limit)
 void pz_digest_leaf(pz_trace *trace, uint32_t track, const pz_node *leaf, pz_digest digest)
 {
     g_autoptr(pz_read_events) events = pz_read_leaf(trace, track, leaf);
-    digest.kind = pz_catalog_track(trace->catalog, track)->kind;
+    digest.kind = pz_catalog_track_kind(trace->catalog, track);
     digest.close_at = pz_leaf_close_time(trace, leaf);
     if (!events)
         return;
     /* Zones are in time order, so those after the range need no look. */
     pz_events wanted = *events;
-    if (digest.kind == PZ_KIND_ZONE && digest.to <= leaf->last_time) {
+    if (digest.kind->shape == PZ_NESTED_SPANS && digest.to <= leaf->last_time) {
         wanted.count = (uint32_t)pz_count_preceding(&digest.to, events->times, events->count,
                                                     sizeof *events->times, is_before);
         digest.close_at = PZ_STILL_OPEN;

@@ -147,7 +147,7 @@ static void add_path(search *s, const pz_call_path *path, uint32_t depth)
 static bool read_paths(search *s, const pz_node *node, pz_call_paths *paths)
 {
     if (node->level == 0) {
-        pz_digest digest = pz_digest_of_all(PZ_KIND_ZONE);
+        pz_digest digest = pz_digest_of_all(NULL);
         digest.paths = paths;
         pz_digest_leaf(s->trace, s->track, node, digest);
     } else {
@@ -329,7 +329,7 @@ static bool search_track(search *s, uint32_t track)
 {
     s->track = track;
     s->needs_counters = false;
-    if (pz_catalog_track(s->trace->catalog, track)->kind != PZ_KIND_ZONE)
+    if (pz_catalog_track_kind(s->trace->catalog, track)->shape != PZ_NESTED_SPANS)
         return true;
     g_autoptr(GArray) roots = pz_read_roots(s->trace, track);
     if (!has_recursion(s, roots))

@@ -57,8 +57,7 @@ static void add_value(pz_totals *row, double value)
 
 static bool has_values(const pz_digest *digest)
 {
-    return digest->kind == PZ_KIND_PLOT || digest->kind == PZ_KIND_ALLOCATION ||
-           digest->kind == PZ_KIND_GAP;
+    return digest->kind->traits & PZ_TRAIT_SUMMED;
 }
 
 PZ_HOT bool is_in_range(const pz_digest *digest, int64_t start, int64_t end)
@@ -276,7 +275,7 @@ static void take_zones_quickly(const pz_digest *digest, pz_walk *walk)
 void pz_digest_run(const pz_digest *digest, pz_walk *walk)
 {
     const pz_events *events = walk->events;
-    bool is_plain = digest->kind == PZ_KIND_ZONE && !events->has_counters;
+    bool is_plain = digest->kind->id == PZ_KIND_ZONE && !events->has_counters;
     pz_span span;
 
     for (uint32_t depth = 1; digest->paths && depth <= walk->depth; depth++)

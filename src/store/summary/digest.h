@@ -4,6 +4,7 @@
 #define PZ_STORE_SUMMARY_DIGEST_H
 
 #include "store/format/node.h"
+#include "store/kinds.h"
 #include "store/read/walk.h"
 #include "store/summary/boxes.h"
 #include "store/summary/paths.h"
@@ -11,7 +12,7 @@
 #include "store/summary/totals.h"
 
 typedef struct pz_digest {
-    pz_kind kind;
+    const pz_kind_info *kind;
     int64_t from, to; /* only spans that end in [from, to) */
     int64_t start_to; /* and start before this */
     int64_t close_at; /* as for pz_walk_next() */
@@ -24,7 +25,7 @@ typedef struct pz_digest {
     pz_node *bounds; /* its spans' count, depth, starts, durations and ordinals */
 } pz_digest;
 
-static inline pz_digest pz_digest_of_all(pz_kind kind)
+static inline pz_digest pz_digest_of_all(const pz_kind_info *kind)
 {
     return (pz_digest){kind, INT64_MIN, INT64_MAX, INT64_MAX, PZ_STILL_OPEN};
 }

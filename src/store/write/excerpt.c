@@ -25,6 +25,8 @@ typedef struct copier {
 
 static void copy_definitions(const pz_catalog *from, pz_writer *to)
 {
+    for (const pz_kind_info *kind = NULL; (kind = pz_catalog_next_kind(from, kind));)
+        pz_writer_define_kind(to, kind);
     for (uint32_t id = 1; id <= pz_catalog_site_count(from); id++)
         pz_writer_define_site(to, pz_catalog_site(from, id));
     for (uint32_t id = 1; id <= pz_catalog_process_count(from); id++)
@@ -121,7 +123,8 @@ static pz_status copy_track(copier *c, pz_selection selection, const pz_track_in
     pz_scan_filter filter = pz_scan_all(selection);
     pz_track *track = pz_writer_track(c->writer, info->id);
     g_autoptr(GHashTable) late = g_hash_table_new(NULL, NULL);
-    if (info->kind == PZ_KIND_ZONE) {
+    bool nests = pz_catalog_kind(c->catalog, info->kind)->shape == PZ_NESTED_SPANS;
+    if (nests) {
         begin_open_zones(c, track, filter);
         list_late_zones(c, filter, late);
         filter.beginnings = true;
@@ -131,7 +134,7 @@ static pz_status copy_track(copier *c, pz_selection selection, const pz_track_in
     for (const pz_span *span; (span = pz_scan_next(scan));) {
         pz_counts counts;
         pz_span_counts(span, &counts);
-        if (info->kind != PZ_KIND_ZONE) {
+        if (!nests) {
             pz_value values[PZ_SPAN_ARGUMENTS_MAX];
             const pz_site_info *site = read_values(c, span, values);
             pz_track_add(track, site, span->start, pz_span_end(span), span->depth, span->flags,
@@ -169,9 +172,9 @@ pz_status pz_trace_excerpt(pz_trace *trace, const pz_selection *selection, const
         pz_writer_add_notice(writer, "this copy lacks the early calls that retention had dropped");
     }
     kept.from = MAX(kept.from, 0);
-    for (pz_kind kind = PZ_KIND_ZONE; kind < PZ_KIND_COUNT; kind++)
+    for (const pz_kind_info *kind = NULL; (kind = pz_catalog_next_kind(c.catalog, kind));)
         for (uint32_t id = 1; id <= pz_catalog_track_count(c.catalog); id++)
-            if (pz_catalog_track(c.catalog, id)->kind == kind)
+            if (pz_catalog_track(c.catalog, id)->kind == kind->id)
                 PZ_TRY(copy_track(&c, kept, pz_catalog_track(c.catalog, id), err));
     return pz_writer_finish(writer, err);
 }

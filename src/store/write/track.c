@@ -13,7 +13,7 @@ pz_builder *pz_writer_builder(pz_writer *writer, uint32_t id)
     if (!writer->builders->pdata[id]) {
         pz_builder *builder = writer->builders->pdata[id] = g_new0(pz_builder, 1);
         builder->writer = writer;
-        builder->kind = pz_catalog_track(writer->catalog, id)->kind;
+        builder->kind = pz_catalog_track_kind(writer->catalog, id);
         builder->edge = g_array_new(FALSE, FALSE, sizeof(pz_node));
         builder->track.events.track = id;
         builder->track.last_time = -PZ_TIME_MAX;

@@ -242,6 +242,9 @@ pz_status pz_writer_resume(const char *path, const pz_writer_options *options, p
     pz_log_state_clear(&state);
     PZ_TRY(status);
     PZ_TRY(discard_uncommitted(writer, err));
+    /* An older release must now refuse the trace, and not take what we add for damage. */
+    if (!pz_file_write_header(writer->catalog_fd))
+        return pz_fail_errno(err, "cannot write %s", writer->path);
     *out = g_steal_pointer(&writer);
     return PZ_OK;
 }

@@ -84,6 +84,12 @@ uint32_t pz_writer_define_counter(pz_writer *writer, const pz_counter_info *coun
 void pz_writer_set_property(pz_writer *writer, const char *key, const char *value);
 void pz_writer_add_notice(pz_writer *writer, const char *text); /* repeats are dropped */
 
+/**
+ * Describes a kind that is not in kinds.def, before its first track. The first description of a
+ * number holds. One that breaks the rules of store/kinds.h gives the blank description.
+ */
+const pz_kind_info *pz_writer_define_kind(pz_writer *writer, const pz_kind_info *kind);
+
 /** Keeps a blob with the trace, at once. `name` has only a-z, 0-9 and '-'. */
 pz_status pz_writer_attach(pz_writer *writer, const char *name, const void *bytes, size_t size,
                            pz_error *err);
@@ -133,7 +139,7 @@ uint32_t pz_track_open_zones(pz_track *track, int64_t *ids, uint32_t *sites, uin
 void pz_track_close(pz_track *track, int64_t time);
 
 /**
- * Adds a whole span to a track of any kind but ZONE. Any order works; by end time is fastest.
+ * Adds a whole span to a track that does not nest. Any order works; by end time is fastest.
  * `values` has one for each of the site's parameters. `counts` may be NULL. Gives the span's id.
  */
 int64_t pz_track_add(pz_track *track, const pz_site_info *site, int64_t start, int64_t end,

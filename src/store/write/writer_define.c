@@ -8,6 +8,16 @@ static uint32_t define(pz_writer *writer, pz_class which, uint32_t id, const GBy
     return pz_catalog_define(writer->catalog, which, id, fields, writer->definitions);
 }
 
+const pz_kind_info *pz_writer_define_kind(pz_writer *writer, const pz_kind_info *kind)
+{
+    if (!pz_catalog_stores_kind(writer->catalog, kind->id)) {
+        g_autoptr(GByteArray) fields = g_byte_array_new();
+        pz_kind_encode(kind, fields);
+        define(writer, PZ_CLASS_KIND, kind->id + 1, fields);
+    }
+    return pz_catalog_kind(writer->catalog, kind->id);
+}
+
 const pz_site_info *pz_writer_define_site(pz_writer *writer, const pz_site_info *site)
 {
     g_autoptr(GByteArray) fields = g_byte_array_new();
@@ -40,6 +50,7 @@ uint32_t pz_writer_define_process(pz_writer *writer, const pz_process_info *proc
 
 uint32_t pz_writer_define_track(pz_writer *writer, const pz_track_info *track)
 {
+    pz_writer_define_kind(writer, pz_catalog_kind(writer->catalog, track->kind));
     g_autoptr(GByteArray) fields = g_byte_array_new();
     pz_put_number(fields, track->kind);
     pz_put_number(fields, track->process);
@@ -47,6 +58,7 @@ uint32_t pz_writer_define_track(pz_writer *writer, const pz_track_info *track)
     pz_put_signed(fields, track->tid);
     pz_put_text(fields, track->name);
     pz_put_text(fields, track->group);
+    pz_put_number(fields, track->owner);
     return define(writer, PZ_CLASS_TRACK, track->id, fields);
 }
 

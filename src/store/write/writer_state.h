@@ -16,7 +16,7 @@ enum {
 typedef struct pz_builder {
     pz_track track; /* first, so that the two convert */
     pz_writer *writer;
-    pz_kind kind;
+    const pz_kind_info *kind;
     GArray *edge; /* nodes with no parent yet; levels never rise from left to right */
     /* The parts that leaves lack, gathered from this many of the newest leaves. */
     uint32_t gathered_leaves;
