@@ -7,7 +7,7 @@ import typescript from 'typescript-eslint';
 const markup = /^(innerHTML|outerHTML|insertAdjacentHTML|dangerouslySetInnerHTML)$/;
 
 export default typescript.config(
-  { ignores: ['eslint.config.js'] },
+  { ignores: ['eslint.config.js', 'src/api/answers.d.ts'] },
   js.configs.recommended,
   typescript.configs.strictTypeChecked,
   hooks.configs['recommended-latest'],

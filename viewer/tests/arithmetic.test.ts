@@ -76,7 +76,7 @@ test('a range survives its text, and junk is no range', () => {
 });
 
 test('ticks are few, round and differently labelled at every scale', () => {
-  for (const unit of ['nanoseconds', 'instructions'] as const) {
+  for (const unit of ['ns', 'instructions'] as const) {
     for (let span = 10; span < 1e17; span *= 1.7) {
       const { base, marks } = ticksFor({ start: LATE, fraction: 0, span }, 12, unit);
       assert.ok(marks.length >= 3 && marks.length <= 14, `${marks.length} ticks at ${span}`);
@@ -91,14 +91,14 @@ test('ticks are few, round and differently labelled at every scale', () => {
 });
 
 test('a tick far into a trace reads as its base plus its label', () => {
-  const { base, marks } = ticksFor(viewportOf({ from: LATE, to: LATE + 50n }), 5, 'nanoseconds');
-  assert.equal(formatInstant('nanoseconds', base), '400 d 00:00:00.123\u202f456');
+  const { base, marks } = ticksFor(viewportOf({ from: LATE, to: LATE + 50n }), 5, 'ns');
+  assert.equal(formatInstant('ns', base), '400 d 00:00:00.123\u202f456');
   assert.deepEqual(marks[1], { time: LATE + 1n, label: '+790 ns' });
 });
 
 test('amounts are written as the command writes them', () => {
   const written = [0, 999, 1000, 999_600, 20_056_000, 90e9, null].map((ns) =>
-    formatAmount('nanoseconds', ns),
+    formatAmount('ns', ns),
   );
   assert.deepEqual(written, ['0 ns', '999 ns', '1.00 µs', '1.00 ms', '20.1 ms', '1.50 min', '–']);
   assert.equal(formatAmount('instructions', 12), '12 instr');

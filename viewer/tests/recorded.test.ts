@@ -77,7 +77,7 @@ test("from the histogram's tail to the slow call to the lock's holder", async ()
   assert.equal(setting(page, 'call'), stall().id);
   assert.equal(
     await panel.locator('.duration').innerText(),
-    formatAmount('nanoseconds', stall().duration),
+    formatAmount('ns', stall().duration),
   );
   assert.match(await region(page, 'Arguments').innerText(), /id\s+200\s+url\s+\/search/);
   assert.match(await region(page, 'Children').innerText(), /render/);
@@ -220,7 +220,7 @@ test('statistics of a range agree with SQL, and sort', async () => {
   const row = page.getByRole('row').filter({ hasText: 'render' });
   await row.waitFor();
   const cells = await row.getByRole('cell').allInnerTexts();
-  assert.deepEqual(cells.slice(1, 3), [count, formatAmount('nanoseconds', Number(total))]);
+  assert.deepEqual(cells.slice(1, 3), [count, formatAmount('ns', Number(total))]);
 
   await page.getByRole('button', { name: 'Clear the range' }).click();
   await row.getByRole('cell', { name: '200', exact: true }).waitFor();

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Looking around one call, and writing a span as JSON. */
+/* Looking around one call, and a span as a row of a result. */
 #include "query/calls/call.h"
 
 #include <string.h>
 
-#include "query/stats.h"
 #include "store/span.h"
 
 enum {
@@ -65,80 +64,76 @@ bool pz_call_time_split(pz_trace *trace, const pz_span *call, const pz_progress 
     return true;
 }
 
-static void put_value(pz_json *json, pz_value_type type, const pz_value *value)
+static const pz_row_type argument_row = PZ_ROW_TYPE("CallArgument", {"name", PZ_CELL_TEXT},
+                                                    {"type", PZ_CELL_TEXT}, {"value", PZ_CELL_ANY});
+
+static const pz_row_type counter_row =
+    PZ_ROW_TYPE("CallCounter", {"name", PZ_CELL_TEXT},
+                {"value", PZ_CELL_INT, PZ_IN_COUNT, .nullable = true}, {"estimated", PZ_CELL_BOOL});
+
+const pz_row_type pz_call_row = PZ_ROW_TYPE(
+    "Call", {"id", PZ_CELL_ID, .refers = PZ_TO_CALL}, {"parent_id", PZ_CELL_ID, .nullable = true},
+    {"track_id", PZ_CELL_ID}, {"thread_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_THREAD},
+    {"site_id", PZ_CELL_ID}, {"kind", PZ_CELL_TEXT}, {"name", PZ_CELL_TEXT, .title = "name"},
+    {"depth", PZ_CELL_INT}, {"start", PZ_CELL_ID, PZ_IN_TRACE_UNIT, "start"},
+    {"duration_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "duration"},
+    {"self_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "self"}, {"complete", PZ_CELL_BOOL},
+    {"unfinished", PZ_CELL_BOOL}, {"text", PZ_CELL_TEXT, .title = "arguments"},
+    {"args", PZ_CELL_TABLE, .of = &argument_row}, {"counters", PZ_CELL_TABLE, .of = &counter_row});
+
+const pz_row_type pz_site_row =
+    PZ_ROW_TYPE("Site", {"id", PZ_CELL_ID}, {"name", PZ_CELL_TEXT}, {"function", PZ_CELL_TEXT},
+                {"file", PZ_CELL_TEXT}, {"line", PZ_CELL_INT}, {"group_name", PZ_CELL_TEXT},
+                {"format", PZ_CELL_TEXT});
+
+static void put_value(pz_result *arguments, pz_value_type type, const pz_value *value)
 {
-    const int64_t exact_max = INT64_C(1) << 53;
     if (type == PZ_VALUE_STRING && !value->string.text) {
-        pz_json_null(json, "value");
+        PZ_PUT(arguments, PZ_NULL);
     } else if (type == PZ_VALUE_DOUBLE) {
-        pz_json_double(json, "value", value->real);
-    } else if ((type == PZ_VALUE_INT && value->integer >= -exact_max &&
-                value->integer <= exact_max) ||
-               (type == PZ_VALUE_UINT && value->uint <= (uint64_t)exact_max)) {
-        pz_json_int(json, "value", value->integer);
+        PZ_PUT(arguments, value->real);
+    } else if (type == PZ_VALUE_INT || type == PZ_VALUE_UINT) {
+        PZ_PUT(arguments, value->integer)->is_unsigned = type == PZ_VALUE_UINT;
     } else {
         g_autoptr(GString) text = g_string_new(NULL);
         pz_value_text(type, value, text);
-        pz_json_bytes(json, "value", text->str, text->len);
+        PZ_PUT(arguments, pz_cell_bytes(text->str, text->len));
     }
 }
 
-static void put_arguments(pz_json *json, const pz_span *span, const pz_site_info *site)
+void pz_call_put(pz_result *calls, const pz_span *span)
 {
-    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
-    uint32_t count = pz_span_arguments(span, site, values);
-
-    pz_json_array(json, "args");
-    for (uint32_t i = 0; i < count; i++) {
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", site->parameters[i].name);
-        pz_json_text(json, "type", pz_value_type_name(site->parameters[i].type));
-        put_value(json, site->parameters[i].type, &values[i]);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-}
-
-static void put_counters(pz_json *json, const pz_catalog *catalog, const pz_span *span)
-{
-    pz_counts counts;
-    pz_span_counts(span, &counts);
-    pz_json_array(json, "counters");
-    for (uint32_t slot = 0; slot < pz_catalog_counter_count(catalog); slot++) {
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", pz_catalog_counter(catalog, slot + 1)->name);
-        if (counts.measured >> slot & 1)
-            pz_json_uint(json, "value", counts.values[slot]);
-        else
-            pz_json_null(json, "value");
-        pz_json_bool(json, "estimated", counts.estimated >> slot & 1);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-}
-
-void pz_span_json(pz_json *json, const pz_trace *trace, const pz_span *span)
-{
-    const pz_catalog *catalog = pz_trace_catalog(trace);
+    const pz_catalog *catalog = pz_trace_catalog(calls->trace);
     const pz_site_info *site = pz_catalog_site(catalog, span->site);
     const pz_track_info *track = pz_catalog_track(catalog, pz_span_track(span->id));
     g_autoptr(GString) text = g_string_new(NULL);
     pz_span_text(span, site, text);
 
-    pz_json_id(json, "id", span->id);
-    pz_json_reference(json, "parent_id", span->parent);
-    pz_json_id(json, "track_id", track->id);
-    pz_json_reference(json, "thread_id", track->thread);
-    pz_json_id(json, "site_id", span->site);
-    pz_json_text(json, "kind", pz_kind_name(track->kind));
-    pz_json_text(json, "name", site->name);
-    pz_json_uint(json, "depth", span->depth);
-    pz_json_id(json, "start", span->start);
-    pz_json_amount(json, trace, "duration", true, span->duration);
-    pz_json_amount(json, trace, "self", true, span->self);
-    pz_json_bool(json, "complete", !(span->flags & PZ_SPAN_INCOMPLETE));
-    pz_json_bool(json, "unfinished", span->flags & PZ_SPAN_UNFINISHED);
-    pz_json_bytes(json, "text", text->str, text->len);
-    put_arguments(json, span, site);
-    put_counters(json, catalog, span);
+    PZ_PUT(calls, span->id, pz_cell_reference(span->parent), track->id,
+           pz_cell_reference(track->thread), span->site, pz_kind_name(track->kind), site->name);
+    PZ_PUT(calls, span->depth, span->start, span->duration, span->self,
+           !(span->flags & PZ_SPAN_INCOMPLETE), !!(span->flags & PZ_SPAN_UNFINISHED),
+           pz_cell_bytes(text->str, text->len));
+
+    pz_result *arguments = pz_result_nest(calls);
+    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+    uint32_t count = pz_span_arguments(span, site, values);
+    for (uint32_t i = 0; i < count; i++) {
+        PZ_PUT(arguments, site->parameters[i].name, pz_value_type_name(site->parameters[i].type));
+        put_value(arguments, site->parameters[i].type, &values[i]);
+    }
+
+    pz_result *counters = pz_result_nest(calls);
+    pz_counts counts;
+    pz_span_counts(span, &counts);
+    for (uint32_t slot = 0; slot < pz_catalog_counter_count(catalog); slot++)
+        PZ_PUT(counters, pz_catalog_counter(catalog, slot + 1)->name,
+               PZ_KNOWN(counts.measured >> slot & 1, counts.values[slot]),
+               counts.estimated >> slot & 1);
+}
+
+void pz_site_put(pz_result *sites, const pz_site_info *site)
+{
+    PZ_PUT(sites, site->id, site->name, site->function, site->file, site->line, site->group,
+           site->format);
 }

@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_CALLS_CALL_H
 #define PZ_QUERY_CALLS_CALL_H
 
-#include "base/json.h"
+#include "query/result/result.h"
 #include "store/read/scan.h"
 
 /** The parts add up to the call's duration. */
@@ -22,11 +22,10 @@ pz_scan *pz_call_scan_thread(pz_trace *trace, const pz_span *call, pz_kind kind)
 /** All the zones inside the call, at any depth; its own children have it as `parent`. */
 pz_scan *pz_call_scan_inside(pz_trace *trace, const pz_span *call);
 
-/**
- * Writes a span's members into the open object: id, parent_id, track_id, thread_id, site_id, kind,
- * name, depth, start, duration_ns, self_ns, complete, unfinished, text, args: [{name, type,
- * value}] and counters: [{name, value, estimated}]. Integers past 2^53 and references are strings.
- */
-void pz_span_json(pz_json *json, const pz_trace *trace, const pz_span *span);
+extern const pz_row_type pz_call_row, pz_site_row;
+
+/** Each adds a row to a result of its type. */
+void pz_call_put(pz_result *calls, const pz_span *span);
+void pz_site_put(pz_result *sites, const pz_site_info *site);
 
 #endif

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "query/counter_names.h"
 #include "store/span.h"
 
@@ -72,9 +73,9 @@ static pz_reading read_argument(const char *name, const pz_site_info *site, cons
     pz_value_type type = parameter->type;
     switch (type) {
     case PZ_VALUE_STRING:
-        return (pz_reading){value.string.text != NULL, type, 0, value.string.text};
+        return (pz_reading){true, type, NAN, value.string.text};
     case PZ_VALUE_DOUBLE:
-        return (pz_reading){!isnan(value.real), type, value.real};
+        return (pz_reading){true, type, value.real};
     case PZ_VALUE_INT:
         return (pz_reading){true, type, value.integer};
     default:
@@ -120,22 +121,27 @@ int pz_reading_compare(const pz_reading *a, const pz_reading *b)
         return strcmp(a->text, b->text);
     if (a->text || b->text)
         return a->text ? 1 : -1;
+    if (isnan(a->number) || isnan(b->number))
+        return !!isnan(a->number) - !!isnan(b->number);
     return (a->number > b->number) - (a->number < b->number);
 }
 
 void pz_reading_text(const pz_reading *reading, GString *out)
 {
-    pz_value value;
+    pz_value value = {0};
 
     if (reading->text) {
-        g_string_append(out, reading->text);
+        /* A URL cannot carry the bytes themselves back. */
+        bool is_valid = g_utf8_validate(reading->text, -1, NULL);
+        g_autofree char *spelt = is_valid ? NULL : pz_text_printable(reading->text);
+        g_string_append(out, is_valid ? reading->text : spelt);
         return;
     }
     if (reading->type == PZ_VALUE_DOUBLE)
-        value.real = (double)reading->number;
+        value.real = isnan(reading->number) ? NAN : (double)reading->number;
     else if (reading->type == PZ_VALUE_INT)
         value.integer = (int64_t)reading->number;
-    else
+    else if (reading->type != PZ_VALUE_STRING)
         value.uint = (uint64_t)reading->number;
     pz_value_text(reading->type, &value, out);
 }

@@ -24,8 +24,8 @@ typedef struct pz_call_field {
 typedef struct pz_reading {
     bool present;
     pz_value_type type;
-    long double number; /* wide enough for any 64-bit integer */
-    const char *text;   /* for PZ_VALUE_STRING; lasts as long as the span */
+    long double number; /* wide enough for any 64-bit integer; NaN for a string */
+    const char *text;   /* for PZ_VALUE_STRING, or NULL; lasts as long as the span */
 } pz_reading;
 
 /** "duration", "start", "self", "arg:NAME" or "counter:NAME". `text` stays borrowed. */
@@ -39,7 +39,7 @@ pz_status pz_call_field_of_counter(const pz_catalog *catalog, const char *name,
 pz_reading pz_call_field_read(const pz_call_field *field, const pz_catalog *catalog,
                               const pz_span *span);
 
-/** Orders readings that are present: numbers, then texts. */
+/** Orders readings that are present: numbers, then NaN and NULL, then texts. */
 int pz_reading_compare(const pz_reading *a, const pz_reading *b);
 
 /** Appends the value as arguments are shown. */

@@ -42,7 +42,7 @@ static bool passes(void *context, const pz_span *span)
             pz_reading_text(&reading, g_string_truncate(state->text, 0));
             if (strcmp(state->text->str, query->equals) != 0)
                 return false;
-        } else if (reading.text || reading.number < query->low || reading.number > query->high) {
+        } else if (!(reading.number >= query->low && reading.number <= query->high)) {
             return false;
         }
     }

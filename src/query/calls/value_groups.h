@@ -3,28 +3,22 @@
 #ifndef PZ_QUERY_CALLS_VALUE_GROUPS_H
 #define PZ_QUERY_CALLS_VALUE_GROUPS_H
 
-#include "query/calls/field.h"
+#include "query/result/result.h"
 
-enum {
-    PZ_VALUE_GROUPS_MAX = 24
-};
+extern const pz_row_type pz_value_group_row;
 
-typedef struct pz_value_group {
-    pz_reading low, high; /* equal unless the group is a range of numbers */
-    size_t count;
-    int64_t p50, p99, max;
-    double ratio; /* of its median to that of the other calls; NaN if there are none */
-    bool slower;
-} pz_value_group;
+/** A fair sample of a zone's calls, and its slowest calls. Both hold pz_span pointers. */
+typedef struct pz_call_evidence {
+    const GPtrArray *sample;  /* shortest first */
+    const GPtrArray *slowest; /* those not in the sample, so that no rare, slow value is missed */
+    int64_t all_known_from;   /* the two hold every call that is at least this long */
+    double weight;            /* how many calls each shorter one stands for */
+} pz_call_evidence;
 
-typedef struct pz_value_groups {
-    pz_value_group groups[PZ_VALUE_GROUPS_MAX]; /* by value */
-    size_t count;
-    size_t other_count; /* calls with a text that is not among the commonest */
-} pz_value_groups;
-
-/** `calls` holds pz_span pointers, shortest first. The groups' texts point into them. */
-void pz_value_groups_make(const pz_catalog *catalog, const GPtrArray *calls, const char *argument,
-                          pz_value_groups *out);
+/**
+ * Puts three cells: a table of at most 24 groups, in the order of their values; the group of the
+ * calls that are in none of those, or null; and how many of the sample these are.
+ */
+void pz_value_groups_put(pz_result *out, const pz_call_evidence *calls, const char *argument);
 
 #endif

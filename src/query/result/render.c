@@ -52,7 +52,8 @@ static void write_cell(pz_json *json, const char *key, const pz_result_column *c
         /* In SQL, nothing tells a reader beforehand that a column needs all 64 bits. */
         bool quoted = cell->type == PZ_CELL_ID ||
                       (column->type == PZ_CELL_ANY &&
-                       (cell->integer > EXACT_IN_A_DOUBLE || cell->integer < -EXACT_IN_A_DOUBLE));
+                       (cell->integer > EXACT_IN_A_DOUBLE ||
+                        cell->integer < (cell->is_unsigned ? 0 : -EXACT_IN_A_DOUBLE)));
         (quoted ? pz_json_text : pz_json_number)(json, key, pz_cell_digits(cell).text);
         break;
     }

@@ -13,6 +13,9 @@ void pz_result_json(pz_json *json, const char *key, pz_result *table);
 /** Writes the cells of a record as members of the open object. */
 void pz_result_members_json(pz_json *json, const pz_result *record);
 
+/** Writes {type, columns, rows, notes}, with all that the terminal would show. In described.c. */
+void pz_result_described_json(pz_json *json, const char *key, pz_result *result);
+
 /** Writes a header and the rows, less nested results. */
 void pz_result_csv(FILE *file, pz_result *table);
 

@@ -2,7 +2,6 @@
 /* The routes for `why`, `diff` and `sql`. */
 #include "pt/compare/compare.h"
 #include "query/diff/diff.h"
-#include "query/result/render.h"
 #include "query/sql/sql.h"
 #include "query/why/why.h"
 #include "server/api/api.h"
@@ -108,8 +107,6 @@ pz_status pz_api_sql(pz_request *request, pz_error *err)
     PZ_TRY(pz_request_limit_time(request, err));
     PZ_TRY(pz_sql_open(request->trace, pz_request_text(request, "q", request->body),
                        SQL_MEMORY_BYTES, request->progress, &sql, err));
-    g_autoptr(pz_result) answer = pz_result_new(&pz_sql_answer, request->trace);
-    pz_sql_run(sql, false, answer);
-    pz_result_members_json(request->json, answer);
+    pz_sql_run(sql, false, request->answer);
     return pz_sql_status(sql, err);
 }

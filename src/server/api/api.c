@@ -9,6 +9,7 @@
 
 #include "query/calls/call.h"
 #include "query/names.h"
+#include "query/result/render.h"
 
 enum {
     DEFAULT_TIME_LIMIT_MS = 3000,
@@ -192,17 +193,11 @@ pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace 
 
 void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site)
 {
-    pz_json *json = request->json;
-
-    pz_json_object(json, key);
-    pz_json_id(json, "id", site->id);
-    pz_json_text(json, "name", site->name);
-    pz_json_text(json, "function", site->function);
-    pz_json_text(json, "file", site->file);
-    pz_json_uint(json, "line", site->line);
-    pz_json_text(json, "group_name", site->group);
-    pz_json_text(json, "format", site->format);
-    pz_json_end_object(json);
+    g_autoptr(pz_result) record = pz_result_new(&pz_site_row, request->trace);
+    pz_site_put(record, site);
+    pz_json_object(request->json, key);
+    pz_result_members_json(request->json, record);
+    pz_json_end_object(request->json);
 }
 
 void pz_api_write_call(const pz_request *request, const char *key, const pz_span *span)
@@ -211,8 +206,10 @@ void pz_api_write_call(const pz_request *request, const char *key, const pz_span
         pz_json_null(request->json, key);
         return;
     }
+    g_autoptr(pz_result) record = pz_result_new(&pz_call_row, request->trace);
+    pz_call_put(record, span);
     pz_json_object(request->json, key);
-    pz_span_json(request->json, request->trace, span);
+    pz_result_members_json(request->json, record);
     pz_json_end_object(request->json);
 }
 
@@ -221,5 +218,13 @@ pz_status pz_api_write_partial(const pz_request *request, pz_status status)
     pz_shortfall *shortfall = pz_trace_shortfall(request->trace);
     shortfall->ran_out_of_time = status == PZ_ERR_CANCELLED;
     pz_json_bool(request->json, "partial", shortfall->ran_out_of_time || shortfall->dropped_before);
+    return status == PZ_ERR_CANCELLED ? PZ_OK : status;
+}
+
+pz_status pz_api_put_partial(const pz_request *request, pz_status status)
+{
+    pz_shortfall *shortfall = pz_trace_shortfall(request->trace);
+    shortfall->ran_out_of_time = status == PZ_ERR_CANCELLED;
+    PZ_PUT(request->answer, shortfall->ran_out_of_time || shortfall->dropped_before);
     return status == PZ_ERR_CANCELLED ? PZ_OK : status;
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a route of the HTTP API has to work with. To add one, write its function in
- * api_NAME.c, list it in routes.def and describe it in docs/http-api.md.
+ * What a route of the HTTP API has to work with. To add one, write its function and its answer's
+ * row type in this folder, list them in routes.def and describe the route in docs/http-api.md.
  *
- * A route runs on a worker thread and writes members into `json`, whose top-level object is open.
- * The router adds what the answer lacks. If the route fails, what it wrote is dropped and the
+ * A route runs on a worker thread and fills in `answer`. The router renders that in the format
+ * asked for, and adds what it lacks. If the route fails, what it wrote is dropped and the
  * client gets the error: PZ_ERR_ARGUMENT is 400, PZ_ERR_NOT_FOUND 404, PZ_ERR_STATE 409,
  * PZ_ERR_CANCELLED and PZ_ERR_TIMEOUT 504.
  */
@@ -12,12 +12,14 @@
 #define PZ_SERVER_API_API_H
 
 #include "base/json.h"
+#include "query/result/result.h"
 #include "server/api/trace_pool.h"
 #include "server/sessions.h"
 #include "store/read/totals.h"
 
 typedef struct pz_request {
-    pz_json *json;
+    pz_result *answer; /* an empty record of the route's type, which the router frees */
+    pz_json *json;     /* an open object, for an untyped route that makes no `answer` */
     /* For the routes under sessions/ID/; otherwise NULL. */
     const char *session;
     pz_trace *trace;
@@ -40,9 +42,14 @@ typedef struct pz_request {
     int64_t deadline_us;
 } pz_request;
 
-#define PZ_ROUTE(method, path, function) pz_status function(pz_request *request, pz_error *err);
+#define PZ_UNTYPED_ROUTE(method, path, function)                                                   \
+    pz_status function(pz_request *request, pz_error *err);
+#define PZ_ROUTE(method, path, function, answer)                                                   \
+    extern const pz_row_type answer;                                                               \
+    PZ_UNTYPED_ROUTE(method, path, function)
 #include "server/api/routes.def"
 #undef PZ_ROUTE
+#undef PZ_UNTYPED_ROUTE
 
 /* Parameters. Where one is absent or empty, `*value` is left as it was. */
 const char *pz_request_text(const pz_request *request, const char *name, const char *fallback);
@@ -72,6 +79,9 @@ pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace 
 /* Members that several routes write. */
 void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site);
 void pz_api_write_call(const pz_request *request, const char *key, const pz_span *span);
+
+/** Puts `partial` after a query of calls that gave `status`. Running out of time is no failure. */
+pz_status pz_api_put_partial(const pz_request *request, pz_status status);
 
 /** Writes "partial" after a query of calls that gave `status`. Running out of time is then no
  * failure. */

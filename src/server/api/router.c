@@ -2,9 +2,11 @@
 /* Finds the route for a request, runs it, and turns its status into HTTP's. */
 #include "server/api/router.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "query/lacks.h"
+#include "query/result/render.h"
 #include "server/api/api.h"
 
 enum {
@@ -13,15 +15,22 @@ enum {
     BUSY_RETRIES = 20
 };
 
+enum {
+    AS_JSON,
+    AS_DESCRIBED,
+    AS_CSV
+};
+
 typedef struct route {
     const char *method, *path;
     pz_status (*run)(pz_request *request, pz_error *err);
+    const pz_row_type *answer;
 } route;
 
 static const route routes[] = {
-#define PZ_ROUTE(method, path, function) {method, path, function},
+#define PZ_ROUTE(method, path, function, answer) {method, path, function, &(answer)},
+#define PZ_UNTYPED_ROUTE(method, path, function) {method, path, function},
 #include "server/api/routes.def"
-#undef PZ_ROUTE
 };
 
 static int code_of_status(pz_status status)
@@ -118,8 +127,29 @@ static bool is_wanted(void *context, G_GNUC_UNUSED uint64_t done, G_GNUC_UNUSED 
            g_get_monotonic_time() < watched->request->deadline_us;
 }
 
+static pz_status write_first_table(const pz_result *answer, pz_exchange *exchange, pz_error *err)
+{
+    for (size_t i = 0; answer && i < answer->column_count; i++) {
+        const pz_cell *cell = pz_result_row(answer, 0) + i;
+        if (cell->type != PZ_CELL_TABLE)
+            continue;
+        char *text;
+        size_t length;
+        FILE *file = open_memstream(&text, &length);
+        if (!file)
+            return pz_fail(err, PZ_ERR_MEMORY, "out of memory");
+        pz_result_csv(file, cell->nested);
+        fclose(file);
+        g_string_append_len(g_string_truncate(exchange->answer, 0), text, (gssize)length);
+        free(text);
+        exchange->is_csv = true;
+        return PZ_OK;
+    }
+    return pz_fail(err, PZ_ERR_ARGUMENT, "this route has no table to give as CSV");
+}
+
 static pz_status run_route(const route *found, char *const *parts, pz_request *request,
-                           pz_error *err)
+                           pz_exchange *exchange, pz_error *err)
 {
     if (g_str_has_prefix(found->path, "sessions/*/")) {
         request->session = parts[1];
@@ -129,18 +159,30 @@ static pz_status run_route(const route *found, char *const *parts, pz_request *r
     if (g_str_has_suffix(found->path, "*"))
         request->item = parts[g_strv_length((char **)parts) - 1];
 
+    int format = AS_JSON;
+    PZ_TRY(pz_request_choice(request, "format", "json|described|csv", &format, err));
+    if (found->answer)
+        request->answer = pz_result_new(found->answer, request->trace);
     pz_json_document(request->json);
     pz_status status = found->run(request, err);
-    if (status >= PZ_OK && request->borrowed->len)
-        pz_lacks_json(request->json, NULL, (pz_trace **)request->borrowed->pdata,
+    if (status < PZ_OK)
+        return status;
+
+    if (format == AS_CSV)
+        return write_first_table(request->answer, exchange, err);
+    if (request->answer && format == AS_DESCRIBED)
+        pz_result_described_json(request->json, "result", request->answer);
+    else if (request->answer)
+        pz_result_members_json(request->json, request->answer);
+    if (request->borrowed->len)
+        pz_lacks_json(request->json, request->answer, (pz_trace **)request->borrowed->pdata,
                       request->borrowed->len);
-    if (status >= PZ_OK)
-        pz_json_end_object(request->json);
+    pz_json_end_object(request->json);
     return status;
 }
 
 /* Gives the HTTP status. */
-static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, const pz_exchange *exchange,
+static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, pz_exchange *exchange,
                     pz_error *err)
 {
     g_auto(GStrv) parts = split_path(exchange->path);
@@ -180,7 +222,8 @@ static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, const pz_exchang
                           .deadline_us = g_get_monotonic_time() + QUERY_MAX_US};
     request.progress = &(pz_progress){is_wanted, &(watch){exchange, &request}};
 
-    pz_status status = run_route(found, parts, &request, err);
+    pz_status status = run_route(found, parts, &request, exchange, err);
+    g_clear_pointer(&request.answer, pz_result_free);
     for (guint i = 0; i < borrowed->len; i++) {
         pz_trace_release(borrowed->pdata[i]);
         pz_trace_pool_give_back(pool, borrowed->pdata[i]);

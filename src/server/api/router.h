@@ -17,6 +17,7 @@ typedef struct pz_exchange {
 
     int code; /* the HTTP status, or 0 if the route wants to be run again */
     GString *answer;
+    bool is_csv; /* and not JSON */
 } pz_exchange;
 
 /** True if it asks about the server or a session, and not about what a trace holds. */

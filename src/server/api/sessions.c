@@ -5,13 +5,24 @@
 
 #include "query/calls/field.h"
 #include "query/problems.h"
-#include "query/sections/sections.h"
 #include "server/api/api.h"
 
 enum {
     FOLLOW_MAX_US = 20 * G_USEC_PER_SEC,
     PAUSE_MAX_US = 2 * G_USEC_PER_SEC
 };
+
+/* All but `id`, `state` and `problem` are null for a trace that cannot be opened. */
+static const pz_row_type session_row = PZ_ROW_TYPE(
+    "SessionRow", {"id", PZ_CELL_TEXT}, {"state", PZ_CELL_TEXT, .choices = "live|ended|lost"},
+    {"problem", PZ_CELL_TEXT, .nullable = true}, {"app", PZ_CELL_TEXT, .nullable = true},
+    {"build", PZ_CELL_TEXT, .nullable = true}, {"host", PZ_CELL_TEXT, .nullable = true},
+    {"command", PZ_CELL_TEXT, .nullable = true}, {"started", PZ_CELL_ID, .nullable = true},
+    {"unit", PZ_CELL_TEXT, .nullable = true, .choices = "ns|instructions"},
+    {"end", PZ_CELL_ID, .nullable = true}, {"detail_from", PZ_CELL_ID, .nullable = true},
+    {"commit", PZ_CELL_TEXT, .nullable = true}, {"zones", PZ_CELL_INT, .nullable = true},
+    {"lost_events", PZ_CELL_INT, .nullable = true}, {"disk_bytes", PZ_CELL_INT, .nullable = true},
+    {"can_pause", PZ_CELL_BOOL, .nullable = true}, {"paused", PZ_CELL_BOOL, .nullable = true});
 
 typedef struct commit_label {
     char text[32];
@@ -26,66 +37,62 @@ static commit_label label_commit(const pz_session_facts *facts)
     return label;
 }
 
-static void write_session(pz_json *json, const char *key, const pz_session_facts *facts)
+static void put_session(pz_result *sessions, const pz_session_facts *facts)
 {
     static const char *const states[] = {
         [PZ_TRACE_LIVE] = "live", [PZ_TRACE_ENDED] = "ended", [PZ_TRACE_LOST] = "lost"};
     const pz_trace_info *info = &facts->info;
 
-    pz_json_object(json, key);
-    pz_json_text(json, "id", facts->id);
-    pz_json_text(json, "state", states[info->state]);
-    pz_json_text(json, "problem", facts->problem[0] ? facts->problem : NULL);
-    if (!facts->problem[0]) {
-        pz_json_text(json, "app", facts->app);
-        pz_json_text(json, "build", facts->build);
-        pz_json_text(json, "host", facts->host);
-        pz_json_text(json, "command", facts->command);
-        pz_json_reference(json, "started", info->wall_start_ns);
-        pz_json_text(json, "unit", info->unit == PZ_UNIT_NANOSECONDS ? "ns" : "instructions");
-        pz_json_id(json, "end", info->end);
-        pz_json_id(json, "detail_from", info->detail_from);
-        pz_json_text(json, "commit", label_commit(facts).text);
-        pz_json_uint(json, "zones", facts->zones);
-        pz_json_uint(json, "lost_events", info->lost_events);
-        pz_json_uint(json, "disk_bytes", info->disk_bytes);
-        pz_json_bool(json, "can_pause", facts->can_pause);
-        pz_json_bool(json, "paused", facts->paused);
+    PZ_PUT(sessions, facts->id, states[info->state], PZ_KNOWN(facts->problem[0], facts->problem));
+    if (facts->problem[0]) {
+        while (sessions->cells->len % sessions->column_count)
+            PZ_PUT(sessions, PZ_NULL);
+        return;
     }
-    pz_json_end_object(json);
+    commit_label commit = label_commit(facts);
+    PZ_PUT(sessions, facts->app, facts->build, facts->host, facts->command,
+           pz_cell_reference(info->wall_start_ns),
+           info->unit == PZ_UNIT_NANOSECONDS ? "ns" : "instructions");
+    PZ_PUT(sessions, info->end, info->detail_from, commit.text, facts->zones, info->lost_events,
+           info->disk_bytes, facts->can_pause, facts->paused);
 }
 
-static pz_session_facts write_this_session(const pz_request *request)
+static pz_session_facts put_this_session(const pz_request *request)
 {
     pz_session_facts facts;
     pz_sessions_describe(request->sessions, request->session, request->trace, &facts);
-    write_session(request->json, "session", &facts);
+    put_session(pz_result_nest(request->answer), &facts);
     return facts;
 }
+
+const pz_row_type pz_server_answer = PZ_ROW_TYPE(
+    "ServerInfo", {"perfzone", PZ_CELL_TEXT}, {"mode", PZ_CELL_TEXT, .choices = "serve|view"},
+    {"intake_problem", PZ_CELL_TEXT, .nullable = true});
 
 pz_status pz_api_server(pz_request *request, G_GNUC_UNUSED pz_error *err)
 {
     g_autofree char *problem = pz_sessions_intake_problem(request->sessions);
     g_autofree char *release =
         g_strdup_printf("%d.%d.%d", PZ_VERSION_MAJOR, PZ_VERSION_MINOR, PZ_VERSION_PATCH);
-
-    pz_json_text(request->json, "perfzone", release);
-    pz_json_text(request->json, "mode",
-                 pz_sessions_are_collected(request->sessions) ? "serve" : "view");
-    pz_json_text(request->json, "intake_problem", problem);
+    PZ_PUT(request->answer, release,
+           pz_sessions_are_collected(request->sessions) ? "serve" : "view", problem);
     return PZ_OK;
 }
+
+const pz_row_type pz_sessions_answer =
+    PZ_ROW_TYPE("SessionList", {"sessions", PZ_CELL_TABLE, .of = &session_row});
 
 pz_status pz_api_sessions(pz_request *request, G_GNUC_UNUSED pz_error *err)
 {
     g_autoptr(GArray) list = pz_sessions_list(request->sessions);
-
-    pz_json_array(request->json, "sessions");
+    pz_result *sessions = pz_result_nest(request->answer);
     for (guint i = 0; i < list->len; i++)
-        write_session(request->json, NULL, &g_array_index(list, pz_session_facts, i));
-    pz_json_end_array(request->json);
+        put_session(sessions, &g_array_index(list, pz_session_facts, i));
     return PZ_OK;
 }
+
+const pz_row_type pz_session_answer =
+    PZ_ROW_TYPE("OneSession", {"session", PZ_CELL_RECORD, .of = &session_row});
 
 pz_status pz_api_session(pz_request *request, pz_error *err)
 {
@@ -96,7 +103,7 @@ pz_status pz_api_session(pz_request *request, pz_error *err)
         PZ_TRY(pz_request_open_session(request, request->item, &trace, err));
         pz_sessions_describe(request->sessions, request->item, trace, &facts);
     }
-    write_session(request->json, "session", &facts);
+    put_session(pz_result_nest(request->answer), &facts);
     request->again =
         strcmp(pz_request_text(request, "after", ""), label_commit(&facts).text) == 0 &&
         g_get_monotonic_time() - request->arrived_us < FOLLOW_MAX_US;
@@ -109,7 +116,7 @@ static pz_status set_paused(pz_request *request, bool paused, pz_error *err)
     if (request->attempt == 0 && !pz_sessions_wish(request->sessions, request->session,
                                                    paused ? PZ_WISH_PAUSE : PZ_WISH_RESUME))
         return pz_fail(err, PZ_ERR_STATE, "no program is connected to this session");
-    pz_session_facts facts = write_this_session(request);
+    pz_session_facts facts = put_this_session(request);
     request->again = facts.can_pause && facts.paused != paused &&
                      g_get_monotonic_time() - request->arrived_us < PAUSE_MAX_US;
     return PZ_OK;
@@ -125,81 +132,81 @@ pz_status pz_api_resume(pz_request *request, pz_error *err)
     return set_paused(request, false, err);
 }
 
-static void write_process(pz_json *json, const pz_process_info *process)
+static const pz_row_type process_row =
+    PZ_ROW_TYPE("Process", {"id", PZ_CELL_ID}, {"parent_id", PZ_CELL_ID, .nullable = true},
+                {"pid", PZ_CELL_INT}, {"name", PZ_CELL_TEXT}, {"command", PZ_CELL_TEXT},
+                {"build", PZ_CELL_TEXT});
+
+static const pz_row_type track_row = PZ_ROW_TYPE(
+    "Track", {"id", PZ_CELL_ID}, {"kind", PZ_CELL_TEXT},
+    {"process_id", PZ_CELL_ID, .nullable = true}, {"thread_id", PZ_CELL_ID, .nullable = true},
+    {"tid", PZ_CELL_INT}, {"name", PZ_CELL_TEXT}, {"group_name", PZ_CELL_TEXT},
+    {"spans", PZ_CELL_INT}, {"start", PZ_CELL_ID}, {"end", PZ_CELL_ID}, {"depths", PZ_CELL_INT});
+
+static const pz_row_type counter_row = PZ_ROW_TYPE("CatalogCounter", {"name", PZ_CELL_TEXT},
+                                                   {"problem", PZ_CELL_TEXT, .nullable = true});
+
+static const pz_row_type ipc_row =
+    PZ_ROW_TYPE("IpcCounters", {"instructions", PZ_CELL_TEXT}, {"cycles", PZ_CELL_TEXT});
+
+const pz_row_type pz_catalog_answer = PZ_ROW_TYPE(
+    "Catalog", {"session", PZ_CELL_RECORD, .of = &session_row},
+    {"processes", PZ_CELL_TABLE, .of = &process_row}, {"tracks", PZ_CELL_TABLE, .of = &track_row},
+    {"counters", PZ_CELL_TABLE, .of = &counter_row},
+    {"ipc", PZ_CELL_RECORD, .of = &ipc_row, .nullable = true},
+    {"notices", PZ_CELL_LIST, .of = &pz_text_row}, {"problems", PZ_CELL_LIST, .of = &pz_text_row});
+
+static void put_processes(pz_result *rows, const pz_catalog *catalog)
 {
-    pz_json_object(json, NULL);
-    pz_json_id(json, "id", process->id);
-    pz_json_reference(json, "parent_id", process->parent);
-    pz_json_int(json, "pid", process->pid);
-    pz_json_text(json, "name", process->name);
-    pz_json_text(json, "command", process->command);
-    pz_json_text(json, "build", process->build);
-    pz_json_end_object(json);
+    for (uint32_t id = 1; id <= pz_catalog_process_count(catalog); id++) {
+        const pz_process_info *process = pz_catalog_process(catalog, id);
+        PZ_PUT(rows, id, pz_cell_reference(process->parent), process->pid, process->name,
+               process->command, process->build);
+    }
 }
 
-static void write_track(pz_json *json, const pz_track_info *track, pz_track_extent extent)
+static void put_tracks(pz_result *rows, const pz_catalog *catalog)
 {
-    pz_json_object(json, NULL);
-    pz_json_id(json, "id", track->id);
-    pz_json_text(json, "kind", pz_kind_name(track->kind));
-    pz_json_reference(json, "process_id", track->process);
-    pz_json_reference(json, "thread_id", track->thread);
-    pz_json_int(json, "tid", track->tid);
-    pz_json_text(json, "name", track->name);
-    pz_json_text(json, "group_name", track->group);
-    pz_json_uint(json, "spans", extent.span_count);
-    pz_json_id(json, "start", extent.start);
-    pz_json_id(json, "end", extent.end);
-    pz_json_uint(json, "depths", extent.depth_count);
-    pz_json_end_object(json);
+    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++) {
+        const pz_track_info *track = pz_catalog_track(catalog, id);
+        pz_track_extent extent = pz_trace_track_extent(rows->trace, id);
+        PZ_PUT(rows, id, pz_kind_name(track->kind), pz_cell_reference(track->process),
+               pz_cell_reference(track->thread), track->tid, track->name, track->group);
+        PZ_PUT(rows, extent.span_count, extent.start, extent.end, extent.depth_count);
+    }
 }
 
-static void write_ipc(pz_json *json, const pz_catalog *catalog)
+static void put_counters(pz_result *answer, const pz_catalog *catalog)
 {
+    pz_result *rows = pz_result_nest(answer);
+    for (uint32_t id = 1; id <= pz_catalog_counter_count(catalog); id++) {
+        const pz_counter_info *counter = pz_catalog_counter(catalog, id);
+        PZ_PUT(rows, counter->name, PZ_KNOWN(counter->problem[0], counter->problem));
+    }
     pz_call_field ipc;
-
     if (pz_call_field_of_counter(catalog, "ipc", &ipc, NULL) != PZ_OK || ipc.kind != PZ_BY_IPC) {
-        pz_json_null(json, "ipc");
+        PZ_PUT(answer, PZ_NULL);
         return;
     }
-    pz_json_object(json, "ipc");
-    pz_json_text(json, "instructions", pz_catalog_counter(catalog, ipc.slot + 1)->name);
-    pz_json_text(json, "cycles", pz_catalog_counter(catalog, ipc.cycles_slot + 1)->name);
-    pz_json_end_object(json);
+    pz_result *pair = pz_result_nest(answer);
+    PZ_PUT(pair, pz_catalog_counter(catalog, ipc.slot + 1)->name,
+           pz_catalog_counter(catalog, ipc.cycles_slot + 1)->name);
 }
 
 pz_status pz_api_catalog(pz_request *request, G_GNUC_UNUSED pz_error *err)
 {
     const pz_catalog *catalog = request->catalog;
-    pz_json *json = request->json;
+    pz_result *answer = request->answer;
 
-    write_this_session(request);
-    pz_json_array(json, "processes");
-    for (uint32_t id = 1; id <= pz_catalog_process_count(catalog); id++)
-        write_process(json, pz_catalog_process(catalog, id));
-    pz_json_end_array(json);
-
-    pz_json_array(json, "tracks");
-    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++)
-        write_track(json, pz_catalog_track(catalog, id), pz_trace_track_extent(request->trace, id));
-    pz_json_end_array(json);
-
-    pz_json_array(json, "counters");
-    for (uint32_t id = 1; id <= pz_catalog_counter_count(catalog); id++) {
-        const pz_counter_info *counter = pz_catalog_counter(catalog, id);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", counter->name);
-        pz_json_text(json, "problem", counter->problem[0] ? counter->problem : NULL);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-    write_ipc(json, catalog);
-
-    pz_json_array(json, "notices");
+    put_this_session(request);
+    put_processes(pz_result_nest(answer), catalog);
+    put_tracks(pz_result_nest(answer), catalog);
+    put_counters(answer, catalog);
+    pz_result *notices = pz_result_nest(answer), *problems = pz_result_nest(answer);
     for (uint32_t id = 1; id <= pz_catalog_notice_count(catalog); id++)
-        pz_json_text(json, NULL, pz_catalog_notice(catalog, id));
-    pz_json_end_array(json);
-
-    pz_problems_json(json, request->trace);
+        PZ_PUT(notices, pz_catalog_notice(catalog, id));
+    g_auto(GStrv) lines = pz_problems_list(request->trace);
+    for (char **line = lines; *line; line++)
+        PZ_PUT(problems, *line);
     return PZ_OK;
 }

@@ -96,7 +96,8 @@ static void on_answered(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short wh
     clear_exchange(&asker->exchange);
     event_del(asker->leave);
     evtimer_add(asker->stall, &client_patience);
-    pz_http_reply_json(g_steal_pointer(&asker->request), asker->exchange.code, answer);
+    pz_http_reply_answer(g_steal_pointer(&asker->request), asker->exchange.code,
+                         asker->exchange.is_csv, answer);
 }
 
 static void on_retry(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)

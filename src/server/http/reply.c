@@ -49,9 +49,10 @@ static void reply(struct evhttp_request *request, int code, const char *type, co
     evhttp_send_reply(request, code, NULL, NULL);
 }
 
-void pz_http_reply_json(struct evhttp_request *request, int code, const GString *answer)
+void pz_http_reply_answer(struct evhttp_request *request, int code, bool is_csv,
+                          const GString *answer)
 {
-    reply(request, code, "application/json", answer->str, answer->len);
+    reply(request, code, is_csv ? "text/csv" : "application/json", answer->str, answer->len);
 }
 
 static void reply_error(struct evhttp_request *request, int code, const char *message)
@@ -60,7 +61,7 @@ static void reply_error(struct evhttp_request *request, int code, const char *me
     pz_router_write_error(answer, code, message);
     if (code == 401)
         add_header(request, "WWW-Authenticate", "Bearer");
-    pz_http_reply_json(request, code, answer);
+    pz_http_reply_answer(request, code, false, answer);
 }
 
 /* Browsers share cookies between the ports of a host, so the name tells servers apart. */

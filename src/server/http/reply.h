@@ -5,6 +5,7 @@
 
 #include <event2/http.h>
 #include <glib.h>
+#include <stdbool.h>
 
 #include "server/access.h"
 #include "server/listener.h"
@@ -16,6 +17,7 @@
 const char *pz_http_screen(struct evhttp_request *request, const pz_access *access,
                            const pz_listener *listener, const char *peer);
 
-void pz_http_reply_json(struct evhttp_request *request, int code, const GString *answer);
+void pz_http_reply_answer(struct evhttp_request *request, int code, bool is_csv,
+                          const GString *answer);
 
 #endif

@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: MIT
-// The shapes of sessions, calls and statistics, as docs/http-api.md gives them.
+// The API's types as the page uses them. `viewer/run lint` generates answers.d.ts from the server's
+// own descriptions; it is imported only for types, so a build does not need it.
+import type * as Api from './answers';
 
-export type Unit = 'nanoseconds' | 'instructions';
+export type { ArgumentGroups, Histogram, Lack, Scatter, ServerInfo, Site, ValueGroup } from './answers';
+
+export type Unit = Session['unit'];
 
 export type Kind =
   | 'zone'
@@ -28,73 +32,31 @@ export function amount<Stem extends string>(
   return members[`${stem}_ns`] ?? members[`${stem}_instructions`] ?? null;
 }
 
-export interface Session {
-  id: string;
-  app: string;
-  build: string;
-  host: string;
-  command: string;
-  state: 'live' | 'ended' | 'lost';
-  started: string | null;
-  unit: Unit;
-  end: string;
-  detail_from: string | null;
-  commit: string;
-  zones: number;
-  lost_events: number;
-  disk_bytes: number;
-  can_pause: boolean;
-  paused: boolean;
-  problem: null;
-}
+type Known<Row> = { [Member in keyof Row]: NonNullable<Row[Member]> };
 
-export interface UnreadableSession {
-  id: string;
-  problem: string;
-}
+/** One whose trace can be opened. */
+export type Session = Known<Omit<Api.SessionRow, 'started' | 'problem'>> &
+  Pick<Api.SessionRow, 'started'> & { problem: null };
+
+export type UnreadableSession = Known<Pick<Api.SessionRow, 'id' | 'problem'>>;
 
 export interface SessionList {
   sessions: (Session | UnreadableSession)[];
 }
 
-export interface ServerInfo {
-  perfzone: string;
-  mode: 'serve' | 'view';
-  intake_problem: string | null;
-}
-
 /** `perfzone view` with one trace has no use for a list. */
-export function onlySession(server: ServerInfo | null, list: SessionList | null): string | null {
+export function onlySession(server: Api.ServerInfo | null, list: SessionList | null): string | null {
   const [first, second] = list?.sessions ?? [];
   return server?.mode === 'view' && first?.problem === null && !second ? first.id : null;
 }
 
-export interface Track {
-  id: string;
-  kind: Kind;
-  process_id: string | null;
-  thread_id: string | null;
-  tid: number | null;
-  name: string | null;
-  group_name: string | null;
-  spans: number;
-  depths: number;
-}
+export type Track = Api.Track & { kind: Kind };
 
 export function threadName(thread: Track): string {
-  return thread.name ? thread.name : `thread ${thread.tid ?? thread.id}`;
+  return thread.name ? thread.name : `thread ${thread.tid}`;
 }
 
-export interface Catalog {
-  session: Session;
-  processes: { id: string; pid: number | null; name: string | null }[];
-  tracks: Track[];
-  counters: { name: string; problem: string | null }[];
-  /** The names of the counters whose ratio is IPC. */
-  ipc: { instructions: string; cycles: string } | null;
-  notices: string[];
-  problems: string[];
-}
+export type Catalog = Omit<Api.Catalog, 'tracks'> & { session: Session; tracks: Track[] };
 
 export const BOX_COLUMNS = [
   'start',
@@ -142,16 +104,10 @@ export interface Overview {
   longest: number[];
 }
 
-/** One way in which an answer falls short. Every answer about a trace has a list of them. */
-export interface Lack {
-  cause: string;
-  message: string;
-  trace: string;
-}
-
+/** Every answer about a trace lists the ways in which it falls short. */
 export interface Covered {
-  lacks?: Lack[];
-  coverage?: { from: string; to: string; widened: boolean };
+  lacks?: Api.Lack[];
+  coverage?: Api.Coverage;
 }
 
 export interface Source {
@@ -163,12 +119,6 @@ export interface Source {
 export interface StackFrame extends Source {
   module: string | null;
   address: string;
-}
-
-export interface Site extends Source {
-  id: string;
-  name: string;
-  group_name: string | null;
 }
 
 export interface StatsRow
@@ -199,60 +149,7 @@ export interface FlameNode extends Amounts<'total' | 'self'> {
   count: number;
 }
 
-export interface Histogram
-  extends Covered, Amounts<'total' | 'self' | 'min' | 'max' | 'p50' | 'p90' | 'p99' | 'p999'> {
-  count: number;
-  low: number[];
-  high: number[];
-  calls: number[];
-  sites: Site[];
-  arguments: { name: string; type: string }[];
-  counters: string[];
-}
-
-export interface Scatter {
-  x_type: 'time' | 'number' | 'text';
-  origin: string | null;
-  x: (number | string | null)[];
-  duration: number[];
-  id: string[];
-  slowest: number;
-  count: number;
-  sampled: boolean;
-  partial: boolean;
-}
-
-export interface ValueGroup extends Amounts<'p50' | 'p99' | 'max'> {
-  label: string;
-  value: string | null;
-  low: number | null;
-  high: number | null;
-  count: number;
-  ratio: number | null;
-  slower: boolean;
-}
-
-export interface ArgumentGroups {
-  count: number;
-  sample_count: number;
-  partial: boolean;
-  arguments: { name: string; other_count: number; groups: ValueGroup[] }[];
-}
-
-export interface Call extends Amounts<'duration' | 'self'> {
-  id: string;
-  track_id: string;
-  thread_id: string | null;
-  kind: Kind;
-  name: string;
-  depth: number;
-  start: string;
-  complete: boolean;
-  unfinished: boolean;
-  text: string | null;
-  args: { name: string; type: string; value: string | number | null }[];
-  counters: { name: string; value: number | null; estimated: boolean }[];
-}
+export type Call = Api.Call & { kind: Kind };
 
 export interface CallList {
   calls: Call[];
@@ -274,7 +171,7 @@ export interface Holder {
 export interface CallDetail {
   call: Call;
   thread_name: string | null;
-  site: Site;
+  site: Api.Site;
   rank: ({ position: number; exact: boolean; count: number } & Amounts<'p50' | 'p99'>) | null;
   ancestors: Call[];
   children: ({ name: string; count: number; longest_id: string | null } & Amounts<'total'>)[];

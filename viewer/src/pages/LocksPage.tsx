@@ -12,7 +12,7 @@ import { type Column, Table, barColumn, numberColumn } from '../ui/Table';
 import { ZoneLink } from '../ui/ZoneLink';
 import { ScopeBar } from '../ui/ScopeBar';
 
-const time = (ns: number | null) => formatAmount('nanoseconds', ns);
+const time = (ns: number | null) => formatAmount('ns', ns);
 
 function lockColumns(locks: Lock[]): Column<Lock>[] {
   const ifAny = (title: string, value: (lock: Lock) => number) =>

@@ -26,7 +26,7 @@ const COLUMNS: Column<Line>[] = [
 
 function linesOf(cost: Cost, coveredNs: number): Line[] {
   const timed = (ns: number | null): [string, string] => [
-    formatAmount('nanoseconds', ns),
+    formatAmount('ns', ns),
     formatPercent(ns === null ? null : ns / coveredNs),
   ];
   const fill = cost.peak_fill_percent === null ? null : cost.peak_fill_percent / 100;

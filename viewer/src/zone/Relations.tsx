@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // A zone's durations over time, and against one of its arguments or counters.
+import type { ArgumentValues } from '../api/answers';
 import type { Parameters } from '../api/client';
 import {
   type ArgumentGroups,
@@ -62,22 +63,23 @@ function valueSetting(arg: string, { value, low, high }: ValueGroup): string {
   return new URLSearchParams({ arg, ...bounds }).toString();
 }
 
-function Values({ name, groups }: { name: string; groups: ValueGroup[] }) {
+function Values({ name, groups, rest, sampled }: ArgumentValues & { sampled: boolean }) {
   const format = useAmountFormat();
   const { value } = useRoute().settings;
   const columns: Column<ValueGroup>[] = [
     {
       title: name,
-      value: (group) => group.low ?? group.label,
+      value: ({ low, label }) => (low === null ? label : Number(low)),
       show: (group) => (
         <>
-          <span className="mono">{group.label}</span>{' '}
+          <span className={group === rest ? 'muted' : 'mono'}>{group.label}</span>{' '}
           {group.slower && <span className="badge bad">{formatRatio(group.ratio)} slower</span>}
         </>
       ),
       wide: true,
     },
-    numberColumn('Calls', (group) => group.count),
+    numberColumn(sampled ? 'Sampled' : 'Calls', (group) => group.count),
+    numberColumn(sampled ? '≈ Total' : 'Total', (group) => amount(group, 'total'), format),
     numberColumn('Median', (group) => amount(group, 'p50'), format),
     numberColumn('Max', (group) => amount(group, 'max'), format),
   ];
@@ -85,10 +87,13 @@ function Values({ name, groups }: { name: string; groups: ValueGroup[] }) {
     <div className="short">
       <Table
         columns={columns}
-        rows={groups}
+        rows={rest ? [...groups, rest] : groups}
         order="-Median"
         rowClass={(group) => (valueSetting(name, group) === value ? 'chosen' : undefined)}
-        onPick={(group) => amend({ value: valueSetting(name, group), durations: null })}
+        onPick={(group) => {
+amend({ value: group === rest ? null : valueSetting(name, group), durations: null });
+document.querySelector('[aria-label="Calls"]')?.scrollIntoView({ block: 'nearest' });
+}}
       />
     </div>
   );
@@ -161,7 +166,7 @@ export function AgainstValues({ zone, histogram, picked }: Props) {
         />
         {argument && (
           <div>
-            <Values name={argument.name} groups={argument.groups} />
+            <Values {...argument} sampled={Boolean(sampled)} />
             {sampled && (
               <p className="footnote">
                 From a sample of {formatCount(values.data?.sample_count ?? 0)} calls

@@ -28,7 +28,7 @@ interface Axis {
 
 function inGroup(value: Value, { value: only, low, high }: ValueGroup): boolean {
   if (only !== null) return String(value) === only;
-  return low !== null && high !== null && Number(value) >= low && Number(value) <= high;
+  return low !== null && high !== null && value !== null && Number(value) >= Number(low) && Number(value) <= Number(high);
 }
 
 /** A column for each text, those with the slowest calls first, and one for the rest. */
@@ -67,7 +67,7 @@ function numberAxis(scatter: Scatter, from: number, to: number, unit: Unit): Axi
     );
     return { place, marks: ticks.map((at) => ({ at: scale(at), label: plain(formatNumber(at)) })) };
   }
-  const start = BigInt(scatter.origin ?? 0) + BigInt(low);
+  const start = BigInt(scatter.origin) + BigInt(low);
   const view = { start, fraction: 0, span: Math.max(1, high - low) };
   const marks = ticksFor(view, (to - from) / 80, unit)
     .marks.filter(({ time }) => time >= start)
