@@ -75,10 +75,7 @@ test("from the histogram's tail to the slow call to the lock's holder", async ()
   const panel = region(page, 'Selected call');
   await panel.getByText('#1 of 200 by duration').waitFor();
   assert.equal(setting(page, 'call'), stall().id);
-  assert.equal(
-    await panel.locator('.duration').innerText(),
-    formatAmount('ns', stall().duration),
-  );
+  assert.equal(await panel.locator('.duration').innerText(), formatAmount('ns', stall().duration));
   assert.match(await region(page, 'Arguments').innerText(), /id\s+200\s+url\s+\/search/);
   assert.match(await region(page, 'Children').innerText(), /render/);
   assert.match(await region(page, 'Source').innerText(), /serve .*subject\.c:\d+/);

@@ -35,9 +35,16 @@ export function queryString(parameters: Parameters): string {
   return text && `?${text}`;
 }
 
+/** A byte that is not UTF-8 comes as an escape from \udc80 to \udcff, and is shown as \x80 to \xff. */
+function spellStrayBytes(json: string): string {
+  return json.replace(/\\(?:\\|udc([89a-f].))/g, (all, byte?: string) =>
+    byte ? `\\\\x${byte}` : all,
+  );
+}
+
 export async function request<T>(path: string, options: RequestInit = {}): Promise<T> {
   const response = await fetch(`api/v1/${path}`, { cache: 'no-store', ...options });
-  if (response.ok) return (await response.json()) as T;
+  if (response.ok) return JSON.parse(spellStrayBytes(await response.text())) as T;
 
   // A proxy in between may answer in its own words.
   const body = (await response.json().catch(() => null)) as { error?: { message: string } } | null;

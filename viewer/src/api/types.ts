@@ -3,7 +3,15 @@
 // own descriptions; it is imported only for types, so a build does not need it.
 import type * as Api from './answers';
 
-export type { ArgumentGroups, Histogram, Lack, Scatter, ServerInfo, Site, ValueGroup } from './answers';
+export type {
+  ArgumentGroups,
+  Histogram,
+  Lack,
+  Scatter,
+  ServerInfo,
+  Site,
+  ValueGroup,
+} from './answers';
 
 export type Unit = Session['unit'];
 
@@ -45,7 +53,10 @@ export interface SessionList {
 }
 
 /** `perfzone view` with one trace has no use for a list. */
-export function onlySession(server: Api.ServerInfo | null, list: SessionList | null): string | null {
+export function onlySession(
+  server: Api.ServerInfo | null,
+  list: SessionList | null,
+): string | null {
   const [first, second] = list?.sessions ?? [];
   return server?.mode === 'view' && first?.problem === null && !second ? first.id : null;
 }

@@ -91,9 +91,9 @@ function Values({ name, groups, rest, sampled }: ArgumentValues & { sampled: boo
         order="-Median"
         rowClass={(group) => (valueSetting(name, group) === value ? 'chosen' : undefined)}
         onPick={(group) => {
-amend({ value: group === rest ? null : valueSetting(name, group), durations: null });
-document.querySelector('[aria-label="Calls"]')?.scrollIntoView({ block: 'nearest' });
-}}
+          amend({ value: group === rest ? null : valueSetting(name, group), durations: null });
+          document.querySelector('[aria-label="Calls"]')?.scrollIntoView({ block: 'nearest' });
+        }}
       />
     </div>
   );

@@ -28,7 +28,13 @@ interface Axis {
 
 function inGroup(value: Value, { value: only, low, high }: ValueGroup): boolean {
   if (only !== null) return String(value) === only;
-  return low !== null && high !== null && value !== null && Number(value) >= Number(low) && Number(value) <= Number(high);
+  return (
+    low !== null &&
+    high !== null &&
+    value !== null &&
+    Number(value) >= Number(low) &&
+    Number(value) <= Number(high)
+  );
 }
 
 /** A column for each text, those with the slowest calls first, and one for the rest. */
