@@ -10,6 +10,7 @@
 #include "fuzz.h"
 #include "query/calls/call.h"
 #include "query/calls/tree.h"
+#include "query/result/render.h"
 #include "query/sections/sections.h"
 #include "query/stats.h"
 #include "store/format/segments.h"
@@ -61,8 +62,11 @@ static void query(pz_trace *trace, pz_selection selection, pz_json *json)
         g_free(pz_trace_find_span(trace, ((pz_span *)slowest->pdata[i])->id));
     filter.beginnings = selection.from != INT64_MIN;
     g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
-    for (const pz_span *span; (span = pz_scan_next(scan));)
-        pz_span_json(json, trace, span);
+    for (const pz_span *span; (span = pz_scan_next(scan));) {
+        g_autoptr(pz_result) call = pz_result_new(&pz_call_row, trace);
+        pz_call_put(call, span);
+        pz_result_members_json(json, call);
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
