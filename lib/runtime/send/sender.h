@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The sender: the library's one thread. It drains the buffer into a transport and takes the
- * periodic samples. Under `perfzone record`, which drains for itself, it only takes the samples.
+ * The sender: the library's one thread. It drains the buffer into a transport (delivery.h) and does
+ * the periodic work (polling.h). Under `perfzone record`, which drains for itself, it only polls.
  *
  * In a process that can start no thread, whoever would have woken the sender does its pass instead.
  */
@@ -16,7 +16,7 @@ void pz_sender_close(void);
 
 /** Send the start of the stream, and start the thread. */
 void pz_sender_start(void);
-/** Take no more samples. False if the thread is stuck. */
+/** Stop polling. False if the thread is stuck. */
 bool pz_sender_quiet(void);
 /** Deliver the rest and end the thread. PZ_ERR_BUSY means that it is stuck, and still runs. */
 pz_status pz_sender_finish(void);
