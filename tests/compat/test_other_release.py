@@ -25,7 +25,7 @@ class OtherRelease(harness.Case):
             said = self.perfzone("record", "-o", f"{side}.pz", "--", sys.executable, "-c", PROGRAM,
                                  version).stderr
             self.assertIn(f"its libperfzone is {side} than this command. Rebuild it", said)
-            self.assertNotIn("does not use libperfzone", said)
+            self.assertNotIn("-lperfzone", said)
             self.assertRegex(self.perfzone("report", f"{side}.pz").stderr,
                              "1 process is missing.*rebuild")
 

@@ -25,6 +25,21 @@ class Record(Case):
         self.assertIn("100 zones", done.stderr)
         self.assertEqual(self.zones("perfzone.pz")["work"]["count"], 100)
 
+    def test_a_program_that_the_loader_refuses_is_not_said_to_lack_the_library(self):
+        (self.dir / "lib.c").write_text("void f(void) {}")
+        (self.dir / "app.c").write_text("void f(void); int main(void) { f(); }")
+
+        def build_library(version):
+            (self.dir / "lib.map").write_text(version + " { f; };")
+            self.run_command("cc", "-shared", "-Wl,--version-script=lib.map", "lib.c", "-o", "f.so")
+
+        build_library("NEEDED")
+        self.run_command("cc", "app.c", "./f.so", "-o", "app")
+        build_library("OTHER")
+        self.assertIn("If the loader refused it", self.record(["./app"], status=1).stderr)
+        (self.dir / "f.so").unlink()
+        self.assertIn("If the loader refused it", self.record(["./app"], status=127).stderr)
+
     def test_the_status_is_the_programs(self):
         self.record(scenario("processes", "exits_with_7"), status=7)
         self.assertEqual(self.counts(), {"work": 1})

@@ -26,15 +26,19 @@ static void summarise(const pz_recorder *r, const char *program, bool quiet)
         pz_say("warning: %s", (const char *)missing->pdata[i]);
     if (totals.streams == 0 && missing->len > 0)
         pz_say("%s recorded nothing", program);
-    else if (totals.streams == 0 && r->child.exit_status == PZ_EXIT_NOT_FOUND)
-        pz_say("%s recorded nothing: if it needs the libperfzone of another release, rebuild it",
-               program);
+    else if (totals.streams == 0 && r->child.exit_status != 0)
+        /* The loader's failures have no status of their own: 127, 1 and SIGBUS all occur. */
+        pz_say("%s recorded nothing: it failed before libperfzone started. If the loader refused "
+               "it for needing the libperfzone of another release, rebuild it; if it ran, %s",
+               program,
+               r->options.interposed ? "it may be statically linked or set-user-id"
+                                     : "link it with -lperfzone");
     else if (totals.streams == 0 && r->options.interposed)
         pz_say("%s recorded nothing: --locks and --memory cannot reach a statically linked or "
                "set-user-id program",
                program);
     else if (totals.streams == 0)
-        pz_say("%s recorded nothing: it does not use libperfzone. Link it with -lperfzone, and "
+        pz_say("%s recorded nothing: libperfzone never started in it. Link it with -lperfzone, and "
                "add markup or -finstrument-functions",
                program);
     else if (totals.zones + totals.others + totals.lost == 0 && r->options.interposed)
