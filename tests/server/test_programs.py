@@ -187,7 +187,7 @@ class Programs(servers.Case):
         self.assertEqual(server.counts(self.session_in_state(server, "live")["id"]), {"work": 7},
                          session)
 
-    def test_a_full_disk_stops_intake_until_there_is_room_and_loses_nothing(self):
+    def test_a_full_disk_stops_collecting_until_there_is_room_and_loses_nothing(self):
         (self.dir / "traces").mkdir()
         small_disk = ("unshare", "--map-root-user", "--mount", "sh", "-c",
                       'mount -t tmpfs -o size=2m none "$0" && exec "$@"', self.dir / "traces")
@@ -201,7 +201,7 @@ class Programs(servers.Case):
         with self.assertRaisesRegex(OSError, "No space"):
             filler.write_bytes(bytes(2 << 20))
         puppet.do("zones 8000")
-        self.wait_for_log(server, "intake has stopped")
+        self.wait_for_log(server, "collecting has stopped")
         self.wait_until(lambda: puppet.do("state") == CONNECTING and puppet.error, "it is told")
         self.assertRegex(puppet.error, "No space left|disk is full")
         self.assertGreaterEqual(server.counts(server.sessions()[0]["id"])["work"], 100)

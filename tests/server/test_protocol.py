@@ -157,7 +157,7 @@ class Protocol(servers.Case):
         self.assertGreater(kept, 0)
         session = self.session_in_state(server, "lost")
         self.assertEqual(self.zones(self.trace_of(session))["tick"]["count"], kept)
-        self.wait_for_log(server, "intake has stopped")
+        self.wait_for_log(server, "collecting has stopped")
 
         server.stop()
         server = self.serve()
@@ -165,12 +165,12 @@ class Protocol(servers.Case):
         self.assertEqual(server.counts(session["id"]), {"tick": kept + 2000})
         self.assertEqual(server.api(f"sessions/{session['id']}/catalog")["problems"], [])
 
-    def test_intake_stops_before_the_disk_is_full(self):
+    def test_collecting_stops_before_the_disk_is_full(self):
         server = self.serve("--min-free", "1000TB")
         refusal = self.sender(server).read()
         self.assertEqual((refusal["kind"], refusal["first"]), (REFUSE, streams.FOR_NOW))
         self.assertIn(b"disk is full", refusal["data"])
-        self.assertIn("intake has stopped", server.log())
+        self.assertIn("collecting has stopped", server.log())
         self.assertIn("disk is full", server.api("server")["intake_problem"])
         self.assertEqual(server.sessions(), [])
 

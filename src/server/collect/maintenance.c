@@ -67,7 +67,7 @@ static char *lack_of_space(const pz_maintenance *maintenance)
     double least = (double)maintenance->policy->min_free_bytes;
     if (least < 0)
         least = MIN(DEFAULT_MIN_FREE_BYTES, (double)disk.f_blocks * (double)disk.f_frsize / 20);
-    /* Going on needs a little more, or session writer would stop and start with every frame. */
+    /* Resuming needs a little more space, or collecting would stop and start with every frame. */
     if (free_bytes >= least * (maintenance->is_halted ? 1.1 : 1))
         return NULL;
     return g_strdup_printf("the server's disk is full: %s is free, and --min-free is %s",
@@ -89,11 +89,11 @@ static void watch_space(pz_maintenance *maintenance)
     maintenance->is_halted = reason != NULL;
     pz_collector_halt(maintenance->collector, reason);
     if (reason)
-        pz_log("%s; session_writer has stopped, and programs keep their events for as long as they "
+        pz_log("%s; collecting has stopped, and programs keep their events for as long as they "
                "can",
                reason);
     else
-        pz_log("intake goes on");
+        pz_log("collecting goes on");
 }
 
 static memo *memo_of(pz_maintenance *maintenance, const char *id)
