@@ -6,18 +6,18 @@
 
 #include "ingest/blocking.h"
 
-static pthread_mutex_t map = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t table = PTHREAD_RWLOCK_INITIALIZER;
 static char arena[4096];
 
 static __attribute__((noinline)) void pay(void)
 {
     PZ_ZONE("pay");
-    if (pz_pthread_mutex_trylock(&map) == 0)
+    if (pz_pthread_mutex_trylock(&ledger) == 0)
         abort();
     announce_thread();
-    pz_pthread_mutex_lock(&map);
-    pz_pthread_mutex_unlock(&map);
+    pz_pthread_mutex_lock(&ledger);
+    pz_pthread_mutex_unlock(&ledger);
 }
 
 static void *work(void *unused)
@@ -53,7 +53,7 @@ static void *take_other_lock(void *unused)
     PZ_ZONE("reader");
     pz_pthread_rwlock_rdlock(&table);
     announce_thread();
-    pz_pthread_mutex_lock(&map);
+    pz_pthread_mutex_lock(&ledger);
     return unused;
 }
 
@@ -61,19 +61,19 @@ int main(int argc, char **argv)
 {
     pthread_t thread;
     pz_thread_name("main");
-    pz_lock_name(&map, "map <1>");
+    pz_lock_name(&ledger, "ledger <1>");
     load();
     for (int job = 0; job < 4; job++)
         PZ_ASYNC_BEGINF("job", job, "kind=%s", "report");
 
     PZ_BEGIN(audit, "audit");
-    pz_pthread_mutex_lock(&map);
+    pz_pthread_mutex_lock(&ledger);
     pthread_create(&thread, NULL, argc > 1 && !strcmp(argv[1], "deadlock") ? take_other_lock : work,
                    NULL);
-    await_blocked_thread(&map);
+    await_blocked_thread(&ledger);
     if (argc > 1)
         _exit(0);
-    pz_pthread_mutex_unlock(&map);
+    pz_pthread_mutex_unlock(&ledger);
     PZ_END(audit);
     pthread_join(thread, NULL);
 
