@@ -52,7 +52,7 @@ static void connect_once(const pz_session_writer_setting *setting, const char *p
 {
     g_autofree char *token = NULL;
     pz_status status = PZ_PARTIAL;
-    pz_session_writer *intake;
+    pz_session_writer *session_writer;
     pz_error err;
     piece next;
     int ends[2];
@@ -71,15 +71,15 @@ static void connect_once(const pz_session_writer_setting *setting, const char *p
         return;
     }
 
-    if (pz_session_writer_open(setting, path, &intake, &err) != PZ_OK)
+    if (pz_session_writer_open(setting, path, &session_writer, &err) != PZ_OK)
         g_error("%s", err.message);
-    pz_session_writer_join(intake, peer);
-    while (!pz_session_writer_is_done(intake) && take_piece(input, &next)) {
+    pz_session_writer_join(session_writer, peer);
+    while (!pz_session_writer_is_done(session_writer) && take_piece(input, &next)) {
         send_piece(ends[1], &next, sequence);
-        pz_session_writer_work(intake, ready_fd);
+        pz_session_writer_work(session_writer, ready_fd);
     }
     close(ends[1]);
-    if (pz_session_writer_close(intake, "the input has ended", &err) != PZ_OK)
+    if (pz_session_writer_close(session_writer, "the input has ended", &err) != PZ_OK)
         g_error("%s", err.message);
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Stream files, through the reader, ingest and the report's sections. Checksums would stop nearly
- * every mutation at the admission port, so the input is also cut at each magic number and fed
+ * every mutation at once, so the input is also cut at each magic number and fed
  * unchecked, with a crash and a resume on the way.
  */
 #include "fuzz.h"

@@ -23,7 +23,7 @@ static uint32_t gate_wanted(void)
     return pz_load(&due) ? GATE_DUE : 0;
 }
 
-/* Needs no lock: whoever changes a cause last sees its change here. */
+/* Needs no lock: the last thread to change an input of the gate sees its own change here. */
 void pz_gate_update(void)
 {
     uint32_t gate;
@@ -70,7 +70,7 @@ static void set_paused(uint32_t paused)
     if (paused)
         pz_gate_update();
 
-    /* A resume is told before the gate opens. If there is no lease, the sender tells it later. */
+    /* A resume is recorded before the gate opens, or by the sender later if no lease can be had. */
     pz_lease lease = pz_lease_pin();
     if (lease.writer) {
         pz_recording_tell_pause();

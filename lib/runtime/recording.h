@@ -25,7 +25,7 @@ typedef struct pz_recording {
     bool waits;
     pz_buffer buffer;
     /* These may be read at any time, atomically. */
-    uint32_t open;   /* holds may be taken */
+    uint32_t open;   /* leases may be taken */
     uint32_t flags;  /* PZ_START_... */
     uint32_t halted; /* the output is gone, so markup does nothing */
     uint32_t paused;

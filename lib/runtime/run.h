@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* One run of the recording, from a start to a stop. The caller has control (recording.c). */
+/* One run of the recording, from a start to a stop. recording.c lets one thread at a time call
+ * these. */
 #ifndef PZ_RUNTIME_RUN_H
 #define PZ_RUNTIME_RUN_H
 

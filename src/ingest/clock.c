@@ -93,7 +93,8 @@ uint64_t pz_clock_unwrap_after_jump(const pz_clock *clock, uint64_t raw_ticks)
     uint64_t now = raw_ticks + clock->offset, before = raw_ticks + clock->offset_before;
     bool is_past = clock->samples[clock->count - 1].ticks - clock->jump_ticks >
                    MIN(now - before, before - now);
-    /* Once the counter has made up for the jump both are recent, but all of the old are in. */
+    /* Once the counter has run as far as it jumped, both offsets look recent; but by then every
+     * event from before the jump has arrived. */
     return is_past || distance_from_recent(clock, now) <= distance_from_recent(clock, before)
                ? now
                : before;

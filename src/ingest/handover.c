@@ -36,8 +36,8 @@ static size_t find_release(pz_stream *stream, const pz_merged_event *events, siz
 }
 
 /*
- * To open what is open, or to close what is not, an event needs its opposite first. Only from the
- * same tick: a free of an unknown address is common, and then so is its reuse.
+ * An event that opens what is already open, or closes what is not, must follow its opposite. Only
+ * from the same tick: a free of an unknown address is common, and then so is its reuse.
  */
 static size_t find_opposite(pz_stream *stream, const pz_merged_event *events, size_t count,
                             pz_op open, pz_op close,

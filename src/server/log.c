@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The server's log, with a brake on the lines that strangers cause. */
+/* The server's log, with a rate limit on the lines that any client can cause. */
 #include "server/log.h"
 
 #include <glib.h>

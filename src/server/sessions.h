@@ -62,7 +62,7 @@ typedef enum pz_pause_wish {
     PZ_WISH_RESUME
 } pz_pause_wish;
 
-/** Leaves the wish for the collector to take. False unless a program is connected. */
+/** Stores the request until the collector takes it. False unless a program is connected. */
 bool pz_sessions_wish(pz_sessions *sessions, const char *id, pz_pause_wish wish);
 pz_pause_wish pz_sessions_take_wish(pz_sessions *sessions, const char *id);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The scheduler lets everyone through, also past those who stay. */
+/* The scheduler lets every thread in, even while others never leave. */
 #include "support/testing.h"
 
 #include <pthread.h>

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The first half of the ETW accounting: a lane per CPU, and the merge of the lanes at a fence.
+ * The first half of the ETW accounting: a queue per CPU, and the merge of the queues at a fence.
  *
- * Most events are other programs' system calls. A lane keeps only the first exit and the last
+ * Most events are other programs' system calls. A queue keeps only the first exit and the last
  * entry between two switches or markers, since only those can bound a region.
  */
 #include "counters/etw/account.h"
@@ -18,7 +18,7 @@ enum {
     FIRST_QUEUE_STEPS = 64
 };
 
-typedef struct cpu_lane {
+typedef struct cpu_queue {
     unsigned char *queue;
     size_t step_count;
     size_t step_capacity;
@@ -34,7 +34,7 @@ typedef struct cpu_lane {
     uint64_t base[PZ_ETW_MAX_COUNTERS];
     uint64_t latest[PZ_ETW_MAX_COUNTERS];
     uint64_t enter[PZ_ETW_MAX_COUNTERS];
-} cpu_lane;
+} cpu_queue;
 
 /* Steps of one thread that follow each other on one CPU. */
 typedef struct step_run {
@@ -50,7 +50,7 @@ struct pz_etw_account {
     pz_etw_account_config config;
     size_t step_bytes;
     size_t queue_bytes;
-    cpu_lane *lanes;
+    cpu_queue *cpus;
     pz_etw_threads *threads;
     step_run *runs;
     size_t run_count;
@@ -71,14 +71,14 @@ pz_etw_account *pz_etw_account_new(const pz_etw_account_config *config)
         return NULL;
     account->config = *config;
     account->step_bytes = sizeof(pz_etw_step) + config->counter_count * sizeof(uint64_t);
-    account->lanes = calloc(config->cpu_count, sizeof *account->lanes);
+    account->cpus = calloc(config->cpu_count, sizeof *account->cpus);
     account->threads = pz_etw_threads_new(config);
-    if (!account->lanes || !account->threads) {
+    if (!account->cpus || !account->threads) {
         pz_etw_account_free(account);
         return NULL;
     }
     for (uint32_t cpu = 0; cpu < config->cpu_count; cpu++)
-        account->lanes[cpu].tid = UNKNOWN_TID;
+        account->cpus[cpu].tid = UNKNOWN_TID;
     return account;
 }
 
@@ -86,10 +86,10 @@ void pz_etw_account_free(pz_etw_account *account)
 {
     if (!account)
         return;
-    for (uint32_t cpu = 0; account->lanes && cpu < account->config.cpu_count; cpu++)
-        free(account->lanes[cpu].queue);
+    for (uint32_t cpu = 0; account->cpus && cpu < account->config.cpu_count; cpu++)
+        free(account->cpus[cpu].queue);
     pz_etw_threads_free(account->threads);
-    free(account->lanes);
+    free(account->cpus);
     free(account->runs);
     free(account);
 }
@@ -110,161 +110,162 @@ void pz_etw_account_lost(pz_etw_account *account)
     account->loss_noticed = true;
 }
 
-static cpu_lane *lane_of(pz_etw_account *account, const pz_etw_event *event)
+static cpu_queue *queue_of(pz_etw_account *account, const pz_etw_event *event)
 {
     if (event->ticks < account->settled_ticks) {
         account->stats.late_events++;
         lose_until(account, account->settled_ticks);
     }
     if (event->cpu < account->config.cpu_count)
-        return &account->lanes[event->cpu];
+        return &account->cpus[event->cpu];
     lose_until(account, event->ticks);
     return NULL;
 }
 
-static pz_etw_step *step_at(const pz_etw_account *account, const cpu_lane *lane, size_t index)
+static pz_etw_step *step_at(const pz_etw_account *account, const cpu_queue *on_cpu, size_t index)
 {
-    return (pz_etw_step *)(void *)(lane->queue + index * account->step_bytes);
+    return (pz_etw_step *)(void *)(on_cpu->queue + index * account->step_bytes);
 }
 
-static bool grow_queue(pz_etw_account *account, cpu_lane *lane)
+static bool grow_queue(pz_etw_account *account, cpu_queue *on_cpu)
 {
-    size_t added_steps = lane->step_capacity ? lane->step_capacity : FIRST_QUEUE_STEPS;
+    size_t added_steps = on_cpu->step_capacity ? on_cpu->step_capacity : FIRST_QUEUE_STEPS;
     size_t added_bytes = added_steps * account->step_bytes;
     if (added_bytes > account->config.max_queue_bytes - account->queue_bytes)
         return false;
-    void *queue = realloc(lane->queue, (lane->step_capacity + added_steps) * account->step_bytes);
+    void *queue =
+        realloc(on_cpu->queue, (on_cpu->step_capacity + added_steps) * account->step_bytes);
     if (!queue)
         return false;
-    lane->queue = queue;
-    lane->step_capacity += added_steps;
+    on_cpu->queue = queue;
+    on_cpu->step_capacity += added_steps;
     account->queue_bytes += added_bytes;
     return true;
 }
 
 /* NULL when there is no room, which then counts as a loss. */
-static pz_etw_step *queue_step(pz_etw_account *account, cpu_lane *lane, pz_etw_step_kind kind,
+static pz_etw_step *queue_step(pz_etw_account *account, cpu_queue *on_cpu, pz_etw_step_kind kind,
                                uint64_t ticks, uint64_t region, unsigned flags)
 {
-    if (lane->step_count == lane->step_capacity && !grow_queue(account, lane)) {
+    if (on_cpu->step_count == on_cpu->step_capacity && !grow_queue(account, on_cpu)) {
         lose_until(account, ticks);
         return NULL;
     }
-    pz_etw_step *step = step_at(account, lane, lane->step_count++);
-    *step = (pz_etw_step){ticks, region, lane->tid, (uint8_t)kind, (uint8_t)flags};
+    pz_etw_step *step = step_at(account, on_cpu, on_cpu->step_count++);
+    *step = (pz_etw_step){ticks, region, on_cpu->tid, (uint8_t)kind, (uint8_t)flags};
     return step;
 }
 
-static void queue_reading(pz_etw_account *account, cpu_lane *lane, pz_etw_step_kind kind,
+static void queue_reading(pz_etw_account *account, cpu_queue *on_cpu, pz_etw_step_kind kind,
                           uint64_t ticks, unsigned flags)
 {
     bool is_enter = kind == PZ_ETW_STEP_ENTER;
-    const uint64_t *reading = is_enter ? lane->enter : lane->latest;
-    pz_etw_step *step = queue_step(account, lane, kind, ticks, 0,
-                                   flags | (lane->unbroken ? 0 : PZ_ETW_STEP_BROKEN));
+    const uint64_t *reading = is_enter ? on_cpu->enter : on_cpu->latest;
+    pz_etw_step *step = queue_step(account, on_cpu, kind, ticks, 0,
+                                   flags | (on_cpu->unbroken ? 0 : PZ_ETW_STEP_BROKEN));
     for (uint32_t i = 0; i < account->config.counter_count; i++) {
         if (step)
-            ((uint64_t *)(step + 1))[i] = reading[i] - lane->base[i];
-        lane->base[i] = reading[i];
+            ((uint64_t *)(step + 1))[i] = reading[i] - on_cpu->base[i];
+        on_cpu->base[i] = reading[i];
     }
-    if (!is_enter || lane->enter_is_latest)
-        lane->unbroken = lane->has_latest;
+    if (!is_enter || on_cpu->enter_is_latest)
+        on_cpu->unbroken = on_cpu->has_latest;
 }
 
-static void queue_last_enter(pz_etw_account *account, cpu_lane *lane, uint64_t ticks)
+static void queue_last_enter(pz_etw_account *account, cpu_queue *on_cpu, uint64_t ticks)
 {
-    if (lane->has_enter)
-        queue_reading(account, lane, PZ_ETW_STEP_ENTER, ticks, 0);
-    lane->has_enter = false;
+    if (on_cpu->has_enter)
+        queue_reading(account, on_cpu, PZ_ETW_STEP_ENTER, ticks, 0);
+    on_cpu->has_enter = false;
 }
 
-static void take_reading(pz_etw_account *account, cpu_lane *lane, const uint64_t *counters)
+static void take_reading(pz_etw_account *account, cpu_queue *on_cpu, const uint64_t *counters)
 {
-    lane->enter_is_latest = false;
-    lane->has_latest = counters != NULL;
+    on_cpu->enter_is_latest = false;
+    on_cpu->has_latest = counters != NULL;
     if (!counters) {
-        lane->unbroken = false;
+        on_cpu->unbroken = false;
         return;
     }
     /* A total falls when the hardware wraps or was reprogrammed; by how much is unknown. */
     bool fell = false;
     for (uint32_t i = 0; i < account->config.counter_count; i++) {
-        fell |= counters[i] < lane->latest[i];
-        lane->latest[i] = counters[i];
+        fell |= counters[i] < on_cpu->latest[i];
+        on_cpu->latest[i] = counters[i];
     }
-    lane->unbroken &= !fell;
+    on_cpu->unbroken &= !fell;
 }
 
 /* Returns the flags for a step of `tid`, who may not be the thread we thought was running. */
-static unsigned confirm_thread(pz_etw_account *account, cpu_lane *lane, uint32_t tid,
+static unsigned confirm_thread(pz_etw_account *account, cpu_queue *on_cpu, uint32_t tid,
                                uint64_t ticks)
 {
-    if (lane->tid == tid)
+    if (on_cpu->tid == tid)
         return 0;
-    pz_etw_step *out = queue_step(account, lane, PZ_ETW_STEP_OUT, ticks, 0, PZ_ETW_STEP_BROKEN);
+    pz_etw_step *out = queue_step(account, on_cpu, PZ_ETW_STEP_OUT, ticks, 0, PZ_ETW_STEP_BROKEN);
     if (out)
         memset(out + 1, 0, account->step_bytes - sizeof *out);
-    lane->tid = tid;
-    lane->in_position = 0;
+    on_cpu->tid = tid;
+    on_cpu->in_position = 0;
     return PZ_ETW_STEP_UNSEEN | PZ_ETW_STEP_BROKEN;
 }
 
 void pz_etw_account_switch(pz_etw_account *account, const pz_etw_event *event, uint32_t old_tid,
                            uint32_t new_tid)
 {
-    cpu_lane *lane = lane_of(account, event);
-    if (!lane)
+    cpu_queue *on_cpu = queue_of(account, event);
+    if (!on_cpu)
         return;
-    unsigned flags = confirm_thread(account, lane, old_tid, event->ticks);
-    if (lane->in_position && lane->in_ticks == event->ticks)
-        step_at(account, lane, lane->in_position - 1)->flags |= PZ_ETW_STEP_INSTANT;
-    queue_last_enter(account, lane, event->ticks);
-    take_reading(account, lane, event->counters);
-    queue_reading(account, lane, PZ_ETW_STEP_OUT, event->ticks, flags);
+    unsigned flags = confirm_thread(account, on_cpu, old_tid, event->ticks);
+    if (on_cpu->in_position && on_cpu->in_ticks == event->ticks)
+        step_at(account, on_cpu, on_cpu->in_position - 1)->flags |= PZ_ETW_STEP_INSTANT;
+    queue_last_enter(account, on_cpu, event->ticks);
+    take_reading(account, on_cpu, event->counters);
+    queue_reading(account, on_cpu, PZ_ETW_STEP_OUT, event->ticks, flags);
 
-    lane->tid = new_tid;
-    lane->wants_exit = true;
-    lane->in_ticks = event->ticks;
-    bool queued = queue_step(account, lane, PZ_ETW_STEP_IN, event->ticks, 0, 0) != NULL;
-    lane->in_position = queued ? lane->step_count : 0;
+    on_cpu->tid = new_tid;
+    on_cpu->wants_exit = true;
+    on_cpu->in_ticks = event->ticks;
+    bool queued = queue_step(account, on_cpu, PZ_ETW_STEP_IN, event->ticks, 0, 0) != NULL;
+    on_cpu->in_position = queued ? on_cpu->step_count : 0;
 }
 
 void pz_etw_account_enter(pz_etw_account *account, const pz_etw_event *event)
 {
-    cpu_lane *lane = lane_of(account, event);
-    if (!lane)
+    cpu_queue *on_cpu = queue_of(account, event);
+    if (!on_cpu)
         return;
-    take_reading(account, lane, event->counters);
+    take_reading(account, on_cpu, event->counters);
     for (uint32_t i = 0; i < account->config.counter_count; i++)
-        lane->enter[i] = lane->latest[i];
-    lane->has_enter = lane->enter_is_latest = true;
+        on_cpu->enter[i] = on_cpu->latest[i];
+    on_cpu->has_enter = on_cpu->enter_is_latest = true;
 }
 
 void pz_etw_account_exit(pz_etw_account *account, const pz_etw_event *event)
 {
-    cpu_lane *lane = lane_of(account, event);
-    if (!lane)
+    cpu_queue *on_cpu = queue_of(account, event);
+    if (!on_cpu)
         return;
-    if (lane->wants_exit)
-        queue_last_enter(account, lane, event->ticks);
-    take_reading(account, lane, event->counters);
-    if (lane->wants_exit)
-        queue_reading(account, lane, PZ_ETW_STEP_EXIT, event->ticks, 0);
-    lane->wants_exit = false;
+    if (on_cpu->wants_exit)
+        queue_last_enter(account, on_cpu, event->ticks);
+    take_reading(account, on_cpu, event->counters);
+    if (on_cpu->wants_exit)
+        queue_reading(account, on_cpu, PZ_ETW_STEP_EXIT, event->ticks, 0);
+    on_cpu->wants_exit = false;
 }
 
 void pz_etw_account_marker(pz_etw_account *account, const pz_etw_event *event, uint32_t tid,
                            uint64_t region, bool closing)
 {
-    cpu_lane *lane = lane_of(account, event);
-    if (!lane)
+    cpu_queue *on_cpu = queue_of(account, event);
+    if (!on_cpu)
         return;
     pz_etw_threads_follow(account->threads, tid, event->ticks);
-    unsigned flags = confirm_thread(account, lane, tid, event->ticks);
-    queue_last_enter(account, lane, event->ticks);
-    queue_step(account, lane, closing ? PZ_ETW_STEP_CLOSE : PZ_ETW_STEP_OPEN, event->ticks, region,
-               flags);
-    lane->wants_exit = true;
+    unsigned flags = confirm_thread(account, on_cpu, tid, event->ticks);
+    queue_last_enter(account, on_cpu, event->ticks);
+    queue_step(account, on_cpu, closing ? PZ_ETW_STEP_CLOSE : PZ_ETW_STEP_OPEN, event->ticks,
+               region, flags);
+    on_cpu->wants_exit = true;
 }
 
 static step_run *add_run(pz_etw_account *account)
@@ -290,12 +291,12 @@ static bool continues_run(const pz_etw_account *account, const pz_etw_step *prev
 
 static void collect_runs(pz_etw_account *account, uint32_t cpu)
 {
-    cpu_lane *lane = &account->lanes[cpu];
+    cpu_queue *on_cpu = &account->cpus[cpu];
     const pz_etw_step *previous = NULL;
     step_run *run = NULL;
     size_t index = 0;
-    for (; index < lane->step_count; index++) {
-        const pz_etw_step *step = step_at(account, lane, index);
+    for (; index < on_cpu->step_count; index++) {
+        const pz_etw_step *step = step_at(account, on_cpu, index);
         if (step->ticks >= account->settled_ticks)
             break;
         if (!continues_run(account, previous, step)) {
@@ -313,7 +314,7 @@ static void collect_runs(pz_etw_account *account, uint32_t cpu)
             run->count++;
         previous = step;
     }
-    lane->settled_count = index;
+    on_cpu->settled_count = index;
 }
 
 static int compare_runs(const void *left, const void *right)
@@ -329,15 +330,16 @@ static int compare_runs(const void *left, const void *right)
     return (a->first > b->first) - (a->first < b->first);
 }
 
-static void drop_settled_steps(const pz_etw_account *account, cpu_lane *lane)
+static void drop_settled_steps(const pz_etw_account *account, cpu_queue *on_cpu)
 {
-    if (!lane->settled_count)
+    if (!on_cpu->settled_count)
         return;
-    lane->step_count -= lane->settled_count;
-    memmove(lane->queue, step_at(account, lane, lane->settled_count),
-            lane->step_count * account->step_bytes);
-    lane->in_position =
-        lane->in_position > lane->settled_count ? lane->in_position - lane->settled_count : 0;
+    on_cpu->step_count -= on_cpu->settled_count;
+    memmove(on_cpu->queue, step_at(account, on_cpu, on_cpu->settled_count),
+            on_cpu->step_count * account->step_bytes);
+    on_cpu->in_position = on_cpu->in_position > on_cpu->settled_count
+                              ? on_cpu->in_position - on_cpu->settled_count
+                              : 0;
 }
 
 void pz_etw_account_fence(pz_etw_account *account, const pz_etw_fence *fence)
@@ -364,10 +366,10 @@ void pz_etw_account_fence(pz_etw_account *account, const pz_etw_fence *fence)
         const step_run *run = &account->runs[i];
         for (uint32_t index = run->first; index < run->first + run->count; index++)
             pz_etw_threads_apply(account->threads, run->thread, run->cpu,
-                                 step_at(account, &account->lanes[run->cpu], index),
+                                 step_at(account, &account->cpus[run->cpu], index),
                                  account->lost_until_ticks);
     }
     pz_etw_threads_deliver(account->threads);
     for (uint32_t cpu = 0; cpu < account->config.cpu_count; cpu++)
-        drop_settled_steps(account, &account->lanes[cpu]);
+        drop_settled_steps(account, &account->cpus[cpu]);
 }

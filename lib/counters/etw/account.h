@@ -3,9 +3,9 @@
  * ETW accounting: turns the kernel's running totals per CPU into running totals per thread.
  * It is plain C with no Windows calls, and one thread drives it.
  *
- *   events --> a lane per CPU --(fence)--> threads, slice by slice --> a snapshot per marker
+ *   events --> a queue per CPU --(fence)--> threads, slice by slice --> a snapshot per marker
  *
- * Events keep their order within a CPU but not across CPUs, so a lane only takes differences and
+ * Events keep their order within a CPU but not across CPUs, so a queue only takes differences and
  * queues them. A fence promises that everything older has been delivered or counted as lost; the
  * queues are then replayed. A region is two snapshots, so open regions cost nothing here.
  *

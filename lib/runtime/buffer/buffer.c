@@ -23,7 +23,7 @@ pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared)
 {
     uint8_t *at = memory;
     size_t keyed_bytes = power_of_two_within(bytes / (shared ? 8 : 16), 16 * KB, 32 * KB * KB);
-    /* Blocks are small so that many idle threads, each pinning one, leave room for busy ones. */
+    /* Blocks are small so that many idle threads, each pinning one, leave space for busy ones. */
     pz_buffer buffer = {.slot_count =
                             (uint32_t)(bytes / (5 * KB) < 16 * KB ? bytes / (5 * KB) : 16 * KB),
                         .block_bytes = power_of_two_within(bytes / 2048, 2 * KB, 16 * KB),

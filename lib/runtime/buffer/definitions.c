@@ -21,7 +21,7 @@ static size_t bytes_to_end(const pz_buffer *buffer, uint64_t position)
     return buffer->definitions_bytes - (position & (buffer->definitions_bytes - 1));
 }
 
-static bool has_room(const pz_buffer *buffer, size_t span)
+static bool has_space(const pz_buffer *buffer, size_t span)
 {
     uint64_t head = pz_peek(&buffer->header->definitions_head);
     uint64_t used = head - pz_load(&buffer->header->freed[PZ_SPACE_DEFINITIONS]);
@@ -40,7 +40,7 @@ bool pz_definitions_lock(const pz_record *largest)
     size_t bytes = largest ? pz_record_bytes(largest) : 0;
 
     while (bytes <= PZ_DEFINITION_MAX_BYTES && pz_lock_take(&lock, 1000)) {
-        if (!largest || has_room(&pz_now.buffer, PZ_DEFINITION_SPAN(bytes)))
+        if (!largest || has_space(&pz_now.buffer, PZ_DEFINITION_SPAN(bytes)))
             return true;
         pz_lock_give(&lock);
         if (!pz_space_await(&wait))

@@ -14,13 +14,13 @@
 
 void pz_definitions_reset(void);
 
-/** Send `record`. False if it is too large, or if there was no room and waiting did not help. */
+/** Send `record`. False if it is too large, or if there was no space and waiting did not help. */
 bool pz_define(const pz_record *record);
 
 /** Tell the user something, in the trace. */
 void pz_define_notice(const char *text);
 
-/** Take the lock, with room for a record no larger than `largest`, which may be NULL. */
+/** Take the lock, with space for a record no larger than `largest`, which may be NULL. */
 bool pz_definitions_lock(const pz_record *largest);
 void pz_definitions_put(const pz_record *record);
 void pz_definitions_unlock(void);

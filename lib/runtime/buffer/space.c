@@ -8,7 +8,7 @@
 #define TIMEOUT_NS 1000000000
 #define NAP_US 200
 
-/* For each kind of room, the progress there had been when a thread last gave up. */
+/* For each kind of space, how much the drain had freed when a thread last gave up. */
 static uint64_t stalled_at[PZ_SPACE_KINDS];
 
 void pz_space_reset(void)

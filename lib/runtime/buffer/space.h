@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Getting room in the buffer, and the one place where a recording thread may wait for it. */
+/* Getting space in the buffer, and the one place where a recording thread may wait for it. */
 #ifndef PZ_RUNTIME_BUFFER_SPACE_H
 #define PZ_RUNTIME_BUFFER_SPACE_H
 

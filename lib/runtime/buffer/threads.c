@@ -38,7 +38,7 @@ PZ_USED PZ_THREAD_LOCAL pz_writer_head *pz_this_writer = &no_writer.head;
 bool pz_threads_prepare(void)
 {
     if (!table) {
-        /* Under a limit on memory there is room for few threads anyway. */
+        /* Under a limit on memory there is space for few threads anyway. */
         writer_capacity = pz_os_can_spare(sizeof *table) ? MAX_WRITERS : 256;
         table = pz_os_map_unforked(offsetof(writer_table, writers) +
                                    writer_capacity * sizeof *table->writers);
@@ -284,7 +284,7 @@ void pz_threads_tend(void)
     if (!pz_peek(&slots_are_short))
         return;
 
-    /* A thread whose first event came after its destructors had run never said goodbye. */
+    /* A thread whose first event came after its destructors had run never gave its slot back. */
     pz_lease lease = pz_lease_pin();
     if (!lease.writer)
         return;

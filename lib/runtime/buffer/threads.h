@@ -20,7 +20,8 @@ void pz_threads_exit(void);
 /** In a fork child: none of the parent's threads is here. */
 void pz_threads_forget(void);
 
-/** For the sender: pass on losses that had no lease, and free the slots of threads that are gone.
+/** For the sender: report the losses of threads that could take no lease, and free the slots of
+ * threads that are gone.
  */
 void pz_threads_tend(void);
 

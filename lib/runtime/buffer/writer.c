@@ -77,7 +77,8 @@ void pz_count_loss(pz_thread_writer *writer, pz_loss loss)
     if (!writer->in_gap) {
         writer->in_gap = true;
         writer->lowest_depth = PZ_GAP_SAME_DEPTH;
-        /* With no room in the window, the next event has to come past close_gap(). */
+        /* With no space in the window, the next event takes the slow path, which calls close_gap().
+         */
         slot->window.limit = words_of(writer->block);
         pz_store(&slot->lost_from_ticks, ticks);
     }

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Writers: how a thread gets hold of the recording and puts events in its block.
+ * A writer is one thread's state in the recording. Its window is the free part of its open block.
  *
- * A lease sets the writer's `top` to PZ_BUSY. That keeps out a signal handler on the same thread,
- * and keeps pz_stop() from giving the buffer back, at the price of two plain stores.
+ * A thread takes a lease for as long as it uses the buffer, by setting its writer's `top` to
+ * PZ_BUSY. That keeps out a signal handler on the same thread, and keeps pz_stop() from giving the
+ * buffer back, at the price of two plain stores.
  *
- *   hold = pz_lease_take(); at = pz_reserve(); at = pz_put(at); pz_publish(at); pz_lease_drop();
+ *   lease = pz_lease_take(); at = pz_reserve(); at = pz_put(at); pz_publish(at); pz_lease_drop();
  */
 #ifndef PZ_RUNTIME_BUFFER_WRITER_H
 #define PZ_RUNTIME_BUFFER_WRITER_H
@@ -53,11 +54,11 @@ typedef enum pz_loss {
     PZ_LOSS_OTHER
 } pz_loss;
 
-/* Two windows with no room, which send a thread's next event to pz_lease_attach(). */
+/* Two windows with no space, which send a thread's next event to pz_lease_attach(). */
 extern PZ_INTERNAL pz_window pz_idle_window;   /* the thread is in no recording */
 extern PZ_INTERNAL pz_window pz_detour_window; /* another thread has ended one of its zones */
 
-/** A lease that is good for definitions but not for events. It needs no slot. */
+/** A lease that allows definitions but not events. It needs no slot. */
 pz_lease pz_lease_pin(void);
 
 pz_lease pz_lease_attach(pz_loss loss);
@@ -83,10 +84,10 @@ PZ_HOT void pz_lease_drop(pz_lease lease)
     pz_store(&lease.writer->head.top, lease.top);
 }
 
-/** Ends may use the tail of a block, so that a full pool seldom costs a zone that has begun. */
+/** Ends may use the tail of a block, so that a full buffer seldom loses a zone that has begun. */
 pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending);
 
-/** Room for `words`, counting each event's head; or NULL, and the caller counts the loss. */
+/** Space for `words`, counting each event's head; or NULL, and the caller counts the loss. */
 PZ_HOT pz_word *pz_reserve(pz_thread_writer *writer, size_t words, bool ending)
 {
     pz_window *window = &writer->slot->window;

@@ -232,7 +232,7 @@ PZ_HOT pz_zone begin_call(pz_lease *lease, uintptr_t function, uintptr_t call_si
     pz_word *at = writer->slot->window.cursor;
 
     if (PZ_LIKELY(known && id != 0 && (pz_peek(&site->module) | pz_peek(&site->extras)) == 0 &&
-                  writer->slot->window.limit - at > 1 && pz_zones_have_room(*lease)))
+                  writer->slot->window.limit - at > 1 && pz_zones_have_space(*lease)))
         return pz_zone_open_at(lease, at, id, 0, id, 0);
 
     pz_lease copy = *lease; /* so that the common path can keep the lease in registers */

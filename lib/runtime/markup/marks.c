@@ -7,7 +7,7 @@
 #include "runtime/markup/stacks.h"
 #include "runtime/markup/values.h"
 
-/* A lease and the site's number in the stream; or no lease. */
+/* Takes a lease and finds the site's number in the stream. On failure the lease is empty. */
 PZ_HOT pz_lease lease_for_site(pz_site *site, const char *format, uint32_t *number)
 {
     if (!pz_peek(&pz_gate) || !site)

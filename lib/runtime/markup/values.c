@@ -163,28 +163,28 @@ static size_t string_bytes(unsigned kind, const char *format, const pz_values *v
 }
 
 /* The most that any one string may keep. Short ones stay whole, and the rest share equally. */
-static PZ_COLD size_t fair_share(const size_t *lengths, int count, size_t room)
+static PZ_COLD size_t fair_share(const size_t *lengths, int count, size_t space)
 {
-    size_t share = room / PZ_FORMAT_MAX_PARAMETERS;
+    size_t share = space / PZ_FORMAT_MAX_PARAMETERS;
 
     for (size_t step = PZ_STRING_MAX_BYTES; step > 0; step /= 2) {
         size_t total = 0;
         for (int i = 0; i < count; i++)
             total += least(lengths[i], share + step);
-        if (total <= room)
+        if (total <= space)
             share += step;
     }
     return least(share, PZ_STRING_MAX_BYTES);
 }
 
-static size_t fit_wide(uint8_t *out, size_t room, const wchar_t *text, size_t bytes)
+static size_t fit_wide(uint8_t *out, size_t space, const wchar_t *text, size_t bytes)
 {
     const wchar_t *end = text;
 
-    if (bytes <= room)
+    if (bytes <= space)
         return copy_wide(out, bytes, &end);
 
-    size_t kept = copy_wide(out, room - PZ_TEXT_MARK_BYTES, &end);
+    size_t kept = copy_wide(out, space - PZ_TEXT_MARK_BYTES, &end);
     copy_wide(NULL, bytes - kept, &end);
     pz_text_mark(out + kept, (pz_bytes){(const uint8_t *)text, (size_t)(end - text) * sizeof *end});
     return kept + PZ_TEXT_MARK_BYTES;
@@ -194,8 +194,8 @@ pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head
                          uint64_t signature, const char *format, const pz_values *values)
 {
     size_t lengths[PZ_FORMAT_MAX_PARAMETERS];
-    size_t room = PZ_EVENT_MAX_BYTES - head_bytes - PZ_FORMAT_MAX_PARAMETERS * sizeof(uint64_t) -
-                  (caller ? PZ_STACK_MAX_BYTES : 0);
+    size_t space = PZ_EVENT_MAX_BYTES - head_bytes - PZ_FORMAT_MAX_PARAMETERS * sizeof(uint64_t) -
+                   (caller ? PZ_STACK_MAX_BYTES : 0);
     size_t text_bytes = 0;
     int count = 0;
 
@@ -205,10 +205,10 @@ pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head
             has_text ? string_bytes(rest & 15, format, values, count) : 0;
     }
 
-    bool is_long = text_bytes > least(room, PZ_STRING_MAX_BYTES);
-    size_t share = is_long ? fair_share(lengths, count, room) : PZ_STRING_MAX_BYTES;
+    bool is_long = text_bytes > least(space, PZ_STRING_MAX_BYTES);
+    size_t share = is_long ? fair_share(lengths, count, space) : PZ_STRING_MAX_BYTES;
     size_t word_bytes = (size_t)count * sizeof(uint64_t);
-    size_t words = 1 + PZ_WORDS(head_bytes + word_bytes + least(text_bytes, room));
+    size_t words = 1 + PZ_WORDS(head_bytes + word_bytes + least(text_bytes, space));
     pz_word *at =
         caller ? pz_reserve_after_stack(writer, caller, words) : pz_reserve(writer, words, false);
     if (!at)

@@ -34,7 +34,7 @@ void pz_values_take_words(pz_values *values, uint64_t signature,
 
 /** An event with values: where it has been written so far, and the size of its data. */
 typedef struct pz_draft {
-    pz_word *at; /* NULL if there was no room */
+    pz_word *at; /* NULL if there was no space */
     size_t bytes;
 } pz_draft;
 

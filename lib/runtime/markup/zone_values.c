@@ -23,7 +23,7 @@ static pz_zone begin(pz_site *site, uintptr_t caller, const char *format, va_lis
     uint32_t extras = id ? PZ_PLAN_EXTRAS(site->plan) : 0;
     pz_draft draft = {0};
 
-    if (id != 0 && pz_zones_have_room(lease)) {
+    if (id != 0 && pz_zones_have_space(lease)) {
         pz_values values;
 
         if (list)
@@ -147,7 +147,7 @@ PZ_HOT pz_zone finish(pz_writer_head *writer, uint64_t top, pz_word *at, const u
     return pz_inline_push(writer, top);
 }
 
-/* The word of the first string that is left. It holds an address, and is to hold a length. */
+/* The value of the next string to copy. It has the string's address, and will get its length. */
 PZ_HOT uint8_t *word_of(pz_word *at, uint32_t strings)
 {
     return (uint8_t *)(at + 1) + sizeof(uint32_t) + (unsigned)__builtin_ctz(strings) * WORD_BYTES;

@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Zones, where the inline path cannot record them: first uses, full blocks, extras, odd ends. */
+/* Zones, where the inline path cannot record them: first uses, full blocks, stacks and counters,
+ * and ends out of order. */
 #include "runtime/markup/zones.h"
 
 #include "runtime/buffer/definitions.h"
 #include "runtime/buffer/threads.h"
 #include "runtime/markup/stacks.h"
 
-/* With this many moved zones under ones that are open, all are given up, or they would pile up. */
+/* A zone is "moved" once another thread has ended it. It stays on the stack until the zones above
+ * it end; with this many waiting, all are marked incomplete, or they would pile up. */
 #define BURIED_MAX 64
 
 static uint64_t last_seed;
@@ -51,7 +53,7 @@ pz_zone pz_zone_open_fully(pz_lease *lease, uint32_t id, uint32_t extras, uintpt
 {
     pz_word *at = NULL;
 
-    if (id != 0 && pz_zones_have_room(*lease))
+    if (id != 0 && pz_zones_have_space(*lease))
         at = extras & PZ_EXTRA_STACK ? pz_reserve_after_stack(lease->writer, caller, 1)
                                      : pz_reserve(lease->writer, 1, false);
     return pz_zone_open_at(lease, at, id, extras, id, 0);
@@ -112,7 +114,7 @@ static pz_word *put_unwind(pz_thread_writer *writer, pz_word *at, uint32_t depth
     return pz_put(writer, at, PZ_TAG(PZ_OP_UNWIND, sizeof depth), 1, ticks);
 }
 
-/* Give up the zones deeper than `depth`, and the moved ones that this lays bare. */
+/* Give up the zones deeper than `depth`, and any moved ones that are then on top. */
 static void unwind(pz_lease *lease, uint32_t depth)
 {
     while (depth > 0 && pz_peek(pz_zone_entry(lease->writer, depth)) & PZ_ENTRY_MOVED)
@@ -197,7 +199,8 @@ void pz_zones_drop_moved(pz_lease *lease)
         unwind(lease, outermost - 1);
 }
 
-/* Only a zone's own thread may write its end, so this leaves word for that thread's next event. */
+/* Only a zone's own thread may write its end, so this marks the zone for that thread's next event.
+ */
 static PZ_COLD void end_elsewhere(pz_zone zone)
 {
     pz_lease lease = pz_lease_pin();

@@ -36,7 +36,7 @@ PZ_HOT pz_zone *pz_zone_entry(pz_thread_writer *writer, uint32_t depth)
 bool pz_zones_deepen(pz_thread_writer *writer, uint32_t depth);
 
 /** Whether the stack can take one more zone. If not, the trace gets a notice. */
-PZ_HOT bool pz_zones_have_room(pz_lease lease)
+PZ_HOT bool pz_zones_have_space(pz_lease lease)
 {
     uint32_t depth = pz_inline_depth(lease.top);
     return PZ_LIKELY(depth < PZ_INLINE_DEPTH_) ||
@@ -44,7 +44,7 @@ PZ_HOT bool pz_zones_have_room(pz_lease lease)
            pz_zones_deepen(lease.writer, depth);
 }
 
-/** Whether ending `zone` takes no more than a word in the block and `hold.top` less 1. */
+/** Whether ending `zone` takes no more than a word in the block and `lease.top` less 1. */
 PZ_HOT bool pz_zone_is_plain_and_innermost(pz_lease lease, pz_zone zone)
 {
     uint32_t depth = pz_inline_depth(lease.top);

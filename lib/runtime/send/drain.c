@@ -124,7 +124,7 @@ static void tell_own_cost(pz_drain *drain)
     const pz_buffer *buffer = &drain->buffer;
     pz_buffer_header *header = buffer->header;
 
-    /* Events are priced once, so that the total never falls. */
+    /* Each event's cost is added once, so that the total never falls. */
     drain->overhead_ns +=
         (double)(drain->events - drain->priced_events) * pz_peek(&header->event_cost_ps) / 1000;
     drain->priced_events = drain->events;

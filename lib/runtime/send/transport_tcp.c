@@ -365,8 +365,8 @@ static bool pump(pz_link *link)
            self->out_sent == self->out_bytes && !self->is_mid_frame;
 }
 
-/* A server with no token goes by who made the socket. So the greeting leaves at once, without a
-   wait, before the program can drop root. */
+/* A server with no token checks which user made the socket. So the greeting leaves at once, without
+   a wait, before the program can drop root. */
 static pz_status open_link(pz_link *link)
 {
     tcp *self = link->state;

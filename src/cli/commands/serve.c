@@ -140,7 +140,7 @@ static const pz_option options[] = {
      "Drop the oldest detail to keep all the traces together under this size."},
     {"max-age", 0, PZ_OPTION_DURATION, "TIME", "Drop detail that is older than this."},
     {"min-free", 0, PZ_OPTION_SIZE, "SIZE",
-     "Stop intake while less of the disk is free. Default 256 MiB, or 5% of a small disk."},
+     "Stop collecting while less of the disk is free. Default 256 MiB, or 5% of a small disk."},
     {"max-symbols", 0, PZ_OPTION_SIZE, "SIZE",
      "The most that uploaded symbol files may take; with 0, none are asked for. Default 10 GB."},
     {"max-programs", 0, PZ_OPTION_INTEGER, "N", "Processes connected at once. Default 1024."},

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A save is the version, the trace's saved maps, a count, and that many streams' ids and saved
- * maps. */
+/* A journal entry is the version, the trace's maps, a count, and each stream's id and maps. */
 #include "ingest/state/journal.h"
 
 #include "ingest/kinds/async.h"
@@ -14,7 +13,7 @@ enum {
     STATE_VERSION = 2
 };
 
-/* Each that has something to save is its number, counted from 1, and a blob. A 0 ends them. */
+/* A map with changes is written as its number, counted from 1, and a blob. A 0 ends the list. */
 static void save_maps(pz_saved_map *maps, size_t count, bool whole, GByteArray *out)
 {
     g_autoptr(GByteArray) saved = g_byte_array_new();

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Saved maps. A save is the keys that were removed, then the values that changed. */
+/* A map is saved as the keys that were removed, then the values that changed. */
 #include "ingest/state/saved_map.h"
 
 #include <string.h>

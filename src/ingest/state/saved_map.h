@@ -42,7 +42,7 @@ void pz_saved_map_clear(pz_saved_map *map);
 
 uint32_t pz_saved_map_count(const pz_saved_map *map);
 
-/** NULL if there is none. After changing a value, touch it. */
+/** NULL if there is none. After changing a value, touch it so that it is saved. */
 void *pz_saved_map_find(const pz_saved_map *map, pz_saved_map_key key);
 void pz_saved_map_touch(pz_saved_map *map, void *value);
 

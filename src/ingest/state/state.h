@@ -6,7 +6,7 @@
  *                    |  \----> late_counters.c holds a thread back, then returns here
  *                    \-------> merge.c --at a watermark--> locks.c, memory.c, async.c, series.c
  *
- * The structs in saved maps are saved for a resume, less their `parts`. A new member of one needs a
+ * The structs in saved maps outlive a crash, but for their `parts`. A new member of one needs a
  * line in its layout (see layout.h).
  */
 #ifndef PZ_INGEST_STATE_STATE_H
@@ -20,7 +20,7 @@ enum {
     PZ_ASYNC_LANES = 256
 };
 
-/* A saved map is saved under its place in one of these lists, so a new one goes last. */
+/* A map's place in one of these lists is its number in the journal, so a new one goes last. */
 typedef enum pz_trace_map {
     PZ_MAP_FACTS,
     PZ_MAP_STREAMS,

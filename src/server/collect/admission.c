@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Greets programs. A stranger costs a few kilobytes, for a few seconds, and no thread. */
+/* Checks each new connection's HELLO. Until then it costs a few kilobytes, for a few seconds, and
+ * no thread. */
 #include "server/collect/admission.h"
 
 #include <event2/event.h>
@@ -128,7 +129,7 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd,
     pz_admission *admission = context;
     int64_t patience_us = admission->setting.greeting_us;
 
-    /* The oldest goes, so that idle strangers cannot keep programs out. */
+    /* The oldest goes, so that idle connections cannot keep programs out. */
     if (admission->callers->len >= CALLERS_MAX)
         dismiss(admission->callers->pdata[0], "too many connections have not said who they are");
     caller *guest = g_new(caller, 1);

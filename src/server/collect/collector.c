@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A session has a thread for as long as it has a connection or a chore, and only that thread
- * touches its trace. So one session's slow moment, such as reading a large debug file, holds up
- * no other.
+ * A session has a thread for as long as it has a connection or a retention job, and only that
+ * thread touches its trace. So one session's slow moment, such as reading a large debug file, holds
+ * up no other.
  */
 #include "server/collect/collector.h"
 
@@ -29,31 +29,31 @@ struct pz_collector {
     const pz_session_writer_setting *setting;
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    GHashTable *keepers; /* by session */
-    GArray *finished;    /* of pthread_t, to be joined */
+    GHashTable *session_threads; /* by session */
+    GArray *finished;            /* of pthread_t, to be joined */
     char *halt_reason, *disk_failure;
-    uint64_t growth, chore_result;
-    unsigned naming; /* keepers with `is_naming` */
+    uint64_t growth, retention_result;
+    unsigned naming; /* threads with `is_naming` */
 };
 
-typedef struct keeper {
+typedef struct session_thread {
     uint64_t session;
     pz_collector *collector;
     int wake_fd;
     /* Under the collector's lock. */
     GPtrArray *joiners;
-    const pz_chore *chore;
+    const pz_retention_job *job;
     GArray *new_symbols; /* of pz_build_id */
     bool is_naming;      /* it has some of those, or is reading them */
     /* The thread's own. */
     pz_session_writer *session_writer;
     uint64_t disk_bytes;
-} keeper;
+} session_thread;
 
-/* What a keeper has to do in one turn. */
+/* What a session's thread has to do in one turn. */
 typedef struct turn {
     GPtrArray *joiners;
-    const pz_chore *chore;
+    const pz_retention_job *job;
     GArray *new_symbols;
     char *halt_reason;
     unsigned sessions;
@@ -84,7 +84,7 @@ static char *find_trace(const char *folder, uint64_t session, bool may_be_new)
     return may_be_new ? g_strconcat(folder, "/", stamp, ending, NULL) : NULL;
 }
 
-static void note_failure(keeper *self, const pz_error *err)
+static void note_failure(session_thread *self, const pz_error *err)
 {
     pz_collector *collector = self->collector;
 
@@ -95,7 +95,7 @@ static void note_failure(keeper *self, const pz_error *err)
     pthread_mutex_unlock(&collector->lock);
 }
 
-static pz_status open_trace(keeper *self, bool for_program, pz_error *err)
+static pz_status open_trace(session_thread *self, bool for_program, pz_error *err)
 {
     g_autofree char *path = find_trace(self->collector->dir, self->session, for_program);
     g_autofree char *kept = NULL;
@@ -116,36 +116,35 @@ static pz_status open_trace(keeper *self, bool for_program, pz_error *err)
     return status;
 }
 
-static void do_chore(keeper *self, const pz_chore *chore)
+static void run_retention(session_thread *self, const pz_retention_job *job)
 {
     pz_collector *collector = self->collector;
     uint64_t result = 0;
 
     if (self->session_writer) {
-        /* Opening a lost trace took back its ending, which will need its room again. */
+        /* Opening a lost trace removed its provisional ending, which will need space again. */
         uint64_t ending_bytes =
-            chore->known_bytes -
-            MIN(chore->known_bytes, pz_session_writer_disk_bytes(self->session_writer));
+            job->known_bytes -
+            MIN(job->known_bytes, pz_session_writer_disk_bytes(self->session_writer));
         pz_session_writer_retain(self->session_writer,
-                                 chore->max_bytes - MIN(chore->max_bytes, ending_bytes),
-                                 chore->before);
+                                 job->max_bytes - MIN(job->max_bytes, ending_bytes), job->before);
         result = pz_session_writer_disk_bytes(self->session_writer) + ending_bytes;
     }
 
     pthread_mutex_lock(&collector->lock);
-    collector->chore_result = result;
-    self->chore = NULL;
+    collector->retention_result = result;
+    self->job = NULL;
     pthread_cond_broadcast(&collector->changed);
     pthread_mutex_unlock(&collector->lock);
 }
 
-static void take_turn(keeper *self, const turn *work)
+static void take_turn(session_thread *self, const turn *work)
 {
     const char *refusal = work->halt_reason;
     bool has_joiners = work->joiners->len > 0 && !refusal;
     pz_error err;
 
-    if (!self->session_writer && (has_joiners || work->chore || work->new_symbols->len > 0) &&
+    if (!self->session_writer && (has_joiners || work->job || work->new_symbols->len > 0) &&
         open_trace(self, has_joiners, &err) != PZ_OK)
         refusal = err.message;
     if (self->session_writer)
@@ -159,8 +158,8 @@ static void take_turn(keeper *self, const turn *work)
         pz_peer_refuse(peer, PZ_REFUSE_FOR_NOW, refusal);
         pz_peer_free(peer);
     }
-    if (work->chore)
-        do_chore(self, work->chore);
+    if (work->job)
+        run_retention(self, work->job);
     if (!self->session_writer)
         return;
 
@@ -177,22 +176,22 @@ static void take_turn(keeper *self, const turn *work)
 
 static void *keep(void *context)
 {
-    keeper *self = context;
+    session_thread *self = context;
     pz_collector *collector = self->collector;
 
     pthread_setname_np(pthread_self(), "pz-session");
     pthread_mutex_lock(&collector->lock);
-    while (self->session_writer || self->chore || self->is_naming || self->joiners->len > 0) {
+    while (self->session_writer || self->job || self->is_naming || self->joiners->len > 0) {
         g_autoptr(GPtrArray) joiners = self->joiners;
         g_autoptr(GArray) new_symbols = self->new_symbols;
         g_autofree char *halt_reason = g_strdup(collector->halt_reason);
-        turn work = {joiners, self->chore, new_symbols, halt_reason,
-                     g_hash_table_size(collector->keepers)};
+        turn work = {joiners, self->job, new_symbols, halt_reason,
+                     g_hash_table_size(collector->session_threads)};
         self->joiners = g_ptr_array_new();
         self->new_symbols = g_array_new(false, false, sizeof(pz_build_id));
         pthread_mutex_unlock(&collector->lock);
 
-        if (work.chore || joiners->len > 0 || new_symbols->len > 0)
+        if (work.job || joiners->len > 0 || new_symbols->len > 0)
             eventfd_read(self->wake_fd, &(eventfd_t){0});
         take_turn(self, &work);
         uint64_t disk_bytes =
@@ -206,7 +205,7 @@ static void *keep(void *context)
             collector->naming--;
         }
     }
-    g_hash_table_remove(collector->keepers, &self->session);
+    g_hash_table_remove(collector->session_threads, &self->session);
     g_array_append_vals(collector->finished, &(pthread_t){pthread_self()}, 1);
     close(self->wake_fd);
     g_ptr_array_unref(self->joiners);
@@ -217,7 +216,7 @@ static void *keep(void *context)
     return NULL;
 }
 
-/* Call with the lock, as the next. These threads have let go of it for good. */
+/* Call with the lock held, as for wake_session(). Finished threads never take it again. */
 static void join_finished(pz_collector *collector)
 {
     for (guint i = 0; i < collector->finished->len; i++)
@@ -225,10 +224,10 @@ static void join_finished(pz_collector *collector)
     g_array_set_size(collector->finished, 0);
 }
 
-/* The session's keeper, woken or started; NULL if the system has no room for one. */
-static keeper *rouse(pz_collector *collector, uint64_t session)
+/* The session's thread, woken or started; NULL if the system has no room for one. */
+static session_thread *wake_session(pz_collector *collector, uint64_t session)
 {
-    keeper *found = g_hash_table_lookup(collector->keepers, &session);
+    session_thread *found = g_hash_table_lookup(collector->session_threads, &session);
     if (found) {
         eventfd_write(found->wake_fd, 1);
         return found;
@@ -238,8 +237,8 @@ static keeper *rouse(pz_collector *collector, uint64_t session)
     int wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (wake_fd < 0)
         return NULL;
-    keeper *fresh = g_new(keeper, 1);
-    *fresh = (keeper){session, collector, wake_fd};
+    session_thread *fresh = g_new(session_thread, 1);
+    *fresh = (session_thread){session, collector, wake_fd};
     if (pthread_create(&(pthread_t){0}, NULL, keep, fresh) != 0) {
         close(wake_fd);
         g_free(fresh);
@@ -247,7 +246,7 @@ static keeper *rouse(pz_collector *collector, uint64_t session)
     }
     fresh->joiners = g_ptr_array_new();
     fresh->new_symbols = g_array_new(false, false, sizeof(pz_build_id));
-    g_hash_table_insert(collector->keepers, &fresh->session, fresh);
+    g_hash_table_insert(collector->session_threads, &fresh->session, fresh);
     return fresh;
 }
 
@@ -256,7 +255,7 @@ pz_collector *pz_collector_new(const char *dir, const pz_session_writer_setting 
     pz_collector *collector = g_new0(pz_collector, 1);
     collector->dir = dir;
     collector->setting = setting;
-    collector->keepers = g_hash_table_new(g_int64_hash, g_int64_equal);
+    collector->session_threads = g_hash_table_new(g_int64_hash, g_int64_equal);
     collector->finished = g_array_new(false, false, sizeof(pthread_t));
     pthread_mutex_init(&collector->lock, NULL);
     pthread_cond_init(&collector->changed, NULL);
@@ -267,14 +266,14 @@ void pz_collector_free(pz_collector *collector)
 {
     pz_collector_halt(collector, "the server is shutting down");
     pthread_mutex_lock(&collector->lock);
-    while (g_hash_table_size(collector->keepers) > 0)
+    while (g_hash_table_size(collector->session_threads) > 0)
         pthread_cond_wait(&collector->changed, &collector->lock);
     join_finished(collector);
     pthread_mutex_unlock(&collector->lock);
 
     pthread_cond_destroy(&collector->changed);
     pthread_mutex_destroy(&collector->lock);
-    g_hash_table_unref(collector->keepers);
+    g_hash_table_unref(collector->session_threads);
     g_array_unref(collector->finished);
     g_free(collector->halt_reason);
     g_free(collector->disk_failure);
@@ -284,7 +283,7 @@ void pz_collector_free(pz_collector *collector)
 bool pz_collector_has_session(pz_collector *collector, uint64_t session)
 {
     pthread_mutex_lock(&collector->lock);
-    bool is_open = g_hash_table_contains(collector->keepers, &session);
+    bool is_open = g_hash_table_contains(collector->session_threads, &session);
     pthread_mutex_unlock(&collector->lock);
     g_autofree char *stored = is_open ? NULL : find_trace(collector->dir, session, false);
     return is_open || stored;
@@ -293,7 +292,7 @@ bool pz_collector_has_session(pz_collector *collector, uint64_t session)
 void pz_collector_admit(pz_collector *collector, pz_peer *peer)
 {
     pthread_mutex_lock(&collector->lock);
-    keeper *found = rouse(collector, peer->session);
+    session_thread *found = wake_session(collector, peer->session);
     if (found)
         g_ptr_array_add(found->joiners, peer);
     pthread_mutex_unlock(&collector->lock);
@@ -337,7 +336,7 @@ bool pz_collector_pass_on_symbols(pz_collector *collector)
     pthread_mutex_lock(&collector->lock);
     while (collector->naming < NAMING_AT_ONCE &&
            pz_uploads_take_arrival(collector->setting->uploads, &session, &id)) {
-        keeper *found = rouse(collector, session);
+        session_thread *found = wake_session(collector, session);
         if (found) {
             g_array_append_val(found->new_symbols, id);
             collector->naming += !found->is_naming;
@@ -349,16 +348,16 @@ bool pz_collector_pass_on_symbols(pz_collector *collector)
     return is_done;
 }
 
-uint64_t pz_collector_do(pz_collector *collector, uint64_t session, const pz_chore *chore)
+uint64_t pz_collector_retain(pz_collector *collector, uint64_t session, const pz_retention_job *job)
 {
     pthread_mutex_lock(&collector->lock);
-    collector->chore_result = 0;
-    keeper *found = rouse(collector, session);
+    collector->retention_result = 0;
+    session_thread *found = wake_session(collector, session);
     if (found)
-        found->chore = chore;
-    while ((found = g_hash_table_lookup(collector->keepers, &session)) && found->chore)
+        found->job = job;
+    while ((found = g_hash_table_lookup(collector->session_threads, &session)) && found->job)
         pthread_cond_wait(&collector->changed, &collector->lock);
-    uint64_t result = collector->chore_result;
+    uint64_t result = collector->retention_result;
     pthread_mutex_unlock(&collector->lock);
     return result;
 }

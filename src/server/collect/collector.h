@@ -19,7 +19,7 @@ bool pz_collector_has_session(pz_collector *collector, uint64_t session);
 /** Takes a connection that has said HELLO and has been let in. */
 void pz_collector_admit(pz_collector *collector, pz_peer *peer);
 
-/** Stops session writer, sending programs away with the reason; or with NULL, lets it go on. */
+/** Stops collecting, and tells programs the reason. With NULL, collecting resumes. */
 void pz_collector_halt(pz_collector *collector, const char *reason);
 
 /** Why a trace could not be written since this was last asked, for g_free(); or NULL. */
@@ -34,14 +34,16 @@ bool pz_collector_session_of(const char *id, uint64_t *session);
 /** Hands new symbol files to the sessions that lacked them. False if some may have to wait. */
 bool pz_collector_pass_on_symbols(pz_collector *collector);
 
-/** pz_writer_retain() on a session's trace, live or not. A lost one is left concluded. */
-typedef struct pz_chore {
+/** pz_writer_retain() on a session's trace, live or not. A lost one gets its provisional ending
+ * back. */
+typedef struct pz_retention_job {
     uint64_t known_bytes; /* its size as listed */
     uint64_t max_bytes;
     int64_t before;
-} pz_chore;
+} pz_retention_job;
 
-/** Waits until the chore is done, and gives the trace's size, or 0. One thread at a time calls. */
-uint64_t pz_collector_do(pz_collector *collector, uint64_t session, const pz_chore *chore);
+/** Waits until the job is done, and gives the trace's size, or 0. One thread at a time calls. */
+uint64_t pz_collector_retain(pz_collector *collector, uint64_t session,
+                             const pz_retention_job *job);
 
 #endif

@@ -124,8 +124,9 @@ static void drop_old_detail(pz_maintenance *maintenance, pz_session_facts *facts
     if (before <= done || (before <= end && before - done < max_age / AGE_STEPS))
         return;
     known->aged_before = before;
-    uint64_t bytes = pz_collector_do(maintenance->collector, session,
-                                     &(pz_chore){facts->info.disk_bytes, UINT64_MAX, before});
+    uint64_t bytes =
+        pz_collector_retain(maintenance->collector, session,
+                            &(pz_retention_job){facts->info.disk_bytes, UINT64_MAX, before});
     facts->info.disk_bytes = bytes ? bytes : facts->info.disk_bytes;
 }
 
@@ -157,8 +158,8 @@ static uint64_t trim(pz_maintenance *maintenance, const GArray *traces, uint64_t
                  session;
         if (target == before || !pz_collector_session_of(facts[i].id, &session))
             continue;
-        uint64_t after = pz_collector_do(maintenance->collector, session,
-                                         &(pz_chore){before, target, INT64_MIN});
+        uint64_t after = pz_collector_retain(maintenance->collector, session,
+                                             &(pz_retention_job){before, target, INT64_MIN});
         after = after ? after : before;
         memo_of(maintenance, facts[i].id)->floor_bytes =
             after > target ? after + FLOOR_SLACK_BYTES : 0;
@@ -200,7 +201,7 @@ static bool retain(pz_maintenance *maintenance)
     return left < total;
 }
 
-/* A server that is killed leaves its live sessions lost, with nothing in them that never ended. */
+/* A killed server leaves its live sessions lost, with their open spans not yet written. */
 static void conclude_lost_sessions(pz_maintenance *maintenance)
 {
     g_autoptr(GArray) traces = pz_sessions_list(maintenance->setting->sessions);
@@ -210,7 +211,8 @@ static void conclude_lost_sessions(pz_maintenance *maintenance)
         const pz_session_facts *facts = &g_array_index(traces, pz_session_facts, i);
         if (facts->info.state == PZ_TRACE_LOST && !facts->info.is_concluded && !facts->problem[0] &&
             pz_collector_session_of(facts->id, &session))
-            pz_collector_do(maintenance->collector, session, &(pz_chore){0, UINT64_MAX, INT64_MIN});
+            pz_collector_retain(maintenance->collector, session,
+                                &(pz_retention_job){0, UINT64_MAX, INT64_MIN});
     }
 }
 

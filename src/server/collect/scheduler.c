@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Each who waits has a condition of its own, and only the first of them watches the time. */
+/* Each waiting thread has its own condition variable, and only the first waits with a timeout. */
 #include "server/collect/scheduler.h"
 
 #include <pthread.h>
@@ -8,7 +8,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static GQueue inside;  /* of pz_ticket, latest first */
 static GQueue waiting; /* of pthread_cond_t */
 
-/* When there will be a place, even if nobody leaves. */
+/* When the next thread may enter, even if none leaves. */
 static int64_t next_place_us(void)
 {
     static guint places;

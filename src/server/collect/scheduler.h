@@ -17,7 +17,8 @@ enum {
     PZ_SCHEDULER_WAIT_US = 1000000
 };
 
-/** The caller's, from entering to leaving. The process has one scheduler. */
+/** A thread's place in the queue. The caller keeps it from entering to leaving. The process has one
+ * scheduler. */
 typedef struct pz_ticket {
     GList link;
     int64_t entered_us;

@@ -23,13 +23,15 @@ enum {
     ALL_WRITERS_BYTES = 128 << 20,
     WRITER_MIN_BYTES = 512 << 10,
     WRITER_MAX_BYTES = 24 << 20,
-    /* Commits are further apart in a crowd, where their fixed costs would outweigh the events'. */
+    /* With CROWD sessions or more, commits are further apart, since their fixed costs would
+     * outweigh the events'. */
     COMMIT_US = 30000,
     CROWDED_COMMIT_US = 70000,
     CROWD = 24,
     /* Less than the smallest resend ring, so that a busy program never waits for the timer. */
     COMMIT_BYTES = 32 << 10,
-    /* In a crowd, a session that commits this much at a time waits at the scheduler. */
+    /* With that many, a session that commits this much at a time waits for its turn (scheduler.h).
+     */
     BUSY_BYTES = 2 << 10,
     IDLE_WAIT_MS = 50,
     NOTE_TIME_US = 600 * G_USEC_PER_SEC,
@@ -210,7 +212,7 @@ static int ms_until_commit(const pz_session_writer *session_writer)
     return (int)MAX((due_us - g_get_monotonic_time() + 999) / 1000, 0);
 }
 
-/* An entry for each producer, for g_free(). With no `wake_fd`, it only looks. */
+/* An entry for each producer, for g_free(). With no `wake_fd`, it does not wait. */
 static struct pollfd *wait_for_frames(const pz_session_writer *session_writer, int wake_fd)
 {
     guint count = session_writer->producers->len;
