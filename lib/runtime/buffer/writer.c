@@ -77,8 +77,7 @@ void pz_count_loss(pz_thread_writer *writer, pz_loss loss)
     if (!writer->in_gap) {
         writer->in_gap = true;
         writer->lowest_depth = PZ_GAP_SAME_DEPTH;
-        /* With no space in the window, the next event takes the slow path, which calls close_gap().
-         */
+        /* An empty window sends the next event down the slow path, to close_gap(). */
         slot->window.limit = words_of(writer->block);
         pz_store(&slot->lost_from_ticks, ticks);
     }

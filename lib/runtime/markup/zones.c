@@ -199,8 +199,7 @@ void pz_zones_drop_moved(pz_lease *lease)
         unwind(lease, outermost - 1);
 }
 
-/* Only a zone's own thread may write its end, so this marks the zone for that thread's next event.
- */
+/* Only a zone's own thread may write its end, so this marks it for that thread's next event. */
 static PZ_COLD void end_elsewhere(pz_zone zone)
 {
     pz_lease lease = pz_lease_pin();

@@ -23,8 +23,7 @@ pz_os_file *pz_session_file(void);
 /** NULL if the output is a file, or if there is none to be had. */
 pz_mailbox *pz_session_mailbox(void);
 
-/** Say that this process's recording is missing, wholly or from now on. A run is counted only once.
- */
+/** Count this process's recording as missing, wholly or from now on; at most once in a run. */
 void pz_session_count_missing(pz_missing_cause cause);
 
 /** Move the mailbox's tally into this process's stream, since a server cannot read it. */

@@ -30,8 +30,7 @@ enum {
     CROWD = 24,
     /* Less than the smallest resend ring, so that a busy program never waits for the timer. */
     COMMIT_BYTES = 32 << 10,
-    /* With that many, a session that commits this much at a time waits for its turn (scheduler.h).
-     */
+    /* With that many, a session that commits this much at a time waits for the scheduler. */
     BUSY_BYTES = 2 << 10,
     IDLE_WAIT_MS = 50,
     NOTE_TIME_US = 600 * G_USEC_PER_SEC,
