@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Control frames: what a program and a server say to each other besides the stream's own frames.
- * See docs/server.md. They are never compressed, and either side skips kinds it does not know.
+ * See docs/internals/stream-format.md. They are never compressed, and either side skips kinds it
+ * does not know.
  */
 #ifndef PZ_WIRE_CONTROL_H
 #define PZ_WIRE_CONTROL_H

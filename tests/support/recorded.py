@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""What the runtime's tests share: recording a scenario, and asking what the trace holds."""
+"""For tests of the runtime and of `record`: record a scenario, and ask what the trace holds."""
 
 import csv
 import io
