@@ -125,7 +125,7 @@ static void events_come_back_and_time_never_goes_back(void **state)
 
     (void)state;
     pz_event_put(&end, PZ_OP_BEGIN + 100000, UINT64_C(1) << 50);
-    memcpy(pz_event_put_data(&end, (pz_op)31, 5, 3), "new", 3);
+    memcpy(pz_event_put_data(&end, (pz_op)31, (UINT64_C(1) << 50) - 5, 3), "new", 3);
     pz_event_put(&end, PZ_OP_END, (UINT64_C(1) << 50) + 1);
 
     pz_record record = pz_event_record(1, &start, &end);
