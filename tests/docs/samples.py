@@ -180,8 +180,8 @@ class Manual(servers.Case):
 
 
 for each in pages.read_all():
-    setattr(Manual, f"test_{each.path.stem.replace('-', '_')}",
-            lambda self, page=each: self.check_page(page))
+    name = re.sub(r"\W", "_", str(each.path.relative_to(harness.SOURCE).with_suffix("")))
+    setattr(Manual, f"test_{name}", lambda self, page=each: self.check_page(page))
 
 if __name__ == "__main__":
     harness.PATIENCE_SECONDS = 600  # One command compiles all of Lua.
