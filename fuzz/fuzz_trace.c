@@ -84,7 +84,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     pz_progress progress = {within_patience, &steps};
     int64_t end = pz_trace_describe(trace)->end;
     pz_json_document(json);
-    for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
+    for (pz_kind kind = 0; kind < PZ_KINDS_MAX; kind++) {
         g_autoptr(GArray) tracks = pz_section_tracks(trace, &(pz_selection){0}, kind);
         if (tracks->len == 0)
             continue;

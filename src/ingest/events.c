@@ -7,6 +7,7 @@
 #include "ingest/kinds/async.h"
 #include "ingest/kinds/gaps.h"
 #include "ingest/kinds/late_counters.h"
+#include "ingest/kinds/plain.h"
 #include "ingest/names/naming.h"
 #include "ingest/names/sites.h"
 #include "ingest/zone_loop.h"
@@ -25,21 +26,6 @@ static bool begin_zone(pz_stream *stream, pz_thread *thread, pz_wire_event *even
     pz_site_use use = stack ? PZ_USE_ZONE_WITH_STACK : PZ_USE_ZONE;
     pz_thread_begin_zone(thread, pz_stream_site_define(stream, site, use, with_values), time,
                          values);
-    return true;
-}
-
-static bool add_message(pz_stream *stream, pz_thread *thread, pz_bytes data, int64_t time)
-{
-    uint32_t id;
-    if (!pz_bytes_take(&data, &id, sizeof id))
-        return false;
-    pz_stream_site *site = pz_sites_need(stream, id);
-    pz_value values[PZ_FORMAT_MAX_PARAMETERS];
-    if (!pz_site_read_values(site, data, values))
-        return false;
-    pz_track_add(pz_thread_track(stream, thread, PZ_KIND_MESSAGE),
-                 pz_stream_site_define(stream, site, PZ_USE_MESSAGE, true), time, time, 0, 0,
-                 values, NULL);
     return true;
 }
 
@@ -103,8 +89,8 @@ static bool apply_other(pz_stream *stream, pz_thread *thread, const pz_wire_even
                         int64_t time, uint32_t stack)
 {
     stream->parts.ingest->facts->totals.others++;
-    if (event->op == PZ_OP_MESSAGE)
-        return add_message(stream, thread, event->data, time);
+    if (event->op == PZ_OP_MESSAGE || event->op == PZ_OP_SPAN)
+        return pz_plain_add(stream, thread, event, time);
     pz_merged_event merged = {
         .ticks = event->ticks, .time = time, .op = (uint8_t)event->op, .stack = stack};
     if (!read_merged(stream, event->data, &merged))
@@ -167,6 +153,8 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
         thread->ticket_ticks = event->ticks;
         pz_late_claim(stream, thread);
         return true;
+    case PZ_OP_SPAN:
+        return apply_other(stream, thread, event, time, stack);
     default:
         return event->op > PZ_OP_ASYNC_END || apply_other(stream, thread, event, time, stack);
     }

@@ -128,8 +128,10 @@ static void add_self(pz_stream *stream, const pz_self_record *self)
     };
     int64_t time = pz_stream_time(stream, self->ticks);
     for (size_t i = 0; i < G_N_ELEMENTS(plots); i++)
-        pz_series_plot(stream, pz_series_plot_site(stream, plots[i].name, PZ_PLOT_GROUP_SELF)->id,
-                       time, plots[i].value);
+        pz_series_plot(
+            stream,
+            pz_stream_kind_site(stream, PZ_KIND_PLOT, plots[i].name, PZ_PLOT_GROUP_SELF)->id, time,
+            plots[i].value);
 }
 
 static void live_until(pz_stream *stream, uint64_t ticks)
@@ -197,7 +199,8 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_RESIDENT:
         pz_series_plot(
-            stream, pz_series_plot_site(stream, PZ_PLOT_RESIDENT, PZ_PLOT_GROUP_MEMORY)->id,
+            stream,
+            pz_stream_kind_site(stream, PZ_KIND_PLOT, PZ_PLOT_RESIDENT, PZ_PLOT_GROUP_MEMORY)->id,
             pz_stream_time(stream, record->resident.ticks), (double)record->resident.bytes);
         break;
     case PZ_RECORD_SELF:

@@ -151,17 +151,11 @@ static void leave_state(pz_stream *stream, pz_thread *thread, int64_t time)
     static const char *const names[] = {[PZ_SWITCH_RUNNING] = PZ_STATE_RUNNING,
                                         [PZ_SWITCH_BLOCKED] = PZ_STATE_BLOCKED,
                                         [PZ_SWITCH_PREEMPTED] = PZ_STATE_PREEMPTED};
-    static const pz_parameter cpu = {"cpu", PZ_VALUE_UINT};
     if (thread->state >= G_N_ELEMENTS(names) || time <= thread->state_since)
         return;
     uint32_t *site = &stream->state_sites[thread->state];
-    if (*site == 0) {
-        pz_site_info info = {.kind = PZ_KIND_THREAD_STATE,
-                             .name = names[thread->state],
-                             .parameter_count = 1,
-                             .parameters = &cpu};
-        *site = pz_ingest_define_site(stream->parts.ingest, &info)->id;
-    }
+    if (*site == 0)
+        *site = pz_stream_kind_site(stream, PZ_KIND_THREAD_STATE, names[thread->state], "")->id;
     pz_track_add(pz_thread_track(stream, thread, PZ_KIND_THREAD_STATE),
                  pz_catalog_site(pz_stream_catalog(stream), *site), thread->state_since, time, 0, 0,
                  &(pz_value){.uint = thread->cpu}, NULL);

@@ -31,7 +31,7 @@ pz_status pz_sites_named(const pz_catalog *catalog, pz_kind kind, const char *na
     for (uint32_t id = 1; id <= pz_catalog_site_count(catalog); id++)
         if (pz_catalog_site(catalog, id)->kind == kind)
             pz_nearest_offer(&nearest, pz_catalog_site(catalog, id)->name);
-    return fail_unknown(pz_kind_name(kind), &nearest, err);
+    return fail_unknown(pz_catalog_kind(catalog, kind)->name, &nearest, err);
 }
 
 pz_status pz_threads_matching(const pz_catalog *catalog, const char *pattern, GArray *ids,

@@ -8,6 +8,8 @@ perfzone_program(runtime_handover runtime/handover.c)
 perfzone_program(runtime_every_macro runtime/every_macro.c)
 perfzone_program(runtime_scripted_zones runtime/scripted_zones.c)
 perfzone_program(runtime_markup runtime/markup.c)
+perfzone_program(runtime_plain_kind runtime/plain_kind.c)
+target_include_directories(runtime_plain_kind PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 perfzone_program(runtime_markup_shared runtime/markup.c LINK perfzone_shared ${CMAKE_DL_LIBS})
 perfzone_program(runtime_functions runtime/functions.cpp OPTIONS -finstrument-functions)
 

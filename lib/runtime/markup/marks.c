@@ -117,6 +117,15 @@ void pz_async_beginf(pz_site *site, uint64_t id, const char *format, ...)
     va_end(values);
 }
 
+void pz_mark_span(pz_site *site, uint64_t start_ticks, const char *format, ...)
+{
+    va_list values;
+
+    va_start(values, format);
+    mark_with_values(site, PZ_OP_SPAN, start_ticks, format, values);
+    va_end(values);
+}
+
 PZ_HOT void mark_memory(pz_site *pool, pz_op op, uintptr_t address, size_t bytes, uintptr_t caller)
 {
     pz_memory_data data = {.address = address, .bytes = bytes};

@@ -1,11 +1,16 @@
 /* SPDX-License-Identifier: MIT */
-/* How the library that `record --memory` preloads reports the heap. */
+/* What the rest of the runtime, and the library that `record --memory` preloads, may record. */
 #ifndef PZ_RUNTIME_MARKUP_MARKS_H
 #define PZ_RUNTIME_MARKUP_MARKS_H
 
+#include <perfzone/perfzone.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+
+/**
+ * A span of a plain kind, from `start_ticks` until now; 0 gives a point. The site's group is the
+ * kind's name in store/kinds.def, and the format names its arguments, as in "bytes=%zu".
+ */
+void pz_mark_span(pz_site *site, uint64_t start_ticks, const char *format, ...);
 
 /** From now on the pool "heap" is that library's; or, if it cannot see frees, the trace says so. */
 void pz_heap_interpose(bool sees_frees);

@@ -185,8 +185,8 @@ static bool kind_of_phase(char phase, pz_kind *kind)
             : strchr("beSF", phase)   ? PZ_KIND_ASYNC
             : strchr("iIRnTp", phase) ? PZ_KIND_MESSAGE
             : phase == 'C'            ? PZ_KIND_PLOT
-                                      : PZ_KIND_COUNT;
-    return phase && *kind != PZ_KIND_COUNT;
+                                      : PZ_KIND_NONE;
+    return phase && *kind != PZ_KIND_NONE;
 }
 
 static pz_status take_event(void *context, const pz_chrome_event *event, pz_error *err)
@@ -217,9 +217,7 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
     if (r->keeps_times)
         item.record.site = (uint32_t)strtoul(field(event, PZ_CHROME_SITE), NULL, 10);
     /* An export draws a thread's waits among its zones, which alone have an ordinal. */
-    if (r->keeps_times && phase == 'X' && !*field(event, PZ_CHROME_ORDINAL) &&
-        (strcmp(item.category, pz_kind_name(PZ_KIND_LOCK_WAIT)) == 0 ||
-         strcmp(item.category, pz_kind_name(PZ_KIND_THREAD_STATE)) == 0))
+    if (r->keeps_times && phase == 'X' && !*field(event, PZ_CHROME_ORDINAL) && *item.category)
         item.record.kind = kind = PZ_KIND_ASYNC;
     if (phase == 'M') {
         if (!strcmp(item.name, PZ_CHROME_TRACE_EVENT) &&

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Chrome Trace Event JSON. Zones are X events, plots counters and messages instants.
+ * Chrome Trace Event JSON. Zones are X events, series are counters, and points are instants.
  *
  * Perfetto gives a thread only its X events and instants, and they must nest. So a thread's waits
  * are X events too, cut where they cross what is around them. What cannot nest, such as the hold
@@ -24,16 +24,15 @@ typedef struct exporter {
     const pz_catalog *catalog;
     FILE *file;
     pz_json *json;
-    int64_t *pids, *tids;  /* by process and by track */
-    bool *described;       /* by site */
-    uint32_t *wait_tracks; /* by thread */
+    int64_t *pids, *tids; /* by process and by track */
+    bool *described;      /* by site */
     GString *text;
     GPtrArray *nested; /* zones with the same times, innermost first, that wait for their parent */
 
     /* For the track of waits or states that is being written. */
     uint32_t cut_track;
     int64_t cut_until;
-    pz_span_edges zone_edges, wait_edges;
+    GArray *edges; /* of pz_span_edges: the tracks that it has to nest in */
 } exporter;
 
 static void put_time(exporter *e, const char *key, int64_t ns)
@@ -94,8 +93,6 @@ static void put_names(exporter *e)
         if (track->kind == PZ_KIND_ZONE) {
             e->tids[id] = unique_number(tids, track->process, track->tid, id);
             put_name(e, "thread_name", track, track->name);
-        } else if (track->kind == PZ_KIND_LOCK_WAIT) {
-            e->wait_tracks[track->thread] = id;
         }
     }
 }
@@ -161,10 +158,13 @@ static void put_value(pz_json *json, const pz_parameter *parameter, const pz_val
     }
 }
 
-static void put_arguments(exporter *e, const pz_span *span, const pz_site_info *site)
+static void put_arguments(exporter *e, const pz_kind_info *kind, const pz_span *span,
+                          const pz_site_info *site)
 {
     pz_value values[PZ_SPAN_ARGUMENTS_MAX];
     uint32_t count = pz_span_arguments(span, site, values);
+    if (kind->shape == PZ_SERIES) /* any other argument would be drawn as a counter too */
+        count = MIN(count, 1);
     pz_json_object(e->json, "args");
     for (uint32_t i = 0; i < count; i++)
         put_value(e->json, &site->parameters[i], &values[i]);
@@ -183,42 +183,60 @@ static void put_arguments(exporter *e, const pz_span *span, const pz_site_info *
     }
 }
 
-static const char *name_of(exporter *e, const pz_span *span, const pz_site_info *site)
+static const char *name_of(exporter *e, const pz_kind_info *kind, const pz_span *span,
+                           const pz_site_info *site)
 {
     g_string_truncate(e->text, 0);
-    if (site->kind == PZ_KIND_MESSAGE && *site->format)
+    if (kind->id == PZ_KIND_MESSAGE && *site->format)
         pz_span_text(span, site, e->text);
-    return e->text->len ? e->text->str : site->name;
+    return e->text->len                             ? e->text->str
+           : *site->name || pz_kind_is_marked(kind) ? site->name
+                                                    : kind->name;
 }
 
-static void put_span(exporter *e, pz_kind kind, const pz_span *span)
+static const char *phase_of(const pz_kind_info *kind)
+{
+    return kind->id == PZ_KIND_ZONE   ? "X"
+           : kind->shape == PZ_POINTS ? "i"
+           : kind->shape == PZ_SERIES ? "C"
+                                      : "b";
+}
+
+/* The format has a phase for each of these four kinds. The category names any other kind. */
+static const char *category_of(const pz_kind_info *kind, const pz_site_info *site)
+{
+    /* The format matches async events by category, so they need one. */
+    bool is_native = kind->id == PZ_KIND_ZONE || kind->id == PZ_KIND_MESSAGE ||
+                     kind->id == PZ_KIND_PLOT || (kind->id == PZ_KIND_ASYNC && *site->group);
+    return is_native ? site->group : kind->name;
+}
+
+static void put_span(exporter *e, const pz_kind_info *kind, const pz_span *span)
 {
     const pz_site_info *site = pz_catalog_site(e->catalog, span->site);
     const pz_track_info *track = pz_catalog_track(e->catalog, pz_span_track(span->id));
-    bool is_users = kind == PZ_KIND_ZONE || kind == PZ_KIND_MESSAGE || kind == PZ_KIND_ASYNC;
-    const char *phase = kind == PZ_KIND_ZONE      ? "X"
-                        : kind == PZ_KIND_MESSAGE ? "i"
-                        : kind == PZ_KIND_PLOT    ? "C"
-                                                  : "b";
-    const char *category = is_users || kind == PZ_KIND_PLOT ? site->group : pz_kind_name(kind);
-    /* The format matches async events by category, so they need one. */
-    category = *phase == 'b' && !*category ? pz_kind_name(kind) : category;
-    if (is_users)
+    const char *phase = phase_of(kind), *category = category_of(kind, site);
+    const char *name = name_of(e, kind, span, site);
+    if (pz_kind_is_marked(kind))
         describe_site(e, site, track);
 
-    begin_event(e, phase, name_of(e, span, site), track, span->start);
+    begin_event(e, phase, name, track, span->start);
     if (*category)
         pz_json_text(e->json, "cat", category);
-    if (is_users)
+    if (pz_kind_is_marked(kind))
         pz_json_uint(e->json, "site", site->id);
-    if (kind == PZ_KIND_ZONE) {
+    if (*phase == 'X') {
         put_time(e, "dur", span->duration);
         pz_json_int(e->json, "depth", span->depth);
         pz_json_int(e->json, "ordinal", span->id - pz_span_id(track->id, 0));
     } else if (*phase == 'b') {
         pz_json_id(e->json, "id", span->id);
+    } else if (*phase == 'C' && track->thread) {
+        pz_json_id(e->json, "id", e->tids[track->thread]); /* a counter belongs to the process */
+    } else if (*phase == 'i' && !track->thread) {
+        pz_json_text(e->json, "s", "p");
     }
-    put_arguments(e, span, site);
+    put_arguments(e, kind, span, site);
     if (*phase == 'b' && track->thread) {
         pz_json_text(e->json, "thread", pz_catalog_track(e->catalog, track->thread)->name);
         pz_json_int(e->json, "tid", e->tids[track->thread]);
@@ -226,7 +244,7 @@ static void put_span(exporter *e, pz_kind kind, const pz_span *span)
     end_event(e);
 
     if (*phase == 'b') {
-        begin_event(e, "e", site->name, track, pz_span_end(span));
+        begin_event(e, "e", name, track, pz_span_end(span));
         pz_json_text(e->json, "cat", category);
         pz_json_id(e->json, "id", span->id);
         pz_json_end_object(e->json);
@@ -236,7 +254,7 @@ static void put_span(exporter *e, pz_kind kind, const pz_span *span)
 static void put_nested(exporter *e)
 {
     for (guint i = e->nested->len; i-- > 0;)
-        put_span(e, PZ_KIND_ZONE, e->nested->pdata[i]);
+        put_span(e, pz_catalog_kind(e->catalog, PZ_KIND_ZONE), e->nested->pdata[i]);
     g_ptr_array_set_size(e->nested, 0);
 }
 
@@ -250,27 +268,45 @@ static void put_zone(exporter *e, const pz_span *zone)
     g_ptr_array_add(e->nested, pz_span_copy(zone));
 }
 
-static void cut_for(exporter *e, const pz_track_info *track)
+/* What the kernel says of a thread lies inside all that the thread says of itself. */
+static uint32_t nesting_rank(const pz_kind_info *kind)
 {
-    pz_span_edges_clear(&e->zone_edges);
-    pz_span_edges_clear(&e->wait_edges);
+    return kind->id == PZ_KIND_THREAD_STATE ? PZ_KINDS_MAX : kind->id;
+}
+
+static void cut_for(exporter *e, const pz_kind_info *kind, const pz_track_info *track)
+{
     e->cut_track = track->id;
     e->cut_until = INT64_MIN;
-    e->zone_edges = (pz_span_edges){e->trace, track->thread};
-    if (track->kind == PZ_KIND_THREAD_STATE)
-        e->wait_edges = (pz_span_edges){e->trace, e->wait_tracks[track->thread]};
+    g_array_set_size(e->edges, 0);
+    for (const pz_kind_info *outer = NULL; (outer = pz_catalog_next_kind(e->catalog, outer));) {
+        pz_span_edges edges = {e->trace,
+                               pz_catalog_thread_track(e->catalog, track->thread, outer->id)};
+        if ((outer->id == PZ_KIND_ZONE || outer->traits & PZ_TRAIT_THREAD_TIME) &&
+            nesting_rank(outer) < nesting_rank(kind))
+            g_array_append_val(e->edges, edges);
+    }
+}
+
+static int64_t next_edge(exporter *e, int64_t from, int64_t end)
+{
+    for (guint i = 0; i < e->edges->len; i++) {
+        int64_t edge = pz_span_edges_after(&g_array_index(e->edges, pz_span_edges, i), from);
+        end = MIN(end, edge);
+    }
+    return end;
 }
 
 /* The kernel's clock and the program's differ a little, so a wait may seem to cross a zone's end.
  */
-static void put_wait(exporter *e, pz_kind kind, const pz_span *span)
+static void put_wait(exporter *e, const pz_kind_info *kind, const pz_span *span)
 {
     const pz_site_info *site = pz_catalog_site(e->catalog, span->site);
     const pz_track_info *track = pz_catalog_track(e->catalog, pz_span_track(span->id));
-    if (kind == PZ_KIND_THREAD_STATE && strcmp(site->name, PZ_STATE_RUNNING) == 0)
+    if (kind->id == PZ_KIND_THREAD_STATE && strcmp(site->name, PZ_STATE_RUNNING) == 0)
         return;
     if (track->id != e->cut_track)
-        cut_for(e, track);
+        cut_for(e, kind, track);
     /* Only a signal handler, or an end that was lost, puts a thread in two waits at once. */
     if (!track->thread || span->start < e->cut_until) {
         put_span(e, kind, span);
@@ -278,34 +314,31 @@ static void put_wait(exporter *e, pz_kind kind, const pz_span *span)
     }
     int64_t from = span->start;
     do {
-        int64_t zone_edge = pz_span_edges_after(&e->zone_edges, from);
-        int64_t wait_edge = pz_span_edges_after(&e->wait_edges, from);
-        e->cut_until = MIN(pz_span_end(span), MIN(zone_edge, wait_edge));
-        begin_event(e, "X", site->name, track, from);
-        pz_json_text(e->json, "cat", pz_kind_name(kind));
+        e->cut_until = next_edge(e, from, pz_span_end(span));
+        begin_event(e, "X", name_of(e, kind, span, site), track, from);
+        pz_json_text(e->json, "cat", kind->name);
         put_time(e, "dur", e->cut_until - from);
-        put_arguments(e, span, site);
+        put_arguments(e, kind, span, site);
         end_event(e);
         from = e->cut_until;
     } while (from < pz_span_end(span));
 }
 
-static pz_status put_kind(exporter *e, pz_kind kind, const pz_selection *selection, pz_error *err)
+static pz_status put_kind(exporter *e, const pz_kind_info *kind, const pz_selection *selection,
+                          pz_error *err)
 {
     pz_scan_filter filter = pz_scan_all(*selection);
-    filter.selection.kind = kind;
+    filter.selection.kind = kind->id;
     g_autoptr(pz_scan) scan = pz_scan_open(e->trace, &filter);
     for (const pz_span *span; !ferror_unlocked(e->file) && (span = pz_scan_next(scan));) {
-        if (kind == PZ_KIND_ZONE)
+        if (kind->id == PZ_KIND_ZONE)
             put_zone(e, span);
-        else if (kind == PZ_KIND_LOCK_WAIT || kind == PZ_KIND_THREAD_STATE)
+        else if (kind->traits & PZ_TRAIT_THREAD_TIME)
             put_wait(e, kind, span);
         else
             put_span(e, kind, span);
     }
     put_nested(e);
-    pz_span_edges_clear(&e->zone_edges);
-    pz_span_edges_clear(&e->wait_edges);
     return pz_scan_status(scan, err);
 }
 
@@ -317,17 +350,18 @@ pz_status pz_export_chrome(pz_trace *trace, const pz_selection *selection, FILE 
     g_autofree int64_t *pids = g_new0(int64_t, pz_catalog_process_count(catalog) + 1);
     g_autofree int64_t *tids = g_new0(int64_t, pz_catalog_track_count(catalog) + 1);
     g_autofree bool *described = g_new0(bool, pz_catalog_site_count(catalog) + 1);
-    g_autofree uint32_t *wait_tracks = g_new0(uint32_t, pz_catalog_track_count(catalog) + 1);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(GPtrArray) nested = g_ptr_array_new_with_free_func(g_free);
-    exporter e = {trace, catalog, file, json, pids, tids, described, wait_tracks, text, nested};
+    g_autoptr(GArray) edges = g_array_new(false, false, sizeof(pz_span_edges));
+    g_array_set_clear_func(edges, (GDestroyNotify)pz_span_edges_clear);
+    exporter e = {trace, catalog, file, json, pids, tids, described, text, nested, .edges = edges};
 
     pz_json_object(json, NULL);
     pz_json_array(json, "traceEvents");
     put_trace_facts(&e, selection);
     put_names(&e);
-    for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
-        if (kind != PZ_KIND_ALLOCATION) /* their sum is among the plots */
+    for (const pz_kind_info *kind = NULL; (kind = pz_catalog_next_kind(catalog, kind));) {
+        if (!(kind->traits & PZ_TRAIT_UNDRAWN))
             PZ_TRY(put_kind(&e, kind, selection, err));
     }
     pz_json_end_array(json);

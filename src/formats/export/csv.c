@@ -2,19 +2,19 @@
 /* A row for each zone: the columns of the SQL table, then its thread and its counters. */
 #include "formats/csv.h"
 #include "formats/export/export.h"
+#include "store/read/column.h"
 #include "store/read/scan.h"
 #include "store/span.h"
 
 pz_status pz_export_csv(pz_trace *trace, const pz_selection *selection, FILE *file, pz_error *err)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
-    bool timed = pz_trace_describe(trace)->unit == PZ_UNIT_NANOSECONDS;
+    const pz_kind_info *kind = pz_catalog_kind(catalog, PZ_KIND_ZONE);
     uint32_t counter_count = MIN(pz_catalog_counter_count(catalog), PZ_TRACE_COUNTERS_MAX);
     pz_csv csv = pz_csv_to_file(file);
-    csv.in_row = true;
-    fputs("id,parent_id,thread_id,site_id,name,depth,start_ns,duration_ns,self_ns,text,complete,"
-          "pid,tid,thread",
-          file);
+    for (uint32_t i = 0; i < kind->column_count; i++)
+        pz_csv_text(&csv, kind->columns[i].name);
+    fputs(",pid,tid,thread", file);
     for (uint32_t id = 1; id <= counter_count; id++)
         pz_csv_text(&csv, pz_catalog_counter(catalog, id)->name);
     pz_csv_end_row(&csv);
@@ -23,20 +23,15 @@ pz_status pz_export_csv(pz_trace *trace, const pz_selection *selection, FILE *fi
     pz_scan_filter filter = pz_scan_all(*selection);
     g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
     for (const pz_span *span; !ferror_unlocked(file) && (span = pz_scan_next(scan));) {
-        const pz_site_info *site = pz_catalog_site(catalog, span->site);
         const pz_track_info *thread = pz_catalog_track(catalog, pz_span_track(span->id));
-        pz_span_text(span, site, g_string_truncate(text, 0));
-        pz_csv_integer(&csv, true, span->id);
-        pz_csv_integer(&csv, span->parent, span->parent);
-        pz_csv_integer(&csv, true, thread->id);
-        pz_csv_integer(&csv, true, span->site);
-        pz_csv_text(&csv, site->name);
-        pz_csv_integer(&csv, true, span->depth);
-        pz_csv_integer(&csv, timed, span->start);
-        pz_csv_integer(&csv, timed, span->duration);
-        pz_csv_integer(&csv, timed, span->self);
-        pz_csv_text(&csv, text->str);
-        pz_csv_integer(&csv, true, !(span->flags & PZ_SPAN_INCOMPLETE));
+        for (uint32_t i = 0; i < kind->column_count; i++) {
+            pz_typed_value cell = {0};
+            bool known = pz_span_column(trace, span, &kind->columns[i], text, &cell);
+            if (cell.type == PZ_VALUE_STRING)
+                pz_csv_text(&csv, cell.value.string.text);
+            else
+                pz_csv_integer(&csv, known, cell.value.integer);
+        }
         pz_csv_integer(&csv, thread->process, pz_catalog_process(catalog, thread->process)->pid);
         pz_csv_integer(&csv, true, thread->tid);
         pz_csv_text(&csv, thread->name);

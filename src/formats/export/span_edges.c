@@ -4,9 +4,10 @@
 
 static void open_scan(pz_span_edges *edges, int64_t from)
 {
-    pz_kind kind = pz_catalog_track(pz_trace_catalog(edges->trace), edges->track)->kind;
-    pz_scan_filter filter = pz_scan_all((pz_selection){kind, &edges->track, 1, from, INT64_MAX});
-    filter.beginnings = kind == PZ_KIND_ZONE;
+    const pz_kind_info *kind = pz_catalog_track_kind(pz_trace_catalog(edges->trace), edges->track);
+    pz_scan_filter filter =
+        pz_scan_all((pz_selection){kind->id, &edges->track, 1, from, INT64_MAX});
+    filter.beginnings = kind->shape == PZ_NESTED_SPANS;
     edges->scan = pz_scan_open(edges->trace, &filter);
     edges->start = edges->end = INT64_MIN;
 }

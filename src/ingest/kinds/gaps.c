@@ -9,13 +9,10 @@
 static void add_gap(pz_stream *stream, pz_thread *thread, const char *cause, int64_t from,
                     int64_t to, uint64_t count)
 {
-    static const pz_parameter parameter = {"count", PZ_VALUE_UINT};
-    pz_site_info site = {
-        .kind = PZ_KIND_GAP, .name = cause, .parameter_count = 1, .parameters = &parameter};
     pz_track *track = thread ? pz_thread_track(stream, thread, PZ_KIND_GAP)
                              : pz_stream_track(stream, &stream->gap_track, PZ_KIND_GAP, "gaps", "");
-    pz_track_add(track, pz_ingest_define_site(stream->parts.ingest, &site), MIN(from, to), to, 0, 0,
-                 &(pz_value){.uint = count}, NULL);
+    pz_track_add(track, pz_stream_kind_site(stream, PZ_KIND_GAP, cause, ""), MIN(from, to), to, 0,
+                 0, &(pz_value){.uint = count}, NULL);
     pz_ingest_lose(stream->parts.ingest, count);
 }
 

@@ -5,30 +5,9 @@
 #include "ingest/names/naming.h"
 #include "store/made_names.h"
 
-enum {
-    HOLD_PARAMETERS = 3
-};
-
-/* A hold has the first few of a wait's. */
-static const pz_parameter parameters[] = {
-    {"lock", PZ_VALUE_POINTER},     {"shared", PZ_VALUE_UINT},
-    {"zone", PZ_VALUE_SPAN},        {"holder_thread", PZ_VALUE_TRACK},
-    {"holder_zone", PZ_VALUE_SPAN}, {"holder_site", PZ_VALUE_SITE},
-    {"stack", PZ_VALUE_STACK},      {"failed", PZ_VALUE_UINT}};
-
-static pz_site_info site_of_kind(pz_kind kind)
-{
-    return (pz_site_info){.kind = kind,
-                          .parameter_count = kind == PZ_KIND_LOCK_HOLD ? HOLD_PARAMETERS
-                                                                       : G_N_ELEMENTS(parameters),
-                          .parameters = parameters};
-}
-
 uint32_t pz_lock_named_site(pz_stream *stream, const char *name)
 {
-    pz_site_info info = site_of_kind(PZ_KIND_LOCK_HOLD);
-    info.name = name;
-    return pz_ingest_define_site(stream->parts.ingest, &info)->id;
+    return pz_stream_kind_site(stream, PZ_KIND_LOCK_HOLD, name, "")->id;
 }
 
 /* Waits and globals have their own allowances, so a million quiet locks cannot hide them. */
@@ -56,8 +35,9 @@ static const pz_site_info *site_for(pz_stream *stream, pz_lock_sites *sites, uin
     if (*id)
         return pz_catalog_site(catalog, *id);
 
-    pz_site_info info = site_of_kind(claim->waiting ? PZ_KIND_LOCK_WAIT : PZ_KIND_LOCK_HOLD);
-    info.name = pz_catalog_site(catalog, sites->hold)->name;
+    pz_kind kind = claim->waiting ? PZ_KIND_LOCK_WAIT : PZ_KIND_LOCK_HOLD;
+    pz_site_info info =
+        pz_kind_site(pz_catalog_kind(catalog, kind), pz_catalog_site(catalog, sites->hold)->name);
     info.group = claim->tried ? PZ_LOCK_GROUP_TRY : "";
     const pz_site_info *site = sites->named ? pz_ingest_define_site(stream->parts.ingest, &info)
                                             : define_unnamed(stream, &info, address, claim->since);

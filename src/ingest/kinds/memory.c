@@ -58,7 +58,8 @@ void pz_memory_apply(pz_stream *stream, const pz_merged_event *event)
         pz_saved_map_remove(live, old);
     }
     if (pool->live_bytes_site == 0)
-        pool->live_bytes_site = pz_series_plot_site(stream, site->name, PZ_PLOT_GROUP_MEMORY)->id;
+        pool->live_bytes_site =
+            pz_stream_kind_site(stream, PZ_KIND_PLOT, site->name, PZ_PLOT_GROUP_MEMORY)->id;
     pz_series_plot(stream, pool->live_bytes_site, event->time, (double)pool->live_bytes);
 }
 

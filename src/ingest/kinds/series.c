@@ -18,17 +18,6 @@ pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site)
     return series;
 }
 
-const pz_site_info *pz_series_plot_site(pz_stream *stream, const char *name, const char *group)
-{
-    static const pz_parameter value = {"value", PZ_VALUE_DOUBLE};
-    pz_site_info info = {.kind = PZ_KIND_PLOT,
-                         .name = name,
-                         .group = group,
-                         .parameter_count = 1,
-                         .parameters = &value};
-    return pz_ingest_define_site(stream->parts.ingest, &info);
-}
-
 void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value)
 {
     const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), site);

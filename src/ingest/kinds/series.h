@@ -17,7 +17,6 @@ typedef struct pz_series {
 /** The series of one of the trace's sites, touched, with its track defined. */
 pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site);
 
-const pz_site_info *pz_series_plot_site(pz_stream *stream, const char *name, const char *group);
 void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value);
 void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time);
 void pz_series_finish(pz_stream *stream);

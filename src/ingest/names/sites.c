@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 
-#include "ingest/kinds/series.h"
 #include "ingest/names/modules.h"
 #include "ingest/names/naming.h"
 
@@ -158,7 +157,21 @@ static const char *next_text(const char *text)
     return text + strlen(text) + 1;
 }
 
-/* A zone, a message or an async span: a place in the program, with the user's values. */
+/* A column `zone_id` is given the innermost zone. False if there is no such kind. */
+static bool make_plain(pz_stream *stream, pz_site_info *info, parameter_list *list)
+{
+    const pz_kind_info *kind = pz_catalog_kind_named(pz_stream_catalog(stream), info->group);
+    if (!kind || kind->id >= PZ_KIND_COUNT || kind->shape == PZ_NESTED_SPANS)
+        return false;
+    pz_site_info own = pz_kind_site(kind, "");
+    if (pz_site_parameter(&own, "zone") != PZ_NO_PARAMETER)
+        list->items[list->count++] = (pz_parameter){"zone", PZ_VALUE_SPAN};
+    info->kind = kind->id;
+    info->group = "";
+    return true;
+}
+
+/* A place in the program, with the values that its format calls for. */
 static const pz_site_info *define_place(pz_stream *stream, const pz_stream_site *site,
                                         pz_site_use use, bool with_values)
 {
@@ -179,10 +192,15 @@ static const pz_site_info *define_place(pz_stream *stream, const pz_stream_site 
         info.kind = PZ_KIND_MESSAGE;
         info.name = *info.name ? info.name : format;
     } else if (use == PZ_USE_ASYNC) {
-        info.kind = PZ_KIND_ASYNC;
-        list.items[list.count++] = (pz_parameter){"async_id", PZ_VALUE_UINT};
-        list.items[list.count++] = (pz_parameter){"begin_thread", PZ_VALUE_TRACK};
-        list.items[list.count++] = (pz_parameter){"end_thread", PZ_VALUE_TRACK};
+        const pz_kind_info *async = pz_catalog_kind(pz_stream_catalog(stream), PZ_KIND_ASYNC);
+        info.kind = async->id;
+        for (uint32_t i = 0; i < async->parameter_count; i++)
+            list.items[list.count++] = async->parameters[i];
+    } else if (use == PZ_USE_PLAIN && !make_plain(stream, &info, &list)) {
+        pz_ingest_notice(stream->parts.ingest,
+                         "events of a kind that this perfzone cannot record were left out; "
+                         "it may be older than the program's library");
+        return pz_catalog_site(pz_stream_catalog(stream), 0);
     }
     info.parameter_count = list.count;
     info.parameters = list.items;
@@ -193,32 +211,18 @@ static const pz_site_info *define_place(pz_stream *stream, const pz_stream_site 
     return pz_ingest_define_site(stream->parts.ingest, &info);
 }
 
-static const pz_site_info *define_pool(pz_stream *stream, const char *name)
-{
-    static const pz_parameter parameters[] = {
-        {"size", PZ_VALUE_UINT}, {"address", PZ_VALUE_POINTER}, {"thread", PZ_VALUE_TRACK},
-        {"zone", PZ_VALUE_SPAN}, {"site", PZ_VALUE_SITE},       {"stack", PZ_VALUE_STACK}};
-    pz_site_info info = {.kind = PZ_KIND_ALLOCATION,
-                         .name = *name ? name : "heap",
-                         .parameter_count = G_N_ELEMENTS(parameters),
-                         .parameters = parameters};
-    return pz_ingest_define_site(stream->parts.ingest, &info);
-}
-
 static const pz_site_info *define(pz_stream *stream, const pz_stream_site *site, pz_site_use use,
                                   bool with_values)
 {
-    static const pz_parameter number = {"number", PZ_VALUE_UINT};
     const char *name = *site->texts ? site->texts : "(unnamed)";
-    pz_site_info frame = {
-        .kind = PZ_KIND_FRAME, .name = name, .parameter_count = 1, .parameters = &number};
     switch (use) {
     case PZ_USE_PLOT:
-        return pz_series_plot_site(stream, name, "");
+        return pz_stream_kind_site(stream, PZ_KIND_PLOT, name, "");
     case PZ_USE_FRAME:
-        return pz_ingest_define_site(stream->parts.ingest, &frame);
+        return pz_stream_kind_site(stream, PZ_KIND_FRAME, name, "");
     case PZ_USE_POOL:
-        return define_pool(stream, site->id ? site->texts : "");
+        return pz_stream_kind_site(stream, PZ_KIND_ALLOCATION,
+                                   site->id && *site->texts ? site->texts : "heap", "");
     default:
         return define_place(stream, site, use, with_values);
     }

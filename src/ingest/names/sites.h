@@ -16,10 +16,11 @@ typedef enum pz_site_use {
     PZ_USE_ZONE_WITH_STACK,
     PZ_USE_MESSAGE,
     PZ_USE_ASYNC,
-    /* Sites of these are the same if their names are. */
+    /* Sites of these three are the same if their names are. */
     PZ_USE_PLOT,
     PZ_USE_FRAME,
     PZ_USE_POOL,
+    PZ_USE_PLAIN, /* as the kind that its group names */
     PZ_SITE_USES
 } pz_site_use;
 
