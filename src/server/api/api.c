@@ -115,11 +115,14 @@ static pz_status read_ids(pz_request *request, const char *name, uint32_t most, 
 static pz_status read_kind(const pz_request *request, pz_kind *kind, pz_error *err)
 {
     g_autoptr(GString) words = g_string_new(NULL);
-    for (int i = 0; i < PZ_KIND_COUNT; i++)
-        g_string_append_printf(words, "%s%s", i ? "|" : "", pz_kind_name((pz_kind)i));
-    int index = (int)*kind;
+    pz_kind listed[PZ_KINDS_MAX];
+    int count = 0, index = -1;
+    for (const pz_kind_info *next = NULL; (next = pz_catalog_next_kind(request->catalog, next));) {
+        g_string_append_printf(words, "%s%s", count ? "|" : "", next->name);
+        listed[count++] = next->id;
+    }
     PZ_TRY(pz_request_choice(request, "kind", words->str, &index, err));
-    *kind = (pz_kind)index;
+    *kind = index < 0 ? *kind : listed[index];
     return PZ_OK;
 }
 

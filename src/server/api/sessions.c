@@ -170,8 +170,9 @@ static void put_tracks(pz_result *rows, const pz_catalog *catalog)
     for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++) {
         const pz_track_info *track = pz_catalog_track(catalog, id);
         pz_track_extent extent = pz_trace_track_extent(rows->trace, id);
-        PZ_PUT(rows, id, pz_kind_name(track->kind), pz_cell_reference(track->process),
-               pz_cell_reference(track->thread), track->tid, track->name, track->group);
+        PZ_PUT(rows, id, pz_catalog_track_kind(catalog, id)->name,
+               pz_cell_reference(track->process), pz_cell_reference(track->thread), track->tid,
+               track->name, track->group);
         PZ_PUT(rows, extent.span_count, extent.start, extent.end, extent.depth_count);
     }
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Replays a range into a new writer. Zones go first, so that references to them can be mended. */
+/* Replays a range into a new writer. Calls go first, so that references to them can be mended. */
 #include "store/write/excerpt.h"
 
 #include "store/read/scan.h"
@@ -172,9 +172,10 @@ pz_status pz_trace_excerpt(pz_trace *trace, const pz_selection *selection, const
         pz_writer_add_notice(writer, "this copy lacks the early calls that retention had dropped");
     }
     kept.from = MAX(kept.from, 0);
-    for (const pz_kind_info *kind = NULL; (kind = pz_catalog_next_kind(c.catalog, kind));)
+    for (int nests = true; nests >= false; nests--)
         for (uint32_t id = 1; id <= pz_catalog_track_count(c.catalog); id++)
-            if (pz_catalog_track(c.catalog, id)->kind == kind->id)
+            if (pz_catalog_track(c.catalog, id)->id &&
+                (pz_catalog_track_kind(c.catalog, id)->shape == PZ_NESTED_SPANS) == nests)
                 PZ_TRY(copy_track(&c, kept, pz_catalog_track(c.catalog, id), err));
     return pz_writer_finish(writer, err);
 }
