@@ -12,6 +12,7 @@
 #include "base/files.h"
 #include "ingest/files/stream_file.h"
 #include "ingest/ingest.h"
+#include "query/result/render.h"
 #include "query/sections/sections.h"
 #include "support/testing.h"
 
@@ -23,17 +24,19 @@ static void require(bool holds)
 
 static void read_back(const char *path)
 {
-    static pz_section_json *const sections[] = {
-        pz_locks_json, pz_memory_json,        pz_plots_json, pz_messages_json, pz_frames_json,
-        pz_async_json, pz_thread_states_json, pz_gaps_json,  pz_overhead_json};
     g_autoptr(pz_trace) trace = NULL;
     require(pz_trace_open(path, &trace, NULL) == PZ_OK);
     g_autoptr(GString) text = g_string_new(NULL);
     g_autoptr(pz_json) json = pz_json_to_string(text);
     pz_selection all = pz_select_all(PZ_KIND_ZONE);
-    pz_json_document(json);
-    for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
-        require(sections[i](json, trace, &all, NULL) == PZ_OK);
+    pz_json_array(json, NULL);
+    for (const pz_named_section *at = pz_sections; at->name; at++) {
+        g_autoptr(pz_result) answer = NULL;
+        if (at->section->needs_whole_report)
+            continue;
+        require(pz_section_query(at->section, trace, &all, &answer, NULL) == PZ_OK);
+        pz_result_json(json, NULL, answer);
+    }
     /* Whatever the stream said, what was written from it is sound. */
     require(pz_trace_verify(trace, NULL, NULL) == PZ_OK && !*pz_trace_problems(trace));
 }

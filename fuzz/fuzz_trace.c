@@ -9,7 +9,6 @@
 #include "base/files.h"
 #include "fuzz.h"
 #include "query/calls/call.h"
-#include "query/calls/tree.h"
 #include "query/result/render.h"
 #include "query/sections/sections.h"
 #include "query/stats.h"
@@ -47,11 +46,15 @@ static void query(pz_trace *trace, pz_selection selection, pz_json *json)
 {
     g_auto(pz_stats) stats = {0};
     pz_stats_query(trace, &selection, false, &stats, NULL);
-    for (size_t i = 0; i < stats.count; i++)
-        pz_stats_row_json(json, trace, &stats.rows[i]);
-    g_auto(pz_call_tree) tree = {0};
-    pz_call_tree_query(trace, &selection, false, &tree, NULL);
-    g_array_unref(pz_call_tree_by_group(&tree));
+    g_autoptr(GPtrArray) patterns = g_ptr_array_new();
+    pz_report report = {trace, pz_trace_catalog(trace), selection, 5, &stats, patterns};
+    for (const pz_section *const *section =
+             (const pz_section *const[]){&pz_zones_section, &pz_call_tree_section, NULL};
+         *section; section++) {
+        g_autoptr(pz_result) answer = pz_result_new(&(*section)->type, trace);
+        if ((*section)->query(&report, answer, NULL) == PZ_OK)
+            pz_result_members_json(json, answer);
+    }
     g_autoptr(GArray) boxes = g_array_new(FALSE, FALSE, sizeof(pz_box));
     pz_trace_boxes(trace, &selection, 50, boxes, NULL);
 

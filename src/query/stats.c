@@ -85,6 +85,17 @@ void pz_coverage_json(pz_json *json, const pz_trace *trace, const pz_coverage *c
     pz_json_end_object(json);
 }
 
+const pz_row_type pz_coverage_row =
+    PZ_ROW_TYPE("Coverage", {"from", PZ_CELL_ID, PZ_IN_TRACE_UNIT},
+                {"to", PZ_CELL_ID, PZ_IN_TRACE_UNIT}, {"widened", PZ_CELL_BOOL});
+
+void pz_coverage_put(pz_result *record, const pz_coverage *coverage)
+{
+    int64_t end = pz_trace_describe(record->trace)->end;
+    PZ_PUT(pz_result_nest(record), coverage->from == INT64_MIN ? 0 : coverage->from,
+           coverage->to == INT64_MAX ? end + 1 : coverage->to, coverage->widened);
+}
+
 const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name)
 {
     for (size_t i = 0; i < stats->count; i++)
@@ -114,42 +125,62 @@ void pz_json_amount(pz_json *json, const pz_trace *trace, const char *stem, bool
     }
 }
 
-static void put_counters(pz_json *json, const pz_catalog *catalog, const pz_totals *totals)
+const pz_row_type pz_counter_totals_row = PZ_ROW_TYPE(
+    "CounterTotals", {"name", PZ_CELL_TEXT, .title = "event"},
+    {"calls", PZ_CELL_INT, PZ_IN_COUNT, "calls"}, {"estimated_calls", PZ_CELL_INT},
+    {"self_calls", PZ_CELL_INT}, {"total", PZ_CELL_INT, PZ_IN_COUNT, "total", .nullable = true},
+    {"self", PZ_CELL_INT, PZ_IN_COUNT, "self", .nullable = true},
+    {NULL, PZ_CELL_REAL, PZ_IN_COUNT, "per call", .nullable = true});
+
+void pz_counter_totals_put(pz_result *rows, const pz_totals *totals)
 {
-    pz_json_array(json, "counters");
+    const pz_catalog *catalog = pz_trace_catalog(rows->trace);
+    pz_result *out = pz_result_nest(rows);
     for (uint32_t slot = 0; slot < pz_catalog_counter_count(catalog); slot++) {
-        pz_counter_totals counter =
-            slot < totals->counter_count ? totals->counters[slot] : (pz_counter_totals){0};
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", pz_catalog_counter(catalog, slot + 1)->name);
-        pz_json_uint(json, "calls", counter.calls);
-        put_if(json, "total", counter.calls && !counter.is_nested_unknown,
-               (int64_t)pz_counter_count(&counter));
-        pz_json_uint(json, "estimated_calls", counter.estimated_calls);
-        pz_json_uint(json, "self_calls", counter.self_calls);
-        put_if(json, "self", counter.self_calls, (int64_t)counter.self);
-        pz_json_end_object(json);
+        pz_counter_totals counter = pz_totals_counter(totals, slot);
+        bool estimated = counter.estimated_calls, has_self = counter.self_calls == counter.calls;
+        PZ_PUT(out, pz_catalog_counter(catalog, slot + 1)->name, counter.calls)->hides_row =
+            !counter.calls;
+        if (counter.calls < totals->count)
+            pz_result_label(out, "%s of %s", pz_format_count(counter.calls).text,
+                            pz_format_count(totals->count).text);
+        PZ_PUT(out, counter.estimated_calls, counter.self_calls,
+               PZ_KNOWN(counter.calls && !counter.is_nested_unknown, pz_counter_count(&counter)))
+            ->is_estimate = estimated;
+        PZ_PUT(out, PZ_KNOWN(counter.self_calls, counter.self))->is_estimate =
+            estimated && has_self;
+        if (!has_self)
+            pz_result_label(out, "-");
+        PZ_PUT(out, PZ_KNOWN(counter.calls, (double)counter.total / (double)counter.calls))
+            ->is_estimate = estimated;
     }
-    pz_json_end_array(json);
 }
 
-void pz_stats_row_json(pz_json *json, const pz_trace *trace, const pz_stats_row *row)
+void pz_site_put_name(pz_result *rows, const pz_site_info *site, const char *name, bool by_site)
+{
+    PZ_PUT(rows, name);
+    g_autofree char *file = by_site && *site->file ? g_path_get_basename(site->file) : NULL;
+    if (file)
+        pz_result_label(rows, "%s (%s:%u)", name, file, site->line);
+    else if (!site->id && !*name)
+        pz_result_label(rows, "(unknown)");
+}
+
+void pz_stats_put(pz_result *rows, const pz_stats_row *row, bool by_site)
 {
     const pz_totals *totals = &row->totals;
-    pz_json_text(json, "name", row->site->name);
-    pz_json_id(json, "site_id", row->site->id);
-    pz_json_text(json, "function", row->site->function);
-    pz_json_text(json, "file", row->site->file);
-    pz_json_uint(json, "line", row->site->line);
-    pz_json_text(json, "group_name", row->site->group);
-    pz_json_uint(json, "count", totals->count);
-    pz_json_uint(json, "incomplete", totals->incomplete);
-    pz_json_amount(json, trace, "total", true, (int64_t)pz_totals_time(totals));
-    pz_json_amount(json, trace, "nested", true, (int64_t)(totals->total - pz_totals_time(totals)));
-    pz_json_amount(json, trace, "self", true, (int64_t)totals->self);
-    pz_json_amount(json, trace, "min", totals->count, totals->min);
-    pz_json_amount(json, trace, "max", totals->count, totals->max);
-    pz_json_amount(json, trace, "p50", totals->count, pz_totals_quantile(totals, 0.5));
-    pz_json_amount(json, trace, "p99", totals->count, pz_totals_quantile(totals, 0.99));
-    put_counters(json, pz_trace_catalog(trace), totals);
+    const pz_site_info *site = row->site;
+    uint64_t count = totals->count, time = pz_totals_time(totals);
+    pz_site_put_name(rows, site, site->name, by_site);
+    PZ_PUT(rows, site->id, site->function, site->file, site->line, site->group, count,
+           totals->incomplete);
+    const uint64_t sums[] = {time, totals->total - time, totals->self};
+    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++) {
+        PZ_PUT(rows, sums[i]);
+        if (count == 0)
+            pz_result_label(rows, "-");
+    }
+    PZ_PUT(rows, PZ_KNOWN(count, totals->min), PZ_KNOWN(count, pz_totals_quantile(totals, 0.5)),
+           PZ_KNOWN(count, pz_totals_quantile(totals, 0.99)), PZ_KNOWN(count, totals->max));
+    pz_counter_totals_put(rows, totals);
 }

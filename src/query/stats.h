@@ -4,6 +4,7 @@
 #define PZ_QUERY_STATS_H
 
 #include "base/json.h"
+#include "query/result/result.h"
 #include "store/read/totals.h"
 
 typedef struct pz_stats_row {
@@ -34,15 +35,46 @@ char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage);
 /** Writes coverage: {from, to, widened} into the open object. */
 void pz_coverage_json(pz_json *json, const pz_trace *trace, const pz_coverage *coverage);
 
+#define PZ_COVERAGE_COLUMN                                                                         \
+    {                                                                                              \
+        "coverage", PZ_CELL_RECORD, .of = &pz_coverage_row                                         \
+    }
+extern const pz_row_type pz_coverage_row;
+void pz_coverage_put(pz_result *record, const pz_coverage *coverage);
+
 /** The first row of that name, or NULL. */
 const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name);
 
-/**
- * Writes a row's members into the open object: name, site_id, function, file, line, group_name,
- * count, incomplete, total_ns, nested_ns, self_ns, min_ns, max_ns, p50_ns, p99_ns, and counters:
- * [{name, calls, total, estimated_calls, self_calls, self}]. What was not measured is null.
- */
-void pz_stats_row_json(pz_json *json, const pz_trace *trace, const pz_stats_row *row);
+/* The columns that pz_stats_put() fills. The arguments after `target` are titles, or NULL. */
+/* clang-format off */
+#define PZ_STATS_COLUMNS(target, name, count, incomplete, total, self)                             \
+    {"name", PZ_CELL_TEXT, 0, name, .refers = (target)}, {"site_id", PZ_CELL_ID},                  \
+    {"function", PZ_CELL_TEXT}, {"file", PZ_CELL_TEXT, .refers = PZ_TO_FILE},                      \
+    {"line", PZ_CELL_INT}, {"group_name", PZ_CELL_TEXT},                                           \
+    {"count", PZ_CELL_INT, PZ_IN_COUNT, count},                                                    \
+    {"incomplete", PZ_CELL_INT, PZ_IN_COUNT, incomplete},                                          \
+    {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, total},                                            \
+    {"nested_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT},                                                  \
+    {"self_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, self},                                              \
+    {"min_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "min", .nullable = true},                            \
+    {"p50_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "p50", .nullable = true},                            \
+    {"p99_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "p99", .nullable = true},                            \
+    {"max_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "max", .nullable = true},                            \
+    {"counters", PZ_CELL_TABLE, .of = &pz_counter_totals_row}
+/* clang-format on */
+
+/** With `by_site`, people are shown the site's place in the source beside its name. */
+void pz_stats_put(pz_result *rows, const pz_stats_row *row, bool by_site);
+void pz_site_put_name(pz_result *rows, const pz_site_info *site, const char *name, bool by_site);
+
+/** Puts a table with a row for each of the trace's counters. */
+extern const pz_row_type pz_counter_totals_row;
+void pz_counter_totals_put(pz_result *rows, const pz_totals *totals);
+
+static inline pz_counter_totals pz_totals_counter(const pz_totals *totals, uint32_t slot)
+{
+    return slot < totals->counter_count ? totals->counters[slot] : (pz_counter_totals){0};
+}
 
 /**
  * Writes STEM_ns. In a trace whose unit is instructions that is null, and STEM_instructions has

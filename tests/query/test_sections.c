@@ -2,8 +2,7 @@
 /* The report's sections at the edges of a range, and where retention has dropped detail. */
 #include "support/testing.h"
 
-#include "query/sections/memory.h"
-#include "query/sections/thread_time.h"
+#include "query/sections/sections.h"
 #include "store/write/writer.h"
 
 static pz_error err;
@@ -60,13 +59,13 @@ static void thread_states_are_cut_to_the_range(G_GNUC_UNUSED void **state)
             blocks += i % 2 && shared > 0;
         }
 
-        g_autoptr(GArray) rows = NULL;
-        assert_ok(pz_thread_states_query(trace, &range, &rows, &err));
-        assert_int_equal(rows->len, 1);
-        const pz_thread_states *row = &g_array_index(rows, pz_thread_states, 0);
-        assert_int_equal(row->running, times[0]);
-        assert_int_equal(row->blocked, times[1]);
-        assert_int_equal(row->blocks, blocks);
+        g_autoptr(pz_result) answer = NULL;
+        assert_ok(pz_section_query(&pz_thread_states_section, trace, &range, &answer, &err));
+        const pz_result *rows = pz_result_cell(answer, 0, "thread_states")->nested;
+        assert_int_equal(pz_result_count(rows), 1);
+        assert_int_equal(pz_result_cell(rows, 0, "running_ns")->integer, times[0]);
+        assert_int_equal(pz_result_cell(rows, 0, "blocked_ns")->integer, times[1]);
+        assert_int_equal(pz_result_cell(rows, 0, "blocks")->integer, blocks);
     }
 }
 
@@ -106,20 +105,23 @@ static void memory_says_what_retention_took(G_GNUC_UNUSED void **state)
     assert_in_range(detail_from, 10 * EARLY_PEAK + 2000, 10 * ALLOCATIONS / 2);
 
     pz_selection range = pz_select_all(PZ_KIND_ZONE);
-    g_auto(pz_memory_report) all = {0};
-    assert_ok(pz_memory_query(trace, &range, &all, &err));
-    const pz_pool_row *pool = &g_array_index(all.pools, pz_pool_row, 0);
-    assert_true(all.partial);
-    assert_int_equal(pool->use.allocations, ALLOCATIONS - (detail_from + 4) / 10);
-    assert_true(pool->peak_bytes == 900 && pool->peak_time == PZ_TIME_UNKNOWN);
+    g_autoptr(pz_result) all = NULL, late = NULL;
+    assert_ok(pz_section_query(&pz_memory_section, trace, &range, &all, &err));
+    const pz_result *memory = pz_result_cell(all, 0, "memory")->nested;
+    const pz_result *pools = pz_result_cell(memory, 0, "pools")->nested;
+    assert_true(pz_result_cell(memory, 0, "partial")->integer);
+    assert_int_equal(pz_result_cell(pools, 0, "allocations")->integer,
+                     ALLOCATIONS - (detail_from + 4) / 10);
+    assert_true(pz_result_cell(pools, 0, "peak_bytes")->real == 900);
+    assert_int_equal(pz_result_cell(pools, 0, "peak_at")->type, PZ_CELL_NULL);
 
     range.from = 10 * (ALLOCATIONS - 100);
-    g_auto(pz_memory_report) late = {0};
-    assert_ok(pz_memory_query(trace, &range, &late, &err));
-    pool = &g_array_index(late.pools, pz_pool_row, 0);
-    assert_false(late.partial);
-    assert_int_equal(pool->use.allocations, 100);
-    assert_int_equal(pool->peak_time, 10 * LATE_PEAK);
+    assert_ok(pz_section_query(&pz_memory_section, trace, &range, &late, &err));
+    memory = pz_result_cell(late, 0, "memory")->nested;
+    pools = pz_result_cell(memory, 0, "pools")->nested;
+    assert_false(pz_result_cell(memory, 0, "partial")->integer);
+    assert_int_equal(pz_result_cell(pools, 0, "allocations")->integer, 100);
+    assert_int_equal(pz_result_cell(pools, 0, "peak_at")->integer, 10 * LATE_PEAK);
 }
 
 int main(void)

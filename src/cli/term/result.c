@@ -46,7 +46,7 @@ static char *format_cell(const pz_result *result, const pz_result_column *column
         return g_strdup(column->if_null               ? column->if_null
                         : column->type == PZ_CELL_ANY ? "NULL"
                                                       : "-");
-    return g_strconcat(cell->is_estimate ? "~" : "",
+    return g_strconcat(cell->is_estimate && cell->type ? "~" : "",
                        cell->label ? cell->label : format_number(result, column->unit, cell).text,
                        NULL);
 }
@@ -165,22 +165,30 @@ static void print_nested(const pz_result *table, size_t place, size_t limit)
     print_notes(&(pz_result){.notes = notes});
 }
 
+static bool shows_instructions(const pz_result *table)
+{
+    for (const pz_result_column *column = table->type->columns; column->type; column++)
+        if (column->title && column->unit == PZ_IN_TRACE_UNIT)
+            return pz_result_counts_instructions(table);
+    return false;
+}
+
 void pz_print_table(const char *heading, pz_result *table, size_t limit)
 {
     g_autoptr(pz_table) out = pz_table_new(NULL);
     add_titles(out, table->type, table->cells->len ? pz_result_row(table, 0) : NULL);
     size_t count = add_rows(out, table, 0, limit);
     if (heading && (count || table->notes))
-        pz_print_heading("%s%s", heading,
-                         pz_result_counts_instructions(table) ? ", in instructions" : "");
+        pz_print_heading("%s%s", heading, shows_instructions(table) ? ", in instructions" : "");
     if (count || !heading)
         pz_table_print(out);
     while (!ferror(stdout) && pz_result_advance(table)) {
         count += add_rows(out, table, 0, limit - MIN(count, limit));
         pz_table_print(out);
     }
-    if (count > limit)
-        pz_print_line("... and %s more; --limit 0 shows all.", pz_format_count(count - limit).text);
+    size_t cut = count - MIN(count, limit) + table->rows_cut;
+    if (cut)
+        pz_print_line("... and %s more; --limit 0 shows all.", pz_format_count(cut).text);
     print_notes(table);
     for (size_t place = 0; place < table->column_count; place++)
         if (table->type->columns[place].title && !is_beside(&table->type->columns[place]))

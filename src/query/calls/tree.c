@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Ordering call paths into a tree, and rolling it up by name or group. */
+/* Ordering call paths into a tree. */
 #include "query/calls/tree.h"
 
 #include <string.h>
@@ -106,104 +106,34 @@ const char *pz_call_node_name(const pz_call_node *node)
     return node->site->id ? node->site->name : "(other calls)";
 }
 
-void pz_call_tree_json(pz_json *json, const char *key, const pz_trace *trace,
-                       const pz_call_tree *tree, uint64_t least_total)
-{
-    g_autofree int32_t *written_at = g_new0(int32_t, tree->count + 1);
-    int32_t written = 0;
+const pz_row_type pz_call_node_row =
+    PZ_ROW_TYPE("FlameNode", {"name", PZ_CELL_TEXT, .title = "zone", .refers = PZ_TO_ZONE_NAME},
+                {"site_id", PZ_CELL_ID}, {"parent", PZ_CELL_INT}, {"depth", PZ_CELL_INT},
+                {"count", PZ_CELL_INT, PZ_IN_COUNT, "count"},
+                {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "total"},
+                {"self_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "self"},
+                {NULL, PZ_CELL_REAL, PZ_IN_FRACTION, "share"});
 
-    pz_json_array(json, key);
+pz_result *pz_call_tree_put(pz_result *record, const pz_call_tree *tree, double least_share,
+                            bool by_site)
+{
+    pz_result *rows = pz_result_nest(record);
+    g_autofree int32_t *row_of = g_new0(int32_t, tree->count + 1);
+    uint64_t all = 0;
+    for (size_t i = 0; i < tree->count; i++)
+        all += tree->nodes[i].parent < 0 ? tree->nodes[i].total : 0;
+
     for (size_t i = 0; i < tree->count; i++) {
         const pz_call_node *node = &tree->nodes[i];
-        if (node->total < least_total)
+        if (node->total < (uint64_t)((long double)least_share * all))
             continue;
-        written_at[i] = written++;
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", pz_call_node_name(node));
-        pz_json_id(json, "site_id", node->site->id);
-        pz_json_int(json, "parent", node->parent < 0 ? -1 : written_at[node->parent]);
-        pz_json_uint(json, "depth", node->depth);
-        pz_json_uint(json, "count", node->count);
-        pz_json_amount(json, trace, "total", true, (int64_t)node->total);
-        pz_json_amount(json, trace, "self", true, (int64_t)node->self);
-        pz_json_end_object(json);
+        row_of[i] = (int32_t)pz_result_count(rows);
+        pz_site_put_name(rows, node->site, pz_call_node_name(node), by_site);
+        PZ_PUT(rows, node->site->id, node->parent < 0 ? -1 : row_of[node->parent], node->depth,
+               node->count, node->total, node->self);
+        if (node->count == 0)
+            pz_result_label(rows, "-");
+        PZ_PUT(rows, (double)node->total / (double)MAX(all, 1));
     }
-    pz_json_end_array(json);
-}
-
-typedef struct rolling {
-    GArray *rollups;
-    GHashTable *index_of; /* name to 1 + index */
-    GArray *covered_to;   /* for each rollup: the end of the subtree counted last */
-} rolling;
-
-static void roll(rolling *state, const char *name, const pz_call_node *node, size_t at,
-                 size_t subtree_end)
-{
-    guint index = GPOINTER_TO_UINT(g_hash_table_lookup(state->index_of, name));
-    if (!index) {
-        pz_rollup added = {g_strdup(name)};
-        g_array_append_val(state->rollups, added);
-        g_array_set_size(state->covered_to, index = state->rollups->len);
-        g_hash_table_insert(state->index_of, added.name, GUINT_TO_POINTER(index));
-    }
-    pz_rollup *rollup = &g_array_index(state->rollups, pz_rollup, index - 1);
-    size_t *covered_to = &g_array_index(state->covered_to, size_t, index - 1);
-    rollup->count += node->count;
-    rollup->self += node->self;
-    if (at >= *covered_to) {
-        rollup->total += node->total;
-        *covered_to = subtree_end;
-    }
-}
-
-static void clear_rollup(void *rollup)
-{
-    g_free(((pz_rollup *)rollup)->name);
-}
-
-static int by_total(const void *a, const void *b)
-{
-    const pz_rollup *x = a, *y = b;
-    return x->total != y->total ? (x->total < y->total ? 1 : -1) : strcmp(x->name, y->name);
-}
-
-GArray *pz_call_tree_by_group(const pz_call_tree *tree)
-{
-    g_autoptr(GHashTable) index_of = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GArray) covered_to = g_array_new(FALSE, TRUE, sizeof(size_t));
-    rolling state = {g_array_new(FALSE, FALSE, sizeof(pz_rollup)), index_of, covered_to};
-    g_array_set_clear_func(state.rollups, clear_rollup);
-
-    g_autofree size_t *descendants = g_new0(size_t, tree->count + 1);
-    for (size_t i = tree->count; i-- > 0;)
-        if (tree->nodes[i].parent >= 0)
-            descendants[tree->nodes[i].parent] += descendants[i] + 1;
-
-    for (size_t i = 0; i < tree->count; i++) {
-        const pz_call_node *node = &tree->nodes[i];
-        g_autofree char *name = g_strdup(node->site->group);
-        for (char *slash = name; slash && *name;) {
-            roll(&state, name, node, i, i + 1 + descendants[i]);
-            if ((slash = strrchr(name, '/')))
-                *slash = '\0';
-        }
-    }
-    g_array_sort(state.rollups, by_total);
-    return state.rollups;
-}
-
-void pz_rollups_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *rollups)
-{
-    pz_json_array(json, key);
-    for (guint i = 0; i < rollups->len; i++) {
-        const pz_rollup *rollup = &g_array_index(rollups, pz_rollup, i);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", rollup->name);
-        pz_json_uint(json, "count", rollup->count);
-        pz_json_amount(json, trace, "total", true, (int64_t)rollup->total);
-        pz_json_amount(json, trace, "self", true, (int64_t)rollup->self);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
+    return rows;
 }

@@ -3,7 +3,7 @@
 #ifndef PZ_QUERY_CALLS_TREE_H
 #define PZ_QUERY_CALLS_TREE_H
 
-#include "base/json.h"
+#include "query/result/result.h"
 #include "store/read/totals.h"
 
 typedef struct pz_call_node {
@@ -27,23 +27,17 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_call_tree, pz_call_tree_clear)
 
 const char *pz_call_node_name(const pz_call_node *node);
 
-/** Writes [{name, site_id, parent, depth, count, total_ns, self_ns}], less nodes under `least`. */
-void pz_call_tree_json(pz_json *json, const char *key, const pz_trace *trace,
-                       const pz_call_tree *tree, uint64_t least_total);
-
-typedef struct pz_rollup {
-    char *name;
-    uint64_t count, self;
-    uint64_t total; /* time inside it, counted once however its zones nest */
-} pz_rollup;
+/** Puts a table of the nodes, less those whose total is under `least_share` of all. Gives it. */
+extern const pz_row_type pz_call_node_row;
+pz_result *pz_call_tree_put(pz_result *record, const pz_call_tree *tree, double least_share,
+                            bool by_site);
 
 /*
- * An array of pz_rollup, greatest total first, for g_array_unref(). A zone of the group "a/b"
- * counts in "a" too. Make the tree by site, as sites of one name may differ in group.
+ * Puts a table of the zone groups, greatest total first. A zone of the group "a/b" counts in "a"
+ * too. The tree must be the selection's, by site, as sites of one name may differ in group.
  */
-GArray *pz_call_tree_by_group(const pz_call_tree *tree);
-
-/** Writes [{name, count, total_ns, self_ns}]. */
-void pz_rollups_json(pz_json *json, const char *key, const pz_trace *trace, const GArray *rollups);
+extern const pz_row_type pz_group_row;
+pz_status pz_groups_put(pz_result *record, const pz_selection *selection, const pz_call_tree *tree,
+                        pz_error *err);
 
 #endif

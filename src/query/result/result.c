@@ -79,6 +79,12 @@ pz_result *pz_result_nest(pz_result *result)
     return pz_result_put(result, cell)->nested;
 }
 
+void pz_result_put_texts(pz_result *result, char *const *texts)
+{
+    for (pz_result *list = pz_result_nest(result); *texts; texts++)
+        PZ_PUT(list, *texts);
+}
+
 void pz_result_label(pz_result *result, const char *format, ...)
 {
     va_list values;

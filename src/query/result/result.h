@@ -117,6 +117,7 @@ struct pz_result {
     size_t column_count;
     pz_trace *trace;      /* gives the unit, and what the answer lacks; NULL if it is about none */
     GArray *cells;        /* row by row */
+    size_t rows_cut;      /* left out or hidden by the query, to keep to the limit for people */
     GPtrArray *notes;     /* sentences for people, or NULL */
     pz_result *outermost; /* the answer that it is part of, or itself */
     GArray *lacks;        /* of the outermost: see pz_result_lack() */
@@ -136,6 +137,9 @@ pz_cell *pz_result_put_all(pz_result *result, size_t count, const pz_cell *cells
 
 /** Puts an empty result in the next cell and gives it, to be filled then or later. */
 pz_result *pz_result_nest(pz_result *result);
+
+/** Puts a list of texts, which ends with NULL. */
+void pz_result_put_texts(pz_result *result, char *const *texts);
 
 /** Sets the label of the last cell. */
 void pz_result_label(pz_result *result, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -4,8 +4,9 @@
 
 #include <string.h>
 
-#include "query/stats.h"
+#include "query/names.h"
 #include "query/waits.h"
+#include "query/wording.h"
 #include "store/made_names.h"
 #include "store/span.h"
 
@@ -177,58 +178,95 @@ pz_status pz_locks_query(pz_trace *trace, const pz_selection *zones, bool detail
     return PZ_OK;
 }
 
-static void write_shares(pz_json *json, const char *key, const pz_trace *trace,
-                         const GPtrArray *shares)
+/* clang-format off */
+#define SHARE_COLUMNS(waited)                                                                      \
+    {"wait_ns", PZ_CELL_INT, PZ_IN_NS, waited}, {"waits", PZ_CELL_INT, PZ_IN_COUNT, "waits"},      \
+    {"max_wait_ns", PZ_CELL_INT, PZ_IN_NS, "longest"},                                             \
+    {"longest_wait_id", PZ_CELL_ID, .refers = PZ_TO_CALL},                                         \
+    {"holder_thread_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_THREAD},                    \
+    {"holder_zone_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_CALL}
+/* clang-format on */
+
+static void put_share(pz_result *rows, const pz_wait_share *share)
 {
-    pz_json_array(json, key);
-    for (guint i = 0; i < shares->len; i++) {
-        const pz_wait_share *share = shares->pdata[i];
-        pz_json_object(json, NULL);
-        if (share->stack) {
-            pz_section_stack(json, "frames",
-                             pz_catalog_stack(pz_trace_catalog(trace), share->stack));
-        } else {
-            pz_json_text(json, "zone", share->zone);
-            pz_json_bool(json, "known", share->holder_known);
-        }
-        pz_json_uint(json, "waits", share->waits);
-        pz_json_uint(json, "wait_ns", share->time);
-        pz_json_int(json, "max_wait_ns", share->longest);
-        pz_json_id(json, "longest_wait_id", share->longest_id);
-        pz_json_reference(json, "holder_thread_id", share->holder_thread);
-        pz_json_reference(json, "holder_zone_id", share->holder_zone);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
+    PZ_PUT(rows, share->time, share->waits, share->longest, share->longest_id,
+           pz_cell_reference(share->holder_thread), pz_cell_reference(share->holder_zone));
 }
 
-pz_status pz_locks_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
+static const pz_row_type holder_row =
+    PZ_ROW_TYPE("LockHolder",
+                {"zone", PZ_CELL_TEXT, .title = "held in", .nullable = true, .if_null = "(no zone)",
+                 .refers = PZ_TO_ZONE_NAME},
+                {"known", PZ_CELL_BOOL}, SHARE_COLUMNS("others waited"),
+                {NULL, PZ_CELL_TEXT, .title = "held then by", .nullable = true});
+
+static void put_holders(const pz_report *report, pz_result *rows, const GPtrArray *shares)
 {
-    g_autoptr(GPtrArray) rows = NULL;
-    PZ_TRY(pz_locks_query(trace, zones, true, &rows, err));
-    pz_json_bool(json, "locks_interposed", pz_section_was_interposed(trace, "locks"));
-    pz_json_array(json, "locks");
-    for (guint i = 0; i < rows->len; i++) {
-        const pz_lock_row *row = rows->pdata[i];
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", row->name);
-        pz_json_uint(json, "waits", row->waits.count);
-        pz_json_uint(json, "wait_ns", row->waits.total);
-        pz_json_amount(json, trace, "p99_wait", row->waits.count,
-                       pz_totals_quantile(&row->waits, 0.99));
-        pz_json_amount(json, trace, "max_wait", row->waits.count, row->waits.max);
-        pz_json_uint(json, "holds", row->holds.count);
-        pz_json_uint(json, "hold_ns", row->holds.total);
-        pz_json_amount(json, trace, "max_hold", row->holds.count, row->holds.max);
-        pz_json_uint(json, "failed_tries", row->failed_tries);
-        pz_json_uint(json, "timeouts", row->timeouts);
-        pz_json_uint(json, "unfinished_waits", row->unfinished_waits);
-        pz_json_uint(json, "unfinished_wait_ns", row->unfinished_time);
-        pz_json_bool(json, "partial", pz_trace_lacks_detail(trace, zones));
-        write_shares(json, "holders", trace, row->holders);
-        write_shares(json, "stacks", trace, row->stacks);
-        pz_json_end_object(json);
+    for (guint i = 0; i < shares->len; i++) {
+        const pz_wait_share *share = shares->pdata[i];
+        g_autofree char *thread =
+            share->holder_known ? pz_thread_label(report->catalog, share->holder_thread) : NULL;
+        PZ_PUT(rows, share->zone);
+        if (!share->zone && !thread)
+            pz_result_label(rows, "(not known)");
+        PZ_PUT(rows, share->holder_known);
+        put_share(rows, share);
+        PZ_PUT(rows, thread);
     }
-    pz_json_end_array(json);
+    if (pz_trace_lacks_detail(report->trace, &report->selection))
+        pz_result_note(
+            rows, "Of the first %s, retention has left only the longest waits to count here.",
+            pz_format_duration((double)pz_trace_describe(report->trace)->detail_from).text);
+}
+
+static const pz_row_type stack_row =
+    PZ_ROW_TYPE("LockStack", SHARE_COLUMNS("waited"), PZ_STACK_COLUMN);
+
+static const pz_row_type lock_row = PZ_ROW_TYPE(
+    "Lock", {"name", PZ_CELL_TEXT, .title = "lock"}, {"wait_ns", PZ_CELL_INT, PZ_IN_NS, "waited"},
+    {"waits", PZ_CELL_INT, PZ_IN_COUNT, "waits"},
+    {"p99_wait_ns", PZ_CELL_INT, PZ_IN_NS, .nullable = true},
+    {"max_wait_ns", PZ_CELL_INT, PZ_IN_NS, "longest wait", .nullable = true},
+    {"hold_ns", PZ_CELL_INT, PZ_IN_NS, "held"}, {"holds", PZ_CELL_INT, PZ_IN_COUNT, "holds"},
+    {"max_hold_ns", PZ_CELL_INT, PZ_IN_NS, "longest hold", .nullable = true},
+    {NULL, PZ_CELL_INT, PZ_IN_COUNT, "failed",
+     .help = "Tries that found it held, and waits that timed out"},
+    {"failed_tries", PZ_CELL_INT}, {"timeouts", PZ_CELL_INT}, {"unfinished_waits", PZ_CELL_INT},
+    {"unfinished_wait_ns", PZ_CELL_INT, PZ_IN_NS}, {"partial", PZ_CELL_BOOL},
+    {"holders", PZ_CELL_TABLE, 0, "Lock holders", &holder_row, .most_shown = 3},
+    {"stacks", PZ_CELL_TABLE, 0, "Lock waits by call stack", &stack_row, .most_shown = 1});
+
+static pz_status query(const pz_report *report, pz_result *out, pz_error *err)
+{
+    g_autoptr(GPtrArray) locks = NULL;
+    PZ_TRY(pz_locks_query(report->trace, &report->selection, true, &locks, err));
+    PZ_PUT(out, pz_section_was_interposed(report->trace, "locks"));
+    pz_result *rows = pz_result_nest(out);
+    for (guint i = 0; i < locks->len; i++) {
+        const pz_lock_row *lock = locks->pdata[i];
+        const pz_totals *waits = &lock->waits, *holds = &lock->holds;
+        PZ_PUT(rows, lock->name, waits->total, waits->count,
+               PZ_KNOWN(waits->count, pz_totals_quantile(waits, 0.99)),
+               PZ_KNOWN(waits->count, waits->max), holds->total, holds->count,
+               PZ_KNOWN(holds->count, holds->max));
+        PZ_PUT(rows, lock->failed_tries + lock->timeouts, lock->failed_tries, lock->timeouts,
+               lock->unfinished_waits, lock->unfinished_time,
+               pz_trace_lacks_detail(report->trace, &report->selection));
+        put_holders(report, pz_result_nest(rows), lock->holders);
+        pz_result *stacks = pz_result_nest(rows);
+        for (guint k = 0; k < lock->stacks->len && (!report->limit || i < PZ_STACKS_SHOWN); k++) {
+            const pz_wait_share *share = lock->stacks->pdata[k];
+            put_share(stacks, share);
+            pz_section_put_stack(stacks, share->stack);
+        }
+        if (lock->unfinished_waits > 0 && (!report->limit || i < report->limit))
+            pz_result_note(rows, "%s: %s still waiting when the recording ended, for %s in all",
+                           lock->name, pz_format_count(lock->unfinished_waits).text,
+                           pz_format_duration((double)lock->unfinished_time).text);
+    }
     return PZ_OK;
 }
+
+const pz_section pz_locks_section = {PZ_ROW_TYPE("LocksSection", {"locks_interposed", PZ_CELL_BOOL},
+                                                 {"locks", PZ_CELL_TABLE, 0, "Locks", &lock_row}),
+                                     query};

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Statistics and examples for frames, async spans and messages. */
-#include "query/sections/marks.h"
-
+/* Frames, async spans and messages: a row for each name, with one span to look at. */
 #include <stdlib.h>
 
 #include "query/names.h"
+#include "query/sections/sections.h"
 #include "store/span.h"
 
 enum {
-    JSON_EXAMPLES_MAX = 200 /* each costs a search */
+    EXAMPLES_MAX = 200 /* each costs a search */
 };
 
 /* A scan goes track by track, so the first message is the earliest of each track's first. */
@@ -27,8 +26,9 @@ static void find_first(pz_trace *trace, pz_scan_filter filter, GPtrArray *found)
     }
 }
 
+/* Adds the slowest span of that name to `found`, or the first message. */
 static pz_status find_example(pz_trace *trace, const pz_selection *selection,
-                              const pz_site_info *named, pz_mark_example *example, pz_error *err)
+                              const pz_site_info *named, GPtrArray *found, pz_error *err)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
     g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
@@ -37,18 +37,21 @@ static pz_status find_example(pz_trace *trace, const pz_selection *selection,
     pz_scan_filter filter = pz_scan_all(*selection);
     filter.sites = (const void *)sites->data;
     filter.site_count = sites->len;
-    g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    if (named->kind == PZ_KIND_MESSAGE)
-        find_first(trace, filter, found);
-    else
-        PZ_TRY(pz_trace_slowest(trace, &filter, NULL, NULL, 1, found, err));
-    if (found->len > 0) {
-        const pz_span *span = found->pdata[0];
-        GString *text = g_string_new(NULL);
-        pz_span_text(span, pz_catalog_site(catalog, span->site), text);
-        *example = (pz_mark_example){span->id, span->start, g_string_free(text, false)};
-    }
+    if (named->kind != PZ_KIND_MESSAGE)
+        return pz_trace_slowest(trace, &filter, NULL, NULL, 1, found, err);
+    find_first(trace, filter, found);
     return PZ_OK;
+}
+
+static void put_example(pz_result *rows, const pz_span *span)
+{
+    if (!span) {
+        PZ_PUT(rows, PZ_NULL);
+        return;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    pz_span_text(span, pz_catalog_site(pz_trace_catalog(rows->trace), span->site), text);
+    PZ_PUT(pz_result_nest(rows), span->id, span->start, pz_cell_bytes(text->str, text->len));
 }
 
 static int compare_counts(const void *left, const void *right)
@@ -59,77 +62,79 @@ static int compare_counts(const void *left, const void *right)
     return a->site->id < b->site->id ? -1 : 1;
 }
 
-pz_status pz_marks_query(pz_trace *trace, const pz_selection *zones, pz_kind kind,
-                         size_t example_count, pz_marks *out, pz_error *err)
+static pz_status put_marks(const pz_report *report, pz_kind kind, pz_result *rows, pz_error *err)
 {
-    g_autoptr(GArray) tracks = pz_section_tracks(trace, zones, kind);
-    pz_selection selection = pz_section_on(zones, tracks);
-    *out = (pz_marks){0};
-    PZ_TRY(pz_stats_query(trace, &selection, false, &out->stats, err));
-    if (kind == PZ_KIND_MESSAGE && out->stats.count > 1)
-        qsort(out->stats.rows, out->stats.count, sizeof *out->stats.rows, compare_counts);
-    out->examples = g_new0(pz_mark_example, out->stats.count);
-    for (size_t i = 0; i < MIN(out->stats.count, example_count); i++)
-        PZ_TRY(find_example(trace, &selection, out->stats.rows[i].site, &out->examples[i], err));
+    g_autoptr(GArray) tracks = pz_section_tracks(report->trace, &report->selection, kind);
+    pz_selection selection = pz_section_on(&report->selection, tracks);
+    g_auto(pz_stats) stats = {0};
+    PZ_TRY(pz_stats_query(report->trace, &selection, false, &stats, err));
+    if (kind == PZ_KIND_MESSAGE)
+        qsort(stats.rows, stats.count, sizeof *stats.rows, compare_counts);
+
+    for (size_t i = 0; i < stats.count; i++) {
+        const pz_site_info *site = stats.rows[i].site;
+        const pz_totals *totals = &stats.rows[i].totals;
+        g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
+        if (i < (report->limit ? report->limit : EXAMPLES_MAX))
+            PZ_TRY(find_example(report->trace, &selection, site, found, err));
+        if (kind == PZ_KIND_MESSAGE)
+            PZ_PUT(rows, site->name, site->file, site->line, totals->count);
+        else
+            pz_stats_put(rows, &stats.rows[i], false);
+        if (kind == PZ_KIND_FRAME)
+            PZ_PUT(rows,
+                   PZ_KNOWN(totals->total, 1e9 * (double)totals->count / (double)totals->total));
+        put_example(rows, found->len ? found->pdata[0] : NULL);
+    }
     return PZ_OK;
 }
 
-void pz_marks_clear(pz_marks *marks)
+static const pz_row_type slowest =
+    PZ_ROW_TYPE("SlowestSpan", {"id", PZ_CELL_ID, .refers = PZ_TO_CALL},
+                {"start", PZ_CELL_ID, PZ_IN_TRACE_UNIT, "slowest at"},
+                {"text", PZ_CELL_TEXT, .title = "slowest"});
+
+static const pz_row_type frame_row = PZ_ROW_TYPE(
+    "FrameSeries", PZ_STATS_COLUMNS(PZ_TO_NOTHING, "series", "frames", NULL, NULL, NULL),
+    {NULL, PZ_CELL_REAL, PZ_IN_COUNT, "per second", .nullable = true},
+    {"slowest", PZ_CELL_RECORD, 0, "", &slowest, .nullable = true});
+
+static pz_status query_frames(const pz_report *report, pz_result *out, pz_error *err)
 {
-    for (size_t i = 0; marks->examples && i < marks->stats.count; i++)
-        g_free(marks->examples[i].text);
-    g_clear_pointer(&marks->examples, g_free);
-    pz_stats_clear(&marks->stats);
+    return put_marks(report, PZ_KIND_FRAME, pz_result_nest(out), err);
 }
 
-static void write_example(pz_json *json, const char *key, const pz_mark_example *example)
+const pz_section pz_frames_section = {
+    PZ_ROW_TYPE("FramesSection", {"frames", PZ_CELL_TABLE, 0, "Frames", &frame_row}), query_frames};
+
+static const pz_row_type async_row = PZ_ROW_TYPE(
+    "AsyncSpans", PZ_STATS_COLUMNS(PZ_TO_NOTHING, "span", "count", "incomplete", NULL, NULL),
+    {"slowest", PZ_CELL_RECORD, 0, "", &slowest, .nullable = true});
+
+static pz_status query_async(const pz_report *report, pz_result *out, pz_error *err)
 {
-    if (!example->text) {
-        pz_json_null(json, key);
-        return;
-    }
-    pz_json_object(json, key);
-    pz_json_id(json, "id", example->id);
-    pz_json_id(json, "start", example->start);
-    pz_json_text(json, "text", example->text);
-    pz_json_end_object(json);
+    return put_marks(report, PZ_KIND_ASYNC, pz_result_nest(out), err);
 }
 
-static pz_status write_marks(pz_json *json, const char *key, pz_trace *trace,
-                             const pz_selection *zones, pz_kind kind, pz_error *err)
+const pz_section pz_async_section = {
+    PZ_ROW_TYPE("AsyncSection", {"async_spans", PZ_CELL_TABLE, 0, "Async spans", &async_row}),
+    query_async};
+
+static const pz_row_type first = PZ_ROW_TYPE(
+    "FirstMessage", {"id", PZ_CELL_ID, .refers = PZ_TO_CALL},
+    {"start", PZ_CELL_ID, PZ_IN_TRACE_UNIT, "first at"}, {"text", PZ_CELL_TEXT, .title = "first"});
+
+static const pz_row_type message_row =
+    PZ_ROW_TYPE("MessageFormat", {"name", PZ_CELL_TEXT, .title = "format"},
+                {"file", PZ_CELL_TEXT, .refers = PZ_TO_FILE}, {"line", PZ_CELL_INT},
+                {"count", PZ_CELL_INT, PZ_IN_COUNT, "count"},
+                {"first", PZ_CELL_RECORD, 0, "", &first, .nullable = true});
+
+static pz_status query_messages(const pz_report *report, pz_result *out, pz_error *err)
 {
-    g_auto(pz_marks) marks = {0};
-    PZ_TRY(pz_marks_query(trace, zones, kind, JSON_EXAMPLES_MAX, &marks, err));
-    pz_json_array(json, key);
-    for (size_t i = 0; i < marks.stats.count; i++) {
-        const pz_stats_row *row = &marks.stats.rows[i];
-        pz_json_object(json, NULL);
-        if (kind == PZ_KIND_MESSAGE) {
-            pz_json_text(json, "name", row->site->name);
-            pz_json_text(json, "file", row->site->file);
-            pz_json_uint(json, "line", row->site->line);
-            pz_json_uint(json, "count", row->totals.count);
-        } else {
-            pz_stats_row_json(json, trace, row);
-        }
-        write_example(json, kind == PZ_KIND_MESSAGE ? "first" : "slowest", &marks.examples[i]);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-    return PZ_OK;
+    return put_marks(report, PZ_KIND_MESSAGE, pz_result_nest(out), err);
 }
 
-pz_status pz_messages_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
-{
-    return write_marks(json, "messages", trace, zones, PZ_KIND_MESSAGE, err);
-}
-
-pz_status pz_frames_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
-{
-    return write_marks(json, "frames", trace, zones, PZ_KIND_FRAME, err);
-}
-
-pz_status pz_async_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
-{
-    return write_marks(json, "async_spans", trace, zones, PZ_KIND_ASYNC, err);
-}
+const pz_section pz_messages_section = {
+    PZ_ROW_TYPE("MessagesSection", {"messages", PZ_CELL_TABLE, 0, "Messages", &message_row}),
+    query_messages};

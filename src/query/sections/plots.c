@@ -117,24 +117,28 @@ pz_status pz_plots_query(pz_trace *trace, const pz_selection *zones, const char 
     return PZ_OK;
 }
 
-pz_status pz_plots_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
+static const pz_row_type plot_row =
+    PZ_ROW_TYPE("Plot", {"name", PZ_CELL_TEXT, .title = "plot"}, {"track_id", PZ_CELL_ID},
+                PZ_PROCESS_COLUMN, {"points", PZ_CELL_INT, PZ_IN_COUNT, "points"},
+                {"min", PZ_CELL_REAL, PZ_IN_USER_UNIT, "min", .nullable = true},
+                {"mean", PZ_CELL_REAL, PZ_IN_USER_UNIT, "mean", .nullable = true},
+                {"max", PZ_CELL_REAL, PZ_IN_USER_UNIT, "max", .nullable = true},
+                {"last", PZ_CELL_REAL, PZ_IN_USER_UNIT, "last", .nullable = true});
+
+static pz_status query(const pz_report *report, pz_result *out, pz_error *err)
 {
     g_autoptr(GArray) plots = NULL;
-    PZ_TRY(pz_plots_query(trace, zones, "", &plots, err));
-    pz_json_array(json, "plots");
+    PZ_TRY(pz_plots_query(report->trace, &report->selection, "", &plots, err));
+    pz_result *rows = pz_result_nest(out);
     for (guint i = 0; i < plots->len; i++) {
         const pz_plot_summary *plot = &g_array_index(plots, pz_plot_summary, i);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", plot->track->name);
-        pz_json_id(json, "track_id", plot->track->id);
-        pz_json_reference(json, "process_id", plot->track->process);
-        pz_json_uint(json, "points", plot->points);
-        pz_json_double(json, "min", plot->min);
-        pz_json_double(json, "mean", plot->mean);
-        pz_json_double(json, "max", plot->max);
-        pz_json_double(json, "last", plot->last);
-        pz_json_end_object(json);
+        pz_section_put_name(rows, plot->track->name, plot->track->process);
+        PZ_PUT(rows, plot->track->id, pz_cell_reference(plot->track->process), plot->points,
+               pz_cell_measured(plot->min), pz_cell_measured(plot->mean),
+               pz_cell_measured(plot->max), pz_cell_measured(plot->last));
     }
-    pz_json_end_array(json);
     return PZ_OK;
 }
+
+const pz_section pz_plots_section = {
+    PZ_ROW_TYPE("PlotsSection", {"plots", PZ_CELL_TABLE, 0, "Plots", &plot_row}), query};

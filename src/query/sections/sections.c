@@ -1,10 +1,56 @@
 /* SPDX-License-Identifier: MIT */
-/* What the sections share. */
+/* Running the sections, and what they share. */
 #include "query/sections/sections.h"
-#include "store/properties.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+
+#include "query/names.h"
+#include "store/properties.h"
+
+const pz_named_section pz_sections[] = {
+#define PZ_SECTION(name) {#name, &pz_##name##_section},
+#include "query/sections/sections.def"
+    {0}};
+
+pz_status pz_section_query(const pz_section *section, pz_trace *trace, const pz_selection *zones,
+                           pz_result **out, pz_error *err)
+{
+    g_autoptr(pz_result) answer = pz_result_new(&section->type, trace);
+    PZ_TRY(section->query(&(pz_report){trace, pz_trace_catalog(trace), *zones}, answer, err));
+    *out = g_steal_pointer(&answer);
+    return PZ_OK;
+}
+
+static const pz_row_type *report_type(void)
+{
+    static pz_row_type type = {"Report"};
+    if (g_once_init_enter(&type.columns)) {
+        GArray *columns = g_array_new(true, false, sizeof(pz_result_column));
+        for (const pz_named_section *at = pz_sections; at->name; at++)
+            for (const pz_result_column *column = at->section->type.columns; column->type; column++)
+                g_array_append_vals(columns, column, 1);
+        g_once_init_leave(&type.columns, (void *)g_array_free(columns, false));
+    }
+    return &type;
+}
+
+pz_status pz_report_query(const pz_report *report, pz_result **out, pz_error *err)
+{
+    g_autoptr(pz_result) answer = pz_result_new(report_type(), report->trace);
+    for (const pz_named_section *at = pz_sections; at->name; at++)
+        PZ_TRY(at->section->query(report, answer, err));
+    *out = g_steal_pointer(&answer);
+    return PZ_OK;
+}
+
+bool pz_report_shows_zone(const pz_report *report, const char *name)
+{
+    const GPtrArray *patterns = report->zone_patterns;
+    for (guint i = 0; i < patterns->len; i++)
+        if (pz_name_matches(patterns->pdata[i], name))
+            return true;
+    return patterns->len == 0;
+}
 
 GArray *pz_section_tracks(const pz_trace *trace, const pz_selection *zones, pz_kind kind)
 {
@@ -51,20 +97,36 @@ bool pz_section_was_interposed(pz_trace *trace, const char *kind)
            g_strstr_len(g_bytes_get_data(list, NULL), (gssize)g_bytes_get_size(list), kind);
 }
 
-void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack)
+void pz_section_put_name(pz_result *rows, const char *name, uint32_t process)
 {
-    pz_json_array(json, key);
-    for (uint32_t i = 0; i < stack->frame_count; i++) {
-        const pz_stack_frame *frame = &stack->frames[i];
-        char address[24];
-        snprintf(address, sizeof address, "0x%" PRIx64, frame->address);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "function", frame->function);
-        pz_json_text(json, "file", frame->file);
-        pz_json_uint(json, "line", frame->line);
-        pz_json_text(json, "module", frame->module);
-        pz_json_text(json, "address", address);
-        pz_json_end_object(json);
+    const pz_catalog *catalog = pz_trace_catalog(rows->trace);
+    const pz_process_info *owner = pz_catalog_process(catalog, process);
+    PZ_PUT(rows, name);
+    if (owner->id && pz_catalog_process_count(catalog) > 1)
+        pz_result_label(rows, "%s (%s %" PRId64 ")", name ? name : "(all)", owner->name,
+                        owner->pid);
+}
+
+const pz_row_type pz_stack_frame_row =
+    PZ_ROW_TYPE("StackFrame", {"function", PZ_CELL_TEXT, .title = "function"},
+                {"file", PZ_CELL_TEXT, .title = "at", .refers = PZ_TO_FILE}, {"line", PZ_CELL_INT},
+                {"module", PZ_CELL_TEXT}, {"address", PZ_CELL_TEXT});
+
+void pz_section_put_stack(pz_result *rows, uint32_t stack)
+{
+    const pz_stack_info *info = pz_catalog_stack(pz_trace_catalog(rows->trace), stack);
+    pz_result *frames = pz_result_nest(rows);
+    for (uint32_t i = 0; i < info->frame_count; i++) {
+        const pz_stack_frame *frame = &info->frames[i];
+        g_autofree char *address = g_strdup_printf("0x%" PRIx64, frame->address);
+        PZ_PUT(frames, frame->function);
+        if (!*frame->function)
+            pz_result_label(frames, "?");
+        PZ_PUT(frames, frame->file);
+        if (*frame->file)
+            pz_result_label(frames, "%s:%u", frame->file, frame->line);
+        else
+            pz_result_label(frames, "%s+%s", frame->module, address);
+        PZ_PUT(frames, frame->line, frame->module, address);
     }
-    pz_json_end_array(json);
 }

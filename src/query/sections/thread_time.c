@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Thread states and gaps, track by track. */
-#include "query/sections/thread_time.h"
-
+/* Where each thread's time went: its states, and the gaps in its record. */
 #include <string.h>
 
 #include "query/names.h"
-#include "query/stats.h"
+#include "query/sections/sections.h"
 #include "store/read/totals.h"
 
 /* Calls `add` with each site's totals on each track of the kind. */
-typedef void add_totals(GArray *rows, const pz_track_info *track, const char *name,
+typedef void add_totals(pz_result *rows, const pz_track_info *track, const char *name,
                         const pz_totals *totals);
 
 /* Adds or takes away the parts of the states that lie across one end of the range. */
@@ -37,7 +35,7 @@ static pz_status cut_at(pz_trace *trace, pz_selection track, const pz_coverage *
 }
 
 static pz_status each_track(pz_trace *trace, const pz_selection *zones, pz_kind kind,
-                            add_totals *add, GArray *rows, pz_error *err)
+                            add_totals *add, pz_result *rows, pz_error *err)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
     g_autoptr(GArray) tracks = pz_section_tracks(trace, zones, kind);
@@ -60,107 +58,95 @@ static pz_status each_track(pz_trace *trace, const pz_selection *zones, pz_kind 
     return PZ_OK;
 }
 
-static void add_state(GArray *rows, const pz_track_info *track, const char *name,
+static void put_thread(pz_result *rows, const pz_track_info *track)
+{
+    g_autofree char *label =
+        track->thread ? pz_thread_label(pz_trace_catalog(rows->trace), track->thread) : NULL;
+    PZ_PUT(rows, pz_cell_reference(track->thread));
+    pz_section_put_name(rows, label, track->process);
+}
+
+/* clang-format off */
+#define THREAD_COLUMNS                                                                             \
+    {"thread_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_THREAD},                           \
+    {"thread", PZ_CELL_TEXT, .title = "thread", .nullable = true, .if_null = "(all)"}
+/* clang-format on */
+
+static const pz_row_type states_row =
+    PZ_ROW_TYPE("ThreadStates", THREAD_COLUMNS, {NULL, PZ_CELL_INT, .title = "tid"},
+                {"running_ns", PZ_CELL_INT, PZ_IN_NS, "running"},
+                {"blocked_ns", PZ_CELL_INT, PZ_IN_NS, "blocked"},
+                {"preempted_ns", PZ_CELL_INT, PZ_IN_NS, "pre-empted"},
+                {"blocks", PZ_CELL_INT, PZ_IN_COUNT, "blocks"},
+                {"preemptions", PZ_CELL_INT, PZ_IN_COUNT, "pre-emptions"});
+
+static void add_to_last_row(pz_result *rows, const char *column, uint64_t amount)
+{
+    pz_cell *cell = pz_result_cell(rows, pz_result_count(rows) - 1, column);
+    *cell = pz_cell_uint((uint64_t)cell->integer + amount);
+}
+
+static void add_state(pz_result *rows, const pz_track_info *track, const char *name,
                       const pz_totals *totals)
 {
-    if (rows->len == 0 ||
-        g_array_index(rows, pz_thread_states, rows->len - 1).thread != track->thread)
-        g_array_append_vals(rows, &(pz_thread_states){.thread = track->thread}, 1);
-    pz_thread_states *row = &g_array_index(rows, pz_thread_states, rows->len - 1);
+    size_t count = pz_result_count(rows);
+    if (count == 0 || pz_result_cell(rows, count - 1, "thread_id")->integer != track->thread) {
+        put_thread(rows, track);
+        PZ_PUT(rows, pz_catalog_track(pz_trace_catalog(rows->trace), track->thread)->tid, 0, 0, 0,
+               0, 0);
+    }
     if (strcmp(name, PZ_STATE_RUNNING) == 0) {
-        row->running += totals->total;
+        add_to_last_row(rows, "running_ns", totals->total);
     } else if (strcmp(name, PZ_STATE_BLOCKED) == 0) {
-        row->blocked += totals->total;
-        row->blocks += totals->count;
+        add_to_last_row(rows, "blocked_ns", totals->total);
+        add_to_last_row(rows, "blocks", totals->count);
     } else if (strcmp(name, PZ_STATE_PREEMPTED) == 0) {
-        row->preempted += totals->total;
-        row->preemptions += totals->count;
+        add_to_last_row(rows, "preempted_ns", totals->total);
+        add_to_last_row(rows, "preemptions", totals->count);
     }
 }
 
-static int compare_states(gconstpointer left, gconstpointer right)
+static pz_status query_states(const pz_report *report, pz_result *out, pz_error *err)
 {
-    const pz_thread_states *a = left, *b = right;
-    return (a->running < b->running) - (a->running > b->running);
-}
-
-pz_status pz_thread_states_query(pz_trace *trace, const pz_selection *zones, GArray **out,
-                                 pz_error *err)
-{
-    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(pz_thread_states));
-    PZ_TRY(each_track(trace, zones, PZ_KIND_THREAD_STATE, add_state, rows, err));
-    g_array_sort(rows, compare_states);
-    *out = g_steal_pointer(&rows);
+    pz_result *rows = pz_result_nest(out);
+    PZ_TRY(
+        each_track(report->trace, &report->selection, PZ_KIND_THREAD_STATE, add_state, rows, err));
+    pz_result_sort(rows, "running_ns");
     return PZ_OK;
 }
 
-static void write_thread(pz_json *json, const pz_trace *trace, uint32_t thread)
-{
-    g_autofree char *label = thread ? pz_thread_label(pz_trace_catalog(trace), thread) : NULL;
-    pz_json_reference(json, "thread_id", thread);
-    pz_json_text(json, "thread", label);
-}
+const pz_section pz_thread_states_section = {
+    PZ_ROW_TYPE("ThreadStatesSection",
+                {"thread_states", PZ_CELL_TABLE, 0, "Thread state", &states_row}),
+    query_states};
 
-pz_status pz_thread_states_json(pz_json *json, pz_trace *trace, const pz_selection *zones,
-                                pz_error *err)
-{
-    g_autoptr(GArray) rows = NULL;
-    PZ_TRY(pz_thread_states_query(trace, zones, &rows, err));
-    pz_json_array(json, "thread_states");
-    for (guint i = 0; i < rows->len; i++) {
-        const pz_thread_states *row = &g_array_index(rows, pz_thread_states, i);
-        pz_json_object(json, NULL);
-        write_thread(json, trace, row->thread);
-        pz_json_uint(json, "running_ns", row->running);
-        pz_json_uint(json, "blocked_ns", row->blocked);
-        pz_json_uint(json, "preempted_ns", row->preempted);
-        pz_json_uint(json, "blocks", row->blocks);
-        pz_json_uint(json, "preemptions", row->preemptions);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-    return PZ_OK;
-}
+static const pz_row_type gaps_row = PZ_ROW_TYPE(
+    "Gaps", THREAD_COLUMNS, PZ_PROCESS_COLUMN, {"cause", PZ_CELL_TEXT, .title = "cause"},
+    {"count", PZ_CELL_INT, PZ_IN_COUNT, "gaps"},
+    {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "time"},
+    {"lost_events", PZ_CELL_INT, PZ_IN_COUNT, "lost events"});
 
-static void add_gap(GArray *rows, const pz_track_info *track, const char *name,
+static void add_gap(pz_result *rows, const pz_track_info *track, const char *name,
                     const pz_totals *totals)
 {
-    pz_gap_row row = {track, name, totals->count + totals->incomplete, totals->total,
-                      (uint64_t)CLAMP(totals->value_sum, 0, 1e19)};
-    g_array_append_val(rows, row);
+    uint64_t lost = (uint64_t)CLAMP(totals->value_sum, 0, 1e19);
+    put_thread(rows, track);
+    PZ_PUT(rows, pz_cell_reference(track->process), name, totals->count + totals->incomplete,
+           totals->total, lost);
+    if (lost == 0)
+        pz_result_label(rows, "-");
 }
 
-static int compare_gaps(gconstpointer left, gconstpointer right)
+static pz_status query_gaps(const pz_report *report, pz_result *out, pz_error *err)
 {
-    const pz_gap_row *a = left, *b = right;
-    return (a->lost_events < b->lost_events) - (a->lost_events > b->lost_events);
-}
-
-pz_status pz_gaps_query(pz_trace *trace, const pz_selection *zones, GArray **out, pz_error *err)
-{
-    g_autoptr(GArray) rows = g_array_new(false, false, sizeof(pz_gap_row));
-    PZ_TRY(each_track(trace, zones, PZ_KIND_GAP, add_gap, rows, err));
-    g_array_sort(rows, compare_gaps);
-    *out = g_steal_pointer(&rows);
+    pz_result *rows = pz_result_nest(out);
+    PZ_TRY(each_track(report->trace, &report->selection, PZ_KIND_GAP, add_gap, rows, err));
+    pz_result_sort(rows, "lost_events");
+    if (pz_result_count(rows) > 0)
+        pz_result_note(rows,
+                       "A zone that is open across a gap has the missing calls in its self time.");
     return PZ_OK;
 }
 
-pz_status pz_gaps_json(pz_json *json, pz_trace *trace, const pz_selection *zones, pz_error *err)
-{
-    g_autoptr(GArray) rows = NULL;
-    PZ_TRY(pz_gaps_query(trace, zones, &rows, err));
-    pz_json_array(json, "gaps");
-    for (guint i = 0; i < rows->len; i++) {
-        const pz_gap_row *row = &g_array_index(rows, pz_gap_row, i);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "cause", row->cause);
-        write_thread(json, trace, row->track->thread);
-        pz_json_reference(json, "process_id", row->track->process);
-        pz_json_uint(json, "count", row->gaps);
-        pz_json_amount(json, trace, "total", true, (int64_t)row->time);
-        pz_json_uint(json, "lost_events", row->lost_events);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-    return PZ_OK;
-}
+const pz_section pz_gaps_section = {
+    PZ_ROW_TYPE("GapsSection", {"gaps", PZ_CELL_TABLE, 0, "Gaps", &gaps_row}), query_gaps};

@@ -3,9 +3,15 @@
 #include <string.h>
 
 #include "query/calls/tree.h"
+#include "query/lacks.h"
 #include "query/sections/sections.h"
-#include "query/stats.h"
 #include "server/api/api.h"
+
+static const pz_row_type stats_row = PZ_ROW_TYPE(
+    "StatsRow", PZ_STATS_COLUMNS(PZ_TO_ZONE_NAME, "zone", "count", NULL, "total", "self"));
+
+const pz_row_type pz_stats_answer = PZ_ROW_TYPE("Stats", {"rows", PZ_CELL_TABLE, 0, "", &stats_row},
+                                                {"row_count", PZ_CELL_INT}, PZ_COVERAGE_COLUMN);
 
 pz_status pz_api_stats(pz_request *request, pz_error *err)
 {
@@ -19,77 +25,34 @@ pz_status pz_api_stats(pz_request *request, pz_error *err)
     PZ_TRY(pz_request_int(request, "limit", 0, 100000, &limit, err));
     PZ_TRY(pz_stats_query(request->trace, &selection, by_site, &stats, err));
 
-    pz_json_array(request->json, "rows");
-    for (size_t i = 0; i < MIN(stats.count, (size_t)limit); i++) {
-        pz_json_object(request->json, NULL);
-        pz_stats_row_json(request->json, request->trace, &stats.rows[i]);
-        pz_json_end_object(request->json);
-    }
-    pz_json_end_array(request->json);
-    pz_json_uint(request->json, "row_count", stats.count);
-    pz_coverage_json(request->json, request->trace, &stats.coverage);
+    pz_result *rows = pz_result_nest(request->answer);
+    for (size_t i = 0; i < MIN(stats.count, (size_t)limit); i++)
+        pz_stats_put(rows, &stats.rows[i], by_site);
+    if (stats.count > (size_t)limit)
+        pz_result_lack(rows, PZ_LACK_ROW_LIMIT, "only the first %zu of %zu rows are shown",
+                       (size_t)limit, stats.count);
+    PZ_PUT(request->answer, stats.count);
+    pz_coverage_put(request->answer, &stats.coverage);
     return PZ_OK;
 }
 
-static bool is_in_group(const char *own, const char *group)
-{
-    size_t length = strlen(group);
-    return strncmp(own, group, length) == 0 && (own[length] == '\0' || own[length] == '/');
-}
-
-/* Self counts add up however the zones nest, but only if every call in the group has one. */
-static void write_group_counters(const pz_request *request, const pz_site_totals *table,
-                                 const char *group)
-{
-    pz_json_array(request->json, "counters");
-    for (uint32_t slot = 0; slot < pz_catalog_counter_count(request->catalog); slot++) {
-        uint64_t self = 0, calls = 0, measured_calls = 0;
-        for (const pz_totals *row = table->rows; row < table->rows + table->count; row++) {
-            if (!is_in_group(pz_catalog_site(request->catalog, row->site)->group, group))
-                continue;
-            calls += row->count;
-            measured_calls += slot < row->counter_count ? row->counters[slot].self_calls : 0;
-            self += slot < row->counter_count ? row->counters[slot].self : 0;
-        }
-        pz_json_object(request->json, NULL);
-        pz_json_text(request->json, "name", pz_catalog_counter(request->catalog, slot + 1)->name);
-        if (calls > 0 && measured_calls == calls)
-            pz_json_uint(request->json, "self", self);
-        else
-            pz_json_null(request->json, "self");
-        pz_json_end_object(request->json);
-    }
-    pz_json_end_array(request->json);
-}
+const pz_row_type pz_groups_answer =
+    PZ_ROW_TYPE("Groups", {"groups", PZ_CELL_TABLE, 0, "", &pz_group_row}, PZ_COVERAGE_COLUMN);
 
 pz_status pz_api_groups(pz_request *request, pz_error *err)
 {
     g_auto(pz_call_tree) tree = {0};
-    g_auto(pz_site_totals) table = {0};
-    pz_json *json = request->json;
     pz_selection selection;
 
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
     PZ_TRY(pz_call_tree_query(request->trace, &selection, true, &tree, err));
-    if (pz_catalog_counter_count(request->catalog))
-        PZ_TRY(pz_trace_totals(request->trace, &selection, &table, NULL, err));
-
-    g_autoptr(GArray) groups = pz_call_tree_by_group(&tree);
-    pz_json_array(json, "groups");
-    for (guint i = 0; i < groups->len; i++) {
-        const pz_rollup *group = &g_array_index(groups, pz_rollup, i);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", group->name);
-        pz_json_uint(json, "count", group->count);
-        pz_json_amount(json, request->trace, "total", true, (int64_t)group->total);
-        pz_json_amount(json, request->trace, "self", true, (int64_t)group->self);
-        write_group_counters(request, &table, group->name);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-    pz_coverage_json(request->json, request->trace, &tree.coverage);
+    PZ_TRY(pz_groups_put(request->answer, &selection, &tree, err));
+    pz_coverage_put(request->answer, &tree.coverage);
     return PZ_OK;
 }
+
+const pz_row_type pz_flame_answer =
+    PZ_ROW_TYPE("Flame", {"nodes", PZ_CELL_TABLE, 0, "", &pz_call_node_row}, PZ_COVERAGE_COLUMN);
 
 pz_status pz_api_flame(pz_request *request, pz_error *err)
 {
@@ -103,33 +66,19 @@ pz_status pz_api_flame(pz_request *request, pz_error *err)
         return pz_fail(err, PZ_ERR_ARGUMENT, "min_fraction must be from 0 to 1");
     PZ_TRY(pz_call_tree_query(request->trace, &selection, false, &tree, err));
 
-    uint64_t all = 0;
-    for (size_t i = 0; i < tree.count; i++)
-        all += tree.nodes[i].parent < 0 ? tree.nodes[i].total : 0;
-    pz_call_tree_json(request->json, "nodes", request->trace, &tree, (uint64_t)(fraction * all));
-    pz_coverage_json(request->json, request->trace, &tree.coverage);
+    pz_call_tree_put(request->answer, &tree, (double)fraction, false);
+    pz_coverage_put(request->answer, &tree.coverage);
     return PZ_OK;
 }
 
-static pz_status write_section(pz_request *request, pz_section_json *write, pz_error *err)
+pz_status pz_api_section(pz_request *request, pz_error *err)
 {
-    pz_selection zones;
-    PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &zones, err));
-    return write(request->json, request->trace, &zones, err);
-}
-
-#define SECTION_ROUTE(name)                                                                        \
-    pz_status pz_api_##name(pz_request *request, pz_error *err)                                    \
-    {                                                                                              \
-        return write_section(request, pz_##name##_json, err);                                      \
+    for (const pz_named_section *at = pz_sections; at->name; at++) {
+        if (at->section->needs_whole_report || strcmp(at->name, request->item) != 0)
+            continue;
+        pz_selection zones;
+        PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &zones, err));
+        return pz_section_query(at->section, request->trace, &zones, &request->answer, err);
     }
-
-SECTION_ROUTE(locks)
-SECTION_ROUTE(memory)
-SECTION_ROUTE(plots)
-SECTION_ROUTE(messages)
-SECTION_ROUTE(frames)
-SECTION_ROUTE(async)
-SECTION_ROUTE(thread_states)
-SECTION_ROUTE(gaps)
-SECTION_ROUTE(overhead)
+    return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no such route");
+}

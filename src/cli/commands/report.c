@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: MIT */
+/* `perfzone report`: chooses and orders the zones, and prints every section. */
+#include <string.h>
+
+#include "cli/term/result.h"
+#include "cli/term/terminal.h"
+#include "cli/traces.h"
+#include "query/names.h"
+#include "query/sections/sections.h"
+
+#define SORT_KEYS "total|self|count|min|p50|p99|max|name"
+
+enum {
+    DEFAULT_ROWS = 30
+};
+
+static pz_status choose_zones(const pz_args *args, const pz_report *report, pz_stats *zones,
+                              pz_error *err)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < zones->count; i++) {
+        if (pz_report_shows_zone(report, zones->rows[i].site->name))
+            zones->rows[kept++] = zones->rows[i];
+        else
+            pz_totals_clear(&zones->rows[i].totals);
+    }
+    zones->count = kept;
+
+    /* A misspelt name is an error; a pattern, or a name outside the range, just matches nothing. */
+    g_autoptr(GArray) sites = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (char *const *name = pz_args_list(args, "zone"); *name; name++)
+        if (!strpbrk(*name, "*?"))
+            PZ_TRY(pz_sites_named(report->catalog, PZ_KIND_ZONE, *name, sites, err));
+    return PZ_OK;
+}
+
+static int64_t sort_value(const pz_totals *totals, const char *key)
+{
+    if (totals->count == 0)
+        return -1;
+    if (key[0] == 'p')
+        return pz_totals_quantile(totals, strcmp(key, "p50") == 0 ? 0.5 : 0.99);
+    return strcmp(key, "self") == 0    ? (int64_t)totals->self
+           : strcmp(key, "count") == 0 ? (int64_t)totals->count
+           : strcmp(key, "min") == 0   ? totals->min
+           : strcmp(key, "max") == 0   ? totals->max
+                                       : (int64_t)pz_totals_time(totals);
+}
+
+static int by_key(const void *a, const void *b, void *key)
+{
+    const pz_stats_row *x = a, *y = b;
+    if (strcmp(key, "name") == 0)
+        return strcmp(x->site->name, y->site->name);
+    int64_t first = sort_value(&x->totals, key), second = sort_value(&y->totals, key);
+    return (first < second) - (first > second);
+}
+
+static pz_status print_report(const pz_args *args, pz_report report, pz_error *err)
+{
+    g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    PZ_TRY(pz_cli_read_threads(args, report.trace, threads, &report.selection, err));
+
+    g_auto(pz_stats) zones = {0};
+    PZ_TRY(pz_stats_query(report.trace, &report.selection, report.by_site, &zones, err));
+    PZ_TRY(choose_zones(args, &report, &zones, err));
+    g_qsort_with_data(zones.rows, (gint)zones.count, sizeof *zones.rows, by_key,
+                      (char *)pz_args_text(args, "sort", "total"));
+    report.zones = &zones;
+
+    g_autoptr(pz_result) answer = NULL;
+    PZ_TRY(pz_report_query(&report, &answer, err));
+    pz_print_answer(answer, pz_args_has(args, "json"), report.limit);
+    return PZ_OK;
+}
+
+static int run(const pz_args *args)
+{
+    g_autoptr(GPtrArray) patterns =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_pattern_spec_free);
+    for (char *const *name = pz_args_list(args, "zone"); *name; name++)
+        g_ptr_array_add(patterns, g_pattern_spec_new(*name));
+    pz_report report = {.selection = pz_select_all(PZ_KIND_ZONE),
+                        .limit =
+                            pz_args_has(args, "json") ? 0 : pz_cli_read_limit(args, DEFAULT_ROWS),
+                        .by_site = pz_args_has(args, "by-site"),
+                        .zone_patterns = patterns};
+    if (!(report.trace = pz_cli_open_trace(pz_args_operands(args)[0])))
+        return PZ_EXIT_FAILURE;
+    report.catalog = pz_trace_catalog(report.trace);
+
+    pz_error err;
+    int status = pz_cli_read_range(args, report.trace, &report.selection);
+    if (status == PZ_EXIT_OK && print_report(args, report, &err) != PZ_OK)
+        status = pz_say_failure(&err);
+    pz_cli_close_trace(report.trace);
+    return status;
+}
+
+static const pz_option options[] = {
+    {"zone", 'z', PZ_OPTION_TEXT, "PATTERN",
+     "Only zones of this name; * and ? are wild. May be repeated."},
+    PZ_THREAD_OPTION,
+    PZ_RANGE_OPTIONS,
+    {"sort", 0, PZ_OPTION_CHOICE, SORT_KEYS, "Order the zones by this. The default is total."},
+    {"limit", 'n', PZ_OPTION_INTEGER, "N",
+     "Show N rows of each table, or all for 0. The default is 30."},
+    {"by-site", 0, PZ_OPTION_FLAG, NULL, "Keep apart zones of one name in different places."},
+    PZ_JSON_OPTION,
+    {0},
+};
+
+const pz_command pz_report_command = {
+    .name = "report",
+    .summary = "show where the time went",
+    .operands = "TRACE",
+    .description =
+        "Shows each zone's count, total and self time and the spread of its durations, then the "
+        "call tree, and whatever else the trace has: counters, locks, memory, plots. TRACE is a "
+        ".pz folder, which may still be growing, or a .pzs stream.\n\n"
+        "Only complete calls are counted, each at the time it ended. Quantiles are within 1%; "
+        "all other figures are exact.",
+    .example = "perfzone report app.pz\n"
+               "perfzone report app.pz --thread 'worker*' --from 2s --to 3s --sort p99",
+    .options = options,
+    .min_operands = 1,
+    .max_operands = 1,
+    .run = run,
+};
