@@ -60,7 +60,7 @@ class Diff(Case):
                          changed["after"]["self_instructions"]
                          - changed["before"]["self_instructions"])
         self.assertRegex(self.perfzone("diff", "before.pz", "after.pz").stdout,
-                         r"(?s)Build.*Functions.*Instructions of random_below.*fs:\[0x28\]")
+                         r"(?s)Build.*Functions.*Instructions\n.*random_below.*fs:\[0x28\]")
 
     def test_a_new_check_is_new_source_though_every_line_below_it_moved(self):
         self.build("before")

@@ -2,11 +2,11 @@
 /* perfzone pmu list: the events that can be counted here, found by trying them. */
 #include <stdio.h>
 
-#include "base/json.h"
 #include "cli/command.h"
 #include "cli/pmu/cpu.h"
 #include "cli/pmu/vendor_events.h"
-#include "cli/term/table.h"
+#include "cli/term/result.h"
+#include "cli/term/terminal.h"
 #include "counters/names/event_names.h"
 #include "counters/perf/arm_pmu.h"
 
@@ -164,55 +164,36 @@ static void sort_from(GArray *events, unsigned first)
               sizeof(listed_event), compare_names);
 }
 
-static void print_json(const GArray *events, bool all)
-{
-    g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
+static const pz_row_type event_row = PZ_ROW_TYPE(
+    "PmuEvent", {"name", PZ_CELL_TEXT, .title = "event"}, {"kind", PZ_CELL_TEXT, .title = "kind"},
+    {"countable", PZ_CELL_BOOL}, {"reason", PZ_CELL_TEXT, .nullable = true},
+    {"code", PZ_CELL_TEXT, .title = "code", .nullable = true, .if_null = ""},
+    {"description", PZ_CELL_TEXT, .title = "note", .nullable = true, .if_null = ""});
+static const pz_row_type events_answer =
+    PZ_ROW_TYPE("PmuEvents", {"events", PZ_CELL_TABLE, 0, "", &event_row});
 
-    pz_json_document(json);
-    pz_json_array(json, "events");
-    for (unsigned i = 0; i < events->len; i++) {
-        const listed_event *event = &g_array_index(events, listed_event, i);
-        if (event->reason && !all)
-            continue;
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", event->name);
-        pz_json_text(json, "kind", event->kind);
-        pz_json_bool(json, "countable", !event->reason);
-        pz_json_text(json, "reason", event->reason);
-        pz_json_text(json, "code", event->code);
-        pz_json_text(json, "description", event->description);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
-    pz_json_end_object(json);
-}
-
-static void print_table(const GArray *events, bool all)
+static void print_events(const GArray *events, bool all, bool as_json)
 {
-    g_autoptr(pz_table) table = pz_table_new("event,kind,note");
+    g_autoptr(pz_result) answer = pz_result_new(&events_answer, NULL);
+    pz_result *rows = pz_result_nest(answer);
     const listed_event *first_hidden = NULL;
-    unsigned hidden = 0;
 
     for (unsigned i = 0; i < events->len; i++) {
         const listed_event *event = &g_array_index(events, listed_event, i);
         if (event->reason && !all) {
             first_hidden = first_hidden ? first_hidden : event;
-            hidden++;
             continue;
         }
-        pz_table_text(table, event->name);
-        pz_table_style(table, event->reason ? PZ_STYLE_DIM : PZ_STYLE_PLAIN);
-        pz_table_text(table, event->kind);
-        pz_table_cell(table, "%s%s%s%s", event->code ? event->code : "", event->code ? "  " : "",
-                      event->reason ? "cannot be counted: " : "",
-                      event->reason        ? event->reason
-                      : event->description ? event->description
-                                           : "");
+        PZ_PUT(rows, event->name)->tone = event->reason ? PZ_TONE_FAINT : PZ_TONE_PLAIN;
+        PZ_PUT(rows, event->kind, !event->reason, event->reason, event->code, event->description);
+        if (event->reason)
+            pz_result_label(rows, "cannot be counted: %s", event->reason);
     }
-    pz_table_print(table);
     if (first_hidden)
-        pz_print_line("%u more cannot be counted here (--all lists them), such as %s: %s", hidden,
-                      first_hidden->name, first_hidden->reason);
+        pz_result_note(rows, "%zu more cannot be counted here (--all lists them), such as %s: %s",
+                       events->len - pz_result_count(rows), first_hidden->name,
+                       first_hidden->reason);
+    pz_print_answer(answer, as_json, SIZE_MAX);
 }
 
 static int run(const pz_args *args)
@@ -239,10 +220,8 @@ static int run(const pz_args *args)
 
     /* Someone who asks by name wants to hear why, too. */
     bool all = pz_args_has(args, "all") || word;
-    if (pz_args_has(args, "json"))
-        print_json(events, all);
-    else if (events->len > 0)
-        print_table(events, all);
+    if (pz_args_has(args, "json") || events->len > 0)
+        print_events(events, all, pz_args_has(args, "json"));
     else
         pz_say("no event's name holds '%s'", word);
     return events->len > 0 ? PZ_EXIT_OK : PZ_EXIT_FAILURE;

@@ -27,15 +27,3 @@ void pz_cli_pt_say_all(const GPtrArray *sentences)
     for (guint i = 0; i < sentences->len; i++)
         pz_say("%s", (const char *)sentences->pdata[i]);
 }
-
-char *pz_cli_pt_place(const pz_pt_insn *insn, bool with_text)
-{
-    const char *text = with_text ? pz_pt_insn_source(insn) : NULL;
-
-    if (!insn->file)
-        return g_strdup("");
-    g_autofree char *name = g_path_get_basename(insn->file->path);
-    char *place =
-        g_strdup_printf("%s:%u%s%s", name, insn->line, text ? "  " : "", text ? text : "");
-    return g_strdelimit(place, "\t", ' ');
-}

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the Intel PT commands share: their options, their warnings, and how they name a line. */
+/* What the Intel PT commands share: their options and their warnings. */
 #ifndef PZ_CLI_PT_INPUT_H
 #define PZ_CLI_PT_INPUT_H
 
@@ -22,8 +22,5 @@ pz_pt_code_options pz_cli_pt_code_options(const pz_args *args);
 
 /** Says each of the sentences on standard error. */
 void pz_cli_pt_say_all(const GPtrArray *sentences);
-
-/** "file.c:12", then the line's text if that is wanted and known; or "". For g_free(). */
-char *pz_cli_pt_place(const pz_pt_insn *insn, bool with_text);
 
 #endif

@@ -5,7 +5,8 @@
 
 #include "base/json.h"
 #include "cli/pt/input.h"
-#include "cli/term/table.h"
+#include "cli/term/result.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "pt/decode/decoder.h"
 
@@ -114,17 +115,17 @@ static void write_summary(const census *self, const pz_pt_recording *recording)
     pz_json_end_array(json);
 }
 
+static const pz_row_type count_row =
+    PZ_ROW_TYPE("PacketCount", {"name", PZ_CELL_TEXT, .title = "Packet"},
+                {"count", PZ_CELL_INT, PZ_IN_COUNT, "Count"});
+
 static void print_summary(const census *self, const pz_pt_recording *recording)
 {
-    g_autoptr(pz_table) table = pz_table_new("Packet,>Count");
-
-    for (int type = 0; type < PZ_PT_PACKET_TYPES; type++) {
-        if (!self->counts[type])
-            continue;
-        pz_table_text(table, pz_pt_packet_name(type));
-        pz_table_text(table, pz_format_count(self->counts[type]).text);
-    }
-    pz_table_print(table);
+    g_autoptr(pz_result) counts = pz_result_new(&count_row, NULL);
+    for (int type = 0; type < PZ_PT_PACKET_TYPES; type++)
+        if (self->counts[type])
+            PZ_PUT(counts, pz_pt_packet_name(type), self->counts[type]);
+    pz_print_table(NULL, counts, SIZE_MAX);
     printf("\n%s of packets in %u %s\n", pz_format_size((double)recording->trace_bytes).text,
            recording->streams->len, recording->streams->len == 1 ? "stream" : "streams");
     if (self->counts[ppt_cyc])

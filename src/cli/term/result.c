@@ -79,6 +79,8 @@ static size_t add_titles(pz_table *out, const pz_row_type *type, const pz_cell *
         count += column->of ? add_titles(out, column->of, NULL) : 1;
         if (out && !column->of)
             pz_table_column(out, column->title, held >= PZ_CELL_INT && held <= PZ_CELL_ID);
+        if (out && !column->of && g_strcmp0(column->if_null, "") == 0)
+            pz_table_hide_if_empty(out);
     }
     return count;
 }

@@ -14,6 +14,7 @@ enum {
 typedef struct column {
     size_t width;
     bool align_right;
+    bool is_hidden; /* until it has some text */
 } column;
 
 typedef struct cell {
@@ -52,6 +53,11 @@ void pz_table_column(pz_table *table, const char *title, bool align_right)
     pz_table_style(table, PZ_STYLE_DIM);
 }
 
+void pz_table_hide_if_empty(pz_table *table)
+{
+    g_array_index(table->columns, column, table->columns->len - 1).is_hidden = true;
+}
+
 void pz_table_free(pz_table *table)
 {
     g_array_unref(table->columns);
@@ -64,6 +70,7 @@ void pz_table_text(pz_table *table, const char *text)
     cell added = {pz_text_printable(text), PZ_STYLE_PLAIN};
     column *under = &g_array_index(table->columns, column, table->cells->len % table->columns->len);
     under->width = MAX(under->width, MIN(pz_text_width(added.text), PADDED_WIDTH_MAX));
+    under->is_hidden &= !*text;
     g_array_append_val(table->cells, added);
 }
 
@@ -92,14 +99,14 @@ void pz_table_print(pz_table *table)
         const column *under = &g_array_index(table->columns, column, i % table->columns->len);
         int padding = MAX((int)under->width - (int)pz_text_width(shown->text), 0);
 
-        owed += under->align_right ? padding : 0;
-        if (*shown->text) {
+        owed += under->align_right && !under->is_hidden ? padding : 0;
+        if (*shown->text && !under->is_hidden) {
             g_string_append_printf(line, "%*s%s%s%s", owed, "",
                                    shown->style ? pz_style_code(shown->style) : "", shown->text,
                                    shown->style ? pz_style_code(PZ_STYLE_PLAIN) : "");
             owed = 0;
         }
-        owed += 2 + (under->align_right ? 0 : padding);
+        owed += under->is_hidden ? 0 : 2 + (under->align_right ? 0 : padding);
         if ((i + 1) % table->columns->len == 0) {
             puts(line->str);
             g_string_truncate(line, 0);

@@ -16,6 +16,9 @@ void pz_table_column(pz_table *table, const char *title, bool align_right);
 void pz_table_free(pz_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_table, pz_table_free)
 
+/** The column added last is left out if its cells are all "". */
+void pz_table_hide_if_empty(pz_table *table);
+
 /** Cells fill each row from the left, then start the next. */
 void pz_table_cell(pz_table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void pz_table_text(pz_table *table, const char *text);

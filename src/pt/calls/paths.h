@@ -3,7 +3,6 @@
 #ifndef PZ_PT_CALLS_PATHS_H
 #define PZ_PT_CALLS_PATHS_H
 
-#include "base/json.h"
 #include "pt/calls/profile.h"
 
 typedef struct pz_pt_path_view {
@@ -37,17 +36,5 @@ static inline double pz_pt_spread_mean(const pz_pt_spread *spread)
 {
     return (double)spread->total / (double)MAX(spread->count, 1);
 }
-
-/* In paths_json.c. Each writes members of an object that is open. */
-
-/** At most `limit` paths. */
-void pz_pt_paths_write_json(const pz_pt_paths *paths, size_t limit, pz_json *json);
-
-/** The whole function, with what a call on that path does at each instruction. */
-void pz_pt_disassembly_write_json(const pz_pt_paths *paths, const pz_pt_path_view *view,
-                                  pz_json *json);
-
-/** Its address, text, file, line and source. */
-void pz_pt_insn_write_json(const pz_pt_insn *insn, pz_json *json);
 
 #endif

@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "pt/calls/paths.h"
-
 static double own_cost(const pz_pt_comparison *comparison, const pz_pt_summary *function)
 {
     if (!function)
@@ -135,76 +133,4 @@ const char *pz_pt_change_frequency(const pz_pt_change *change)
     if (change->usage.runs <= 1)
         return change->usage.runs ? "once" : "never";
     return change->usage.calls >= change->function_calls ? "every call" : "some calls";
-}
-
-static void write_cycles(const pz_pt_comparison *comparison, pz_json *json, const char *key,
-                         uint64_t cycles)
-{
-    if (comparison->has_cycles)
-        pz_json_uint(json, key, cycles);
-    else
-        pz_json_null(json, key);
-}
-
-static void write_change(const pz_pt_comparison *comparison, const pz_pt_change *change,
-                         pz_json *json)
-{
-    static const char *const kinds[] = {"removed", "added", "kept"};
-
-    pz_json_object(json, NULL);
-    pz_json_text(json, "change", kinds[change->kind]);
-    pz_pt_insn_write_json(change->insn, json);
-    pz_json_text(json, "label", pz_pt_change_label(change));
-    pz_json_text(json, "ran", pz_pt_change_frequency(change));
-    pz_json_uint(json, "runs", change->usage.runs);
-    pz_json_uint(json, "calls", change->usage.calls);
-    pz_json_double(json, "instructions_per_call", change->instructions);
-    pz_json_double(json, "cycles_per_call", comparison->has_cycles ? change->cycles : NAN);
-    pz_json_end_object(json);
-}
-
-static const char *const side_names[] = {"before", "after"};
-
-static void write_function(const pz_pt_comparison *comparison,
-                           const pz_pt_function_change *function, pz_json *json)
-{
-    pz_json_object(json, NULL);
-    pz_json_text(json, "name", function->sides[function->sides[PZ_PT_AFTER] != NULL]->name);
-    for (int side = 0; side < 2; side++) {
-        const pz_pt_summary *summary = function->sides[side];
-        if (!summary) {
-            pz_json_null(json, side_names[side]);
-            continue;
-        }
-        pz_json_object(json, side_names[side]);
-        pz_json_uint(json, "calls", summary->calls);
-        pz_json_uint(json, "self_instructions", summary->own_instructions);
-        write_cycles(comparison, json, "self_cycles", summary->own_cycles);
-        pz_json_uint(json, "instructions", summary->instructions);
-        write_cycles(comparison, json, "cycles", summary->cycles);
-        pz_json_end_object(json);
-    }
-    pz_json_array(json, "instructions");
-    for (guint i = 0; function->changes && i < function->changes->len; i++)
-        write_change(comparison, &g_array_index(function->changes, pz_pt_change, i), json);
-    pz_json_end_array(json);
-    pz_json_end_object(json);
-}
-
-void pz_pt_comparison_write_json(const pz_pt_comparison *comparison, pz_json *json)
-{
-    pz_json_object(json, "intel_pt");
-    for (int side = 0; side < 2; side++) {
-        pz_json_object(json, side_names[side]);
-        pz_json_uint(json, "instructions", comparison->profiles[side]->instructions);
-        write_cycles(comparison, json, "cycles", comparison->profiles[side]->cycles);
-        pz_json_end_object(json);
-    }
-    pz_json_uint(json, "changed_functions", comparison->changed_functions);
-    pz_json_array(json, "functions");
-    for (guint i = 0; i < comparison->functions->len; i++)
-        write_function(comparison, &g_array_index(comparison->functions, pz_pt_function_change, i),
-                       json);
-    pz_json_end_array(json);
-    pz_json_end_object(json);
 }

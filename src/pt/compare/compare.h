@@ -3,7 +3,6 @@
 #ifndef PZ_PT_COMPARE_COMPARE_H
 #define PZ_PT_COMPARE_COMPARE_H
 
-#include "base/json.h"
 #include "pt/calls/profile.h"
 
 enum {
@@ -54,9 +53,6 @@ pz_status pz_pt_compare(pz_trace *before, pz_trace *after, size_t function_limit
                         pz_pt_comparison **out, pz_error *err);
 void pz_pt_comparison_free(pz_pt_comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_pt_comparison, pz_pt_comparison_free)
-
-/** Writes the member "intel_pt". */
-void pz_pt_comparison_write_json(const pz_pt_comparison *comparison, pz_json *json);
 
 /** "new source", "inserted by the compiler" and so on. */
 const char *pz_pt_change_label(const pz_pt_change *change);

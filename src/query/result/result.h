@@ -66,7 +66,7 @@ typedef struct pz_result_column {
     const char *title;
     const pz_row_type *of;
     bool nullable;
-    const char *if_null; /* what people are shown then, in place of a dash */
+    const char *if_null; /* shown for a null, not a dash; with "", an empty column is left out */
     const char *choices; /* the only texts that it has, as in "live|ended" */
     const char *help;
     pz_cell_target refers;

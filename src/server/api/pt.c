@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Routes for traces from Intel PT: a function's paths, and one call's annotated disassembly. */
-#include "pt/calls/paths.h"
+#include "query/pt/pt.h"
 #include "server/api/api.h"
 #include "store/read/scan.h"
 #include "store/span.h"
@@ -21,7 +21,7 @@ pz_status pz_api_pt_paths(pz_request *request, pz_error *err)
     PZ_TRY(pz_request_int(request, "limit", 1, INT32_MAX, &limit, err));
     PZ_TRY(pz_pt_profile_read(request->trace, &profile, err));
     PZ_TRY(pz_pt_paths_find(profile, function, &paths, err));
-    pz_pt_paths_write_json(paths, limit, request->json);
+    pz_pt_paths_put(request->answer, paths, (size_t)limit);
     return PZ_OK;
 }
 
@@ -45,6 +45,6 @@ pz_status pz_api_pt_disassembly(pz_request *request, pz_error *err)
     if (!view)
         return pz_fail(err, PZ_ERR_NOT_FOUND,
                        "this call has no path: it is incomplete, or its function has too many");
-    pz_pt_disassembly_write_json(paths, view, request->json);
+    pz_pt_disassembly_put(request->answer, paths, view);
     return PZ_OK;
 }
