@@ -75,16 +75,6 @@ char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage)
         pz_format_in_unit(info->unit, (double)MIN(coverage->to, info->end)).text);
 }
 
-void pz_coverage_json(pz_json *json, const pz_trace *trace, const pz_coverage *coverage)
-{
-    int64_t end = pz_trace_describe(trace)->end;
-    pz_json_object(json, "coverage");
-    pz_json_id(json, "from", coverage->from == INT64_MIN ? 0 : coverage->from);
-    pz_json_id(json, "to", coverage->to == INT64_MAX ? end + 1 : coverage->to);
-    pz_json_bool(json, "widened", coverage->widened);
-    pz_json_end_object(json);
-}
-
 const pz_row_type pz_coverage_row =
     PZ_ROW_TYPE("Coverage", {"from", PZ_CELL_ID, PZ_IN_TRACE_UNIT},
                 {"to", PZ_CELL_ID, PZ_IN_TRACE_UNIT}, {"widened", PZ_CELL_BOOL});

@@ -32,13 +32,9 @@ static inline bool pz_selection_is_narrowed(const pz_selection *selection)
 /** Says how far retention widened a range, for g_free(); NULL if it did not. */
 char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage);
 
-/** Writes coverage: {from, to, widened} into the open object. */
-void pz_coverage_json(pz_json *json, const pz_trace *trace, const pz_coverage *coverage);
-
-#define PZ_COVERAGE_COLUMN                                                                         \
-    {                                                                                              \
-        "coverage", PZ_CELL_RECORD, .of = &pz_coverage_row                                         \
-    }
+/* clang-format off */
+#define PZ_COVERAGE_COLUMN {"coverage", PZ_CELL_RECORD, .of = &pz_coverage_row}
+/* clang-format on */
 extern const pz_row_type pz_coverage_row;
 void pz_coverage_put(pz_result *record, const pz_coverage *coverage);
 

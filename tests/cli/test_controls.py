@@ -15,10 +15,9 @@ import unicodedata
 import harness
 import servers
 
-# What controls.c records, with its one byte that is not UTF-8 mended.
-TEXT = "a\x1b]0;t\a\r\x7f\x9b \ufffd \u202e\u2067\u061c\u2028z"
+# What controls.c records. Python has its one byte that is not UTF-8 as a lone surrogate.
+NAME = "a\x1b]0;t\a\r\x7f\x9b \udc9b \u202e\u2067\u061c\u2028z"
 SHOWN = "a\\x1b]0;t\\x07\\x0d\\x7f\\u009b \\x9b \\u202e\\u2067\\u061c\\u2028z"
-NAME = os.fsdecode(TEXT.encode().replace("\ufffd".encode(), b"\x9b"))
 SELECT = "SELECT name, text FROM zones WHERE depth = 0"
 
 
@@ -60,7 +59,7 @@ class Controls(servers.Case):
         self.assertIn(SHOWN, self.on_terminal("sql", "t.pz", "--csv", SELECT).decode())
 
     def test_json_and_piped_csv_keep_the_text(self):
-        self.assertIn(TEXT, self.zones("t.pz"))
+        self.assertIn(NAME, self.zones("t.pz"))
         piped = subprocess.check_output([harness.PERFZONE, "sql", "t.pz", "--csv", SELECT],
                                         cwd=self.dir).decode(errors="surrogateescape")
         self.assertEqual(list(csv.reader(io.StringIO(piped, newline="")))[1][0], NAME)
@@ -72,7 +71,7 @@ class Controls(servers.Case):
         session = self.session_in_state(server, "ended")
         body = server.request(f"/api/v1/sessions/{session['id']}/stats").body
         self.assert_inert(body, "stats")
-        self.assertIn(TEXT, [row["name"] for row in json.loads(body)["rows"]])
+        self.assertIn(NAME, [row["name"] for row in json.loads(body)["rows"]])
         server.request("/", headers={"Host": os.fsencode(NAME.replace("\r", ""))})
         self.assert_inert(server.log_path.read_bytes(), "the log")
 

@@ -102,7 +102,9 @@ class ZoneCounters(recording.Case):
         self.assertEqual({name: round(value, 1) for name, value in ratios.items()},
                          {"ipc": 1, "branch-misses/branches": 0, "LLC-load-misses/instructions": 1})
         self.assertRegex(self.perfzone("report", "t.pz").stdout,
-                         r"inner large +1\.00 +1\.00 +0\.00% +0\.00% +1000\.00")
+                         r"inner large +IPC +1\.00 +1\.00\n"
+                         r"inner large +branch-misses +0\.00% +0\.00%\n"
+                         r"inner large +LLC-load-misses per 1k instr\. +1000\.00")
 
     def test_vendor_names_reach_the_program_as_codes(self):
         if os.uname().machine != "x86_64":

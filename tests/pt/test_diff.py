@@ -106,7 +106,7 @@ class Diff(Case):
         self.build("after", '    if (__builtin_expect(n == 7, 1))\n        __asm__('
                    '"cld; cld; cld; cld; cld");\n    __asm__("stc");\n')
         table = self.perfzone("diff", "before.pz", "after.pz", "--limit", "1").stdout
-        self.assertRegex(table, r"(?s)stc .*more; --limit 0")
+        self.assertRegex(table, r"(?s)stc .*more in store; --limit 0")
 
     def test_what_clang_inserts_with_no_line_is_the_compilers(self):
         self.need_tool("clang")

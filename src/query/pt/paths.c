@@ -108,10 +108,9 @@ static void put_path(pz_result *rows, const pz_pt_paths *paths, const pz_pt_path
     }
 }
 
-#define CYCLES_FROM_COLUMN                                                                         \
-    {                                                                                              \
-        "cycles_from", PZ_CELL_TEXT, .nullable = true, .choices = "cyc|mtc"                        \
-    }
+/* clang-format off */
+#define CYCLES_FROM_COLUMN {"cycles_from", PZ_CELL_TEXT, .nullable = true, .choices = "cyc|mtc"}
+/* clang-format on */
 
 const pz_row_type pz_pt_paths_answer =
     PZ_ROW_TYPE("PtPaths", {"function", PZ_CELL_TEXT}, CYCLES_FROM_COLUMN, {"calls", PZ_CELL_INT},

@@ -15,10 +15,9 @@ void pz_pt_disassembly_put(pz_result *answer, const pz_pt_paths *paths,
                            const pz_pt_path_view *view);
 
 /** The member that `diff` gains. */
-#define PZ_PT_DIFF_COLUMN                                                                          \
-    {                                                                                              \
-        "intel_pt", PZ_CELL_RECORD, 0, "", &pz_pt_diff_row, .nullable = true                       \
-    }
+/* clang-format off */
+#define PZ_PT_DIFF_COLUMN {"intel_pt", PZ_CELL_RECORD, 0, "", &pz_pt_diff_row, .nullable = true}
+/* clang-format on */
 extern const pz_row_type pz_pt_diff_row;
 
 /** Puts it, with the functions that changed most; or a null unless both traces are from Intel PT.

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "query/names.h"
+#include "query/result/render.h"
 #include "store/properties.h"
 
 const pz_named_section pz_sections[] = {
@@ -112,10 +113,8 @@ const pz_row_type pz_stack_frame_row =
                 {"file", PZ_CELL_TEXT, .title = "at", .refers = PZ_TO_FILE}, {"line", PZ_CELL_INT},
                 {"module", PZ_CELL_TEXT}, {"address", PZ_CELL_TEXT});
 
-void pz_section_put_stack(pz_result *rows, uint32_t stack)
+static void put_frames(pz_result *frames, const pz_stack_info *info)
 {
-    const pz_stack_info *info = pz_catalog_stack(pz_trace_catalog(rows->trace), stack);
-    pz_result *frames = pz_result_nest(rows);
     for (uint32_t i = 0; i < info->frame_count; i++) {
         const pz_stack_frame *frame = &info->frames[i];
         g_autofree char *address = g_strdup_printf("0x%" PRIx64, frame->address);
@@ -129,4 +128,16 @@ void pz_section_put_stack(pz_result *rows, uint32_t stack)
             pz_result_label(frames, "%s+%s", frame->module, address);
         PZ_PUT(frames, frame->line, frame->module, address);
     }
+}
+
+void pz_section_put_stack(pz_result *rows, uint32_t stack)
+{
+    put_frames(pz_result_nest(rows), pz_catalog_stack(pz_trace_catalog(rows->trace), stack));
+}
+
+void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack)
+{
+    g_autoptr(pz_result) frames = pz_result_new(&pz_stack_frame_row, NULL);
+    put_frames(frames, stack);
+    pz_result_json(json, key, frames);
 }

@@ -63,18 +63,19 @@ bool pz_section_was_interposed(pz_trace *trace, const char *kind);
 /** Puts a name. If the trace has several processes, people are shown whose it is. */
 void pz_section_put_name(pz_result *rows, const char *name, uint32_t process);
 
-#define PZ_PROCESS_COLUMN                                                                          \
-    {                                                                                              \
-        "process_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_PROCESS                        \
-    }
+/* clang-format off */
+#define PZ_PROCESS_COLUMN {"process_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_PROCESS}
+/* clang-format on */
 
 /** A row's last column for a call stack, which pz_section_put_stack() fills, innermost first. */
-#define PZ_STACK_COLUMN                                                                            \
-    {                                                                                              \
-        "frames", PZ_CELL_TABLE, 0, "", &pz_stack_frame_row, .most_shown = 8                       \
-    }
+/* clang-format off */
+#define PZ_STACK_COLUMN {"frames", PZ_CELL_TABLE, 0, "", &pz_stack_frame_row, .most_shown = 8}
+/* clang-format on */
 extern const pz_row_type pz_stack_frame_row;
 void pz_section_put_stack(pz_result *rows, uint32_t stack);
+
+/** The same, as a member of an open JSON object. */
+void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack);
 
 /* How many call stacks the terminal shows of a section. */
 #define PZ_STACKS_SHOWN 3

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The routes for `why`, `diff` and `sql`. */
-#include "pt/compare/compare.h"
 #include "query/diff/diff.h"
+#include "query/pt/pt.h"
+#include "query/result/render.h"
 #include "query/sql/sql.h"
 #include "query/why/why.h"
 #include "server/api/api.h"
@@ -73,6 +74,8 @@ static pz_status add_side(pz_request *request, pz_diff *diff, pz_side side, pz_t
     return PZ_OK;
 }
 
+static const pz_row_type pt_member = PZ_ROW_TYPE("PtMember", PZ_PT_DIFF_COLUMN);
+
 pz_status pz_api_diff(pz_request *request, pz_error *err)
 {
     pz_diff_options options = PZ_DIFF_DEFAULTS;
@@ -93,12 +96,11 @@ pz_status pz_api_diff(pz_request *request, pz_error *err)
     PZ_TRY(pz_diff_finish(diff, err));
     pz_diff_json(request->json, diff);
 
-    g_autoptr(pz_pt_comparison) code = NULL;
-    pz_status status =
-        pz_pt_compare(first[PZ_BEFORE], first[PZ_AFTER], DIFF_PT_FUNCTIONS, &code, err);
-    if (status == PZ_OK)
-        pz_pt_comparison_write_json(code, request->json);
-    return status == PZ_ERR_NOT_FOUND ? PZ_OK : status;
+    g_autoptr(pz_result) code = pz_result_new(&pt_member, NULL);
+    PZ_TRY(pz_pt_diff_put(code, first[PZ_BEFORE], first[PZ_AFTER], DIFF_PT_FUNCTIONS, err));
+    if (pz_result_last(code)->type)
+        pz_result_members_json(request->json, code);
+    return PZ_OK;
 }
 
 pz_status pz_api_sql(pz_request *request, pz_error *err)

@@ -195,7 +195,8 @@ static int dispatch(pz_sessions *sessions, pz_trace_pool *pool, pz_exchange *exc
     const route *found = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++) {
         if (path_fits(routes[i].path, parts) &&
-            (!found || strcmp(routes[i].method, exchange->method) == 0))
+            (!found || (strcmp(routes[i].path, found->path) == 0 &&
+                        strcmp(routes[i].method, exchange->method) == 0)))
             found = &routes[i];
     }
     if (!found)

@@ -80,5 +80,6 @@ pz_status pz_api_section(pz_request *request, pz_error *err)
         PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &zones, err));
         return pz_section_query(at->section, request->trace, &zones, &request->answer, err);
     }
-    return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no such route");
+    return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no route '%.200s' for a session",
+                   request->item);
 }

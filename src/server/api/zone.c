@@ -6,6 +6,7 @@
 #include "query/calls/field.h"
 #include "query/calls/sample.h"
 #include "query/calls/value_groups.h"
+#include "query/stats.h"
 #include "server/api/api.h"
 
 enum {
@@ -14,8 +15,6 @@ enum {
     ARGUMENT_SLOWEST = 200
 };
 
-static const pz_row_type coverage_row =
-    PZ_ROW_TYPE("Coverage", {"from", PZ_CELL_ID}, {"to", PZ_CELL_ID}, {"widened", PZ_CELL_BOOL});
 static const pz_row_type number_row = PZ_ROW_TYPE("Number", {"number", PZ_CELL_INT});
 static const pz_row_type id_row = PZ_ROW_TYPE("Id", {"id", PZ_CELL_ID});
 static const pz_row_type value_row = PZ_ROW_TYPE("Value", {"value", PZ_CELL_ANY});
@@ -29,11 +28,7 @@ static pz_status read_zone(pz_request *request, pz_scan_filter *filter, pz_filte
         return pz_fail(err, PZ_ERR_ARGUMENT, "say which zone, with name or sites");
     PZ_TRY(pz_filter_totals_query(request->trace, filter, totals, err));
     PZ_PUT(request->answer, totals->totals.count);
-    pz_result *coverage = pz_result_nest(request->answer);
-    PZ_PUT(coverage, totals->coverage.from == INT64_MIN ? 0 : totals->coverage.from,
-           totals->coverage.to == INT64_MAX ? pz_trace_describe(request->trace)->end + 1
-                                            : totals->coverage.to,
-           totals->coverage.widened);
+    pz_coverage_put(request->answer, &totals->coverage);
     return PZ_OK;
 }
 
@@ -97,7 +92,7 @@ static const pz_row_type parameter_row =
     PZ_ROW_TYPE("Parameter", {"name", PZ_CELL_TEXT}, {"type", PZ_CELL_TEXT});
 
 const pz_row_type pz_histogram_answer = PZ_ROW_TYPE(
-    "Histogram", {"count", PZ_CELL_INT}, {"coverage", PZ_CELL_RECORD, .of = &coverage_row},
+    "Histogram", {"count", PZ_CELL_INT}, PZ_COVERAGE_COLUMN,
     {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, {"self_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT},
     {"min_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
     {"max_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
@@ -168,12 +163,12 @@ static void put_points(pz_result *answer, const GArray *points, bool is_time, in
     }
 }
 
-const pz_row_type pz_scatter_answer = PZ_ROW_TYPE(
-    "Scatter", {"count", PZ_CELL_INT}, {"coverage", PZ_CELL_RECORD, .of = &coverage_row},
-    {"partial", PZ_CELL_BOOL}, {"slowest", PZ_CELL_INT}, {"sampled", PZ_CELL_BOOL},
-    {"x_type", PZ_CELL_TEXT, .choices = "time|number|text"}, {"origin", PZ_CELL_ID},
-    {"x", PZ_CELL_LIST, .of = &value_row}, {"duration", PZ_CELL_LIST, .of = &number_row},
-    {"id", PZ_CELL_LIST, .of = &id_row});
+const pz_row_type pz_scatter_answer =
+    PZ_ROW_TYPE("Scatter", {"count", PZ_CELL_INT}, PZ_COVERAGE_COLUMN, {"partial", PZ_CELL_BOOL},
+                {"slowest", PZ_CELL_INT}, {"sampled", PZ_CELL_BOOL},
+                {"x_type", PZ_CELL_TEXT, .choices = "time|number|text"}, {"origin", PZ_CELL_ID},
+                {"x", PZ_CELL_LIST, .of = &value_row},
+                {"duration", PZ_CELL_LIST, .of = &number_row}, {"id", PZ_CELL_LIST, .of = &id_row});
 
 pz_status pz_api_scatter(pz_request *request, pz_error *err)
 {
@@ -244,9 +239,8 @@ static const pz_row_type argument_row =
                 {"other_count", PZ_CELL_INT});
 
 const pz_row_type pz_arguments_answer = PZ_ROW_TYPE(
-    "ArgumentGroups", {"count", PZ_CELL_INT}, {"coverage", PZ_CELL_RECORD, .of = &coverage_row},
-    {"partial", PZ_CELL_BOOL}, {"sample_count", PZ_CELL_INT},
-    {"p50_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
+    "ArgumentGroups", {"count", PZ_CELL_INT}, PZ_COVERAGE_COLUMN, {"partial", PZ_CELL_BOOL},
+    {"sample_count", PZ_CELL_INT}, {"p50_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
     {"arguments", PZ_CELL_TABLE, .of = &argument_row});
 
 pz_status pz_api_arguments(pz_request *request, pz_error *err)
