@@ -216,8 +216,9 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
                            .arguments = pz_input_of(event->arguments->data, event->arguments->len)};
     if (r->keeps_times)
         item.record.site = (uint32_t)strtoul(field(event, PZ_CHROME_SITE), NULL, 10);
-    /* An export draws a thread's waits among its zones, which alone have an ordinal. */
-    if (r->keeps_times && phase == 'X' && !*field(event, PZ_CHROME_ORDINAL) && *item.category)
+    /* An export draws a thread's waits among its zones, which alone have a site and an ordinal. */
+    if (r->keeps_times && phase == 'X' && !item.record.site && *item.category &&
+        !*field(event, PZ_CHROME_ORDINAL))
         item.record.kind = kind = PZ_KIND_ASYNC;
     if (phase == 'M') {
         if (!strcmp(item.name, PZ_CHROME_TRACE_EVENT) &&
