@@ -5,7 +5,8 @@ import type { Diff, Metric, Origin, Verdict, ZoneChange } from '../api/analysis'
 import { type Session, type SessionList, amount } from '../api/types';
 import { useQuery } from '../api/useQuery';
 import { NOT_MEASURED, formatDate, formatNumber, formatPercent, formatRatio } from '../quantities';
-import { go, useRoute } from '../state/route';
+import { toZone } from '../state/places';
+import { go, sessionHref, useRoute } from '../state/route';
 import { useAmountFormat, useTrace } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Answer, Notice } from '../ui/Notice';
@@ -56,7 +57,18 @@ function MetricCell({ metric, zone }: { metric: Metric; zone: ZoneChange }) {
   );
 }
 
-function zoneColumns(zones: ZoneChange[]): Column<ZoneChange>[] {
+interface Sides {
+  before: string[];
+  after: string[];
+}
+
+/** It leads to a run that has the zone, which need not be the open session. */
+function ChangeLink({ zone: { name, verdict }, sides }: { zone: ZoneChange; sides: Sides }) {
+  const [session = ''] = verdict === 'gone' ? sides.before : sides.after;
+  return <ZoneLink name={name} href={sessionHref(session, toZone(name))} />;
+}
+
+function zoneColumns(zones: ZoneChange[], sides: Sides): Column<ZoneChange>[] {
   const names = new Set(zones.flatMap(({ metrics }) => metrics.map(({ name }) => name)));
   const metricColumn = (name: string): Column<ZoneChange> => {
     const find = (zone: ZoneChange) => zone.metrics.find((metric) => metric.name === name);
@@ -74,7 +86,8 @@ function zoneColumns(zones: ZoneChange[]): Column<ZoneChange>[] {
     {
       title: 'Zone',
       value: (zone) => zone.name,
-      show: ({ name, verdict }) => (verdict === 'gone' ? name : <ZoneLink name={name} />),
+      show: (zone) => <ChangeLink zone={zone} sides={sides} />,
+      wide: true,
     },
     {
       title: 'Verdict',
@@ -89,7 +102,7 @@ function zoneColumns(zones: ZoneChange[]): Column<ZoneChange>[] {
   ];
 }
 
-function Comparison({ diff }: { diff: Diff }) {
+function Comparison({ diff, sides }: { diff: Diff; sides: Sides }) {
   const format = useAmountFormat();
   const decided = diff.zones.filter(
     ({ verdict, stall }) => stall !== null || ['regression', 'improvement'].includes(verdict),
@@ -108,10 +121,10 @@ function Comparison({ diff }: { diff: Diff }) {
           <p className="headline">{diff.headline}</p>
           {decided.length > 0 && (
             <div className="changes">
-              {decided.slice(0, MOST_SUMMARIES).map(({ name, summary }) => (
-                <Fragment key={name}>
-                  <ZoneLink name={name} />
-                  <span>{summary}</span>
+              {decided.slice(0, MOST_SUMMARIES).map((zone) => (
+                <Fragment key={zone.name}>
+                  <ChangeLink zone={zone} sides={sides} />
+                  <span>{zone.summary}</span>
                 </Fragment>
               ))}
             </div>
@@ -124,7 +137,7 @@ function Comparison({ diff }: { diff: Diff }) {
         </div>
       </Card>
       <Card title="Zones" hint={`Intervals hold with ${formatPercent(diff.confidence)} confidence`}>
-        <Table columns={zoneColumns(diff.zones)} rows={diff.zones} linked />
+        <Table columns={zoneColumns(diff.zones, sides)} rows={diff.zones} linked />
       </Card>
       {diff.origins.length > 0 && (
         <Card title="Where the change arose" hint="Self time in each run">
@@ -139,13 +152,13 @@ interface SideProps {
   title: string;
   sessions: Session[];
   chosen: string[];
-  onChange: (ids: string) => void;
+  onChange: (ids: string[]) => void;
 }
 
 function Side({ title, sessions, chosen, onChange }: SideProps) {
   const toggle = (id: string) => {
     const next = chosen.includes(id) ? chosen.filter((other) => other !== id) : [...chosen, id];
-    onChange(next.join(SEPARATOR));
+    onChange(next);
   };
   return (
     <Card title={title} hint="Several runs a side give firmer answers">
@@ -169,7 +182,16 @@ export function ComparePage() {
   const { settings } = useRoute();
   const list = useQuery<SessionList>('sessions', { revision: null, everyMs: 5000 });
   const before = (settings.before ?? '').split(SEPARATOR).filter(Boolean);
-  const after = (settings.after ?? session.id).split(SEPARATOR).filter(Boolean);
+  // A run set against itself would only dilute the difference.
+  const after = (settings.after ?? session.id)
+    .split(SEPARATOR)
+    .filter((id) => id && !before.includes(id));
+  const choose = (own: keyof Sides, ids: string[]) => {
+    const others = (own === 'before' ? after : before)
+      .filter((id) => !ids.includes(id))
+      .join(SEPARATOR);
+    go({ before: others, after: others, [own]: ids.join(SEPARATOR) });
+  };
   const sides = new URLSearchParams([
     ...before.map((id) => ['before', id]),
     ...after.map((id) => ['after', id]),
@@ -195,13 +217,13 @@ export function ComparePage() {
           title="Before"
           sessions={alike}
           chosen={before}
-          onChange={(ids) => go({ before: ids })}
+          onChange={(ids) => choose('before', ids)}
         />
         <Side
           title="After"
           sessions={alike}
           chosen={after}
-          onChange={(ids) => go({ after: ids })}
+          onChange={(ids) => choose('after', ids)}
         />
       </div>
     );
@@ -209,7 +231,9 @@ export function ComparePage() {
   return (
     <div className="page">
       <Answer to={list}>{choices}</Answer>
-      {ready && <Answer to={diff}>{(data) => <Comparison diff={data} />}</Answer>}
+      {ready && (
+        <Answer to={diff}>{(data) => <Comparison diff={data} sides={{ before, after }} />}</Answer>
+      )}
     </div>
   );
 }

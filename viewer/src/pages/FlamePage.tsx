@@ -1,123 +1,20 @@
 // SPDX-License-Identifier: MIT
 // The call tree of all threads, merged into one flame graph.
-import { useState } from 'react';
-import { type Covered, type FlameNode, amount } from '../api/types';
-import { nameColour } from '../colours';
-import { countOf, formatPercent } from '../quantities';
-import { go, useRoute } from '../state/route';
-import { useTheme } from '../state/theme';
-import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
+import { type Amounts, type Covered, type FlameNode, amount } from '../api/types';
+import { amend, useRoute } from '../state/route';
+import { useScope, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Filter } from '../ui/Filter';
+import { FlameGraph } from '../ui/FlameGraph';
 import { Answer, Notice } from '../ui/Notice';
-import { ZoneLink } from '../ui/ZoneLink';
 import { ScopeBar } from '../ui/ScopeBar';
 
-const LEVEL_HEIGHT = 26;
-const NARROWEST_SHARE = 0.0006;
-
-interface Block {
-  node: FlameNode;
-  parent: Block | null;
-  left: number;
-  total: number;
-  /** Where its next child goes. */
-  filled: number;
-}
-
-function blocksOf(nodes: FlameNode[]): { blocks: Block[]; total: number } {
-  const blocks: Block[] = [];
-  const top = { filled: 0 };
-  for (const node of nodes) {
-    const parent = blocks[node.parent ?? -1] ?? null;
-    const left = (parent ?? top).filled;
-    const total = amount(node, 'total') ?? 0;
-    (parent ?? top).filled += total;
-    blocks.push({ node, parent, left, total, filled: left });
-  }
-  return { blocks, total: top.filled };
-}
-
-/** Names, unlike positions, stay the same while a live trace grows. */
-function pathOf(block: Block): string {
-  return block.parent ? `${pathOf(block.parent)}\n${block.node.name}` : block.node.name;
-}
-
-function blockAt(blocks: Block[], path: string | undefined): Block | null {
-  let found: Block | null = null;
-  for (const name of path?.split('\n') ?? []) {
-    const parent: Block | null = found;
-    found = blocks.find((block) => block.parent === parent && block.node.name === name) ?? null;
-    if (!found) break;
-  }
-  return found;
-}
-
-function Flames({ nodes, filter }: { nodes: FlameNode[]; filter: string }) {
-  const theme = useTheme();
-  const format = useAmountFormat();
-  const [hovered, setHovered] = useState<FlameNode | null>(null);
-  const { blocks, total } = blocksOf(nodes);
-  const root = blockAt(blocks, useRoute().settings.root);
-  const [from, width] = root ? [root.left, root.total] : [0, total];
-
-  const shown = blocks.flatMap((block) => {
-    const left = Math.max(0, (block.left - from) / width);
-    const right = Math.min(1, (block.left + block.total - from) / width);
-    return right - left >= NARROWEST_SHARE ? [{ block, left, share: right - left }] : [];
-  });
-  const levels = shown.reduce((most, { block }) => Math.max(most, block.node.depth + 2), 1);
-  const described = hovered ?? root?.node;
-
-  return (
-    <>
-      <div className="flame-caption">
-        {described ? (
-          <>
-            <ZoneLink name={described.name} />
-            <span>{format(amount(described, 'total'))}</span>
-            <span>{formatPercent((amount(described, 'total') ?? 0) / total)} of all</span>
-            <span>{format(amount(described, 'self'))} self</span>
-            <span>{countOf(described.count, 'call')}</span>
-          </>
-        ) : (
-          <span>Point at a block for its figures</span>
-        )}
-      </div>
-      <div className="flames" style={{ height: levels * LEVEL_HEIGHT }}>
-        <button className="all" onClick={() => go({ root: null })}>
-          all <small>{format(total)}</small>
-        </button>
-        {shown.map(({ block, left, share }, index) => (
-          <button
-            key={index}
-            className={block.node.name.toLowerCase().includes(filter.toLowerCase()) ? '' : 'faded'}
-            aria-label={block.node.name}
-            style={{
-              top: (block.node.depth + 1) * LEVEL_HEIGHT,
-              left: `${100 * left}%`,
-              width: `${100 * share}%`,
-              background: nameColour(block.node.name, theme),
-            }}
-            onClick={() => go({ root: pathOf(block) })}
-            onPointerEnter={() => setHovered(block.node)}
-            onFocus={() => setHovered(block.node)}
-          >
-            {share > 0.015 && (
-              <>
-                {block.node.name} <small>{format(block.total)}</small>
-              </>
-            )}
-          </button>
-        ))}
-      </div>
-    </>
-  );
-}
-
 export function FlamePage() {
-  const [filter, setFilter] = useState('');
-  const query = useTraceQuery<{ nodes: FlameNode[] } & Covered>('flame', useScope());
+  const { filter = '' } = useRoute().settings;
+  const query = useTraceQuery<{ nodes: FlameNode[] } & Amounts<'total'> & Covered>(
+    'flame',
+    useScope(),
+  );
   return (
     <div className="page">
       <ScopeBar answer={query.data}>
@@ -126,12 +23,12 @@ export function FlamePage() {
       <Card
         title="Merged calls"
         hint="Width is total time, over all calls with the same callers. Click a block to zoom."
-        tools={<Filter onChange={setFilter} />}
+        tools={<Filter text={filter} onChange={(text) => amend({ filter: text || null })} />}
       >
         <Answer to={query}>
-          {({ nodes }) =>
-            nodes.length > 0 ? (
-              <Flames nodes={nodes} filter={filter} />
+          {(tree) =>
+            tree.nodes.length > 0 || amount(tree, 'total') ? (
+              <FlameGraph nodes={tree.nodes} total={amount(tree, 'total') ?? 0} filter={filter} />
             ) : (
               <Notice title="No zone ends here">Try another range or thread.</Notice>
             )

@@ -73,7 +73,7 @@ function Sessions({ sessions }: SessionList) {
       <Card
         title="Sessions"
         hint={`${countOf(readable.length, 'session')}, ${live} live`}
-        tools={<Filter onChange={setFilter} />}
+        tools={<Filter text={filter} onChange={setFilter} />}
       >
         <Table
           columns={COLUMNS}

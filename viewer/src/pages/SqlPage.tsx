@@ -4,20 +4,12 @@ import { useState } from 'react';
 import { queryString, sessionPath } from '../api/client';
 import { useQuery } from '../api/useQuery';
 import { countOf } from '../quantities';
-import { toCallId } from '../state/places';
-import { go, hrefFor, useRoute } from '../state/route';
+import { type Described, member } from '../result/described';
+import { ResultTable } from '../result/ResultTable';
+import { go, useRoute } from '../state/route';
 import { useTrace } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Answer } from '../ui/Notice';
-import { type Column, Table } from '../ui/Table';
-
-type Cell = string | number | null;
-
-interface Result {
-  columns: string[];
-  rows: Cell[][];
-  truncated: boolean;
-}
 
 const TIME_LIMIT_MS = 30_000;
 
@@ -30,34 +22,49 @@ const EXAMPLES = {
     "SELECT t.name, group_concat(c.name, ', ') AS columns\nFROM sqlite_schema t, pragma_table_info(t.name) c\nGROUP BY t.name",
 };
 
-/** A span's id has its track above bit 43, so no id of a thread or a site is as long. */
-function isCallId(column: string, cell: Cell): cell is string {
-  return /(^|_)id$/.test(column) && typeof cell === 'string' && /^\d{13,19}$/.test(cell);
-}
-
-function columnsOf({ columns, rows }: Result): Column<Cell[]>[] {
-  return columns.map((title, index) => ({
-    title,
-    key: String(index),
-    value: (row) => row[index] ?? null,
-    numeric: rows.some((row) => typeof row[index] === 'number'),
-    show: ({ [index]: cell = null }) => {
-      if (cell === null) return <span className="muted">NULL</span>;
-      return isCallId(title, cell) ? <a href={hrefFor(toCallId(cell))}>{cell}</a> : cell;
-    },
-  }));
+/** `order` is a column's place from 0, after "-" if descending. */
+function ordered(sql: string, order: string): string {
+  const direction = order.startsWith('-') ? 'DESC' : 'ASC';
+  const statement = sql.replace(/;\s*$/, '');
+  return `SELECT * FROM (${statement}\n) ORDER BY ${Math.abs(Number(order)) + 1} ${direction} NULLS LAST`;
 }
 
 function Results({ sql }: { sql: string }) {
   const { session } = useTrace();
-  const query = useQuery<Result>(
-    sessionPath(session.id, 'sql') + queryString({ q: sql, time_limit: TIME_LIMIT_MS }),
-  );
-  const { rows, truncated } = query.data ?? {};
-  const hint = rows && (truncated ? 'The first ' : '') + countOf(rows.length, 'row');
+  const [order, setOrder] = useState('');
+  const q = order ? ordered(sql, order) : sql;
+  const path = (format: string) =>
+    sessionPath(session.id, 'sql') + queryString({ q, time_limit: TIME_LIMIT_MS, format });
+  const query = useQuery<{ result: Described }>(path('described'));
+  const answer = query.data?.result;
+  const rows = answer && member(answer, 'rows')?.nested;
+  const partial = answer && member(answer, 'truncated')?.text === 'true';
+  const count = countOf(rows?.rows.length ?? 0, 'row');
   return (
-    <Card title="Result" hint={hint}>
-      <Answer to={query}>{(data) => <Table columns={columnsOf(data)} rows={data.rows} />}</Answer>
+    <Card
+      title="Result"
+      hint={rows && (partial ? `The first ${count}. To save them all, use perfzone sql.` : count)}
+      tools={
+        rows &&
+        ['csv', 'json'].map((format) => (
+          <a
+            key={format}
+            className="button"
+            href={`api/v1/${path(format)}`}
+            download={`${session.id}${partial ? '-first-rows' : ''}.${format}`}
+          >
+            Save as {format.toUpperCase()}
+          </a>
+        ))
+      }
+    >
+      <Answer to={query}>
+        {() =>
+          rows && (
+            <ResultTable result={rows} partial={partial} onOrder={partial ? setOrder : undefined} />
+          )
+        }
+      </Answer>
     </Card>
   );
 }

@@ -179,7 +179,7 @@ export function StatisticsPage() {
             ? 'Nested zones of one group count once'
             : 'Pick a row for its histogram, its slow calls and their cause'
         }
-        tools={<Filter onChange={setFilter} />}
+        tools={<Filter text={filter} onChange={setFilter} />}
       >
         <Answer to={query}>{(data) => <AnyTable data={data} way={way} filter={filter} />}</Answer>
       </Card>

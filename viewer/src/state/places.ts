@@ -28,6 +28,7 @@ export function toZone(name: string, kind: Kind = 'zone'): Change {
   return {
     page: 'zone',
     zone: name,
+    site: null,
     kind: kind === 'zone' ? null : kind,
     durations: null,
     against: null,

@@ -22,9 +22,12 @@ export type Setting =
   | 'threads'
   | 'by'
   | 'sort'
+  | 'filter'
+  | 'row' // of a table whose rows have tables of their own
   | 'root' // of the flame graph
   | 'lock'
   | 'zone'
+  | 'site' // the one source line of the zone
   | 'kind'
   | 'durations' // FROM..TO picked on the histogram
   | 'against'
@@ -70,19 +73,21 @@ export function useRoute(): Route {
   return useSyncExternalStore(subscribe, currentRoute);
 }
 
-export function sessionHref(session: string): string {
-  return `#/${encodeURIComponent(session)}/timeline`;
+export function sessionHref(
+  session: string,
+  { page = 'timeline', ...settings }: Change = {},
+): string {
+  return `#/${encodeURIComponent(session)}/${page}${queryString(settings)}`;
 }
 
 /** Opens a session in place of the page that is open, which Back will then skip. */
 export function redirectTo(session: string, settings: Route['settings'] = {}): void {
-  history.replaceState(null, '', sessionHref(session) + queryString(settings));
+  history.replaceState(null, '', sessionHref(session, settings));
   refresh();
 }
 
-export function hrefFor({ page = current.page, ...settings }: Change): string {
-  const query = queryString({ ...current.settings, ...settings });
-  return `#/${encodeURIComponent(current.session ?? '')}/${page}${query}`;
+export function hrefFor(change: Change): string {
+  return sessionHref(current.session ?? '', { page: current.page, ...current.settings, ...change });
 }
 
 /** Changes the view as a step that Back undoes. */

@@ -27,6 +27,17 @@ export function numberColumn<Row>(
   return { title, value, show: (row) => format(value(row)), numeric: true };
 }
 
+export function WithBar({ share, children }: { share: number; children: ReactNode }) {
+  return (
+    <span className="with-bar">
+      {children}
+      <span className="bar">
+        <span style={{ width: `${100 * Math.max(0, share)}%` }} />
+      </span>
+    </span>
+  );
+}
+
 /** A number with a bar behind it, as a share of the greatest in `rows`. */
 export function barColumn<Row>(
   title: string,
@@ -36,12 +47,7 @@ export function barColumn<Row>(
 ): Column<Row> {
   const greatest = rows.reduce((most, row) => Math.max(most, value(row) ?? 0), 0) || 1;
   return numberColumn(title, value, (figure) => (
-    <span className="with-bar">
-      {format(figure)}
-      <span className="bar">
-        <span style={{ width: `${(100 * Math.max(0, figure ?? 0)) / greatest}%` }} />
-      </span>
-    </span>
+    <WithBar share={(figure ?? 0) / greatest}>{format(figure)}</WithBar>
   ));
 }
 
@@ -52,6 +58,12 @@ interface Props<Row> {
   linked?: boolean;
   /** The order that the rows come in: a column's title, after "-" if descending. */
   order?: string;
+  /**
+   * There are more rows than these, so the owner must fetch the first in each new order. It can do
+   * so only for the columns that have a key.
+   */
+  partial?: boolean;
+  onOrder?: (order: string) => void;
   rowClass?: (row: Row) => string | undefined;
   onPick?: (row: Row) => void;
 }
@@ -60,26 +72,32 @@ function sorted<Row>(rows: readonly Row[], column: Column<Row>, descending: bool
   return [...rows].sort((one, other) => {
     const [a, b] = [column.value(one), column.value(other)];
     if (a === null || b === null) return Number(a === null) - Number(b === null);
-    const texts = typeof a === 'string' && typeof b === 'string';
-    const order = texts
-      ? a.localeCompare(b, 'en', { numeric: true })
-      : Number(a > b) - Number(a < b);
+    const order =
+      typeof a === 'string' && typeof b === 'string'
+        ? a.localeCompare(b, 'en', { numeric: true })
+        : Number(typeof a === 'string') - Number(typeof b === 'string') ||
+          Number(a > b) - Number(a < b);
     return descending ? -order : order;
   });
 }
 
-export function Table<Row>({ columns, rows, linked, order = '', rowClass, onPick }: Props<Row>) {
+export function Table<Row>(props: Props<Row>) {
+  const { columns, rows, linked, order = '', partial, onOrder, rowClass, onPick } = props;
+  const sorts = (column: Column<Row>) => !partial || column.key !== undefined;
   const { settings } = useRoute();
   const [ownOrder, setOwnOrder] = useState<string>();
   const [limit, setLimit] = useState(ROWS_AT_A_TIME);
 
   const columnOf = (sort?: string) =>
-    columns.find(({ title, key = title }) => key === sort?.replace(/^-/, ''));
+    columns.filter(sorts).find(({ title, key = title }) => key === sort?.replace(/^-/, ''));
   const chosen = linked ? settings.sort : ownOrder;
   const sort = chosen !== undefined && columnOf(chosen) ? chosen : order;
   const sortColumn = columnOf(sort);
   const descending = sort.startsWith('-');
-  const shown = (sortColumn ? sorted(rows, sortColumn, descending) : rows).slice(0, limit);
+  const shown = (sortColumn && !partial ? sorted(rows, sortColumn, descending) : rows).slice(
+    0,
+    limit,
+  );
 
   const sortBy = (column: Column<Row>) => {
     const next =
@@ -87,6 +105,7 @@ export function Table<Row>({ columns, rows, linked, order = '', rowClass, onPick
       (column.key ?? column.title);
     if (linked) amend({ sort: next });
     else setOwnOrder(next);
+    if (column.key !== undefined) onOrder?.(next);
   };
   const classOf = ({ numeric, wide }: Column<Row>) => (numeric ? 'numeric' : wide ? 'wide' : '');
 
@@ -104,7 +123,11 @@ export function Table<Row>({ columns, rows, linked, order = '', rowClass, onPick
                   column === sortColumn ? (descending ? 'descending' : 'ascending') : undefined
                 }
               >
-                <button onClick={() => sortBy(column)}>{column.title}</button>
+                {sorts(column) ? (
+                  <button onClick={() => sortBy(column)}>{column.title}</button>
+                ) : (
+                  column.title
+                )}
               </th>
             ))}
           </tr>

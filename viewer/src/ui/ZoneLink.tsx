@@ -10,11 +10,19 @@ export function Swatch({ name }: { name: string }) {
   return <span className="swatch" style={{ background: nameColour(name, useTheme()) }} />;
 }
 
-export function ZoneLink({ name, kind }: { name: string; kind?: Kind }) {
+interface Props {
+  name: string;
+  kind?: Kind;
+  label?: string;
+  /** Where it leads, if not to the zone of that name in the open session. */
+  href?: string;
+}
+
+export function ZoneLink({ name, kind, label = name, href }: Props) {
   return (
-    <a className="zone-link" href={hrefFor(toZone(name, kind))} title={name}>
+    <a className="zone-link" href={href ?? hrefFor(toZone(name, kind))} title={name}>
       <Swatch name={name} />
-      {name}
+      {label}
     </a>
   );
 }

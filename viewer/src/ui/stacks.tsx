@@ -26,25 +26,29 @@ export function Frames({ frames }: { frames: StackFrame[] }) {
   );
 }
 
+export function Stack({ frames }: { frames: StackFrame[] }) {
+  return (
+    <details className="frames">
+      <summary className="mono">
+        {frames.map((frame, index) => (
+          <Fragment key={index}>
+            {index > 0 && ' ‹ '}
+            {frameName(frame)}
+            {/* Stacks often differ in nothing but their lines. */}
+            {frame.line ? <span className="muted">:{frame.line}</span> : null}
+          </Fragment>
+        ))}
+      </summary>
+      <Frames frames={frames} />
+    </details>
+  );
+}
+
 export function stackColumn<Row extends { frames: StackFrame[] }>(): Column<Row> {
   return {
     title: 'Call stack',
     value: ({ frames }) => frames.map(frameName).join('\n'),
-    show: ({ frames }) => (
-      <details className="frames">
-        <summary className="mono">
-          {frames.map((frame, index) => (
-            <Fragment key={index}>
-              {index > 0 && ' ‹ '}
-              {frameName(frame)}
-              {/* Stacks often differ in nothing but their lines. */}
-              {frame.line ? <span className="muted">:{frame.line}</span> : null}
-            </Fragment>
-          ))}
-        </summary>
-        <Frames frames={frames} />
-      </details>
-    ),
+    show: Stack,
     wide: true,
   };
 }

@@ -17,7 +17,16 @@ import type { Durations } from './HistogramChart';
 const FIRST_LIMIT = 50;
 const GREATEST_LIMIT = 10_000;
 
-function Calls({ calls, kind }: { calls: Call[]; kind: Kind }) {
+interface CallsProps {
+  calls: Call[];
+  kind: Kind;
+  /** A key is the `sort` of the route. */
+  order: string;
+  partial: boolean;
+  onOrder: (order: string) => void;
+}
+
+function Calls({ calls, kind, ...ordering }: CallsProps) {
   const { session, catalog } = useTrace();
   const format = useAmountFormat();
   const threads = new Map(catalog.tracks.map((track) => [track.id, track]));
@@ -26,6 +35,7 @@ function Calls({ calls, kind }: { calls: Call[]; kind: Kind }) {
   const columns: Column<Call>[] = [
     {
       title: 'Start',
+      key: 'start',
       value: (call) => BigInt(call.start),
       show: (call) => (
         <a href={hrefFor(toCall(call))}>{formatInstant(session.unit, BigInt(call.start))}</a>
@@ -48,22 +58,19 @@ function Calls({ calls, kind }: { calls: Call[]; kind: Kind }) {
   if (hasDuration(kind)) {
     const length = (call: Call) => amount(call, 'duration');
     const show = (call: Call) => (call.complete ? '' : '≥ ') + format(length(call));
-    columns.push({ ...numberColumn('Duration', length), show });
+    columns.push({ ...numberColumn('Duration', length), key: 'duration', show });
   }
-  if (kind === 'zone') columns.push(numberColumn('Self', (call) => amount(call, 'self'), format));
+  if (kind === 'zone')
+    columns.push({
+      ...numberColumn('Self', (call: Call) => amount(call, 'self'), format),
+      key: 'self',
+    });
   for (const name of counters) {
     const value = (call: Call) =>
       call.counters.find((counter) => counter.name === name)?.value ?? null;
-    columns.push(numberColumn(name, value, formatNumber));
+    columns.push({ ...numberColumn(name, value, formatNumber), key: `counter:${name}` });
   }
-  return (
-    <Table
-      columns={columns}
-      rows={calls}
-      order={hasDuration(kind) ? '-Duration' : 'Start'}
-      onPick={(call) => go(toCall(call))}
-    />
-  );
+  return <Table columns={columns} rows={calls} {...ordering} onPick={(call) => go(toCall(call))} />;
 }
 
 function Narrowing({ text, onClear }: { text: string; onClear: () => void }) {
@@ -86,6 +93,7 @@ interface Props {
 export function CallsCard({ zone, kind, picked, byStart }: Props) {
   const format = useAmountFormat();
   const [limit, setLimit] = useState(FIRST_LIMIT);
+  const [order, setOrder] = useState(byStart ? 'start' : '-duration');
   const { arg, value, low, high } = Object.fromEntries(
     new URLSearchParams(useRoute().settings.value),
   );
@@ -94,12 +102,13 @@ export function CallsCard({ zone, kind, picked, byStart }: Props) {
     ...{ arg, value, low, high },
     min_duration: picked?.low,
     max_duration: picked?.high,
-    sort: byStart ? 'start' : 'duration',
+    sort: order.replace(/^-/, ''),
+    order: order.startsWith('-') ? 'desc' : 'asc',
     limit,
   });
 
   const { calls = [], more, partial } = query.data ?? {};
-  const which = `The ${byStart ? 'first' : 'slowest'} ${formatCount(calls.length)}`;
+  const which = `The ${order === '-duration' ? 'slowest' : 'first'} ${formatCount(calls.length)}`;
   return (
     <Card
       title="Calls"
@@ -132,7 +141,13 @@ export function CallsCard({ zone, kind, picked, byStart }: Props) {
             />
           ) : (
             <div className="short">
-              <Calls calls={calls} kind={kind} />
+              <Calls
+                calls={calls}
+                kind={kind}
+                order={order}
+                partial={Boolean(more)}
+                onOrder={setOrder}
+              />
               {more && limit < GREATEST_LIMIT && (
                 <button
                   className="more"
