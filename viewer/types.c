@@ -5,6 +5,7 @@
 
 #include "query/calls/call.h"
 #include "query/lacks.h"
+#include "query/sections/sections.h"
 #include "server/api/api.h"
 
 static void print_value(const pz_result_column *column, GPtrArray *types)
@@ -62,6 +63,8 @@ int main(void)
     static const pz_row_type *const answers[] = {
         &pz_lack_row,
         &pz_call_row,
+#define PZ_SECTION(name) &pz_##name##_section.type,
+#include "query/sections/sections.def"
 #define PZ_ROUTE(method, path, function, answer) &(answer),
 #define PZ_UNTYPED_ROUTE(method, path, function)
 #include "server/api/routes.def"

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "counters/names/spelling.h"
 
 static pz_status fail_unknown(const char *what, const pz_nearest *nearest, pz_error *err)
@@ -15,13 +16,23 @@ static pz_status fail_unknown(const char *what, const pz_nearest *nearest, pz_er
     return pz_fail(err, PZ_ERR_NOT_FOUND, "the trace has no %s named '%s'", what, nearest->typed);
 }
 
+/* A name that is not UTF-8 can be typed, or put in a URL, only as it is shown. */
+static bool is_called(const char *name, const char *typed)
+{
+    if (strcmp(name, typed) == 0)
+        return true;
+    g_autofree char *shown =
+        strstr(typed, "\\x") && !g_utf8_validate(name, -1, NULL) ? pz_text_printable(name) : NULL;
+    return g_strcmp0(shown, typed) == 0;
+}
+
 pz_status pz_sites_named(const pz_catalog *catalog, pz_kind kind, const char *name, GArray *ids,
                          pz_error *err)
 {
     guint before = ids->len;
     for (uint32_t id = 1; id <= pz_catalog_site_count(catalog); id++) {
         const pz_site_info *site = pz_catalog_site(catalog, id);
-        if (site->id && site->kind == kind && strcmp(site->name, name) == 0)
+        if (site->id && site->kind == kind && is_called(site->name, name))
             g_array_append_val(ids, id);
     }
     if (ids->len > before)

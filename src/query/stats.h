@@ -38,6 +38,13 @@ char *pz_coverage_sentence(const pz_trace *trace, const pz_coverage *coverage);
 extern const pz_row_type pz_coverage_row;
 void pz_coverage_put(pz_result *record, const pz_coverage *coverage);
 
+/**
+ * Orders the rows by name, count, incomplete, total, self, min, p50, p99, max or counter:NAME,
+ * which is the mean in a call. Rows that lack the figure go last, and ties stay as they were.
+ */
+pz_status pz_stats_sort(pz_stats *stats, const pz_catalog *catalog, const char *key, bool ascending,
+                        pz_error *err);
+
 /** The first row of that name, or NULL. */
 const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name);
 

@@ -2,3 +2,4 @@
 perfzone_program(viewer_subject viewer/subject.c OPTIONS -g)
 perfzone_program(viewer_made_trace viewer/made_trace.c LINK perfzone_tools)
 perfzone_program(viewer_types ${PROJECT_SOURCE_DIR}/viewer/types.c LINK perfzone_tools)
+perfzone_program(viewer_tables viewer/tables.c)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Numbers as people read them, in the same style as the command's output.
-import type { Source, Unit } from './api/types';
+import type { Unit } from './api/types';
 
 export const NOT_MEASURED = '–';
 
@@ -114,6 +114,6 @@ export function formatDate(unixNs: bigint): string {
   return date.toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
 }
 
-export function formatSource({ file, line }: Omit<Source, 'function'>): string {
+export function formatSource({ file, line }: { file: string | null; line: number | null }): string {
   return file ? `${file.replace(/^.*[\\/]/, '')}${line ? `:${line}` : ''}` : '';
 }

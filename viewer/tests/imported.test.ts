@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
-import type { Disassembly, Paths } from '../src/api/pt';
+import type { Call, PtDisassembly as Disassembly, PtPaths as Paths } from '../src/api/answers';
 import { formatNumber } from '../src/quantities';
 import { program } from './stage';
 import { drawn, pointAt, region, rowLabel, stageForTests, viewWhere } from './user';
@@ -134,4 +134,49 @@ test('paths and instructions have the cycles that the command gives', { skip }, 
     await region(page, 'Paths').locator('tr.chosen td').nth(3).innerText(),
     `${formatNumber(cycles.mean)} (${cycles.min} to ${formatNumber(cycles.max)})`,
   );
+});
+
+test('paths follow the chosen range, and a comparison lists instructions', { skip }, async () => {
+  for (const [trace, name] of [
+    ['plain', 'free_list'],
+    ['guarded', 'free_list_hardened'],
+  ] as const) {
+    stage.perfzone(
+      'pt',
+      'record',
+      '--step',
+      '--function',
+      'shuffle',
+      '-o',
+      `${trace}.data`,
+      '--',
+      program(name),
+    );
+    stage.perfzone('import', `${trace}.data`, '-o', `${trace}.pz`);
+  }
+  const { url } = await stage.serve('view', 'plain.pz', 'guarded.pz', '--no-browser');
+  const ask = async (route: string): Promise<unknown> =>
+    (await fetch(`${url}api/v1/sessions/plain/${route}`)).json();
+  // Counted from the calls, a range that holds them all gives what the import noted.
+  assert.deepEqual(
+    await ask(`pt/paths?name=shuffle&to=${10 ** 12}`),
+    await ask('pt/paths?name=shuffle'),
+  );
+
+  const { calls } = (await ask('calls?name=shuffle&sort=start')) as { calls: Call[] };
+  const page = await stage.newPage();
+  await page.goto(`${url}#/plain/zone?zone=shuffle&range=0..${BigInt(calls[20]?.start ?? 0) + 1n}`);
+  await region(page, 'Paths').getByText('20 calls').waitFor();
+  const counts = await region(page, 'Paths').locator('tbody td:nth-child(2)').allInnerTexts();
+  assert.deepEqual(counts.map(Number), [18, 2]);
+
+  await page.goto(`${url}#/guarded/compare?before=plain`);
+  await page
+    .getByRole('region', { name: /^Functions/ })
+    .getByRole('cell', { name: 'random_below' })
+    .click();
+  await region(page, 'Instructions')
+    .getByRole('row', { name: /fs:\[0x28\].*inserted by the compiler/ })
+    .first()
+    .waitFor();
 });

@@ -169,9 +169,9 @@ test('time that retention has thinned is shaded, and its summaries say what they
   await page.goto(`${url}#/made/statistics?range=${1000 * MS}..${1001 * MS}`);
   await page.getByText(/^widened to/).waitFor();
   await page.goto(`${url}#/made/memory`);
-  await region(page, 'Pools').getByText('Retention has dropped some allocations').waitFor();
+  await region(page, 'Memory').getByText('Retention has dropped the allocations').waitFor();
   await tab(page, 'Locks');
-  await page.getByText('Retention has dropped some waits').waitFor();
+  await page.getByText('retention has left only the longest waits').waitFor();
   await page.goto(`${url}#/made/sql?sql=${encodeURIComponent('SELECT count(*) FROM zones')}`);
   await region(page, 'Result')
     .getByText(/^Partial answer: retention has dropped/)

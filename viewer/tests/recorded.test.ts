@@ -236,7 +236,7 @@ test('statistics of a range agree with SQL, and sort', async () => {
 
 test('the lock table leads to the longest wait', async () => {
   const page = await open('locks');
-  await region(page, 'Who made others wait')
+  await region(page, 'Lock holders')
     .getByRole('row')
     .filter({ hasText: 'rebuild_index' })
     .getByRole('link')
@@ -249,28 +249,27 @@ test('the lock table leads to the longest wait', async () => {
 
 test('waits and allocations are listed by call stack', async () => {
   const page = await open('locks');
-  const waited = region(page, 'Where they waited').locator('tbody tr');
-  assert.match(await waited.innerText(), /^serve:\d+ ‹ main:\d+/);
+  const waited = region(page, 'Lock waits by call stack').locator('tbody tr');
+  assert.match(await waited.locator('summary').innerText(), /^serve:\d+ ‹ main:\d+/);
   await waited.locator('summary').click();
   assert.match(await waited.locator('.line').first().innerText(), /^serve\s+subject\.c:\d+$/);
   await waited.getByRole('link').click();
   await page.getByText('held by indexer').waitFor();
 
   await tab(page, 'Memory');
-  const cells = region(page, 'By call stack').locator('td');
-  assert.match(await cells.first().innerText(), /^use_markup_as_names:\d+/);
+  const cells = region(page, 'Memory by call stack').locator('td');
+  assert.match(await cells.last().innerText(), /^use_markup_as_names:\d+/);
   assert.deepEqual(
-    (await cells.allInnerTexts()).slice(1).map((text) => text.trim()),
-    ['1', '4.00 kB', '1', '4.00 kB'],
+    (await cells.allInnerTexts()).slice(1, -1).map((text) => text.trim()),
+    ['1', '4.00 kB', '4.00 kB', '1', '4.00 kB'],
   );
 });
 
 test('the share that recording cost is of the time that was recorded', async () => {
   const shareIn = async (place: string) =>
-    (await open(place))
-      .getByRole('row', { name: /^Sender/ })
+    region(await open(place), 'Cost of recording')
       .getByRole('cell')
-      .nth(2)
+      .last()
       .innerText();
   const whole = await shareIn('overhead');
   assert.match(whole, /[1-9].*%$/);
@@ -348,7 +347,9 @@ test('themes, help, overhead and a dense screen', async () => {
   await page.keyboard.press('Escape');
   await page.getByRole('dialog').waitFor({ state: 'detached' });
   await tab(page, 'Overhead');
-  await page.getByRole('row', { name: /^Events [1-9]/ }).waitFor();
+  await region(page, 'Cost of recording')
+    .getByRole('row', { name: /^viewer_subject \d+ [1-9]/ })
+    .waitFor();
 });
 
 test('a link to a session that is not there says so', async () => {

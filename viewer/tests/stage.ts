@@ -8,7 +8,7 @@ import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { type Browser, type BrowserContextOptions, type Page, chromium } from 'playwright-core';
 
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = Number(process.env.PZ_PATIENCE_MS ?? 90_000);
 const CHROMIUM_FLAGS = [
   '--disable-gpu',
   '--disable-quic',

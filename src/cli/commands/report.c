@@ -34,28 +34,6 @@ static pz_status choose_zones(const pz_args *args, const pz_report *report, pz_s
     return PZ_OK;
 }
 
-static int64_t sort_value(const pz_totals *totals, const char *key)
-{
-    if (totals->count == 0)
-        return -1;
-    if (key[0] == 'p')
-        return pz_totals_quantile(totals, strcmp(key, "p50") == 0 ? 0.5 : 0.99);
-    return strcmp(key, "self") == 0    ? (int64_t)totals->self
-           : strcmp(key, "count") == 0 ? (int64_t)totals->count
-           : strcmp(key, "min") == 0   ? totals->min
-           : strcmp(key, "max") == 0   ? totals->max
-                                       : (int64_t)pz_totals_time(totals);
-}
-
-static int by_key(const void *a, const void *b, void *key)
-{
-    const pz_stats_row *x = a, *y = b;
-    if (strcmp(key, "name") == 0)
-        return strcmp(x->site->name, y->site->name);
-    int64_t first = sort_value(&x->totals, key), second = sort_value(&y->totals, key);
-    return (first < second) - (first > second);
-}
-
 static pz_status print_report(const pz_args *args, pz_report report, pz_error *err)
 {
     g_autoptr(GArray) threads = g_array_new(FALSE, FALSE, sizeof(uint32_t));
@@ -64,8 +42,8 @@ static pz_status print_report(const pz_args *args, pz_report report, pz_error *e
     g_auto(pz_stats) zones = {0};
     PZ_TRY(pz_stats_query(report.trace, &report.selection, report.by_site, &zones, err));
     PZ_TRY(choose_zones(args, &report, &zones, err));
-    g_qsort_with_data(zones.rows, (gint)zones.count, sizeof *zones.rows, by_key,
-                      (char *)pz_args_text(args, "sort", "total"));
+    const char *key = pz_args_text(args, "sort", "total");
+    PZ_TRY(pz_stats_sort(&zones, report.catalog, key, strcmp(key, "name") == 0, err));
     report.zones = &zones;
 
     g_autoptr(pz_result) answer = NULL;

@@ -24,8 +24,9 @@ enum {
 
 const pz_row_type pz_value_group_row =
     PZ_ROW_TYPE("ValueGroup", {"label", PZ_CELL_TEXT}, {"value", PZ_CELL_TEXT, .nullable = true},
-                {"low", PZ_CELL_ANY}, {"high", PZ_CELL_ANY}, {"count", PZ_CELL_INT, PZ_IN_COUNT},
-                {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT},
+                {"low", PZ_CELL_REAL, .nullable = true}, {"high", PZ_CELL_REAL, .nullable = true},
+                {"exact_low", PZ_CELL_ANY}, {"exact_high", PZ_CELL_ANY},
+                {"count", PZ_CELL_INT, PZ_IN_COUNT}, {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT},
                 {"p50_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
                 {"p99_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
                 {"max_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT},
@@ -167,7 +168,10 @@ static void put_values(pz_result *groups, const pz_reading *low, const pz_readin
     pz_reading_text(low, label);
     if (is_range)
         pz_reading_text(high, g_string_append(label, " to "));
-    PZ_PUT(groups, label->str, PZ_KNOWN(!is_range, label->str), bound_cell(low), bound_cell(high));
+    PZ_PUT(groups, label->str, PZ_KNOWN(!is_range, label->str),
+           PZ_KNOWN(isfinite(low->number), (double)low->number),
+           PZ_KNOWN(isfinite(high->number), (double)high->number), bound_cell(low),
+           bound_cell(high));
 }
 
 /* Of those among `members` that are in no row yet. Gives how many of the sample they are. */
@@ -223,6 +227,6 @@ void pz_value_groups_put(pz_result *out, const pz_call_evidence *calls, const ch
         return;
     }
     pz_result *rest = pz_result_nest(out);
-    PZ_PUT(rest, "all other values", PZ_NULL, PZ_NULL, PZ_NULL);
+    PZ_PUT(rest, "all other values", PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL);
     PZ_PUT(out, (uint64_t)put_figures(rest, sample, all, members->len));
 }

@@ -6,6 +6,13 @@
 #include "pt/calls/paths.h"
 #include "query/result/result.h"
 
+/**
+ * Counts the paths anew from the calls in the selection, and drops those that have none. Their
+ * loops stay as in the whole trace, since trips are not kept for each call.
+ */
+pz_status pz_pt_paths_narrow(pz_pt_paths *paths, pz_trace *trace, const pz_selection *selection,
+                             pz_error *err);
+
 extern const pz_row_type pz_pt_paths_answer;
 void pz_pt_paths_put(pz_result *answer, const pz_pt_paths *paths, size_t limit);
 

@@ -77,6 +77,11 @@ void pz_result_described_json(pz_json *json, const char *key, pz_result *result)
     pz_json_array(json, "notes");
     for (guint i = 0; result->notes && i < result->notes->len; i++)
         write_if_any(json, NULL, result->notes->pdata[i]);
+    g_autofree char *cut =
+        result->rows_cut
+            ? g_strdup_printf("%s more are not shown.", pz_format_count(result->rows_cut).text)
+            : NULL;
+    write_if_any(json, NULL, cut);
     pz_json_end_array(json);
     pz_json_end_object(json);
 }

@@ -25,6 +25,8 @@ typedef struct memory_share {
     const char *zone; /* the innermost; NULL outside all zones */
     uint32_t stack;
     memory_use use;
+    uint64_t peak_bytes; /* what it held when the pool was fullest */
+    bool peak_is_unknown;
 } memory_share;
 
 typedef struct tally {
@@ -86,10 +88,13 @@ typedef struct columns {
     uint32_t size, thread, zone_site, stack; /* may be PZ_NO_PARAMETER */
 } columns;
 
-static pz_status scan_pool(tally *memory, const pz_track_info *pool, memory_use *use, pz_error *err)
+static pz_status scan_pool(tally *memory, const pz_track_info *pool, int64_t peak_time,
+                           memory_use *use, pz_error *err)
 {
     pz_scan_filter filter = pz_scan_all(pz_section_on_track(memory->zones, &pool->id));
-    filter.start_from = filter.selection.from;
+    const pz_trace_info *info = pz_trace_describe(memory->trace);
+    bool knows_peak = info->is_concluded && peak_time != PZ_TIME_UNKNOWN &&
+                      (!info->detail_from || peak_time >= info->detail_from);
     filter.start_to = filter.selection.to;
     filter.selection.to = INT64_MAX;
     /* The few that retention kept from before that would pass for all there were. */
@@ -112,13 +117,22 @@ static pz_status scan_pool(tally *memory, const pz_track_info *pool, memory_use 
         uint64_t bytes = values[at.size].uint;
         bool unfreed = span->flags & PZ_SPAN_UNFINISHED;
         uint32_t stack = (uint32_t)values[at.stack].uint;
-        add_use(use, bytes, unfreed);
-        add_use(&share_of_zone(memory, name, (uint32_t)values[at.zone_site].uint)->use, bytes,
-                unfreed);
-        if (stack)
-            add_use(
-                &share_for(memory, memory->stack_shares, (memory_share){name, .stack = stack})->use,
-                bytes, unfreed);
+        bool is_new = span->start >= memory->zones->from;
+        bool is_at_peak = span->start <= peak_time && (unfreed || pz_span_end(span) > peak_time);
+        if (!is_new && !is_at_peak)
+            continue;
+        if (is_new)
+            add_use(use, bytes, unfreed);
+        memory_share *shares[] = {
+            share_of_zone(memory, name, (uint32_t)values[at.zone_site].uint),
+            stack ? share_for(memory, memory->stack_shares, (memory_share){name, .stack = stack})
+                  : NULL};
+        for (size_t i = 0; i < G_N_ELEMENTS(shares) && shares[i]; i++) {
+            if (is_new)
+                add_use(&shares[i]->use, bytes, unfreed);
+            shares[i]->peak_bytes += is_at_peak ? bytes : 0;
+            shares[i]->peak_is_unknown |= !knows_peak;
+        }
     }
     return pz_scan_status(scan, err);
 }
@@ -134,6 +148,9 @@ static char *plot_key(const pz_track_info *track)
     {"allocated_bytes", PZ_CELL_INT, PZ_IN_BYTES, "allocated"},                                    \
     {"never_freed_bytes", PZ_CELL_INT, PZ_IN_BYTES, "never freed"},                                \
     {"never_freed", PZ_CELL_INT, PZ_IN_COUNT, "in blocks"}
+#define PEAK_COLUMN                                                                                \
+    {"held_at_peak_bytes", PZ_CELL_INT, PZ_IN_BYTES, "held at peak", .nullable = true,             \
+     .help = "What it had allocated, and was not yet freed, when the pool was fullest"}
 /* clang-format on */
 
 static void put_use(pz_result *rows, const memory_use *use)
@@ -155,16 +172,16 @@ static const pz_row_type pool_row = PZ_ROW_TYPE(
 static pz_status put_pool(tally *memory, pz_result *rows, uint32_t track, pz_error *err)
 {
     const pz_track_info *pool = pz_catalog_track(pz_trace_catalog(memory->trace), track);
-    memory_use use = {0};
-    PZ_TRY(scan_pool(memory, pool, &use, err));
     g_autofree char *key = plot_key(pool);
     const pz_plot_summary *plot = g_hash_table_lookup(memory->plots, key);
-    if (!plot && use.allocations == 0)
-        return PZ_OK;
     double peak = plot ? fmax(plot->max, plot->before) : NAN;
     int64_t peak_time = plot ? memory->zones->from : PZ_TIME_UNKNOWN;
     if (plot && peak != plot->before)
         PZ_TRY(pz_plot_peak_time(memory->trace, memory->zones, plot, &peak_time, err));
+    memory_use use = {0};
+    PZ_TRY(scan_pool(memory, pool, peak_time, &use, err));
+    if (!plot && use.allocations == 0)
+        return PZ_OK;
     pz_section_put_name(rows, pool->name, pool->process);
     PZ_PUT(rows, pool->id, pz_cell_reference(pool->process), pz_cell_measured(peak),
            PZ_KNOWN(peak_time != PZ_TIME_UNKNOWN, peak_time),
@@ -186,7 +203,7 @@ static const pz_row_type zone_row =
     PZ_ROW_TYPE("MemoryByZone",
                 {"zone", PZ_CELL_TEXT, .title = "zone", .nullable = true, .if_null = "(no zone)",
                  .refers = PZ_TO_ZONE_NAME},
-                {"pool", PZ_CELL_TEXT, .title = "pool"}, USE_COLUMNS);
+                {"pool", PZ_CELL_TEXT, .title = "pool"}, USE_COLUMNS, PEAK_COLUMN);
 
 static void put_zones(pz_result *rows, GPtrArray *shares)
 {
@@ -196,11 +213,13 @@ static void put_zones(pz_result *rows, GPtrArray *shares)
         /* Alone, the row of no zone would only repeat its pool's. */
         PZ_PUT(rows, share->zone, share->pool)->hides_row = shares->len == 1 && !share->zone;
         put_use(rows, &share->use);
+        PZ_PUT(rows, PZ_KNOWN(!share->peak_is_unknown, share->peak_bytes));
     }
 }
 
-static const pz_row_type stack_row = PZ_ROW_TYPE(
-    "MemoryByStack", {"pool", PZ_CELL_TEXT, .title = "pool"}, USE_COLUMNS, PZ_STACK_COLUMN);
+static const pz_row_type stack_row =
+    PZ_ROW_TYPE("MemoryByStack", {"pool", PZ_CELL_TEXT, .title = "pool"}, USE_COLUMNS, PEAK_COLUMN,
+                PZ_STACK_COLUMN);
 
 static void put_stacks(pz_result *rows, GPtrArray *shares, size_t most)
 {
@@ -209,6 +228,7 @@ static void put_stacks(pz_result *rows, GPtrArray *shares, size_t most)
         const memory_share *share = shares->pdata[i];
         PZ_PUT(rows, share->pool);
         put_use(rows, &share->use);
+        PZ_PUT(rows, PZ_KNOWN(!share->peak_is_unknown, share->peak_bytes));
         pz_section_put_stack(rows, share->stack);
     }
 }

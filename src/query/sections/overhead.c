@@ -10,11 +10,17 @@
 static const pz_row_type overhead_row =
     PZ_ROW_TYPE("Overhead", PZ_PROCESS_COLUMN, {"name", PZ_CELL_TEXT, .title = "process"},
                 {"events", PZ_CELL_REAL, PZ_IN_COUNT, "events", .nullable = true},
-                {"markup_ns", PZ_CELL_REAL, PZ_IN_NS, "markup (estimate)", .nullable = true},
-                {"sender_cpu_ns", PZ_CELL_REAL, PZ_IN_NS, "sender CPU", .nullable = true},
-                {"buffer_wait_ns", PZ_CELL_REAL, PZ_IN_NS, "waited for buffer", .nullable = true},
-                {"peak_fill_percent", PZ_CELL_REAL, PZ_IN_PERCENT, "peak fill", .nullable = true},
-                {"sent_bytes", PZ_CELL_REAL, PZ_IN_BYTES, "sent", .nullable = true});
+                {"markup_ns", PZ_CELL_REAL, PZ_IN_NS, "markup (estimate)", .nullable = true,
+                 .help = "What the program's own threads spent on recording"},
+                {"sender_cpu_ns", PZ_CELL_REAL, PZ_IN_NS, "sender CPU", .nullable = true,
+                 .help = "Of the background thread that compresses and sends"},
+                {"buffer_wait_ns", PZ_CELL_REAL, PZ_IN_NS, "waited for buffer", .nullable = true,
+                 .help = "The program's threads stood still because the buffer was full"},
+                {"peak_fill_percent", PZ_CELL_REAL, PZ_IN_PERCENT, "peak fill", .nullable = true,
+                 .help = "At 100%, threads wait or events are dropped"},
+                {"sent_bytes", PZ_CELL_REAL, PZ_IN_BYTES, "sent", .nullable = true},
+                {"lost_fraction", PZ_CELL_REAL, PZ_IN_FRACTION, "time lost", .nullable = true,
+                 .help = "Markup and waits for the buffer, on all threads, over the time covered"});
 
 static void take_plot(pz_result *rows, size_t row, const pz_plot_summary *plot)
 {
@@ -45,11 +51,18 @@ static pz_status query(const pz_report *report, pz_result *out, pz_error *err)
         if (!row_of[process->id]) {
             PZ_PUT(rows, pz_cell_reference(process->id), process->name);
             pz_result_label(rows, "%s %" PRId64, process->name, process->pid);
-            PZ_PUT(rows, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL);
+            PZ_PUT(rows, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL, PZ_NULL);
             row_of[process->id] = pz_result_count(rows);
         }
         take_plot(rows, row_of[process->id] - 1, plot);
     }
+    double covered = (double)MIN(report->selection.to, pz_trace_describe(report->trace)->end) -
+                     (double)MAX(report->selection.from, 0);
+    for (size_t row = 0; covered > 0 && row < pz_result_count(rows); row++)
+        *pz_result_cell(rows, row, "lost_fraction") =
+            pz_cell_measured((pz_cell_number(pz_result_cell(rows, row, "markup_ns")) +
+                              pz_cell_number(pz_result_cell(rows, row, "buffer_wait_ns"))) /
+                             covered);
     pz_result_sort(rows, "events");
     return PZ_OK;
 }

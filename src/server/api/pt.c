@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Routes for traces from Intel PT: a function's paths, and one call's annotated disassembly. */
+/* Routes for traces from Intel PT: paths, annotated disassembly, and two builds compared. */
 #include "query/pt/pt.h"
+#include "query/stats.h"
 #include "server/api/api.h"
 #include "store/read/scan.h"
 #include "store/span.h"
 
 enum {
-    DEFAULT_PATH_LIMIT = 100
+    DEFAULT_PATH_LIMIT = 100,
+    DIFF_FUNCTIONS = 100
 };
 
 pz_status pz_api_pt_paths(pz_request *request, pz_error *err)
@@ -21,6 +23,10 @@ pz_status pz_api_pt_paths(pz_request *request, pz_error *err)
     PZ_TRY(pz_request_int(request, "limit", 1, INT32_MAX, &limit, err));
     PZ_TRY(pz_pt_profile_read(request->trace, &profile, err));
     PZ_TRY(pz_pt_paths_find(profile, function, &paths, err));
+    pz_selection selection;
+    PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
+    if (pz_selection_is_narrowed(&selection))
+        PZ_TRY(pz_pt_paths_narrow(paths, request->trace, &selection, err));
     pz_pt_paths_put(request->answer, paths, (size_t)limit);
     return PZ_OK;
 }
@@ -47,4 +53,14 @@ pz_status pz_api_pt_disassembly(pz_request *request, pz_error *err)
                        "this call has no path: it is incomplete, or its function has too many");
     pz_pt_disassembly_put(request->answer, paths, view);
     return PZ_OK;
+}
+
+const pz_row_type pz_pt_diff_answer = PZ_ROW_TYPE("PtDiffAnswer", PZ_PT_DIFF_COLUMN);
+
+pz_status pz_api_pt_diff(pz_request *request, pz_error *err)
+{
+    pz_trace *before, *after;
+    PZ_TRY(pz_request_open_session(request, pz_request_text(request, "before", ""), &before, err));
+    PZ_TRY(pz_request_open_session(request, pz_request_text(request, "after", ""), &after, err));
+    return pz_pt_diff_put(request->answer, before, after, DIFF_FUNCTIONS, err);
 }

@@ -5,6 +5,7 @@
 
 #include "query/calls/field.h"
 #include "query/problems.h"
+#include "query/sections/sections.h"
 #include "server/api/api.h"
 
 enum {
@@ -65,9 +66,10 @@ static pz_session_facts put_this_session(const pz_request *request)
     return facts;
 }
 
-const pz_row_type pz_server_answer = PZ_ROW_TYPE(
-    "ServerInfo", {"perfzone", PZ_CELL_TEXT}, {"mode", PZ_CELL_TEXT, .choices = "serve|view"},
-    {"intake_problem", PZ_CELL_TEXT, .nullable = true});
+const pz_row_type pz_server_answer = PZ_ROW_TYPE("ServerInfo", {"perfzone", PZ_CELL_TEXT},
+                                                 {"mode", PZ_CELL_TEXT, .choices = "serve|view"},
+                                                 {"intake_problem", PZ_CELL_TEXT, .nullable = true},
+                                                 {"sections", PZ_CELL_LIST, .of = &pz_text_row});
 
 pz_status pz_api_server(pz_request *request, G_GNUC_UNUSED pz_error *err)
 {
@@ -76,6 +78,10 @@ pz_status pz_api_server(pz_request *request, G_GNUC_UNUSED pz_error *err)
         g_strdup_printf("%d.%d.%d", PZ_VERSION_MAJOR, PZ_VERSION_MINOR, PZ_VERSION_PATCH);
     PZ_PUT(request->answer, release,
            pz_sessions_are_collected(request->sessions) ? "serve" : "view", problem);
+    pz_result *names = pz_result_nest(request->answer);
+    for (const pz_named_section *at = pz_sections; at->name; at++)
+        if (!at->section->needs_whole_report)
+            PZ_PUT(names, at->name);
     return PZ_OK;
 }
 

@@ -18,20 +18,26 @@ pz_status pz_api_stats(pz_request *request, pz_error *err)
     g_auto(pz_stats) stats = {0};
     pz_selection selection;
     int64_t limit = 5000;
-    int by_site = 0;
+    const char *sort = pz_request_text(request, "sort", "total");
+    const char *wanted = pz_request_text(request, "q", "");
+    int by_site = 0, ascending = strcmp(sort, "name") == 0;
 
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
     PZ_TRY(pz_request_choice(request, "by", "name|site", &by_site, err));
     PZ_TRY(pz_request_int(request, "limit", 0, 100000, &limit, err));
+    PZ_TRY(pz_request_choice(request, "order", "desc|asc", &ascending, err));
     PZ_TRY(pz_stats_query(request->trace, &selection, by_site, &stats, err));
+    PZ_TRY(pz_stats_sort(&stats, request->catalog, sort, ascending, err));
 
     pz_result *rows = pz_result_nest(request->answer);
-    for (size_t i = 0; i < MIN(stats.count, (size_t)limit); i++)
-        pz_stats_put(rows, &stats.rows[i], by_site);
-    if (stats.count > (size_t)limit)
+    size_t count = 0;
+    for (size_t i = 0; i < stats.count; i++)
+        if (strcasestr(stats.rows[i].site->name, wanted) && count++ < (size_t)limit)
+            pz_stats_put(rows, &stats.rows[i], by_site);
+    if (count > (size_t)limit)
         pz_result_lack(rows, PZ_LACK_ROW_LIMIT, "only the first %zu of %zu rows are shown",
-                       (size_t)limit, stats.count);
-    PZ_PUT(request->answer, stats.count);
+                       (size_t)limit, count);
+    PZ_PUT(request->answer, count);
     pz_coverage_put(request->answer, &stats.coverage);
     return PZ_OK;
 }
@@ -52,7 +58,8 @@ pz_status pz_api_groups(pz_request *request, pz_error *err)
 }
 
 const pz_row_type pz_flame_answer =
-    PZ_ROW_TYPE("Flame", {"nodes", PZ_CELL_TABLE, 0, "", &pz_call_node_row}, PZ_COVERAGE_COLUMN);
+    PZ_ROW_TYPE("Flame", {"nodes", PZ_CELL_TABLE, 0, "", &pz_call_node_row},
+                {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, PZ_COVERAGE_COLUMN);
 
 pz_status pz_api_flame(pz_request *request, pz_error *err)
 {
@@ -67,6 +74,10 @@ pz_status pz_api_flame(pz_request *request, pz_error *err)
     PZ_TRY(pz_call_tree_query(request->trace, &selection, false, &tree, err));
 
     pz_call_tree_put(request->answer, &tree, (double)fraction, false);
+    uint64_t all = 0;
+    for (size_t i = 0; i < tree.count; i++)
+        all += tree.nodes[i].parent < 0 ? tree.nodes[i].total : 0;
+    PZ_PUT(request->answer, all);
     pz_coverage_put(request->answer, &tree.coverage);
     return PZ_OK;
 }

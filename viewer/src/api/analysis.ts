@@ -58,4 +58,5 @@ export interface Diff {
   zones: ZoneChange[];
   origins: Origin[];
   notes: string[];
+  intel_pt?: object | null;
 }

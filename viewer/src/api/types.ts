@@ -5,7 +5,10 @@ import type * as Api from './answers';
 
 export type {
   ArgumentGroups,
+  FlameNode,
   Histogram,
+  StackFrame,
+  Stats,
   Lack,
   Scatter,
   ServerInfo,
@@ -121,45 +124,6 @@ export interface Covered {
   coverage?: Api.Coverage;
 }
 
-export interface Source {
-  function: string | null;
-  file: string | null;
-  line: number | null;
-}
-
-export interface StackFrame extends Source {
-  module: string | null;
-  address: string;
-}
-
-export interface StatsRow
-  extends Source, Amounts<'total' | 'self' | 'min' | 'max' | 'p50' | 'p99'> {
-  name: string;
-  site_id: string;
-  group_name: string | null;
-  count: number;
-  incomplete: number;
-  counters: { name: string; calls: number; total: number | null; estimated_calls: number }[];
-}
-
-export interface Stats extends Covered {
-  rows: StatsRow[];
-  row_count: number;
-}
-
-export interface GroupRow extends Amounts<'total' | 'self'> {
-  name: string;
-  count: number;
-  counters: { name: string; self: number | null }[];
-}
-
-export interface FlameNode extends Amounts<'total' | 'self'> {
-  name: string;
-  parent: number | null;
-  depth: number;
-  count: number;
-}
-
 export type Call = Api.Call & { kind: Kind };
 
 export interface CallList {
@@ -188,7 +152,7 @@ export interface CallDetail {
   children: ({ name: string; count: number; longest_id: string | null } & Amounts<'total'>)[];
   time: Amounts<'running' | 'blocked' | 'preempted' | 'unknown'> | null;
   ipc: number | null;
-  stack: StackFrame[] | null;
+  stack: Api.StackFrame[] | null;
   lock_waits: { call: Call; holder: Holder | null }[];
   holder: Holder | null;
   partial: boolean;

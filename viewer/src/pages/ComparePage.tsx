@@ -2,9 +2,12 @@
 // Sets this session, and other runs of its build, against earlier ones.
 import { Fragment } from 'react';
 import type { Diff, Metric, Origin, Verdict, ZoneChange } from '../api/analysis';
+import { queryString } from '../api/client';
 import { type Session, type SessionList, amount } from '../api/types';
 import { useQuery } from '../api/useQuery';
 import { NOT_MEASURED, formatDate, formatNumber, formatPercent, formatRatio } from '../quantities';
+import type { Described } from '../result/described';
+import { Result } from '../result/Result';
 import { toZone } from '../state/places';
 import { go, sessionHref, useRoute } from '../state/route';
 import { useAmountFormat, useTrace } from '../state/trace';
@@ -102,6 +105,14 @@ function zoneColumns(zones: ZoneChange[], sides: Sides): Column<ZoneChange>[] {
   ];
 }
 
+/** Of traces from Intel PT: the functions and instructions that differ in each side's first run. */
+function CodeChanges({ before: [before], after: [after] }: Sides) {
+  const query = useQuery<{ result: Described }>(
+    `pt/diff${queryString({ before, after, format: 'described' })}`,
+  );
+  return <Answer to={query}>{({ result }) => <Result record={result} />}</Answer>;
+}
+
 function Comparison({ diff, sides }: { diff: Diff; sides: Sides }) {
   const format = useAmountFormat();
   const decided = diff.zones.filter(
@@ -144,6 +155,7 @@ function Comparison({ diff, sides }: { diff: Diff; sides: Sides }) {
           <Table columns={origins} rows={diff.origins} />
         </Card>
       )}
+      {diff.intel_pt && <CodeChanges {...sides} />}
     </>
   );
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The call tree of all threads, merged into one flame graph.
-import { type Amounts, type Covered, type FlameNode, amount } from '../api/types';
+import type { Flame } from '../api/answers';
+import { amount } from '../api/types';
 import { amend, useRoute } from '../state/route';
 import { useScope, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
@@ -11,10 +12,7 @@ import { ScopeBar } from '../ui/ScopeBar';
 
 export function FlamePage() {
   const { filter = '' } = useRoute().settings;
-  const query = useTraceQuery<{ nodes: FlameNode[] } & Amounts<'total'> & Covered>(
-    'flame',
-    useScope(),
-  );
+  const query = useTraceQuery<Flame>('flame', useScope());
   return (
     <div className="page">
       <ScopeBar answer={query.data}>

@@ -1,17 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Statistics by zone, by site and by group.
-import { useState } from 'react';
-import {
-  type Catalog,
-  type Covered,
-  type GroupRow,
-  type Stats,
-  type StatsRow,
-  amount,
-} from '../api/types';
-import { countOf, formatCount, formatIpc, formatNumber, formatSource } from '../quantities';
+import type { Group as GroupRow, Groups, Stats, StatsRow } from '../api/answers';
+import { type Catalog, amount } from '../api/types';
+import { formatIpc, formatNumber, formatSource } from '../quantities';
 import { toZone } from '../state/places';
-import { go, useRoute } from '../state/route';
+import { amend, go, hrefFor, useRoute } from '../state/route';
 import { useAmountFormat, useScope, useTrace, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Choice } from '../ui/Choice';
@@ -28,6 +21,10 @@ const WAYS = {
   async: 'Async',
   frame: 'Frames',
 };
+
+/** An order that the `stats` route can give, as the table writes it. */
+const SERVER_ORDER = /^(-?)(name|count|total|self|min|p50|p99|max|incomplete|counter:.*)$/;
+
 type Way = keyof typeof WAYS;
 
 function counterOf(row: StatsRow, name: string) {
@@ -55,6 +52,7 @@ function counterColumns(rows: StatsRow[], pair: Catalog['ipc']): Column<StatsRow
   const names = new Set(rows.flatMap((row) => row.counters.map(({ name }) => name)));
   const columns = [...names].map((name): Column<StatsRow> => ({
     title: `${name} / call`,
+    key: `counter:${name}`,
     help: 'The mean over the calls on which it was measured; ≈ marks estimates',
     value: (row) => perCall(row, name),
     show: (row) => estimateMark(row, [name]) + formatNumber(perCall(row, name)),
@@ -64,47 +62,75 @@ function counterColumns(rows: StatsRow[], pair: Catalog['ipc']): Column<StatsRow
   if (pair && rows.some((row) => ipc(row) !== null))
     columns.push({
       ...numberColumn('IPC', ipc),
+      key: 'counter:ipc',
       show: (row) => estimateMark(row, [pair.instructions, pair.cycles]) + formatIpc(ipc(row)),
     });
   return columns;
 }
 
-function ZoneTable({ rows, way }: { rows: StatsRow[]; way: Way }) {
+function ZoneTable({ rows, row_count: count, way }: Stats & { way: Way }) {
   const format = useAmountFormat();
   const { ipc } = useTrace().catalog;
   const kind = way === 'async' || way === 'frame' ? way : 'zone';
+  const partial = count > rows.length;
+  const lastOfName = new Map(rows.map((row) => [row.name, row]));
+  const shared = new Set(rows.flatMap((row) => (lastOfName.get(row.name) === row ? [] : row.name)));
+  const placeOf = ({ name, site_id: site }: StatsRow) => ({
+    ...toZone(name, kind),
+    site: way === 'site' && (partial || shared.has(name)) ? site : null,
+  });
+  const keyed = (key: string, column: Column<StatsRow>) => ({ ...column, key });
+  const spread = (title: string, key: 'min' | 'p50' | 'p99' | 'max') =>
+    keyed(
+      key,
+      numberColumn(title, (row) => amount(row, key), format),
+    );
+  const sum = (title: string, key: 'total' | 'self') =>
+    keyed(
+      key,
+      barColumn(title, rows, (row) => amount(row, key), format),
+    );
   const columns: Column<StatsRow>[] = [
     {
       title: 'Name',
+      key: 'name',
       value: (row) => row.name,
       show: (row) => (
         <>
-          <ZoneLink name={row.name} kind={kind} />{' '}
+          <ZoneLink name={row.name} href={hrefFor(placeOf(row))} />{' '}
           <span className="muted">{way === 'site' ? formatSource(row) : row.group_name}</span>
         </>
       ),
       wide: true,
     },
-    numberColumn('Calls', (row) => row.count),
-    barColumn('Total', rows, (row) => amount(row, 'total'), format),
-    ...(kind === 'zone' ? [barColumn('Self', rows, (row) => amount(row, 'self'), format)] : []),
-    numberColumn('Min', (row) => amount(row, 'min'), format),
-    numberColumn('Median', (row) => amount(row, 'p50'), format),
-    numberColumn('p99', (row) => amount(row, 'p99'), format),
-    numberColumn('Max', (row) => amount(row, 'max'), format),
+    keyed(
+      'count',
+      numberColumn('Calls', (row) => row.count),
+    ),
+    sum('Total', 'total'),
+    ...(kind === 'zone' ? [sum('Self', 'self')] : []),
+    spread('Min', 'min'),
+    spread('Median', 'p50'),
+    spread('p99', 'p99'),
+    spread('Max', 'max'),
     ...counterColumns(rows, ipc),
   ];
   if (rows.some((row) => row.incomplete > 0)) {
     const help = 'Calls with an end that is not known; they are in no other column';
-    columns.push({ ...numberColumn('Incomplete', (row: StatsRow) => row.incomplete), help });
+    columns.push({
+      ...numberColumn('Incomplete', (row: StatsRow) => row.incomplete),
+      key: 'incomplete',
+      help,
+    });
   }
   return (
     <Table
       columns={columns}
       rows={rows}
       linked
-      order="-Total"
-      onPick={(row) => go(toZone(row.name, kind))}
+      order="-total"
+      partial={partial}
+      onPick={(row) => go(placeOf(row))}
     />
   );
 }
@@ -128,7 +154,7 @@ function GroupTable({ rows }: { rows: GroupRow[] }) {
   return <Table columns={columns} rows={rows} linked order="-Total" />;
 }
 
-type Rows = Stats | ({ groups: GroupRow[] } & Covered);
+type Rows = Stats | Groups;
 
 function AnyTable({ data, way, filter }: { data: Rows; way: Way; filter: string }) {
   const matches = ({ name }: { name: string }) => name.toLowerCase().includes(filter.toLowerCase());
@@ -140,24 +166,16 @@ function AnyTable({ data, way, filter }: { data: Rows; way: Way; filter: string 
       </Notice>
     );
   }
-  if (data.rows.length === 0)
-    return <Notice title="Nothing of this kind ends here">Try another range or thread.</Notice>;
+  if (data.rows.length > 0) return <ZoneTable {...data} way={way} />;
   return (
-    <>
-      <ZoneTable rows={data.rows.filter(matches)} way={way} />
-      {data.row_count > data.rows.length && (
-        <p className="footnote">
-          These are the {formatCount(data.rows.length)} greatest of {countOf(data.row_count, 'row')}
-          .
-        </p>
-      )}
-    </>
+    <Notice title="Nothing of this kind ends here">Try another range, thread or filter.</Notice>
   );
 }
 
 export function StatisticsPage() {
   const { settings } = useRoute();
-  const [filter, setFilter] = useState('');
+  const { filter = '' } = settings;
+  const [, minus, sort] = SERVER_ORDER.exec(settings.sort ?? '') ?? [];
   const way = (Object.keys(WAYS) as Way[]).find((known) => known === settings.by) ?? 'name';
   const ofThreads = way !== 'async' && way !== 'frame';
   const { threads, ...range } = useScope();
@@ -165,6 +183,9 @@ export function StatisticsPage() {
     ...range,
     ...(ofThreads ? { threads } : { kind: way }),
     by: way === 'site' ? way : null,
+    q: filter,
+    sort,
+    order: sort && (minus ? 'desc' : 'asc'),
   });
 
   return (
@@ -179,7 +200,7 @@ export function StatisticsPage() {
             ? 'Nested zones of one group count once'
             : 'Pick a row for its histogram, its slow calls and their cause'
         }
-        tools={<Filter text={filter} onChange={setFilter} />}
+        tools={<Filter text={filter} onChange={(text) => amend({ filter: text || null })} />}
       >
         <Answer to={query}>{(data) => <AnyTable data={data} way={way} filter={filter} />}</Answer>
       </Card>

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 // A function's instructions, with how often each ran on the selected call's path and what it cost.
 import { Fragment, useState } from 'react';
-import type { Disassembly, Instruction } from '../api/pt';
+import type { PtDisassembly as Disassembly, PtInstruction as Instruction } from '../api/answers';
 import { countOf, formatNumber, formatSource } from '../quantities';
 import { hrefFor, useRoute } from '../state/route';
 import { useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Choice } from '../ui/Choice';
 import { Answer, Notice } from '../ui/Notice';
+import { ScopeBar } from '../ui/ScopeBar';
 import { ZoneLink } from '../ui/ZoneLink';
 import { PathsCard } from './PathsCard';
 
@@ -74,18 +75,17 @@ function Code({ code }: { code: Disassembly }) {
     code.cycles_from === 'mtc' ? ' Cycles are estimated from the coarse MTC clock.' : '';
   return (
     <>
-      <div className="scope-bar">
+      <ScopeBar>
         <h1>
           <ZoneLink name={code.function} />
         </h1>
         <span className="muted mono">{formatSource({ file: code.module, line: null })}</span>
-        <span className="spacer" />
         <a href={hrefFor({ page: 'timeline' })}>Show the call on the timeline</a>
-      </div>
+      </ScopeBar>
       <PathsCard name={code.function} chosen={code.path} />
       <Card
         title="Disassembly"
-        hint={`Means over the ${countOf(code.path_calls, 'call')} on path ${code.path}.${coarse}`}
+        hint={`Means over the ${countOf(code.path_calls, 'call')} on path ${code.path} in the whole trace.${coarse}`}
         tools={<Choice label="Instructions" options={SHOWN} value={shown} onChange={setShown} />}
       >
         <Listing

@@ -1,14 +1,23 @@
 // SPDX-License-Identifier: MIT
 // A function's calls, grouped by the path they took through it.
-import type { Path, Paths, Place, Spread } from '../api/pt';
+import type {
+  PtLoop,
+  PtParting,
+  PtPath as Path,
+  PtPaths as Paths,
+  PtSpread as Spread,
+} from '../api/answers';
 import { NOT_MEASURED, countOf, formatCount, formatNumber, formatSource } from '../quantities';
 import { type Change, go, hrefFor } from '../state/route';
-import { useTraceQuery } from '../state/trace';
+import { useScope, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Answer } from '../ui/Notice';
 import { type Column, Table, barColumn } from '../ui/Table';
 
-function placeText(place: Place): string {
+/** More than a function can have, so that sorting reaches them all. */
+const ALL_PATHS = 100_000;
+
+function placeText(place: PtLoop | PtParting): string {
   return place.file ? formatSource(place) : place.address;
 }
 
@@ -44,7 +53,7 @@ function toCode(path: Path): Change {
   return { page: 'code', call: path.slowest_call_id, view: null, follow: null };
 }
 
-function columnsFor(paths: Path[]): Column<Path>[] {
+function columnsFor(paths: Path[], narrowed: boolean): Column<Path>[] {
   return [
     {
       title: 'Path',
@@ -61,7 +70,7 @@ function columnsFor(paths: Path[]): Column<Path>[] {
       wide: true,
     },
     {
-      title: 'Loop trips',
+      title: narrowed ? 'Loop trips, whole trace' : 'Loop trips',
       value: ({ loops }) =>
         loops
           .slice(0, 2)
@@ -73,7 +82,7 @@ function columnsFor(paths: Path[]): Column<Path>[] {
       value: ({ callers }) =>
         callers
           .slice(0, 2)
-          .map(({ name }) => name)
+          .map(({ name }) => name ?? 'not traced')
           .join(', ') + (callers.length > 2 ? '…' : ''),
     },
   ];
@@ -89,14 +98,18 @@ function hintFor({ calls, incomplete_calls: incomplete, other_calls: other }: Pa
 }
 
 export function PathsCard({ name, chosen }: { name: string; chosen?: number }) {
-  const query = useTraceQuery<Paths>('pt/paths', { name });
+  const scope = useScope();
+  const query = useTraceQuery<Paths>('pt/paths', { ...scope, name, limit: ALL_PATHS });
   return (
     <Card title="Paths" hint={query.data && hintFor(query.data)}>
       <Answer to={query}>
         {({ paths }) => (
           <div className="short">
             <Table
-              columns={columnsFor(paths)}
+              columns={columnsFor(
+                paths,
+                Object.values(scope).some((bound) => bound !== undefined),
+              )}
               rows={paths}
               order="Path"
               rowClass={({ path }) => (path === chosen ? 'chosen' : undefined)}

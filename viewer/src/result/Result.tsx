@@ -6,7 +6,15 @@ import { toZone } from '../state/places';
 import { amend, hrefFor, useRoute } from '../state/route';
 import { Card, Figures } from '../ui/Card';
 import { Filter } from '../ui/Filter';
-import { type Cell, type Described, type Heading, capitalised, member, textOf } from './described';
+import {
+  type Cell,
+  type Described,
+  type Heading,
+  capitalised,
+  isNested,
+  member,
+  textOf,
+} from './described';
 import { ResultTable, Value } from './ResultTable';
 
 const ROWS_WORTH_FILTERING = 12;
@@ -51,7 +59,7 @@ function TableCard({ title, table, hint }: { title: string; table: Described; hi
     textOf(table.columns[first] ?? { type: 'text' }, row[first] ?? {});
   const keyOf = (row: Cell[]) => `${table.type}:${nameOf(row)}`;
   const inner = table.columns.flatMap((heading, place) =>
-    heading.title && heading.type === 'table' ? [{ ...heading, place }] : [],
+    heading.title && isNested(heading) ? [{ ...heading, place }] : [],
   );
   const picks = inner.length > 0 || table.type in SPAN_PAGES;
   const chosen = table.rows.find((row) => keyOf(row) === settings.row) ?? table.rows[0];

@@ -13,6 +13,7 @@ import {
   type Heading,
   callOf,
   capitalised,
+  isNested,
   member,
   textOf,
   valueOf,
@@ -80,7 +81,9 @@ function columnsOf({ columns, rows }: Described): Column<Row>[] {
   return columns.flatMap((heading, place): Column<Row>[] => {
     const { title, type, help } = heading;
     if (title === undefined) return [];
-    if (['table', 'record', 'list'].includes(type)) return title ? [] : nestedColumns(rows, place);
+    if (isNested(heading)) return title ? [] : nestedColumns(rows, place);
+    if (heading.if_null === '' && rows.every((row) => !textOf(heading, row[place] ?? {})))
+      return [];
     return [
       {
         title: type === 'any' ? title : capitalised(title),

@@ -72,6 +72,10 @@ export function valueOf({ text, number }: Cell): bigint | number | string | null
   return /^-?\d+$/.test(number) ? BigInt(number) : Number(number);
 }
 
+export function isNested({ type }: Heading): boolean {
+  return ['table', 'record', 'list'].includes(type);
+}
+
 export function member(result: Described, name: string, row = result.rows[0]): Cell | undefined {
   return row?.[result.columns.findIndex((heading) => heading.name === name)];
 }

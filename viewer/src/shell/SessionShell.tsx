@@ -7,9 +7,7 @@ import { useLiveSession } from '../api/useLiveSession';
 import { useQuery } from '../api/useQuery';
 import { ComparePage } from '../pages/ComparePage';
 import { FlamePage } from '../pages/FlamePage';
-import { LocksPage } from '../pages/LocksPage';
-import { MemoryPage } from '../pages/MemoryPage';
-import { OverheadPage } from '../pages/OverheadPage';
+import { LocksPage, MemoryPage, OverheadPage, ReportPage } from '../pages/SectionPages';
 import { SqlPage } from '../pages/SqlPage';
 import { StatisticsPage } from '../pages/StatisticsPage';
 import { CodePage } from '../pt/CodePage';
@@ -33,6 +31,7 @@ const PAGES = new Map<string, { tab?: string; Page: ComponentType }>([
   ['locks', { tab: 'Locks', Page: LocksPage }],
   ['memory', { tab: 'Memory', Page: MemoryPage }],
   ['overhead', { tab: 'Overhead', Page: OverheadPage }],
+  ['report', { tab: 'Report', Page: ReportPage }],
   ['compare', { tab: 'Compare', Page: ComparePage }],
   ['sql', { tab: 'SQL', Page: SqlPage }],
   ['zone', { Page: ZonePage }],

@@ -25,7 +25,6 @@ export type Setting =
   | 'filter'
   | 'row' // of a table whose rows have tables of their own
   | 'root' // of the flame graph
-  | 'lock'
   | 'zone'
   | 'site' // the one source line of the zone
   | 'kind'

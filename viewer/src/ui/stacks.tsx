@@ -3,7 +3,6 @@
 import { Fragment } from 'react';
 import type { StackFrame } from '../api/types';
 import { formatSource } from '../quantities';
-import type { Column } from './Table';
 
 function frameName(frame: StackFrame): string {
   return frame.function ? frame.function : frame.address;
@@ -42,13 +41,4 @@ export function Stack({ frames }: { frames: StackFrame[] }) {
       <Frames frames={frames} />
     </details>
   );
-}
-
-export function stackColumn<Row extends { frames: StackFrame[] }>(): Column<Row> {
-  return {
-    title: 'Call stack',
-    value: ({ frames }) => frames.map(frameName).join('\n'),
-    show: Stack,
-    wide: true,
-  };
 }

@@ -10,6 +10,7 @@ import {
   amount,
 } from '../api/types';
 import { counterTitle, formatCount, formatRatio } from '../quantities';
+import { valueOf } from '../result/described';
 import { amend, useRoute } from '../state/route';
 import { useAmountFormat, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
@@ -57,7 +58,10 @@ function Points({ zone, x, slower = [], ...chart }: PointsProps) {
 }
 
 /** The parameters of `calls` that pick one group's calls, as a setting of the URL. */
-function valueSetting(arg: string, { value, low, high }: ValueGroup): string {
+function valueSetting(
+  arg: string,
+  { value, exact_low: low, exact_high: high }: ValueGroup,
+): string {
   const bounds: Record<string, string> =
     value === null ? { low: String(low), high: String(high) } : { value };
   return new URLSearchParams({ arg, ...bounds }).toString();
@@ -69,7 +73,8 @@ function Values({ name, groups, rest, sampled }: ArgumentValues & { sampled: boo
   const columns: Column<ValueGroup>[] = [
     {
       title: name,
-      value: ({ low, label }) => (low === null ? label : Number(low)),
+      value: ({ exact_low: low, label }) =>
+        valueOf(low === null ? { text: label } : { number: String(low) }),
       show: (group) => (
         <>
           <span className={group === rest ? 'muted' : 'mono'}>{group.label}</span>{' '}
@@ -166,7 +171,7 @@ export function AgainstValues({ zone, histogram, picked }: Props) {
         />
         {argument && (
           <div>
-            <Values {...argument} sampled={Boolean(sampled)} />
+            <Values key={x} {...argument} sampled={Boolean(sampled)} />
             {sampled && (
               <p className="footnote">
                 From a sample of {formatCount(values.data?.sample_count ?? 0)} calls

@@ -29,11 +29,7 @@ interface Axis {
 function inGroup(value: Value, { value: only, low, high }: ValueGroup): boolean {
   if (only !== null) return String(value) === only;
   return (
-    low !== null &&
-    high !== null &&
-    value !== null &&
-    Number(value) >= Number(low) &&
-    Number(value) <= Number(high)
+    low !== null && high !== null && value !== null && Number(value) >= low && Number(value) <= high
   );
 }
 

@@ -5,10 +5,11 @@ import { type Histogram, type Kind, amount } from '../api/types';
 import { ScopeBar } from '../ui/ScopeBar';
 import { PathsCard } from '../pt/PathsCard';
 import { formatCount, formatSource } from '../quantities';
-import { amend, useRoute } from '../state/route';
+import { amend, go, useRoute } from '../state/route';
 import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
 import { parseRange } from '../time/viewport';
 import { Card, Figures } from '../ui/Card';
+import { IconButton } from '../ui/Icon';
 import { KIND_NAMES, hasDuration, isKind } from '../ui/kinds';
 import { Answer, Notice } from '../ui/Notice';
 import { Swatch } from '../ui/ZoneLink';
@@ -46,6 +47,8 @@ function Findings({ name, kind, zone, histogram }: Props) {
     );
 
   const [p99, max] = [amount(histogram, 'p99') ?? 0, amount(histogram, 'max') ?? 0];
+  // `why` knows zones only by name.
+  const explains = kind === 'zone' && !zone.sites;
   const pickedTail = picked && picked.high >= max && picked.low > (amount(histogram, 'min') ?? 0);
   return (
     <>
@@ -62,7 +65,7 @@ function Findings({ name, kind, zone, histogram }: Props) {
           Max: format(max),
         }}
       />
-      <div className={kind === 'zone' ? 'columns lopsided' : ''}>
+      <div className={explains ? 'columns lopsided' : ''}>
         <div className="stack">
           <Card
             title="Durations"
@@ -80,7 +83,7 @@ function Findings({ name, kind, zone, histogram }: Props) {
           </Card>
           <CallsCard zone={zone} kind={kind} picked={picked} />
         </div>
-        {kind === 'zone' && <WhyCard name={name} over={pickedTail ? picked.low - 1 : undefined} />}
+        {explains && <WhyCard name={name} over={pickedTail ? picked.low - 1 : undefined} />}
       </div>
       <OverTime zone={zone} picked={picked} />
       {histogram.arguments.some(({ type }) => type === 'path') && <PathsCard name={name} />}
@@ -92,7 +95,8 @@ function Findings({ name, kind, zone, histogram }: Props) {
 function Zone({ name, kind }: { name: string; kind: Kind }) {
   const { threads, ...range } = useScope();
   const ofThreads = !PROCESS_KINDS.includes(kind);
-  const zone = { ...range, threads: ofThreads ? threads : null, name, kind };
+  const { site: only } = useRoute().settings;
+  const zone = { ...range, threads: ofThreads ? threads : null, name, kind, sites: only };
   const query = useTraceQuery<Histogram>('histogram', zone);
   const sites = query.data?.sites ?? [];
   const [site] = sites;
@@ -107,6 +111,12 @@ function Zone({ name, kind }: { name: string; kind: Kind }) {
           {name}
         </h1>
         {kind !== 'zone' && <span className="badge">{KIND_NAMES[kind]}</span>}
+        {only && (
+          <span className="chip">
+            This source line only
+            <IconButton icon="close" label="Show all lines" onClick={() => go({ site: null })} />
+          </span>
+        )}
         {site?.group_name && <span className="badge">{site.group_name}</span>}
         {site?.file && (
           <span className="muted mono" title={site.file}>
