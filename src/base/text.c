@@ -43,7 +43,9 @@ char *pz_bytes_printable(const char *text, size_t length)
 
     for (const char *end = text + length; text < end;) {
         uint32_t c = pz_text_next(&text, end);
-        if (c == '\n' || c == '\t')
+        if (c >= ' ' && c <= '~')
+            g_string_append_c(out, (char)c);
+        else if (c == '\n' || c == '\t')
             g_string_append(out, c == '\n' ? "\\n" : "\\t");
         else if (pz_is_stray_byte(c))
             g_string_append_printf(out, "\\x%02x", c & 0xff);
@@ -60,7 +62,7 @@ size_t pz_text_width(const char *text)
     size_t width = 0;
     for (; *text; text = g_utf8_next_char(text)) {
         gunichar c = g_utf8_get_char(text);
-        width += g_unichar_iszerowidth(c) ? 0 : g_unichar_iswide(c) ? 2 : 1;
+        width += c < 0x80 ? 1 : g_unichar_iszerowidth(c) ? 0 : g_unichar_iswide(c) ? 2 : 1;
     }
     return width;
 }

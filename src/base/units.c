@@ -77,10 +77,11 @@ pz_figure pz_format_exactly(double value)
     pz_figure figure = {"NaN"};
     if (isinf(value))
         return value > 0 ? (pz_figure){"Infinity"} : (pz_figure){"-Infinity"};
-    for (char format[] = "%.15g"; !isnan(value); format[3]++)
-        if (g_ascii_strtod(g_ascii_formatd(figure.text, sizeof figure.text, format, value), NULL) ==
+    /* The shorter form, where it reads back as the same number. */
+    if (!isnan(value) &&
+        g_ascii_strtod(g_ascii_formatd(figure.text, sizeof figure.text, "%.15g", value), NULL) !=
             value)
-            break;
+        g_ascii_formatd(figure.text, sizeof figure.text, "%.17g", value);
     return figure;
 }
 
