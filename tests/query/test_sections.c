@@ -2,6 +2,8 @@
 /* The report's sections at the edges of a range, and where retention has dropped detail. */
 #include "support/testing.h"
 
+#include <math.h>
+
 #include "query/sections/sections.h"
 #include "store/write/writer.h"
 
@@ -124,9 +126,35 @@ static void memory_says_what_retention_took(G_GNUC_UNUSED void **state)
     assert_int_equal(pz_result_cell(pools, 0, "peak_at")->integer, 10 * LATE_PEAK);
 }
 
+static void a_plot_ends_on_its_last_point_finite_or_not(G_GNUC_UNUSED void **state)
+{
+    static const pz_parameter value = {"value", PZ_VALUE_DOUBLE};
+    const double points[] = {1, INFINITY, 2, NAN};
+    g_autoptr(pz_writer) writer = new_writer();
+    pz_track *plot = add_track(writer, (pz_track_info){.kind = PZ_KIND_PLOT, .name = "load"});
+    const pz_site_info *site = pz_writer_define_site(
+        writer, &(pz_site_info){.kind = PZ_KIND_PLOT, .parameter_count = 1, .parameters = &value});
+    for (int64_t i = 0; i < 4; i++)
+        pz_track_add(plot, site, 10 * i, 10 * i, 0, 0, &(pz_value){.real = points[i]}, NULL);
+    g_autoptr(pz_trace) trace = open_finished(writer);
+
+    for (int64_t i = 0; i < 4; i++) {
+        pz_selection range = pz_select_all(PZ_KIND_ZONE);
+        range.to = 10 * i + 5;
+        g_autoptr(pz_result) answer = NULL;
+        assert_ok(pz_section_query(&pz_plots_section, trace, &range, &answer, &err));
+        const pz_result *rows = pz_result_cell(answer, 0, "plots")->nested;
+        assert_int_equal(pz_result_cell(rows, 0, "last")->type, PZ_CELL_REAL);
+        assert_memory_equal(&pz_result_cell(rows, 0, "last")->real, &points[i], sizeof(double));
+        assert_true(pz_result_cell(rows, 0, "max")->real == (i < 2 ? 1 : 2));
+    }
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(thread_states_are_cut_to_the_range),
-                                       cmocka_unit_test(memory_says_what_retention_took)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(thread_states_are_cut_to_the_range),
+        cmocka_unit_test(memory_says_what_retention_took),
+        cmocka_unit_test(a_plot_ends_on_its_last_point_finite_or_not)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,7 +5,9 @@
 #include <math.h>
 #include <string.h>
 
+#include "store/read/scan.h"
 #include "store/read/totals.h"
+#include "store/span.h"
 
 static pz_status add_up(pz_trace *trace, const pz_selection *selection, pz_plot_summary *out,
                         pz_coverage *coverage, pz_error *err)
@@ -31,7 +33,7 @@ static pz_status add_up(pz_trace *trace, const pz_selection *selection, pz_plot_
 }
 
 static pz_status value_before(pz_trace *trace, pz_selection selection, int64_t time, double *value,
-                              pz_error *err)
+                              int64_t *point_time, pz_error *err)
 {
     pz_track_extent extent = pz_trace_track_extent(trace, *selection.tracks);
     *value = NAN;
@@ -46,10 +48,12 @@ static pz_status value_before(pz_trace *trace, pz_selection selection, int64_t t
         int64_t straddling_from = selection.from;
         for (guint i = 0; i < boxes->len; i++) {
             const pz_box *box = &g_array_index(boxes, pz_box, i);
-            if (box->end < time)
+            if (box->end < time) {
                 *value = box->last;
-            else if (box->start < time)
+                *point_time = box->end;
+            } else if (box->start < time) {
                 straddling_from = box->start;
+            }
         }
         if (straddling_from <= selection.from)
             break;
@@ -63,9 +67,10 @@ pz_status pz_plot_summarise(pz_trace *trace, const pz_selection *range, uint32_t
 {
     pz_selection selection = pz_section_on_track(range, &track);
     out->track = pz_catalog_track(pz_trace_catalog(trace), track);
+    out->last_time = PZ_TIME_UNKNOWN;
     PZ_TRY(add_up(trace, &selection, out, NULL, err));
-    PZ_TRY(value_before(trace, selection, range->from, &out->before, err));
-    return value_before(trace, selection, range->to, &out->last, err);
+    PZ_TRY(value_before(trace, selection, range->from, &out->before, &out->last_time, err));
+    return value_before(trace, selection, range->to, &out->last, &out->last_time, err);
 }
 
 pz_status pz_plot_peak_time(pz_trace *trace, const pz_selection *range,
@@ -117,6 +122,26 @@ pz_status pz_plots_query(pz_trace *trace, const pz_selection *zones, const char 
     return PZ_OK;
 }
 
+/* Summaries keep only finite values, so the points after the last of those are read. */
+static pz_status put_last(const pz_report *report, pz_result *rows, const pz_plot_summary *plot,
+                          pz_error *err)
+{
+    pz_cell *last = PZ_PUT(rows, pz_cell_measured(plot->last));
+    pz_scan_filter filter = pz_scan_all(pz_section_on_track(&report->selection, &plot->track->id));
+    filter.selection.from = MAX(plot->last_time, pz_trace_describe(report->trace)->detail_from);
+    if (filter.selection.from >= filter.selection.to)
+        return PZ_OK;
+    g_autoptr(pz_scan) scan = pz_scan_open(report->trace, &filter);
+    for (const pz_span *point; (point = pz_scan_next(scan));) {
+        pz_value value;
+        const pz_parameter *held =
+            pz_span_argument(point, pz_catalog_site(report->catalog, point->site), "value", &value);
+        if (held && held->type == PZ_VALUE_DOUBLE)
+            *last = pz_cell_real(value.real);
+    }
+    return pz_scan_status(scan, err);
+}
+
 static const pz_row_type plot_row =
     PZ_ROW_TYPE("Plot", {"name", PZ_CELL_TEXT, .title = "plot"}, {"track_id", PZ_CELL_ID},
                 PZ_PROCESS_COLUMN, {"points", PZ_CELL_INT, PZ_IN_COUNT, "points"},
@@ -135,7 +160,8 @@ static pz_status query(const pz_report *report, pz_result *out, pz_error *err)
         pz_section_put_name(rows, plot->track->name, plot->track->process);
         PZ_PUT(rows, plot->track->id, pz_cell_reference(plot->track->process), plot->points,
                pz_cell_measured(plot->min), pz_cell_measured(plot->mean),
-               pz_cell_measured(plot->max), pz_cell_measured(plot->last));
+               pz_cell_measured(plot->max));
+        PZ_TRY(put_last(report, rows, plot, err));
     }
     return PZ_OK;
 }

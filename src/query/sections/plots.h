@@ -10,6 +10,7 @@ typedef struct pz_plot_summary {
     uint64_t points;
     double min, max, mean; /* of the finite points in the range; NaN if there are none */
     double before, last;   /* its values as the range begins and ends; NaN before its first point */
+    int64_t last_time;     /* of the point that gave `last`, or PZ_TIME_UNKNOWN */
 } pz_plot_summary;
 
 pz_status pz_plot_summarise(pz_trace *trace, const pz_selection *range, uint32_t track,
