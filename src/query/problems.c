@@ -26,12 +26,3 @@ char **pz_problems_list(const pz_trace *trace)
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, false);
 }
-
-void pz_problems_json(pz_json *json, const pz_trace *trace)
-{
-    g_auto(GStrv) lines = pz_problems_list(trace);
-    pz_json_array(json, "problems");
-    for (char **line = lines; *line; line++)
-        pz_json_text(json, NULL, *line);
-    pz_json_end_array(json);
-}

@@ -3,13 +3,9 @@
 #ifndef PZ_QUERY_PROBLEMS_H
 #define PZ_QUERY_PROBLEMS_H
 
-#include "base/json.h"
 #include "store/read/trace.h"
 
 /** The cuts and damage met so far, a line each, for g_strfreev(). */
 char **pz_problems_list(const pz_trace *trace);
-
-/** Writes them as `problems` into the open object. */
-void pz_problems_json(pz_json *json, const pz_trace *trace);
 
 #endif
