@@ -68,12 +68,14 @@ class Lacks(servers.Case):
                        server.api(f"{route}/calls", sort="start"),
                        server.api(f"{route}/search", q="n=5"),
                        server.api(f"{route}/scatter", name="walk"),
-                       server.api(f"{route}/arguments", name="walk"),
                        server.api(f"{route}/why", name="walk"),
                        self.perfzone_json("why", trace, "--zone", "walk")):
             self.assertEqual([(lack["cause"], lack["to"]) for lack in answer["lacks"]],
                              [("retention", session["detail_from"])])
             self.assertTrue(answer.get("partial", True))
+        groups = server.api(f"{route}/arguments", name="walk")
+        self.assertEqual((causes(groups), groups["partial"]), (["retention", "sampled"], True))
+        self.assertEqual(causes(server.api(f"{route}/stats", limit=0)), ["row_limit"])
 
         recent = f"{count} WHERE start_ns >= {late}"
         for query in (recent, "SELECT count, total_ns FROM zone_stats"):

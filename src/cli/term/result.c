@@ -111,7 +111,7 @@ static void add_blanks(pz_table *out, size_t count)
 static size_t add_rows(pz_table *out, const pz_result *result, size_t indent, size_t limit)
 {
     size_t count = 0;
-    for (size_t row = 0; row < pz_result_count(result); row++) {
+    for (size_t row = 0, rows = pz_result_count(result); row < rows; row++) {
         if (!is_shown(result, row) || count++ >= limit)
             continue;
         add_blanks(out, count > 1 ? indent : 0);

@@ -72,8 +72,10 @@ static int compare_costs(const void *left, const void *right, void *has_cycles)
 static void put_changes(pz_result *rows, const pz_pt_function_change *function, bool has_cycles,
                         size_t limit)
 {
+    if (!function->changes)
+        return;
     g_autoptr(GPtrArray) by_cost = g_ptr_array_new();
-    for (guint i = 0; function->changes && i < function->changes->len; i++) {
+    for (guint i = 0; i < function->changes->len; i++) {
         g_ptr_array_add(by_cost, &g_array_index(function->changes, pz_pt_change, i));
         put_change(rows, by_cost->pdata[i], has_cycles);
     }

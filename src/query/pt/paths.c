@@ -177,7 +177,7 @@ void pz_pt_disassembly_put(pz_result *answer, const pz_pt_paths *paths, const pz
     pz_result *rows = pz_result_nest(answer);
     for (guint i = 0; i < listing->insns->len; i++) {
         const pz_pt_insn *insn = &g_array_index(listing->insns, pz_pt_insn, i);
-        bool is_parting = insn == view->parts_at, ran = usage[i].runs;
+        bool is_parting = view->parts_at && insn == view->parts_at, ran = usage[i].runs;
         put_average(rows, (double)usage[i].runs / (double)calls, ran);
         if (paths->profile->cycles_source)
             put_average(rows, usage[i].cycles / (double)calls, ran);

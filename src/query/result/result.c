@@ -23,8 +23,9 @@ pz_result *pz_result_new(const pz_row_type *type, pz_trace *trace)
     *result = (pz_result){type, 0, trace, g_array_new(false, false, sizeof(pz_cell)),
                           .outermost = result};
     g_array_set_clear_func(result->cells, clear_cell);
-    while (type->columns[result->column_count].type)
+    do
         result->column_count++;
+    while (type->columns[result->column_count].type);
     return result;
 }
 

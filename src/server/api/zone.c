@@ -2,10 +2,12 @@
 /* The routes of a zone's page: how its durations are spread, and what they go with. */
 #include <math.h>
 
+#include "base/units.h"
 #include "query/calls/call.h"
 #include "query/calls/field.h"
 #include "query/calls/sample.h"
 #include "query/calls/value_groups.h"
+#include "query/lacks.h"
 #include "query/stats.h"
 #include "server/api/api.h"
 
@@ -264,6 +266,10 @@ pz_status pz_api_arguments(pz_request *request, pz_error *err)
     PZ_PUT(request->answer, sample->len,
            PZ_KNOWN(zone.totals.count, pz_totals_quantile(&zone.totals, 0.5)));
 
+    if (sample->len == ARGUMENT_SAMPLE && zone.totals.count > ARGUMENT_SAMPLE)
+        pz_result_lack(request->answer, PZ_LACK_SAMPLED,
+                       "the groups are estimated from the slowest calls and %s of all %s",
+                       pz_format_count(sample->len).text, pz_format_count(zone.totals.count).text);
     pz_call_evidence calls = weigh(sample, slowest, zone.totals.count);
     pz_result *arguments = pz_result_nest(request->answer);
     for (guint i = 0; i < parameters->len; i++) {
