@@ -163,7 +163,9 @@ pz_status pz_ingest_feed(pz_ingest *ingest, uint64_t id, uint64_t sequence, pz_b
         end_stream(stream);
     } else {
         pz_late_release(stream);
+        uint64_t merged_before = stream->merged_ticks;
         pz_merge_up_to(stream, pz_late_watermark(stream));
+        pz_locks_show_waits(stream, merged_before);
         pz_threads_retire(stream);
     }
     return sound

@@ -13,6 +13,12 @@ export const NAME_COLOURS: Record<Theme, readonly string[]> = {
   dark: shades(['0.545 0.125', '0.485 0.09']),
 };
 
+/** Sampled functions are all of one sandy family, so that they do not pass for zones. */
+export const STACK_COLOURS: Record<Theme, readonly string[]> = {
+  light: ['#f3dfc1', '#eed2b4', '#f1e4b9', '#e8d9c5', '#f5d6c0'],
+  dark: ['#5a4630', '#63452f', '#554a2c', '#4f4436', '#684a3a'],
+};
+
 /** From ordinary to extreme. */
 export const HEAT: Record<Theme, readonly string[]> = {
   light: ['#c9d6e6', '#e6dfae', '#f7cf72', '#f9ac5f', '#f7875f', '#f4616b'],

@@ -109,7 +109,7 @@ test('names and arguments are text on every page', async () => {
     .filter({ hasText: `text=${MARKUP}` })
     .click();
   await seen(region(page, 'Arguments'));
-  await page.getByRole('button', { name: 'Messages' }).click();
+  await page.getByLabel('Search in').selectOption('Messages');
   await region(page, 'Search results')
     .locator('a.line')
     .getByText(MARKUP, { exact: true })

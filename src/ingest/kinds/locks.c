@@ -10,7 +10,8 @@
 enum {
     IDLE_LOCKS_KEPT = 1 << 16, /* most programs never say that a lock is gone */
     HOLD_LANES = 64,
-    RELEASE_LAG_NS = 1000000 /* how long after its report a release is taken to be under way */
+    SHOW_WAITS_NS = 200000000, /* how often waits that go on are shown, and their least age */
+    RELEASE_LAG_NS = 1000000   /* how long after its report a release is taken to be under way */
 };
 
 typedef struct lock {
@@ -378,6 +379,34 @@ void pz_locks_queue_name(pz_stream *stream, const pz_lock_name_record *record)
                                     .ticks = record->ticks,
                                     .subject = record->lock,
                                     .site = pz_lock_named_site(stream, record->name)});
+}
+
+void pz_locks_show_waits(pz_stream *stream, uint64_t merged_ticks_before)
+{
+    pz_saved_map *locks = pz_stream_map_of(stream, PZ_MAP_LOCKS);
+    if (pz_saved_map_count(locks) == 0 || merged_ticks_before == 0)
+        return;
+    int64_t before = pz_stream_time(stream, merged_ticks_before);
+    int64_t now = MIN(pz_stream_time(stream, stream->merged_ticks), stream->latest);
+    if (now / SHOW_WAITS_NS <= before / SHOW_WAITS_NS)
+        return;
+
+    g_autoptr(GPtrArray) all = pz_saved_map_list(locks);
+    for (guint i = 0; i < all->len; i++) {
+        lock *state = all->pdata[i];
+        for (uint32_t k = 0; k < state->claim_count; k++) {
+            pz_lock_claim wait = state->claims[k];
+            if (!wait.waiting || now - wait.since < SHOW_WAITS_NS || in_doubt(stream, &wait))
+                continue;
+            const pz_thread *thread = pz_threads_edit(stream, wait.thread);
+            if (!thread || thread->end >= 0)
+                continue;
+            pz_saved_map_touch(locks, state);
+            blame_holders(stream, state, &wait, now);
+            pz_lock_write_wait(stream, &state->sites, address_of(state), &wait, now,
+                               PZ_ADD_STILL_OPEN, false);
+        }
+    }
 }
 
 void pz_locks_finish(pz_stream *stream)

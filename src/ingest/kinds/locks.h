@@ -17,4 +17,7 @@ uint32_t pz_locks_rival(pz_stream *stream, const pz_merged_event *event);
 /** Writes the holds and waits that never ended, as unfinished: a deadlock shows this way. */
 void pz_locks_finish(pz_stream *stream);
 
+/** Lets readers of a live trace see long waits that have not ended. Call it after each merge. */
+void pz_locks_show_waits(pz_stream *stream, uint64_t merged_ticks_before);
+
 #endif

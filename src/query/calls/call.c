@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "base/units.h"
+#include "query/names.h"
 #include "store/span.h"
 
 enum {
@@ -64,8 +66,9 @@ bool pz_call_time_split(pz_trace *trace, const pz_span *call, const pz_progress 
     return true;
 }
 
-static const pz_row_type argument_row = PZ_ROW_TYPE("CallArgument", {"name", PZ_CELL_TEXT},
-                                                    {"type", PZ_CELL_TEXT}, {"value", PZ_CELL_ANY});
+static const pz_row_type argument_row =
+    PZ_ROW_TYPE("CallArgument", {"name", PZ_CELL_TEXT}, {"type", PZ_CELL_TEXT},
+                {"value", PZ_CELL_ANY}, {"text", PZ_CELL_TEXT});
 
 static const pz_row_type counter_row =
     PZ_ROW_TYPE("CallCounter", {"name", PZ_CELL_TEXT},
@@ -101,6 +104,39 @@ static void put_value(pz_result *arguments, pz_value_type type, const pz_value *
     }
 }
 
+const char *pz_argument_unit(const pz_kind_info *kind, const char *argument)
+{
+    for (uint32_t i = 0; i < kind->column_count; i++)
+        if (kind->columns[i].argument && strcmp(kind->columns[i].argument, argument) == 0)
+            return kind->columns[i].unit;
+    return "";
+}
+
+static void append_shown(const pz_catalog *catalog, const pz_site_info *site,
+                         const pz_value *values, uint32_t index, GString *out)
+{
+    const pz_parameter *parameter = &site->parameters[index];
+    const char *unit = pz_argument_unit(pz_catalog_kind(catalog, site->kind), parameter->name);
+    const pz_value *value = &values[index];
+    double number = parameter->type == PZ_VALUE_DOUBLE ? value->real
+                    : parameter->type == PZ_VALUE_INT  ? (double)value->integer
+                                                       : (double)value->uint;
+
+    if (parameter->type == PZ_VALUE_TRACK && value->uint) {
+        g_autofree char *thread = pz_thread_label(catalog, (uint32_t)value->uint);
+        g_string_append(out, thread);
+    } else if (parameter->type == PZ_VALUE_SITE) {
+        g_string_append(out, pz_catalog_site(catalog, (uint32_t)value->uint)->name);
+    } else if (strcmp(unit, "ns") == 0) {
+        g_string_append(out, pz_format_duration(number).text);
+    } else if (strcmp(unit, "bytes") == 0) {
+        g_string_append(out, pz_format_size(number).text);
+    } else {
+        pz_argument_text(site, values, index, out);
+        g_string_append_printf(out, "%s%s", *unit ? " " : "", unit);
+    }
+}
+
 void pz_call_put(pz_result *calls, const pz_span *span)
 {
     const pz_catalog *catalog = pz_trace_catalog(calls->trace);
@@ -110,7 +146,8 @@ void pz_call_put(pz_result *calls, const pz_span *span)
     pz_span_text(span, site, text);
 
     PZ_PUT(calls, span->id, pz_cell_reference(span->parent), track->id,
-           pz_cell_reference(track->thread), span->site, pz_kind_name(track->kind), site->name);
+           pz_cell_reference(track->thread), span->site,
+           pz_catalog_kind(catalog, track->kind)->name, site->name);
     PZ_PUT(calls, span->depth, span->start, span->duration, span->self,
            !(span->flags & PZ_SPAN_INCOMPLETE), !!(span->flags & PZ_SPAN_UNFINISHED),
            pz_cell_bytes(text->str, text->len));
@@ -121,6 +158,8 @@ void pz_call_put(pz_result *calls, const pz_span *span)
     for (uint32_t i = 0; i < count; i++) {
         PZ_PUT(arguments, site->parameters[i].name, pz_value_type_name(site->parameters[i].type));
         put_value(arguments, site->parameters[i].type, &values[i]);
+        append_shown(catalog, site, values, i, g_string_truncate(text, 0));
+        PZ_PUT(arguments, pz_cell_bytes(text->str, text->len));
     }
 
     pz_result *counters = pz_result_nest(calls);

@@ -22,6 +22,9 @@ pz_scan *pz_call_scan_thread(pz_trace *trace, const pz_span *call, pz_kind kind)
 /** All the zones inside the call, at any depth; its own children have it as `parent`. */
 pz_scan *pz_call_scan_inside(pz_trace *trace, const pz_span *call);
 
+/** The unit of the kind's column for that argument, or "". */
+const char *pz_argument_unit(const pz_kind_info *kind, const char *argument);
+
 extern const pz_row_type pz_call_row, pz_site_row;
 
 /** Each adds a row to a result of its type. */

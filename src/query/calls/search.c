@@ -212,7 +212,8 @@ static bool could_have_phrase(const term *wanted, const pz_site_info *site)
 }
 
 /* Adds a test, unless the site alone settles it. False if no span of the site can match. */
-static bool plan_term(const term *wanted, const pz_site_info *site, plan *made)
+static bool plan_term(const pz_catalog *catalog, const term *wanted, const pz_site_info *site,
+                      plan *made)
 {
     const char *name = wanted->relation ? wanted->name : "";
     test next = {wanted, OF_TEXT, *name ? pz_site_parameter(site, name) : PZ_NO_PARAMETER};
@@ -230,7 +231,7 @@ static bool plan_term(const term *wanted, const pz_site_info *site, plan *made)
     } else if (strcmp(name, "name") == 0) {
         return text_fits(wanted, site->name);
     } else if (strcmp(name, "kind") == 0) {
-        return text_fits(wanted, pz_kind_name(site->kind));
+        return text_fits(wanted, pz_catalog_kind(catalog, site->kind)->name);
     } else if (has_phrase(wanted, site->name)) {
         return true;
     } else if (!could_have_phrase(wanted, site)) {
@@ -248,7 +249,7 @@ static const plan *plan_for(pz_search *search, const pz_site_info *site)
     made = g_malloc0(sizeof *made + search->count * sizeof(test));
     made->can_match = true;
     for (uint32_t i = 0; i < search->count && made->can_match; i++)
-        made->can_match = plan_term(&search->terms[i], site, made);
+        made->can_match = plan_term(search->catalog, &search->terms[i], site, made);
     g_hash_table_insert(search->plans, (void *)site, made);
     return made;
 }

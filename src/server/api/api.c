@@ -194,36 +194,6 @@ pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace 
     return pz_trace_hold(*trace, err);
 }
 
-void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site)
-{
-    g_autoptr(pz_result) record = pz_result_new(&pz_site_row, request->trace);
-    pz_site_put(record, site);
-    pz_json_object(request->json, key);
-    pz_result_members_json(request->json, record);
-    pz_json_end_object(request->json);
-}
-
-void pz_api_write_call(const pz_request *request, const char *key, const pz_span *span)
-{
-    if (!span) {
-        pz_json_null(request->json, key);
-        return;
-    }
-    g_autoptr(pz_result) record = pz_result_new(&pz_call_row, request->trace);
-    pz_call_put(record, span);
-    pz_json_object(request->json, key);
-    pz_result_members_json(request->json, record);
-    pz_json_end_object(request->json);
-}
-
-pz_status pz_api_write_partial(const pz_request *request, pz_status status)
-{
-    pz_shortfall *shortfall = pz_trace_shortfall(request->trace);
-    shortfall->ran_out_of_time = status == PZ_ERR_CANCELLED;
-    pz_json_bool(request->json, "partial", shortfall->ran_out_of_time || shortfall->dropped_before);
-    return status == PZ_ERR_CANCELLED ? PZ_OK : status;
-}
-
 pz_status pz_api_put_partial(const pz_request *request, pz_status status)
 {
     pz_shortfall *shortfall = pz_trace_shortfall(request->trace);

@@ -76,15 +76,7 @@ pz_status pz_request_limit_time(pz_request *request, pz_error *err);
 pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace **trace,
                                   pz_error *err);
 
-/* Members that several routes write. */
-void pz_api_write_site(const pz_request *request, const char *key, const pz_site_info *site);
-void pz_api_write_call(const pz_request *request, const char *key, const pz_span *span);
-
 /** Puts `partial` after a query of calls that gave `status`. Running out of time is no failure. */
 pz_status pz_api_put_partial(const pz_request *request, pz_status status);
-
-/** Writes "partial" after a query of calls that gave `status`. Running out of time is then no
- * failure. */
-pz_status pz_api_write_partial(const pz_request *request, pz_status status);
 
 #endif

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The route for one call in full. */
-#include <math.h>
-
+/* The routes for one call in full, and for its critical path. */
 #include "query/calls/call.h"
 #include "query/calls/children.h"
 #include "query/calls/field.h"
 #include "query/calls/sample.h"
+#include "query/calls/stuck.h"
+#include "query/critical_path.h"
 #include "query/names.h"
 #include "query/sections/sections.h"
 #include "query/stats.h"
@@ -16,15 +16,44 @@
 enum {
     ANCESTORS_MAX = 64,
     LOCK_WAITS_MAX = 20,
+    PATH_STEPS_MAX = 100,
     /* Where at most this many calls might be slower, they are counted one by one. */
     EXACT_RANK_MAX = 200
 };
 
-static void write_thread_name(const pz_request *request, uint32_t thread)
-{
-    g_autofree char *name = thread ? pz_thread_label(request->catalog, thread) : NULL;
-    pz_json_text(request->json, "thread_name", name);
-}
+static const pz_row_type rank_row = PZ_ROW_TYPE(
+    "Rank", {"position", PZ_CELL_INT}, {"exact", PZ_CELL_BOOL}, {"count", PZ_CELL_INT},
+    {"p50_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, {"p99_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT});
+
+static const pz_row_type child_row = PZ_ROW_TYPE(
+    "Child", {"name", PZ_CELL_TEXT}, {"site_id", PZ_CELL_ID}, {"count", PZ_CELL_INT},
+    {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, {"longest_id", PZ_CELL_ID, .nullable = true});
+
+static const pz_row_type split_row =
+    PZ_ROW_TYPE("TimeSplit", {"running_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
+                {"blocked_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
+                {"preempted_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
+                {"unknown_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT});
+
+static const pz_row_type holder_row =
+    PZ_ROW_TYPE("CallHolder", {"thread_id", PZ_CELL_ID}, {"thread_name", PZ_CELL_TEXT},
+                {"zone_name", PZ_CELL_TEXT, .nullable = true},
+                {"call", PZ_CELL_RECORD, .of = &pz_call_row, .nullable = true});
+
+static const pz_row_type wait_row =
+    PZ_ROW_TYPE("LockWait", {"call", PZ_CELL_RECORD, .of = &pz_call_row},
+                {"holder", PZ_CELL_RECORD, .of = &holder_row, .nullable = true});
+
+const pz_row_type pz_call_answer = PZ_ROW_TYPE(
+    "CallDetail", {"call", PZ_CELL_RECORD, .of = &pz_call_row},
+    {"thread_name", PZ_CELL_TEXT, .nullable = true}, {"partial", PZ_CELL_BOOL},
+    {"site", PZ_CELL_RECORD, .of = &pz_site_row}, {"ancestors", PZ_CELL_TABLE, .of = &pz_call_row},
+    {"time", PZ_CELL_RECORD, .of = &split_row}, {"ipc", PZ_CELL_REAL, .nullable = true},
+    {"stack", PZ_CELL_TABLE, .of = &pz_stack_frame_row},
+    {"holder", PZ_CELL_RECORD, .of = &holder_row, .nullable = true},
+    {"rank", PZ_CELL_RECORD, .of = &rank_row, .nullable = true},
+    {"children", PZ_CELL_TABLE, .of = &child_row}, {"lock_waits", PZ_CELL_TABLE, .of = &wait_row},
+    {"stuck", PZ_CELL_TABLE, .of = &wait_row}, {"deadlock", PZ_CELL_BOOL});
 
 static uint64_t count_slower(pz_trace *trace, pz_scan_filter filter, int64_t duration,
                              uint64_t *as_slow)
@@ -39,16 +68,15 @@ static uint64_t count_slower(pz_trace *trace, pz_scan_filter filter, int64_t dur
     return slower;
 }
 
-static pz_status write_rank(const pz_request *request, const pz_span *call, pz_error *err)
+static pz_status put_rank(const pz_request *request, const pz_span *call, pz_error *err)
 {
     const pz_site_info *site = pz_catalog_site(request->catalog, call->site);
     g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
     g_auto(pz_filter_totals) zone = {0};
-    pz_json *json = request->json;
 
     if ((call->flags & PZ_SPAN_INCOMPLETE) ||
         pz_sites_named(request->catalog, site->kind, site->name, sites, NULL) != PZ_OK) {
-        pz_json_null(json, "rank");
+        PZ_PUT(request->answer, PZ_NULL);
         return PZ_OK;
     }
     pz_scan_filter filter = pz_scan_all(pz_select_all(site->kind));
@@ -72,142 +100,168 @@ static pz_status write_rank(const pz_request *request, const pz_span *call, pz_e
         slower = exact ? counted : slower;
     }
 
-    pz_json_object(json, "rank");
-    pz_json_uint(json, "position", slower + 1);
-    pz_json_bool(json, "exact", exact);
-    pz_json_uint(json, "count", zone.totals.count);
-    pz_json_amount(json, request->trace, "p50", true, pz_totals_quantile(&zone.totals, 0.5));
-    pz_json_amount(json, request->trace, "p99", true, pz_totals_quantile(&zone.totals, 0.99));
-    pz_json_end_object(json);
+    pz_result *rank = pz_result_nest(request->answer);
+    PZ_PUT(rank, slower + 1, exact, zone.totals.count, pz_totals_quantile(&zone.totals, 0.5),
+           pz_totals_quantile(&zone.totals, 0.99));
     return PZ_OK;
 }
 
-static void write_ancestors(const pz_request *request, const pz_span *call)
+static void put_ancestors(const pz_request *request, const pz_span *call)
 {
     g_autoptr(GPtrArray) chain = g_ptr_array_new_with_free_func(g_free);
 
     while (call->parent && chain->len < ANCESTORS_MAX &&
            (call = pz_trace_find_span(request->trace, call->parent)))
         g_ptr_array_add(chain, (void *)call);
-    pz_json_array(request->json, "ancestors");
+    pz_result *rows = pz_result_nest(request->answer);
     for (guint i = chain->len; i-- > 0;)
-        pz_api_write_call(request, NULL, chain->pdata[i]);
-    pz_json_end_array(request->json);
+        pz_call_put(rows, chain->pdata[i]);
 }
 
-static pz_status write_children(const pz_request *request, const pz_span *call, pz_error *err)
+static pz_status put_children(const pz_request *request, const pz_span *call, pz_error *err)
 {
     g_autoptr(GArray) children = g_array_new(false, false, sizeof(pz_child_totals));
-    pz_json *json = request->json;
+    pz_result *rows = pz_result_nest(request->answer);
 
     PZ_TRY(pz_call_children(request->trace, call, request->progress, children, err));
-    pz_json_array(json, "children");
     for (guint i = 0; i < children->len; i++) {
         const pz_child_totals *child = &g_array_index(children, pz_child_totals, i);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "name", child->site->name);
-        pz_json_id(json, "site_id", child->site->id);
-        pz_json_uint(json, "count", child->count);
-        pz_json_amount(json, request->trace, "total", true, (int64_t)child->total);
-        pz_json_reference(json, "longest_id", child->longest_id);
-        pz_json_end_object(json);
+        PZ_PUT(rows, child->site->name, child->site->id, child->count, child->total,
+               pz_cell_reference(child->longest_id));
     }
-    pz_json_end_array(json);
     return PZ_OK;
 }
 
-static pz_status write_costs(const pz_request *request, const pz_span *call, pz_error *err)
+static pz_status put_costs(const pz_request *request, const pz_span *call, pz_error *err)
 {
     pz_time_split split;
-    pz_json *json = request->json;
     pz_reading ipc = {0};
     pz_call_field field;
 
     if (!pz_call_time_split(request->trace, call, request->progress, &split))
         return pz_fail_cancelled(err);
     bool known = split.unknown < call->duration;
-    pz_json_object(json, "time");
-    pz_json_amount(json, request->trace, "running", known, split.running);
-    pz_json_amount(json, request->trace, "blocked", known, split.blocked);
-    pz_json_amount(json, request->trace, "preempted", known, split.preempted);
-    pz_json_amount(json, request->trace, "unknown", true, split.unknown);
-    pz_json_end_object(json);
+    pz_result *time = pz_result_nest(request->answer);
+    PZ_PUT(time, PZ_KNOWN(known, split.running), PZ_KNOWN(known, split.blocked),
+           PZ_KNOWN(known, split.preempted), split.unknown);
 
     if (pz_call_field_of_counter(request->catalog, "ipc", &field, NULL) == PZ_OK)
         ipc = pz_call_field_read(&field, request->catalog, call);
-    pz_json_double(json, "ipc", ipc.present ? (double)ipc.number : NAN);
+    PZ_PUT(request->answer, PZ_KNOWN(ipc.present, (double)ipc.number));
     return PZ_OK;
 }
 
-static uint64_t reference(const pz_request *request, const pz_span *span, const char *name,
-                          pz_value_type type)
+static void put_holder(pz_result *row, const pz_span *wait)
 {
-    pz_call_field field = {PZ_BY_ARGUMENT, name};
-    pz_reading reading = pz_call_field_read(&field, request->catalog, span);
-    return reading.present && reading.type == type ? (uint64_t)reading.number : 0;
-}
+    const pz_catalog *catalog = pz_trace_catalog(row->trace);
+    pz_blocker blocker = pz_wait_blocker(catalog, wait);
 
-static void write_holder(const pz_request *request, const pz_span *wait)
-{
-    pz_blocker holder = pz_wait_blocker(request->catalog, wait);
-    pz_json *json = request->json;
-
-    if (!holder.thread) {
-        pz_json_null(json, "holder");
+    if (!blocker.thread) {
+        PZ_PUT(row, PZ_NULL);
         return;
     }
-    g_autofree pz_span *call = holder.zone ? pz_trace_find_span(request->trace, holder.zone) : NULL;
-    pz_json_object(json, "holder");
-    pz_json_id(json, "thread_id", holder.thread);
-    write_thread_name(request, holder.thread);
-    pz_json_text(json, "zone_name",
-                 holder.zone_site ? pz_catalog_site(request->catalog, holder.zone_site)->name
-                                  : NULL);
-    pz_api_write_call(request, "call", call);
-    pz_json_end_object(json);
+    g_autofree pz_span *call = blocker.zone ? pz_trace_find_span(row->trace, blocker.zone) : NULL;
+    g_autofree char *thread_name = pz_thread_label(catalog, blocker.thread);
+    pz_result *holder = pz_result_nest(row);
+    PZ_PUT(holder, blocker.thread, thread_name,
+           PZ_KNOWN(blocker.zone_site, pz_catalog_site(catalog, blocker.zone_site)->name));
+    if (call)
+        pz_call_put(pz_result_nest(holder), call);
+    else
+        PZ_PUT(holder, PZ_NULL);
 }
 
-static pz_status write_lock_waits(const pz_request *request, const pz_span *call, pz_error *err)
+static void put_waits(pz_result *rows, const GPtrArray *waits)
+{
+    for (guint i = 0; i < waits->len; i++) {
+        pz_call_put(pz_result_nest(rows), waits->pdata[i]);
+        put_holder(rows, waits->pdata[i]);
+    }
+}
+
+/* Of one that a gap cut short, not even the least duration is known. */
+static bool is_known_wait(G_GNUC_UNUSED void *context, const pz_span *wait)
+{
+    return !(wait->flags & PZ_SPAN_INCOMPLETE) || (wait->flags & PZ_SPAN_UNFINISHED);
+}
+
+static pz_status put_lock_waits(const pz_request *request, const pz_span *call, pz_error *err)
 {
     g_autoptr(GPtrArray) waits = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) stuck = g_ptr_array_new_with_free_func(g_free);
     uint32_t track;
     pz_scan_filter filter = pz_waits_during(request->catalog, call, &track);
 
     filter.selection.progress = request->progress;
-    PZ_TRY(pz_trace_slowest(request->trace, &filter, NULL, NULL, LOCK_WAITS_MAX, waits, err));
-    pz_json_array(request->json, "lock_waits");
-    for (guint i = 0; i < waits->len; i++) {
-        pz_json_object(request->json, NULL);
-        pz_api_write_call(request, "call", waits->pdata[i]);
-        write_holder(request, waits->pdata[i]);
-        pz_json_end_object(request->json);
-    }
-    pz_json_end_array(request->json);
+    PZ_TRY(
+        pz_trace_longest(request->trace, &filter, is_known_wait, NULL, LOCK_WAITS_MAX, waits, err));
+    bool is_deadlock = pz_stuck_waits(request->trace, call, stuck);
+    put_waits(pz_result_nest(request->answer), waits);
+    put_waits(pz_result_nest(request->answer), stuck);
+    PZ_PUT(request->answer, is_deadlock);
+    return PZ_OK;
+}
+
+static pz_status find_call(const pz_request *request, const char *text, pz_span **call,
+                           pz_error *err)
+{
+    gint64 id;
+
+    if (!g_ascii_string_to_signed(text, 10, 1, INT64_MAX, &id, NULL))
+        return pz_fail(err, PZ_ERR_ARGUMENT, "'%.60s' is not the id of a call", text);
+    if (!(*call = pz_trace_find_span(request->trace, id)))
+        return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no call %s%s", text,
+                       pz_trace_describe(request->trace)->detail_from
+                           ? "; retention may have dropped it"
+                           : "");
     return PZ_OK;
 }
 
 pz_status pz_api_call(pz_request *request, pz_error *err)
 {
-    const pz_trace_info *info = pz_trace_describe(request->trace);
-    gint64 id;
+    g_autofree pz_span *call = NULL;
+    pz_result *answer = request->answer;
+    pz_value stack;
 
-    if (!g_ascii_string_to_signed(request->item, 10, 1, INT64_MAX, &id, NULL))
-        return pz_fail(err, PZ_ERR_ARGUMENT, "'%.60s' is not the id of a call", request->item);
-    g_autofree pz_span *call = pz_trace_find_span(request->trace, id);
-    if (!call)
-        return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no call %s%s", request->item,
-                       info->detail_from ? "; retention may have dropped it" : "");
+    PZ_TRY(find_call(request, request->item, &call, err));
+    const pz_site_info *site = pz_catalog_site(request->catalog, call->site);
+    uint32_t thread = pz_catalog_track(request->catalog, pz_span_track(call->id))->thread;
+    g_autofree char *thread_name = thread ? pz_thread_label(request->catalog, thread) : NULL;
+    pz_call_put(pz_result_nest(answer), call);
+    PZ_PUT(answer, thread_name, !pz_trace_has_detail_of(request->trace, call));
+    pz_site_put(pz_result_nest(answer), site);
+    put_ancestors(request, call);
+    PZ_TRY(put_costs(request, call, err));
+    const pz_parameter *taken = pz_span_argument(call, site, "stack", &stack);
+    pz_section_put_stack(answer, taken && taken->type == PZ_VALUE_STACK ? (uint32_t)stack.uint : 0);
+    put_holder(answer, call);
+    PZ_TRY(put_rank(request, call, err));
+    PZ_TRY(put_children(request, call, err));
+    return put_lock_waits(request, call, err);
+}
 
-    pz_api_write_call(request, "call", call);
-    write_thread_name(request, pz_catalog_track(request->catalog, pz_span_track(id))->thread);
-    pz_api_write_site(request, "site", pz_catalog_site(request->catalog, call->site));
-    pz_json_bool(request->json, "partial", !pz_trace_has_detail_of(request->trace, call));
-    write_ancestors(request, call);
-    PZ_TRY(write_costs(request, call, err));
-    uint32_t stack = (uint32_t)reference(request, call, "stack", PZ_VALUE_STACK);
-    pz_section_stack(request->json, "stack", pz_catalog_stack(request->catalog, stack));
-    write_holder(request, call);
-    PZ_TRY(write_rank(request, call, err));
-    PZ_TRY(write_children(request, call, err));
-    return write_lock_waits(request, call, err);
+static const pz_row_type step_row =
+    PZ_ROW_TYPE("PathStep", {"thread_id", PZ_CELL_ID, .nullable = true}, {"start", PZ_CELL_ID},
+                {"duration_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, {"what", PZ_CELL_TEXT},
+                {"state", PZ_CELL_TEXT}, {"hops", PZ_CELL_INT}, {"inferred", PZ_CELL_BOOL});
+
+const pz_row_type pz_critical_path_answer =
+    PZ_ROW_TYPE("CriticalPath", {"steps", PZ_CELL_TABLE, 0, "", &step_row});
+
+pz_status pz_api_critical_path(pz_request *request, pz_error *err)
+{
+    static const char *const states[] = {"running", "waiting", "preempted", "unknown"};
+    g_autofree pz_span *call = NULL;
+
+    PZ_TRY(find_call(request, pz_request_text(request, "call", ""), &call, err));
+    uint32_t thread = pz_catalog_track(request->catalog, pz_span_track(call->id))->thread;
+    g_auto(pz_critical_path) path =
+        pz_critical_path_find(request->trace, thread, call->start, pz_span_end(call));
+    pz_result *rows = pz_result_nest(request->answer);
+    for (guint i = 0; thread && path.steps->len <= PATH_STEPS_MAX && i < path.steps->len; i++) {
+        const pz_path_step *step = &g_array_index(path.steps, pz_path_step, i);
+        PZ_PUT(rows, step->thread, step->start, step->duration, states[step->state],
+               states[step->state], step->hops, step->inferred);
+    }
+    return PZ_OK;
 }

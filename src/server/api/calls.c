@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* The routes that list calls and search for them. */
 #include <math.h>
-#include <string.h>
 
+#include "query/calls/call.h"
 #include "query/calls/list.h"
 #include "query/stats.h"
 #include "server/api/api.h"
@@ -11,6 +11,19 @@ enum {
     CALLS_MAX = 10000,
     NAMES_MAX = 50
 };
+
+/* clang-format off */
+#define LIST_COLUMNS \
+    {"partial", PZ_CELL_BOOL}, {"more", PZ_CELL_BOOL}, {"calls", PZ_CELL_TABLE, 0, "", &pz_call_row}
+/* clang-format on */
+
+static const pz_row_type name_row =
+    PZ_ROW_TYPE("FoundName", {"name", PZ_CELL_TEXT}, {"kind", PZ_CELL_TEXT}, {"count", PZ_CELL_INT},
+                {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT});
+
+const pz_row_type pz_calls_answer = PZ_ROW_TYPE("CallList", LIST_COLUMNS);
+const pz_row_type pz_search_answer =
+    PZ_ROW_TYPE("SearchAnswer", {"names", PZ_CELL_TABLE, .of = &name_row}, LIST_COLUMNS);
 
 static pz_status read_call_query(pz_request *request, pz_call_query *query, pz_error *err)
 {
@@ -36,7 +49,7 @@ static pz_status read_call_query(pz_request *request, pz_call_query *query, pz_e
     return PZ_OK;
 }
 
-static pz_status write_calls(pz_request *request, pz_call_query *query, pz_error *err)
+static pz_status put_calls(pz_request *request, pz_call_query *query, pz_error *err)
 {
     g_autoptr(GPtrArray) calls = g_ptr_array_new_with_free_func(g_free);
     int64_t limit = 100, offset = 0;
@@ -46,13 +59,12 @@ static pz_status write_calls(pz_request *request, pz_call_query *query, pz_error
     PZ_TRY(pz_request_limit_time(request, err));
     size_t end = (size_t)(offset + limit);
     query->limit = end + 1;
-    PZ_TRY(pz_api_write_partial(request, pz_call_list(request->trace, query, calls, err)));
+    PZ_TRY(pz_api_put_partial(request, pz_call_list(request->trace, query, calls, err)));
 
-    pz_json_bool(request->json, "more", calls->len > end);
-    pz_json_array(request->json, "calls");
+    PZ_PUT(request->answer, calls->len > end);
+    pz_result *rows = pz_result_nest(request->answer);
     for (size_t i = (size_t)offset; i < MIN(end, calls->len); i++)
-        pz_api_write_call(request, NULL, calls->pdata[i]);
-    pz_json_end_array(request->json);
+        pz_call_put(rows, calls->pdata[i]);
     return PZ_OK;
 }
 
@@ -65,29 +77,21 @@ pz_status pz_api_calls(pz_request *request, pz_error *err)
     PZ_TRY(read_call_query(request, &query, err));
     query.search = search;
     query.filter.complete_only = query.sort.kind != PZ_BY_START;
-    return write_calls(request, &query, err);
+    return put_calls(request, &query, err);
 }
 
-static pz_status write_names(const pz_request *request, pz_kind kind, pz_search *search,
-                             size_t *room, pz_error *err)
+static pz_status put_names(const pz_request *request, const pz_kind_info *kind, pz_search *search,
+                           pz_result *names, pz_error *err)
 {
     g_auto(pz_stats) stats = {0};
-    pz_selection selection = pz_select_all(kind);
+    pz_selection selection = pz_select_all(kind->id);
 
     selection.progress = request->progress;
     PZ_TRY(pz_stats_query(request->trace, &selection, false, &stats, err));
-    for (const pz_stats_row *row = stats.rows; *room && row < stats.rows + stats.count; row++) {
-        if (!pz_search_matches_all(search, row->site))
-            continue;
-        (*room)--;
-        pz_json_object(request->json, NULL);
-        pz_json_text(request->json, "name", row->site->name);
-        pz_json_text(request->json, "kind", pz_kind_name(kind));
-        pz_json_uint(request->json, "count", row->totals.count);
-        pz_json_amount(request->json, request->trace, "total", true,
-                       (int64_t)pz_totals_time(&row->totals));
-        pz_json_end_object(request->json);
-    }
+    for (const pz_stats_row *row = stats.rows; row < stats.rows + stats.count; row++)
+        if (pz_result_count(names) < NAMES_MAX && pz_search_matches_all(search, row->site))
+            PZ_PUT(names, row->site->name, kind->name, row->totals.count,
+                   pz_totals_time(&row->totals));
     return PZ_OK;
 }
 
@@ -96,7 +100,6 @@ pz_status pz_api_search(pz_request *request, pz_error *err)
     const char *wanted = pz_request_text(request, "q", NULL);
     g_autoptr(GArray) tracks = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(pz_search) search = NULL;
-    size_t room = NAMES_MAX;
     pz_call_query query;
 
     if (!wanted)
@@ -111,9 +114,8 @@ pz_status pz_api_search(pz_request *request, pz_error *err)
         query.filter.selection.track_count = tracks->len;
     }
 
-    pz_json_array(request->json, "names");
-    for (int kind = 0; kind < PZ_KIND_COUNT; kind++)
-        PZ_TRY(write_names(request, (pz_kind)kind, search, &room, err));
-    pz_json_end_array(request->json);
-    return write_calls(request, &query, err);
+    pz_result *names = pz_result_nest(request->answer);
+    for (const pz_kind_info *kind = NULL; (kind = pz_catalog_next_kind(request->catalog, kind));)
+        PZ_TRY(put_names(request, kind, search, names, err));
+    return put_calls(request, &query, err);
 }

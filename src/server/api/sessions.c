@@ -3,7 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "query/calls/call.h"
 #include "query/calls/field.h"
+#include "query/calls/flame_chart.h"
 #include "query/problems.h"
 #include "query/sections/sections.h"
 #include "server/api/api.h"
@@ -149,6 +151,12 @@ static const pz_row_type track_row = PZ_ROW_TYPE(
     {"tid", PZ_CELL_INT}, {"name", PZ_CELL_TEXT}, {"group_name", PZ_CELL_TEXT},
     {"spans", PZ_CELL_INT}, {"start", PZ_CELL_ID}, {"end", PZ_CELL_ID}, {"depths", PZ_CELL_INT});
 
+static const pz_row_type kind_row =
+    PZ_ROW_TYPE("Kind", {"name", PZ_CELL_TEXT}, {"owner", PZ_CELL_TEXT},
+                {"shape", PZ_CELL_TEXT, .choices = "nested|flat|points|series"},
+                {"unit", PZ_CELL_TEXT, .nullable = true}, {"marked", PZ_CELL_BOOL},
+                {"thread_time", PZ_CELL_BOOL}, {"sampled", PZ_CELL_BOOL}, {"drawn", PZ_CELL_BOOL});
+
 static const pz_row_type counter_row = PZ_ROW_TYPE("CatalogCounter", {"name", PZ_CELL_TEXT},
                                                    {"problem", PZ_CELL_TEXT, .nullable = true});
 
@@ -158,7 +166,7 @@ static const pz_row_type ipc_row =
 const pz_row_type pz_catalog_answer = PZ_ROW_TYPE(
     "Catalog", {"session", PZ_CELL_RECORD, .of = &session_row},
     {"processes", PZ_CELL_TABLE, .of = &process_row}, {"tracks", PZ_CELL_TABLE, .of = &track_row},
-    {"counters", PZ_CELL_TABLE, .of = &counter_row},
+    {"kinds", PZ_CELL_TABLE, .of = &kind_row}, {"counters", PZ_CELL_TABLE, .of = &counter_row},
     {"ipc", PZ_CELL_RECORD, .of = &ipc_row, .nullable = true},
     {"notices", PZ_CELL_LIST, .of = &pz_text_row}, {"problems", PZ_CELL_LIST, .of = &pz_text_row});
 
@@ -180,6 +188,18 @@ static void put_tracks(pz_result *rows, const pz_catalog *catalog)
                pz_cell_reference(track->process), pz_cell_reference(track->thread), track->tid,
                track->name, track->group);
         PZ_PUT(rows, extent.span_count, extent.start, extent.end, extent.depth_count);
+    }
+}
+
+static void put_kinds(pz_result *rows, const pz_catalog *catalog)
+{
+    for (const pz_kind_info *kind = NULL; (kind = pz_catalog_next_kind(catalog, kind));) {
+        bool is_summed = (kind->traits & PZ_TRAIT_SUMMED) && kind->parameter_count > 0;
+        const char *unit = is_summed ? pz_argument_unit(kind, kind->parameters[0].name) : "";
+        PZ_PUT(rows, kind->name, pz_owner_name(kind->owner), pz_kind_shape_name(kind->shape),
+               PZ_KNOWN(*unit, unit), pz_kind_is_marked(kind),
+               !!(kind->traits & PZ_TRAIT_THREAD_TIME), pz_kind_is_sampled(kind),
+               !(kind->traits & PZ_TRAIT_UNDRAWN));
     }
 }
 
@@ -208,6 +228,7 @@ pz_status pz_api_catalog(pz_request *request, G_GNUC_UNUSED pz_error *err)
     put_this_session(request);
     put_processes(pz_result_nest(answer), catalog);
     put_tracks(pz_result_nest(answer), catalog);
+    put_kinds(pz_result_nest(answer), catalog);
     put_counters(answer, catalog);
     pz_result *notices = pz_result_nest(answer), *problems = pz_result_nest(answer);
     for (uint32_t id = 1; id <= pz_catalog_notice_count(catalog); id++)

@@ -3,7 +3,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "query/calls/field.h"
+#include "query/calls/flame_chart.h"
 #include "query/sections/plots.h"
 #include "server/api/api.h"
 #include "store/span.h"
@@ -33,6 +35,7 @@ typedef struct tile {
     int64_t from;
     double text_length; /* the least that a span with text lasts */
     const pz_call_field *counter;
+    const pz_flame_charts *charts;
     const pz_box *boxes;
     detail *details;
     guint count;
@@ -56,10 +59,9 @@ static pz_status read_viewport(pz_request *request, pz_selection *selection, int
 static bool wants_text(const tile *drawn, const pz_box *box)
 {
     const pz_site_info *site = pz_catalog_site(drawn->request->catalog, box->site);
-    if (site->kind == PZ_KIND_MESSAGE)
-        return true;
-    return box->count == 1 && (double)box->longest_duration >= drawn->text_length &&
-           (site->parameter_count > 0 || site->format[0]);
+    const pz_kind_info *kind = pz_catalog_kind(drawn->request->catalog, site->kind);
+    bool has_room = box->count == 1 && (double)box->longest_duration >= drawn->text_length;
+    return (has_room || kind->shape == PZ_POINTS) && (site->parameter_count > 0 || site->format[0]);
 }
 
 static void fetch_detail(const tile *drawn, const pz_box *box)
@@ -71,13 +73,13 @@ static void fetch_detail(const tile *drawn, const pz_box *box)
         return;
 
     if (wants_text(drawn, box)) {
-        GString *text = g_string_new(NULL);
+        g_autoptr(GString) text = g_string_new(NULL);
         pz_span_text(span, pz_catalog_site(catalog, span->site), text);
         if (text->len > TILE_TEXT_MAX_BYTES) {
             const char *cut = g_utf8_find_prev_char(text->str, text->str + TILE_TEXT_MAX_BYTES);
             g_string_append(g_string_truncate(text, cut ? cut - text->str : 0), "…");
         }
-        found->text = g_string_free(text, text->len == 0);
+        found->text = text->len ? pz_bytes_printable(text->str, text->len) : NULL;
     }
     if (drawn->counter) {
         pz_reading reading = pz_call_field_read(drawn->counter, catalog, span);
@@ -106,7 +108,8 @@ static bool fetch_details(const tile *drawn)
     g_autoptr(GPtrArray) wanted = g_ptr_array_new();
     for (guint i = 0; i < drawn->count; i++) {
         drawn->details[i].counter = NAN;
-        if (drawn->counter || wants_text(drawn, &drawn->boxes[i]))
+        if (drawn->boxes[i].site < drawn->charts->first_function &&
+            (drawn->counter || wants_text(drawn, &drawn->boxes[i])))
             g_ptr_array_add(wanted, (void *)&drawn->boxes[i]);
     }
     g_ptr_array_sort(wanted, widest_first);
@@ -148,15 +151,15 @@ static double value_before(const tile *drawn, uint32_t track)
 static void write_track(const tile *drawn, uint32_t track, const pz_box *first, const pz_box *end)
 {
     pz_json *json = drawn->request->json;
-    pz_kind kind = pz_catalog_track(drawn->request->catalog, track)->kind;
+    const pz_kind_info *kind = pz_catalog_track_kind(drawn->request->catalog, track);
     int64_t id_base = pz_span_id(track, 0);
     bool has_text = false;
 
-    if (first == end && kind != PZ_KIND_PLOT)
+    if (first == end && kind->shape != PZ_SERIES)
         return;
     pz_json_object(json, NULL);
     pz_json_id(json, "id", track);
-    if (kind == PZ_KIND_PLOT)
+    if (kind->shape == PZ_SERIES)
         pz_json_double(json, "before", value_before(drawn, track));
     pz_json_id(json, "id_base", id_base);
     int64_t *column = g_new(int64_t, end - first);
@@ -177,7 +180,7 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
         WRITE_COLUMN("text", pz_json_text, drawn->details[box - drawn->boxes].text);
     if (drawn->counter)
         WRITE_COLUMN("counter", pz_json_double, drawn->details[box - drawn->boxes].counter);
-    if (kind == PZ_KIND_PLOT || kind == PZ_KIND_ALLOCATION || kind == PZ_KIND_GAP) {
+    if ((kind->traits & PZ_TRAIT_SUMMED) && !pz_kind_is_sampled(kind)) {
         WRITE_COLUMN("low", pz_json_double, box->low);
         WRITE_COLUMN("high", pz_json_double, box->high);
         WRITE_COLUMN("last", pz_json_double, box->last);
@@ -192,12 +195,15 @@ static void write_tile(const tile *drawn, const GArray *tracks)
 
     pz_json_array(json, "sites");
     for (guint i = 0; i < drawn->count; i++) {
-        if (!g_hash_table_add(sites, GUINT_TO_POINTER(drawn->boxes[i].site)))
+        uint32_t id = drawn->boxes[i].site;
+        if (!g_hash_table_add(sites, GUINT_TO_POINTER(id)))
             continue;
-        const pz_site_info *site = pz_catalog_site(drawn->request->catalog, drawn->boxes[i].site);
+        const pz_site_info *site = pz_catalog_site(drawn->request->catalog, id);
         pz_json_object(json, NULL);
-        pz_json_int(json, "id", site->id);
-        pz_json_text(json, "name", site->name);
+        pz_json_int(json, "id", id);
+        pz_json_text(json, "name",
+                     id < drawn->charts->first_function ? site->name
+                                                        : pz_flame_function(drawn->charts, id));
         pz_json_text(json, "group_name", site->group);
         pz_json_end_object(json);
     }
@@ -226,13 +232,22 @@ static GArray *list_tracks(const pz_catalog *catalog, const pz_selection *select
     return tracks;
 }
 
-/* A few tracks at a time, to stop before very deep ones have taken much memory. */
+/* Moves `*index` past a few tracks: a caller can stop before very deep ones take much memory. */
 static pz_status add_boxes(const pz_request *request, pz_selection selection, const GArray *tracks,
-                           guint index, int64_t cells, GArray *boxes, pz_error *err)
+                           guint *index, int64_t cells, pz_flame_charts *charts, GArray *boxes,
+                           pz_error *err)
 {
-    selection.tracks = &g_array_index(tracks, uint32_t, index);
-    selection.track_count = MIN(tracks->len - index, TRACKS_AT_ONCE);
-    return pz_trace_boxes(request->trace, &selection, (uint32_t)cells, boxes, err);
+    const uint32_t *first = &g_array_index(tracks, uint32_t, *index);
+    guint most = MIN(tracks->len - *index, TRACKS_AT_ONCE), plain = 0;
+
+    while (plain < most &&
+           !(charts && pz_kind_is_sampled(pz_catalog_track_kind(request->catalog, first[plain]))))
+        plain++;
+    selection.tracks = first;
+    selection.track_count = MAX(plain, 1);
+    *index += MAX(plain, 1);
+    return plain ? pz_trace_boxes(request->trace, &selection, (uint32_t)cells, boxes, err)
+                 : pz_flame_chart(charts, selection, (uint32_t)cells, boxes, err);
 }
 
 pz_status pz_api_timeline(pz_request *request, pz_error *err)
@@ -252,8 +267,9 @@ pz_status pz_api_timeline(pz_request *request, pz_error *err)
     g_autoptr(GArray) tracks =
         list_tracks(request->catalog, &selection, !pz_request_text(request, "kind", NULL));
     g_array_set_size(tracks, MIN(tracks->len, TILE_TRACKS_MAX));
-    for (guint i = 0; i < tracks->len; i += TRACKS_AT_ONCE) {
-        PZ_TRY(add_boxes(request, selection, tracks, i, cells, boxes, err));
+    g_auto(pz_flame_charts) charts = pz_flame_charts_begin(request->trace);
+    for (guint i = 0; i < tracks->len;) {
+        PZ_TRY(add_boxes(request, selection, tracks, &i, cells, &charts, boxes, err));
         if (boxes->len > TILE_BOXES_MAX)
             return pz_fail(err, PZ_ERR_LIMIT,
                            "a tile has at most %d boxes; ask for fewer tracks or cells",
@@ -266,6 +282,7 @@ pz_status pz_api_timeline(pz_request *request, pz_error *err)
                   .from = selection.from,
                   .text_length = text_cells ? (double)text_cells * cell : INFINITY,
                   .counter = counter_name ? &counter : NULL,
+                  .charts = &charts,
                   .boxes = (const pz_box *)boxes->data,
                   .details = details,
                   .count = boxes->len};
@@ -317,8 +334,8 @@ pz_status pz_api_overview(pz_request *request, pz_error *err)
     double step_length = (double)(selection.to - selection.from) / (double)cells;
     step steps[CELLS_MAX] = {0};
     g_autoptr(GArray) tracks = list_tracks(request->catalog, &selection, false);
-    for (guint i = 0; i < tracks->len; i += TRACKS_AT_ONCE) {
-        PZ_TRY(add_boxes(request, selection, tracks, i, cells * 2, boxes, err));
+    for (guint i = 0; i < tracks->len;) {
+        PZ_TRY(add_boxes(request, selection, tracks, &i, cells * 2, NULL, boxes, err));
         for (guint j = 0; j < boxes->len; j++)
             add_to_overview(&g_array_index(boxes, pz_box, j), selection.from, step_length, steps,
                             cells);

@@ -10,7 +10,8 @@ enum {
     ENTRY_EDGE,
     ENTRY_TAIL,
     ENTRY_JOURNAL,
-    ENTRY_RESUME_POINT
+    ENTRY_RESUME_POINT,
+    ENTRY_OPEN_SPAN
 };
 
 static void put_entry(GByteArray *out, int type, const GByteArray *fields)
@@ -77,12 +78,22 @@ void pz_log_put_edge(GByteArray *out, uint32_t track, const GArray *nodes)
     put_entry(out, ENTRY_EDGE, fields);
 }
 
-void pz_log_put_tail(GByteArray *out, uint32_t track, const GByteArray *piece)
+static void put_piece(GByteArray *out, int type, uint32_t track, const GByteArray *piece)
 {
     g_autoptr(GByteArray) fields = g_byte_array_new();
     pz_put_number(fields, track);
     pz_put_blob(fields, piece->data, piece->len);
-    put_entry(out, ENTRY_TAIL, fields);
+    put_entry(out, type, fields);
+}
+
+void pz_log_put_tail(GByteArray *out, uint32_t track, const GByteArray *piece)
+{
+    put_piece(out, ENTRY_TAIL, track, piece);
+}
+
+void pz_log_put_open_span(GByteArray *out, uint32_t track, const GByteArray *piece)
+{
+    put_piece(out, ENTRY_OPEN_SPAN, track, piece);
 }
 
 void pz_log_put_journal(GByteArray *out, const GByteArray *saved)
@@ -102,6 +113,7 @@ static void free_track(void *element)
         return;
     g_array_unref(track->edge);
     g_byte_array_unref(track->tail);
+    g_byte_array_unref(track->open);
     g_free(track);
 }
 
@@ -126,6 +138,7 @@ pz_logged_track *pz_log_state_track(pz_log_state *state, uint32_t id)
         pz_logged_track *track = state->tracks->pdata[id] = g_new(pz_logged_track, 1);
         track->edge = g_array_new(FALSE, FALSE, sizeof(pz_node));
         track->tail = g_byte_array_new();
+        track->open = g_byte_array_new();
     }
     return state->tracks->pdata[id];
 }
@@ -140,10 +153,12 @@ static bool apply(pz_log_state *state, pz_segments *segments, uint64_t type, pz_
         g_byte_array_append(state->journal, in.at, (guint)pz_input_left(&in));
     } else if (type == ENTRY_RESUME_POINT && !state->resume_point) {
         state->resume_point = g_bytes_new(in.at, state->journal ? pz_input_left(&in) : 0);
-    } else if (type == ENTRY_EDGE || type == ENTRY_TAIL) {
+    } else if (type == ENTRY_EDGE || type == ENTRY_TAIL || type == ENTRY_OPEN_SPAN) {
         pz_logged_track *track = pz_log_state_track(state, pz_get_at_most(&in, PZ_TRACKS_MAX));
-        if (type == ENTRY_TAIL) {
-            g_byte_array_append(track->tail, in.at, (guint)pz_input_left(&in));
+        g_byte_array_set_size(track->open, 0);
+        if (type != ENTRY_EDGE) {
+            g_byte_array_append(type == ENTRY_TAIL ? track->tail : track->open, in.at,
+                                (guint)pz_input_left(&in));
         } else {
             g_byte_array_set_size(track->tail, 0);
             return pz_get_nodes(in, PZ_LEVEL_MAX + 1, g_array_set_size(track->edge, 0));
@@ -168,10 +183,9 @@ pz_block_result pz_log_replay(pz_log_state *state, pz_segments *segments, pz_inp
     return PZ_BLOCK_OK;
 }
 
-bool pz_log_decode_tail(const pz_logged_track *track, pz_packer *packer, pz_events *events)
+bool pz_log_decode_pieces(const GByteArray *logged, pz_packer *packer, pz_events *events)
 {
-    for (pz_input pieces = pz_input_of(track->tail->data, track->tail->len);
-         pz_input_left(&pieces);) {
+    for (pz_input pieces = pz_input_of(logged->data, logged->len); pz_input_left(&pieces);) {
         g_autoptr(pz_columns) columns = pz_unpack(packer, pz_get_blob(&pieces));
         if (!columns || !pz_chunk_decode(columns, events))
             return false;

@@ -26,12 +26,14 @@ void pz_log_put_head(GByteArray *out, const pz_head *head);
 void pz_log_put_segment(GByteArray *out, const pz_segment *segment);
 void pz_log_put_edge(GByteArray *out, uint32_t track, const GArray *nodes); /* empties the tail */
 void pz_log_put_tail(GByteArray *out, uint32_t track, const GByteArray *piece);
+void pz_log_put_open_span(GByteArray *out, uint32_t track, const GByteArray *piece);
 void pz_log_put_journal(GByteArray *out, const GByteArray *saved);
 void pz_log_put_resume_point(GByteArray *out, const GByteArray *commit); /* a log's first */
 
 typedef struct pz_logged_track {
     GArray *edge;     /* the nodes with no parent yet, oldest first */
     GByteArray *tail; /* pieces of a chunk, each a blob */
+    GByteArray *open; /* one more piece, or none; the next edge or tail drops it */
 } pz_logged_track;
 
 /** What the commits so far add up to, apart from the segments. */
@@ -51,7 +53,7 @@ pz_logged_track *pz_log_state_track(pz_log_state *state, uint32_t id);
 /** Applies whole commits, moving `commits` past them. Says what stopped it, if not the end. */
 pz_block_result pz_log_replay(pz_log_state *state, pz_segments *segments, pz_input *commits);
 
-/** Decodes a tail into `events`, which must be empty. False if it is damaged. */
-bool pz_log_decode_tail(const pz_logged_track *track, pz_packer *packer, pz_events *events);
+/** Appends a track's `tail` or `open` to `events`. False if it is damaged. */
+bool pz_log_decode_pieces(const GByteArray *logged, pz_packer *packer, pz_events *events);
 
 #endif

@@ -54,7 +54,7 @@ GArray *pz_read_roots(pz_trace *trace, uint32_t track)
     if (!logged)
         return roots;
     g_array_append_vals(roots, logged->edge->data, logged->edge->len);
-    if (logged->tail->len && tail_node(trace, track)->span_count)
+    if ((logged->tail->len || logged->open->len) && tail_node(trace, track)->span_count)
         g_array_append_vals(roots, tail_node(trace, track), 1);
     return roots;
 }
@@ -192,8 +192,9 @@ pz_read_events *pz_read_leaf(pz_trace *trace, uint32_t track, const pz_node *lea
     events = g_rc_box_new0(pz_events);
     events->track = track;
     if (leaf->segment == 0) {
-        if (!pz_log_decode_tail(logged_track(&trace->state, track), &trace->segments.packer,
-                                events)) {
+        const pz_logged_track *logged = logged_track(&trace->state, track);
+        if (!pz_log_decode_pieces(logged->tail, &trace->segments.packer, events) ||
+            !pz_log_decode_pieces(logged->open, &trace->segments.packer, events)) {
             pz_trace_note(trace, "%s/" PZ_LOG_FILE ": the last events of track %u are damaged",
                           trace->info.path, track);
             return NULL;

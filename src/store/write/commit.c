@@ -29,9 +29,18 @@ static void put_track(pz_builder *builder, bool whole, GByteArray *out)
                         &writer->segments.packer, piece);
         pz_log_put_tail(out, events->track, piece);
     }
+    const pz_events *open = &builder->open_span;
+    if (open->count && builder->open_ordinal == builder->track.next_ordinal &&
+        (afresh || builder->open_span_changed)) {
+        g_autoptr(GByteArray) piece = g_byte_array_new();
+        builder->open_span.first_ordinal = events->first_ordinal;
+        pz_chunk_encode(open, 0, 0, &writer->segments.packer, piece);
+        pz_log_put_open_span(out, events->track, piece);
+        writer->head.end = MAX(writer->head.end, open->times[0]);
+    }
     builder->logged_events = events->count;
     builder->logged_words = events->word_count;
-    builder->edge_changed = false;
+    builder->edge_changed = builder->open_span_changed = false;
 }
 
 static void put_tracks(pz_writer *writer, bool whole, GByteArray *out)

@@ -31,6 +31,7 @@ void pz_builder_free(pz_builder *builder)
     if (!builder)
         return;
     pz_events_clear(&builder->track.events);
+    pz_events_clear(&builder->open_span);
     pz_call_paths_clear(&builder->paths);
     pz_slowest_clear(&builder->slowest);
     g_array_unref(builder->edge);
@@ -109,13 +110,11 @@ bool pz_track_make_room(pz_track *track, bool begins)
     return true;
 }
 
-int64_t pz_track_add(pz_track *track, const pz_site_info *site, int64_t start, int64_t end,
-                     uint16_t lane, uint16_t flags, const pz_value *values, const pz_counts *counts)
+static inline void put_span(pz_track *track, const pz_site_info *site, int64_t start, int64_t end,
+                            uint16_t lane, uint16_t flags, const pz_value *values,
+                            const pz_counts *counts)
 {
     pz_events *events = &track->events;
-    if (events->count >= track->room && !pz_track_make_room(track, true))
-        return 0;
-
     start = CLAMP(start, -PZ_TIME_MAX, PZ_TIME_MAX);
     end = CLAMP(end, start, PZ_TIME_MAX);
     uint32_t op = site->id << PZ_RUN_SHIFT | PZ_RUN_SPAN;
@@ -131,7 +130,27 @@ int64_t pz_track_add(pz_track *track, const pz_site_info *site, int64_t start, i
     }
     pz_track_put(track, op, end);
     events->times[events->count - 1] = end; /* unlike zones, these may step back */
-    return pz_span_id(events->track, track->next_ordinal++);
+}
+
+int64_t pz_track_add(pz_track *track, const pz_site_info *site, int64_t start, int64_t end,
+                     uint16_t lane, uint16_t flags, const pz_value *values, const pz_counts *counts)
+{
+    if ((flags & PZ_ADD_STILL_OPEN) && track->events.track) {
+        pz_builder *builder = (pz_builder *)track;
+        pz_track apart = {.last_time = -PZ_TIME_MAX};
+        pz_events_reserve(&apart.events, 1);
+        put_span(&apart, site, start, end, lane, PZ_SPAN_UNFINISHED, values, counts);
+        pz_events_clear(&builder->open_span);
+        builder->open_span = apart.events;
+        builder->open_ordinal = track->next_ordinal;
+        builder->open_span_changed = true;
+        pz_builder_touch(builder);
+        return pz_span_id(track->events.track, track->next_ordinal);
+    }
+    if (track->events.count >= track->room && !pz_track_make_room(track, true))
+        return 0;
+    put_span(track, site, start, end, lane, flags, values, counts);
+    return pz_span_id(track->events.track, track->next_ordinal++);
 }
 
 uint32_t pz_track_open_zones(pz_track *track, int64_t *ids, uint32_t *sites, uint32_t capacity)

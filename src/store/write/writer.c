@@ -126,7 +126,7 @@ static bool restore_track(pz_writer *writer, uint32_t id, const pz_logged_track 
         track->last_time = last->last_time;
         track->events.first_ordinal = last->end_ordinal;
     }
-    if (!pz_log_decode_tail(logged, &writer->segments.packer, &track->events))
+    if (!pz_log_decode_pieces(logged->tail, &writer->segments.packer, &track->events))
         return false;
 
     g_auto(pz_walk) walk;

@@ -138,6 +138,14 @@ uint32_t pz_track_open_zones(pz_track *track, int64_t *ids, uint32_t *sites, uin
 /** Ends open zones as unfinished at `time`, seals the track and frees its memory. It may go on. */
 void pz_track_close(pz_track *track, int64_t time);
 
+enum {
+    /*
+     * A flag for pz_track_add(): the span has lasted until `end` and goes on. Readers see it as
+     * unfinished until the track's next span, which takes its id and its place.
+     */
+    PZ_ADD_STILL_OPEN = 1 << 15
+};
+
 /**
  * Adds a whole span to a track that does not nest. Any order works; by end time is fastest.
  * `values` has one for each of the site's parameters. `counts` may be NULL. Gives the span's id.

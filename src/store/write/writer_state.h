@@ -23,8 +23,12 @@ typedef struct pz_builder {
     pz_call_paths paths;
     pz_slowest slowest;
 
+    /* See PZ_ADD_STILL_OPEN. It holds only while the track has not got to its ordinal. */
+    pz_events open_span;
+    uint64_t open_ordinal;
+
     uint32_t logged_events, logged_words;
-    bool edge_changed;
+    bool edge_changed, open_span_changed;
     bool is_active, is_exposed; /* it is in the writer's list of that name */
     size_t memory_bytes;
 } pz_builder;

@@ -6,6 +6,8 @@ import type * as Api from './answers';
 export type {
   ArgumentGroups,
   FlameNode,
+  Call,
+  CallList,
   Histogram,
   StackFrame,
   Stats,
@@ -13,22 +15,11 @@ export type {
   Scatter,
   ServerInfo,
   Site,
+  Track,
   ValueGroup,
 } from './answers';
 
 export type Unit = Session['unit'];
-
-export type Kind =
-  | 'zone'
-  | 'lock_wait'
-  | 'lock_hold'
-  | 'thread_state'
-  | 'message'
-  | 'gap'
-  | 'allocation'
-  | 'plot'
-  | 'frame'
-  | 'async';
 
 /** Members that are named for the trace's unit; read them with amount(). */
 export type Amounts<Stem extends string> = Partial<
@@ -64,13 +55,11 @@ export function onlySession(
   return server?.mode === 'view' && first?.problem === null && !second ? first.id : null;
 }
 
-export type Track = Api.Track & { kind: Kind };
-
-export function threadName(thread: Track): string {
+export function threadName(thread: Api.Track): string {
   return thread.name ? thread.name : `thread ${thread.tid}`;
 }
 
-export type Catalog = Omit<Api.Catalog, 'tracks'> & { session: Session; tracks: Track[] };
+export type Catalog = Api.Catalog & { session: Session };
 
 export const BOX_COLUMNS = [
   'start',
@@ -122,38 +111,4 @@ export interface Overview {
 export interface Covered {
   lacks?: Api.Lack[];
   coverage?: Api.Coverage;
-}
-
-export type Call = Api.Call & { kind: Kind };
-
-export interface CallList {
-  calls: Call[];
-  more: boolean;
-  partial: boolean;
-}
-
-export interface SearchAnswer extends CallList {
-  names: ({ name: string; kind: Kind; count: number } & Amounts<'total'>)[];
-}
-
-export interface Holder {
-  thread_id: string;
-  thread_name: string;
-  zone_name: string | null;
-  call: Call | null;
-}
-
-export interface CallDetail {
-  call: Call;
-  thread_name: string | null;
-  site: Api.Site;
-  rank: ({ position: number; exact: boolean; count: number } & Amounts<'p50' | 'p99'>) | null;
-  ancestors: Call[];
-  children: ({ name: string; count: number; longest_id: string | null } & Amounts<'total'>)[];
-  time: Amounts<'running' | 'blocked' | 'preempted' | 'unknown'> | null;
-  ipc: number | null;
-  stack: Api.StackFrame[] | null;
-  lock_waits: { call: Call; holder: Holder | null }[];
-  holder: Holder | null;
-  partial: boolean;
 }

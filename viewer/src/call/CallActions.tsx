@@ -2,7 +2,8 @@
 // The ways onward from a call, as buttons and keys.
 import { useState } from 'react';
 import { asApiError, queryString, request, sessionPath } from '../api/client';
-import type { CallDetail, CallList, Covered } from '../api/types';
+import type { CallDetail, CallList } from '../api/answers';
+import type { Covered } from '../api/types';
 import { extentOf, toCall, toZone } from '../state/places';
 import { amend, go, hrefFor } from '../state/route';
 import { useTrace } from '../state/trace';

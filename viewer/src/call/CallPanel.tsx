@@ -1,16 +1,18 @@
 // SPDX-License-Identifier: MIT
 // Everything that is known about the selected span.
-import { type CallDetail, amount } from '../api/types';
+import type { CallDetail, PathStep } from '../api/answers';
+import { amount } from '../api/types';
 import type { Query } from '../api/useQuery';
 import { PathSection } from '../pt/PathSection';
 import { formatCount, formatInstant, formatRatio } from '../quantities';
 import { amend } from '../state/route';
 import { useAmountFormat, useTrace } from '../state/trace';
 import { IconButton } from '../ui/Icon';
-import { KIND_NAMES, hasDuration } from '../ui/kinds';
+import { hasDuration, kindTitle, useKind } from '../ui/kinds';
 import { Answer } from '../ui/Notice';
 import { Swatch } from '../ui/ZoneLink';
 import { CallActions } from './CallActions';
+import { CriticalPathSection } from './CriticalPathSection';
 import { LockSection } from './LockSection';
 import { Arguments, Callers, Children, Counters, Fact, Origin, TimeSplit } from './sections';
 
@@ -41,30 +43,32 @@ function Standing({ detail: { call, rank } }: { detail: CallDetail }) {
   );
 }
 
-function Details({ detail }: { detail: CallDetail }) {
+function Details({ detail, path }: { detail: CallDetail; path: PathStep[] }) {
   const { unit } = useTrace().session;
   const format = useAmountFormat();
   const { call } = detail;
+  const kind = useKind(call.kind);
   return (
     <>
       <section>
-        {hasDuration(call.kind) ? (
+        {hasDuration(kind) ? (
           <>
             <div className="duration">{format(amount(call, 'duration'))}</div>
             <Standing detail={detail} />
           </>
         ) : (
-          <p className="mono">{call.text}</p>
+          kind?.marked && <p className="mono">{call.text}</p>
         )}
         <CallActions detail={detail} />
       </section>
       <LockSection detail={detail} />
+      <CriticalPathSection path={path} />
       <Arguments call={call} />
       <PathSection call={call} />
       <section>
         {detail.thread_name && <Fact name="Thread">{detail.thread_name}</Fact>}
         <Fact name="Start">{formatInstant(unit, BigInt(call.start))}</Fact>
-        {call.kind === 'zone' && <Fact name="Self">{format(amount(call, 'self'))}</Fact>}
+        {kind?.shape === 'nested' && <Fact name="Self">{format(amount(call, 'self'))}</Fact>}
         {detail.site.group_name && <Fact name="Group">{detail.site.group_name}</Fact>}
       </section>
       <TimeSplit detail={detail} />
@@ -76,7 +80,7 @@ function Details({ detail }: { detail: CallDetail }) {
   );
 }
 
-export function CallPanel({ query }: { query: Query<CallDetail> }) {
+export function CallPanel({ query, path }: { query: Query<CallDetail>; path: PathStep[] }) {
   const call = query.data?.call;
   return (
     <section className="panel" aria-label="Selected call">
@@ -87,12 +91,14 @@ export function CallPanel({ query }: { query: Query<CallDetail> }) {
         </h2>
         {call && call.kind !== 'zone' && (
           <span className={`badge ${call.kind === 'lock_wait' ? 'bad' : ''}`}>
-            {KIND_NAMES[call.kind]}
+            {kindTitle(call.kind)}
           </span>
         )}
         <IconButton icon="close" label="Close (Esc)" onClick={() => amend({ call: null })} />
       </header>
-      <Answer to={query}>{(detail) => <Details key={detail.call.id} detail={detail} />}</Answer>
+      <Answer to={query}>
+        {(detail) => <Details key={detail.call.id} detail={detail} path={path} />}
+      </Answer>
     </section>
   );
 }

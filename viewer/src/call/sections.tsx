@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The plainer sections of a call's panel. Each is left out when it has nothing to say.
 import type { ReactNode } from 'react';
-import { type Call, type CallDetail, amount } from '../api/types';
+import type { Call, CallDetail } from '../api/answers';
+import { amount } from '../api/types';
 import { formatCount, formatIpc, formatPercent } from '../quantities';
 import { toCall, toCallId } from '../state/places';
 import { hrefFor } from '../state/route';
@@ -14,7 +15,8 @@ interface Props {
 }
 
 /** Other sections show what these refer to. */
-const HIDDEN_TYPES = ['path', 'stack', 'site', 'track'];
+const HIDDEN_TYPES = ['path', 'stack'];
+const REFERENCES = ['span', 'site', 'track'];
 
 const STATES = {
   running: 'Running',
@@ -32,20 +34,30 @@ export function Fact({ name, children }: { name: ReactNode; children: ReactNode 
   );
 }
 
+/** Whether a format such as %c or %.1f shows other than the number itself. */
+function isRespelt(type: string, text: string, value: number): boolean {
+  const isNumber = ['int', 'uint', 'double'].includes(type) && Number.isFinite(value);
+  return isNumber && Number(text) !== value;
+}
+
 export function Arguments({ call }: { call: Call }) {
   const shown = call.args.filter(
-    ({ type, value }) => !HIDDEN_TYPES.includes(type) && (type !== 'span' || Number(value) > 0),
+    ({ type, value }) =>
+      !HIDDEN_TYPES.includes(type) && (!REFERENCES.includes(type) || Number(value) > 0),
   );
   if (shown.length === 0) return null;
   return (
     <section aria-label="Arguments">
       <h3>Arguments</h3>
-      {shown.map(({ name, type, value }, index) => (
+      {shown.map(({ name, type, value, text }, index) => (
         <Fact key={index} name={name}>
           {type === 'span' ? (
             <a href={hrefFor(toCallId(String(value)))}>show</a>
           ) : (
-            <span className="mono">{value ?? 'null'}</span>
+            <span className="mono">
+              {text}
+              {isRespelt(type, text, Number(value)) && <span className="muted"> ({value})</span>}
+            </span>
           )}
         </Fact>
       ))}

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Any described answer as cards: what the terminal prints of it, the page shows.
 import { useState } from 'react';
-import type { Kind } from '../api/types';
 import { toZone } from '../state/places';
 import { amend, hrefFor, useRoute } from '../state/route';
 import { Card, Figures } from '../ui/Card';
@@ -20,7 +19,7 @@ import { ResultTable, Value } from './ResultTable';
 const ROWS_WORTH_FILTERING = 12;
 
 /** By row type: the pages of single spans that a row's name leads to, if it counts any. */
-const SPAN_PAGES: Partial<Record<string, [title: string, kind: Kind, count: string][]>> = {
+const SPAN_PAGES: Partial<Record<string, [title: string, kind: string, count: string][]>> = {
   Lock: [
     ['All waits', 'lock_wait', 'waits'],
     ['All holds', 'lock_hold', 'holds'],

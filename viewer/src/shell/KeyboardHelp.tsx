@@ -26,6 +26,7 @@ const SECTIONS: Record<string, [keys: string[], meaning: string][]> = {
   ],
   Anywhere: [
     [['/'], 'Search'],
+    [['N', 'B'], 'Next match, or the one before'],
     [['T'], 'Light or dark'],
     [['?'], 'This help'],
   ],

@@ -16,7 +16,11 @@ export function SearchBox() {
   useEffect(() => {
     if (typed === null) return undefined;
     const timer = setTimeout(() => {
-      (page === 'timeline' ? amend : go)({ page: 'timeline', q: typed ? typed : null });
+      (page === 'timeline' ? amend : go)({
+        page: 'timeline',
+        q: typed.trim() ? typed : null,
+        skip: null,
+      });
       setTyped(null);
     }, TYPING_PAUSE_MS);
     return () => clearTimeout(timer);
@@ -29,7 +33,7 @@ export function SearchBox() {
         ref={input}
         type="search"
         aria-label="Search"
-        placeholder="Search names and arguments"
+        placeholder="Search: name id=3 duration>10ms"
         spellCheck={false}
         value={typed ?? settings.q ?? ''}
         onChange={({ target }) => setTyped(target.value)}

@@ -14,10 +14,13 @@ export type Setting =
   | 'view' // FROM..TO on the timeline
   | 'follow' // the width of the view while it follows a live session
   | 'call'
+  | 'hop' // the start of the step that is picked on the call's critical path
   | 'toggled' // rows that are folded or unfolded against their default
   | 'colour'
   | 'q'
-  | 'in' // the kind of span whose text is searched
+  | 'in' // the one kind that is searched
+  | 'first' // the order of the matches
+  | 'skip' // how many matches come before this page
   | 'range' // FROM..TO that statistics cover
   | 'threads'
   | 'by'

@@ -35,9 +35,9 @@ function RowLabel({ row, onToggle }: { row: Row; onToggle: Props['onToggle'] }) 
           {text}
         </button>
       )}
-      {row.hiddenLevels > 0 && (
+      {row.deepLevels > 0 && (
         <button className="deeper" onClick={() => onToggle(allLevelsKey(row.key))}>
-          {countOf(row.hiddenLevels, 'more level')}
+          {row.allLevels ? 'Fewer levels' : countOf(row.deepLevels, 'more level')}
         </button>
       )}
     </div>

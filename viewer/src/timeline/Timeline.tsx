@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The timeline's toolbar, labels and canvases.
 import { useLayoutEffect, useMemo, useRef, useState } from 'react';
-import type { Call, CallDetail, Overview } from '../api/types';
+import type { Call, CallDetail, PathStep } from '../api/answers';
+import type { Overview } from '../api/types';
 import { formatInstant } from '../quantities';
 import { amend, go, useRoute } from '../state/route';
 import { useTheme } from '../state/theme';
@@ -27,7 +28,8 @@ interface Props {
   selected: CallDetail | null;
   /** A call is selected, though it may not have been read yet. */
   selecting: boolean;
-  matches: Call[] | null;
+  hops: PathStep[];
+  matches: Call[];
 }
 
 function sameStatus(a: Status, b: Status): boolean {
@@ -36,7 +38,7 @@ function sameStatus(a: Status, b: Status): boolean {
   );
 }
 
-export function Timeline({ selected, selecting, matches }: Props) {
+export function Timeline({ selected, selecting, hops, matches }: Props) {
   const { session, catalog } = useTrace();
   const { settings } = useRoute();
   const [scene, setScene] = useState<Scene | null>(null);
@@ -49,14 +51,22 @@ export function Timeline({ selected, selecting, matches }: Props) {
   });
 
   const call = selected?.call ?? null;
-  const { layout, toggle } = useFolds(scene?.elements.scroller, call);
+  const pickedHop = hops.find(({ start }) => start === settings.hop);
+  const hopPlace = pickedHop && {
+    id: pickedHop.start,
+    track_id: pickedHop.thread_id ?? '',
+    depth: 0,
+  };
+  const { layout, toggle, fit } = useFolds(scene?.elements.scroller, hopPlace ?? call);
   const range = useMemo(() => parseRange(settings.range), [settings.range]);
   const content: Content = {
     session,
     layout,
     range,
     selected,
-    matches: matches ?? [],
+    hops,
+    pickedHop,
+    matches,
     colouring: useColouring(),
     theme: useTheme(),
     overview: useTraceQuery<Overview>('overview', { cells: OVERVIEW_CELLS }, OVERVIEW_EVERY_MS)
@@ -88,6 +98,7 @@ export function Timeline({ selected, selecting, matches }: Props) {
         setHover(null);
         latest.current.moved();
       },
+      loaded: fit,
       painted: (next) => {
         if (!sameStatus(next, latest.current.status)) setStatus(next);
       },
@@ -98,9 +109,13 @@ export function Timeline({ selected, selecting, matches }: Props) {
       select: (id: string | null) => {
         // A selected call would slide out of a view that follows.
         if (id !== null && made.camera.following) made.camera.panBy(0);
-        amend({ call: id });
+        amend({ call: id, hop: null });
       },
       selectRange: (picked: TimeRange | null) => amend({ range: picked && rangeText(picked) }),
+      jump: (shown: TimeRange) => {
+        made.camera.show(shown);
+        go({ view: rangeText(rangeOf(made.camera.view)), follow: null });
+      },
       show: (shown: TimeRange) => {
         made.camera.show(shown);
         made.camera.panBy(0);
@@ -112,7 +127,7 @@ export function Timeline({ selected, selecting, matches }: Props) {
       listening.abort();
       made.close();
     };
-  }, []);
+  }, [fit]);
 
   const showAll = () => go({ view: rangeText(wholeTrace(BigInt(session.end))), follow: null });
   const toggleFollowing = () => {

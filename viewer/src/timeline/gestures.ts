@@ -32,6 +32,8 @@ export interface Actions {
   select: (id: string | null) => void;
   selectRange: (range: TimeRange | null) => void;
   show: (range: TimeRange) => void;
+  /** As `show`, but Back undoes it. */
+  jump: (range: TimeRange) => void;
 }
 
 interface Drag {
@@ -163,7 +165,7 @@ class Gestures {
     const margin = length / 8n + (start > 0n ? start >> 52n : 0n);
     const from = hit.tileFrom + start;
     getSelection()?.removeAllRanges();
-    this.actions.show({ from: from - margin, to: from + length + margin });
+    this.actions.jump({ from: from - margin, to: from + length + margin });
   }
 
   wheel(event: WheelEvent): void {

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Finds what is under the pointer.
-import type { Track, TrackBoxes } from '../api/types';
-import { type Layout, levelOf, rowsBetween } from './layout';
+import type { TrackBoxes } from '../api/types';
+import { type Drawn, type Layout, levelOf, rowsBetween } from './layout';
 import { type Projection, eachBox, nameOf } from './paint/frame';
 import { plotIndexAt } from './paint/plot';
 import type { Tile } from './tiles';
@@ -9,7 +9,7 @@ import type { Tile } from './tiles';
 const REACH_PIXELS = 4;
 
 export interface Hit {
-  track: Track;
+  track: Drawn;
   boxes: TrackBoxes;
   index: number;
   tileFrom: bigint;
@@ -45,18 +45,14 @@ export function hitAt(
     const { track } = lane;
     const boxes = tile.tracks.get(track.id);
     const level = Math.floor((y - lane.top) / lane.levelHeight);
-    const inLane = track.kind === 'gap' || (level >= 0 && level < lane.levels);
+    const coversRow = track.look === 'overlay';
+    const inLane = coversRow || (level >= 0 && level < lane.levels);
     if (!boxes || !inLane) continue;
 
     const index =
-      track.kind === 'plot'
+      track.look === 'plot'
         ? plotIndexAt(boxes, (x - projection.origin) / projection.scale)
-        : nearest(
-            projection,
-            boxes,
-            x,
-            (at) => track.kind === 'gap' || levelOf(lane, at) === level,
-          );
+        : nearest(projection, boxes, x, (at) => coversRow || levelOf(lane, at) === level);
     if (index < 0) continue;
     const id = (BigInt(boxes.id_base) + BigInt(boxes.longest_id[index] ?? 0)).toString();
     return { track, boxes, index, id, tileFrom: tile.from, name: nameOf(tile, boxes, index) };

@@ -1,11 +1,20 @@
 // SPDX-License-Identifier: MIT
 // Arranges a trace's tracks into rows: processes, their groups, and a row for each thread or plot.
-import { type Catalog, type Kind, type Track, threadName } from '../api/types';
+import type { Catalog, Kind, Track } from '../api/answers';
+import { threadName } from '../api/types';
 import { countOf } from '../quantities';
+import { kindTitle } from '../ui/kinds';
+import { LOOKS, type Look, hidesLevels, lookOf } from './looks';
+
+/** A track, with how it is drawn. */
+export interface Drawn extends Track {
+  look: Look;
+  described: Kind;
+}
 
 /** One track's band within a row. */
 export interface Lane {
-  track: Track;
+  track: Drawn;
   top: number;
   levelHeight: number;
   levels: number;
@@ -22,8 +31,9 @@ export interface Row {
   lanes: Lane[];
   /** Null if the row does not fold. */
   folded: boolean | null;
-  /** Deep levels that are left out until the reader asks for them. */
-  hiddenLevels: number;
+  /** Deep levels that are left out unless the reader has asked for `allLevels`. */
+  deepLevels: number;
+  allLevels: boolean;
 }
 
 export interface Layout {
@@ -38,23 +48,24 @@ const LEAST_ROW_HEIGHT = 26;
 const SELF_GROUP = 'perfzone';
 const MEMORY_GROUP = 'memory';
 
-const SHAPES: Record<Kind, { levelHeight: number; usualLevels: number }> = {
-  thread_state: { levelHeight: 6, usualLevels: 1 },
-  message: { levelHeight: 14, usualLevels: 1 },
-  zone: { levelHeight: 18, usualLevels: 16 },
-  lock_hold: { levelHeight: 5, usualLevels: 2 },
-  lock_wait: { levelHeight: 16, usualLevels: 1 },
-  gap: { levelHeight: 0, usualLevels: 1 },
-  frame: { levelHeight: 30, usualLevels: 1 },
-  async: { levelHeight: 16, usualLevels: 3 },
-  plot: { levelHeight: 38, usualLevels: 1 },
-  allocation: { levelHeight: 9, usualLevels: 4 },
-};
-const THREAD_LANES: Kind[] = ['thread_state', 'message', 'zone', 'lock_hold', 'lock_wait', 'gap'];
+const LANE_ORDER = Object.keys(LOOKS);
+
+function drawnTracks({ kinds, tracks }: Catalog): Drawn[] {
+  const byName = new Map(kinds.map((kind) => [kind.name, kind]));
+  return tracks.flatMap((track) => {
+    const described = byName.get(track.kind);
+    const look = described && lookOf(described);
+    return look ? [{ ...track, look, described }] : [];
+  });
+}
+
+function isThread(track: Track): boolean {
+  return track.id === track.thread_id;
+}
 
 /** Puts "worker 9" before "worker 10". */
-function byLabel(tracks: Track[]): Track[] {
-  const keyOf = (track: Track) =>
+function byLabel(tracks: Drawn[]): Drawn[] {
+  const keyOf = (track: Drawn) =>
     labelOf(track)[0]
       .toLowerCase()
       .replace(/\d+/g, (digits) => digits.padStart(20, '0'));
@@ -64,8 +75,8 @@ function byLabel(tracks: Track[]): Track[] {
     .map(({ track }) => track);
 }
 
-function grouped<Key>(tracks: Track[], keyOf: (track: Track) => Key): Map<Key, Track[]> {
-  const groups = new Map<Key, Track[]>();
+function grouped<Key>(tracks: Drawn[], keyOf: (track: Drawn) => Key): Map<Key, Drawn[]> {
+  const groups = new Map<Key, Drawn[]>();
   for (const track of tracks) {
     const group = groups.get(keyOf(track));
     if (group) group.push(track);
@@ -75,12 +86,12 @@ function grouped<Key>(tracks: Track[], keyOf: (track: Track) => Key): Map<Key, T
 }
 
 /** Groups are told apart by their first letter, since users may name theirs anything. */
-function groupKey(track: Track): string {
+function groupKey(track: Drawn): string {
   const name = track.group_name ?? '';
-  if (track.kind === 'frame') return 'a';
-  if (track.kind === 'zone') return name ? `c${name}` : 'b';
-  if (track.kind === 'async') return 'd';
-  if (track.kind === 'allocation' || name === MEMORY_GROUP) return 'fMemory';
+  if (track.look === 'bars') return 'a';
+  if (isThread(track)) return name ? `c${name}` : 'b';
+  if (track.look === 'slivers' || name === MEMORY_GROUP) return 'fMemory';
+  if (track.look !== 'plot') return `d${name}`;
   return name === SELF_GROUP ? 'gProfiler' : `e${name ? name : 'Plots'}`;
 }
 
@@ -92,12 +103,11 @@ export function hasOwnData({ tracks }: Catalog): boolean {
   return tracks.some((track) => track.depths > 0 && !isAutomatic(track));
 }
 
-function labelOf(track: Track): [label: string, note: string] {
-  if (track.kind === 'zone')
-    return [threadName(track), track.name && track.tid ? String(track.tid) : ''];
-  if (track.kind === 'async') return ['Async spans', ''];
-  if (track.kind === 'frame') return [track.name === 'frame' ? 'Frames' : (track.name ?? ''), ''];
-  return [track.name ?? '', track.kind === 'allocation' ? 'allocations' : ''];
+function labelOf(track: Drawn): [label: string, note: string] {
+  if (isThread(track)) return [threadName(track), track.name && track.tid ? String(track.tid) : ''];
+  const title = `${kindTitle(track.kind)}s`;
+  if (!track.name || (track.name === track.kind && track.look !== 'plot')) return [title, ''];
+  return [track.name, track.look === 'plot' || track.look === 'bars' ? '' : title.toLowerCase()];
 }
 
 /** Reads the keys of rows as the URL has them. */
@@ -113,7 +123,7 @@ function processKey(track: Track): string {
   return `p${track.process_id ?? ''}`;
 }
 
-function headingKey(track: Track): string {
+function headingKey(track: Drawn): string {
   return `${processKey(track)}${groupKey(track)}`.replaceAll(',', ' ');
 }
 
@@ -123,54 +133,57 @@ class Builder {
 
   constructor(
     private readonly toggled: ReadonlySet<string>,
-    private readonly ofThread: Map<string | null, Track[]>,
-    private readonly processGaps: Map<string | null, Track[]>,
+    private readonly ofThread: Map<string | null, Drawn[]>,
+    private readonly overlays: Map<string | null, Drawn[]>,
   ) {}
 
   /** Returns whether what is under the heading shows. */
   addHeading(row: Pick<Row, 'key' | 'role' | 'label' | 'note' | 'indent'>, folds = false): boolean {
     const folded = this.toggled.has(row.key) !== folds;
     const top = this.height;
-    this.rows.push({ ...row, top, height: HEADING_HEIGHT, lanes: [], folded, hiddenLevels: 0 });
+    const empty = { lanes: [], deepLevels: 0, allLevels: false };
+    this.rows.push({ ...row, ...empty, top, height: HEADING_HEIGHT, folded });
     this.height += HEADING_HEIGHT;
     return !folded;
   }
 
-  addTrack(main: Track, indent: number): void {
+  /** A pause belongs to no one thread, so it shows on all of the process. */
+  private lanesOf(thread: Drawn): Drawn[] {
+    return [
+      ...(this.ofThread.get(thread.id) ?? []),
+      ...(this.overlays.get(thread.process_id) ?? []),
+    ]
+      .filter(({ depths }) => depths > 0)
+      .sort((a, b) => LANE_ORDER.indexOf(a.look) - LANE_ORDER.indexOf(b.look));
+  }
+
+  addTrack(main: Drawn, indent: number): void {
     const key = `t${main.id}`;
-    const folds = main.kind === 'zone' || main.kind === 'async';
+    const folds = hidesLevels(main.look);
     const folded = folds && this.toggled.has(key);
-    // A pause belongs to no one thread, so it shows on all of the process.
-    const pauses = this.processGaps.get(main.process_id) ?? [];
-    const own = [...(this.ofThread.get(main.id) ?? []), ...pauses];
-    const tracks =
-      main.kind === 'zone'
-        ? THREAD_LANES.flatMap((kind) => own.filter((t) => t.kind === kind && t.depths > 0))
-        : [main];
+    const allLevels = this.toggled.has(allLevelsKey(key));
 
     const lanes: Lane[] = [];
     let bottom = this.height + ROW_PADDING;
-    let hiddenLevels = 0;
-    for (const track of tracks) {
-      const { levelHeight, usualLevels } = SHAPES[track.kind];
-      let levels = Math.max(1, Math.min(track.depths, folded ? 1 : usualLevels));
-      if (track === main && folds && !folded) {
-        if (this.toggled.has(allLevelsKey(key))) levels = Math.max(1, track.depths);
-        hiddenLevels = Math.max(0, track.depths - levels);
-      }
+    let deepLevels = 0;
+    for (const track of isThread(main) ? this.lanesOf(main) : [main]) {
+      const { levelHeight, usualLevels } = LOOKS[track.look];
+      const deep = hidesLevels(track.look) && !folded ? Math.max(0, track.depths - usualLevels) : 0;
+      const levels = Math.min(track.depths, folded ? 1 : usualLevels) + (allLevels ? deep : 0);
       lanes.push({ track, top: bottom, levelHeight, levels });
+      deepLevels += deep;
       bottom += levels * levelHeight;
     }
 
     const [label, note] = labelOf(main);
     const top = this.height;
     const height = Math.max(LEAST_ROW_HEIGHT, bottom + ROW_PADDING - top);
-    const place = { key, indent, top, height, lanes, hiddenLevels };
+    const place = { key, indent, top, height, lanes, deepLevels, allLevels };
     this.rows.push({ ...place, role: 'track', label, note, folded: folds ? folded : null });
     this.height += height;
   }
 
-  addGroups(tracks: Track[], indent: number): void {
+  addGroups(tracks: Drawn[], indent: number): void {
     // Within a sort of group, they keep the order in which the program made them.
     const groups = [...grouped(tracks, groupKey)].sort(
       ([a], [b]) => a.charCodeAt(0) - b.charCodeAt(0),
@@ -179,9 +192,9 @@ class Builder {
       const [first] = members;
       const label = key.slice(1);
       if (first && label) {
-        const note = countOf(members.length, first.kind === 'zone' ? 'thread' : 'track');
+        const note = countOf(members.length, isThread(first) ? 'thread' : 'track');
         const heading = { key: headingKey(first), role: 'group', label, note, indent } as const;
-        if (!this.addHeading(heading, first.group_name === SELF_GROUP && first.kind === 'plot'))
+        if (!this.addHeading(heading, first.group_name === SELF_GROUP && first.look === 'plot'))
           continue;
       }
       for (const track of label ? byLabel(members) : members)
@@ -191,17 +204,18 @@ class Builder {
 }
 
 export function layOut(catalog: Catalog, toggled: ReadonlySet<string>): Layout {
-  const ofThread = grouped(catalog.tracks, (track) => track.thread_id);
-  const gaps = ofThread.get(null)?.filter(({ kind }) => kind === 'gap') ?? [];
+  const drawn = drawnTracks(catalog);
+  const ofThread = grouped(drawn, (track) => track.thread_id);
+  const overlays = ofThread.get(null)?.filter(({ look }) => look === 'overlay') ?? [];
   const builder = new Builder(
     toggled,
     ofThread,
-    grouped(gaps, (track) => track.process_id),
+    grouped(overlays, (track) => track.process_id),
   );
-  const shown = catalog.tracks.filter((track) =>
-    track.kind === 'zone'
+  const shown = drawn.filter((track) =>
+    isThread(track)
       ? ofThread.get(track.id)?.some(({ depths }) => depths > 0)
-      : !THREAD_LANES.includes(track.kind) && track.depths > 0,
+      : track.thread_id === null && track.look !== 'overlay' && track.depths > 0,
   );
 
   const byProcess = grouped(shown, processKey);
@@ -225,12 +239,13 @@ export function revealing(
   depth: number,
 ): Set<string> {
   const result = new Set(toggled);
-  const track = catalog.tracks.find(({ id }) => id === trackId);
-  const main = catalog.tracks.find(({ id }) => id === track?.thread_id) ?? track;
-  if (!main) return result;
+  const drawn = drawnTracks(catalog);
+  const track = drawn.find(({ id }) => id === trackId);
+  const main = drawn.find(({ id }) => id === track?.thread_id) ?? track;
+  if (!track || !main) return result;
   for (const key of [processKey(main), headingKey(main), `t${main.id}`]) result.delete(key);
-  if (main.kind === 'plot' && main.group_name === SELF_GROUP) result.add(headingKey(main));
-  if (track === main && depth >= SHAPES[main.kind].usualLevels)
+  if (main.look === 'plot' && main.group_name === SELF_GROUP) result.add(headingKey(main));
+  if (hidesLevels(track.look) && depth >= LOOKS[track.look].usualLevels)
     result.add(allLevelsKey(`t${main.id}`));
   return result;
 }
@@ -239,10 +254,10 @@ export function rowsBetween({ rows }: Layout, top: number, bottom: number): Row[
   return rows.filter((row) => row.top < bottom && row.top + row.height > top);
 }
 
-/** The level at which a box is drawn, or -1. Only zones and async spans hide their deep levels. */
+/** The level at which a box is drawn, or -1. */
 export function levelOf(lane: Lane, depth: number): number {
   if (depth < lane.levels) return depth;
-  return lane.track.kind === 'zone' || lane.track.kind === 'async' ? -1 : depth % lane.levels;
+  return hidesLevels(lane.track.look) ? -1 : depth % lane.levels;
 }
 
 /** The band in which a span of a track is drawn, if it is not folded away. */
@@ -253,8 +268,10 @@ export function bandOf(
 ): { top: number; height: number } | null {
   for (const row of layout.rows) {
     const lane = row.lanes.find(({ track }) => track.id === trackId);
+    // A thread may have samples and waits but no zones.
+    if (!lane && row.key === `t${trackId}`) return row;
     if (!lane) continue;
-    if (lane.track.kind === 'gap') return row;
+    if (lane.track.look === 'overlay' || lane.track.look === 'stacks') return row;
     const level = levelOf(lane, depth);
     if (level < 0) return null;
     return { top: lane.top + level * lane.levelHeight, height: lane.levelHeight };

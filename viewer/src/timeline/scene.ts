@@ -3,7 +3,8 @@
 // only when something has changed.
 import { sessionPath } from '../api/client';
 import { earlyAnswer } from '../api/early';
-import type { Call, CallDetail, Overview, Session } from '../api/types';
+import type { Call, CallDetail, PathStep } from '../api/answers';
+import type { Overview, Session } from '../api/types';
 import type { Theme } from '../state/theme';
 import { ticksFor } from '../time/ticks';
 import type { TimeRange } from '../time/viewport';
@@ -20,16 +21,18 @@ import {
   type Sight,
   paintArrow,
   paintBackdrop,
+  paintCriticalPath,
   paintOutline,
   paintRange,
   paintRows,
   paintThinnedTime,
 } from './paint/tracks';
-import { TileLoader, tracksIn } from './tiles';
+import { type Tile, TileLoader, tracksIn } from './tiles';
 
 const RULER_HEIGHT = 24;
 const PIXELS_PER_TICK = 90;
 const LONGEST_STEP_MS = 100;
+const ARROWS_APART = 24;
 
 export interface Elements {
   overview: HTMLCanvasElement;
@@ -47,6 +50,8 @@ export interface Content {
   theme: Theme;
   range: TimeRange | null;
   selected: CallDetail | null;
+  hops: PathStep[];
+  pickedHop: PathStep | undefined;
   matches: Call[];
 }
 
@@ -61,6 +66,7 @@ export interface Status {
 export interface Listener {
   moved: () => void;
   painted: (status: Status) => void;
+  loaded: (tile: Tile) => void;
 }
 
 export class Scene {
@@ -191,6 +197,7 @@ export class Scene {
     if (!tile) return;
     const { session, colouring, theme } = this.content;
     if (this.shaded?.tile !== tile) {
+      this.listener.loaded(tile);
       const zones = zoneShading(colouring, tile, theme);
       this.shaded = { tile, shadings: { zones, byName: shadingByName(tile, theme) } };
     }
@@ -211,12 +218,15 @@ export class Scene {
   }
 
   private paintSelection(sight: Sight): void {
-    const { selected, matches } = this.content;
+    const { selected, hops, pickedHop, matches } = this.content;
     const { inks } = sight.surface;
     for (const call of matches) paintOutline(sight, call, inks.warning, 2);
     if (!selected) return;
+    if (hops.some((hop) => hop.hops > 0)) paintCriticalPath(sight, hops, pickedHop);
     const wait = selected.holder ? selected : selected.lock_waits[0];
-    if (wait?.holder?.call) paintArrow(sight, wait.call, wait.holder.call);
+    (selected.stuck.length > 0 ? selected.stuck : [wait]).forEach((link, index) => {
+      if (link?.holder?.call) paintArrow(sight, link.call, link.holder.call, index * ARROWS_APART);
+    });
     paintOutline(sight, selected.call, inks.text, 2);
   }
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 // A zone's name in its colour, leading to its page.
-import type { Kind } from '../api/types';
 import { nameColour } from '../colours';
 import { toZone } from '../state/places';
 import { hrefFor } from '../state/route';
@@ -12,7 +11,7 @@ export function Swatch({ name }: { name: string }) {
 
 interface Props {
   name: string;
-  kind?: Kind;
+  kind?: string;
   label?: string;
   /** Where it leads, if not to the zone of that name in the open session. */
   href?: string;

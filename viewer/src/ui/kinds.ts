@@ -1,24 +1,18 @@
 // SPDX-License-Identifier: MIT
-// What each kind of span is called on the page.
-import type { Kind } from '../api/types';
+// The kinds of span, as the trace describes them.
+import type { Kind } from '../api/answers';
+import { useTrace } from '../state/trace';
 
-export const KIND_NAMES: Record<Kind, string> = {
-  zone: 'Zone',
-  lock_wait: 'Lock wait',
-  lock_hold: 'Lock hold',
-  thread_state: 'Thread state',
-  message: 'Message',
-  gap: 'Gap',
-  allocation: 'Allocation',
-  plot: 'Plot',
-  frame: 'Frame',
-  async: 'Async span',
-};
-
-export function isKind(text: string | undefined): text is Kind {
-  return text !== undefined && Object.keys(KIND_NAMES).includes(text);
+export function useKind(name: string): Kind | undefined {
+  return useTrace().catalog.kinds.find((kind) => kind.name === name);
 }
 
-export function hasDuration(kind: Kind): boolean {
-  return kind !== 'message' && kind !== 'plot';
+export function hasDuration(kind: Kind | undefined): boolean {
+  return kind?.shape === 'nested' || kind?.shape === 'flat';
+}
+
+/** "Lock wait" for lock_wait. */
+export function kindTitle(name: string): string {
+  const words = name === 'async' ? 'async span' : name.replaceAll('_', ' ');
+  return words.charAt(0).toUpperCase() + words.slice(1);
 }

@@ -2,14 +2,14 @@
 // A zone's slowest calls, narrowed to the durations or the argument value that was picked.
 import { useState } from 'react';
 import type { Parameters } from '../api/client';
-import { type Call, type CallList, type Kind, amount, threadName } from '../api/types';
+import { type Call, type CallList, amount, threadName } from '../api/types';
 import { countOf, formatCount, formatInstant, formatNumber } from '../quantities';
 import { toCall } from '../state/places';
 import { amend, go, hrefFor, useRoute } from '../state/route';
 import { useAmountFormat, useTrace, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
 import { IconButton } from '../ui/Icon';
-import { hasDuration } from '../ui/kinds';
+import { hasDuration, useKind } from '../ui/kinds';
 import { Answer, Notice } from '../ui/Notice';
 import { type Column, Table, numberColumn } from '../ui/Table';
 import type { Durations } from './HistogramChart';
@@ -19,7 +19,7 @@ const GREATEST_LIMIT = 10_000;
 
 interface CallsProps {
   calls: Call[];
-  kind: Kind;
+  kind: string;
   /** A key is the `sort` of the route. */
   order: string;
   partial: boolean;
@@ -29,6 +29,7 @@ interface CallsProps {
 function Calls({ calls, kind, ...ordering }: CallsProps) {
   const { session, catalog } = useTrace();
   const format = useAmountFormat();
+  const isTimed = hasDuration(useKind(kind));
   const threads = new Map(catalog.tracks.map((track) => [track.id, track]));
   const counters = new Set(calls.flatMap((call) => call.counters.map(({ name }) => name)));
 
@@ -55,7 +56,7 @@ function Calls({ calls, kind, ...ordering }: CallsProps) {
       wide: true,
     },
   ];
-  if (hasDuration(kind)) {
+  if (isTimed) {
     const length = (call: Call) => amount(call, 'duration');
     const show = (call: Call) => (call.complete ? '' : '≥ ') + format(length(call));
     columns.push({ ...numberColumn('Duration', length), key: 'duration', show });
@@ -84,7 +85,7 @@ function Narrowing({ text, onClear }: { text: string; onClear: () => void }) {
 
 interface Props {
   zone: Parameters;
-  kind: Kind;
+  kind: string;
   picked: Durations | null;
   /** Only this order lists incomplete calls. */
   byStart?: boolean;

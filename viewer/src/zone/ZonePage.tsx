@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // One zone, or any other named kind of span: how long its calls take, and why some are slow.
 import type { Parameters } from '../api/client';
-import { type Histogram, type Kind, amount } from '../api/types';
+import { type Histogram, amount } from '../api/types';
 import { ScopeBar } from '../ui/ScopeBar';
 import { PathsCard } from '../pt/PathsCard';
 import { formatCount, formatSource } from '../quantities';
@@ -10,7 +10,7 @@ import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
 import { parseRange } from '../time/viewport';
 import { Card, Figures } from '../ui/Card';
 import { IconButton } from '../ui/Icon';
-import { KIND_NAMES, hasDuration, isKind } from '../ui/kinds';
+import { hasDuration, kindTitle, useKind } from '../ui/kinds';
 import { Answer, Notice } from '../ui/Notice';
 import { Swatch } from '../ui/ZoneLink';
 import { CallsCard } from './CallsCard';
@@ -18,11 +18,9 @@ import { type Durations, HistogramChart } from './HistogramChart';
 import { AgainstValues, OverTime } from './Relations';
 import { WhyCard } from './WhyCard';
 
-const PROCESS_KINDS: Kind[] = ['async', 'frame', 'plot', 'allocation'];
-
 interface Props {
   name: string;
-  kind: Kind;
+  kind: string;
   zone: Parameters;
   histogram: Histogram;
 }
@@ -35,7 +33,8 @@ function Findings({ name, kind, zone, histogram }: Props) {
   const format = useAmountFormat();
   const range = parseRange(useRoute().settings.durations);
   const picked = range && { low: Number(range.from), high: Number(range.to) - 1 };
-  if (!hasDuration(kind)) return <CallsCard zone={zone} kind={kind} picked={null} byStart />;
+  const described = useKind(kind);
+  if (!hasDuration(described)) return <CallsCard zone={zone} kind={kind} picked={null} byStart />;
   if (histogram.count === 0)
     return (
       <>
@@ -92,9 +91,9 @@ function Findings({ name, kind, zone, histogram }: Props) {
   );
 }
 
-function Zone({ name, kind }: { name: string; kind: Kind }) {
+function Zone({ name, kind }: { name: string; kind: string }) {
   const { threads, ...range } = useScope();
-  const ofThreads = !PROCESS_KINDS.includes(kind);
+  const ofThreads = useKind(kind)?.owner !== 'process';
   const { site: only } = useRoute().settings;
   const zone = { ...range, threads: ofThreads ? threads : null, name, kind, sites: only };
   const query = useTraceQuery<Histogram>('histogram', zone);
@@ -110,7 +109,7 @@ function Zone({ name, kind }: { name: string; kind: Kind }) {
           <Swatch name={name} />
           {name}
         </h1>
-        {kind !== 'zone' && <span className="badge">{KIND_NAMES[kind]}</span>}
+        {kind !== 'zone' && <span className="badge">{kindTitle(kind)}</span>}
         {only && (
           <span className="chip">
             This source line only
@@ -136,5 +135,5 @@ export function ZonePage() {
   const { zone, kind } = useRoute().settings;
   if (zone === undefined)
     return <Notice title="No zone is chosen">Pick one under Statistics.</Notice>;
-  return <Zone key={`${kind ?? ''} ${zone}`} name={zone} kind={isKind(kind) ? kind : 'zone'} />;
+  return <Zone key={`${kind ?? ''} ${zone}`} name={zone} kind={kind ?? 'zone'} />;
 }

@@ -1,13 +1,20 @@
 // SPDX-License-Identifier: MIT
-// Paints messages, frames and gaps.
-import type { TrackBoxes } from '../../api/types';
+// Paints points such as messages, and frames and gaps.
+import { INCOMPLETE, type TrackBoxes } from '../../api/types';
 import { HEAT } from '../../colours';
 import { countOf, formatAmount } from '../../quantities';
+import { kindTitle } from '../../ui/kinds';
 import { type LanePainter, eachBox, nameOf } from './frame';
+import { markIncomplete } from './spans';
 
 const LATE_FRAME_RATIO = 1.25;
 
-export const paintMessages: LanePainter = (frame, lane, boxes) => {
+/** A message is named for its format, which its text repeats. */
+export function pointText({ kind }: { kind: string }, name: string, text?: string | null): string {
+  return !text ? name : kind === 'message' ? text : `${name} ${text}`;
+}
+
+export const paintMarks: LanePainter = (frame, lane, boxes) => {
   const { surface } = frame;
   const { context, inks } = surface;
   const top = lane.top - frame.scrollTop;
@@ -27,14 +34,11 @@ export const paintMessages: LanePainter = (frame, lane, boxes) => {
     const room = (marks[order + 1]?.x ?? surface.width) - x - 16;
     if (room < 40) return;
     const count = boxes.count[index] ?? 1;
-    const text = count > 1 ? countOf(count, 'message') : boxes.text?.[index];
-    surface.write(
-      text ?? nameOf(frame.tile, boxes, index),
-      inks['text-muted'],
-      x + 8,
-      top + 7,
-      room,
-    );
+    const text =
+      count > 1
+        ? countOf(count, kindTitle(lane.track.kind).toLowerCase())
+        : pointText(lane.track, nameOf(frame.tile, boxes, index), boxes.text?.[index]);
+    surface.write(text, inks['text-muted'], x + 8, top + 7, room);
   });
 };
 
@@ -43,14 +47,16 @@ const usualFrames = new WeakMap<TrackBoxes, number>();
 function usualFrame(boxes: TrackBoxes): number {
   let usual = usualFrames.get(boxes);
   if (usual === undefined) {
-    const means = Float64Array.from(boxes.busy, (busy, i) => busy / (boxes.count[i] ?? 1)).sort();
+    const means = Float64Array.from(boxes.busy, (busy, i) => busy / (boxes.count[i] ?? 1))
+      .filter((_, i) => !boxes.flags[i])
+      .sort();
     usual = means[(means.length - 1) >> 1] ?? 1;
     usualFrames.set(boxes, usual);
   }
   return usual;
 }
 
-/** A bar for each frame, as high as it was long. */
+/** A bar for each frame, as high as it was long. One across a pause has no known length. */
 export const paintFrames: LanePainter = (frame, lane, boxes) => {
   const { surface } = frame;
   const usual = usualFrame(boxes);
@@ -60,18 +66,21 @@ export const paintFrames: LanePainter = (frame, lane, boxes) => {
   const labels: { index: number; x: number; room: number }[] = [];
 
   eachBox(frame, surface.width, boxes, (index, left, right) => {
-    const ratio = (boxes.longest[index] ?? 0) / Math.max(1, usual);
+    const flags = boxes.flags[index] ?? 0;
+    const ratio = flags & INCOMPLETE ? 1 : (boxes.longest[index] ?? 0) / Math.max(1, usual);
     const height = Math.round(lane.levelHeight * Math.max(0.1, Math.min(1, ratio / 2)));
     const colour = heat[ratio >= LATE_FRAME_RATIO ? 3 : 0] ?? '';
     const width = right - left > 3 ? right - left - 1 : Math.max(1, right - left);
     surface.fill(colour, left, bottom - height, width, height);
+    if (flags) markIncomplete(frame, { index, left, right, top: bottom - height }, height, flags);
     const x = Math.max(0, left) + 4;
     if (right - x > 48 && height > 12) labels.push({ index, x, room: right - x - 2 });
   });
 
   for (const { index, x, room } of labels) {
     const length = formatAmount(frame.unit, boxes.longest[index] ?? 0);
-    surface.write(length, surface.inks['on-zone'], x, bottom - 7, room);
+    const text = boxes.flags[index] ? 'incomplete' : length;
+    surface.write(text, surface.inks['on-zone'], x, bottom - 7, room);
   }
 };
 

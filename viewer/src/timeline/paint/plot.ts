@@ -1,11 +1,21 @@
 // SPDX-License-Identifier: MIT
 // Paints a plot as steps, with a band wherever one pixel stands for several values.
-import type { Track, TrackBoxes } from '../../api/types';
-import { formatNumber, formatSize } from '../../quantities';
+import type { TrackBoxes } from '../../api/types';
+import { formatCount, formatNumber, formatSize } from '../../quantities';
+import type { Drawn } from '../layout';
 import type { LanePainter } from './frame';
 
-export function formatPlotValue(track: Track, value: number | null): string {
-  return track.group_name === 'memory' ? formatSize(value) : formatNumber(value);
+/** Values that differ by less than this share of their size would look flat if drawn from 0. */
+const NARROW_RANGE = 0.2;
+
+/** A value of the column that boxes sum up. It is rounded unless `exact`. */
+export function formatValue(track: Drawn, value: number | null, exact: boolean): string {
+  const inBytes = track.group_name === 'memory' || track.described.unit === 'bytes';
+  const unit = inBytes ? 'B' : (track.described.unit ?? '');
+  if (value === null) return 'not a finite number';
+  if (!exact) return inBytes ? formatSize(value) : `${formatNumber(value)} ${unit}`.trim();
+  const digits = Number.isSafeInteger(value) ? formatCount(value) : +value.toPrecision(15);
+  return `${digits} ${unit}`.trim();
 }
 
 /** The value at an offset into the tile: that of the last box to start by then. */
@@ -30,7 +40,8 @@ export const paintPlot: LanePainter = (frame, lane, boxes) => {
   }
   if (low > high) return;
 
-  const floor = Math.min(0, low);
+  const isNarrow = low < high && high - low < NARROW_RANGE * Math.max(high, -low);
+  const floor = isNarrow ? low : Math.min(0, low);
   const top = lane.top - frame.scrollTop + 2;
   const bottom = lane.top - frame.scrollTop + lane.levelHeight - 1;
   const yOf = (value: number) => bottom - ((value - floor) / (high - floor || 1)) * (bottom - top);
@@ -65,7 +76,11 @@ export const paintPlot: LanePainter = (frame, lane, boxes) => {
   context.fill(bands);
   context.globalAlpha = 1;
 
-  const scaleText = formatPlotValue(lane.track, high);
-  surface.fill(inks.surface, 2, top - 1, surface.widthOf(scaleText) + 6, 14, 0.8);
-  surface.write(scaleText, inks['text-muted'], 5, top + 6);
+  const writeScale = (value: number, middle: number) => {
+    const text = formatValue(lane.track, value, isNarrow);
+    surface.fill(inks.surface, 2, middle - 7, surface.widthOf(text) + 6, 14, 0.8);
+    surface.write(text, inks['text-muted'], 5, middle);
+  };
+  writeScale(high, top + 6);
+  if (floor !== 0 && floor !== high) writeScale(floor, bottom - 6);
 };

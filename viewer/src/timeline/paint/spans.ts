@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-// Paints what has a beginning and an end: zones, async spans, allocations and thread states.
+// Paints what has a beginning and an end: zones, waits, sampled stacks and other spans.
 import { INCOMPLETE, type TrackBoxes, UNFINISHED } from '../../api/types';
+import { STACK_COLOURS } from '../../colours';
 import { formatAmount, formatCount } from '../../quantities';
 import type { Shading } from '../colouring';
 import type { Lane } from '../layout';
@@ -11,7 +12,12 @@ const LABEL_PIXELS = 22;
 const LABEL_PADDING = 4;
 
 /** Hatches a span whose ends are not both known, and frays the end that is still open. */
-function markIncomplete({ surface }: Frame, span: Wide, height: number, flags: number): void {
+export function markIncomplete(
+  { surface }: Frame,
+  span: Wide,
+  height: number,
+  flags: number,
+): void {
   const { left, right, top } = span;
   surface.fill(surface.hatching(surface.inks.surface), left, top, right - left, height, 0.35);
   if (!(flags & UNFINISHED)) return;
@@ -50,7 +56,8 @@ function label(frame: Frame, lane: Lane, boxes: TrackBoxes, spans: Wide[]): void
       continue;
     }
     x += surface.write(nameOf(frame.tile, boxes, index), ink, x, middle, end - x) + 7;
-    if (end - x < LABEL_PIXELS) continue;
+    // Samples tell too little to give a function's call a duration.
+    if (end - x < LABEL_PIXELS || lane.track.look === 'stacks') continue;
 
     surface.context.globalAlpha = 0.78;
     const text = boxes.text?.[index];
@@ -76,6 +83,16 @@ export const paintZones: LanePainter = (frame, lane, boxes) =>
 
 export const paintNamedSpans: LanePainter = (frame, lane, boxes) =>
   paintLabelled(frame, lane, boxes, frame.shadings.byName);
+
+export const paintStacks: LanePainter = (frame, lane, boxes) => {
+  const palette = STACK_COLOURS[frame.theme];
+  const shadeOf: Shading['shadeOf'] = (of, index) =>
+    frame.shadings.byName.shadeOf(of, index) % palette.length;
+  paintLabelled(frame, lane, boxes, { palette, shadeOf });
+};
+
+export const paintWaits: LanePainter = (frame, lane, boxes) =>
+  paintLabelled(frame, lane, boxes, plain(frame.surface.inks.unmeasured));
 
 export const paintStates: LanePainter = (frame, lane, boxes) => {
   const { running, preempted, blocked } = frame.surface.inks;
@@ -106,7 +123,8 @@ export const paintLockWaits: LanePainter = (frame, lane, boxes, row) => {
     const x = Math.max(0, left) + LABEL_PADDING;
     const room = Math.min(surface.width, right) - x - 2;
     const length = formatAmount(frame.unit, boxes.longest[index] ?? 0);
-    const text = `waits for ${nameOf(frame.tile, boxes, index)} · ${length}`;
+    const soFar = (boxes.flags[index] ?? 0) & UNFINISHED ? ' so far' : '';
+    const text = `waits for ${nameOf(frame.tile, boxes, index)} · ${length}${soFar}`;
     if (room >= LABEL_PIXELS)
       surface.write(text, inks['on-danger'], x, top + lane.levelHeight / 2, room);
   };

@@ -11,6 +11,7 @@ const INK_NAMES = [
   'accent',
   'danger',
   'warning',
+  'path',
   'running',
   'blocked',
   'preempted',

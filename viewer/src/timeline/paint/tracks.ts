@@ -1,30 +1,41 @@
 // SPDX-License-Identifier: MIT
 // Paints the main picture: the rows, and over them the selection.
-import type { Call, Kind } from '../../api/types';
+import type { Call, PathStep } from '../../api/answers';
 import { extentOf } from '../../state/places';
 import type { Ticks } from '../../time/ticks';
 import type { TimeRange, Viewport } from '../../time/viewport';
 import { type Layout, type Row, bandOf } from '../layout';
+import type { Look } from '../looks';
 import { type Frame, type LanePainter, xOf } from './frame';
-import { paintFrames, paintGaps, paintMessages } from './marks';
+import { paintFrames, paintGaps, paintMarks } from './marks';
 import { paintPlot } from './plot';
-import { paintLockHolds, paintLockWaits, paintNamedSpans, paintStates, paintZones } from './spans';
+import {
+  paintLockHolds,
+  paintLockWaits,
+  paintNamedSpans,
+  paintStacks,
+  paintStates,
+  paintWaits,
+  paintZones,
+} from './spans';
 import type { Surface } from './surface';
 
 const LEAST_NOTE_PIXELS = 120;
 
-const PAINTERS: Record<Kind, LanePainter> = {
-  zone: paintZones,
-  lock_wait: paintLockWaits,
-  lock_hold: paintLockHolds,
-  thread_state: paintStates,
-  message: paintMessages,
-  // Over the boxes, but under the labels of the zones that go on through the gap.
-  gap: (frame, ...rest) => frame.onTop.unshift(() => paintGaps(frame, ...rest)),
-  allocation: paintNamedSpans,
+const PAINTERS: Record<Look, LanePainter> = {
+  states: paintStates,
+  marks: paintMarks,
+  calls: paintZones,
+  holds: paintLockHolds,
+  contention: paintLockWaits,
+  waits: paintWaits,
+  boxes: paintNamedSpans,
+  slivers: paintNamedSpans,
+  stacks: paintStacks,
+  bars: paintFrames,
   plot: paintPlot,
-  frame: paintFrames,
-  async: paintNamedSpans,
+  // Over the boxes, but under the labels of the zones that go on through the gap.
+  overlay: (frame, ...rest) => frame.onTop.unshift(() => paintGaps(frame, ...rest)),
 };
 
 export interface Sight {
@@ -52,7 +63,7 @@ export function paintRows(frame: Frame, rows: Row[]): void {
   for (const row of rows) {
     for (const lane of row.lanes) {
       const boxes = frame.tile.tracks.get(lane.track.id);
-      if (boxes) PAINTERS[lane.track.kind](frame, lane, boxes, row);
+      if (boxes) PAINTERS[lane.track.look](frame, lane, boxes, row);
     }
   }
   frame.lines.paint();
@@ -110,13 +121,13 @@ export function paintOutline(sight: Sight, call: Call, colour: string, lineWidth
 }
 
 /** An arrow from a wait for a lock to the zone that held it. */
-export function paintArrow(sight: Sight, wait: Call, holder: Call): void {
+export function paintArrow(sight: Sight, wait: Call, holder: Call, shift: number): void {
   const from = placeOf(sight, wait);
   const to = placeOf(sight, holder);
   if (!from || !to) return;
   const { context, inks } = sight.surface;
   // Right of the middle, it seldom crosses a label.
-  const x = 0.35 * Math.max(from.left, to.left) + 0.65 * Math.min(from.right, to.right);
+  const x = 0.35 * Math.max(from.left, to.left) + 0.65 * Math.min(from.right, to.right) - shift;
   const direction = to.top > from.top ? 1 : -1;
   const tail = from.top + (direction > 0 ? from.height : 0);
   const tip = to.top + (direction > 0 ? 0 : to.height);
@@ -133,4 +144,32 @@ export function paintArrow(sight: Sight, wait: Call, holder: Call): void {
   context.lineTo(x + 5, tip - 9 * direction);
   context.fill();
   paintOutline(sight, holder, inks.danger, 2);
+}
+
+/** A line along the foot of each hop's thread, which steps across to the next hop's. */
+export function paintCriticalPath(
+  sight: Sight,
+  hops: PathStep[],
+  picked: PathStep | undefined,
+): void {
+  const { surface, view, layout, scrollTop } = sight;
+  const { context, inks, width } = surface;
+  const rows = new Map(layout.rows.map((row) => [row.key, row]));
+  let reached: bigint | null = null;
+
+  const line = new Path2D();
+  for (const hop of hops) {
+    const row = rows.get(`t${hop.thread_id ?? ''}`);
+    if (!row) continue;
+    const { from, to } = extentOf(hop);
+    const [left = 0, right = 0] = [from, to].map((time) => surface.clip(xOf(view, width, time)));
+    const top = row.top - scrollTop;
+    surface.fill(inks.path, left, top, right - left, row.height - 1, hop === picked ? 0.22 : 0.08);
+    line[reached === from ? 'lineTo' : 'moveTo'](left, top + row.height - 2.5);
+    line.lineTo(right, top + row.height - 2.5);
+    reached = to;
+  }
+  context.strokeStyle = inks.path;
+  context.lineWidth = 2.5;
+  context.stroke(line);
 }

@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+// The threads that decided when a call ended, one after another.
+import type { CallList, PathStep } from '../api/answers';
+import { amount, threadName } from '../api/types';
+import { extentOf, toCall, viewAround } from '../state/places';
+import { hrefFor, useRoute } from '../state/route';
+import { useAmountFormat, useTrace, useTraceQuery } from '../state/trace';
+import { rangeText } from '../time/viewport';
+
+const INDENT = 10;
+const MOST_INDENTS = 6;
+
+/** Leads to the innermost zone that the step's thread was in, halfway through it. */
+function ZoneOfStep({ step }: { step: PathStep }) {
+  const { from, to } = extentOf(step);
+  const middle = (from + to) / 2n;
+  const covering = { threads: step.thread_id, from: middle, start_to: middle };
+  const latest = { sort: 'start', order: 'desc', limit: 1 };
+  const call = useTraceQuery<CallList>('calls', { ...covering, ...latest }).data?.calls[0];
+  return call ? <a href={hrefFor(toCall(call))}>Go to its call of {call.name}</a> : null;
+}
+
+function Step({ step }: { step: PathStep }) {
+  const format = useAmountFormat();
+  const isPicked = useRoute().settings.hop === step.start;
+  const thread = useTrace().catalog.tracks.find(({ id }) => id === step.thread_id);
+  return (
+    <li style={{ paddingLeft: INDENT * Math.min(step.hops, MOST_INDENTS) }}>
+      <a
+        className="line"
+        href={hrefFor({ hop: step.start, view: rangeText(viewAround(step)), follow: null })}
+        aria-current={isPicked}
+      >
+        <span className="spacer">
+          {thread && <strong>{threadName(thread)}</strong>} {step.what}
+          {step.inferred && <span className="muted"> (inferred)</span>}
+        </span>
+        {format(amount(step, 'duration'))}
+      </a>
+      {isPicked && step.hops > 0 && <ZoneOfStep step={step} />}
+    </li>
+  );
+}
+
+export function CriticalPathSection({ path }: { path: PathStep[] }) {
+  if (path.every(({ hops, state }) => hops === 0 && state === 'unknown')) return null;
+  return (
+    <section aria-label="Critical path">
+      <h3 title="While the call waits for another thread, the path is on that thread">
+        Critical path
+      </h3>
+      <ol className="hops">
+        {path.map((step) => (
+          <Step key={step.start} step={step} />
+        ))}
+      </ol>
+    </section>
+  );
+}
