@@ -327,7 +327,7 @@ test('SQL gives rows that lead to calls, and says what is wrong', async () => {
 
   await page.getByLabel('Query').fill("SELECT id FROM zones WHERE name = 'rebuild_index'");
   await page.getByRole('button', { name: 'Run' }).click();
-  await region(page, 'Result').getByRole('link').click();
+  await region(page, 'Result').getByRole('table').getByRole('link').click();
   await region(page, 'Selected call').getByRole('heading', { name: 'rebuild_index' }).waitFor();
 });
 
