@@ -8,10 +8,16 @@ import { useRoute } from './state/route';
 
 export function App() {
   const { session } = useRoute();
-  const server = useQuery<ServerInfo>('server', { revision: null, everyMs: 5000 }).data;
+  // This question costs the server nothing, so no answer means that it has stopped.
+  const { data: server, error } = useQuery<ServerInfo>('server', {
+    revision: null,
+    everyMs: 2000,
+    limitMs: 5000,
+  });
+  const isAway = error?.passing ?? false;
   return session === null ? (
-    <SessionsPage server={server} />
+    <SessionsPage isAway={isAway} server={server} />
   ) : (
-    <SessionShell key={session} id={session} server={server} />
+    <SessionShell key={session} id={session} isAway={isAway} server={server} />
   );
 }

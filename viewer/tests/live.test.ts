@@ -56,7 +56,7 @@ test('two browsers follow one session, and one pauses it for both', async () => 
   await tab(ann, 'SQL');
   await ann.getByLabel('Query').fill("SELECT id FROM gaps WHERE cause = 'paused'");
   await ann.getByRole('button', { name: 'Run' }).click();
-  await region(ann, 'Result').getByRole('link').click();
+  await region(ann, 'Result').getByRole('table').getByRole('link').click();
   await region(ann, 'Selected call').getByText('Gap', { exact: true }).waitFor();
   await pointAt(ann, 'indexer', 0.5, 'nothing recorded');
 
@@ -77,8 +77,14 @@ test('the page says when the server is away, and carries on when it is back', as
   await page.getByRole('link', { name: 'viewer_subject' }).click();
   await rowLabel(page, 'frontend').waitFor();
 
-  await stop(server.child, 'SIGKILL');
   const banner = page.getByRole('alert').getByText('Reconnecting');
+  server.child.kill('SIGSTOP');
+  await banner.waitFor();
+  assert.equal(await page.locator('.state').count(), 0, 'it no longer says "live"');
+  server.child.kill('SIGCONT');
+  await shownState(page, 'live');
+
+  await stop(server.child, 'SIGKILL');
   await banner.waitFor();
   await rowLabel(page, 'frontend').waitFor();
 

@@ -116,6 +116,39 @@ test('SQL shows and saves every value exactly', async () => {
   );
 });
 
+test('a query that is being written outlasts a reload', async () => {
+  const page = await open('real/sql');
+  await page.getByLabel('Query').fill('SELECT half');
+  await page.reload();
+  assert.equal(await page.getByLabel('Query').inputValue(), 'SELECT half');
+});
+
+test('a rare, slow value is found also among more calls than are sampled', async () => {
+  const events = times(200_000, (n) => {
+    const isRare = n % 40_000 === 7;
+    const args = { url: isRare ? `/rare/${n}` : `/common/${n % 30}` };
+    return {
+      ph: 'X',
+      name: 'get',
+      pid: 1,
+      tid: 1,
+      ts: 100_000 * n,
+      dur: isRare ? 90_000 : 1,
+      args,
+    };
+  });
+  writeFileSync(join(stage.dir, 'web.json'), JSON.stringify(events));
+  stage.perfzone('import', 'web.json', '-o', 'web.pz');
+  const server = await stage.serve('view', 'web.pz', '--no-browser');
+  const page = await stage.newPage();
+  await page.goto(`${server.url}#/web/zone?zone=get`);
+  const rare = region(page, 'Duration against').getByRole('row', { name: '/rare/' });
+  await see(
+    rare.locator('td:nth-child(3)'),
+    times(5, () => '90.0 ms'),
+  );
+});
+
 test('a rare, slow value is listed, and so is the rest', async () => {
   const page = await open('real/zone', { zone: 'lookup', against: 'arg:key' });
   const values = region(page, 'Duration against');

@@ -42,8 +42,31 @@ function spellStrayBytes(json: string): string {
   );
 }
 
-export async function request<T>(path: string, options: RequestInit = {}): Promise<T> {
-  const response = await fetch(`api/v1/${path}`, { cache: 'no-store', ...options });
+interface Options extends RequestInit {
+  /** After this long the server counts as out of reach. By default, longer than any query runs. */
+  limitMs?: number;
+}
+
+export async function request<T>(
+  path: string,
+  { limitMs = 70_000, signal, ...options }: Options = {},
+): Promise<T> {
+  const controller = new AbortController();
+  const stop = () => controller.abort();
+  const timer = setTimeout(stop, limitMs);
+  signal?.addEventListener('abort', stop);
+  try {
+    signal?.throwIfAborted();
+    return await read<T>(
+      await fetch(`api/v1/${path}`, { cache: 'no-store', signal: controller.signal, ...options }),
+    );
+  } finally {
+    clearTimeout(timer);
+    signal?.removeEventListener('abort', stop);
+  }
+}
+
+async function read<T>(response: Response): Promise<T> {
   if (response.ok) return JSON.parse(spellStrayBytes(await response.text())) as T;
 
   // A proxy in between may answer in its own words.

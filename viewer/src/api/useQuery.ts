@@ -4,6 +4,8 @@ import { useLayoutEffect, useRef, useState } from 'react';
 import { type ApiError, asApiError, pause, request } from './client';
 import { earlyAnswer } from './early';
 
+const LONGEST_REST_MS = 10_000;
+
 export interface Query<T> {
   data: T | null;
   error: ApiError | null;
@@ -16,6 +18,7 @@ export interface Freshness {
   revision?: string | null;
   /** The least time between two askings. */
   everyMs?: number;
+  limitMs?: number;
 }
 
 interface Outcome<T> {
@@ -27,7 +30,7 @@ interface Outcome<T> {
 /** A null path asks nothing. Leaving a question closes its connection, which stops the query. */
 export function useQuery<T>(
   path: string | null,
-  { revision = '', everyMs = 2000 }: Freshness = {},
+  { revision = '', everyMs = 2000, limitMs }: Freshness = {},
 ): Query<T> {
   const [outcome, setOutcome] = useState<Outcome<T>>(() => {
     const data = earlyAnswer(path) as T | null;
@@ -47,7 +50,7 @@ export function useQuery<T>(
 
     const ask = async (): Promise<boolean> => {
       try {
-        const data = await request<T>(path, { signal });
+        const data = await request<T>(path, { signal, limitMs });
         if (!left()) setOutcome({ path, data, error: null });
         return true;
       } catch (caught) {
@@ -72,12 +75,15 @@ export function useQuery<T>(
         const wanted = latest.current;
         const began = performance.now();
         if (wanted === null || wanted !== answered) answered = (await ask()) ? wanted : null;
-        // A slow question is asked less often, so that watching does not load the server.
-        await pause(Math.max(everyMs, 4 * (performance.now() - began)), signal);
+        // A slow question is asked less often, so that watching does not load the server. It may
+        // have been the server that stood still, though, and then the page must catch up soon.
+        const rest =
+          answered === null ? 0 : Math.min(4 * (performance.now() - began), LONGEST_REST_MS);
+        await pause(Math.max(everyMs, rest), signal);
       }
     })();
     return () => controller.abort();
-  }, [path, everyMs]);
+  }, [path, everyMs, limitMs]);
 
   if (path === null) return { data: null, error: null, loading: false };
   const loading = outcome.path !== path;

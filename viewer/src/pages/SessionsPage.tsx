@@ -97,7 +97,7 @@ function Sessions({ sessions }: SessionList) {
   );
 }
 
-export function SessionsPage({ server }: { server: ServerInfo | null }) {
+export function SessionsPage({ server, isAway }: { server: ServerInfo | null; isAway: boolean }) {
   const list = useQuery<SessionList>('sessions', { revision: null, everyMs: 1000 });
   const only = onlySession(server, list.data);
   useEffect(() => {
@@ -108,7 +108,7 @@ export function SessionsPage({ server }: { server: ServerInfo | null }) {
   return (
     <>
       <TopBar />
-      {list.data && list.error && (
+      {list.data && (isAway || list.error) && (
         <div className="banner" role="alert">
           The server cannot be reached. Reconnecting…
         </div>

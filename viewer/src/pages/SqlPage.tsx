@@ -6,7 +6,7 @@ import { useQuery } from '../api/useQuery';
 import { countOf } from '../quantities';
 import { type Described, member } from '../result/described';
 import { ResultTable } from '../result/ResultTable';
-import { go, useRoute } from '../state/route';
+import { amend, go, useRoute } from '../state/route';
 import { useTrace } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Answer } from '../ui/Notice';
@@ -70,13 +70,11 @@ function Results({ sql }: { sql: string }) {
 }
 
 export function SqlPage() {
-  const { sql } = useRoute().settings;
-  const [draft, setDraft] = useState<string | null>(null);
+  const { sql, draft } = useRoute().settings;
   const [runs, setRuns] = useState(0);
   const text = draft ?? sql ?? EXAMPLES['Zones by self time'];
   const run = (statement: string) => {
-    go({ sql: statement.trim() ? statement : null });
-    setDraft(null);
+    go({ sql: statement.trim() ? statement : null, draft: null });
     setRuns(runs + 1);
   };
 
@@ -89,7 +87,7 @@ export function SqlPage() {
             rows={6}
             spellCheck={false}
             value={text}
-            onChange={({ target }) => setDraft(target.value)}
+            onChange={({ target }) => amend({ draft: target.value })}
             onKeyDown={({ key, ctrlKey, metaKey }) => {
               if (key === 'Enter' && (ctrlKey || metaKey)) run(text);
             }}

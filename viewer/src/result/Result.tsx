@@ -80,7 +80,7 @@ function TableCard({ title, table, hint }: { title: string; table: Described; hi
           </>
         }
       >
-        <div className="short">
+        <div className={inner.length > 0 ? 'short' : 'short taller'}>
           {table.rows.length > 0 && <ResultTable result={table} filter={filter} {...picking} />}
         </div>
         <Notes {...table} />

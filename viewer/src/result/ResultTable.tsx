@@ -97,7 +97,7 @@ function columnsOf({ columns, rows }: Described): Column<Row>[] {
   });
 }
 
-/** The first amount of a table gets bars, and its longest text the spare width. */
+/** The first amount gets bars if the rows come in its order, and the longest text the spare width. */
 function arranged(result: Described): Column<Row>[] {
   const columns = columnsOf(result);
   const place = result.columns.findIndex(
@@ -105,7 +105,9 @@ function arranged(result: Described): Column<Row>[] {
       title && type !== 'id' && ['ns', 'instructions', 'bytes'].includes(unit),
   );
   const size = (row: Row) => Number(row[place]?.number ?? 0);
-  const greatest = result.rows.reduce((most, row) => Math.max(most, size(row)), 0);
+  const [top, second] = result.rows;
+  const falls = result.rows.every((row, at) => size(row) <= size(result.rows[at - 1] ?? row));
+  const greatest = top && second && falls ? size(top) : 0;
   const hasWide = columns.some(({ wide }) => wide) || result.columns[0]?.type === 'any';
   const length = (column: Column<Row>) =>
     column.numeric

@@ -53,7 +53,13 @@ function Tabs({ page }: { page: string }) {
   );
 }
 
-export function SessionShell({ id, server }: { id: string; server: ServerInfo | null }) {
+interface Props {
+  id: string;
+  server: ServerInfo | null;
+  isAway: boolean;
+}
+
+export function SessionShell({ id, server, isAway }: Props) {
   const { page } = useRoute();
   const { session, error } = useLiveSession(id);
   const catalog = useQuery<Catalog>(sessionPath(id, 'catalog'), {
@@ -71,6 +77,7 @@ export function SessionShell({ id, server }: { id: string; server: ServerInfo | 
   }, [name]);
 
   const Page = PAGES.get(page)?.Page;
+  const isStale = isAway || error !== null;
   const failure = error ?? catalog.error;
   return (
     <>
@@ -78,12 +85,12 @@ export function SessionShell({ id, server }: { id: string; server: ServerInfo | 
         <span className="session-name" title={session?.command}>
           {name} <span className="muted">{session?.build}</span>
         </span>
-        {session && <StateBadge session={session} />}
+        {session && !isStale && <StateBadge session={session} />}
         {trace && <Remarks trace={trace} />}
         {trace ? <Tabs page={page} /> : <span className="spacer" />}
         {trace && <SearchBox />}
       </TopBar>
-      {trace && error && (
+      {trace && isStale && (
         <div className="banner" role="alert">
           The server cannot be reached. Reconnecting… What you see may be out of date.
         </div>

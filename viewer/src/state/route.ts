@@ -36,6 +36,7 @@ export type Setting =
   | 'value'
   | 'before'
   | 'after'
+  | 'draft' // SQL that has not been run yet
   | 'sql';
 
 /** Null removes a setting. */
