@@ -42,6 +42,11 @@ function spellStrayBytes(json: string): string {
   );
 }
 
+const LONGEST_WAIT_MS = 70_000;
+/** A browser holds further requests back, which says nothing about the server. */
+const CONNECTIONS = 6;
+let underWay = 0;
+
 interface Options extends RequestInit {
   /** After this long the server counts as out of reach. By default, longer than any query runs. */
   limitMs?: number;
@@ -49,11 +54,11 @@ interface Options extends RequestInit {
 
 export async function request<T>(
   path: string,
-  { limitMs = 70_000, signal, ...options }: Options = {},
+  { limitMs = LONGEST_WAIT_MS, signal, ...options }: Options = {},
 ): Promise<T> {
   const controller = new AbortController();
   const stop = () => controller.abort();
-  const timer = setTimeout(stop, limitMs);
+  const timer = setTimeout(stop, underWay++ < CONNECTIONS ? limitMs : LONGEST_WAIT_MS);
   signal?.addEventListener('abort', stop);
   try {
     signal?.throwIfAborted();
@@ -61,6 +66,7 @@ export async function request<T>(
       await fetch(`api/v1/${path}`, { cache: 'no-store', signal: controller.signal, ...options }),
     );
   } finally {
+    underWay--;
     clearTimeout(timer);
     signal?.removeEventListener('abort', stop);
   }
