@@ -3,7 +3,7 @@
 
 find_package(Threads REQUIRED)
 include(${CMAKE_CURRENT_LIST_DIR}/perfzone-lz4.cmake)
-perfzone_sources(library_sources lib/wire lib/counters lib/runtime)
+perfzone_sources(library_sources lib/wire lib/counters lib/observe lib/runtime)
 list(FILTER library_sources EXCLUDE REGEX "/runtime/link/") # Elf.cmake builds that
 
 add_library(perfzone_objects OBJECT ${library_sources})

@@ -52,7 +52,8 @@ enum {
     PZ_START_NO_THREAD_STATE = 1 << 2,  /* do not record context switches */
     PZ_START_ZONE_STACKS = 1 << 3,      /* a call stack with every zone */
     PZ_START_LOCK_STACKS = 1 << 4,      /* with every wait for a lock */
-    PZ_START_MEMORY_STACKS = 1 << 5     /* with every allocation */
+    PZ_START_MEMORY_STACKS = 1 << 5,    /* with every allocation */
+    PZ_START_NO_SAMPLES = 1 << 6        /* take no stack samples, as PERFZONE_SAMPLE=0 */
 };
 
 typedef struct pz_options {

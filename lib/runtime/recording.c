@@ -192,9 +192,10 @@ void pz_recording_load_for_good(void)
 static pz_status adopt(const pz_options *options)
 {
     /* Counters and thread state are set up when a stream starts, and a token is asked for then. */
-    bool anew = (options->counters && !settings.counters[0]) ||
-                (options->flags & ~settings.flags & PZ_START_NO_THREAD_STATE) ||
-                (options->token && !settings.token[0] && settings.output_kind == PZ_OUTPUT_TCP);
+    bool anew =
+        (options->counters && !settings.counters[0]) ||
+        (options->flags & ~settings.flags & (PZ_START_NO_THREAD_STATE | PZ_START_NO_SAMPLES)) ||
+        (options->token && !settings.token[0] && settings.output_kind == PZ_OUTPUT_TCP);
 
     if (anew && state == RUNNING && stop() == PZ_ERR_BUSY)
         return PZ_ERR_STATE;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "observe/observer.h"
 #include "runtime/buffer/buffer.h"
 #include "runtime/os/os.h"
 #include "wire/frame.h"
@@ -91,6 +92,16 @@ static size_t buffer_bytes_in_environment(void)
     if (bytes > (double)PZ_BUFFER_MAX_BYTES)
         return PZ_BUFFER_MAX_BYTES;
     return bytes < (double)PZ_BUFFER_MIN_BYTES ? PZ_BUFFER_MIN_BYTES : (size_t)bytes;
+}
+
+/* A rate past the limit takes the limit, and text that is no number the default. */
+static uint32_t samples_per_second_in_environment(void)
+{
+    const char *text = pz_os_environment("PERFZONE_SAMPLE");
+    uint64_t rate =
+        text && *text >= '0' && *text <= '9' ? strtoull(text, NULL, 10) : PZ_SAMPLE_DEFAULT_HZ;
+
+    return rate < PZ_SAMPLE_MAX_HZ ? (uint32_t)rate : PZ_SAMPLE_MAX_HZ;
 }
 
 static uint32_t flags_in_environment(void)
@@ -207,6 +218,7 @@ pz_status pz_settings_read(const pz_options *options, bool ignore_record, pz_set
     settings->steady_ticks = !variable_is("PERFZONE_CLOCK", "os") && pz_os_ticks_are_steady();
     settings->with_arguments = variable_is("PERFZONE_COMMAND_LINE", "1");
     settings->flags = options->flags | flags_in_environment();
+    settings->samples_per_second = samples_per_second_in_environment();
     settings->counter_every = options->counter_every;
     if (settings->counter_every == 0)
         settings->counter_every = (uint32_t)number_in("PERFZONE_COUNTER_EVERY");

@@ -21,6 +21,7 @@ typedef struct pz_settings {
     bool with_arguments;    /* of the command line */
     uint32_t flags;         /* PZ_START_... */
     uint32_t counter_every; /* 0 if not given */
+    uint32_t samples_per_second;
     uint64_t session;
     uint64_t inherited_file; /* see pz_os_file_request */
     void *buffer;

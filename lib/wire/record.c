@@ -8,7 +8,7 @@
  * pz_bytes. */
 static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [0] = "",
-    [PZ_RECORD_PROCESS] = "nnnnnnnnsssss",
+    [PZ_RECORD_PROCESS] = "nnnnnnnnsssssn",
     [PZ_RECORD_APP] = "ss",
     [PZ_RECORD_CLOCK] = "nnn",
     [PZ_RECORD_SITE] = "nnnnnsssss",
@@ -31,6 +31,8 @@ static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [PZ_RECORD_END] = "tn",
     [PZ_RECORD_SYMBOL] = "nnnnb",
     [PZ_RECORD_MISSING] = "nn",
+    [PZ_RECORD_SAMPLE] = "nnnnb",
+    [PZ_RECORD_NAMED_FRAME] = "nnsss",
 };
 
 _Static_assert(sizeof(char *) == sizeof(uint64_t), "fields follow each other with no padding");

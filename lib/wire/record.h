@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Records: what the payload of a PZ_FRAME_RECORDS frame is made of. See docs/internals/stream-format.md.
+ * Records: what the payload of a PZ_FRAME_RECORDS frame is made of. See
+ * docs/internals/stream-format.md.
  *
  * A record is its kind, its length and its fields in the order declared here. Readers skip kinds
  * and trailing fields that they do not know; missing fields read as 0 or "". So fields and kinds
@@ -12,6 +13,7 @@
 #ifndef PZ_WIRE_RECORD_H
 #define PZ_WIRE_RECORD_H
 
+#include "wire/sample_modes.h"
 #include "wire/varint.h"
 
 typedef enum pz_record_kind {
@@ -38,6 +40,8 @@ typedef enum pz_record_kind {
     PZ_RECORD_END = 21,
     PZ_RECORD_SYMBOL = 22,
     PZ_RECORD_MISSING = 23,
+    PZ_RECORD_SAMPLE = 24,
+    PZ_RECORD_NAMED_FRAME = 25,
     PZ_RECORD_KIND_COUNT
 } pz_record_kind;
 
@@ -59,8 +63,9 @@ typedef struct pz_process_record {
     const char *app;
     const char *build;
     const char *host;
-    const char *command; /* the program, and on request its arguments, joined by spaces */
-    const char *system;  /* such as "linux-x86_64" */
+    const char *command;  /* the program, and on request its arguments, joined by spaces */
+    const char *system;   /* such as "linux-x86_64" */
+    uint64_t is_observed; /* an observer sends the stream, and the process may have its own too */
 } pz_process_record;
 
 /** pz_start() adopted the recording. An empty string changes nothing. */
@@ -125,6 +130,9 @@ typedef struct pz_ending_record {
     uint64_t id;
     uint64_t ticks;
 } pz_ending_record;
+
+/** Set in the id of a thread that an observer speaks of. The runtime may have the same `tid`. */
+#define PZ_OBSERVED_THREAD UINT32_C(0x80000000)
 
 typedef struct pz_thread_record {
     uint64_t id; /* never reused, unlike `tid` */
@@ -260,6 +268,27 @@ typedef struct pz_missing_record {
     uint64_t processes;
 } pz_missing_record;
 
+/** Set in a frame that is not an address but the id of a pz_named_frame_record. */
+#define PZ_NAMED_FRAME (UINT64_C(1) << 63)
+
+/** Where a thread was at one instant. Like switches, samples are not bound by watermarks. */
+typedef struct pz_sample_record {
+    uint64_t thread;
+    uint64_t monotonic_ns;
+    uint64_t weight_ns; /* the time on the CPU that it stands for */
+    uint64_t mode;      /* a pz_sample_mode */
+    pz_bytes frames;    /* uint64_t, as in PZ_OP_STACK; empty if the stack is not known */
+} pz_sample_record;
+
+/** A frame that no module's symbols can name, such as a JIT compiler's or an interpreter's. */
+typedef struct pz_named_frame_record {
+    uint64_t id; /* PZ_NAMED_FRAME and a hash of the rest, so that all streams agree on it */
+    uint64_t line;
+    const char *function;
+    const char *file;
+    const char *module;
+} pz_named_frame_record;
+
 typedef struct pz_record {
     uint64_t kind; /* a pz_record_kind, or one from a newer writer */
     union {
@@ -286,6 +315,8 @@ typedef struct pz_record {
         pz_end_record end;
         pz_symbol_record symbol;
         pz_missing_record missing;
+        pz_sample_record sample;
+        pz_named_frame_record named_frame;
     };
 } pz_record;
 

@@ -73,10 +73,11 @@ typedef struct pz_stream_status {
 pz_stream_status pz_ingest_stream(const pz_ingest *ingest, uint64_t stream);
 
 typedef struct pz_ingest_totals {
-    uint64_t streams, open_streams;
-    uint64_t zones;  /* begun */
-    uint64_t others; /* events of every other kind */
+    uint64_t streams, open_streams; /* the first leaves out those of an observer */
+    uint64_t zones;                 /* begun */
+    uint64_t others;                /* events of every other kind */
     uint64_t lost;
+    uint64_t samples;
 } pz_ingest_totals;
 
 pz_ingest_totals pz_ingest_count(const pz_ingest *ingest);

@@ -10,9 +10,12 @@
 #include "ingest/kinds/gaps.h"
 #include "ingest/kinds/late_counters.h"
 #include "ingest/kinds/locks.h"
+#include "ingest/kinds/samples.h"
 #include "ingest/kinds/series.h"
 #include "ingest/names/modules.h"
+#include "ingest/names/naming.h"
 #include "ingest/names/sites.h"
+#include "ingest/observed.h"
 #include "store/missing.h"
 
 /* The first sample of a stream places it on the trace's time line. */
@@ -51,26 +54,42 @@ static void set_property(pz_stream *stream, const char *key, const char *value, 
         pz_writer_set_property(pz_stream_writer(stream), key, value);
 }
 
+/* The trace is named for the first process with a runtime, not for a shell that started it. */
+static bool names_the_trace(const pz_stream *stream)
+{
+    return stream->process == stream->parts.ingest->facts->earlier_processes + 1;
+}
+
 static void begin_process(pz_stream *stream, const pz_process_record *record)
 {
     pz_ingest *ingest = stream->parts.ingest;
     pz_saved_map *pids = &ingest->maps[PZ_MAP_PIDS];
     const uint32_t *parent = pz_saved_map_find(pids, PZ_KEY(0, record->parent_pid));
-    pz_process_info info = {.parent = parent ? *parent : 0,
+    pz_process_info info = {.id = pz_observed_find_process(ingest, record),
+                            .parent = parent ? *parent : 0,
                             .pid = (int64_t)record->pid,
                             .name = record->app,
                             .command = record->command,
                             .build = record->build};
-    stream->process = pz_writer_define_process(ingest->writer, &info);
+    stream->is_observed = record->is_observed != 0;
+    stream->process =
+        info.id && stream->is_observed ? info.id : pz_writer_define_process(ingest->writer, &info);
+    pz_observed_note_process(stream, record);
+    if (stream->is_observed)
+        ingest->facts->totals.streams--;
+    else if (ingest->facts->totals.streams == 1)
+        ingest->facts->earlier_processes = stream->process - 1;
     *(uint32_t *)pz_saved_map_put(pids, PZ_KEY(0, record->pid), sizeof(uint32_t)) = stream->process;
     ingest->facts->defined_bytes +=
         sizeof info + strlen(info.name) + strlen(info.command) + strlen(info.build);
 
-    if (stream->process == 1) {
-        set_property(stream, "app", record->app, false);
+    if (names_the_trace(stream)) {
+        bool replaces = !stream->is_observed && ingest->facts->totals.streams == 1 &&
+                        (info.id || stream->process > 1);
+        set_property(stream, "app", record->app, replaces);
         set_property(stream, "build", record->build, false);
         set_property(stream, "host", record->host, false);
-        set_property(stream, "command", record->command, false);
+        set_property(stream, "command", record->command, replaces);
         set_property(stream, "system", record->system, false);
     }
     add_clock(stream, &(pz_clock_record){record->start_ticks, record->start_monotonic_ns,
@@ -87,7 +106,7 @@ static void rename_process(pz_stream *stream, const pz_app_record *record)
     pz_writer_define_process(pz_stream_writer(stream), &info);
     stream->parts.ingest->facts->defined_bytes +=
         sizeof info + strlen(info.name) + strlen(info.command) + strlen(info.build);
-    if (stream->process == 1) {
+    if (names_the_trace(stream)) {
         set_property(stream, "app", record->app, true);
         set_property(stream, "build", record->build, true);
     }
@@ -181,6 +200,8 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         return pz_events_apply(stream, &record->events);
     case PZ_RECORD_PAUSE:
         pz_gaps_pause(stream, &record->pause);
+        pz_observed_note_pause(stream, pz_stream_time(stream, record->pause.ticks),
+                               record->pause.paused != 0);
         break;
     case PZ_RECORD_LOSS:
         pz_gaps_loss(stream, &record->loss);
@@ -196,6 +217,12 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_SWITCHES:
         pz_threads_switch(stream, &record->switches);
+        break;
+    case PZ_RECORD_SAMPLE:
+        pz_samples_add(stream, &record->sample);
+        break;
+    case PZ_RECORD_NAMED_FRAME:
+        pz_naming_add_frame(stream->parts.ingest, &record->named_frame);
         break;
     case PZ_RECORD_RESIDENT:
         pz_series_plot(
@@ -220,6 +247,8 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_END:
         live_until(stream, record->end.ticks);
+        if (stream->is_observed)
+            pz_observed_end_process(stream, record->end.ticks);
         stream->ending = true;
         stream->stopped = record->end.reason == PZ_END_STOPPED;
         break;

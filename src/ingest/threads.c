@@ -4,6 +4,8 @@
 
 #include <string.h>
 
+#include "ingest/observed.h"
+
 enum {
     LINGER_NS = 1000 * 1000 * 1000,
     NAME_BYTES = 256
@@ -49,6 +51,16 @@ static uint32_t define_thread(pz_stream *stream, const pz_track_info *info)
     return pz_writer_define_track(pz_stream_writer(stream), info);
 }
 
+static uint32_t join_or_define(pz_stream *stream, pz_track_info info, bool is_observed)
+{
+    info.id = pz_observed_join_thread(stream, (uint64_t)info.tid, is_observed);
+    if (info.id)
+        return is_observed ? info.id : define_thread(stream, &info);
+    uint32_t track = define_thread(stream, &info);
+    pz_observed_note_thread(stream, (uint64_t)info.tid, track, is_observed);
+    return track;
+}
+
 static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record)
 {
     pz_saved_map *threads = pz_stream_map_of(stream, PZ_MAP_THREADS);
@@ -60,7 +72,8 @@ static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record
                           .name = record->name,
                           .group = record->group};
     uint32_t alive = pz_saved_map_count(threads) - stream->parts.ended_threads->len;
-    uint32_t track = alive < PZ_INGEST_THREADS_MAX ? define_thread(stream, &info) : 0;
+    bool is_observed = (record->id & PZ_OBSERVED_THREAD) != 0;
+    uint32_t track = alive < PZ_INGEST_THREADS_MAX ? join_or_define(stream, info, is_observed) : 0;
     if (track == 0) {
         pz_ingest_notice(stream->parts.ingest, "there were too many threads; some were left out");
         return NULL;
@@ -96,6 +109,8 @@ void pz_threads_add(pz_stream *stream, const pz_thread_record *record)
         named.group = *early->group ? early->group : named.group;
     }
     pz_thread *thread = begin_thread(stream, &named);
+    if (record->id & PZ_OBSERVED_THREAD)
+        return;
     if (thread)
         *(uint32_t *)pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_TIDS), PZ_KEY(0, record->tid),
                                       sizeof(uint32_t)) = thread->id;
@@ -114,6 +129,9 @@ void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record)
         return;
     const uint32_t *live = record->id ? NULL : find_tid(stream, record->tid);
     const pz_thread *thread = pz_threads_edit(stream, live ? *live : record->id);
+    if (thread && pz_thread_is_observed(thread) &&
+        pz_observed_thread_is_marked(stream, thread->tid))
+        return;
     if (thread) {
         const pz_track_info *old =
             pz_catalog_track(pz_stream_catalog(stream), thread->tracks[PZ_KIND_ZONE]);
@@ -142,7 +160,10 @@ void pz_threads_end(pz_stream *stream, const pz_ending_record *record)
     uint32_t *live = find_tid(stream, thread->tid);
     if (live && *live == thread->id)
         pz_saved_map_remove(pz_stream_map_of(stream, PZ_MAP_TIDS), live);
-    if (!pz_thread_is_held(thread))
+    /* An observer sends no watermarks, and nothing after a thread's end. */
+    if (stream->is_observed)
+        stream->watermark_ticks = MAX(stream->watermark_ticks, record->ticks);
+    if (!pz_thread_is_held(thread) && !pz_thread_is_observed(thread))
         pz_track_close(thread->parts.zones, thread->end);
 }
 
@@ -188,7 +209,8 @@ void pz_threads_lose_track(pz_stream *stream)
     for (guint i = 0; i < threads->len; i++) {
         pz_thread *thread = threads->pdata[i];
         pz_saved_map_touch(map, thread);
-        pz_thread_unwind(thread, 0, thread->parts.zones->last_time);
+        if (!pz_thread_is_observed(thread))
+            pz_thread_unwind(thread, 0, thread->parts.zones->last_time);
         thread->depth_unknown = true;
         thread->has_counts = false;
         thread->stack = 0;
@@ -203,8 +225,30 @@ static void close_thread(pz_stream *stream, pz_thread *thread)
     bool all_sent = !stream->ending || stream->stopped || thread->end >= 0;
     leave_state(stream, thread, all_sent ? end : MIN(end, stream->switch_horizon));
     for (size_t kind = 0; kind < PZ_KIND_COUNT; kind++) {
-        if (thread->tracks[kind])
+        if (thread->tracks[kind] && !(kind == PZ_KIND_ZONE && pz_thread_is_observed(thread)))
             pz_track_close(pz_writer_track(pz_stream_writer(stream), thread->tracks[kind]), end);
+    }
+}
+
+void pz_threads_move(pz_stream *stream, uint32_t process)
+{
+    pz_saved_map *map = pz_stream_map_of(stream, PZ_MAP_THREADS);
+    g_autoptr(GPtrArray) threads = pz_saved_map_list(map);
+    stream->process = process;
+    for (guint i = 0; i < threads->len; i++) {
+        pz_thread *thread = threads->pdata[i];
+        if (thread->end >= 0)
+            continue;
+        pz_track_info info =
+            *pz_catalog_track(pz_stream_catalog(stream), thread->tracks[PZ_KIND_ZONE]);
+        info.process = process;
+        close_thread(stream, thread);
+        thread->state_since = MAX(thread->state_since, stream->latest);
+        memset(thread->tracks, 0, sizeof thread->tracks);
+        thread->tracks[PZ_KIND_ZONE] = join_or_define(stream, info, true);
+        thread->parts.zones =
+            pz_writer_track(pz_stream_writer(stream), thread->tracks[PZ_KIND_ZONE]);
+        pz_saved_map_touch(map, thread);
     }
 }
 

@@ -54,6 +54,9 @@ void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record);
 void pz_threads_end(pz_stream *stream, const pz_ending_record *record);
 void pz_threads_switch(pz_stream *stream, const pz_switches_record *record);
 
+/** For an observer's stream: its threads go on as threads of another process of the trace. */
+void pz_threads_move(pz_stream *stream, uint32_t process);
+
 /** After damage: no open zone can be matched with its end, and no state is known. */
 void pz_threads_lose_track(pz_stream *stream);
 
@@ -74,6 +77,12 @@ void pz_thread_begin_zone(pz_thread *thread, const pz_site_info *site, int64_t t
 void pz_thread_unwind(pz_thread *thread, uint32_t depth, int64_t time);
 
 pz_zone_reference pz_thread_innermost(const pz_thread *thread);
+
+/** An observer speaks of it. Its zones, if it has any, come through another pz_thread. */
+static inline bool pz_thread_is_observed(const pz_thread *thread)
+{
+    return (thread->id & PZ_OBSERVED_THREAD) != 0;
+}
 
 static inline bool pz_thread_is_held(const pz_thread *thread)
 {

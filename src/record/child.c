@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,17 +19,21 @@ static const int watched[] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1
 
 /* Returns 0, or the errno of the fork or the exec. */
 static int spawn(pz_child *child, char *const *command, char *const *environment,
-                 const sigset_t *mask)
+                 const sigset_t *mask, pz_child_prepare *prepare, void *context)
 {
     int report[2];
     int error = 0;
 
-    if (pipe2(report, O_CLOEXEC) != 0)
+    /* One way it lets the child go on; the other way it tells why the exec failed. */
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, report) != 0)
         return errno;
 
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     child->pid = fork();
     if (child->pid == 0) {
+        close(report[0]);
+        if (read(report[1], &error, 1) != 1)
+            _exit(PZ_EXIT_RECORD_FAILED);
         signal(SIGCHLD, on_child);
         sigprocmask(SIG_SETMASK, mask, NULL);
         execvpe(command[0], command, environment);
@@ -38,7 +43,10 @@ static int spawn(pz_child *child, char *const *command, char *const *environment
     if (child->pid < 0)
         error = errno;
     close(report[1]);
-    if (child->pid > 0 && read(report[0], &error, sizeof error) > 0) {
+    if (child->pid > 0)
+        prepare(context, child->pid);
+    if (child->pid > 0 && write(report[0], "", 1) == 1 &&
+        read(report[0], &error, sizeof error) > 0) {
         waitpid(child->pid, NULL, 0);
         child->exit_status = error == ENOENT ? PZ_EXIT_NOT_FOUND : PZ_EXIT_CANNOT_RUN;
     }
@@ -47,7 +55,7 @@ static int spawn(pz_child *child, char *const *command, char *const *environment
 }
 
 pz_status pz_child_start(pz_child *child, char *const *command, char *const *environment,
-                         pz_error *err)
+                         pz_child_prepare *prepare, void *context, pz_error *err)
 {
     sigset_t blocked;
     sigset_t original;
@@ -66,7 +74,7 @@ pz_status pz_child_start(pz_child *child, char *const *command, char *const *env
     /* Orphans become ours, which shows whether the program has left any running. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
-    errno = spawn(child, command, environment, &original);
+    errno = spawn(child, command, environment, &original, prepare, context);
     if (errno != 0)
         return pz_fail_errno(err, "cannot run %s", command[0]);
     pz_raise_descriptor_limit();

@@ -24,9 +24,12 @@ typedef struct pz_child {
     int signal;           /* that ended it, or 0 */
 } pz_child;
 
+/** Called once the child exists, and before it runs the program. */
+typedef void pz_child_prepare(void *context, pid_t pid);
+
 /** On failure `child->exit_status` is one of the above. Signals stay blocked from here on. */
 pz_status pz_child_start(pz_child *child, char *const *command, char *const *environment,
-                         pz_error *err);
+                         pz_child_prepare *prepare, void *context, pz_error *err);
 
 /** Waits up to `timeout_ms` (-1: for ever) for a signal or for `other` (or -1) to be readable. */
 void pz_child_attend(pz_child *child, int other, int timeout_ms);

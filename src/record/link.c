@@ -368,12 +368,19 @@ static pz_status drain_pass(const pz_record_link *link, process *p, pz_ingest *i
     return PZ_OK;
 }
 
+bool pz_record_link_admit(pz_record_link *link)
+{
+    uint64_t before = link->streams;
+
+    admit_callers(link);
+    return link->streams != before;
+}
+
 pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool last, size_t *bytes,
                                  pz_error *err)
 {
     *bytes = 0;
     pz_add(&link->rounds, 1U);
-    admit_callers(link);
     for (guint i = 0; i < link->processes->len;) {
         process *p = link->processes->pdata[i];
 

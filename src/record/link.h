@@ -25,8 +25,11 @@ const char *pz_record_link_address(const pz_record_link *link);
 /** Readable when a process wants to join. */
 int pz_record_link_descriptor(const pz_record_link *link);
 
+/** Admits new processes. True if there was one. */
+bool pz_record_link_admit(pz_record_link *link);
+
 /**
- * Admits new processes and makes one pass over every buffer. `*bytes` is how much that gave.
+ * Makes one pass over every buffer. `*bytes` is how much that gave.
  * With `last`, the streams of processes that still run are ended too.
  */
 pz_status pz_record_link_collect(pz_record_link *link, pz_ingest *ingest, bool last, size_t *bytes,

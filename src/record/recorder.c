@@ -26,13 +26,22 @@ static pz_status open_trace(pz_recorder *r, pz_error *err)
     return pz_record_link_open(r->options.warn, &r->link, err);
 }
 
+static void watch_program(void *context, pid_t pid)
+{
+    pz_recorder *r = context;
+    pz_observer_options options = {PZ_OBSERVE_CHILD, (uint32_t)pid, r->options.samples_per_second};
+
+    if (options.samples_per_second > 0)
+        r->watcher = pz_watcher_start(&options);
+}
+
 static pz_status start_program(pz_recorder *r, char *const *command, char *const *environment,
                                pz_error *err)
 {
     g_auto(GStrv) linked = g_environ_setenv(g_strdupv((GStrv)environment), "PERFZONE_RECORD",
                                             pz_record_link_address(r->link), TRUE);
 
-    return pz_child_start(&r->child, command, linked, err);
+    return pz_child_start(&r->child, command, linked, watch_program, r, err);
 }
 
 pz_status pz_recorder_start(pz_recorder *r, const pz_recorder_options *options,
@@ -52,6 +61,7 @@ pz_status pz_recorder_start(pz_recorder *r, const pz_recorder_options *options,
 
 void pz_recorder_close(pz_recorder *r)
 {
+    pz_watcher_free(g_steal_pointer(&r->watcher));
     pz_record_link_close(g_steal_pointer(&r->link));
     g_clear_pointer(&r->ingest, pz_ingest_free);
     g_clear_pointer(&r->writer, pz_writer_free);
@@ -88,7 +98,13 @@ pz_status pz_recorder_collect(pz_recorder *r, pz_error *err)
         if (!r->child.ended || running_ns == 0)
             running_ns = now;
         last = is_over(&r->child, r->options.wait_all, now - running_ns);
+        /* A new stream joins the observed process, so ingest must first hear of any exec. */
+        if (pz_record_link_admit(r->link))
+            PZ_TRY(pz_watcher_collect(r->watcher, PZ_WATCHER_NOW, r->writer, r->ingest,
+                                      &uncommitted, err));
         PZ_TRY(pz_record_link_collect(r->link, r->ingest, last, &bytes, err));
+        PZ_TRY(pz_watcher_collect(r->watcher, last ? PZ_WATCHER_LAST : PZ_WATCHER_QUEUED, r->writer,
+                                  r->ingest, &uncommitted, err));
         note_missing(r, last);
         uncommitted += bytes;
         if (uncommitted > 0 && now - committed_ns >= COMMIT_PERIOD_NS) {

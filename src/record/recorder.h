@@ -5,11 +5,13 @@
 
 #include "record/child.h"
 #include "record/link.h"
+#include "record/watcher.h"
 
 typedef struct pz_recorder_options {
-    const char *path;       /* of the new trace; nothing may be there yet */
-    const char *interposed; /* what the preloaded library records, or NULL */
-    bool wait_all;          /* go on until every process that the program started has ended */
+    const char *path;            /* of the new trace; nothing may be there yet */
+    const char *interposed;      /* what the preloaded library records, or NULL */
+    bool wait_all;               /* go on until every process that the program started has ended */
+    uint32_t samples_per_second; /* 0 for none */
     pz_record_warn *warn;
 } pz_recorder_options;
 
@@ -18,6 +20,7 @@ typedef struct pz_recorder {
     pz_writer *writer;
     pz_ingest *ingest;
     pz_record_link *link;
+    pz_watcher *watcher; /* NULL if nothing is observed */
     pz_child child;
 } pz_recorder;
 

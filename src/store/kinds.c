@@ -15,6 +15,7 @@
 #define SELF {"self_ns", PZ_FROM_SELF, PZ_VALUE_INT, "ns"}
 #define TEXT {"text", PZ_FROM_TEXT, PZ_VALUE_STRING}
 #define COMPLETE(column) {column, PZ_FROM_COMPLETE, PZ_VALUE_UINT}
+#define OPEN_ZONE {"zone_id", PZ_FROM_OPEN_ZONE, PZ_VALUE_SPAN}
 
 /* Arguments. A reference "zone" is the column "zone_id". */
 #define VALUE_AS(column, name, type, unit) {column, PZ_FROM_ARGUMENT, PZ_VALUE_##type, unit, name}

@@ -44,6 +44,7 @@ typedef enum pz_column_origin {
     PZ_FROM_SELF,
     PZ_FROM_TEXT,
     PZ_FROM_COMPLETE,
+    PZ_FROM_OPEN_ZONE, /* the innermost zone that its thread was in when it began */
     PZ_ORIGIN_COUNT
 } pz_column_origin;
 

@@ -14,6 +14,7 @@
 
 #include "symbols/debug_files.h"
 #include "symbols/elf_table.h"
+#include "symbols/inlined.h"
 #include "symbols/reader.h"
 
 typedef struct unit_range {
@@ -29,7 +30,8 @@ typedef struct elf_symbols {
     pz_elf_table *functions, *variables;
     Dwarf *dwarf;
     GArray *ranges; /* of unit_range, by start */
-    GStringChunk *paths;
+    GStringChunk *texts;
+    pz_inlined_index *inlined;
 } elf_symbols;
 
 static void start_libelf(void)
@@ -133,7 +135,8 @@ static void close_symbols(pz_symbols *base)
     pz_elf_table_free(symbols->variables);
     if (symbols->ranges) {
         g_array_unref(symbols->ranges);
-        g_string_chunk_free(symbols->paths);
+        g_string_chunk_free(symbols->texts);
+        pz_inlined_index_free(symbols->inlined);
         dwarf_end(symbols->dwarf);
     }
     for (size_t i = 0; i < symbols->file_count; i++)
@@ -175,7 +178,8 @@ static int compare_ranges(gconstpointer left, gconstpointer right)
 static void index_units(elf_symbols *symbols)
 {
     symbols->ranges = g_array_new(false, false, sizeof(unit_range));
-    symbols->paths = g_string_chunk_new(4096);
+    symbols->texts = g_string_chunk_new(4096);
+    symbols->inlined = pz_inlined_index_new();
     symbols->dwarf = dwarf_begin_elf(symbols->files[symbols->file_count - 1], DWARF_C_READ, NULL);
 
     unit_range range;
@@ -205,54 +209,74 @@ static bool is_own_header(const char *file)
            g_str_has_suffix(file, "perfzone/perfzone.hpp");
 }
 
-/* Markup is inlined, and the line that users want is the one where they wrote it. */
-static void leave_own_headers(Dwarf_Die *unit, uint64_t address, const char **file, int *line)
+static Dwarf_Die *unit_at(elf_symbols *symbols, uint64_t address)
 {
-    Dwarf_Die *scopes = NULL, *callers = NULL;
-    Dwarf_Files *files;
-    if (!is_own_header(*file) || dwarf_getsrcfiles(unit, &files, NULL) != 0)
-        return;
-    /* The first list goes on into the inlined function's definition, the second to its callers. */
-    int count =
-        dwarf_getscopes(unit, address, &scopes) > 0 ? dwarf_getscopes_die(scopes, &callers) : 0;
-    for (int i = 0; i < count && is_own_header(*file); i++) {
-        Dwarf_Attribute attribute;
-        Dwarf_Word index, number;
-        if (dwarf_formudata(dwarf_attr(&callers[i], DW_AT_call_file, &attribute), &index) == 0 &&
-            dwarf_formudata(dwarf_attr(&callers[i], DW_AT_call_line, &attribute), &number) == 0 &&
-            dwarf_filesrc(files, index, NULL, NULL)) {
-            *file = dwarf_filesrc(files, index, NULL, NULL);
-            *line = (int)number;
-        }
+    if (!symbols->ranges)
+        index_units(symbols);
+    unit_range *range = symbols->ranges->len == 0
+                            ? NULL
+                            : bsearch(&address, symbols->ranges->data, symbols->ranges->len,
+                                      sizeof *range, compare_with_address);
+    return range ? &range->unit : NULL;
+}
+
+static pz_source_line source_line(elf_symbols *symbols, Dwarf_Die *unit, const char *file,
+                                  uint32_t line)
+{
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    if (!file || line == 0)
+        return (pz_source_line){0};
+    if (!g_path_is_absolute(file) && folder && g_path_is_absolute(folder)) {
+        g_autofree char *whole = g_canonicalize_filename(file, folder);
+        file = g_string_chunk_insert_const(symbols->texts, whole);
     }
-    free(scopes);
-    free(callers);
+    return (pz_source_line){file, line};
+}
+
+static pz_source_line innermost_line(elf_symbols *symbols, Dwarf_Die *unit, uint64_t address)
+{
+    Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, address) : NULL;
+    int line;
+    if (!row || dwarf_lineno(row, &line) != 0 || line < 0)
+        return (pz_source_line){0};
+    return source_line(symbols, unit, dwarf_linesrc(row, NULL, NULL), (uint32_t)line);
+}
+
+static void frames_at(pz_symbols *base, uint64_t address, GArray *frames)
+{
+    elf_symbols *symbols = (elf_symbols *)base;
+    Dwarf_Die *unit = unit_at(symbols, address);
+    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(pz_inlined_call));
+    pz_source_frame frame = {.source = innermost_line(symbols, unit, address)};
+
+    if (unit)
+        pz_inlined_calls_at(symbols->inlined, unit, address, calls);
+    for (guint i = calls->len; i-- > 0;) {
+        const pz_inlined_call *call = &g_array_index(calls, pz_inlined_call, i);
+        /* Markup is inlined, and the line that users want is the one where they wrote it. */
+        if (!frame.source.file || !is_own_header(frame.source.file)) {
+            g_autofree char *name = pz_demangle(call->name);
+            frame.inlined_name = g_string_chunk_insert_const(symbols->texts, name);
+            g_array_append_val(frames, frame);
+        }
+        frame = (pz_source_frame){.source = source_line(symbols, unit, call->file, call->line)};
+    }
+    g_array_append_val(frames, frame);
 }
 
 static bool line_at(pz_symbols *base, uint64_t address, pz_source_line *out)
 {
     elf_symbols *symbols = (elf_symbols *)base;
-    if (!symbols->ranges)
-        index_units(symbols);
-    if (symbols->ranges->len == 0)
-        return false;
-    unit_range *range = bsearch(&address, symbols->ranges->data, symbols->ranges->len,
-                                sizeof *range, compare_with_address);
-    Dwarf_Line *row = range ? dwarf_getsrc_die(&range->unit, address) : NULL;
-    const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
-    int line;
-    if (!file || dwarf_lineno(row, &line) != 0 || line <= 0)
-        return false;
-    leave_own_headers(&range->unit, address, &file, &line);
-
-    Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&range->unit, DW_AT_comp_dir, &attribute));
-    if (!g_path_is_absolute(file) && folder && g_path_is_absolute(folder)) {
-        g_autofree char *whole = g_canonicalize_filename(file, folder);
-        file = g_string_chunk_insert_const(symbols->paths, whole);
+    pz_source_line found = innermost_line(symbols, unit_at(symbols, address), address);
+    if (found.file && is_own_header(found.file)) {
+        g_autoptr(GArray) frames = g_array_new(false, false, sizeof(pz_source_frame));
+        frames_at(base, address, frames);
+        found = g_array_index(frames, pz_source_frame, 0).source;
     }
-    *out = (pz_source_line){file, (uint32_t)line};
-    return true;
+    if (found.file)
+        *out = found;
+    return found.file != NULL;
 }
 
 const pz_symbol_reader pz_elf_reader = {.magic = ELFMAG,
@@ -261,4 +285,5 @@ const pz_symbol_reader pz_elf_reader = {.magic = ELFMAG,
                                         .function_at = function_at,
                                         .variable_at = variable_at,
                                         .line_at = line_at,
+                                        .frames_at = frames_at,
                                         .find = find};

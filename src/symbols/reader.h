@@ -16,7 +16,7 @@ struct pz_symbols {
     uint64_t inode, file_stamp;
 };
 
-/** `variable_at` and `find` may be NULL. */
+/** `variable_at`, `frames_at` and `find` may be NULL. */
 struct pz_symbol_reader {
     const char *magic; /* how its files begin */
     pz_status (*open)(const char *path, const pz_symbol_search *search, pz_symbols **out,
@@ -25,6 +25,7 @@ struct pz_symbol_reader {
     bool (*function_at)(pz_symbols *symbols, uint64_t address, pz_symbol *out);
     bool (*variable_at)(pz_symbols *symbols, uint64_t address, pz_symbol *out);
     bool (*line_at)(pz_symbols *symbols, uint64_t address, pz_source_line *out);
+    void (*frames_at)(pz_symbols *symbols, uint64_t address, GArray *frames);
     void (*find)(pz_symbols *symbols, const char *name, GArray *found);
 };
 

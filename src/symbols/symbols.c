@@ -125,6 +125,17 @@ bool pz_symbols_line_at(pz_symbols *symbols, uint64_t address, pz_source_line *o
     return symbols->reader->line_at(symbols, address, out);
 }
 
+void pz_symbols_frames_at(pz_symbols *symbols, uint64_t address, GArray *frames)
+{
+    pz_source_frame frame = {0};
+    if (symbols->reader->frames_at) {
+        symbols->reader->frames_at(symbols, address, frames);
+        return;
+    }
+    pz_symbols_line_at(symbols, address, &frame.source);
+    g_array_append_val(frames, frame);
+}
+
 void pz_symbols_find(pz_symbols *symbols, const char *name, GArray *found)
 {
     if (symbols->reader->find)
@@ -142,7 +153,11 @@ bool pz_symbol_has_stem(const char *name, const char *stem)
 
 char *pz_demangle(const char *name)
 {
-    char *demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
+    /* By itself libiberty refuses a name past 1 KiB, as templates make, to spare its stack. */
+    const size_t longest_bytes = 8192;
+    int unlimited = strlen(name) <= longest_bytes ? DMGL_NO_RECURSE_LIMIT : 0;
+    int style = g_str_has_prefix(name, "_Z") ? unlimited : 0;
+    char *demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | style);
     /* Rust's suffixes are dropped, which would make a cold part pass for its function. */
     bool hides_part = demangled && g_str_has_suffix(name, ".cold") && !strstr(demangled, ".cold");
     char *result =

@@ -57,6 +57,15 @@ bool pz_symbols_variable_at(pz_symbols *symbols, uint64_t address, pz_symbol *ou
 
 bool pz_symbols_line_at(pz_symbols *symbols, uint64_t address, pz_source_line *out);
 
+/** One of the functions whose code an address is. `source.file` is NULL if no line is known. */
+typedef struct pz_source_frame {
+    const char *inlined_name; /* NULL for the function that was really called */
+    pz_source_line source;
+} pz_source_frame;
+
+/** Appends to an array of pz_source_frame those that were inlined, innermost first, then that. */
+void pz_symbols_frames_at(pz_symbols *symbols, uint64_t address, GArray *frames);
+
 /**
  * Appends to an array of pz_symbol every function called `name`: as the linker spells it, or
  * demangled, with or without its parameters. If there is none, those that it is the stem of.

@@ -8,6 +8,7 @@
 #include "runtime/os/atomic.h"
 #include "runtime/os/notes_linux.h"
 #include "runtime/os/os.h"
+#include "wire/elf_note.h"
 
 #define FORK_TIMEOUT_NS 1000000000
 
@@ -60,27 +61,17 @@ static void walk(int (*step)(struct dl_phdr_info *, size_t, void *), void *conte
 
 pz_bytes pz_note_find(const struct dl_phdr_info *module, const char *owner, uint32_t type)
 {
-    size_t owner_bytes = strlen(owner) + 1;
+    pz_bytes found = {NULL, 0};
 
-    for (int i = 0; i < module->dlpi_phnum; i++) {
+    for (int i = 0; !found.data && i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        const uint8_t *notes = (const uint8_t *)(module->dlpi_addr + segment->p_vaddr);
-        size_t pad = segment->p_align == 8 ? 7 : 3;
-        ElfW(Nhdr) note;
+        pz_bytes notes = {(const uint8_t *)(module->dlpi_addr + segment->p_vaddr),
+                          segment->p_memsz};
 
-        for (size_t at = 0; segment->p_type == PT_NOTE && at + sizeof note <= segment->p_memsz;) {
-            memcpy(&note, notes + at, sizeof note);
-
-            size_t contents = (at + sizeof note + note.n_namesz + pad) & ~pad;
-            if (contents + note.n_descsz > segment->p_memsz)
-                break;
-            if (note.n_type == type && note.n_namesz == owner_bytes &&
-                memcmp(notes + at + sizeof note, owner, owner_bytes) == 0)
-                return (pz_bytes){notes + contents, note.n_descsz};
-            at = (contents + note.n_descsz + pad) & ~pad;
-        }
+        if (segment->p_type == PT_NOTE)
+            found = pz_elf_note_find(notes, segment->p_align, owner, type);
     }
-    return (pz_bytes){NULL, 0};
+    return found;
 }
 
 /* The C library has no true name for the program, and keeps a relative one as it was given. */

@@ -146,6 +146,13 @@ static void want_if_new(pz_namer *namer, uint64_t address)
     }
 }
 
+/* A return address may lie past the end of the function that made the call. */
+static void read_stack(pz_namer *namer, pz_bytes frames)
+{
+    for (uint64_t address; pz_bytes_take(&frames, &address, sizeof address);)
+        want_if_new(namer, address - 1);
+}
+
 static void read_events(pz_namer *namer, const pz_events_record *record)
 {
     pz_event_decoder decoder = pz_event_decoder_of(record);
@@ -154,9 +161,7 @@ static void read_events(pz_namer *namer, const pz_events_record *record)
 
     while (decoder.data < decoder.data_end && pz_event_next(&decoder, &event)) {
         if (event.op == PZ_OP_STACK) {
-            /* A return address may lie past the end of the function that made the call. */
-            while (pz_bytes_take(&event.data, &address, sizeof address))
-                want_if_new(namer, address - 1);
+            read_stack(namer, event.data);
         } else if (event.op >= PZ_OP_LOCK_WAIT && event.op <= PZ_OP_LOCK_DESTROY &&
                    pz_bytes_take(&event.data, &address, sizeof address)) {
             want_if_new(namer, address);
@@ -168,6 +173,8 @@ static void read_record(pz_namer *namer, const pz_record *record, pz_bytes encod
 {
     if (record->kind == PZ_RECORD_EVENTS) {
         read_events(namer, &record->events);
+    } else if (record->kind == PZ_RECORD_SAMPLE) {
+        read_stack(namer, record->sample.frames);
     } else if (record->kind == PZ_RECORD_SITE && record->site.address != 0) {
         want(namer, record->site.address);
     } else if (record->kind == PZ_RECORD_WATERMARK) {

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Hands the runtime's hooks on to zone counters and to thread state, which both go by slot. */
+/* Hands the runtime's hooks on to zone counters, thread state and sampling. */
 #include "runtime/sources/sources.h"
 
+#include "runtime/sources/sampling.h"
 #include "runtime/sources/thread_state.h"
 #include "runtime/sources/zone_counters.h"
 
@@ -16,18 +17,21 @@ void pz_sources_start(const pz_settings *settings)
     pz_zone_counters_start(settings);
     if (!(settings->flags & PZ_START_NO_THREAD_STATE))
         pz_thread_state_start();
+    pz_sampling_start(settings);
 }
 
 void pz_sources_stop(void)
 {
     pz_zone_counters_stop();
     pz_thread_state_stop();
+    pz_sampling_stop();
 }
 
 void pz_sources_forget(void)
 {
     pz_zone_counters_forget();
     pz_thread_state_forget();
+    pz_sampling_forget();
 }
 
 void *pz_sources_attach(uint32_t thread, uint32_t slot)
@@ -47,6 +51,7 @@ void pz_sources_poll(void)
 {
     pz_zone_counters_poll();
     pz_thread_state_poll();
+    pz_sampling_poll();
 }
 
 bool pz_sources_choose(const char *name, uint32_t site_flags)

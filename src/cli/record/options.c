@@ -6,6 +6,7 @@
 
 #include "cli/record/counters.h"
 #include "cli/record/preload.h"
+#include "observe/observer.h"
 #include "runtime/buffer/buffer.h"
 
 const pz_option pz_record_options[] = {
@@ -13,6 +14,9 @@ const pz_option pz_record_options[] = {
     {"events", 'e', PZ_OPTION_TEXT, "EVENTS", "Count these in each zone; see `perfzone pmu list`."},
     {"counter-zones", 0, PZ_OPTION_TEXT, "NAMES", "Count only in these zones; * matches anything."},
     {"counter-every", 0, PZ_OPTION_INTEGER, "N", "Count only every Nth call of each zone."},
+    {"sample", 0, PZ_OPTION_INTEGER, "HZ",
+     "Stack samples for each second of CPU time; 199 if not set."},
+    {"no-sample", 0, PZ_OPTION_FLAG, NULL, "Take no stack samples."},
     {"no-thread-state", 0, PZ_OPTION_FLAG, NULL, "Do not record context switches."},
     {"locks", 0, PZ_OPTION_FLAG, NULL, "Record every pthread lock, with no change to the program."},
     {"memory", 0, PZ_OPTION_FLAG, NULL, "Record every malloc and free, likewise."},
@@ -58,6 +62,24 @@ static int set_buffer(const pz_args *args, GStrv *environment)
 
     g_autofree char *text = g_strdup_printf("%" PRIu64, bytes);
     set(environment, "PERFZONE_BUFFER", text);
+    return PZ_EXIT_OK;
+}
+
+int pz_record_sample_rate(const pz_args *args, uint32_t *samples_per_second)
+{
+    const char *variable = g_getenv("PERFZONE_SAMPLE");
+    bool has_rate = pz_args_has(args, "sample"), has_none = pz_args_has(args, "no-sample");
+    gint64 rate = has_none ? 0 : pz_args_int(args, "sample", PZ_SAMPLE_DEFAULT_HZ);
+
+    if (has_rate && has_none)
+        return pz_args_misuse(args, "give --sample or --no-sample, not both");
+    if (rate < 0 || rate > PZ_SAMPLE_MAX_HZ)
+        return pz_args_misuse(args, "--sample must be from 0 to %d", PZ_SAMPLE_MAX_HZ);
+    if (!has_rate && !has_none && variable && *variable &&
+        !g_ascii_string_to_signed(variable, 10, 0, PZ_SAMPLE_MAX_HZ, &rate, NULL))
+        return pz_args_misuse(args, "PERFZONE_SAMPLE must be a number from 0 to %d, not '%s'",
+                              PZ_SAMPLE_MAX_HZ, variable);
+    *samples_per_second = (uint32_t)rate;
     return PZ_EXIT_OK;
 }
 

@@ -12,4 +12,7 @@ extern const pz_option pz_record_options[];
 /** Gives PZ_EXIT_OK, or else says what is wrong and gives the exit status. */
 int pz_record_set_environment(const pz_args *args, GStrv *environment);
 
+/** From the options, or else from PERFZONE_SAMPLE. Gives an exit status. */
+int pz_record_sample_rate(const pz_args *args, uint32_t *samples_per_second);
+
 #endif

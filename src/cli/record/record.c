@@ -11,6 +11,55 @@
 #include "record/recorder.h"
 #include "store/missing.h"
 
+enum {
+    ENOUGH_SAMPLES = 5
+};
+
+/* NULL if there is no telling, or nothing that the user could do. */
+static char *why_no_events(const pz_recorder *r, pz_ingest_totals totals, bool has_missing)
+{
+    const char *interposed = r->options.interposed;
+
+    if (totals.streams > 0 && interposed)
+        return g_strdup_printf("it ran no markup, and made no call that is interposed (%s)",
+                               interposed);
+    if (totals.streams > 0)
+        return g_strdup("it ran no markup while recording");
+    if (has_missing)
+        return NULL;
+    /* The loader's failures have no status of their own: 127, 1 and SIGBUS all occur. */
+    if (r->child.exit_status != 0)
+        return g_strdup_printf("it failed before libperfzone started. If the loader refused it for "
+                               "needing the libperfzone of another release, rebuild it; if it ran, "
+                               "%s",
+                               interposed ? "it may be statically linked or set-user-id"
+                                          : "link it with -lperfzone");
+    if (interposed)
+        return g_strdup("--locks and --memory cannot reach a statically linked or set-user-id "
+                        "program");
+    return g_strdup("libperfzone never started in it. Link it with -lperfzone, and add markup or "
+                    "-finstrument-functions");
+}
+
+static void say_what_was_recorded(const pz_recorder *r, const char *program, bool has_missing,
+                                  bool quiet)
+{
+    pz_ingest_totals totals = pz_ingest_count(r->ingest);
+    bool has_events = totals.zones + totals.others + totals.lost > 0;
+    /* A program with no markup is worth recording for its samples, if it runs long enough. */
+    bool is_sampled = totals.samples >= ENOUGH_SAMPLES;
+    g_autofree char *why = has_events ? NULL : why_no_events(r, totals, has_missing);
+
+    if (!has_events && (!is_sampled || r->options.interposed))
+        pz_say("%s recorded nothing%s%s%s", program, is_sampled ? " but samples" : "",
+               why ? ": " : "", why ? why : "");
+    if (!quiet && (has_events || is_sampled))
+        pz_say("wrote %s: %s zones and %s other events, %s samples, %s", r->options.path,
+               pz_format_count(totals.zones).text, pz_format_count(totals.others).text,
+               pz_format_count(totals.samples).text,
+               pz_format_size((double)pz_writer_disk_bytes(r->writer)).text);
+}
+
 static void summarise(const pz_recorder *r, const char *program, bool quiet)
 {
     pz_ingest_totals totals = pz_ingest_count(r->ingest);
@@ -24,33 +73,8 @@ static void summarise(const pz_recorder *r, const char *program, bool quiet)
     pz_missing_list(catalog, missing);
     for (guint i = 0; i < missing->len; i++)
         pz_say("warning: %s", (const char *)missing->pdata[i]);
-    if (totals.streams == 0 && missing->len > 0)
-        pz_say("%s recorded nothing", program);
-    else if (totals.streams == 0 && r->child.exit_status != 0)
-        /* The loader's failures have no status of their own: 127, 1 and SIGBUS all occur. */
-        pz_say("%s recorded nothing: it failed before libperfzone started. If the loader refused "
-               "it for needing the libperfzone of another release, rebuild it; if it ran, %s",
-               program,
-               r->options.interposed ? "it may be statically linked or set-user-id"
-                                     : "link it with -lperfzone");
-    else if (totals.streams == 0 && r->options.interposed)
-        pz_say("%s recorded nothing: --locks and --memory cannot reach a statically linked or "
-               "set-user-id program",
-               program);
-    else if (totals.streams == 0)
-        pz_say("%s recorded nothing: libperfzone never started in it. Link it with -lperfzone, and "
-               "add markup or -finstrument-functions",
-               program);
-    else if (totals.zones + totals.others + totals.lost == 0 && r->options.interposed)
-        pz_say("%s recorded nothing: it ran no markup, and made no call that is interposed (%s)",
-               program, r->options.interposed);
-    else if (totals.zones + totals.others + totals.lost == 0)
-        pz_say("%s recorded nothing: it ran no markup while recording", program);
-    else if (!quiet)
-        pz_say("wrote %s: %s zones and %s other events, %s", r->options.path,
-               pz_format_count(totals.zones).text, pz_format_count(totals.others).text,
-               pz_format_size((double)pz_writer_disk_bytes(r->writer)).text);
-    for (uint32_t id = 1; !quiet && totals.zones + totals.others > 0 && id <= notices; id++)
+    say_what_was_recorded(r, program, missing->len > 0, quiet);
+    for (uint32_t id = 1; !quiet && id <= notices; id++)
         pz_say("note: %s", pz_catalog_notice(catalog, id));
     if (totals.lost > 0)
         pz_say("%s events were lost; %sa larger --buffer may help",
@@ -83,13 +107,17 @@ static int collect(pz_recorder *r, const char *program, bool quiet)
 static int run(const pz_args *args)
 {
     g_auto(GStrv) environment = g_get_environ();
-    int status = pz_record_set_environment(args, &environment);
+    uint32_t samples_per_second = 0;
+    int status = pz_record_sample_rate(args, &samples_per_second);
+    if (status == PZ_EXIT_OK)
+        status = pz_record_set_environment(args, &environment);
     if (status != PZ_EXIT_OK)
         return status;
 
     pz_recorder_options options = {.path = pz_args_text(args, "output", "perfzone.pz"),
                                    .interposed = pz_record_interposed(args),
                                    .wait_all = pz_args_has(args, "wait-all"),
+                                   .samples_per_second = samples_per_second,
                                    .warn = warn};
     pz_recorder r = {.child = {.exit_status = PZ_EXIT_RECORD_FAILED}};
     char *const *command = pz_args_operands(args);
@@ -115,8 +143,9 @@ const pz_command pz_record_command = {
     .summary = "run a program and write its trace",
     .operands = "[--] COMMAND...",
     .description =
-        "Runs COMMAND and records it, and every program that it starts, if they are linked with "
-        "libperfzone. Nothing that has finished is lost if the program crashes or is killed. An "
+        "Runs COMMAND and records it, and every program that it starts. Any program gives stack "
+        "samples; one that is linked with libperfzone gives its zones too. "
+        "Nothing that has finished is lost if the program crashes or is killed. An "
         "earlier trace of the same name is kept, as NAME.old.\n\n"
         "The exit status is the program's, or 128 + N if signal N ended it. It is 125 if recording "
         "failed, 126 if COMMAND cannot be run, and 127 if it is not found.",

@@ -148,6 +148,15 @@ bool pz_module_files_line_at(pz_ingest *ingest, pz_place place, pz_source_line *
     return own && pz_symbols_line_at(own, place.address, out);
 }
 
+void pz_module_files_frames_at(pz_ingest *ingest, pz_place place, GArray *frames)
+{
+    pz_symbols *own = own_symbols(ingest, find_file(ingest, place.file));
+    if (own)
+        pz_symbols_frames_at(own, place.address, frames);
+    else
+        g_array_append_vals(frames, &(pz_source_frame){0}, 1);
+}
+
 bool pz_module_files_may_arrive(pz_ingest *ingest, uint64_t file)
 {
     const module_file *found = find_file(ingest, file);

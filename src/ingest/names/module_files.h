@@ -25,6 +25,9 @@ const char *pz_module_files_path(pz_ingest *ingest, uint64_t file);
 bool pz_module_files_symbol_at(pz_ingest *ingest, pz_place place, bool function, pz_symbol *out);
 bool pz_module_files_line_at(pz_ingest *ingest, pz_place place, pz_source_line *out);
 
+/** As pz_symbols_frames_at(); so it appends at least one. */
+void pz_module_files_frames_at(pz_ingest *ingest, pz_place place, GArray *frames);
+
 /** Whether the file's symbols are missing, and the symbol store could yet get them. */
 bool pz_module_files_may_arrive(pz_ingest *ingest, uint64_t file);
 

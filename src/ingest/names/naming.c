@@ -7,14 +7,15 @@
 #include <xxhash.h>
 
 enum {
-    STACK_FRAMES_MAX = 128
+    STACK_FRAMES_MAX = 1024
 };
 
 /* The scopes of PZ_MAP_UNNAMED. Its values are arrays of `spot`. */
-enum {
+typedef enum unnamed_scope {
     UNNAMED_SITE,
-    UNNAMED_STACK
-};
+    UNNAMED_STACK,
+    UNNAMED_OBSERVED_STACK
+} unnamed_scope;
 
 typedef struct spot {
     pz_place place;
@@ -26,6 +27,15 @@ static const pz_layout spot_layout =
               PZ_SAVED(3, spot, waiting));
 
 const pz_layout pz_unnamed_layout = PZ_LAYOUT_OF_ARRAY(spot_layout);
+
+typedef struct named_frame {
+    uint32_t line;
+    char texts[]; /* function, file and module */
+} named_frame;
+
+const pz_layout pz_named_frame_layout =
+    PZ_LAYOUT(sizeof(named_frame), PZ_SAVED(1, named_frame, line),
+              PZ_SAVED_TAIL_BYTES(2, named_frame, texts));
 
 static void remember(pz_ingest *ingest, pz_saved_map_key key, const spot *spots, size_t count)
 {
@@ -89,29 +99,68 @@ const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info 
     return defined;
 }
 
-static uint32_t define_stack(pz_ingest *ingest, uint32_t id, spot *spots, size_t count)
+void pz_naming_add_frame(pz_ingest *ingest, const pz_named_frame_record *record)
 {
-    pz_stack_frame frames[STACK_FRAMES_MAX];
-    for (size_t i = 0; i < count; i++) {
-        pz_place place = spots[i].place;
-        pz_stack_frame *frame = &frames[i];
-        *frame = (pz_stack_frame){place.address, pz_module_files_path(ingest, place.file), "", ""};
-        spots[i].waiting = pz_module_files_may_arrive(ingest, place.file);
-        /* A return address may lie in the next line, or past the end of the function. */
-        pz_place call = {place.file, place.address - 1};
-        pz_symbol function;
-        pz_source_line source;
-        if (pz_module_files_symbol_at(ingest, call, true, &function))
-            frame->function = function.name;
-        if (pz_module_files_line_at(ingest, call, &source)) {
-            frame->file = source.file;
-            frame->line = source.line;
-        }
-        ingest->facts->defined_bytes +=
-            sizeof *frame + strlen(frame->module) + strlen(frame->function) + strlen(frame->file);
+    if (!pz_ingest_has_room(ingest))
+        return;
+    size_t bytes = strlen(record->function) + strlen(record->file) + strlen(record->module) + 3;
+    named_frame *frame = pz_saved_map_put(&ingest->maps[PZ_MAP_NAMED_FRAMES], PZ_KEY(0, record->id),
+                                          sizeof *frame + bytes);
+    frame->line = (uint32_t)record->line;
+    stpcpy(stpcpy(stpcpy(frame->texts, record->function) + 1, record->file) + 1, record->module);
+}
+
+static bool append_named_frame(pz_ingest *ingest, pz_place place, GArray *frames)
+{
+    const named_frame *named =
+        place.address & PZ_NAMED_FRAME
+            ? pz_saved_map_find(&ingest->maps[PZ_MAP_NAMED_FRAMES], PZ_KEY(0, place.address))
+            : NULL;
+    if (!named)
+        return false;
+    const char *file = named->texts + strlen(named->texts) + 1;
+    pz_stack_frame frame = {0, file + strlen(file) + 1, named->texts, file, named->line};
+    g_array_append_val(frames, frame);
+    return true;
+}
+
+static void append_frames(pz_ingest *ingest, pz_place place, bool with_inlined, GArray *frames)
+{
+    /* A return address may lie in the next line, or past the end of the function. */
+    pz_place call = {place.file, place.address - 1};
+    pz_symbol function;
+    if (!pz_module_files_symbol_at(ingest, call, true, &function))
+        function.name = "";
+
+    g_autoptr(GArray) sources = g_array_new(false, true, sizeof(pz_source_frame));
+    if (with_inlined)
+        pz_module_files_frames_at(ingest, call, sources);
+    else
+        pz_module_files_line_at(
+            ingest, call, &g_array_index(g_array_set_size(sources, 1), pz_source_frame, 0).source);
+    for (guint i = 0; i < sources->len; i++) {
+        const pz_source_frame *found = &g_array_index(sources, pz_source_frame, i);
+        pz_stack_frame frame = {place.address, pz_module_files_path(ingest, place.file),
+                                found->inlined_name ? found->inlined_name : function.name,
+                                found->source.file ? found->source.file : "", found->source.line};
+        g_array_append_val(frames, frame);
     }
-    id = pz_writer_define_stack(ingest->writer, &(pz_stack_info){id, (uint32_t)count, frames});
-    remember(ingest, PZ_KEY(UNNAMED_STACK, id), spots, count);
+}
+
+static uint32_t define_stack(pz_ingest *ingest, unnamed_scope scope, uint32_t id, spot *spots,
+                             size_t count)
+{
+    g_autoptr(GArray) frames = g_array_new(false, false, sizeof(pz_stack_frame));
+    for (size_t i = 0; i < count; i++) {
+        spots[i].waiting = pz_module_files_may_arrive(ingest, spots[i].place.file);
+        if (!append_named_frame(ingest, spots[i].place, frames))
+            append_frames(ingest, spots[i].place, scope == UNNAMED_OBSERVED_STACK, frames);
+    }
+    /* The catalog keeps each text once, and stacks share most of theirs. */
+    ingest->facts->defined_bytes += frames->len * (sizeof(pz_stack_frame) + 8);
+    id = pz_writer_define_stack(ingest->writer,
+                                &(pz_stack_info){id, frames->len, (const void *)frames->data});
+    remember(ingest, PZ_KEY(scope, id), spots, count);
     return id;
 }
 
@@ -126,18 +175,20 @@ static void place_frames(pz_stream *stream, pz_bytes addresses, int64_t time, sp
     }
 }
 
-uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
+static uint32_t name_stack(pz_stream *stream, unnamed_scope scope, pz_bytes addresses, int64_t time)
 {
     pz_ingest *ingest = stream->parts.ingest;
     size_t count = MIN(addresses.bytes / sizeof(uint64_t), STACK_FRAMES_MAX);
+    uint64_t seed = scope == UNNAMED_OBSERVED_STACK;
     pz_saved_map *stacks = pz_stream_map_of(stream, PZ_MAP_STACKS);
     pz_saved_map_key key =
-        PZ_KEY(stream->module_generation, XXH3_64bits(addresses.data, count * sizeof(uint64_t)));
+        PZ_KEY(stream->module_generation,
+               XXH3_64bits_withSeed(addresses.data, count * sizeof(uint64_t), seed));
     spot spots[STACK_FRAMES_MAX];
     /* Before an unload, the same addresses may have meant other code. */
     if (time <= stream->parts.last_unload) {
         place_frames(stream, addresses, time, spots, count);
-        key = PZ_KEY(0, XXH3_64bits(spots, count * sizeof *spots));
+        key = PZ_KEY(0, XXH3_64bits_withSeed(spots, count * sizeof *spots, seed));
     }
     const uint32_t *known = pz_saved_map_find(stacks, key);
     if (known)
@@ -151,9 +202,19 @@ uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
         return 0;
 
     place_frames(stream, addresses, time, spots, count);
-    uint32_t id = define_stack(ingest, 0, spots, count);
+    uint32_t id = define_stack(ingest, scope, 0, spots, count);
     *(uint32_t *)pz_saved_map_put(stacks, key, sizeof id) = id;
     return id;
+}
+
+uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
+{
+    return name_stack(stream, UNNAMED_STACK, addresses, time);
+}
+
+uint32_t pz_naming_observed_stack(pz_stream *stream, pz_bytes frames, int64_t time)
+{
+    return name_stack(stream, UNNAMED_OBSERVED_STACK, frames, time);
 }
 
 void pz_naming_retry(pz_ingest *ingest)
@@ -168,8 +229,8 @@ void pz_naming_retry(pz_ingest *ingest)
         for (size_t at = 0; at < count; at++)
             arrived |=
                 spots[at].waiting && !pz_module_files_may_arrive(ingest, spots[at].place.file);
-        if (arrived && key.scope == UNNAMED_STACK)
-            define_stack(ingest, (uint32_t)key.id, spots, count);
+        if (arrived && key.scope != UNNAMED_SITE)
+            define_stack(ingest, key.scope, (uint32_t)key.id, spots, count);
         else if (arrived)
             pz_naming_define_site(
                 ingest, pz_catalog_site(pz_writer_catalog(ingest->writer), (uint32_t)key.id),

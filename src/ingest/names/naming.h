@@ -12,6 +12,11 @@ const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info 
 /** The trace's id for a run of return addresses, or 0 past a limit. */
 uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time);
 
+/** The same for an observer's frames. A function that was inlined gets a frame of its own. */
+uint32_t pz_naming_observed_stack(pz_stream *stream, pz_bytes frames, int64_t time);
+
+void pz_naming_add_frame(pz_ingest *ingest, const pz_named_frame_record *record);
+
 /** Names all that waits for symbols that are now at hand. */
 void pz_naming_retry(pz_ingest *ingest);
 

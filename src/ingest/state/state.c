@@ -11,13 +11,14 @@
 static const pz_layout totals_layout =
     PZ_LAYOUT(sizeof(pz_ingest_totals), PZ_SAVED(1, pz_ingest_totals, streams),
               PZ_SAVED(2, pz_ingest_totals, open_streams), PZ_SAVED(3, pz_ingest_totals, zones),
-              PZ_SAVED(4, pz_ingest_totals, others), PZ_SAVED(5, pz_ingest_totals, lost));
+              PZ_SAVED(4, pz_ingest_totals, others), PZ_SAVED(5, pz_ingest_totals, lost),
+              PZ_SAVED(6, pz_ingest_totals, samples));
 
-static const pz_layout facts_layout =
-    PZ_LAYOUT(sizeof(pz_ingest_facts), PZ_SAVED_STRUCT(1, pz_ingest_facts, totals, totals_layout),
-              PZ_SAVED(2, pz_ingest_facts, origin_ns), PZ_SAVED(3, pz_ingest_facts, defined_bytes),
-              PZ_SAVED_ARRAY(4, pz_ingest_facts, lock_names, uint32_t),
-              PZ_SAVED(5, pz_ingest_facts, has_origin));
+static const pz_layout facts_layout = PZ_LAYOUT(
+    sizeof(pz_ingest_facts), PZ_SAVED_STRUCT(1, pz_ingest_facts, totals, totals_layout),
+    PZ_SAVED(2, pz_ingest_facts, origin_ns), PZ_SAVED(3, pz_ingest_facts, defined_bytes),
+    PZ_SAVED_ARRAY(4, pz_ingest_facts, lock_names, uint32_t),
+    PZ_SAVED(5, pz_ingest_facts, has_origin), PZ_SAVED(6, pz_ingest_facts, earlier_processes));
 
 static const pz_layout clock_sample_layout =
     PZ_LAYOUT(sizeof(pz_clock_sample), PZ_SAVED(1, pz_clock_sample, ticks),
@@ -42,7 +43,7 @@ static const pz_layout stream_layout = PZ_LAYOUT(
     PZ_SAVED_ARRAY(17, pz_stream, counters, uint8_t), PZ_SAVED(18, pz_stream, held_bytes),
     PZ_SAVED(19, pz_stream, async_serial), PZ_SAVED_ARRAY(20, pz_stream, async_lanes, uint64_t),
     PZ_SAVED(21, pz_stream, was_damaged), PZ_SAVED(22, pz_stream, ending),
-    PZ_SAVED(23, pz_stream, stopped));
+    PZ_SAVED(23, pz_stream, stopped), PZ_SAVED(24, pz_stream, is_observed));
 
 const pz_layout *const pz_trace_layouts[PZ_TRACE_MAPS] = {
     [PZ_MAP_FACTS] = &facts_layout,
@@ -51,6 +52,9 @@ const pz_layout *const pz_trace_layouts[PZ_TRACE_MAPS] = {
     [PZ_MAP_PIDS] = &pz_uint32_layout,
     [PZ_MAP_MODULE_FILES] = &pz_module_file_layout,
     [PZ_MAP_UNNAMED] = &pz_unnamed_layout,
+    [PZ_MAP_IMAGES] = &pz_image_layout,
+    [PZ_MAP_KNOWN_THREADS] = &pz_known_thread_layout,
+    [PZ_MAP_NAMED_FRAMES] = &pz_named_frame_layout,
 };
 
 const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS] = {

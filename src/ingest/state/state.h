@@ -28,6 +28,9 @@ typedef enum pz_trace_map {
     PZ_MAP_PIDS,
     PZ_MAP_MODULE_FILES,
     PZ_MAP_UNNAMED,
+    PZ_MAP_IMAGES,
+    PZ_MAP_KNOWN_THREADS,
+    PZ_MAP_NAMED_FRAMES,
     PZ_TRACE_MAPS
 } pz_trace_map;
 
@@ -57,13 +60,15 @@ extern const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS];
 extern const pz_layout pz_module_file_layout, pz_unnamed_layout, pz_thread_layout,
     pz_early_name_layout, pz_site_layout, pz_module_layout, pz_held_record_layout,
     pz_merged_event_layout, pz_unmerged_layout, pz_lock_layout, pz_allocation_layout,
-    pz_async_span_layout, pz_series_layout;
+    pz_async_span_layout, pz_series_layout, pz_image_layout, pz_known_thread_layout,
+    pz_named_frame_layout;
 
 typedef struct pz_ingest_facts {
     pz_ingest_totals totals;
     uint64_t origin_ns;
-    uint64_t defined_bytes;    /* what the writer's catalog holds for us */
-    uint32_t lock_names[2][2]; /* made so far, by [is a wait][is in a module] */
+    uint64_t defined_bytes;     /* what the writer's catalog holds for us */
+    uint32_t lock_names[2][2];  /* made so far, by [is a wait][is in a module] */
+    uint32_t earlier_processes; /* that an observer defined before any runtime did */
     bool has_origin;
 } pz_ingest_facts;
 
@@ -116,6 +121,7 @@ typedef struct pz_stream {
     uint64_t async_serial;
     uint64_t async_lanes[PZ_ASYNC_LANES / 64];
     bool was_damaged, ending, stopped;
+    bool is_observed; /* see ingest/observed.h */
 } pz_stream;
 
 static inline pz_writer *pz_stream_writer(const pz_stream *stream)

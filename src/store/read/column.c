@@ -2,6 +2,7 @@
 /* One case for each origin. The origin, not the stored description, decides a value's type. */
 #include "store/read/column.h"
 
+#include "store/read/zone_at.h"
 #include "store/span.h"
 
 static bool give_number(pz_typed_value *out, pz_value_type type, int64_t number)
@@ -31,7 +32,7 @@ static bool give_argument(pz_typed_value *out, const pz_span *span, const pz_sit
     return parameter && pz_value_is_present(out->type, &out->value);
 }
 
-bool pz_span_column(const pz_trace *trace, const pz_span *span, const pz_kind_column *column,
+bool pz_span_column(pz_trace *trace, const pz_span *span, const pz_kind_column *column,
                     GString *text, pz_typed_value *out)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
@@ -68,6 +69,10 @@ bool pz_span_column(const pz_trace *trace, const pz_span *span, const pz_kind_co
         return give_text(out, text->str, text->len);
     case PZ_FROM_COMPLETE:
         return give_number(out, PZ_VALUE_UINT, !(span->flags & PZ_SPAN_INCOMPLETE));
+    case PZ_FROM_OPEN_ZONE: {
+        uint32_t thread = pz_catalog_track(catalog, pz_span_track(span->id))->thread;
+        return give_number(out, PZ_VALUE_SPAN, pz_zone_at(trace, thread, span->start));
+    }
     default:
         return false;
     }

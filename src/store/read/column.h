@@ -14,7 +14,7 @@ typedef struct pz_typed_value {
  * False if there is none: an argument that the span's source lacked, a null string, a reference to
  * nothing, or a time in a trace that counts instructions. A string may point into `text`.
  */
-bool pz_span_column(const pz_trace *trace, const pz_span *span, const pz_kind_column *column,
+bool pz_span_column(pz_trace *trace, const pz_span *span, const pz_kind_column *column,
                     GString *text, pz_typed_value *out);
 
 /** False for a null string and for a reference to nothing. */

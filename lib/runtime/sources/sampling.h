@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Stack samples of a program that streams by itself: an observer (observe/observer.h) that the
+ * sender thread runs. Each call is made as its namesake in runtime/sources/sources.h is.
+ */
+#ifndef PZ_RUNTIME_SOURCES_SAMPLING_H
+#define PZ_RUNTIME_SOURCES_SAMPLING_H
+
+#include "runtime/settings.h"
+
+void pz_sampling_start(const pz_settings *settings);
+void pz_sampling_stop(void);
+void pz_sampling_forget(void);
+void pz_sampling_poll(void);
+
+#endif

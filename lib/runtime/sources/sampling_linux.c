@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/* The observer's records go into the process's own stream, among the definitions. */
+#include "runtime/sources/sampling.h"
+
+#include <unistd.h>
+
+#include "observe/libdw.h"
+#include "observe/observer.h"
+#include "runtime/buffer/definitions.h"
+#include "runtime/recording.h"
+#include "runtime/sources/modules.h"
+
+/* Most fork children exec or exit sooner than this, and they pay nothing. */
+#define FORK_DELAY_NS 20000000
+/* The C library reserves this much address space for a thread that allocates. */
+#define ARENA_BYTES ((size_t)128 << 20)
+
+static struct {
+    pz_observer *observer;
+    uint32_t samples_per_second;
+    uint64_t due_ns; /* when the sender is to open the observer; 0 if it is not */
+    bool is_fork_child, has_told_of_libdw;
+} own;
+
+static bool send_record(void *context, uint64_t stream, pz_record *record)
+{
+    uint64_t *ticks = pz_record_ticks(record);
+
+    (void)context, (void)stream;
+    if (ticks)
+        *ticks = pz_ticks();
+    if (record->kind == PZ_RECORD_SAMPLE) {
+        if (pz_peek(&pz_now.paused))
+            return true;
+        if (!pz_libdw() && !own.has_told_of_libdw)
+            pz_define_notice("sampled stacks are cut short, since libdw.so.1 cannot be loaded: "
+                             "install it and link dynamically, or use `perfzone record`");
+        own.has_told_of_libdw = true;
+        pz_modules_refresh();
+    }
+    return pz_define(record);
+}
+
+static void open_observer(void)
+{
+    own.due_ns = 0;
+    own.observer = pz_observer_open(&(pz_observer_options){PZ_OBSERVE_SELF, (uint32_t)getpid(),
+                                                           own.samples_per_second, send_record});
+}
+
+void pz_sampling_start(const pz_settings *settings)
+{
+    own.samples_per_second = settings->samples_per_second;
+    own.has_told_of_libdw = false;
+    /* `record` observes from outside. */
+    if (settings->output_kind == PZ_OUTPUT_RECORD || own.samples_per_second == 0 ||
+        (settings->flags & PZ_START_NO_SAMPLES))
+        return;
+    if (!pz_os_can_spare(ARENA_BYTES)) {
+        pz_define_notice("stack samples are not recorded: the process's limit on memory leaves no "
+                         "room to unwind them; raise `ulimit -v`, or use `perfzone record`");
+    } else if (own.is_fork_child) {
+        own.due_ns = pz_os_monotonic_ns() + FORK_DELAY_NS;
+    } else {
+        /* Not on the sender: a dlclose() that waits for it holds the loader's lock. */
+        pz_libdw_load();
+        open_observer();
+    }
+}
+
+void pz_sampling_poll(void)
+{
+    if (own.due_ns && pz_os_monotonic_ns() >= own.due_ns)
+        open_observer();
+    if (own.observer)
+        pz_observer_poll(own.observer);
+}
+
+void pz_sampling_stop(void)
+{
+    pz_observer_close(own.observer);
+    own.observer = NULL;
+    own.due_ns = 0;
+}
+
+void pz_sampling_forget(void)
+{
+    pz_observer_forget(own.observer);
+    own.observer = NULL;
+    own.due_ns = 0;
+    own.is_fork_child = true;
+}

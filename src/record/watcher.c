@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: MIT */
+/* The queue holds, for each record, its stream's number and then the record as it is sent. */
+#include "record/watcher.h"
+
+#include "observe/libdw.h"
+#include "runtime/os/atomic.h"
+#include "runtime/os/os.h"
+
+#define POLL_PERIOD_MS 4
+#define QUEUE_MAX_BYTES (256U << 20)
+/* Sets an observer's streams apart from those of the link, which also counts from 1. */
+#define OBSERVED_STREAM (UINT64_C(1) << 62)
+
+struct pz_watcher {
+    pz_os_thread thread;
+    uint32_t stopping;
+    GMutex observer_lock, queue_lock;
+    pz_observer *observer;
+    GByteArray *queue;
+};
+
+static bool enqueue(void *context, uint64_t stream, pz_record *record)
+{
+    pz_watcher *watcher = context;
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->queue_lock);
+    guint at = watcher->queue->len;
+
+    if (at > QUEUE_MAX_BYTES && record->kind == PZ_RECORD_SAMPLE)
+        return false;
+    g_byte_array_set_size(watcher->queue, at + (guint)(sizeof stream + pz_record_bytes(record)));
+    memcpy(watcher->queue->data + at, &stream, sizeof stream);
+    pz_record_encode(record, watcher->queue->data + at + sizeof stream);
+    return true;
+}
+
+static void poll_observer(pz_watcher *watcher)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->observer_lock);
+    if (watcher->observer)
+        pz_observer_poll(watcher->observer);
+}
+
+static void watch(void *argument)
+{
+    pz_watcher *watcher = argument;
+
+    while (!pz_load(&watcher->stopping)) {
+        poll_observer(watcher);
+        pz_os_wait(&watcher->stopping, 0, POLL_PERIOD_MS);
+    }
+}
+
+pz_watcher *pz_watcher_start(const pz_observer_options *options)
+{
+    pz_watcher *watcher = g_new0(pz_watcher, 1);
+    pz_observer_options own = *options;
+
+    own.send = enqueue;
+    own.context = watcher;
+    watcher->queue = g_byte_array_new();
+    g_mutex_init(&watcher->observer_lock);
+    g_mutex_init(&watcher->queue_lock);
+    pz_libdw_load();
+    watcher->observer = pz_observer_open(&own);
+    watcher->thread = (pz_os_thread){watch, watcher};
+    if (watcher->observer)
+        pz_os_thread_start(&watcher->thread);
+    return watcher;
+}
+
+static void stop(pz_watcher *watcher)
+{
+    pz_store(&watcher->stopping, 1U);
+    pz_os_wake(&watcher->stopping);
+    if (watcher->thread.handle)
+        pz_os_thread_finish(&watcher->thread, true);
+    watcher->thread.handle = 0;
+    g_clear_pointer(&watcher->observer, pz_observer_close);
+}
+
+static GByteArray *take_queue(pz_watcher *watcher)
+{
+    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->queue_lock);
+    GByteArray *taken = watcher->queue;
+
+    watcher->queue = g_byte_array_new();
+    return taken;
+}
+
+pz_status pz_watcher_collect(pz_watcher *watcher, pz_watcher_reach reach, pz_writer *writer,
+                             pz_ingest *ingest, size_t *bytes, pz_error *err)
+{
+    if (!watcher)
+        return PZ_OK;
+    if (reach == PZ_WATCHER_LAST)
+        stop(watcher);
+    else if (reach == PZ_WATCHER_NOW || !watcher->thread.handle)
+        poll_observer(watcher);
+
+    g_autoptr(GByteArray) queue = take_queue(watcher);
+    *bytes += queue->len;
+    for (pz_bytes rest = {queue->data, queue->len}; rest.bytes > 0;) {
+        uint64_t stream;
+        pz_record record;
+        memcpy(&stream, rest.data, sizeof stream);
+        pz_bytes payload = rest = (pz_bytes){rest.data + sizeof stream, rest.bytes - sizeof stream};
+        pz_record_next(&rest, &record);
+        payload.bytes -= rest.bytes;
+        if (stream == 0) {
+            pz_writer_add_notice(writer, record.notice.text);
+            continue;
+        }
+
+        stream |= OBSERVED_STREAM;
+        pz_status status = pz_ingest_feed(
+            ingest, stream, pz_ingest_stream(ingest, stream).next_sequence, payload, err);
+        /* Ingest has a notice for a stream that it refuses or has ended. */
+        if (status != PZ_OK && status != PZ_ERR_LIMIT && status != PZ_ERR_STATE)
+            return status;
+    }
+    return PZ_OK;
+}
+
+void pz_watcher_free(pz_watcher *watcher)
+{
+    if (!watcher)
+        return;
+    stop(watcher);
+    g_byte_array_unref(watcher->queue);
+    g_mutex_clear(&watcher->observer_lock);
+    g_mutex_clear(&watcher->queue_lock);
+    g_free(watcher);
+}
