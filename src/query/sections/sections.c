@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 #include "query/names.h"
-#include "query/result/render.h"
 #include "store/properties.h"
 
 const pz_named_section pz_sections[] = {
@@ -113,8 +112,11 @@ const pz_row_type pz_stack_frame_row =
                 {"file", PZ_CELL_TEXT, .title = "at", .refers = PZ_TO_FILE}, {"line", PZ_CELL_INT},
                 {"module", PZ_CELL_TEXT}, {"address", PZ_CELL_TEXT});
 
-static void put_frames(pz_result *frames, const pz_stack_info *info)
+void pz_section_put_stack(pz_result *rows, uint32_t id)
 {
+    const pz_stack_info *info = pz_catalog_stack(pz_trace_catalog(rows->trace), id);
+    pz_result *frames = pz_result_nest(rows);
+
     for (uint32_t i = 0; i < info->frame_count; i++) {
         const pz_stack_frame *frame = &info->frames[i];
         g_autofree char *address = g_strdup_printf("0x%" PRIx64, frame->address);
@@ -128,16 +130,4 @@ static void put_frames(pz_result *frames, const pz_stack_info *info)
             pz_result_label(frames, "%s+%s", frame->module, address);
         PZ_PUT(frames, frame->line, frame->module, address);
     }
-}
-
-void pz_section_put_stack(pz_result *rows, uint32_t stack)
-{
-    put_frames(pz_result_nest(rows), pz_catalog_stack(pz_trace_catalog(rows->trace), stack));
-}
-
-void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack)
-{
-    g_autoptr(pz_result) frames = pz_result_new(&pz_stack_frame_row, NULL);
-    put_frames(frames, stack);
-    pz_result_json(json, key, frames);
 }

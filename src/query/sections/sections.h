@@ -72,10 +72,7 @@ void pz_section_put_name(pz_result *rows, const char *name, uint32_t process);
 #define PZ_STACK_COLUMN {"frames", PZ_CELL_TABLE, 0, "", &pz_stack_frame_row, .most_shown = 8}
 /* clang-format on */
 extern const pz_row_type pz_stack_frame_row;
-void pz_section_put_stack(pz_result *rows, uint32_t stack);
-
-/** The same, as a member of an open JSON object. */
-void pz_section_stack(pz_json *json, const char *key, const pz_stack_info *stack);
+void pz_section_put_stack(pz_result *rows, uint32_t id);
 
 /* How many call stacks the terminal shows of a section. */
 #define PZ_STACKS_SHOWN 3
