@@ -47,7 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static pz_sessions *sessions;
     static pz_trace_pool *pool;
     if (!sessions) {
-        pz_sessions_add(sessions = pz_sessions_new(NULL), make_trace());
+        pz_sessions_add(sessions = pz_sessions_new(NULL, NULL), make_trace());
         pz_sessions_add(sessions, RELEASE_DIR "/trace.pz");
         pz_sessions_add(sessions, RELEASE_DIR "/stepped.pz");
         pool = pz_trace_pool_new();

@@ -89,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     dir = dir ? dir : scratch_path("traces");
     g_autofree char *path = g_build_filename(dir, "session.pz", NULL);
     g_autofree char *store = g_build_filename(dir, "symbols", NULL);
-    g_autoptr(pz_sessions) sessions = pz_sessions_new(dir);
+    g_autoptr(pz_sessions) sessions = pz_sessions_new(dir, NULL);
     g_autoptr(pz_trace) trace = NULL;
     pz_session_writer_setting setting = {sessions, .stall_us = INT64_MAX};
     int ready_fd = eventfd(1, 0);

@@ -61,7 +61,8 @@ static int compare_rows(const void *left, const void *right, void *context)
     const pz_stats_row *x = left, *y = right;
     const order *by = context;
     if (by->key == NAME)
-        return by->sign * strcmp(x->site->name, y->site->name);
+        return by->sign > 0 ? strcmp(x->site->name, y->site->name)
+                            : strcmp(y->site->name, x->site->name);
     double a = figure(&x->totals, by), b = figure(&y->totals, by);
     return isnan(a) || isnan(b) ? !!isnan(a) - !!isnan(b) : by->sign * ((a > b) - (a < b));
 }

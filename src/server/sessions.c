@@ -21,7 +21,7 @@ typedef struct entry {
 } entry;
 
 struct pz_sessions {
-    char *dir;
+    char *dir, *intake_address;
     pthread_mutex_t lock;
     GHashTable *entries; /* by id */
     char *intake_problem;
@@ -34,10 +34,11 @@ static void free_entry(void *pointer)
     g_free(session);
 }
 
-pz_sessions *pz_sessions_new(const char *dir)
+pz_sessions *pz_sessions_new(const char *dir, const char *intake_address)
 {
     pz_sessions *sessions = g_new0(pz_sessions, 1);
     sessions->dir = g_strdup(dir);
+    sessions->intake_address = g_strdup(intake_address);
     sessions->entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_entry);
     pthread_mutex_init(&sessions->lock, NULL);
     return sessions;
@@ -48,13 +49,14 @@ void pz_sessions_free(pz_sessions *sessions)
     g_hash_table_unref(sessions->entries);
     pthread_mutex_destroy(&sessions->lock);
     g_free(sessions->intake_problem);
+    g_free(sessions->intake_address);
     g_free(sessions->dir);
     g_free(sessions);
 }
 
-bool pz_sessions_are_collected(const pz_sessions *sessions)
+const char *pz_sessions_intake_address(const pz_sessions *sessions)
 {
-    return sessions->dir != NULL;
+    return sessions->intake_address;
 }
 
 static char *id_of_file(const char *path)

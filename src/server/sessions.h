@@ -25,12 +25,14 @@ typedef struct pz_session_facts {
 } pz_session_facts;
 
 /** Offers each NAME.pz in `dir`, as they come and go; or with NULL, those that are added. */
-pz_sessions *pz_sessions_new(const char *dir);
+pz_sessions *pz_sessions_new(const char *dir, const char *intake_address);
 void pz_sessions_free(pz_sessions *sessions);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_sessions, pz_sessions_free)
 
 void pz_sessions_add(pz_sessions *sessions, const char *path);
-bool pz_sessions_are_collected(const pz_sessions *sessions);
+
+/** The HOST:PORT to which programs connect, or NULL if none are collected. */
+const char *pz_sessions_intake_address(const pz_sessions *sessions);
 
 /** The trace's path, for g_free(); or NULL. */
 char *pz_sessions_path(pz_sessions *sessions, const char *id);

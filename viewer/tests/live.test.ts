@@ -34,6 +34,7 @@ test('two browsers follow one session, and one pauses it for both', async () => 
   const [ann, bob] = [await stage.newPage(), await stage.newPage()];
   await ann.goto(server.url);
   await ann.getByText('No program has connected yet').waitFor();
+  await ann.getByText(`PERFZONE_OUTPUT=${server.output} `).waitFor();
 
   const subject = stage.start('viewer_subject', ['--live'], { PERFZONE_OUTPUT: server.output });
   await shownState(ann, 'live');

@@ -79,7 +79,7 @@ static pz_status start(server *self, const pz_args *args, const char *dir, pz_er
     PZ_TRY(pz_uploads_open(symbols,
                            (uint64_t)pz_args_int(args, "max-symbols", DEFAULT_MAX_SYMBOL_BYTES),
                            &setting->uploads, err));
-    setting->sessions = pz_sessions_new(dir);
+    setting->sessions = pz_sessions_new(dir, self->programs.endpoint.text);
     setting->segment_bytes = pz_disk_policy_segment_bytes(&self->policy);
     PZ_TRY(pz_http_new(&self->serving.http, &self->serving.access, setting->sessions, &self->http,
                        err));

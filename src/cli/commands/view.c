@@ -21,7 +21,7 @@ static void open_browser(const char *url)
 static int run(const pz_args *args)
 {
     g_auto(pz_serving) serving = {0};
-    g_autoptr(pz_sessions) sessions = pz_sessions_new(NULL);
+    g_autoptr(pz_sessions) sessions = pz_sessions_new(NULL, NULL);
     g_autoptr(pz_http) http = NULL;
     pz_error err;
 

@@ -65,8 +65,8 @@ void pz_result_described_json(pz_json *json, const char *key, pz_result *result)
     pz_json_object(json, key);
     write_if_any(json, "type", result->type->name);
     pz_json_array(json, "columns");
-    for (size_t i = 0; i < result->column_count; i++)
-        write_column(json, result, &result->type->columns[i]);
+    for (const pz_result_column *column = result->type->columns; column->type; column++)
+        write_column(json, result, column);
     pz_json_end_array(json);
     pz_json_array(json, "rows");
     do {

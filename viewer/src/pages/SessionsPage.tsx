@@ -51,13 +51,14 @@ const COLUMNS: Column<Session>[] = [
   numberColumn('On disk', (s) => s.disk_bytes, formatSize),
 ];
 
-function Sessions({ sessions }: SessionList) {
+function Sessions({ sessions, server }: SessionList & { server: ServerInfo | null }) {
   const [filter, setFilter] = useState('');
   if (sessions.length === 0) {
+    const address = server?.intake_address?.replace(/^(0\.0\.0\.0|\[::\])/, location.hostname);
     return (
       <Notice title="No program has connected yet">
         <p>Start one with the address that the server listens on, and it will appear here.</p>
-        <pre>PERFZONE_OUTPUT=tcp://{location.hostname}:7420 ./your-program</pre>
+        <pre>PERFZONE_OUTPUT=tcp://{address} ./your-program</pre>
       </Notice>
     );
   }
@@ -117,7 +118,7 @@ export function SessionsPage({ server, isAway }: { server: ServerInfo | null; is
       <main>
         <div className="page">
           <Answer to={(server && only === null) || list.error ? list : { ...list, data: null }}>
-            {(data) => <Sessions {...data} />}
+            {(data) => <Sessions {...data} server={server} />}
           </Answer>
         </div>
       </main>

@@ -25,7 +25,7 @@ function blocksOf(nodes: FlameNode[]): { blocks: Block[]; drawn: number } {
   const blocks: Block[] = [];
   const top = { filled: 0 };
   for (const node of nodes) {
-    const parent = blocks[node.parent ?? -1] ?? null;
+    const parent = blocks[node.parent] ?? null;
     const left = (parent ?? top).filled;
     const total = amount(node, 'total') ?? 0;
     (parent ?? top).filled += total;

@@ -16,7 +16,7 @@ export function Frames({ frames }: { frames: StackFrame[] }) {
   return (
     <>
       {frames.map((frame, index) => (
-        <div key={index} className="line mono" title={frame.file ?? frame.module ?? ''}>
+        <div key={index} className="line mono" title={frame.file || frame.module}>
           <span className="spacer">{frameName(frame)}</span>
           <span className="muted">{framePlace(frame)}</span>
         </div>
