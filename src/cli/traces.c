@@ -66,12 +66,6 @@ void pz_cli_warn_of_loss(pz_trace *trace)
     warn_of_lacks(trace, true);
 }
 
-void pz_cli_end_json(pz_json *json, pz_trace *trace)
-{
-    pz_lacks_json(json, NULL, &trace, 1);
-    pz_json_end_object(json);
-}
-
 int pz_cli_read_amount(const pz_args *args, const char *option, pz_unit unit, int64_t *amount)
 {
     pz_error err;
@@ -116,12 +110,6 @@ size_t pz_cli_read_limit(const pz_args *args, int64_t usual)
 {
     int64_t limit = pz_args_int(args, "limit", usual);
     return limit ? (size_t)limit : INT64_MAX;
-}
-
-void pz_cli_print_rest(size_t count, size_t limit)
-{
-    if (count > limit)
-        pz_print_line("... and %s more; --limit 0 shows all.", pz_format_count(count - limit).text);
 }
 
 pz_figure pz_format_amount(const pz_trace *trace, double amount)

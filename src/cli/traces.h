@@ -22,9 +22,6 @@ extern const pz_output_type pz_cli_trace_kind;
  */
 void pz_cli_warn_of_loss(pz_trace *trace);
 
-/** Ends a JSON answer about the trace with what it lacks. */
-void pz_cli_end_json(pz_json *json, pz_trace *trace);
-
 /* For a command's table of options. */
 /* clang-format off */
 #define PZ_RANGE_OPTIONS                                                                           \
@@ -47,9 +44,6 @@ pz_status pz_cli_read_threads(const pz_args *args, const pz_trace *trace, GArray
 
 /** The rows that --limit allows, where 0 means all. */
 size_t pz_cli_read_limit(const pz_args *args, int64_t usual);
-
-/** Says how many of `count` rows the limit has left out, if any. */
-void pz_cli_print_rest(size_t count, size_t limit);
 
 /** A duration, or a number of instructions if that is the trace's unit. */
 pz_figure pz_format_amount(const pz_trace *trace, double amount);

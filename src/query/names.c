@@ -86,6 +86,14 @@ GArray *pz_tracks_of_threads(const pz_catalog *catalog, const GArray *threads, p
     return tracks;
 }
 
+bool pz_catalog_has_track(const pz_catalog *catalog, pz_kind kind)
+{
+    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++)
+        if (pz_catalog_track(catalog, id)->kind == kind)
+            return true;
+    return false;
+}
+
 char *pz_thread_label(const pz_catalog *catalog, uint32_t thread)
 {
     const pz_track_info *track = pz_catalog_track(catalog, thread);

@@ -18,6 +18,8 @@ bool pz_name_matches(GPatternSpec *pattern, const char *name);
 /** The tracks of a kind that belong to those threads, as uint32_t; for g_array_unref(). */
 GArray *pz_tracks_of_threads(const pz_catalog *catalog, const GArray *threads, pz_kind kind);
 
+bool pz_catalog_has_track(const pz_catalog *catalog, pz_kind kind);
+
 /** The thread's name, or "thread TID" if it has none. For g_free(). */
 char *pz_thread_label(const pz_catalog *catalog, uint32_t thread);
 

@@ -5,8 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "query/calls/split.h"
 #include "query/wording.h"
 #include "store/read/recursion.h"
+
+enum {
+    VALUE_CHARACTERS = 60
+};
 
 static int by_total(const void *a, const void *b)
 {
@@ -56,8 +61,10 @@ pz_status pz_stats_query(pz_trace *trace, const pz_selection *selection, bool by
 
 void pz_stats_clear(pz_stats *stats)
 {
-    for (size_t i = 0; i < stats->count; i++)
+    for (size_t i = 0; i < stats->count; i++) {
         pz_totals_clear(&stats->rows[i].totals);
+        g_free(stats->rows[i].by);
+    }
     g_free(stats->rows);
     *stats = (pz_stats){0};
 }
@@ -156,12 +163,23 @@ void pz_site_put_name(pz_result *rows, const pz_site_info *site, const char *nam
         pz_result_label(rows, "(unknown)");
 }
 
+void pz_stats_put_name(pz_result *rows, const pz_stats_row *row, bool by_site)
+{
+    pz_site_put_name(rows, row->site, row->site->name, by_site);
+    if (!row->by || !*row->by->label)
+        return;
+    const char *label = pz_result_last(rows)->label;
+    g_autofree char *name = g_strdup(label ? label : row->site->name);
+    g_autofree char *value = pz_shorten(row->by->label, VALUE_CHARACTERS);
+    pz_result_label(rows, "%s %s", name, value);
+}
+
 void pz_stats_put(pz_result *rows, const pz_stats_row *row, bool by_site)
 {
     const pz_totals *totals = &row->totals;
     const pz_site_info *site = row->site;
     uint64_t count = totals->count, time = pz_totals_time(totals);
-    pz_site_put_name(rows, site, site->name, by_site);
+    pz_stats_put_name(rows, row, by_site);
     PZ_PUT(rows, site->id, site->function, site->file, site->line, site->group, count,
            totals->incomplete);
     const uint64_t sums[] = {time, totals->total - time, totals->self};

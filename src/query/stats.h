@@ -7,9 +7,12 @@
 #include "query/result/result.h"
 #include "store/read/totals.h"
 
+typedef struct pz_by pz_by;
+
 typedef struct pz_stats_row {
     const pz_site_info *site; /* the first of those it covers; has the row's name */
     pz_totals totals;
+    pz_by *by; /* NULL for all of a zone's calls; see query/calls/split.h */
 } pz_stats_row;
 
 typedef struct pz_stats {
@@ -68,6 +71,7 @@ const pz_stats_row *pz_stats_find(const pz_stats *stats, const char *name);
 
 /** With `by_site`, people are shown the site's place in the source beside its name. */
 void pz_stats_put(pz_result *rows, const pz_stats_row *row, bool by_site);
+void pz_stats_put_name(pz_result *rows, const pz_stats_row *row, bool by_site);
 void pz_site_put_name(pz_result *rows, const pz_site_info *site, const char *name, bool by_site);
 
 /** Puts a table with a row for each of the trace's counters. */

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* `why` on traces with a planted cause of each kind, and on traces with none. */
+#include <math.h>
+#include <stdio.h>
 
 #include "base/files.h"
 #include "query/why/why.h"
@@ -21,7 +23,7 @@ typedef struct scene {
     uint64_t seed;
     int64_t now;
     pz_trace *trace;
-    pz_why why;
+    pz_result *why;
 } scene;
 
 typedef struct request {
@@ -107,39 +109,53 @@ static void ask(scene *s, int64_t over)
     pz_writer_free(s->writer);
     assert_ok(pz_trace_open(s->path, &s->trace, &err));
     pz_selection all = pz_select_all(PZ_KIND_ZONE);
-    assert_ok(pz_why_query(s->trace, &all, "request", over, &s->why, &err));
+    s->why = pz_result_new(&pz_why_answer, s->trace);
+    assert_ok(pz_why_query(&all, "request", over, s->why, &err));
 }
 
 static void end_scene(scene *s)
 {
-    pz_why_clear(&s->why);
+    pz_result_free(s->why);
     pz_trace_close(s->trace);
     pz_remove_tree(s->path);
+}
+
+static const pz_cell *member(const scene *s, const char *name)
+{
+    return pz_result_cell(s->why, 0, name);
+}
+
+static size_t count_of(const scene *s, const char *table)
+{
+    return pz_result_count(member(s, table)->nested);
+}
+
+static const pz_cell *cell_of(const scene *s, const char *table, size_t row, const char *column)
+{
+    assert_true(row < count_of(s, table));
+    return pz_result_cell(member(s, table)->nested, row, column);
 }
 
 /* The findings as "kind:name kind:name", strongest first. */
 static void assert_findings(const scene *s, const char *expected)
 {
     g_autoptr(GString) all = g_string_new(NULL);
-    for (guint i = 0; i < s->why.findings->len; i++) {
-        const pz_finding *finding = &g_array_index(s->why.findings, pz_finding, i);
-        g_string_append_printf(all, "%s%s:%s", i ? " " : "", finding->kind, finding->name);
-    }
+    for (size_t i = 0; i < count_of(s, "findings"); i++)
+        g_string_append_printf(all, "%s%s:%s", i ? " " : "",
+                               cell_of(s, "findings", i, "kind")->text,
+                               cell_of(s, "findings", i, "name")->text);
     assert_string_equal(all->str, expected);
 }
 
-static void assert_says(const scene *s, guint index, const char *words)
+static void assert_has(const char *text, const char *words)
 {
-    const char *summary = g_array_index(s->why.findings, pz_finding, index).summary;
-    if (!strstr(summary, words))
-        fail_msg("'%s' is not in: %s", words, summary);
+    if (!strstr(text, words))
+        fail_msg("'%s' is not in: %s", words, text);
 }
 
-static uint64_t id_of(const scene *s, const GArray *calls, guint index)
+static void assert_says(const scene *s, size_t index, const char *words)
 {
-    assert_true(index < calls->len);
-    const pz_span *span = g_array_index(calls, pz_blamed_call, index).span;
-    return pz_span_number(span, pz_catalog_site(pz_trace_catalog(s->trace), span->site), "id");
+    assert_has(cell_of(s, "findings", index, "summary")->text, words);
 }
 
 static void finds_a_bound_on_a_number(void **state)
@@ -153,7 +169,7 @@ static void finds_a_bound_on_a_number(void **state)
         add_request(&s, (request){id, size, .own = size >= 95 ? MS : 0});
     }
     ask(&s, PZ_WHY_OWN_OUTLIERS);
-    assert_int_equal(s.why.slow_calls, planted);
+    assert_int_equal(member(&s, "slow_calls")->integer, planted);
     assert_findings(&s, "argument:size");
     assert_says(&s, 0, "at least 95");
     end_scene(&s);
@@ -245,13 +261,13 @@ static void one_stall_has_a_culprit_and_a_slower_victim(void **state)
         add_aside(&s, 0, PZ_KIND_LOCK_WAIT, "cache", start + 7 * US, start + 21 * MS);
     }
     ask(&s, PZ_WHY_OWN_OUTLIERS);
-    assert_int_equal(s.why.slow_calls, 2);
+    assert_int_equal(member(&s, "slow_calls")->integer, 2);
     assert_findings(&s, "argument:size child:rehash lock:cache");
     assert_says(&s, 2, "second held it in request (id=777");
     assert_says(&s, 2, "doing rehash");
-    assert_int_equal(s.why.culprits->len, 1);
-    assert_int_equal(id_of(&s, s.why.culprits, 0), 777);
-    assert_int_equal(id_of(&s, s.why.victims, 0), 778);
+    assert_int_equal(count_of(&s, "culprits"), 1);
+    assert_has(cell_of(&s, "culprits", 0, "text")->text, "id=777 ");
+    assert_has(cell_of(&s, "victims", 0, "text")->text, "id=778 ");
     end_scene(&s);
 }
 
@@ -274,10 +290,9 @@ static void a_holder_in_another_zone_is_the_culprit(void **state)
     ask(&s, MS);
     assert_findings(&s, "lock:index");
     assert_says(&s, 0, "held it in compact");
-    assert_int_equal(s.why.victims->len, 10);
-    assert_int_equal(s.why.culprits->len, 10);
-    assert_int_equal(pz_span_track(g_array_index(s.why.culprits, pz_blamed_call, 0).span->id),
-                     s.threads[1]);
+    assert_int_equal(count_of(&s, "victims"), 10);
+    assert_int_equal(count_of(&s, "culprits"), 10);
+    assert_int_equal(cell_of(&s, "culprits", 0, "thread_id")->integer, s.threads[1]);
     end_scene(&s);
 }
 
@@ -308,10 +323,10 @@ static void sleepers_are_culprits_and_the_pre_empted_are_victims(void **state)
                       s.now + 3 * MS);
         add_request(&s, (request){id, .own = slow ? 3 * MS : 0});
     }
-    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    ask(&s, MS);
     assert_findings(&s, "off_cpu:blocked off_cpu:preempted");
-    assert_int_equal(s.why.culprits->len, 6);
-    assert_int_equal(s.why.victims->len, 2);
+    assert_int_equal(count_of(&s, "culprits"), 6);
+    assert_int_equal(count_of(&s, "victims"), 2);
     end_scene(&s);
 }
 
@@ -327,7 +342,7 @@ static void a_mean_above_the_median_is_called_a_mean(void **state)
         add_request(&s, (request){id, 16, "/", .own = sleep + 276 * US});
     }
     ask(&s, 100 * MS);
-    assert_non_null(strstr(s.why.headline, "A normal call takes 281 µs (median)."));
+    assert_non_null(strstr(member(&s, "headline")->text, "A normal call takes 281 µs (median)."));
     assert_findings(&s, "off_cpu:blocked");
     assert_says(&s, 0, "The mean for normal calls is 2.50 ms.");
     end_scene(&s);
@@ -348,9 +363,9 @@ static void time_off_the_cpu_is_not_called_own_code(void **state)
     const char *const expected[] = {"was blocked for 30.0 ms",
                                     "was pre-empted for 7.99 ms, and ran for 12.0 ms",
                                     "spent 10.0 ms in its own code"};
-    assert_int_equal(s.why.culprits->len, G_N_ELEMENTS(expected));
-    for (guint i = 0; i < s.why.culprits->len; i++)
-        assert_string_equal(g_array_index(s.why.culprits, pz_blamed_call, i).summary, expected[i]);
+    assert_int_equal(count_of(&s, "culprits"), G_N_ELEMENTS(expected));
+    for (guint i = 0; i < count_of(&s, "culprits"); i++)
+        assert_string_equal(cell_of(&s, "culprits", i, "summary")->text, expected[i]);
     end_scene(&s);
 }
 
@@ -370,8 +385,11 @@ static void finds_a_counter_but_not_a_clock_or_an_unrelated_one(void **state)
     }
     ask(&s, PZ_WHY_OWN_OUTLIERS);
     assert_findings(&s, "counter:page-faults");
-    assert_true(g_ptr_array_find_with_equal_func(
-        s.why.not_measured, "Counter cache-misses was not measured: no PMU", g_str_equal, NULL));
+    bool is_told = false;
+    for (size_t i = 0; i < count_of(&s, "not_measured"); i++)
+        is_told |= strcmp(pz_result_row(member(&s, "not_measured")->nested, i)->text,
+                          "Counter cache-misses was not measured: no PMU") == 0;
+    assert_true(is_told);
     end_scene(&s);
 }
 
@@ -389,7 +407,7 @@ static void finds_a_path_in_a_trace_of_instructions(void **state)
     ask(&s, PZ_WHY_OWN_OUTLIERS);
     assert_findings(&s, "path:path");
     assert_says(&s, 0, "path 2");
-    assert_non_null(strstr(s.why.headline, "35 instructions"));
+    assert_non_null(strstr(member(&s, "headline")->text, "35 instructions"));
     end_scene(&s);
 }
 
@@ -404,9 +422,111 @@ static void a_serial_number_is_no_cause_of_a_slow_spell(void **state)
                                       id >= spell && id < spell + 100 ? MS : 0, .thread = id % 2});
         }
         ask(&s, PZ_WHY_OWN_OUTLIERS);
-        assert_int_equal(s.why.slow_calls, 100);
+        assert_int_equal(member(&s, "slow_calls")->integer, 100);
         assert_findings(&s, "");
-        assert_int_equal(s.why.trends->len, 0);
+        assert_int_equal(count_of(&s, "trends"), 0);
+        end_scene(&s);
+    }
+}
+
+static void a_single_cliff_in_a_sweep_is_a_trend(void **state)
+{
+    (void)state;
+    for (int cliff = 200; cliff <= 800; cliff += 300) {
+        scene s = begin_scene(18, PZ_UNIT_NANOSECONDS);
+        for (int size = 1; size <= 1000; size++)
+            add_request(&s, (request){below(&s, 1000), size, .own = size >= cliff ? 90 * US : 0});
+        ask(&s, PZ_WHY_OWN_OUTLIERS);
+        assert_int_equal(count_of(&s, "trends"), 1);
+        g_autofree char *place = g_strdup_printf("once argument size reaches %d:", cliff);
+        assert_has(cell_of(&s, "trends", 0, "summary")->text, place);
+        end_scene(&s);
+    }
+}
+
+static void rare_values_are_named_by_the_time_that_they_lose(void **state)
+{
+    (void)state;
+    scene s = begin_scene(19, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < 20000; id++) {
+        const char *url = id == 5000 ? "keys" : id == 9000 ? "del" : id % 50 == 1 ? "mget" : "set";
+        int64_t own = id == 5000 ? 100 * MS : id == 9000 ? 120 * MS : id % 50 == 1 ? 70 * US : 0;
+        add_request(&s, (request){id, .url = url, .own = own});
+    }
+    ask(&s, 50 * US);
+    assert_findings(&s, "argument:url");
+    assert_says(&s, 0, "url is \"del\" or \"keys\" in 2 of 402 slow calls");
+    end_scene(&s);
+}
+
+static void finds_an_argument_that_is_not_a_number(void **state)
+{
+    (void)state;
+    scene s = begin_scene(20, PZ_UNIT_NANOSECONDS);
+    const pz_site_info *zone =
+        site(&s, PZ_KIND_ZONE, "request", 1, &(pz_parameter){"x", PZ_VALUE_DOUBLE});
+    pz_track *track = pz_writer_track(s.writer, s.threads[0]);
+    for (int id = 0; id < CALLS; id++) {
+        pz_track_begin(track, zone, s.now, &(pz_value){.real = id % 300 == 7 ? NAN : 1.5});
+        pz_track_end(track, s.now += id % 300 == 7 ? MS : US, 0, NULL);
+    }
+    ask(&s, PZ_WHY_OWN_OUTLIERS);
+    assert_says(&s, 0, "x is NaN in all 7 slow calls, and in none of");
+    end_scene(&s);
+}
+
+static void the_worst_culprit_is_listed_behind_many_victims(void **state)
+{
+    (void)state;
+    scene s = begin_scene(21, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < 30000; id++) {
+        if (id % 300 == 1)
+            add_aside(&s, 0, PZ_KIND_LOCK_WAIT, "index", s.now + 6 * US, s.now + 6 * MS);
+        add_request(&s, (request){id, .own = id % 300 == 1 ? 6 * MS
+                                             : id == 12345 ? 2 * MS
+                                             : id % 3 == 2 ? 100 * US
+                                                           : 0});
+    }
+    ask(&s, 50 * US);
+    assert_has(cell_of(&s, "culprits", 0, "text")->text, "id=12345 ");
+    end_scene(&s);
+}
+
+static void the_parts_of_a_call_add_up(void **state)
+{
+    (void)state;
+    scene s = begin_scene(22, PZ_UNIT_NANOSECONDS);
+    for (int id = 0; id < 100; id++)
+        add_request(&s, (request){id});
+    add_request(&s, (request){100, .own = 100 * MS, .child = "load", .child_time = 120 * MS});
+    ask(&s, MS);
+    assert_string_equal(cell_of(&s, "culprits", 0, "summary")->text,
+                        "spent 120 ms in load and 100 ms in its own code");
+    const char *const lists[] = {"parts", "critical_path"};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        const pz_result *rows = cell_of(&s, "culprits", 0, lists[i])->nested;
+        int64_t sum = 0;
+        for (size_t row = 0; row < pz_result_count(rows); row++)
+            sum += pz_result_cell(rows, row, "duration_ns")->integer;
+        assert_int_equal(sum, 220 * MS + 5 * US);
+    }
+    end_scene(&s);
+}
+
+static void a_few_time_slices_are_jitter_unless_asked_about(void **state)
+{
+    (void)state;
+    for (int asked = 0; asked < 2; asked++) {
+        scene s = begin_scene(23, PZ_UNIT_NANOSECONDS);
+        for (int id = 0; id < 10000; id++) {
+            if (id % 2000 == 9)
+                add_aside(&s, 0, PZ_KIND_THREAD_STATE, PZ_STATE_PREEMPTED, s.now + 6 * US,
+                          s.now + 3 * MS);
+            add_request(&s, (request){id, .own = id % 2000 == 9 ? 3 * MS : 0});
+        }
+        ask(&s, asked ? MS : PZ_WHY_OWN_OUTLIERS);
+        assert_findings(&s, asked ? "off_cpu:preempted" : "");
+        assert_int_equal(count_of(&s, "victims"), 5);
         end_scene(&s);
     }
 }
@@ -424,13 +544,13 @@ static void an_ordered_sweep_is_a_trend_and_no_finding(void **state)
                         (request){below(&s, 1000), size, .own = work + below(&s, work / 5 + 1)});
         }
         ask(&s, PZ_WHY_OWN_OUTLIERS);
-        assert_int_equal(s.why.slow_calls > 0, way >= 2);
+        assert_int_equal(member(&s, "slow_calls")->integer > 0, way >= 2);
         assert_findings(&s, "");
-        assert_int_equal(s.why.trends->len, 1);
+        assert_int_equal(count_of(&s, "trends"), 1);
         assert_true(
             g_pattern_match_simple("Calls get steadily slower as argument size rises: * is 1 "
                                    "to 10, and * is 71 to 80. * as time passed *",
-                                   g_array_index(s.why.trends, pz_trend, 0).summary));
+                                   cell_of(&s, "trends", 0, "summary")->text));
         end_scene(&s);
     }
 }
@@ -451,7 +571,7 @@ static void spells_and_scatter_rarely_make_a_trend(void **state)
             add_request(&s, (request){id, .own = pace + below(&s, run % 3 ? pace / 10 : pace)});
         }
         ask(&s, PZ_WHY_OWN_OUTLIERS);
-        trends += s.why.trends->len > 0;
+        trends += count_of(&s, "trends") > 0;
         end_scene(&s);
     }
     print_message("%d of %d runs with spells gave a trend\n", trends, RUNS);
@@ -494,8 +614,8 @@ static void noise_rarely_gives_an_argument_finding(void **state)
             add_request(&s, (request){id, size, .own = slow ? 100 * US + below(&s, MS) : 0});
         }
         ask(&s, PZ_WHY_OWN_OUTLIERS);
-        assert_true(s.why.slow_calls > 0);
-        false_findings += s.why.findings->len + s.why.trends->len > 0;
+        assert_true(member(&s, "slow_calls")->integer > 0);
+        false_findings += count_of(&s, "findings") + count_of(&s, "trends") > 0;
         end_scene(&s);
     }
     print_message("%d of %d noise runs gave a finding\n", false_findings, RUNS);
@@ -519,8 +639,8 @@ static void a_large_trace_is_sampled_but_counted_exactly(void **state)
         }
     }
     ask(&s, MS + 4321);
-    assert_int_equal(s.why.slow_calls, planted);
-    assert_true(s.why.examined_calls < planted);
+    assert_int_equal(member(&s, "slow_calls")->integer, planted);
+    assert_true((uint64_t)member(&s, "examined_calls")->integer < planted);
     assert_findings(&s, "argument:size");
     end_scene(&s);
 }
@@ -543,6 +663,12 @@ int main(void)
         cmocka_unit_test(finds_a_counter_but_not_a_clock_or_an_unrelated_one),
         cmocka_unit_test(finds_a_path_in_a_trace_of_instructions),
         cmocka_unit_test(a_serial_number_is_no_cause_of_a_slow_spell),
+        cmocka_unit_test(a_single_cliff_in_a_sweep_is_a_trend),
+        cmocka_unit_test(rare_values_are_named_by_the_time_that_they_lose),
+        cmocka_unit_test(finds_an_argument_that_is_not_a_number),
+        cmocka_unit_test(the_worst_culprit_is_listed_behind_many_victims),
+        cmocka_unit_test(the_parts_of_a_call_add_up),
+        cmocka_unit_test(a_few_time_slices_are_jitter_unless_asked_about),
         cmocka_unit_test(an_ordered_sweep_is_a_trend_and_no_finding),
         cmocka_unit_test(spells_and_scatter_rarely_make_a_trend),
         cmocka_unit_test(a_clock_is_known_by_any_spelling),

@@ -2,126 +2,17 @@
 /* `perfzone diff`: compares two builds, and is the gate for CI. */
 #include <math.h>
 
-#include "cli/pt/diff.h"
-#include "cli/term/table.h"
+#include "cli/term/result.h"
+#include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "query/diff/steps.h"
 #include "query/lacks.h"
-#include "query/wording.h"
+#include "query/result/render.h"
 
 enum {
     DEFAULT_LIMIT = 10,
-    SPENT_CACHE_BYTES = 1 << 20, /* all runs stay open to the end */
-    PATH_NAMES_SHOWN = 6
+    SPENT_CACHE_BYTES = 1 << 20 /* all runs stay open to the end */
 };
-
-static pz_figure format_value(const pz_diff *diff, size_t index, double value)
-{
-    if (isnan(value))
-        return (pz_figure){"-"};
-    if (index == PZ_METRIC_RATE_OVER)
-        return pz_format_share(value);
-    bool is_time = index != PZ_METRIC_COUNT && index < PZ_METRIC_COUNTERS;
-    return is_time && diff->unit == PZ_UNIT_NANOSECONDS ? pz_format_duration(value)
-                                                        : pz_format_number(value);
-}
-
-static void add_verdict(pz_table *table, pz_verdict verdict)
-{
-    g_autofree char *words = g_strdelimit(g_strdup(pz_verdict_name(verdict)), "_", ' ');
-    pz_table_text(table, words);
-    pz_table_style(table, verdict == PZ_VERDICT_REGRESSION    ? PZ_STYLE_RED
-                          : verdict == PZ_VERDICT_IMPROVEMENT ? PZ_STYLE_GREEN
-                          : verdict <= PZ_VERDICT_GONE        ? PZ_STYLE_YELLOW
-                                                              : PZ_STYLE_DIM);
-}
-
-static void add_metric(pz_table *table, const pz_diff *diff, const pz_diff_zone *zone, size_t index)
-{
-    const pz_metric *metric = pz_diff_metric(zone, index);
-    if (index == PZ_METRIC_RATE_OVER)
-        pz_table_cell(table, "over %s",
-                      format_value(diff, PZ_METRIC_MAX, (double)zone->threshold).text);
-    else
-        pz_table_text(table, metric->name);
-    pz_table_text(table, format_value(diff, index, metric->values[PZ_BEFORE]).text);
-    pz_table_text(table, format_value(diff, index, metric->values[PZ_AFTER]).text);
-    pz_table_text(table, isfinite(metric->change) ? pz_format_change(metric->change).text : "");
-    if (isnan(metric->low) || metric->low == metric->high)
-        pz_table_text(table, isnan(metric->low) ? "" : "exact");
-    else
-        pz_table_cell(table, "%s to %s", pz_format_change(metric->low).text,
-                      pz_format_change(metric->high).text);
-    add_verdict(table, metric->verdict);
-}
-
-static void print_zones(const pz_diff *diff, size_t limit)
-{
-    g_autoptr(pz_table) table =
-        pz_table_new("zone,figure,>before,>after,>change,>95% interval,verdict");
-    size_t compared = 0;
-    for (guint i = 0; i < diff->zones->len; i++) {
-        const pz_diff_zone *zone = diff->zones->pdata[i];
-        if (zone->verdict == PZ_VERDICT_ADDED || zone->verdict == PZ_VERDICT_GONE ||
-            compared++ >= limit)
-            continue;
-        for (guint index = 0; index < zone->metrics->len; index++) {
-            if (diff->unit == PZ_UNIT_INSTRUCTIONS &&
-                !strcmp(pz_diff_metric(zone, index)->name, "instructions"))
-                continue; /* it is the mean over again */
-            pz_table_text(table, index == 0 ? zone->name : "");
-            add_metric(table, diff, zone, index);
-        }
-    }
-    if (compared == 0)
-        return;
-    pz_print_heading("Zones%s", diff->unit == PZ_UNIT_INSTRUCTIONS ? " (in instructions)" : "");
-    pz_table_print(table);
-    pz_cli_print_rest(compared, limit);
-}
-
-static void print_news(const pz_diff *diff, size_t limit)
-{
-    size_t shown[PZ_VERDICT_UNCHANGED + 1] = {0}, count = 0;
-    for (guint i = 0; i < diff->zones->len; i++) {
-        const pz_diff_zone *zone = diff->zones->pdata[i];
-        bool has_stall = zone->stalls[PZ_BEFORE] || zone->stalls[PZ_AFTER];
-        if ((zone->verdict > PZ_VERDICT_GONE && !has_stall) || shown[zone->verdict]++ >= limit)
-            continue;
-        if (count++ == 0)
-            pz_print_heading("Changes");
-        pz_print_line("%s (%s): %s", zone->name,
-                      zone->verdict > PZ_VERDICT_GONE ? "stall" : pz_verdict_name(zone->verdict),
-                      zone->summary);
-    }
-}
-
-static void print_origins(const pz_diff *diff)
-{
-    if (diff->origins->len == 0)
-        return;
-    g_autoptr(pz_table) table =
-        pz_table_new(">change,>share,>self before,>self after,>calls before,>calls after,path");
-    for (guint i = 0; i < diff->origins->len; i++) {
-        const pz_origin *origin = &g_array_index(diff->origins, pz_origin, i);
-        double change = origin->self[PZ_AFTER] - origin->self[PZ_BEFORE];
-        pz_table_cell(table, "%c%s", change < 0 ? '-' : '+',
-                      format_value(diff, PZ_METRIC_MAX, fabs(change)).text);
-        pz_table_text(table, pz_format_share(origin->share).text);
-        for (pz_side side = 0; side < PZ_SIDES; side++)
-            pz_table_text(table, format_value(diff, PZ_METRIC_MAX, origin->self[side]).text);
-        for (pz_side side = 0; side < PZ_SIDES; side++)
-            pz_table_text(table, pz_format_number(origin->count[side]).text);
-        guint first = origin->path->len - MIN(origin->path->len, PATH_NAMES_SHOWN);
-        g_autoptr(GString) path = g_string_new(first ? "..." : NULL);
-        for (guint k = first; k < origin->path->len; k++)
-            g_string_append_printf(path, "%s%s", k ? " > " : "",
-                                   (const char *)origin->path->pdata[k]);
-        pz_table_text(table, path->str);
-    }
-    pz_print_heading("Where the change arose (in one run)");
-    pz_table_print(table);
-}
 
 static bool open_runs(char *const *paths, GPtrArray *traces)
 {
@@ -156,26 +47,18 @@ static int conclude(const pz_args *args, pz_diff *diff, const GPtrArray *traces)
     pz_error err;
     if (pz_cli_read_amount(args, "over", diff->unit, &diff->options.over) != PZ_EXIT_OK)
         return PZ_EXIT_USAGE;
-    if (pz_diff_finish(diff, &err) != PZ_OK)
-        return pz_say_failure(&err);
-
     size_t limit = pz_cli_read_limit(args, DEFAULT_LIMIT);
-    g_autoptr(pz_json) json = pz_args_has(args, "json") ? pz_json_to_file(stdout, true) : NULL;
-    if (json) {
+    g_autoptr(pz_result) answer = pz_result_new(&pz_diff_answer, traces->pdata[0]);
+    if (pz_diff_finish(diff, &err) != PZ_OK || pz_diff_put(diff, limit, answer, &err) != PZ_OK)
+        return pz_say_failure(&err);
+    if (pz_args_has(args, "json")) {
+        g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
         pz_json_document(json);
-        pz_diff_json(json, diff);
-    } else {
-        pz_print_line("%s", diff->headline);
-        for (guint i = 0; i < diff->notes->len; i++)
-            pz_print_line("%s", (const char *)diff->notes->pdata[i]);
-        print_news(diff, limit);
-        print_origins(diff);
-        print_zones(diff, limit);
-    }
-    pz_cli_pt_diff(traces->pdata[0], traces->pdata[diff->run_counts[PZ_BEFORE]], limit, json);
-    if (json) {
-        pz_lacks_json(json, NULL, (pz_trace **)traces->pdata, traces->len);
+        pz_result_members_json(json, answer);
+        pz_lacks_json(json, answer, (pz_trace **)traces->pdata, traces->len);
         pz_json_end_object(json);
+    } else {
+        pz_print_record(answer, limit);
     }
 
     if (!pz_args_has(args, "fail-on-regression"))
@@ -202,6 +85,7 @@ static int run(const pz_args *args)
     options.min_effect = pz_args_number(args, "min-effect", options.min_effect * 100) / 100;
     options.noise = pz_args_number(args, "noise", options.noise * 100) / 100;
     options.zones = pz_args_list(args, "zone");
+    options.by = pz_args_text(args, "by", NULL);
     g_autoptr(pz_diff) diff = pz_diff_new(&options);
     g_autoptr(GPtrArray) traces =
         g_ptr_array_new_with_free_func((GDestroyNotify)pz_cli_close_trace);
@@ -227,6 +111,7 @@ static const pz_option options[] = {
      "Compare the rate of calls longer than this. The default is each zone's own outliers."},
     {"zone", 'z', PZ_OPTION_TEXT, "PATTERN",
      "Only zones of this name, which narrows the intervals; * and ? are wild. May be repeated."},
+    {"by", 0, PZ_OPTION_TEXT, "NAME", "Compare each value of this argument by itself."},
     PZ_RANGE_OPTIONS,
     {"limit", 'n', PZ_OPTION_INTEGER, "N", "Show N zones, or all for 0. The default is 10."},
     PZ_JSON_OPTION,
@@ -239,7 +124,8 @@ const pz_command pz_diff_command = {
     .operands = "[BEFORE AFTER]",
     .description =
         "Compares each zone's count, median, mean, tail, rate of slow calls and counters, "
-        "and shows where in the call tree a change arose. The intervals come from the "
+        "and shows the argument values, zones and functions behind a change. The intervals come "
+        "from the "
         "spread between runs, and hold together for all zones with 95% confidence.",
     .example = "perfzone diff old.pz new.pz\n"
                "perfzone diff --before old-*.pz --after new-*.pz --fail-on-regression",

@@ -5,6 +5,7 @@
 #include "cli/term/result.h"
 #include "cli/term/terminal.h"
 #include "cli/traces.h"
+#include "query/calls/split.h"
 #include "query/names.h"
 #include "query/sections/sections.h"
 
@@ -42,6 +43,14 @@ static pz_status print_report(const pz_args *args, pz_report report, pz_error *e
     g_auto(pz_stats) zones = {0};
     PZ_TRY(pz_stats_query(report.trace, &report.selection, report.by_site, &zones, err));
     PZ_TRY(choose_zones(args, &report, &zones, err));
+    if (pz_args_has(args, "by")) {
+        const char *name = pz_args_text(args, "by", NULL);
+        g_auto(pz_stats) whole = zones;
+        zones = (pz_stats){0};
+        PZ_TRY(pz_check_argument(&report.trace, 1, name, err));
+        PZ_TRY(pz_stats_split(report.trace, &report.selection, &whole, report.by_site, name, &zones,
+                              err));
+    }
     const char *key = pz_args_text(args, "sort", "total");
     PZ_TRY(pz_stats_sort(&zones, report.catalog, key, strcmp(key, "name") == 0, err));
     report.zones = &zones;
@@ -83,6 +92,7 @@ static const pz_option options[] = {
     {"sort", 0, PZ_OPTION_CHOICE, SORT_KEYS, "Order the zones by this. The default is total."},
     {"limit", 'n', PZ_OPTION_INTEGER, "N",
      "Show N rows of each table, or all for 0. The default is 30."},
+    {"by", 0, PZ_OPTION_TEXT, "NAME", "Give each value of this argument a row of its own."},
     {"by-site", 0, PZ_OPTION_FLAG, NULL, "Keep apart zones of one name in different places."},
     PZ_JSON_OPTION,
     {0},

@@ -5,6 +5,13 @@
 #include "query/stats.h"
 #include "query/wording.h"
 
+enum {
+    /* Values are looked for unasked only among so many zones, since each must be read. */
+    SPANS_TO_SPLIT = 30000000
+};
+
+#define VALUES_ERROR_SHARE 0.2
+
 const char *pz_verdict_name(pz_verdict verdict)
 {
     static const char *const names[] = {"regression", "improvement",         "changed",  "added",
@@ -20,6 +27,7 @@ static void free_zone(void *item)
     g_free(zone->runs);
     g_array_unref(zone->metrics);
     g_free(zone->summary);
+    g_free(zone->by);
     g_free(zone);
 }
 
@@ -36,6 +44,9 @@ pz_diff *pz_diff_new(const pz_diff_options *options)
                       .names = g_string_chunk_new(4096),
                       .counter_names = g_ptr_array_new(),
                       .zones = g_ptr_array_new_with_free_func(free_zone),
+                      .values = g_ptr_array_new_with_free_func(free_zone),
+                      .traces = g_ptr_array_new(),
+                      .functions = g_array_new(false, false, sizeof(pz_changed_function)),
                       .zone_by_name = g_hash_table_new(g_str_hash, g_str_equal),
                       .tree = pz_diff_tree_new(),
                       .origins = g_array_new(false, false, sizeof(pz_origin)),
@@ -50,6 +61,9 @@ void pz_diff_free(pz_diff *diff)
     g_string_chunk_free(diff->names);
     g_ptr_array_unref(diff->counter_names);
     g_ptr_array_unref(diff->zones);
+    g_ptr_array_unref(diff->values);
+    g_ptr_array_unref(diff->traces);
+    g_array_unref(diff->functions);
     g_hash_table_unref(diff->zone_by_name);
     pz_diff_tree_free(diff->tree);
     g_free(diff->headline);
@@ -71,18 +85,26 @@ static void cover_all_runs(const pz_diff *diff, pz_diff_zone *zone)
         zone->runs[zone->run_count++] = (pz_totals){0};
 }
 
-pz_totals *pz_diff_zone_totals(pz_diff *diff, const char *name)
+static pz_totals *totals_for(pz_diff *diff, const char *name, const pz_by *by)
 {
-    pz_diff_zone *zone = g_hash_table_lookup(diff->zone_by_name, name);
+    g_autofree char *label = g_strjoin(" ", name, by && *by->label ? by->label : NULL, NULL);
+    pz_diff_zone *zone = g_hash_table_lookup(diff->zone_by_name, label);
     if (!zone) {
         zone = g_new0(pz_diff_zone, 1);
         zone->name = g_string_chunk_insert_const(diff->names, name);
+        zone->label = g_string_chunk_insert_const(diff->names, label);
+        zone->by = pz_by_copy(by);
         zone->metrics = g_array_new(false, false, sizeof(pz_metric));
-        g_ptr_array_add(diff->zones, zone);
-        g_hash_table_insert(diff->zone_by_name, (void *)zone->name, zone);
+        g_ptr_array_add(by && !diff->options.by ? diff->values : diff->zones, zone);
+        g_hash_table_insert(diff->zone_by_name, (void *)zone->label, zone);
     }
     cover_all_runs(diff, zone);
     return &zone->runs[zone->run_count - 1];
+}
+
+pz_totals *pz_diff_zone_totals(pz_diff *diff, const char *name)
+{
+    return totals_for(diff, name, NULL);
 }
 
 static bool matches(const char *pattern, const char *name)
@@ -120,7 +142,38 @@ static void add_row(pz_diff *diff, const pz_catalog *catalog, const pz_stats_row
         counters[own] = row->totals.counters[slot];
         renumbered.counter_count = MAX(renumbered.counter_count, own + 1);
     }
-    pz_totals_merge(pz_diff_zone_totals(diff, row->site->name), &renumbered);
+    pz_totals_merge(totals_for(diff, row->site->name, row->by), &renumbered);
+}
+
+static pz_status add_rows(pz_diff *diff, pz_trace *trace, const pz_stats *all, pz_error *err)
+{
+    g_autofree pz_stats_row *rows = g_new(pz_stats_row, all->count + 1);
+    pz_stats chosen = {rows};
+    uint64_t spans = 0;
+    bool has_arguments = false;
+    for (size_t i = 0; i < all->count; i++) {
+        spans += all->rows[i].totals.count;
+        has_arguments |= all->rows[i].site->parameter_count > 0;
+        if (is_chosen(diff, all->rows[i].site->name))
+            rows[chosen.count++] = all->rows[i];
+    }
+    g_auto(pz_stats) values = {0};
+    static char too_large[] = "A run is too large to look for single values of arguments that "
+                              "changed. --by NAME compares them.";
+    if (diff->options.by ||
+        (spans <= SPANS_TO_SPLIT && !pz_trace_lacks_detail(trace, &diff->selection)))
+        PZ_TRY(pz_stats_split(trace, &diff->selection, &chosen, false, diff->options.by, &values,
+                              err));
+    else if (spans > SPANS_TO_SPLIT && has_arguments &&
+             !g_ptr_array_find_with_equal_func(diff->notes, too_large, g_str_equal, NULL))
+        g_ptr_array_add(diff->notes, g_strdup(too_large));
+
+    for (size_t i = 0; i < chosen.count && !diff->options.by; i++)
+        add_row(diff, pz_trace_catalog(trace), &rows[i]);
+    for (size_t i = 0; i < values.count; i++)
+        if (diff->options.by || values.rows[i].by->value.present)
+            add_row(diff, pz_trace_catalog(trace), &values.rows[i]);
+    return PZ_OK;
 }
 
 void pz_diff_agree_on_range(pz_diff *diff, pz_trace *const *traces, size_t count,
@@ -160,9 +213,9 @@ pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
 
     diff->unit = info->unit;
     pz_diff_begin_run(diff, side);
-    for (size_t i = 0; i < stats.count; i++)
-        if (is_chosen(diff, stats.rows[i].site->name))
-            add_row(diff, pz_trace_catalog(trace), &stats.rows[i]);
+    g_ptr_array_add(diff->traces, trace);
+    diff->selection = *selection;
+    PZ_TRY(add_rows(diff, trace, &stats, err));
     pz_diff_add_tree(diff, side, &calls);
 
     g_autofree char *name = g_path_get_basename(info->path);
@@ -190,8 +243,14 @@ pz_status pz_diff_finish(pz_diff *diff, pz_error *err)
     }
     for (guint i = 0; i < diff->zones->len; i++)
         cover_all_runs(diff, diff->zones->pdata[i]);
-    pz_diff_measure(diff);
+    for (guint i = 0; i < diff->values->len; i++)
+        cover_all_runs(diff, diff->values->pdata[i]);
+    if (diff->options.by)
+        PZ_TRY(pz_check_argument((pz_trace **)diff->traces->pdata, diff->traces->len,
+                                 diff->options.by, err));
+    pz_diff_measure(diff, diff->zones, diff->values->len ? 1 - VALUES_ERROR_SHARE : 1);
+    pz_diff_measure(diff, diff->values, VALUES_ERROR_SHARE);
     pz_diff_conclude(diff);
     pz_diff_find_origins(diff);
-    return PZ_OK;
+    return pz_diff_find_functions(diff, err);
 }

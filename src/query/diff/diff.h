@@ -3,10 +3,7 @@
 #ifndef PZ_QUERY_DIFF_DIFF_H
 #define PZ_QUERY_DIFF_DIFF_H
 
-#include "base/json.h"
-#include "store/read/trace.h"
-#include "store/summary/paths.h"
-#include "store/summary/totals.h"
+#include "query/calls/split.h"
 
 /** The chance that all the intervals of one comparison hold together. */
 #define PZ_DIFF_CONFIDENCE 0.95
@@ -51,7 +48,9 @@ typedef struct pz_metric {
 
 typedef struct pz_diff_zone {
     const char *name;
-    pz_totals *runs; /* of both sides, in the order added; counters are in the diff's own slots */
+    pz_by *by;         /* NULL for all of the zone's calls */
+    const char *label; /* "command" or "command cmd=get" */
+    pz_totals *runs;   /* of both sides, in the order added; counters are in the diff's own slots */
     size_t run_count;
 
     pz_verdict verdict;
@@ -70,11 +69,20 @@ typedef struct pz_origin {
     double share; /* of all change in that direction */
 } pz_origin;
 
+/** A function whose time in one call of a zone changed. */
+typedef struct pz_changed_function {
+    const pz_diff_zone *zone; /* NULL if there are none: then the times are for a whole run */
+    const pz_stack_frame *frame;
+    double time[PZ_SIDES];
+    const char *stack;
+} pz_changed_function;
+
 typedef struct pz_diff_options {
     double min_effect;  /* a smaller change gets no verdict */
     double noise;       /* between runs, assumed where there are too few to measure it */
     int64_t over;       /* the threshold of the rate; below 0 for each zone's own outliers */
     char *const *zones; /* patterns, ending with NULL; none or NULL for all */
+    const char *by;     /* an argument, each of whose values is compared by itself; or NULL */
 } pz_diff_options;
 
 #define PZ_DIFF_DEFAULTS ((pz_diff_options){.min_effect = 0.05, .noise = 0.1, .over = -1})
@@ -84,16 +92,21 @@ typedef struct pz_diff {
     pz_unit unit;
     GArray *sides; /* the pz_side of each run */
     size_t run_counts[PZ_SIDES];
+    GPtrArray *traces; /* of each run, unless they were added piece by piece */
+    pz_selection selection;
     GStringChunk *names;
     GPtrArray *counter_names;
     GPtrArray *zones; /* of pz_diff_zone; the most important first, once finished */
-    GHashTable *zone_by_name;
+    /* The same for single values of arguments. Those that are news move to `zones`. */
+    GPtrArray *values;
+    GHashTable *zone_by_name; /* by label */
     struct pz_diff_tree *tree;
 
     char *headline;
     size_t regressions, improvements;
-    GArray *origins;  /* of pz_origin, greatest change first */
-    GPtrArray *notes; /* sentences */
+    GArray *origins;   /* of pz_origin, greatest change first */
+    GArray *functions; /* of pz_changed_function */
+    GPtrArray *notes;  /* sentences */
 } pz_diff;
 
 pz_diff *pz_diff_new(const pz_diff_options *options);
@@ -107,7 +120,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_diff, pz_diff_free)
 void pz_diff_agree_on_range(pz_diff *diff, pz_trace *const *traces, size_t count,
                             pz_selection *selection);
 
-/** Adds a run. The trace may be closed afterwards. Fails if its unit is not the others'. */
+/** Adds a run. The trace must stay open. Fails if its unit is not the others'. */
 pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
                             const pz_selection *selection, pz_error *err);
 
@@ -118,7 +131,10 @@ pz_totals *pz_diff_zone_totals(pz_diff *diff, const char *name);
 /** Needs a run on each side. Fails if a pattern of the options matched no zone. */
 pz_status pz_diff_finish(pz_diff *diff, pz_error *err);
 
-/** Writes the members that docs/diff.md lists into the open object. */
-void pz_diff_json(pz_json *json, const pz_diff *diff);
+/** The answer's members, which docs/diff.md lists. */
+extern const pz_row_type pz_diff_answer;
+
+/** Fills an empty answer. `limit` bounds the sentences for people, and Intel PT's functions. */
+pz_status pz_diff_put(const pz_diff *diff, size_t limit, pz_result *answer, pz_error *err);
 
 #endif

@@ -166,9 +166,8 @@ static void allow_for_run_lengths(const pz_diff_family *f, const pz_diff_zone *z
     mean->high = fmax(mean->high, check.high);
 }
 
-static void measure_figure(pz_diff_family *f, const char *name)
+static void measure_figure(pz_diff_family *f, const GPtrArray *zones, const char *name)
 {
-    const GPtrArray *zones = f->diff->zones;
     estimate *estimates = g_new(estimate, zones->len);
     double *variances = g_new(double, zones->len);
     double degrees = (double)f->diff->sides->len - 2;
@@ -194,11 +193,11 @@ static void measure_figure(pz_diff_family *f, const char *name)
     g_free(variances);
 }
 
-static size_t count_compared_zones(const pz_diff *diff)
+static size_t count_compared_zones(const pz_diff *diff, const GPtrArray *zones)
 {
     size_t count = 0;
-    for (guint i = 0; i < diff->zones->len; i++) {
-        const pz_diff_zone *zone = diff->zones->pdata[i];
+    for (guint i = 0; i < zones->len; i++) {
+        const pz_diff_zone *zone = zones->pdata[i];
         bool seen[PZ_SIDES] = {false};
         for (size_t run = 0; run < zone->run_count; run++)
             seen[pz_diff_side(diff, run)] |= zone->runs[run].count > 0;
@@ -207,10 +206,11 @@ static size_t count_compared_zones(const pz_diff *diff)
     return count;
 }
 
-void pz_diff_measure(pz_diff *diff)
+void pz_diff_measure(const pz_diff *diff, const GPtrArray *zones, double error_share)
 {
     static const char *const names[] = {"count", "median", "mean", "p99", "max"};
-    double tail = (1 - PZ_DIFF_CONFIDENCE) / 2 / (double)MAX(count_compared_zones(diff), 1);
+    double tail = (1 - PZ_DIFF_CONFIDENCE) * error_share / 2 /
+                  (double)MAX(count_compared_zones(diff, zones), 1);
     for (size_t index = 0; index < PZ_METRIC_COUNTERS + diff->counter_names->len; index++) {
         g_autoptr(GHashTable) quantiles = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         bool is_counter = index >= PZ_METRIC_COUNTERS;
@@ -224,12 +224,13 @@ void pz_diff_measure(pz_diff *diff)
         f.noise *= index >= PZ_METRIC_P99 && !is_counter ? TAIL_NOISE : 1;
         f.normal_quantile = pz_student_quantile(INFINITY, f.tail);
         if (index != PZ_METRIC_RATE_OVER) {
-            measure_figure(&f, is_counter ? diff->counter_names->pdata[index - PZ_METRIC_COUNTERS]
-                                          : names[index]);
+            measure_figure(&f, zones,
+                           is_counter ? diff->counter_names->pdata[index - PZ_METRIC_COUNTERS]
+                                      : names[index]);
             continue;
         }
-        for (guint i = 0; i < diff->zones->len; i++) {
-            pz_diff_zone *zone = diff->zones->pdata[i];
+        for (guint i = 0; i < zones->len; i++) {
+            pz_diff_zone *zone = zones->pdata[i];
             pz_metric metric = pz_diff_compare_rate(&f, zone);
             g_array_append_val(zone->metrics, metric);
         }

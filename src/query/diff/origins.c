@@ -88,20 +88,24 @@ void pz_diff_find_origins(pz_diff *diff)
 {
     pz_diff_tree *tree = diff->tree;
     g_autoptr(GArray) changed = g_array_new(false, false, sizeof(node));
+    g_autoptr(GHashTable) changed_zones = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < diff->zones->len; i++) {
+        const pz_diff_zone *zone = diff->zones->pdata[i];
+        /* The tree has all of a zone's calls together, and would hide the change of one value. */
+        if (pz_diff_has_changed(zone) && !(zone->by && *zone->by->label))
+            g_hash_table_add(changed_zones, (void *)zone->name);
+    }
     double sums[2] = {0}; /* of the falls and of the rises */
     for (uint32_t i = 1; i < tree->nodes->len; i++) {
         node *n = &g_array_index(tree->nodes, node, i);
         const pz_call_path *path = &tree->paths.paths[i];
-        const pz_diff_zone *zone =
-            g_hash_table_lookup(diff->zone_by_name, tree->names->pdata[path->site]);
         n->path = i;
         for (pz_side side = 0; side < PZ_SIDES; side++) {
             n->self[side] /= (double)diff->run_counts[side];
             n->count[side] /= (double)diff->run_counts[side];
         }
-        n->within_change =
-            g_array_index(tree->nodes, node, path->parent).within_change ||
-            (zone && (zone->verdict <= PZ_VERDICT_GONE || zone->stalls[0] || zone->stalls[1]));
+        n->within_change = g_array_index(tree->nodes, node, path->parent).within_change ||
+                           g_hash_table_contains(changed_zones, tree->names->pdata[path->site]);
         if (n->within_change && change_of(n) != 0) {
             sums[change_of(n) > 0] += fabs(change_of(n));
             g_array_append_val(changed, *n);

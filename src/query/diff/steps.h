@@ -16,8 +16,13 @@ static inline pz_metric *pz_diff_metric(const pz_diff_zone *zone, size_t index)
     return &g_array_index(zone->metrics, pz_metric, index);
 }
 
-/** Fills in each zone's metrics, with their intervals and verdicts. */
-void pz_diff_measure(pz_diff *diff);
+static inline bool pz_diff_has_changed(const pz_diff_zone *zone)
+{
+    return zone->verdict <= PZ_VERDICT_GONE || zone->stalls[PZ_BEFORE] || zone->stalls[PZ_AFTER];
+}
+
+/** Fills in the zones' metrics, with intervals that take this share of the error allowed. */
+void pz_diff_measure(const pz_diff *diff, const GPtrArray *zones, double error_share);
 
 /** Gives each zone its verdict and summary, orders the zones, and writes the headline. */
 void pz_diff_conclude(pz_diff *diff);
@@ -29,5 +34,6 @@ void pz_diff_add_tree(pz_diff *diff, pz_side side, const pz_call_tree *calls);
 
 /** After the verdicts, since only a change that is believed is traced to its origin. */
 void pz_diff_find_origins(pz_diff *diff);
+pz_status pz_diff_find_functions(pz_diff *diff, pz_error *err);
 
 #endif

@@ -110,7 +110,7 @@ static int most_important_first(const void *left, const void *right)
         return rank_of(a) - rank_of(b);
     if (fabs(a->total_change) != fabs(b->total_change))
         return fabs(a->total_change) > fabs(b->total_change) ? -1 : 1;
-    return strcmp(a->name, b->name);
+    return strcmp(a->label, b->label);
 }
 
 static char *headline(const pz_diff *diff, const size_t *verdicts, const size_t *stalls)
@@ -120,10 +120,20 @@ static char *headline(const pz_diff *diff, const size_t *verdicts, const size_t 
         "added",    "gone",   "with not enough evidence",
         "unchanged"};
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s zone%s, %zu run%s before and %zu after",
-                    pz_format_count(diff->zones->len).text, pz_plural(diff->zones->len),
-                    diff->run_counts[PZ_BEFORE], pz_plural(diff->run_counts[PZ_BEFORE]),
-                    diff->run_counts[PZ_AFTER]);
+    size_t values = 0;
+    for (guint i = 0; i < diff->zones->len; i++) {
+        const pz_by *by = ((pz_diff_zone *)diff->zones->pdata[i])->by;
+        values += by && *by->label;
+    }
+    size_t zones = diff->zones->len - values;
+    if (zones || !values)
+        g_string_printf(text, "%s zone%s%s", pz_format_count(zones).text, pz_plural(zones),
+                        values ? " and " : "");
+    if (values)
+        g_string_append_printf(text, "%s argument value%s", pz_format_count(values).text,
+                               pz_plural(values));
+    g_string_append_printf(text, ", %zu run%s before and %zu after", diff->run_counts[PZ_BEFORE],
+                           pz_plural(diff->run_counts[PZ_BEFORE]), diff->run_counts[PZ_AFTER]);
     const char *joint = ": ";
     for (size_t verdict = 0; verdict < G_N_ELEMENTS(words); verdict++) {
         if (verdicts[verdict]) {
@@ -141,8 +151,38 @@ static char *headline(const pz_diff *diff, const size_t *verdicts, const size_t 
     return g_string_free(text, false);
 }
 
+/* A value is news if it changed while its zone, or another value of its argument, did not. */
+static void promote_values(pz_diff *diff)
+{
+    g_autoptr(GPtrArray) news = g_ptr_array_new();
+    for (guint i = 0; i < diff->values->len; i++) {
+        pz_diff_zone *value = diff->values->pdata[i];
+        value->verdict = verdict_of(value);
+    }
+    for (guint i = 0; i < diff->values->len; i++) {
+        pz_diff_zone *value = diff->values->pdata[i];
+        if (value->verdict > PZ_VERDICT_IMPROVEMENT)
+            continue;
+        bool is_news =
+            verdict_of(g_hash_table_lookup(diff->zone_by_name, value->name)) != value->verdict;
+        double change = pz_diff_metric(value, PZ_METRIC_MEAN)->change;
+        for (guint k = 0; k < diff->values->len && !is_news; k++) {
+            const pz_diff_zone *other = diff->values->pdata[k];
+            is_news = other->name == value->name && strcmp(other->by->name, value->by->name) == 0 &&
+                      other->verdict != value->verdict &&
+                      pz_diff_metric(other, PZ_METRIC_MEAN)->change / change < 0.25;
+        }
+        if (is_news)
+            g_ptr_array_add(news, value);
+    }
+    for (guint i = 0, at; i < news->len; i++)
+        if (g_ptr_array_find(diff->values, news->pdata[i], &at))
+            g_ptr_array_add(diff->zones, g_ptr_array_steal_index_fast(diff->values, at));
+}
+
 void pz_diff_conclude(pz_diff *diff)
 {
+    promote_values(diff);
     size_t verdicts[PZ_VERDICT_UNCHANGED + 1] = {0}, stalls[PZ_SIDES] = {0};
     for (guint i = 0; i < diff->zones->len; i++) {
         pz_diff_zone *zone = diff->zones->pdata[i];

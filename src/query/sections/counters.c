@@ -99,7 +99,7 @@ static const char *why_missing(const pz_report *report, uint32_t slot)
 
 static void put_ratio(pz_result *rows, const pz_stats_row *row, const ratio *of, bool by_site)
 {
-    pz_site_put_name(rows, row->site, row->site->name, by_site);
+    pz_stats_put_name(rows, row, by_site);
     PZ_PUT(rows, row->site->id, of->name);
     pz_result_label(rows, "%s", of->title);
     for (int self = 0; self < 2; self++) {
@@ -139,7 +139,7 @@ static void put_counts(const pz_report *report, pz_result *rows)
         }
         if (!counted)
             continue;
-        pz_site_put_name(rows, row->site, row->site->name, report->by_site);
+        pz_stats_put_name(rows, row, report->by_site);
         pz_counter_totals_put(rows, &row->totals);
     }
     if (estimate)

@@ -2,6 +2,7 @@
 /* The report's table of zones. */
 #include <math.h>
 
+#include "query/calls/split.h"
 #include "query/sections/sections.h"
 #include "query/wording.h"
 
@@ -45,7 +46,7 @@ static void note_incomplete(pz_result *rows, const pz_stats *zones)
 
 static const pz_row_type zone_row = PZ_ROW_TYPE(
     "ZoneRow", PZ_STATS_COLUMNS(PZ_TO_ZONE_NAME, "zone", "count", NULL, "total", "self"),
-    {NULL, PZ_CELL_TEXT, .title = "min..max"});
+    PZ_BY_COLUMN, {NULL, PZ_CELL_TEXT, .title = "min..max"});
 
 static pz_status query(const pz_report *report, pz_result *out, G_GNUC_UNUSED pz_error *err)
 {
@@ -54,6 +55,7 @@ static pz_status query(const pz_report *report, pz_result *out, G_GNUC_UNUSED pz
     for (size_t i = 0; i < zones->count; i++) {
         g_autofree char *histogram = draw_histogram(&zones->rows[i].totals);
         pz_stats_put(rows, &zones->rows[i], report->by_site);
+        pz_by_put(rows, zones->rows[i].by);
         PZ_PUT(rows, histogram);
     }
     if (zones->count == 0)

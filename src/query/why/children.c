@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
 /* Follows each slow call's extra time down its tree of children, to the zone that spent it. */
-#include "query/calls/call.h"
 #include "query/why/inquiry.h"
 
 enum {
@@ -20,6 +19,7 @@ typedef struct path_figures {
     double normal_time, normal_count; /* summed over the baseline */
     double time, count;               /* in the call at hand */
     bool passed_down;                 /* one child of it has most of its extra time */
+    bool is_credited;
 } path_figures;
 
 /* For a name, whichever paths led to it. */
@@ -36,7 +36,7 @@ typedef struct child_study {
     GArray *figures, *touched, *inside, *stack;
     GHashTable *site_of_name, *totals;
     uint32_t *first_sites; /* for each site, the first one met of its name */
-    double normal_calls;
+    double normal_calls, normal_duration;
     size_t budget;
 } child_study;
 
@@ -65,8 +65,49 @@ static const pz_site_info *site_at(const child_study *study, uint32_t path)
     return pz_catalog_site(study->inquiry->catalog, study->paths.paths[path].site);
 }
 
+/*
+ * A frame or an async span has no children of its own. It gets the zones of its thread, cut to its
+ * own length, but for those that enclose it. What they leave is its own time.
+ */
+static bool list_overlapping(child_study *study, pz_suspect *suspect)
+{
+    pz_span *call = suspect->span;
+    if (!suspect->thread)
+        suspect->thread = pz_call_thread(study->inquiry->trace, call);
+    g_autoptr(pz_scan) scan = pz_thread_scan(study->inquiry->trace, suspect->thread, PZ_KIND_ZONE,
+                                             call->start, pz_span_end(call));
+    uint32_t top = UINT32_MAX;
+    for (const pz_span *span; study->budget && (span = pz_scan_next(scan)); study->budget--) {
+        descendant item = {pz_span_overlap(span, call), span->site, span->depth};
+        if (item.duration > 0 && item.duration < call->duration) {
+            g_array_append_val(study->inside, item);
+            top = MIN(top, item.depth);
+        }
+    }
+    call->self = call->duration;
+    for (guint i = 0; i < study->inside->len; i++) {
+        descendant *item = &g_array_index(study->inside, descendant, i);
+        item->depth = item->depth - top + 1;
+        call->self -= item->depth == 1 ? item->duration : 0;
+    }
+    return study->budget > 0;
+}
+
+static bool list_descendants(child_study *study, const pz_span *call)
+{
+    if (call->self == call->duration)
+        return true;
+    g_autoptr(pz_scan) scan = pz_call_scan_inside(study->inquiry->trace, call);
+    for (const pz_span *span; study->budget && (span = pz_scan_next(scan)); study->budget--) {
+        descendant item = {span->duration, span->site, (uint32_t)(span->depth - call->depth)};
+        if (span->depth > call->depth)
+            g_array_append_val(study->inside, item);
+    }
+    return study->budget > 0;
+}
+
 /* Sums the call's descendants by path, and lists those paths in `touched`. */
-static bool measure(child_study *study, const pz_span *call)
+static bool measure(child_study *study, pz_suspect *suspect)
 {
     for (guint i = 0; i < study->touched->len; i++) {
         path_figures *figures = figures_of(study, g_array_index(study->touched, uint32_t, i));
@@ -74,18 +115,10 @@ static bool measure(child_study *study, const pz_span *call)
     }
     g_array_set_size(study->touched, 0);
     g_array_set_size(study->inside, 0);
-    if (call->self == call->duration)
-        return true;
-
-    g_autoptr(pz_scan) scan = pz_call_scan_inside(study->inquiry->trace, call);
-    for (const pz_span *span; (span = pz_scan_next(scan));) {
-        if (study->budget == 0)
-            return false;
-        study->budget--;
-        descendant item = {span->duration, span->site, (uint32_t)(span->depth - call->depth)};
-        if (span->depth > call->depth)
-            g_array_append_val(study->inside, item);
-    }
+    if (study->inquiry->filter.selection.kind == PZ_KIND_ZONE
+            ? !list_descendants(study, suspect->span)
+            : !list_overlapping(study, suspect))
+        return false;
 
     /* They came children first, so backwards each parent is met before its children. */
     g_array_set_size(study->stack, 1);
@@ -110,6 +143,12 @@ static double extra_of(child_study *study, const pz_suspect *call, uint32_t path
     double extra = figures->time - figures->normal_time / study->normal_calls;
     bool named = path && extra >= call->extra * PZ_WHY_CALL_SHARE && site_at(study, path)->id &&
                  !pz_is_scheduler_zone(site_at(study, path));
+    /* An event loop works on other requests while an async span is open, the more the longer. */
+    if (study->inquiry->filter.selection.kind == PZ_KIND_ASYNC && figures->normal_time > 0 &&
+        figures->time / figures->count < 2 * figures->normal_time / figures->normal_count &&
+        figures->time / (double)call->span->duration <
+            2 * figures->normal_time / study->normal_duration)
+        return 0;
     return named ? MIN(extra, call->extra) : 0;
 }
 
@@ -154,6 +193,64 @@ static void credit(child_study *study, const pz_suspect *call, uint32_t path, do
     total->caused += call->caused * extra / call->extra * call->stands_for;
 }
 
+static int longest_part_first(const void *left, const void *right)
+{
+    const pz_part *a = left, *b = right;
+    return (a->time < b->time) - (a->time > b->time);
+}
+
+static void add_part(GArray *parts, const char *name, double time)
+{
+    guint at = 0;
+    while (at < parts->len && g_array_index(parts, pz_part, at).name != name)
+        at++;
+    if (at == parts->len && time != 0)
+        g_array_append_vals(parts, &(pz_part){name}, 1);
+    if (time != 0)
+        g_array_index(parts, pz_part, at).time += time;
+}
+
+/* Each zone that is named, less those named inside it, then the others and the call's own code. */
+static void divide(child_study *study, pz_suspect *call)
+{
+    static const char others[] = "other zones";
+    call->parts = g_array_new(false, false, sizeof(pz_part));
+    add_part(call->parts, "its own code", (double)call->span->self);
+    add_part(call->parts, others, (double)(call->span->duration - call->span->self));
+    for (guint i = 0; i < study->touched->len; i++) {
+        uint32_t path = g_array_index(study->touched, uint32_t, i), above = path;
+        if (!figures_of(study, path)->is_credited)
+            continue;
+        do
+            above = study->paths.paths[above].parent;
+        while (above && !figures_of(study, above)->is_credited);
+        add_part(call->parts, site_at(study, path)->name, figures_of(study, path)->time);
+        add_part(call->parts, above ? site_at(study, above)->name : others,
+                 -figures_of(study, path)->time);
+    }
+    g_array_sort(call->parts, longest_part_first);
+    while (g_array_index(call->parts, pz_part, call->parts->len - 1).time == 0)
+        g_array_set_size(call->parts, call->parts->len - 1);
+}
+
+static char *tell_parts(const child_study *study, const pz_suspect *call)
+{
+    const pz_part *parts = (const pz_part *)call->parts->data;
+    GString *text = g_string_new("spent");
+    guint count = 1;
+    while (count < call->parts->len &&
+           parts[count].time >= (double)call->span->duration * PZ_WHY_FINDING_SHARE)
+        count++;
+    for (guint i = 0; i < count; i++)
+        g_string_append_printf(text, "%s %s in %s",
+                               i == 0           ? ""
+                               : i + 1 == count ? " and"
+                                                : ",",
+                               pz_format_in_unit(study->inquiry->unit, parts[i].time).text,
+                               parts[i].name);
+    return g_string_free(text, false);
+}
+
 static void attribute(child_study *study, pz_suspect *call)
 {
     const uint32_t *touched = (uint32_t *)study->touched->data;
@@ -162,18 +259,17 @@ static void attribute(child_study *study, pz_suspect *call)
         if (parent && extra_of(study, call, touched[i]) > extra_of(study, call, parent) / 2)
             figures_of(study, parent)->passed_down = true;
     }
-    double most = 0, time = 0;
+    double most = 0;
     for (guint i = 0; i < study->touched->len; i++) {
         double extra = extra_of(study, call, touched[i]);
         if (extra == 0 || figures_of(study, touched[i])->passed_down ||
             is_inside_credited(study, call, touched[i]))
             continue;
         credit(study, call, touched[i], extra);
-        if (extra > most) {
-            most = extra;
-            time = figures_of(study, touched[i])->time;
-            call->cause = study->paths.paths[touched[i]].site;
-        }
+        figures_of(study, touched[i])->is_credited = true;
+        if (extra > most)
+            call->cause = call->child = site_at(study, touched[i])->name;
+        most = MAX(most, extra);
     }
     for (guint i = 0; i < study->touched->len; i++) {
         if (extra_of(study, call, touched[i]) == 0)
@@ -182,13 +278,14 @@ static void attribute(child_study *study, pz_suspect *call)
         total->passed_calls += total->last_call != call->span->id;
         total->last_call = call->span->id;
     }
-    if (call->summary && !call->cause)
+    if (call->span->duration == 0)
         return;
-    g_free(call->summary);
-    call->summary = g_strdup_printf(
-        "spent %s in %s",
-        pz_format_in_unit(study->inquiry->unit, call->cause ? time : (double)call->span->self).text,
-        call->cause ? pz_catalog_site(study->inquiry->catalog, call->cause)->name : "its own code");
+    divide(study, call);
+    if (call->child || !call->summary) {
+        g_free(call->summary);
+        call->summary = tell_parts(study, call);
+        call->has_lock_story = false;
+    }
 }
 
 static void append_callers(const child_study *study, uint32_t path, int room, GString *out)
@@ -267,11 +364,13 @@ static pz_status study_calls(child_study *study, pz_error *err)
 {
     pz_inquiry *inquiry = study->inquiry;
     study->budget = SPAN_BUDGET;
-    for (size_t i = 0; i < inquiry->normal->len; i += pz_why_baseline_stride(inquiry)) {
+    for (size_t i = 0; i < inquiry->normal->len;
+         i += inquiry->normal->len / PZ_WHY_BASELINE_CALLS + 1) {
         PZ_TRY(pz_why_step(inquiry, i, inquiry->normal->len, err));
-        if (!measure(study, pz_suspect_at(inquiry->normal, i)->span))
+        if (!measure(study, pz_suspect_at(inquiry->normal, i)))
             break;
         study->normal_calls++;
+        study->normal_duration += (double)pz_suspect_at(inquiry->normal, i)->span->duration;
         for (guint k = 0; k < study->touched->len; k++) {
             path_figures *figures = figures_of(study, g_array_index(study->touched, uint32_t, k));
             figures->normal_time += figures->time;
@@ -286,7 +385,7 @@ static pz_status study_calls(child_study *study, pz_error *err)
         pz_suspect *call = order[i];
         if (call->victim)
             continue;
-        if (!measure(study, call->span)) {
+        if (!measure(study, call)) {
             pz_why_add_limit(inquiry,
                              "The calls hold so many zones that the children of only %u slow ones "
                              "were read. Ask about a zone further in.",

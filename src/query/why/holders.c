@@ -6,22 +6,6 @@
 #include "query/names.h"
 #include "store/span.h"
 
-enum {
-    LABEL_CHARACTERS = 100
-};
-
-/* "request (id=7)", cut to a readable length. */
-static char *call_label(const pz_inquiry *inquiry, const pz_span *span)
-{
-    const pz_site_info *site = pz_catalog_site(inquiry->catalog, span->site);
-    g_autoptr(GString) text = g_string_new(NULL);
-    pz_span_text(span, site, text);
-    if (text->len == 0)
-        return g_strdup(site->name);
-    g_autofree char *shown = pz_shorten(text->str, LABEL_CHARACTERS);
-    return g_strdup_printf("%s (%s)", site->name, shown);
-}
-
 /* A call of the zone in question, else the innermost with arguments, else the innermost. */
 static const pz_span *choose_culprit(const pz_inquiry *inquiry, const pz_cause *cause)
 {
@@ -30,7 +14,7 @@ static const pz_span *choose_culprit(const pz_inquiry *inquiry, const pz_cause *
     for (guint i = 0; i < cause->calls->len; i++) {
         const pz_span *call = cause->calls->pdata[i];
         const pz_site_info *site = pz_why_site(inquiry, call);
-        int rank = strcmp(site->name, inquiry->why->zone) == 0 ? 3
+        int rank = strcmp(site->name, inquiry->zone) == 0 ? 3
                    : site->parameter_count && site->parameters[0].type < PZ_VALUE_PATH &&
                            call->duration / 8 < cause->during.duration
                        ? 2
@@ -52,11 +36,14 @@ static void blame(pz_inquiry *inquiry, const pz_span *holder, const char *lock, 
             return;
         }
     }
-    GArray *culprits = inquiry->why->culprits;
+    GArray *culprits = inquiry->holders;
     for (guint i = 0; i < culprits->len; i++)
-        if (g_array_index(culprits, pz_blamed_call, i).span->id == holder->id)
+        if (pz_suspect_at(culprits, i)->span->id == holder->id)
             return;
-    pz_blamed_call culprit = {pz_span_copy(holder), g_strdup_printf("held lock %s", lock)};
+    pz_suspect culprit = {pz_span_copy(holder), pz_span_track(holder->id),
+                          .summary = g_strdup_printf("held lock %s", lock)};
+    culprit.account =
+        pz_account_make(inquiry->trace, culprit.thread, holder->start, pz_span_end(holder));
     g_array_append_val(culprits, culprit);
 }
 
@@ -67,7 +54,7 @@ static void tell_zones(const pz_inquiry *inquiry, const pz_cause *cause, const p
     uint32_t taken_in = cause->blocker.zone_site;
     if (culprit) {
         const pz_span *innermost = cause->calls->len ? cause->calls->pdata[0] : culprit;
-        g_autofree char *label = call_label(inquiry, culprit);
+        g_autofree char *label = pz_why_call_label(inquiry, culprit);
         g_string_append_printf(story, " in %s", label);
         if (innermost->site != culprit->site)
             g_string_append_printf(story, ", doing %s", pz_why_site(inquiry, innermost)->name);

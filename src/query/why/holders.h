@@ -12,9 +12,10 @@
  */
 char *pz_why_blame_holder(pz_inquiry *inquiry, const pz_suspect *call, const pz_span *wait);
 
-static inline const pz_site_info *pz_why_site(const pz_inquiry *inquiry, const pz_span *span)
+/** Whether every use of the lock was recorded, so that the wait is among those of a lock. */
+static inline bool pz_why_is_recorded_lock(const pz_inquiry *inquiry, const pz_wait *wait)
 {
-    return pz_catalog_site(inquiry->catalog, span->site);
+    return pz_catalog_track(inquiry->catalog, pz_span_track(wait->id))->kind == PZ_KIND_LOCK_WAIT;
 }
 
 #endif

@@ -18,11 +18,12 @@ enum {
 /* The observations of one value. */
 typedef struct block {
     size_t start, slow_before;
+    double lost; /* by its slow calls */
 } block;
 
 typedef struct search {
     const pz_observation *items;
-    const block *blocks; /* and one more, for the end */
+    block *blocks; /* and one more, for the end */
     size_t count, slow, block_count;
 } search;
 
@@ -57,26 +58,30 @@ static void consider(const search *s, candidate *best, size_t first, size_t end)
         *best = (candidate){best->form, first, end, chance};
 }
 
-static candidate best_value(const search *s)
+/* Tarone's count: values too common ever to look so good are no rivals. Unique ones all are. */
+static candidate allow_for_rivals(const search *s, candidate value)
 {
-    candidate best = {PZ_RULE_EQUAL};
-    for (size_t i = 0; i < s->block_count; i++)
-        if (hits_in(s, i, i + 1))
-            consider(s, &best, i, i + 1);
-
-    /* Tarone's count: values too common ever to look so good are no rivals. Unique ones all are. */
     size_t rivals = 0, known_size = 0;
     bool is_rival = false;
     for (size_t i = 0; i < s->block_count; i++) {
         size_t size = size_of(s, i, i + 1);
         if (size != known_size)
             is_rival = pz_log_chance_of_hits(s->count, s->slow, size, MIN(size, s->slow)) <=
-                       best.log_chance + 1e-9;
+                       value.log_chance + 1e-9;
         known_size = size;
         rivals += is_rival;
     }
-    best.log_chance += log((double)MAX(rivals, 1));
-    return best;
+    value.log_chance += log((double)MAX(rivals, 1));
+    return value;
+}
+
+static candidate best_value(const search *s)
+{
+    candidate best = {PZ_RULE_EQUAL};
+    for (size_t i = 0; i < s->block_count; i++)
+        if (hits_in(s, i, i + 1))
+            consider(s, &best, i, i + 1);
+    return allow_for_rivals(s, best);
 }
 
 static candidate best_bound(const search *s, pz_rule_form form)
@@ -159,7 +164,7 @@ static pz_rule judge(const search *s, candidate found, unsigned forms)
     if (found.log_chance >= 0)
         return (pz_rule){0};
     pz_rule rule = describe(s, &found);
-    bool apart = stands_apart(s, &rule, forms);
+    bool apart = rule.stands_apart = stands_apart(s, &rule, forms);
     double odds = (double)rule.slow_hits / ((double)(s->slow - rule.slow_hits) + 0.5) *
                   (double)(rule.normal_count - rule.normal_hits) / ((double)rule.normal_hits + 0.5);
     if (odds < LEAST_ODDS_RATIO || (rule.slow_hits <= FEW_HITS && !apart))
@@ -170,21 +175,55 @@ static pz_rule judge(const search *s, candidate found, unsigned forms)
     return rule;
 }
 
-pz_rule pz_find_rule(GArray *observations, unsigned forms)
+/* False if there is nothing to tell apart. Free the blocks anyway. */
+static bool begin_search(GArray *observations, search *s)
 {
     g_array_sort(observations, by_value);
-    g_autoptr(GArray) room = g_array_sized_new(false, false, sizeof(block), observations->len + 1);
-    block *blocks = (block *)g_array_set_size(room, observations->len + 1)->data;
-    search s = {(pz_observation *)observations->data, blocks, observations->len};
-    for (size_t i = 0; i < s.count; i++) {
-        if (i == 0 || s.items[i].value != s.items[i - 1].value)
-            blocks[s.block_count++] = (block){i, s.slow};
-        s.slow += s.items[i].call->slow;
+    *s = (search){(pz_observation *)observations->data, g_new(block, observations->len + 1),
+                  observations->len};
+    for (size_t i = 0; i < s->count; i++) {
+        const pz_suspect *call = s->items[i].call;
+        if (i == 0 || s->items[i].value != s->items[i - 1].value)
+            s->blocks[s->block_count++] = (block){i, s->slow};
+        s->slow += call->slow;
+        s->blocks[s->block_count - 1].lost += (call->extra + call->caused) * call->stands_for;
     }
-    blocks[s.block_count] = (block){s.count, s.slow};
+    s->blocks[s->block_count] = (block){s->count, s->slow};
+    return s->slow > 0 && s->slow < s->count && s->block_count >= 2;
+}
 
+size_t pz_find_values(GArray *observations, unsigned forms, double allowed,
+                      pz_rule rules[PZ_RULE_VALUES_MAX])
+{
+    search s;
+    bool differs = begin_search(observations, &s);
+    g_autofree block *blocks = s.blocks;
+    size_t count = 0;
+    for (int turn = 0; differs && turn < 2 * PZ_RULE_VALUES_MAX && count < PZ_RULE_VALUES_MAX;
+         turn++) {
+        size_t most = 0;
+        for (size_t i = 1; i < s.block_count; i++)
+            most = blocks[i].lost > blocks[most].lost ? i : most;
+        if (blocks[most].lost == 0)
+            break;
+        blocks[most].lost = 0;
+        candidate value = {PZ_RULE_EQUAL};
+        consider(&s, &value, most, most + 1);
+        if (value.log_chance > allowed)
+            continue;
+        rules[count] = judge(&s, allow_for_rivals(&s, value), forms);
+        count += rules[count].form && rules[count].log_chance <= allowed;
+    }
+    return count;
+}
+
+pz_rule pz_find_rule(GArray *observations, unsigned forms)
+{
+    search s;
+    bool differs = begin_search(observations, &s);
+    g_autofree block *blocks = s.blocks;
     pz_rule best = {0};
-    if (s.slow == 0 || s.slow == s.count || s.block_count < 2)
+    if (!differs)
         return best;
     if (s.slow <= FEW_HITS)
         forms &= ~(unsigned)PZ_RULE_BETWEEN;
@@ -204,9 +243,10 @@ pz_rule pz_find_rule(GArray *observations, unsigned forms)
 
 double pz_rule_strength(const pz_inquiry *inquiry, const pz_rule *rule)
 {
-    const pz_why *why = inquiry->why;
-    double slow = (double)rule->slow_hits * (double)why->slow_calls / inquiry->slow->len;
-    double normal =
-        (double)rule->normal_hits * (double)(why->calls - why->slow_calls) / inquiry->normal->len;
-    return MIN(rule->weight / inquiry->extra, 1) * (1 + slow / (slow + normal)) / 2;
+    double slow = (double)rule->slow_hits * (double)inquiry->slow_calls / inquiry->slow->len;
+    double normal = (double)rule->normal_hits * (double)(inquiry->calls - inquiry->slow_calls) /
+                    inquiry->normal->len;
+    /* A bound just past the normal values, met by a few calls, may only be where they fell. */
+    double trust = rule->stands_apart || rule->slow_hits > 2 * FEW_HITS ? 1 : 0.8;
+    return MIN(rule->weight / inquiry->extra, 1) * (1 + slow / (slow + normal)) / 2 * trust;
 }

@@ -11,6 +11,10 @@ typedef struct pz_observation {
     uint32_t lap; /* how often the value has wrapped round, if it is a counter */
 } pz_observation;
 
+enum {
+    PZ_RULE_VALUES_MAX = 5
+};
+
 typedef enum pz_rule_form {
     PZ_RULE_EQUAL = 1,
     PZ_RULE_AT_LEAST = 2,
@@ -27,11 +31,19 @@ typedef struct pz_rule {
     size_t slow_hits, normal_hits, normal_count, laps;
 
     double weight; /* the extra time of the slow calls that it covers, and the waits they caused */
+    bool stands_apart; /* its values are of another order than the normal ones */
     long double slow_median, normal_median, normal_low, normal_high;
 } pz_rule;
 
 /** Sorts the observations. `forms` are those to try. */
 pz_rule pz_find_rule(GArray *observations, unsigned forms);
+
+/**
+ * The single values whose chance is within `allowed`, those that lose most time first. Gives how
+ * many. Sorts the observations.
+ */
+size_t pz_find_values(GArray *observations, unsigned forms, double allowed,
+                      pz_rule rules[PZ_RULE_VALUES_MAX]);
 
 /** The chance up to which a zone's rules may be luck. Divide it among the searches. */
 #define PZ_RULE_CHANCE 0.04

@@ -5,9 +5,9 @@
  */
 #include "query/calls/reservoir.h"
 #include "query/why/inquiry.h"
+#include "store/read/totals.h"
 
 enum {
-    SLOWEST_CALLS = 50,
     SLOW_SAMPLE = 450,
     NORMAL_SAMPLE = 20000,
     SAMPLE_MAX_BYTES = 64 << 20,
@@ -31,7 +31,7 @@ static double share_to_read(const pz_inquiry *inquiry)
 {
     double spans = 1;
     for (uint32_t id = 1; id <= pz_catalog_track_count(inquiry->catalog); id++)
-        if (pz_catalog_track(inquiry->catalog, id)->kind == PZ_KIND_ZONE)
+        if (pz_catalog_track(inquiry->catalog, id)->kind == inquiry->filter.selection.kind)
             spans += (double)pz_trace_track_extent(inquiry->trace, id).span_count;
     double share = MAX(SPANS_IN_WINDOWS / spans, CALLS_IN_WINDOWS / (double)inquiry->totals->count);
     return spans > SPANS_READ_WHOLE && share < 0.5 ? share : 1;
@@ -63,7 +63,7 @@ static pz_status read_windows(pz_inquiry *inquiry, double share, pz_reservoir *s
         g_autoptr(pz_scan) scan = pz_scan_open(inquiry->trace, &filter);
         for (const pz_span *span; (span = pz_scan_next(scan));) {
             /* What retention has spared are the slowest calls, and no fair sample of the normal. */
-            if (span->duration > inquiry->why->threshold)
+            if (span->duration > inquiry->threshold)
                 pz_reservoir_offer(slow, span);
             else if (pz_trace_has_detail_of(inquiry->trace, span))
                 pz_reservoir_offer(normal, span);
@@ -76,19 +76,18 @@ static pz_status read_windows(pz_inquiry *inquiry, double share, pz_reservoir *s
 /* The histogram has the count, but for the one bucket that the threshold may divide. */
 static pz_status count_slow_calls(pz_inquiry *inquiry, pz_error *err)
 {
-    pz_why *why = inquiry->why;
-    uint32_t divided = pz_bucket_of(why->threshold), bucket = divided;
+    uint32_t divided = pz_bucket_of(inquiry->threshold), bucket = divided;
     for (uint64_t count; (count = pz_histogram_next(&inquiry->totals->histogram, &bucket));
          bucket++) {
         if (bucket > divided) {
-            why->slow_calls += count;
-        } else if (why->threshold < pz_bucket_high(divided)) {
+            inquiry->slow_calls += count;
+        } else if (inquiry->threshold < pz_bucket_high(divided)) {
             pz_scan_filter filter = inquiry->filter;
-            filter.min_duration = why->threshold + 1;
+            filter.min_duration = inquiry->threshold + 1;
             filter.max_duration = pz_bucket_high(divided);
             g_autoptr(pz_scan) scan = pz_scan_open(inquiry->trace, &filter);
             while (pz_scan_next(scan))
-                why->slow_calls++;
+                inquiry->slow_calls++;
             PZ_TRY(pz_scan_status(scan, err));
         }
     }
@@ -125,12 +124,11 @@ static int64_t adopt(GPtrArray *spans, bool slow, GArray *suspects)
 
 pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
 {
-    pz_why *why = inquiry->why;
     PZ_TRY(count_slow_calls(inquiry, err));
-    uint64_t normal_calls = why->calls - why->slow_calls;
-    double normal_share = (double)normal_calls / (double)why->calls;
-    why->normal_median = pz_totals_quantile(inquiry->totals, normal_share / 2);
-    if (why->slow_calls == 0 && !has_arguments(inquiry)) /* which may have a trend */
+    uint64_t normal_calls = inquiry->calls - inquiry->slow_calls;
+    double normal_share = (double)normal_calls / (double)inquiry->calls;
+    inquiry->normal_median = pz_totals_quantile(inquiry->totals, normal_share / 2);
+    if (inquiry->slow_calls == 0 && !has_arguments(inquiry)) /* which may have a trend */
         return PZ_OK;
 
     g_autoptr(GPtrArray) slow_spans = g_ptr_array_new_with_free_func(g_free);
@@ -141,30 +139,51 @@ pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
     if (share < 1 && normal.offered < MIN(normal_calls / 2, CALLS_IN_WINDOWS / 4))
         PZ_TRY(read_windows(inquiry, 1, &slow, &normal, err)); /* the calls come in bursts */
 
-    if (slow_spans->len < why->slow_calls) {
+    if (slow_spans->len < inquiry->slow_calls) {
         pz_scan_filter filter = inquiry->filter;
-        filter.min_duration = why->threshold + 1;
+        filter.min_duration = inquiry->threshold + 1;
         g_autoptr(GPtrArray) slowest = g_ptr_array_new_with_free_func(g_free);
-        PZ_TRY(pz_trace_slowest(inquiry->trace, &filter, NULL, NULL, SLOWEST_CALLS, slowest, err));
+        PZ_TRY(pz_trace_slowest(inquiry->trace, &filter, NULL, NULL, PZ_WHY_SLOWEST_CALLS, slowest,
+                                err));
         g_ptr_array_extend_and_steal(slow_spans, g_steal_pointer(&slowest));
     }
-    why->slow_median = adopt(slow_spans, true, inquiry->slow);
+    inquiry->slow_median = adopt(slow_spans, true, inquiry->slow);
     int64_t normal_median = adopt(normal_spans, false, inquiry->normal);
     g_array_sort(inquiry->normal, by_id);
     if (inquiry->normal->len == normal_calls)
-        why->normal_median = normal_median;
-    if (inquiry->slow->len < why->slow_calls)
-        why->slow_median = pz_totals_quantile(inquiry->totals, (1 + normal_share) / 2);
+        inquiry->normal_median = normal_median;
+    if (inquiry->slow->len < inquiry->slow_calls)
+        inquiry->slow_median = pz_totals_quantile(inquiry->totals, (1 + normal_share) / 2);
 
-    why->examined_calls = inquiry->slow->len;
     for (guint i = 0; i < inquiry->slow->len; i++) {
         pz_suspect *call = pz_suspect_at(inquiry->slow, i);
-        call->extra = (double)MAX(call->span->duration - why->normal_median, 1);
+        call->thread = pz_catalog_track(inquiry->catalog, pz_span_track(call->span->id))->thread;
+        call->extra = (double)MAX(call->span->duration - inquiry->normal_median, 1);
         /* The slowest were all taken; the others stand for those that were not. */
-        call->stands_for = i < SLOWEST_CALLS ? 1
-                                             : (double)(why->slow_calls - SLOWEST_CALLS) /
-                                                   (inquiry->slow->len - SLOWEST_CALLS);
+        call->stands_for = i < PZ_WHY_SLOWEST_CALLS
+                               ? 1
+                               : (double)(inquiry->slow_calls - PZ_WHY_SLOWEST_CALLS) /
+                                     (inquiry->slow->len - PZ_WHY_SLOWEST_CALLS);
         inquiry->extra += call->extra * call->stands_for;
     }
     return PZ_OK;
+}
+
+static int slowest_suspect_first(const void *left, const void *right)
+{
+    return slowest_first(&((const pz_suspect *)left)->span, &((const pz_suspect *)right)->span);
+}
+
+void pz_why_add_slow_calls(pz_inquiry *inquiry, GPtrArray *spans)
+{
+    for (guint i = 0; i < spans->len; i++) {
+        pz_suspect call = {.span = spans->pdata[i], .slow = true, .stands_for = 1};
+        call.extra = (double)MAX(call.span->duration - inquiry->normal_median, 1);
+        if (bsearch(&call, inquiry->slow->data, inquiry->slow->len, sizeof call,
+                    slowest_suspect_first))
+            continue;
+        spans->pdata[i] = NULL;
+        inquiry->extra += call.extra;
+        g_array_sort(g_array_append_val(inquiry->slow, call), slowest_suspect_first);
+    }
 }

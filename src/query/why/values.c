@@ -2,6 +2,7 @@
 /* Gathers the arguments of the sampled calls, and knows a serial number when it sees one. */
 #include "query/why/values.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "store/span.h"
@@ -24,6 +25,8 @@ static int compare_values(const pz_call_value *a, const pz_call_value *b)
         return strverscmp(pz_call_value_text(a), pz_call_value_text(b));
     if (a->type == PZ_VALUE_STRING || b->type == PZ_VALUE_STRING)
         return 0;
+    if (isnan(pz_call_value_number(a)) || isnan(pz_call_value_number(b)))
+        return !!isnan(pz_call_value_number(a)) - !!isnan(pz_call_value_number(b));
     return (pz_call_value_number(a) > pz_call_value_number(b)) -
            (pz_call_value_number(a) < pz_call_value_number(b));
 }

@@ -2,14 +2,27 @@
 /* Time in which a call did nothing: waiting for locks, blocked or pre-empted. */
 #include "query/calls/call.h"
 #include "query/calls/outliers.h"
+#include "query/names.h"
 #include "query/sections/sections.h"
 #include "query/why/holders.h"
+#include "store/read/totals.h"
 #include "store/span.h"
 
 enum {
     BLOCKED,
     PREEMPTED
 };
+
+enum {
+    /* So many normal calls get an account, and up to the most if that covers too little time. */
+    LEAST_BASELINE_CALLS = 200,
+    MOST_BASELINE_CALLS = 1000,
+    STEP_BUDGET = 400000, /* of critical paths, for the slow calls and for the normal ones */
+    CULPRITS_WANTED = 5,
+    CALLS_TRIED_FOR_CULPRITS = 5000
+};
+
+#define BASELINE_NS 1e9
 
 typedef struct lock_total {
     double wait, normal_wait;
@@ -24,7 +37,9 @@ typedef struct wait_study {
     GHashTable *locks; /* name to lock_total */
     GArray *scheduler_sites;
     double normal_calls, normal_lock_wait, normal_off_cpu[2];
+    double blocked_unseen; /* of slow calls, in waits that were not looked at */
     bool has_states;
+    size_t steps, calls_tried;
 } wait_study;
 
 static void free_lock_total(void *item)
@@ -49,17 +64,24 @@ pz_time_split pz_why_time_split(pz_inquiry *inquiry, const pz_span *span)
     return split;
 }
 
-static void add_off_cpu(wait_study *study, pz_suspect *call, const pz_span *part, double sign)
+static void add_step(wait_study *study, pz_suspect *call, const pz_path_step *step)
 {
-    pz_time_split split = pz_why_time_split(study->inquiry, part);
-    call->off_cpu[BLOCKED] += sign * (double)split.blocked;
-    call->off_cpu[PREEMPTED] += sign * (double)split.preempted;
-    study->has_states |= split.unknown < part->duration;
+    const pz_wait *own = step->first ? step->first : step->wait;
+    bool is_lock = own && (own->kind == PZ_WAIT_LOCK || own->kind == PZ_WAIT_FILE_LOCK);
+    if (step->state == PZ_STEP_PREEMPTED && !(own && pz_why_is_recorded_lock(study->inquiry, own)))
+        call->off_cpu[PREEMPTED] += (double)step->duration;
+    else if (is_lock)
+        call->lock_wait += (double)step->duration;
+    else if (own || step->state == PZ_STEP_WAITING)
+        call->off_cpu[BLOCKED] += (double)step->duration;
+    if (!own && step->state == PZ_STEP_WAITING)
+        study->blocked_unseen += (double)step->duration * call->stands_for;
+    study->has_states |= step->state != PZ_STEP_UNKNOWN && !own;
 }
 
 static void add_scheduler_zones(wait_study *study, pz_suspect *call)
 {
-    uint32_t track = pz_span_track(call->span->id);
+    uint32_t track = call->thread;
     pz_scan_filter filter = pz_scan_all(
         (pz_selection){.tracks = &track, .track_count = 1, .from = INT64_MIN, .to = INT64_MAX});
     pz_scan_overlapping(&filter, call->span->start, pz_span_end(call->span));
@@ -73,23 +95,32 @@ static void add_scheduler_zones(wait_study *study, pz_suspect *call)
     study->has_states = true;
 }
 
-/* Gives the call's longest lock wait, for g_free(), or NULL. */
-static pz_span *measure(wait_study *study, pz_suspect *call)
+static void measure(wait_study *study, pz_suspect *call)
 {
-    add_off_cpu(study, call, call->span, 1);
+    pz_trace *trace = study->inquiry->trace;
+    call->thread = pz_call_thread(trace, call->span);
+    call->account =
+        pz_account_make(trace, call->thread, call->span->start, pz_span_end(call->span));
+    const GArray *steps = call->account.path.steps;
+    for (guint i = 0; i < steps->len; i++)
+        add_step(study, call, &g_array_index(steps, pz_path_step, i));
+    study->steps += steps->len;
     if (study->scheduler_sites->len)
         add_scheduler_zones(study, call);
+}
 
-    pz_span *longest = NULL;
+/* Gives the call's longest wait for a recorded lock, for g_free(); or NULL. */
+static pz_span *count_lock_waits(wait_study *study, const pz_suspect *call)
+{
+    pz_span *longest = NULL, interval = pz_suspect_interval(call);
     uint32_t track;
-    pz_scan_filter waits = pz_waits_during(study->inquiry->catalog, call->span, &track);
+    pz_scan_filter waits = pz_waits_during(study->inquiry->catalog, &interval, &track);
     g_autoptr(pz_scan) scan = pz_scan_open(study->inquiry->trace, &waits);
     for (const pz_span *wait; (wait = pz_scan_next(scan));) {
         pz_span part = pz_span_common_part(call->span, wait);
         if (part.duration == 0)
             continue; /* a failed try-lock keeps nobody waiting */
         lock_total *total = total_for(study, wait);
-        call->lock_wait += (double)part.duration;
         *(call->slow ? &total->wait : &total->normal_wait) += (double)part.duration;
         total->all_wait += (double)part.duration * call->stands_for;
         if (call->slow && total->last_call != call->span->id) {
@@ -101,8 +132,6 @@ static pz_span *measure(wait_study *study, pz_suspect *call)
             g_free(longest);
             longest = pz_span_copy(wait);
         }
-        if (part.duration >= call->span->duration / 1000)
-            add_off_cpu(study, call, &part, -1);
     }
     return longest;
 }
@@ -111,6 +140,7 @@ static void follow_wait(wait_study *study, pz_suspect *call, const pz_span *wait
 {
     const char *lock = pz_why_site(study->inquiry, wait)->name;
     g_autofree char *story = pz_why_blame_holder(study->inquiry, call, wait);
+    call->has_lock_story = true;
     call->summary = g_strdup_printf(
         "waited %s for lock %s; %s",
         pz_format_duration((double)pz_span_overlap(wait, call->span)).text, lock, story);
@@ -140,25 +170,108 @@ static char *tell_off_cpu(const wait_study *study, const pz_suspect *call)
     return text->len ? g_strdup(text->str) : NULL;
 }
 
-static void judge(wait_study *study, pz_suspect *call, const pz_span *longest_wait)
+static void find_out_if_victim(const wait_study *study, pz_suspect *call)
 {
+    const pz_inquiry *inquiry = study->inquiry;
     double lock_wait = MAX(call->lock_wait - study->normal_lock_wait, 0);
-    double preempted = MAX(call->off_cpu[PREEMPTED] - study->normal_off_cpu[PREEMPTED], 0);
-    double own = call->extra - lock_wait - preempted;
-    double fence =
-        (double)MIN(pz_outlier_fence(study->inquiry->totals), study->inquiry->why->threshold);
+    call->preempted = MAX(call->off_cpu[PREEMPTED] - study->normal_off_cpu[PREEMPTED], 0);
+    double own = call->extra - lock_wait - call->preempted;
+    double fence = (double)MIN(pz_outlier_fence(inquiry->totals), inquiry->threshold);
 
     /* On a busy machine any long call is pre-empted, so that excuse must be nearly complete. */
-    call->victim =
-        own <= call->extra * (lock_wait > preempted ? 0.2 : 0.03) ||
-        (own <= call->extra / 2 && own + (double)study->inquiry->why->normal_median <= fence);
-    if (longest_wait && lock_wait >= call->extra * PZ_WHY_CALL_SHARE)
+    call->victim = own <= call->extra * (lock_wait > call->preempted ? 0.2 : 0.03) ||
+                   (own <= call->extra / 2 && own + (double)inquiry->normal_median <= fence);
+}
+
+static void judge(wait_study *study, pz_suspect *call)
+{
+    g_autofree pz_span *longest_wait = count_lock_waits(study, call);
+    bool waited = call->lock_wait - study->normal_lock_wait >= call->extra * PZ_WHY_CALL_SHARE;
+    if (waited && longest_wait)
         follow_wait(study, call, longest_wait);
+    else if (waited)
+        call->summary =
+            g_strdup_printf("waited %s for a lock", pz_format_duration(call->lock_wait).text);
     else if (call->victim)
         call->summary = g_strdup_printf("was pre-empted for %s",
                                         pz_format_duration(call->off_cpu[PREEMPTED]).text);
     else
         call->summary = tell_off_cpu(study, call);
+}
+
+static bool is_culprit(void *context, const pz_span *span)
+{
+    wait_study *study = context;
+    pz_suspect call = {(pz_span *)span,
+                       .extra = (double)MAX(span->duration - study->inquiry->normal_median, 1)};
+    if (study->calls_tried++ >= CALLS_TRIED_FOR_CULPRITS)
+        return true; /* which ends the search soon */
+    measure(study, &call);
+    find_out_if_victim(study, &call);
+    pz_account_clear(&call.account);
+    return !call.victim;
+}
+
+/* The slowest calls may all be victims, and a sample of the rest would miss the worst culprit. */
+static pz_status add_worst_culprits(wait_study *study, pz_error *err)
+{
+    pz_inquiry *inquiry = study->inquiry;
+    size_t culprits = 0;
+    for (guint i = 0; i < MIN(inquiry->slow->len, PZ_WHY_SLOWEST_CALLS); i++)
+        culprits += !pz_suspect_at(inquiry->slow, i)->victim;
+    if (inquiry->slow->len == inquiry->slow_calls || culprits >= CULPRITS_WANTED)
+        return PZ_OK;
+
+    pz_scan_filter filter = inquiry->filter;
+    filter.min_duration = inquiry->threshold + 1;
+    g_autoptr(GPtrArray) worst = g_ptr_array_new_with_free_func(g_free);
+    wait_study trial = *study;
+    PZ_TRY(
+        pz_trace_slowest(inquiry->trace, &filter, is_culprit, &trial, CULPRITS_WANTED, worst, err));
+    if (trial.calls_tried > CALLS_TRIED_FOR_CULPRITS)
+        pz_why_add_limit(inquiry,
+                         "Thousands of the slowest calls are victims, so a culprit that is "
+                         "faster than they are may be missing from the list.");
+    pz_why_add_slow_calls(inquiry, worst);
+    return PZ_OK;
+}
+
+static pz_status measure_slow_calls(wait_study *study, pz_error *err)
+{
+    pz_inquiry *inquiry = study->inquiry;
+    for (guint i = 0; i < inquiry->slow->len && study->steps < STEP_BUDGET; i++) {
+        pz_suspect *call = pz_suspect_at(inquiry->slow, i);
+        PZ_TRY(pz_why_step(inquiry, i, inquiry->slow->len, err));
+        if (!call->account.trace) {
+            measure(study, call);
+            find_out_if_victim(study, call);
+        }
+    }
+    return PZ_OK;
+}
+
+static pz_status measure_normal_calls(wait_study *study, pz_error *err)
+{
+    pz_inquiry *inquiry = study->inquiry;
+    double wanted = CLAMP(BASELINE_NS / (double)(inquiry->normal_median + 1), LEAST_BASELINE_CALLS,
+                          MOST_BASELINE_CALLS);
+    for (size_t i = 0; i < inquiry->normal->len && study->steps < STEP_BUDGET;
+         i += inquiry->normal->len / (size_t)wanted + 1) {
+        pz_suspect *call = pz_suspect_at(inquiry->normal, i);
+        PZ_TRY(pz_why_step(inquiry, i, inquiry->normal->len, err));
+        measure(study, call);
+        g_free(count_lock_waits(study, call));
+        double weight = 1 / ++study->normal_calls;
+        bool waits = call->lock_wait + call->off_cpu[BLOCKED] > 0;
+        inquiry->waiting_share += (waits - inquiry->waiting_share) * weight;
+        study->normal_lock_wait += (call->lock_wait - study->normal_lock_wait) * weight;
+        for (int state = BLOCKED; state <= PREEMPTED; state++)
+            study->normal_off_cpu[state] +=
+                (call->off_cpu[state] - study->normal_off_cpu[state]) * weight;
+    }
+    study->normal_calls = MAX(study->normal_calls, 1);
+    study->steps = 0;
+    return PZ_OK;
 }
 
 static void report_locks(wait_study *study)
@@ -186,23 +299,30 @@ static void report_locks(wait_study *study)
 static void report_off_cpu(wait_study *study, int state)
 {
     pz_inquiry *inquiry = study->inquiry;
-    double time = 0, extra = 0, normal = study->normal_off_cpu[state];
+    double time = 0, extra = 0, brief = 0, worst = 0, normal = study->normal_off_cpu[state];
     size_t count = 0;
     for (guint i = 0; i < inquiry->slow->len; i++) {
         const pz_suspect *call = pz_suspect_at(inquiry->slow, i);
-        if (call->off_cpu[state] - normal >= call->extra * PZ_WHY_CALL_SHARE) {
+        double lost = MIN(call->off_cpu[state] - normal, call->extra);
+        if (lost >= call->extra * PZ_WHY_CALL_SHARE) {
             time += call->off_cpu[state];
-            extra += MIN(call->off_cpu[state] - normal, call->extra) * call->stands_for;
+            extra += lost * call->stands_for;
+            /* A culprit was pre-empted because it was long, more than the other way round. */
+            brief += lost < PZ_WHY_JITTER_NS || !call->victim ? lost * call->stands_for : 0;
+            worst = MAX(worst, lost);
             count++;
         }
     }
     double share = extra / inquiry->extra;
-    if (share < PZ_WHY_FINDING_SHARE)
+    bool is_usual =
+        state == PREEMPTED || inquiry->waiting_share > 0.1 || worst < PZ_WHY_JITTER_NS / 5;
+    if (share < PZ_WHY_FINDING_SHARE || (is_usual && pz_why_is_jitter(inquiry, worst, extra)))
         return;
     g_autofree char *calls = pz_why_some_calls(inquiry, count);
     /* It is how the time was lost more than why, so it ranks below a cause of the same reach. */
+    double strength = state == BLOCKED ? share * 0.9 : (share - brief / inquiry->extra * 0.6) * 0.5;
     pz_why_add_finding(
-        inquiry, "off_cpu", state == BLOCKED ? PZ_STATE_BLOCKED : PZ_STATE_PREEMPTED, share * 0.9,
+        inquiry, "off_cpu", state == BLOCKED ? PZ_STATE_BLOCKED : PZ_STATE_PREEMPTED, strength,
         g_strdup_printf("In %s the thread was %s for %s in all: %s of the extra time. The mean "
                         "for normal calls is %s.",
                         calls,
@@ -212,28 +332,27 @@ static void report_off_cpu(wait_study *study, int state)
                         pz_format_duration(normal).text));
 }
 
-static bool has_track(const pz_catalog *catalog, pz_kind kind)
+static void tell_what_is_missing(const wait_study *study)
 {
-    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++)
-        if (pz_catalog_track(catalog, id)->kind == kind)
-            return true;
-    return false;
-}
-
-static void tell_of_missing_locks(pz_inquiry *inquiry)
-{
-    if (has_track(inquiry->catalog, PZ_KIND_LOCK_WAIT) ||
-        has_track(inquiry->catalog, PZ_KIND_LOCK_HOLD))
+    pz_inquiry *inquiry = study->inquiry;
+    if (!pz_catalog_has_track(inquiry->catalog, PZ_KIND_SAMPLE))
+        pz_why_add_limit(inquiry, "There are no stack samples, so no function can be named.");
+    if (!study->has_states) {
+        pz_why_add_limit(inquiry, "Thread states were not recorded, so time blocked or pre-empted "
+                                  "cannot be told from time running.");
+    }
+    if (pz_catalog_has_track(inquiry->catalog, PZ_KIND_LOCK_WAIT) ||
+        pz_catalog_has_track(inquiry->catalog, PZ_KIND_LOCK_HOLD))
         return;
     if (pz_section_was_interposed(inquiry->trace, "locks"))
         pz_why_add_limit(inquiry,
-                         "No pthread lock was seen. A wait for a lock that is made straight from "
-                         "futexes, as Rust's and Go's are, or for any lock in a statically linked "
-                         "program, shows only as blocked time.");
-    else
+                         "No pthread lock was seen. A short wait for a lock that is made straight "
+                         "from futexes, as Rust's and Go's are, or for any lock in a statically "
+                         "linked program, shows only as blocked time.");
+    else if (!study->has_states || study->blocked_unseen >= inquiry->extra * PZ_WHY_FINDING_SHARE)
         pz_why_add_limit(inquiry,
                          "Locks were not recorded (see `record --locks`), so a call that only "
-                         "waited for one cannot be told from a culprit.");
+                         "waited briefly for one cannot be told from a culprit.");
 }
 
 pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err)
@@ -246,31 +365,28 @@ pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err)
         if (pz_is_scheduler_zone(pz_catalog_site(inquiry->catalog, id)))
             g_array_append_val(scheduler_sites, id);
 
-    for (size_t i = 0; i < inquiry->normal->len; i += pz_why_baseline_stride(inquiry)) {
-        pz_suspect *call = pz_suspect_at(inquiry->normal, i);
-        g_free(measure(&study, call));
-        double weight = 1 / ++study.normal_calls;
-        study.normal_lock_wait += (call->lock_wait - study.normal_lock_wait) * weight;
-        for (int state = BLOCKED; state <= PREEMPTED; state++)
-            study.normal_off_cpu[state] +=
-                (call->off_cpu[state] - study.normal_off_cpu[state]) * weight;
-    }
-    study.normal_calls = MAX(study.normal_calls, 1);
+    PZ_TRY(measure_normal_calls(&study, err));
+    PZ_TRY(measure_slow_calls(&study, err));
+    PZ_TRY(add_worst_culprits(&study, err));
+    PZ_TRY(measure_slow_calls(&study, err));
+    guint measured = 0;
     for (guint i = 0; i < inquiry->slow->len; i++) {
-        PZ_TRY(pz_why_step(inquiry, i, inquiry->slow->len, err));
         pz_suspect *call = pz_suspect_at(inquiry->slow, i);
-        g_autofree pz_span *longest_wait = measure(&study, call);
-        judge(&study, call, longest_wait);
+        if (call->account.trace)
+            judge(&study, call);
+        measured += call->account.trace != NULL;
     }
+    if (measured < inquiry->slow->len)
+        pz_why_add_limit(inquiry,
+                         "The calls wait so often that only the slowest %u were followed through "
+                         "their waits and samples. Ask about a zone further in.",
+                         measured);
     if (inquiry->is_cancelled)
         return pz_fail_cancelled(err);
 
     report_locks(&study);
     report_off_cpu(&study, BLOCKED);
     report_off_cpu(&study, PREEMPTED);
-    tell_of_missing_locks(inquiry);
-    if (!study.has_states)
-        pz_why_add_limit(inquiry, "Thread states were not recorded, so time blocked or pre-empted "
-                                  "cannot be told from time running.");
+    tell_what_is_missing(&study);
     return PZ_OK;
 }

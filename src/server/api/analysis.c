@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The routes for `why`, `diff` and `sql`. */
 #include "query/diff/diff.h"
-#include "query/pt/pt.h"
-#include "query/result/render.h"
 #include "query/sql/sql.h"
 #include "query/why/why.h"
 #include "server/api/api.h"
@@ -28,15 +26,9 @@ pz_status pz_api_why(pz_request *request, pz_error *err)
     const char *zone = pz_request_text(request, "name", NULL);
     long double over = PZ_WHY_OWN_OUTLIERS;
     pz_selection selection;
-    if (!zone)
-        return pz_fail(err, PZ_ERR_ARGUMENT, "say which zone, with name");
     PZ_TRY(read_amount(request, "over", &over, err));
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
-
-    g_auto(pz_why) why = {0};
-    PZ_TRY(pz_why_query(request->trace, &selection, zone, (int64_t)over, &why, err));
-    pz_why_json(request->json, request->trace, &why);
-    return PZ_OK;
+    return pz_why_query(&selection, zone, (int64_t)over, request->answer, err);
 }
 
 /* The request's table of parameters keeps only the last of each name. */
@@ -55,8 +47,7 @@ static GPtrArray *repeated_parameter(const pz_request *request, const char *want
     return values;
 }
 
-static pz_status add_side(pz_request *request, pz_diff *diff, pz_side side, pz_trace **first,
-                          pz_error *err)
+static pz_status add_side(pz_request *request, pz_diff *diff, pz_side side, pz_error *err)
 {
     const char *name = side == PZ_BEFORE ? "before" : "after";
     g_autoptr(GPtrArray) sessions = repeated_parameter(request, name);
@@ -69,12 +60,9 @@ static pz_status add_side(pz_request *request, pz_diff *diff, pz_side side, pz_t
         pz_trace *trace;
         PZ_TRY(pz_request_open_session(request, sessions->pdata[i], &trace, err));
         PZ_TRY(pz_diff_add_trace(diff, side, trace, &selection, err));
-        *first = i == 0 ? trace : *first;
     }
     return PZ_OK;
 }
-
-static const pz_row_type pt_member = PZ_ROW_TYPE("PtMember", PZ_PT_DIFF_COLUMN);
 
 pz_status pz_api_diff(pz_request *request, pz_error *err)
 {
@@ -87,20 +75,14 @@ pz_status pz_api_diff(pz_request *request, pz_error *err)
     g_autoptr(GPtrArray) zones = repeated_parameter(request, "name");
     g_ptr_array_add(zones, NULL);
     options = (pz_diff_options){(double)min_effect / 100, (double)noise / 100, (int64_t)over,
-                                (char **)zones->pdata};
+                                (char **)zones->pdata, pz_request_text(request, "by", NULL)};
 
     g_autoptr(pz_diff) diff = pz_diff_new(&options);
-    pz_trace *first[PZ_SIDES] = {NULL};
     for (pz_side side = 0; side < PZ_SIDES; side++)
-        PZ_TRY(add_side(request, diff, side, &first[side], err));
+        PZ_TRY(add_side(request, diff, side, err));
     PZ_TRY(pz_diff_finish(diff, err));
-    pz_diff_json(request->json, diff);
-
-    g_autoptr(pz_result) code = pz_result_new(&pt_member, NULL);
-    PZ_TRY(pz_pt_diff_put(code, first[PZ_BEFORE], first[PZ_AFTER], DIFF_PT_FUNCTIONS, err));
-    if (pz_result_last(code)->type)
-        pz_result_members_json(request->json, code);
-    return PZ_OK;
+    request->answer->trace = diff->traces->pdata[0]; /* for its unit */
+    return pz_diff_put(diff, DIFF_PT_FUNCTIONS, request->answer, err);
 }
 
 pz_status pz_api_sql(pz_request *request, pz_error *err)

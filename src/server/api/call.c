@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /* The routes for one call in full, and for its critical path. */
 #include "query/calls/call.h"
+#include "query/calls/account.h"
 #include "query/calls/children.h"
 #include "query/calls/field.h"
 #include "query/calls/sample.h"
 #include "query/calls/stuck.h"
-#include "query/critical_path.h"
 #include "query/names.h"
 #include "query/sections/sections.h"
 #include "query/stats.h"
@@ -240,28 +240,17 @@ pz_status pz_api_call(pz_request *request, pz_error *err)
     return put_lock_waits(request, call, err);
 }
 
-static const pz_row_type step_row =
-    PZ_ROW_TYPE("PathStep", {"thread_id", PZ_CELL_ID, .nullable = true}, {"start", PZ_CELL_ID},
-                {"duration_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, {"what", PZ_CELL_TEXT},
-                {"state", PZ_CELL_TEXT}, {"hops", PZ_CELL_INT}, {"inferred", PZ_CELL_BOOL});
-
 const pz_row_type pz_critical_path_answer =
-    PZ_ROW_TYPE("CriticalPath", {"steps", PZ_CELL_TABLE, 0, "", &step_row});
+    PZ_ROW_TYPE("CriticalPath", {"steps", PZ_CELL_TABLE, 0, "", &pz_path_row});
 
 pz_status pz_api_critical_path(pz_request *request, pz_error *err)
 {
-    static const char *const states[] = {"running", "waiting", "preempted", "unknown"};
     g_autofree pz_span *call = NULL;
 
     PZ_TRY(find_call(request, pz_request_text(request, "call", ""), &call, err));
-    uint32_t thread = pz_catalog_track(request->catalog, pz_span_track(call->id))->thread;
-    g_auto(pz_critical_path) path =
-        pz_critical_path_find(request->trace, thread, call->start, pz_span_end(call));
-    pz_result *rows = pz_result_nest(request->answer);
-    for (guint i = 0; thread && path.steps->len <= PATH_STEPS_MAX && i < path.steps->len; i++) {
-        const pz_path_step *step = &g_array_index(path.steps, pz_path_step, i);
-        PZ_PUT(rows, step->thread, step->start, step->duration, states[step->state],
-               states[step->state], step->hops, step->inferred);
-    }
+    uint32_t thread = pz_call_thread(request->trace, call);
+    g_auto(pz_account) account = pz_account_make(request->trace, thread, call->start,
+                                                 thread ? pz_span_end(call) : call->start);
+    pz_account_put_path(&account, PATH_STEPS_MAX, pz_result_nest(request->answer));
     return PZ_OK;
 }

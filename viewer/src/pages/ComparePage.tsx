@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Sets this session, and other runs of its build, against earlier ones.
 import { Fragment } from 'react';
-import type { Diff, Metric, Origin, Verdict, ZoneChange } from '../api/analysis';
+import type { Diff, DiffFunction, DiffMetric, DiffOrigin, DiffZone } from '../api/answers';
 import { queryString } from '../api/client';
 import { type Session, type SessionList, amount } from '../api/types';
 import { useQuery } from '../api/useQuery';
@@ -28,7 +28,7 @@ const METRIC_TITLES: Partial<Record<string, string>> = {
   rate_over: 'Slow calls',
 };
 
-const VERDICT_TONES: Partial<Record<Verdict, string>> = {
+const VERDICT_TONES: Partial<Record<DiffZone['verdict'], string>> = {
   regression: 'bad',
   improvement: 'good',
   added: 'accent',
@@ -42,7 +42,12 @@ function signedPercent(fraction: number | null): string {
   return (fraction < 0 ? '−' : '+') + formatPercent(Math.abs(fraction));
 }
 
-function MetricCell({ metric, zone }: { metric: Metric; zone: ZoneChange }) {
+/** "command", or "command cmd=get" for one value of an argument. */
+function labelOf(name: string, by: DiffZone['by']): string {
+  return [name, ...Object.entries(by ?? {}).map((pair) => pair.join('='))].join(' ');
+}
+
+function MetricCell({ metric, zone }: { metric: DiffMetric; zone: DiffZone }) {
   const formatTime = useAmountFormat();
   const { kind, before, after, change, low, high, verdict } = metric;
   const format = kind === 'time' ? formatTime : kind === 'rate' ? formatPercent : formatNumber;
@@ -52,7 +57,7 @@ function MetricCell({ metric, zone }: { metric: Metric; zone: ZoneChange }) {
       <span>
         {format(before)} → {format(after)}
       </span>
-      <small className={(verdict && VERDICT_TONES[verdict]) ?? 'muted'}>
+      <small className={VERDICT_TONES[verdict] ?? 'muted'}>
         {change !== null && signedPercent(change)}
         {(low ?? high) !== null && ` (${signedPercent(low)} to ${signedPercent(high)})`}
       </small>
@@ -66,15 +71,15 @@ interface Sides {
 }
 
 /** It leads to a run that has the zone, which need not be the open session. */
-function ChangeLink({ zone: { name, verdict }, sides }: { zone: ZoneChange; sides: Sides }) {
+function ChangeLink({ zone: { name, by, verdict }, sides }: { zone: DiffZone; sides: Sides }) {
   const [session = ''] = verdict === 'gone' ? sides.before : sides.after;
-  return <ZoneLink name={name} href={sessionHref(session, toZone(name))} />;
+  return <ZoneLink name={labelOf(name, by)} href={sessionHref(session, toZone(name))} />;
 }
 
-function zoneColumns(zones: ZoneChange[], sides: Sides): Column<ZoneChange>[] {
+function zoneColumns(zones: DiffZone[], sides: Sides): Column<DiffZone>[] {
   const names = new Set(zones.flatMap(({ metrics }) => metrics.map(({ name }) => name)));
-  const metricColumn = (name: string): Column<ZoneChange> => {
-    const find = (zone: ZoneChange) => zone.metrics.find((metric) => metric.name === name);
+  const metricColumn = (name: string): Column<DiffZone> => {
+    const find = (zone: DiffZone) => zone.metrics.find((metric) => metric.name === name);
     return {
       title: METRIC_TITLES[name] ?? name,
       value: (zone) => find(zone)?.change ?? null,
@@ -118,12 +123,19 @@ function Comparison({ diff, sides }: { diff: Diff; sides: Sides }) {
   const decided = diff.zones.filter(
     ({ verdict, stall }) => stall !== null || ['regression', 'improvement'].includes(verdict),
   );
-  const origins: Column<Origin>[] = [
+  const origins: Column<DiffOrigin>[] = [
     { title: 'Call path', value: ({ path }) => path.join(' › '), wide: true },
     numberColumn('Self before', (origin) => origin.before_self, format),
     numberColumn('Self after', (origin) => origin.after_self, format),
     numberColumn('Change', (origin) => origin.change_self, format),
     numberColumn('Share', (origin) => origin.share, formatPercent),
+  ];
+  const functions: Column<DiffFunction>[] = [
+    { title: 'Zone', value: ({ zone, by }) => labelOf(zone ?? '(a run)', by) },
+    { title: 'Function', value: ({ name, stack }) => stack || name, wide: true },
+    numberColumn('Before', (row) => row.before_ns, format),
+    numberColumn('After', (row) => row.after_ns, format),
+    numberColumn('Change', (row) => row.change_ns, format),
   ];
   return (
     <>
@@ -133,7 +145,7 @@ function Comparison({ diff, sides }: { diff: Diff; sides: Sides }) {
           {decided.length > 0 && (
             <div className="changes">
               {decided.slice(0, MOST_SUMMARIES).map((zone) => (
-                <Fragment key={zone.name}>
+                <Fragment key={labelOf(zone.name, zone.by)}>
                   <ChangeLink zone={zone} sides={sides} />
                   <span>{zone.summary}</span>
                 </Fragment>
@@ -153,6 +165,11 @@ function Comparison({ diff, sides }: { diff: Diff; sides: Sides }) {
       {diff.origins.length > 0 && (
         <Card title="Where the change arose" hint="Self time in each run">
           <Table columns={origins} rows={diff.origins} />
+        </Card>
+      )}
+      {diff.functions.length > 0 && (
+        <Card title="Functions behind the change" hint="CPU time in one call, from samples">
+          <Table columns={functions} rows={diff.functions} />
         </Card>
       )}
       {diff.intel_pt && <CodeChanges {...sides} />}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // What sets a zone's slow calls apart from its normal ones.
-import type { Suspect, Why } from '../api/analysis';
+import type { Suspect, Why } from '../api/answers';
 import { amount } from '../api/types';
 import { formatCount } from '../quantities';
 import { toCallId } from '../state/places';
@@ -25,7 +25,7 @@ function Suspects({ title, count, calls }: { title: string; count: number; calls
           key={call.id}
           className="line"
           href={hrefFor(toCallId(call.id))}
-          title={call.summary ?? ''}
+          title={call.summary}
         >
           <span className="spacer mono">{call.text ? call.text : call.name}</span>
           {format(amount(call, 'duration'))}

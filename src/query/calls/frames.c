@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: MIT */
+/* Judges frames by the paths of their modules and sources. */
+#include "query/calls/frames.h"
+
+#include <string.h>
+
+#include "query/samples/samples.h"
+#include "query/wording.h"
+
+enum {
+    NAME_CHARACTERS = 120,
+    OUTER_CALLERS_SHOWN = 1,
+    INNER_CALLERS_SHOWN = 11
+};
+
+static const char *file_name(const char *path)
+{
+    const char *name = path;
+    for (const char *at = path; *at; at++)
+        if (*at == '/' || *at == '\\')
+            name = at + 1;
+    return name;
+}
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    while (*prefixes && !g_str_has_prefix(text, *prefixes))
+        prefixes++;
+    return *prefixes;
+}
+
+static bool is_system_module(const char *module)
+{
+    static const char *const folders[] = {"/lib", "/usr/lib", NULL};
+    static const char *const names[] = {"[vdso",   "[kernel",   "libperfzone",
+                                        "libc.so", "libstdc++", NULL};
+    return starts_with_any(file_name(module), names) ||
+           (starts_with_any(module, folders) && strstr(file_name(module), ".so"));
+}
+
+bool pz_frame_is_own(const pz_stack_info *stack, uint32_t index)
+{
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/", NULL};
+    static const char *const scopes[] = {"std::", "__gnu_cxx::", "core::", "alloc::", NULL};
+    const pz_stack_frame *frame = &stack->frames[index];
+    if (!*frame->function || *frame->function == '[' || strcmp(frame->function, "_start") == 0 ||
+        is_system_module(frame->module) || starts_with_any(frame->file, folders) ||
+        starts_with_any(frame->function, scopes) || strstr(frame->file, "include/perfzone/") ||
+        strstr(frame->file, "/include/c++/"))
+        return false;
+    /* Code with no lines, in a module that has them, came from a static library or is a stub. */
+    for (uint32_t i = index + 1; !*frame->file && i < stack->frame_count; i++)
+        if (*stack->frames[i].file && strcmp(stack->frames[i].module, frame->module) == 0)
+            return false;
+    return true;
+}
+
+const pz_stack_frame *pz_stack_own_frame(const pz_stack_info *stack)
+{
+    for (uint32_t i = 0; i < stack->frame_count; i++)
+        if (pz_frame_is_own(stack, i))
+            return &stack->frames[i];
+    for (uint32_t i = 0; i < stack->frame_count; i++)
+        if (*stack->frames[i].function && *stack->frames[i].function != '[' &&
+            !strstr(stack->frames[i].function, "start") &&
+            !strstr(stack->frames[i].function, "clone"))
+            return &stack->frames[i];
+    return stack->frame_count ? stack->frames : NULL;
+}
+
+const pz_stack_frame *pz_stack_find(const pz_stack_info *stack, const char *function)
+{
+    for (uint32_t i = 0; i < stack->frame_count; i++)
+        if (strcmp(pz_frame_function(&stack->frames[i]), function) == 0)
+            return &stack->frames[i];
+    return NULL;
+}
+
+void pz_stack_append_callers(const pz_stack_info *stack, const pz_stack_frame *last, GString *out)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (uint32_t i = stack->frame_count; i-- > 0 && &stack->frames[i] >= last;)
+        if (pz_frame_is_own(stack, i) &&
+            !g_ptr_array_find_with_equal_func(names, stack->frames[i].function, g_str_equal, NULL))
+            g_ptr_array_add(names, (void *)stack->frames[i].function);
+    for (guint i = 0; names->len > 1 && i < names->len; i++) {
+        g_autofree char *name = pz_shorten(names->pdata[i], NAME_CHARACTERS / 2);
+        if (i < OUTER_CALLERS_SHOWN || i + INNER_CALLERS_SHOWN >= names->len)
+            g_string_append_printf(out, "%s%s", i ? " > " : "", name);
+        else if (i == OUTER_CALLERS_SHOWN)
+            g_string_append(out, " > ...");
+    }
+}
+
+void pz_frame_append_place(const pz_stack_frame *frame, GString *out)
+{
+    g_autofree char *name = pz_shorten(pz_frame_function(frame), NAME_CHARACTERS);
+    g_string_append(out, name);
+    if (*frame->file && frame->line && !is_system_module(frame->module))
+        g_string_append_printf(out, " (%s:%u)", file_name(frame->file), frame->line);
+    else if (*frame->function && *frame->module)
+        g_string_append_printf(out, " (%s)", file_name(frame->module));
+}

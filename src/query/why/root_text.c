@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: MIT */
+/* Writes the finding for a root cause. */
+#include "query/calls/frames.h"
+#include "query/why/roots.h"
+
+enum {
+    NAME_CHARACTERS = 60
+};
+
+/* A detail is told if it holds this share of the cause's time. */
+#define DETAIL_SHARE 0.2
+
+static const pz_stack_info *stack_of(const pz_claim *claim)
+{
+    return pz_catalog_stack(pz_trace_catalog(claim->call->account.trace), claim->piece.stack);
+}
+
+static const pz_stack_frame *frame_of(const pz_claim *claim)
+{
+    const char *function = claim->root->function;
+    return function ? pz_stack_find(stack_of(claim), function)
+                    : pz_stack_own_frame(stack_of(claim));
+}
+
+void pz_root_append_text(const pz_claim *claim, GString *out)
+{
+    pz_piece_append_text(&claim->call->account, &claim->piece, frame_of(claim), out);
+}
+
+/* Where a sample was, below the function that is named: "memcpy (libc.so.6), in page faults". */
+static void describe_leaf(const pz_claim *claim, GString *out)
+{
+    const pz_stack_info *stack = stack_of(claim);
+    const pz_stack_frame *named = frame_of(claim), *own = pz_stack_own_frame(stack);
+    const pz_stack_frame *leaf = stack->frames;
+    while (leaf < own && !*leaf->function)
+        leaf++;
+    /* The innermost of the system's functions, the one that the program called, and its caller. */
+    const pz_stack_frame *shown[] = {leaf, own > leaf ? own - 1 : leaf, own};
+    if (claim->piece.mode != PZ_SAMPLE_USER)
+        g_string_append(out,
+                        claim->piece.mode == PZ_SAMPLE_PAGE_FAULT ? "page faults" : "the kernel");
+    for (size_t i = 0; i < G_N_ELEMENTS(shown); i++) {
+        if (shown[i] >= named || !*shown[i]->function ||
+            (i && strcmp(shown[i]->function, shown[i - 1]->function) == 0))
+            continue;
+        g_autofree char *name = pz_shorten(shown[i]->function, NAME_CHARACTERS);
+        g_string_append_printf(out, "%s%s", out->len ? " under " : "", name);
+    }
+}
+
+static void describe_object(const pz_claim *claim, GString *out)
+{
+    g_autofree char *object = pz_wait_object_text(claim->piece.step->wait);
+    g_string_append(out, object);
+}
+
+typedef struct detail {
+    char *text;
+    double time;
+    const pz_claim *longest;
+} detail;
+
+static void clear_detail(void *item)
+{
+    g_free(((detail *)item)->text);
+}
+
+static int longest_first(const void *left, const void *right)
+{
+    const detail *a = left, *b = right;
+    return (a->time < b->time) - (a->time > b->time);
+}
+
+/* Sums the claims by what `describe` says of them. `time` is a share of them all. */
+static GArray *list_details(const pz_root_total *total,
+                            void (*describe)(const pz_claim *, GString *))
+{
+    g_autoptr(GHashTable) places = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) text = g_string_new(NULL);
+    GArray *details = g_array_new(false, false, sizeof(detail));
+    g_array_set_clear_func(details, clear_detail);
+    for (guint i = 0; i < total->claims->len; i++) {
+        const pz_claim *claim = total->claims->pdata[i];
+        describe(claim, g_string_truncate(text, 0));
+        if (!g_hash_table_contains(places, text->str)) {
+            detail added = {g_strdup(text->str), 0, claim};
+            g_hash_table_insert(places, added.text, GUINT_TO_POINTER(details->len));
+            g_array_append_val(details, added);
+        }
+        detail *d = &g_array_index(details, detail,
+                                   GPOINTER_TO_UINT(g_hash_table_lookup(places, text->str)));
+        d->time += claim->piece.time * claim->weight / total->time;
+        d->longest = claim->piece.time > d->longest->piece.time ? claim : d->longest;
+    }
+    g_array_sort(details, longest_first);
+    return details;
+}
+
+static void append_leaves(const pz_root_total *total, GString *out)
+{
+    g_autoptr(GArray) leaves = list_details(total, describe_leaf);
+    bool has_told = false;
+    for (guint i = 0; i < leaves->len; i++) {
+        const detail *leaf = &g_array_index(leaves, detail, i);
+        if (!*leaf->text || leaf->time < DETAIL_SHARE / (i == 0 ? 2 : 1))
+            continue;
+        g_string_append_printf(out, has_told ? ", and %s in %s" : " Of that, %s was in %s",
+                               pz_format_share(MIN(leaf->time, 1)).text, leaf->text);
+        has_told = true;
+    }
+    g_string_append(out, has_told ? "." : "");
+}
+
+static void append_waits(const pz_root_total *total, GString *out)
+{
+    g_autoptr(GArray) objects = list_details(total, describe_object);
+    double waits = 0;
+    for (guint i = 0; i < total->claims->len; i++) {
+        const pz_claim *claim = total->claims->pdata[i];
+        waits += claim->piece.waits * claim->weight;
+    }
+    if (waits >= 1.5 * total->weight)
+        g_string_append_printf(out, " It waited about %s times a call.",
+                               pz_format_count((uint64_t)(waits / total->weight + 0.5)).text);
+    if (objects->len > 1)
+        g_string_append_printf(out, " Of %u things waited on there, %s took most: %s.",
+                               objects->len, ((detail *)objects->data)->text,
+                               pz_format_share(((detail *)objects->data)->time).text);
+}
+
+static void describe_callers(const pz_claim *claim, GString *out)
+{
+    pz_stack_append_callers(stack_of(claim), frame_of(claim), out);
+}
+
+static void append_callers(const pz_root_total *total, GString *out)
+{
+    g_autoptr(GArray) paths = list_details(total, describe_callers);
+    for (guint i = 0; i < paths->len; i++) {
+        const detail *path = &g_array_index(paths, detail, i);
+        if (*path->text && (i == 0 || path->time >= DETAIL_SHARE))
+            g_string_append_printf(out, i ? " Also: %s." : " Stack: %s.", path->text);
+    }
+}
+
+static bool is_own(const pz_claim *claim)
+{
+    return claim->piece.step->hops == 0 && claim->piece.thread == claim->piece.step->thread;
+}
+
+static void describe_side(const pz_claim *claim, GString *out)
+{
+    g_string_append(out, is_own(claim) ? "own" : "chain");
+}
+
+static char *name_of(const pz_root *root, const pz_claim *example)
+{
+    const pz_wait *wait = example->piece.step->wait;
+    const pz_stack_frame *frame = frame_of(example);
+    if (root->function)
+        return g_strdup(root->function);
+    bool has_name = *wait->object && (wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_SOCKET ||
+                                      wait->kind == PZ_WAIT_FILE_LOCK);
+    return g_strdup(has_name ? wait->object : frame ? pz_frame_function(frame) : wait->call);
+}
+
+void pz_root_report(pz_inquiry *inquiry, const pz_root *root, const pz_root_total *total)
+{
+    /* Some slow calls may have run it themselves while others waited behind them. */
+    g_autoptr(GArray) sides = list_details(total, describe_side);
+    const detail *main_side = (detail *)sides->data, *other_side = main_side + 1;
+    const pz_claim *example =
+        is_own(total->example) == is_own(main_side->longest) ? total->example : main_side->longest;
+    g_autofree char *some = pz_why_some_calls(inquiry, total->calls);
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "In %s, %s of %s%s went on ", some,
+                    pz_format_duration(total->time / total->weight).text,
+                    pz_format_duration(total->duration / total->weight).text,
+                    total->calls > 1 ? " on average" : "");
+    pz_root_append_text(example, text);
+    if (example->call->child && is_own(example))
+        g_string_append_printf(text, ", in zone %s", example->call->child);
+    g_string_append_printf(text, ": %s of the extra time.",
+                           pz_format_share(MIN(total->extra / inquiry->extra, 1)).text);
+    if (total->preempted > total->duration * DETAIL_SHARE)
+        g_string_append_printf(text, " Pre-emption meanwhile added %s.",
+                               pz_format_duration(total->preempted / total->weight).text);
+    if (sides->len > 1)
+        g_string_append_printf(
+            text,
+            is_own(example) ? " That includes %s for calls that waited behind it."
+                            : " That includes %s for calls that did so themselves.",
+            pz_format_share(other_side->time * MIN(total->extra / inquiry->extra, 1)).text);
+    if (root->normal_time > 0)
+        g_string_append_printf(text, " Normal calls spend a mean of about %s there.",
+                               pz_format_duration(root->normal_time).text);
+    (root->function ? append_leaves : append_waits)(total, text);
+    append_callers(total, text);
+
+    const pz_claim *worst = sides->len > 1 && !is_own(example) ? other_side->longest : example;
+    g_autofree char *label = pz_why_call_label(inquiry, worst->call->span);
+    if (strcmp(label, inquiry->zone) != 0)
+        g_string_append_printf(text, " Example: %s.", label);
+    g_autofree char *name = name_of(root, example);
+    pz_why_add_finding(inquiry,
+                       !is_own(example) ? "chain"
+                       : root->function ? "function"
+                                        : "wait",
+                       name, total->credit / inquiry->extra, g_string_free(text, false))
+        ->call = worst->call->span->id;
+}
