@@ -4,16 +4,6 @@
 
 #include <string.h>
 
-const char *pz_kind_name(pz_kind kind)
-{
-    static const char *const names[PZ_KIND_COUNT] = {
-#define PZ_KIND(symbol, name, ...) name,
-#include "store/kinds.def"
-#undef PZ_KIND
-    };
-    return kind < PZ_KIND_COUNT ? names[kind] : "unknown";
-}
-
 const char *pz_owner_name(pz_owner owner)
 {
     static const char *const names[PZ_OWNER_COUNT] = {"thread", "process", "fiber", "gpu"};

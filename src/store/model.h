@@ -62,9 +62,6 @@ typedef enum pz_owner {
 /** "thread", "process", "fiber" or "gpu". */
 const char *pz_owner_name(pz_owner owner);
 
-/** "zone", "lock_wait" and so on. */
-const char *pz_kind_name(pz_kind kind);
-
 typedef enum pz_unit {
     PZ_UNIT_NANOSECONDS,
     PZ_UNIT_INSTRUCTIONS
