@@ -5,7 +5,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 static void stall(void)
 {
@@ -64,6 +66,21 @@ static void allocate(void)
     PZ_FREE(&blocks[2]);
 }
 
+static void hoard_less_in_a_child(void)
+{
+    static char block;
+    if (fork() == 0) {
+        {
+            PZ_ZONE("hoard");
+            PZ_ALLOC(&block, 2000);
+            PZ_FREE(&block);
+        }
+        pz_stop();
+        _exit(0);
+    }
+    wait(NULL);
+}
+
 int main(void)
 {
     pz_start(NULL);
@@ -71,6 +88,7 @@ int main(void)
     look_up();
     use_one_name_twice();
     allocate();
+    hoard_less_in_a_child();
     PZ_PLOT("level", 1234567);
     PZ_MESSAGE("done");
     pz_stop();

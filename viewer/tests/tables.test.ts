@@ -241,6 +241,8 @@ test('the memory page says who held the memory at its peak', async () => {
   const zones = region(await open('real/memory'), 'Memory by zone');
   await zones.getByRole('button', { name: 'Held at peak' }).click();
   await see(column(zones, 1), ['hoard', 'keep', 'churn']);
+  // A second process hoards too, but has the lower peak.
+  await see(column(zones, 3), ['2', '1', '20']);
   await see(zones.locator('tbody td:last-child'), ['5.00 kB', '100 B', '0 B']);
 });
 

@@ -37,7 +37,13 @@ typedef struct tally {
     GHashTable *shares;  /* both of those, as a set */
     GHashTable *by_site; /* the shares of the zones in the pool that is being scanned */
     GHashTable *plots;   /* "PROCESS NAME" to its pz_plot_summary */
+    GHashTable *fullest; /* by name, the plot of the process whose pool had the highest peak */
 } tally;
+
+static double peak_of(const pz_plot_summary *plot)
+{
+    return fmax(plot->max, plot->before);
+}
 
 static void add_use(memory_use *use, uint64_t bytes, bool unfreed)
 {
@@ -93,6 +99,9 @@ static pz_status scan_pool(tally *memory, const pz_track_info *pool, int64_t pea
 {
     pz_scan_filter filter = pz_scan_all(pz_section_on_track(memory->zones, &pool->id));
     const pz_trace_info *info = pz_trace_describe(memory->trace);
+    /* Rows add up the processes, but their peaks came at different times, so only one counts. */
+    const pz_plot_summary *fullest = g_hash_table_lookup(memory->fullest, pool->name);
+    bool has_peak = !fullest || fullest->track->process == pool->process;
     bool knows_peak = info->is_concluded && peak_time != PZ_TIME_UNKNOWN &&
                       (!info->detail_from || peak_time >= info->detail_from);
     filter.start_to = filter.selection.to;
@@ -118,7 +127,8 @@ static pz_status scan_pool(tally *memory, const pz_track_info *pool, int64_t pea
         bool unfreed = span->flags & PZ_SPAN_UNFINISHED;
         uint32_t stack = (uint32_t)values[at.stack].uint;
         bool is_new = span->start >= memory->zones->from;
-        bool is_at_peak = span->start <= peak_time && (unfreed || pz_span_end(span) > peak_time);
+        bool is_at_peak =
+            has_peak && span->start <= peak_time && (unfreed || pz_span_end(span) > peak_time);
         if (!is_new && !is_at_peak)
             continue;
         if (is_new)
@@ -131,7 +141,7 @@ static pz_status scan_pool(tally *memory, const pz_track_info *pool, int64_t pea
             if (is_new)
                 add_use(&shares[i]->use, bytes, unfreed);
             shares[i]->peak_bytes += is_at_peak ? bytes : 0;
-            shares[i]->peak_is_unknown |= !knows_peak;
+            shares[i]->peak_is_unknown |= has_peak && !knows_peak;
         }
     }
     return pz_scan_status(scan, err);
@@ -174,7 +184,7 @@ static pz_status put_pool(tally *memory, pz_result *rows, uint32_t track, pz_err
     const pz_track_info *pool = pz_catalog_track(pz_trace_catalog(memory->trace), track);
     g_autofree char *key = plot_key(pool);
     const pz_plot_summary *plot = g_hash_table_lookup(memory->plots, key);
-    double peak = plot ? fmax(plot->max, plot->before) : NAN;
+    double peak = plot ? peak_of(plot) : NAN;
     int64_t peak_time = plot ? memory->zones->from : PZ_TIME_UNKNOWN;
     if (plot && peak != plot->before)
         PZ_TRY(pz_plot_peak_time(memory->trace, memory->zones, plot, &peak_time, err));
@@ -243,8 +253,8 @@ static void put_resident(pz_result *rows, const pz_plot_summary *plot)
     const pz_process_info *process =
         pz_catalog_process(pz_trace_catalog(rows->trace), plot->track->process);
     g_autofree char *name = g_strdup_printf("%s %" PRId64, process->name, process->pid);
-    PZ_PUT(rows, pz_cell_reference(plot->track->process), name,
-           pz_cell_measured(fmax(plot->max, plot->before)), pz_cell_measured(plot->last));
+    PZ_PUT(rows, pz_cell_reference(plot->track->process), name, pz_cell_measured(peak_of(plot)),
+           pz_cell_measured(plot->last));
 }
 
 /* Puts what limits the figures, and then the table of pools, which says so too. Gives that. */
@@ -285,8 +295,12 @@ static pz_status query(const pz_report *report, pz_result *section, pz_error *er
     g_autoptr(GArray) plots = NULL;
     PZ_TRY(pz_plots_query(report->trace, zones, PZ_PLOT_GROUP_MEMORY, &plots, err));
     g_autoptr(GHashTable) live_bytes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) fullest = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < plots->len; i++) {
         pz_plot_summary *plot = &g_array_index(plots, pz_plot_summary, i);
+        const pz_plot_summary *rival = g_hash_table_lookup(fullest, plot->track->name);
+        if (!rival || peak_of(plot) > peak_of(rival))
+            g_hash_table_insert(fullest, (char *)plot->track->name, plot);
         if (strcmp(plot->track->name, PZ_PLOT_RESIDENT) == 0)
             put_resident(resident, plot);
         else
@@ -300,8 +314,8 @@ static pz_status query(const pz_report *report, pz_result *section, pz_error *er
     g_autoptr(GPtrArray) stack_shares = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) by_site = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) shares = g_hash_table_new(hash_share, same_share);
-    tally memory = {report->trace, zones,  zone_shares, stack_shares,
-                    threads,       shares, by_site,     live_bytes};
+    tally memory = {report->trace, zones,   zone_shares, stack_shares, threads,
+                    shares,        by_site, live_bytes,  fullest};
     g_autoptr(GArray) tracks = pz_section_tracks(report->trace, zones, PZ_KIND_ALLOCATION);
     for (guint i = 0; i < tracks->len; i++)
         PZ_TRY(put_pool(&memory, pools, g_array_index(tracks, uint32_t, i), err));
