@@ -208,6 +208,8 @@ PZ_API void pz_frame_mark(pz_site *site);
 PZ_API void pz_async_begin(pz_site *site, uint64_t id);
 PZ_API void pz_async_beginf(pz_site *site, uint64_t id, const char *format, ...) PZ_PRINTF(3, 4);
 PZ_API void pz_async_end(pz_site *site, uint64_t id);
+PZ_API void pz_flow_out(uint64_t id);
+PZ_API void pz_flow_in(uint64_t id);
 
 /** Call after the allocation and before the free. A NULL `pool` is the heap. */
 PZ_API void pz_memory_alloc(pz_site *pool, uintptr_t address, size_t bytes);
@@ -287,6 +289,10 @@ PZ_API int pz_locks_interposed(void);
               __VA_ARGS__)
 #define PZ_ASYNC_END(name, id)                                                                     \
     PZ_EVENT_(name, pz_async_end(PZ_SITE_(PZ_SITE_ASYNC, name), PZ_ID_(id)), "")
+
+/* Work that one zone hands to another, on any thread: before it is published, and once taken. */
+#define PZ_FLOW_OUT(id) PZ_IF_ACTIVE_(pz_flow_out(PZ_ID_(id)))
+#define PZ_FLOW_IN(id) PZ_IF_ACTIVE_(pz_flow_in(PZ_ID_(id)))
 
 /* Memory, on the heap or in a named pool: after the allocation, and before the free. */
 #define PZ_ALLOC(address, bytes) PZ_ALLOC_IN("heap", address, bytes)

@@ -36,12 +36,16 @@ typedef struct pz_observer_options {
      */
     bool (*send)(void *context, uint64_t stream, pz_record *record);
     void *context;
+    bool omits_thread_state; /* and waits with it */
 } pz_observer_options;
 
 typedef struct pz_observer pz_observer;
 
 /** The clock of all its records. */
 uint64_t pz_observer_now_ns(void);
+
+/** The CPU time of the calling thread. */
+uint64_t pz_observer_cpu_ns(void);
 
 /** NULL if nothing can be observed, after a notice that says why. */
 pz_observer *pz_observer_open(const pz_observer_options *options);

@@ -15,6 +15,7 @@ enum {
 struct pz_observer {
     pz_tasks tasks;
     pz_rings *rings;
+    pz_waits *waits; /* NULL if thread state and waits are not wanted */
     uint64_t opened_ns;
     int attach_error;
     uint32_t attached_count;
@@ -89,13 +90,34 @@ static pz_observed_thread *discover(pz_tasks *tasks, uint32_t pid, uint32_t tid,
 
 static void end_thread(pz_observer *observer, pz_observed_thread *thread, uint64_t ns)
 {
+    if (observer->waits)
+        pz_waits_end_thread(observer->waits, thread, ns);
+    pz_thread_state_send(&observer->tasks, thread);
     pz_tasks_end(&observer->tasks, thread, ns);
+}
+
+static void set_state(pz_observer *observer, pz_observed_thread *thread, pz_switch_entry entry)
+{
+    if (observer->waits &&
+        (entry.state != PZ_SWITCH_UNKNOWN || thread->state.state != entry.state)) {
+        pz_waits_switch(observer->waits, thread, entry);
+        pz_thread_state_add(&observer->tasks, thread, entry);
+    }
+    thread->state = entry;
+}
+
+/* The kernel tells of a loss late, so all since the thread's last switch is in doubt. */
+static void lose_state(pz_observer *observer, pz_observed_thread *thread, uint64_t ns)
+{
+    set_state(observer, thread,
+              (pz_switch_entry){thread->state.monotonic_ns + 1, PZ_SWITCH_UNKNOWN});
+    thread->state.monotonic_ns = ns;
 }
 
 static void on_switch(pz_observer *observer, pz_observed_thread *thread, pz_switch_entry entry)
 {
     pz_cpu_time_switch(&observer->tasks, thread, entry.monotonic_ns);
-    thread->state = entry;
+    set_state(observer, thread, entry);
 }
 
 static pz_switch_entry switch_entry_of(const pz_ring_record *record)
@@ -166,7 +188,9 @@ static void on_loss(pz_observer *observer, const pz_ring_record *record)
 {
     observer->has_lost_records = true;
     for (pz_observed_thread *thread = observer->tasks.first; thread; thread = thread->next)
-        thread->state = (pz_switch_entry){record->ns, PZ_SWITCH_UNKNOWN};
+        lose_state(observer, thread, record->ns);
+    if (observer->waits)
+        pz_waits_lose(observer->waits, record->ns);
 }
 
 static void on_throttle(pz_observer *observer, const pz_ring_record *record)
@@ -174,7 +198,7 @@ static void on_throttle(pz_observer *observer, const pz_ring_record *record)
     pz_observed_thread *thread = pz_tasks_find(&observer->tasks, record->tid);
 
     if (thread)
-        thread->state = (pz_switch_entry){record->ns, PZ_SWITCH_UNKNOWN};
+        set_state(observer, thread, (pz_switch_entry){record->ns, PZ_SWITCH_UNKNOWN});
     if (!observer->has_told_of_throttling)
         pz_tasks_notice(&observer->tasks,
                         "some samples are missing: the kernel allows fewer a second; ask for "
@@ -284,8 +308,8 @@ static void tell_refusal(pz_observer *observer)
         pz_perf_explain(observer->attach_error, &(pz_perf_code){.type = PERF_TYPE_SOFTWARE}, reason,
                         sizeof reason);
     pz_tasks_notice(&observer->tasks, "%s: %s",
-                    observer->attached_count ? "some threads have no stack samples"
-                                             : "stack samples are not recorded",
+                    observer->attached_count ? "some threads have no samples, waits or thread state"
+                                             : "samples, waits and thread state are not recorded",
                     reason);
 }
 
@@ -304,6 +328,8 @@ pz_observer *pz_observer_open(const pz_observer_options *options)
     observer->tasks.cpu_count = pz_rings_cpu_count(observer->rings);
     if (observer->attach_error || observer->attached_count == 0)
         tell_refusal(observer);
+    if (observer->attached_count > 0 && !options->omits_thread_state)
+        observer->waits = pz_waits_open(&observer->tasks);
     if (observer->attached_count > 0)
         return observer;
     pz_rings_free(observer->rings);
@@ -334,14 +360,19 @@ void pz_observer_poll(pz_observer *observer)
     pz_rings_drain(observer->rings, now_ns, on_record, observer);
     if (observer->has_lost_records)
         recover_from_loss(observer, now_ns);
+    if (observer->waits)
+        pz_waits_poll(observer->waits);
     for (pz_observed_thread *thread = tasks->first; thread; thread = thread->next) {
         thread->process->jit_map.is_current = false;
+        pz_thread_state_send(tasks, thread);
         if (!thread->is_ours)
             pz_cpu_time_poll(tasks, thread, now_ns);
     }
     if ((observer->has_lost_records || tasks->dropped_records) && !observer->has_told_of_loss) {
-        pz_tasks_notice(tasks, "some stack samples were lost, as they came faster than they were "
-                               "read; a lower rate (--sample, PERFZONE_SAMPLE) helps");
+        pz_tasks_notice(
+            tasks,
+            "some samples, waits and thread states were lost, as they came faster than they were "
+            "read; a lower rate (--sample, PERFZONE_SAMPLE) helps");
         observer->has_told_of_loss = true;
     }
     observer->has_lost_records = false;
@@ -360,6 +391,7 @@ void pz_observer_close(pz_observer *observer)
     pz_observer_poll(observer);
     for (uint64_t now_ns = pz_observer_now_ns(); observer->tasks.first;)
         end_thread(observer, observer->tasks.first, now_ns);
+    pz_waits_close(observer->waits);
     pz_rings_free(observer->rings);
     free(observer);
 }

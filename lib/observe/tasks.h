@@ -7,6 +7,8 @@
 #include "observe/jit_map.h"
 #include "observe/observer.h"
 #include "observe/proc.h"
+#include "observe/thread_state.h"
+#include "observe/waits/waits.h"
 
 enum {
     PZ_TASK_NAME_BYTES = 16,
@@ -38,6 +40,8 @@ typedef struct pz_observed_thread {
     pz_event_ids events;   /* whose records count for it */
     pz_switch_entry state; /* its last context switch */
     pz_cpu_time cpu_time;
+    pz_unsent_switches switches;
+    pz_thread_waits waits;
 } pz_observed_thread;
 
 typedef struct pz_tasks {

@@ -24,6 +24,11 @@ uint64_t pz_observer_now_ns(void)
     return clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
+uint64_t pz_observer_cpu_ns(void)
+{
+    return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 static bool has_own_streams(const pz_tasks *tasks)
 {
     return tasks->options.target != PZ_OBSERVE_SELF;

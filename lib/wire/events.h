@@ -38,6 +38,8 @@ typedef enum pz_op {
     PZ_OP_FRAME = 16,       /* uint32_t site */
     PZ_OP_ASYNC_BEGIN = 17, /* uint32_t site, uint64_t id, values */
     PZ_OP_ASYNC_END = 18,   /* uint32_t site, uint64_t id; joined by the site's name and the id */
+    PZ_OP_FLOW_OUT = 19,    /* uint64_t id */
+    PZ_OP_FLOW_IN = 20,     /* uint64_t id */
     PZ_OP_SPAN = 31, /* uint32_t site, uint64_t start ticks, values; the site's group is a kind */
     PZ_OP_BEGIN = 32
 } pz_op;

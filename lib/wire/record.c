@@ -33,6 +33,7 @@ static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [PZ_RECORD_MISSING] = "nn",
     [PZ_RECORD_SAMPLE] = "nnnnb",
     [PZ_RECORD_NAMED_FRAME] = "nnsss",
+    [PZ_RECORD_WAIT] = "nnnnnnnbss",
 };
 
 _Static_assert(sizeof(char *) == sizeof(uint64_t), "fields follow each other with no padding");

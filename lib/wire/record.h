@@ -42,6 +42,7 @@ typedef enum pz_record_kind {
     PZ_RECORD_MISSING = 23,
     PZ_RECORD_SAMPLE = 24,
     PZ_RECORD_NAMED_FRAME = 25,
+    PZ_RECORD_WAIT = 26,
     PZ_RECORD_KIND_COUNT
 } pz_record_kind;
 
@@ -209,7 +210,8 @@ typedef struct pz_switch_entry {
 
 /**
  * In time order for each thread, but not bound by watermarks or by the thread's end. For thread 0
- * the one entry is a horizon: every thread's switches before it have been sent. A stream that ends
+ * no entries mean that the program wants no thread state and no waits. Release 0.1.0 sent one
+ * entry, a horizon: every thread's switches before it have been sent. A stream that ends
  * as vanished or detached knows no thread's state past both the last horizon and its last entry.
  */
 typedef struct pz_switches_record {
@@ -289,6 +291,25 @@ typedef struct pz_named_frame_record {
     const char *module;
 } pz_named_frame_record;
 
+enum {
+    PZ_WAIT_INFERRED = 1,  /* the waker was not seen at it */
+    PZ_WAIT_UNFINISHED = 2 /* the thread was still waiting when it was last seen */
+};
+
+/** A time in which a thread could not go on, as an observer saw it. Not bound by watermarks. */
+typedef struct pz_wait_record {
+    uint64_t thread;
+    uint64_t start_ns; /* monotonic */
+    uint64_t duration_ns;
+    uint64_t kind;      /* see wire/wait_kinds.h */
+    uint64_t flags;     /* PZ_WAIT_INFERRED and PZ_WAIT_UNFINISHED */
+    uint64_t waker_tid; /* of a thread in any stream of the session; 0 if it is not known */
+    uint64_t variable;  /* the address of the lock, condition or the like; or 0 */
+    pz_bytes frames;    /* as in a sample */
+    const char *call;
+    const char *object;
+} pz_wait_record;
+
 typedef struct pz_record {
     uint64_t kind; /* a pz_record_kind, or one from a newer writer */
     union {
@@ -315,6 +336,7 @@ typedef struct pz_record {
         pz_end_record end;
         pz_symbol_record symbol;
         pz_missing_record missing;
+        pz_wait_record wait;
         pz_sample_record sample;
         pz_named_frame_record named_frame;
     };

@@ -61,6 +61,8 @@ static bool read_merged(pz_stream *stream, pz_bytes data, pz_merged_event *event
         event->mode = (uint8_t)mode;
         return read;
     }
+    if (event->op == PZ_OP_FLOW_OUT || event->op == PZ_OP_FLOW_IN)
+        return pz_bytes_take(&data, &event->subject, sizeof event->subject);
     uint32_t site, reserved;
     if (!pz_bytes_take(&data, &site, sizeof site))
         return false;
@@ -156,7 +158,7 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
     case PZ_OP_SPAN:
         return apply_other(stream, thread, event, time, stack);
     default:
-        return event->op > PZ_OP_ASYNC_END || apply_other(stream, thread, event, time, stack);
+        return event->op > PZ_OP_FLOW_IN || apply_other(stream, thread, event, time, stack);
     }
 }
 

@@ -78,6 +78,7 @@ typedef struct pz_ingest_totals {
     uint64_t others;                /* events of every other kind */
     uint64_t lost;
     uint64_t samples;
+    uint64_t waited_ns; /* in all observed waits but those for a CPU */
 } pz_ingest_totals;
 
 pz_ingest_totals pz_ingest_count(const pz_ingest *ingest);

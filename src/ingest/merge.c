@@ -4,6 +4,7 @@
 
 #include "ingest/handover.h"
 #include "ingest/kinds/async.h"
+#include "ingest/kinds/flows.h"
 #include "ingest/kinds/locks.h"
 #include "ingest/kinds/memory.h"
 #include "ingest/kinds/series.h"
@@ -43,6 +44,10 @@ static void apply(pz_stream *stream, const pz_merged_event *event)
     case PZ_OP_ASYNC_BEGIN:
     case PZ_OP_ASYNC_END:
         pz_async_apply(stream, event);
+        break;
+    case PZ_OP_FLOW_OUT:
+    case PZ_OP_FLOW_IN:
+        pz_flows_apply(stream, event);
         break;
     case PZ_MERGED_LOSS_BEGINS:
         apply_loss(stream, event);

@@ -10,7 +10,7 @@ typedef struct image {
     uint64_t observer_stream; /* 0 until an observer has spoken of it */
     int64_t paused_from, paused_until;
     uint32_t process;
-    bool has_runtime;
+    bool has_runtime, declines_states;
 } image;
 
 typedef struct known_thread {
@@ -18,10 +18,11 @@ typedef struct known_thread {
     bool is_marked, is_observed;
 } known_thread;
 
-const pz_layout pz_image_layout = PZ_LAYOUT(
-    sizeof(image), PZ_SAVED(1, image, start_ns), PZ_SAVED(2, image, end_ns),
-    PZ_SAVED(3, image, observer_stream), PZ_SAVED(4, image, paused_from),
-    PZ_SAVED(5, image, paused_until), PZ_SAVED(6, image, process), PZ_SAVED(7, image, has_runtime));
+const pz_layout pz_image_layout =
+    PZ_LAYOUT(sizeof(image), PZ_SAVED(1, image, start_ns), PZ_SAVED(2, image, end_ns),
+              PZ_SAVED(3, image, observer_stream), PZ_SAVED(4, image, paused_from),
+              PZ_SAVED(5, image, paused_until), PZ_SAVED(6, image, process),
+              PZ_SAVED(7, image, has_runtime), PZ_SAVED(8, image, declines_states));
 
 const pz_layout pz_known_thread_layout = PZ_LAYOUT(
     sizeof(known_thread), PZ_SAVED(1, known_thread, process), PZ_SAVED(2, known_thread, thread),
@@ -108,6 +109,20 @@ bool pz_observed_is_paused(const pz_stream *stream, int64_t time)
 {
     const image *known = image_of(stream);
     return known && known->paused_from <= time && time < known->paused_until;
+}
+
+void pz_observed_decline_states(pz_stream *stream)
+{
+    image *known = edit_image(stream);
+    if (known)
+        known->declines_states = true;
+}
+
+bool pz_observed_wants_states(const pz_stream *stream, int64_t from, int64_t to)
+{
+    const image *known = image_of(stream);
+    return !known ||
+           !(known->declines_states || (known->paused_from <= from && to < known->paused_until));
 }
 
 static known_thread *find_thread(const pz_ingest *ingest, uint64_t tid)

@@ -21,6 +21,12 @@ void pz_observed_end_process(pz_stream *stream, uint64_t monotonic_ns);
 void pz_observed_note_pause(pz_stream *stream, int64_t time, bool paused);
 bool pz_observed_is_paused(const pz_stream *stream, int64_t time);
 
+/** Nor can it see that the program has turned thread state off. */
+void pz_observed_decline_states(pz_stream *stream);
+
+/** Whether a thread state or a wait in that time is to be kept. */
+bool pz_observed_wants_states(const pz_stream *stream, int64_t from, int64_t to);
+
 /** Joins the thread that the other side has defined for `tid`, and gives its id; or 0. */
 uint32_t pz_observed_join_thread(pz_stream *stream, uint64_t tid, bool is_observed);
 void pz_observed_note_thread(pz_stream *stream, uint64_t tid, uint32_t thread, bool is_observed);

@@ -12,6 +12,7 @@
 #include "ingest/kinds/locks.h"
 #include "ingest/kinds/samples.h"
 #include "ingest/kinds/series.h"
+#include "ingest/kinds/waits.h"
 #include "ingest/names/modules.h"
 #include "ingest/names/naming.h"
 #include "ingest/names/sites.h"
@@ -220,6 +221,9 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_SAMPLE:
         pz_samples_add(stream, &record->sample);
+        break;
+    case PZ_RECORD_WAIT:
+        pz_waits_add(stream, &record->wait);
         break;
     case PZ_RECORD_NAMED_FRAME:
         pz_naming_add_frame(stream->parts.ingest, &record->named_frame);

@@ -29,7 +29,7 @@ const pz_layout pz_thread_layout =
               PZ_SAVED(13, pz_thread, loss_until), PZ_SAVED(14, pz_thread, hold_lanes),
               PZ_SAVED(15, pz_thread, first_held), PZ_SAVED(16, pz_thread, next_held),
               PZ_SAVED(17, pz_thread, ticket), PZ_SAVED(18, pz_thread, ticket_ticks),
-              PZ_SAVED(19, pz_thread, awaits_ticket));
+              PZ_SAVED(19, pz_thread, awaits_ticket), PZ_SAVED(20, pz_thread, last_flow));
 
 const pz_layout pz_early_name_layout =
     PZ_LAYOUT(sizeof(early_name), PZ_SAVED_ARRAY(1, early_name, name, char),
@@ -172,7 +172,9 @@ static void leave_state(pz_stream *stream, pz_thread *thread, int64_t time)
     static const char *const names[] = {[PZ_SWITCH_RUNNING] = PZ_STATE_RUNNING,
                                         [PZ_SWITCH_BLOCKED] = PZ_STATE_BLOCKED,
                                         [PZ_SWITCH_PREEMPTED] = PZ_STATE_PREEMPTED};
-    if (thread->state >= G_N_ELEMENTS(names) || time <= thread->state_since)
+    if (thread->state >= G_N_ELEMENTS(names) || time <= thread->state_since ||
+        (thread->id & PZ_OBSERVED_THREAD &&
+         !pz_observed_wants_states(stream, thread->state_since, time)))
         return;
     uint32_t *site = &stream->state_sites[thread->state];
     if (*site == 0)
@@ -186,6 +188,8 @@ void pz_threads_switch(pz_stream *stream, const pz_switches_record *record)
 {
     pz_thread *thread = stream->clock.count ? pz_threads_edit(stream, record->thread) : NULL;
     pz_switch_entry entry;
+    if (record->thread == 0 && record->entries.bytes == 0)
+        pz_observed_decline_states(stream);
     if (record->thread == 0 && record->entries.bytes >= sizeof entry) {
         memcpy(&entry, record->entries.data, sizeof entry);
         stream->switch_horizon = pz_clock_from_monotonic(&stream->clock, entry.monotonic_ns);

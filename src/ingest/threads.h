@@ -36,6 +36,7 @@ typedef struct pz_thread {
     uint64_t merge_ticks;
     int64_t loss_until; /* as merged: its events until then may be missing */
     uint64_t hold_lanes;
+    int64_t last_flow; /* as merged: when it last handed out or took work */
 
     /* Its records from first_held to next_held wait for the counters of `ticket`. */
     uint64_t first_held, next_held;

@@ -77,16 +77,14 @@ static void push(search *s, pz_path_step step, int64_t from, int64_t to, bool is
 /* Pushes the parts of `wait` within [from, to), the latest first. */
 static void push_wait(search *s, pz_path_step step, const pz_wait *wait, int64_t from, int64_t to)
 {
-    pz_path_step waiting = step, queued = step;
-    waiting.wait = queued.wait = wait;
+    pz_path_step waiting = step;
+    waiting.wait = wait;
     waiting.state = wait->kind == PZ_WAIT_CPU ? PZ_STEP_PREEMPTED : PZ_STEP_WAITING;
-    queued.state = PZ_STEP_PREEMPTED;
 
     /* Whoever had the CPU was not working for this thread, so the path does not move to it. */
     bool follows = wait->waker && wait->kind != PZ_WAIT_CPU &&
                    !g_hash_table_contains(s->known, GUINT_TO_POINTER(wait->waker));
-    int64_t ready = CLAMP(wait->ready, from, to);
-    int64_t last = follows ? CLAMP(wait->waker_to, from, ready) : from;
+    int64_t last = follows ? CLAMP(wait->waker_to, from, to) : from;
     int64_t first = follows ? CLAMP(wait->waker_from, from, last) : from;
     pz_path_step onward = {.thread = wait->waker,
                            .state = PZ_STEP_UNKNOWN,
@@ -95,8 +93,7 @@ static void push_wait(search *s, pz_path_step step, const pz_wait *wait, int64_t
                            .via = wait,
                            .first = step.first ? step.first : wait};
 
-    push(s, queued, ready, to, true);
-    push(s, waiting, last, ready, true);
+    push(s, waiting, last, to, true);
     push(s, onward, first, last, false);
     push(s, waiting, from, first, true);
 }

@@ -44,7 +44,7 @@ static bool is_whole(const pz_span *hold)
     return !(hold->flags & PZ_SPAN_INCOMPLETE) || (hold->flags & PZ_SPAN_UNFINISHED);
 }
 
-static pz_span find_hold(pz_trace *trace, const pz_span *wait, pz_blocker holder)
+pz_span pz_wait_hold(pz_trace *trace, const pz_span *wait, pz_blocker holder)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
     uint32_t track = pz_catalog_thread_track(catalog, holder.thread, PZ_KIND_LOCK_HOLD);
@@ -67,7 +67,7 @@ pz_cause pz_wait_cause(pz_trace *trace, const pz_span *wait)
     pz_cause cause = {.blocker = pz_wait_blocker(pz_trace_catalog(trace), wait),
                       .calls = g_ptr_array_new_with_free_func(g_free)};
     if (cause.blocker.thread)
-        cause.during = find_hold(trace, wait, cause.blocker);
+        cause.during = pz_wait_hold(trace, wait, cause.blocker);
     if (cause.during.duration == 0)
         return cause;
 
@@ -91,49 +91,4 @@ pz_scan *pz_thread_scan(pz_trace *trace, uint32_t thread, pz_kind kind, int64_t 
     pz_scan_filter filter = overlapping(&track, &(pz_span){.start = from, .duration = to - from});
     filter.selection.kind = kind;
     return pz_scan_open(trace, &filter);
-}
-
-static pz_wait *lock_wait(pz_trace *trace, uint32_t thread, const pz_span *span)
-{
-    const pz_catalog *catalog = pz_trace_catalog(trace);
-    pz_blocker holder = pz_wait_blocker(catalog, span);
-    pz_span hold = holder.thread ? find_hold(trace, span, holder) : (pz_span){0};
-    pz_wait wait = {.id = span->id,
-                    .thread = thread,
-                    .start = span->start,
-                    .duration = span->duration,
-                    .kind = PZ_WAIT_LOCK,
-                    .call = "",
-                    .object = pz_catalog_site(catalog, span->site)->name,
-                    .stack = (uint32_t)argument(catalog, span, "stack"),
-                    .waker = holder.thread,
-                    .waker_from = hold.start,
-                    .waker_to = pz_span_end(&hold),
-                    .ready = pz_span_end(span)};
-    return g_memdup2(&wait, sizeof wait);
-}
-
-GPtrArray *pz_waits_find(pz_trace *trace, uint32_t thread, int64_t from, int64_t to)
-{
-    GPtrArray *waits = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(pz_scan) scan = pz_thread_scan(trace, thread, PZ_KIND_LOCK_WAIT, from, to);
-    for (const pz_span *span; (span = pz_scan_next(scan));)
-        if (span->duration > 0 && is_whole(span))
-            g_ptr_array_add(waits, lock_wait(trace, thread, span));
-    return waits;
-}
-
-char *pz_wait_object_text(const pz_wait *wait)
-{
-    const char *kind = pz_wait_kind_name(wait->kind);
-    if (wait->kind == PZ_WAIT_CPU)
-        return *wait->object ? g_strdup_printf("a CPU that %s had", wait->object)
-                             : g_strdup("a CPU");
-    if (wait->kind == PZ_WAIT_OTHER)
-        return g_strdup(*wait->object ? wait->object : "the kernel");
-    if (!*wait->object)
-        return g_strdup_printf("%s %s", wait->kind == PZ_WAIT_EVENT ? "an" : "a", kind);
-    if (wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_EVENT)
-        return g_strdup(wait->object);
-    return g_strdup_printf("%s %s", kind, wait->object);
 }

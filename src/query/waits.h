@@ -23,7 +23,6 @@ typedef struct pz_wait {
     uint32_t waker;
     bool inferred;                /* the waker was not seen at it, but nothing else fits */
     int64_t waker_from, waker_to; /* the part of the wait that is due to the waker */
-    int64_t ready;                /* from here to its end, it only waited for a processor */
 } pz_wait;
 
 static inline int64_t pz_wait_end(const pz_wait *wait)
@@ -32,10 +31,14 @@ static inline int64_t pz_wait_end(const pz_wait *wait)
 }
 
 /**
- * The thread's waits that overlap [from, to): whole, in time order, and not overlapping each other.
+ * The thread's waits that overlap [from, to), in time order and not overlapping each other: those
+ * that the observer saw, those for recorded locks, and those that only a flow shows.
  * Gives an array of pz_wait, which owns them and their texts, for g_ptr_array_unref().
  */
 GPtrArray *pz_waits_find(pz_trace *trace, uint32_t thread, int64_t from, int64_t to);
+
+/** Reads a span of PZ_KIND_WAIT. The wait owns its texts; it is for g_free(). */
+pz_wait *pz_wait_of_span(pz_trace *trace, const pz_span *span);
 
 /** "a condition", "/var/db/log": what completes "waiting on". For g_free(). */
 char *pz_wait_object_text(const pz_wait *wait);
@@ -62,6 +65,9 @@ pz_blocker pz_wait_blocker(const pz_catalog *catalog, const pz_span *wait);
  * this fills in.
  */
 pz_scan_filter pz_waits_during(const pz_catalog *catalog, const pz_span *span, uint32_t *track);
+
+/** The part of a wait that is due to its blocker; it lasts 0 if that was not recorded. */
+pz_span pz_wait_hold(pz_trace *trace, const pz_span *wait, pz_blocker holder);
 
 typedef struct pz_cause {
     pz_blocker blocker;

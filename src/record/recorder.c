@@ -29,9 +29,10 @@ static pz_status open_trace(pz_recorder *r, pz_error *err)
 static void watch_program(void *context, pid_t pid)
 {
     pz_recorder *r = context;
-    pz_observer_options options = {PZ_OBSERVE_CHILD, (uint32_t)pid, r->options.samples_per_second};
+    pz_observer_options options = {PZ_OBSERVE_CHILD, (uint32_t)pid, r->options.samples_per_second,
+                                   .omits_thread_state = r->options.omits_thread_state};
 
-    if (options.samples_per_second > 0)
+    if (options.samples_per_second > 0 || !options.omits_thread_state)
         r->watcher = pz_watcher_start(&options);
 }
 

@@ -12,6 +12,7 @@ typedef struct pz_recorder_options {
     const char *interposed;      /* what the preloaded library records, or NULL */
     bool wait_all;               /* go on until every process that the program started has ended */
     uint32_t samples_per_second; /* 0 for none */
+    bool omits_thread_state;     /* and waits with it */
     pz_record_warn *warn;
 } pz_recorder_options;
 

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "server/socket_owner.h"
+#include "observe/waits/socket_peer.h"
 
 enum {
     DIGEST_BYTES = 32
@@ -47,16 +47,17 @@ bool pz_access_admits(const pz_access *access, const char *token)
 
 pz_status pz_access_check_user(const pz_access *access, int fd, pz_error *err)
 {
-    uid_t user;
+    pz_socket_peer peer;
     if (access->token)
         return PZ_OK;
-    if (!pz_socket_peer_owner(fd, &user))
+    if (!pz_socket_peer_find(fd, &peer))
         return pz_fail(err, PZ_ERR_PERMISSION,
                        "the server cannot tell which local user this is (%s), and has no token to "
                        "go by",
                        errno == ENOTCONN ? "the kernel has no open socket for it"
                                          : g_strerror(errno));
 
+    uid_t user = peer.owner;
     bool is_admitted = user == 0 || user == geteuid();
     for (guint i = 0; i < access->users->len; i++)
         is_admitted |= user == g_array_index(access->users, uid_t, i);

@@ -3,7 +3,8 @@
 #include "store/format/definitions.h"
 
 /* clang-format off */
-#define ID {"id", PZ_FROM_ID, PZ_VALUE_SPAN}
+#define ID_AS(column) {column, PZ_FROM_ID, PZ_VALUE_SPAN}
+#define ID ID_AS("id")
 #define PARENT {"parent_id", PZ_FROM_PARENT, PZ_VALUE_SPAN}
 #define THREAD {"thread_id", PZ_FROM_THREAD, PZ_VALUE_TRACK}
 #define PROCESS {"process_id", PZ_FROM_PROCESS, PZ_VALUE_UINT}

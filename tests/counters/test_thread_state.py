@@ -47,8 +47,9 @@ class ThreadState(recording.Case):
 
     def test_a_calls_time_splits_into_the_three_states(self):
         self.check_states(self.record("states").stdout, "t.pz")
-        thread, = self.perfzone_json("report", "t.pz")["thread_states"]
-        self.assertEqual([(thread["blocked_ns"], thread["preempted_ns"])], self.rows(
+        threads = self.perfzone_json("report", "t.pz")["thread_states"]
+        totals = tuple(sum(row[key] for row in threads) for key in ("blocked_ns", "preempted_ns"))
+        self.assertEqual([totals], self.rows(
             "select sum(duration_ns * (state = 'blocked')), "
             "sum(duration_ns * (state = 'preempted')) from thread_states"))
         self.assertIn("pre-empted", self.perfzone("report", "t.pz").stdout)
@@ -73,24 +74,24 @@ class ThreadState(recording.Case):
     def test_it_needs_no_privilege(self):
         self.check_states(self.run_unprivileged("states")[0], "t.pzs")
 
-    def test_running_out_of_locked_memory_is_explained(self):
-        if os.cpu_count() > 4:
-            self.skipTest("with so many CPUs the allowance covers every thread")
-        _, report = self.run_unprivileged("storm", "prlimit", "--memlock=0")
-        self.assertIn("some threads have no thread state: out of locked memory", report)
+    def test_many_threads_need_no_more_locked_memory(self):
+        self.run_unprivileged("storm", "prlimit", "--memlock=0")
+        (threads,), = self.rows("select count(distinct thread_id) from thread_states", "t.pzs")
+        self.assertGreater(threads, 64)
         self.assertEqual(self.rows("select count(*) from zones", "t.pzs"), [(72,)])
 
     def test_where_perf_is_refused_it_says_so_and_goes_on(self):
-        self.record("states", launcher=(harness.program("refuse_perf"), "EPERM"))
+        self.run_command(harness.program("refuse_perf"), "EPERM", harness.PERFZONE, "record", "-o",
+                         "t.pz", "--", harness.program("counted_zones"), "states")
         report = self.perfzone("report", "t.pz")
-        self.assertRegex(report.stdout + report.stderr, "thread state is not recorded: .*seccomp")
+        self.assertRegex(report.stdout + report.stderr, "thread state are not recorded: .*seccomp")
         self.assertEqual(self.splits("asleep")[0][1], {})
 
     def test_it_can_be_turned_off(self):
         for words in ("states", "--no-thread-state"), ("declining",):
             self.record(*words)
             self.assertEqual(self.splits("asleep")[0][1], {})
-            self.assertEqual(self.rows("select count(*) from thread_states"), [(0,)])
+            self.assertEqual(self.rows("select count(*) from waits where zone_id"), [(0,)])
 
     def test_a_pause_is_left_out_and_the_rest_is_whole(self):
         self.record("pausing")

@@ -45,6 +45,8 @@ int main(int argc, char **argv)
     PZ_MESSAGE("argc=%d", argc);
     PZ_FRAME();
     PZ_FRAME_NAMED("audio");
+    PZ_FLOW_OUT(1);
+    PZ_FLOW_IN(1);
     PZ_ASYNC_BEGIN("job", 1);
     PZ_ASYNC_BEGINF("job", 2, "kind=%s", "slow");
     PZ_ASYNC_END("job", 1);

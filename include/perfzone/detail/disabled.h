@@ -23,6 +23,7 @@
     pz_zone zone = (PZ_SCOPEDF_(zone, 0, 0, group, name, __VA_ARGS__), 0U)
 #define PZ_END_(zone) PZ_CAST_(void, zone)
 #define PZ_EVENT_(name, call, ...) PZ_MENTION_(call)
+#define PZ_IF_ACTIVE_(call) PZ_MENTION_(call)
 
 pz_site *pz_disabled_site(const char *group, const char *name); /* never called */
 
@@ -156,6 +157,16 @@ PZ_INLINE_ void pz_async_beginf(pz_site *site, uint64_t id, const char *format, 
 PZ_INLINE_ void pz_async_end(pz_site *site, uint64_t id)
 {
     (void)site, (void)id;
+}
+
+PZ_INLINE_ void pz_flow_out(uint64_t id)
+{
+    (void)id;
+}
+
+PZ_INLINE_ void pz_flow_in(uint64_t id)
+{
+    (void)id;
 }
 
 PZ_INLINE_ void pz_memory_alloc(pz_site *pool, uintptr_t address, size_t bytes)

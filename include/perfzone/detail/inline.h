@@ -277,6 +277,7 @@ class pz_inline_scope
             call;                                                                                  \
     } while (0)
 #define PZ_SITE_(kind, name) pz_inline_site(PZ_PLACE_(pz_event, kind, 0, "", name))
+#define PZ_IF_ACTIVE_(call) (PZ_ACTIVE_() ? (call) : PZ_CAST_(void, 0))
 
 #define PZ_EXPAND_(tokens)                                                                         \
     tokens /* MSVC's old preprocessor splits __VA_ARGS__ only on a rescan                          \

@@ -175,6 +175,10 @@ static void read_record(pz_namer *namer, const pz_record *record, pz_bytes encod
         read_events(namer, &record->events);
     } else if (record->kind == PZ_RECORD_SAMPLE) {
         read_stack(namer, record->sample.frames);
+    } else if (record->kind == PZ_RECORD_WAIT) {
+        read_stack(namer, record->wait.frames);
+        if (record->wait.variable)
+            want_if_new(namer, record->wait.variable);
     } else if (record->kind == PZ_RECORD_SITE && record->site.address != 0) {
         want(namer, record->site.address);
     } else if (record->kind == PZ_RECORD_WATERMARK) {

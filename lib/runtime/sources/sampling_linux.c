@@ -17,10 +17,18 @@
 
 static struct {
     pz_observer *observer;
-    uint32_t samples_per_second;
+    pz_observer_options options;
     uint64_t due_ns; /* when the sender is to open the observer; 0 if it is not */
     bool is_fork_child, has_told_of_libdw;
 } own;
+
+/* Sites and threads share the ring of definitions, and matter more than context switches. */
+static bool definitions_are_crowded(void)
+{
+    const pz_buffer_header *header = pz_now.buffer.header;
+    uint64_t freed = pz_load(&header->freed[PZ_SPACE_DEFINITIONS]);
+    return pz_peek(&header->definitions_head) - freed > pz_now.buffer.definitions_bytes / 2;
+}
 
 static bool send_record(void *context, uint64_t stream, pz_record *record)
 {
@@ -29,6 +37,10 @@ static bool send_record(void *context, uint64_t stream, pz_record *record)
     (void)context, (void)stream;
     if (ticks)
         *ticks = pz_ticks();
+    if (record->kind == PZ_RECORD_SWITCHES && definitions_are_crowded())
+        return false;
+    if (record->kind == PZ_RECORD_WAIT)
+        pz_modules_refresh();
     if (record->kind == PZ_RECORD_SAMPLE) {
         if (pz_peek(&pz_now.paused))
             return true;
@@ -41,37 +53,56 @@ static bool send_record(void *context, uint64_t stream, pz_record *record)
     return pz_define(record);
 }
 
-static void open_observer(void)
+static void open_observer(void *unused)
 {
+    (void)unused;
     own.due_ns = 0;
-    own.observer = pz_observer_open(&(pz_observer_options){PZ_OBSERVE_SELF, (uint32_t)getpid(),
-                                                           own.samples_per_second, send_record});
+    own.observer = pz_observer_open(&own.options);
+}
+
+/* prctl(PR_TASK_PERF_EVENTS_DISABLE) stops the events that the calling thread has opened. */
+static void open_observer_on_helper(void)
+{
+    pz_os_thread helper = {open_observer};
+
+    if (pz_os_thread_start(&helper))
+        pz_os_thread_finish(&helper, true);
+    else
+        open_observer(NULL);
 }
 
 void pz_sampling_start(const pz_settings *settings)
 {
-    own.samples_per_second = settings->samples_per_second;
+    bool omits_state = settings->flags & PZ_START_NO_THREAD_STATE;
+
+    own.options = (pz_observer_options){
+        PZ_OBSERVE_SELF, (uint32_t)getpid(),
+        settings->flags & PZ_START_NO_SAMPLES ? 0 : settings->samples_per_second, send_record,
+        .omits_thread_state = omits_state};
     own.has_told_of_libdw = false;
     /* `record` observes from outside. */
-    if (settings->output_kind == PZ_OUTPUT_RECORD || own.samples_per_second == 0 ||
-        (settings->flags & PZ_START_NO_SAMPLES))
+    if (settings->output_kind == PZ_OUTPUT_RECORD && omits_state)
+        pz_define(&(pz_record){PZ_RECORD_SWITCHES});
+    if (settings->output_kind == PZ_OUTPUT_RECORD ||
+        (own.options.samples_per_second == 0 && omits_state))
         return;
     if (!pz_os_can_spare(ARENA_BYTES)) {
-        pz_define_notice("stack samples are not recorded: the process's limit on memory leaves no "
+        pz_define_notice("samples, waits and thread state are not recorded: the process's limit on "
+                         "memory leaves no "
                          "room to unwind them; raise `ulimit -v`, or use `perfzone record`");
     } else if (own.is_fork_child) {
         own.due_ns = pz_os_monotonic_ns() + FORK_DELAY_NS;
     } else {
         /* Not on the sender: a dlclose() that waits for it holds the loader's lock. */
         pz_libdw_load();
-        open_observer();
+        open_observer_on_helper();
     }
 }
 
 void pz_sampling_poll(void)
 {
     if (own.due_ns && pz_os_monotonic_ns() >= own.due_ns)
-        open_observer();
+        open_observer(NULL);
     if (own.observer)
         pz_observer_poll(own.observer);
 }

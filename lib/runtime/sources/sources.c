@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Hands the runtime's hooks on to zone counters, thread state and sampling. */
+/* Hands the runtime's hooks on to zone counters and to the observer. */
 #include "runtime/sources/sources.h"
 
 #include "runtime/sources/sampling.h"
-#include "runtime/sources/thread_state.h"
 #include "runtime/sources/zone_counters.h"
 
 /* A source handle is its thread's slot, counted from 1. */
@@ -15,42 +14,35 @@ static uint32_t slot_of(const void *sources)
 void pz_sources_start(const pz_settings *settings)
 {
     pz_zone_counters_start(settings);
-    if (!(settings->flags & PZ_START_NO_THREAD_STATE))
-        pz_thread_state_start();
     pz_sampling_start(settings);
 }
 
 void pz_sources_stop(void)
 {
     pz_zone_counters_stop();
-    pz_thread_state_stop();
     pz_sampling_stop();
 }
 
 void pz_sources_forget(void)
 {
     pz_zone_counters_forget();
-    pz_thread_state_forget();
     pz_sampling_forget();
 }
 
 void *pz_sources_attach(uint32_t thread, uint32_t slot)
 {
     pz_zone_counters_attach(thread, slot);
-    pz_thread_state_attach(thread, slot);
     return (void *)(uintptr_t)(slot + 1);
 }
 
 void pz_sources_detach(void *sources)
 {
     pz_zone_counters_detach(slot_of(sources));
-    pz_thread_state_detach(slot_of(sources));
 }
 
 void pz_sources_poll(void)
 {
     pz_zone_counters_poll();
-    pz_thread_state_poll();
     pz_sampling_poll();
 }
 

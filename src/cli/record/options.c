@@ -17,7 +17,7 @@ const pz_option pz_record_options[] = {
     {"sample", 0, PZ_OPTION_INTEGER, "HZ",
      "Stack samples for each second of CPU time; 199 if not set."},
     {"no-sample", 0, PZ_OPTION_FLAG, NULL, "Take no stack samples."},
-    {"no-thread-state", 0, PZ_OPTION_FLAG, NULL, "Do not record context switches."},
+    {"no-thread-state", 0, PZ_OPTION_FLAG, NULL, "Do not record context switches or waits."},
     {"locks", 0, PZ_OPTION_FLAG, NULL, "Record every pthread lock, with no change to the program."},
     {"memory", 0, PZ_OPTION_FLAG, NULL, "Record every malloc and free, likewise."},
     {"stacks", 0, PZ_OPTION_TEXT, "WHAT", "Record call stacks for zones, locks, memory or a list."},

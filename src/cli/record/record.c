@@ -12,6 +12,7 @@
 #include "store/missing.h"
 
 enum {
+    ENOUGH_WAITING_NS = 100 * 1000 * 1000,
     ENOUGH_SAMPLES = 5
 };
 
@@ -47,7 +48,7 @@ static void say_what_was_recorded(const pz_recorder *r, const char *program, boo
     pz_ingest_totals totals = pz_ingest_count(r->ingest);
     bool has_events = totals.zones + totals.others + totals.lost > 0;
     /* A program with no markup is worth recording for its samples, if it runs long enough. */
-    bool is_sampled = totals.samples >= ENOUGH_SAMPLES;
+    bool is_sampled = totals.samples >= ENOUGH_SAMPLES || totals.waited_ns >= ENOUGH_WAITING_NS;
     g_autofree char *why = has_events ? NULL : why_no_events(r, totals, has_missing);
 
     if (!has_events && (!is_sampled || r->options.interposed))
@@ -118,6 +119,9 @@ static int run(const pz_args *args)
                                    .interposed = pz_record_interposed(args),
                                    .wait_all = pz_args_has(args, "wait-all"),
                                    .samples_per_second = samples_per_second,
+                                   .omits_thread_state =
+                                       pz_args_has(args, "no-thread-state") ||
+                                       g_strcmp0(g_getenv("PERFZONE_THREAD_STATE"), "0") == 0,
                                    .warn = warn};
     pz_recorder r = {.child = {.exit_status = PZ_EXIT_RECORD_FAILED}};
     char *const *command = pz_args_operands(args);

@@ -58,7 +58,7 @@ static char *name_by_offset(pz_ingest *ingest, pz_place place)
     return g_strdup_printf("%s%s0x%" PRIx64, name, *name ? "+" : "", place.address);
 }
 
-static char *name_variable(pz_ingest *ingest, pz_place place)
+char *pz_naming_variable(pz_ingest *ingest, pz_place place)
 {
     uint64_t address = place.address;
     pz_symbol symbol;
@@ -83,7 +83,7 @@ const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info 
     pz_symbol function;
     pz_source_line source;
     if (site->kind != PZ_KIND_ZONE) {
-        name = name_variable(ingest, place);
+        name = pz_naming_variable(ingest, place);
     } else if (pz_module_files_symbol_at(ingest, place, true, &function)) {
         info.function = name = g_strdup(function.name);
         if (pz_module_files_line_at(ingest, place, &source)) {

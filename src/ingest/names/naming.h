@@ -5,6 +5,9 @@
 
 #include "ingest/names/modules.h"
 
+/** The name of the variable at `place`, for g_free(); NULL if no symbols at hand have one. */
+char *pz_naming_variable(pz_ingest *ingest, pz_place place);
+
 /** Defines a zone named for the function at `place`, or a lock named for the variable there. */
 const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info *site,
                                           pz_place place);

@@ -12,7 +12,7 @@ static const pz_layout totals_layout =
     PZ_LAYOUT(sizeof(pz_ingest_totals), PZ_SAVED(1, pz_ingest_totals, streams),
               PZ_SAVED(2, pz_ingest_totals, open_streams), PZ_SAVED(3, pz_ingest_totals, zones),
               PZ_SAVED(4, pz_ingest_totals, others), PZ_SAVED(5, pz_ingest_totals, lost),
-              PZ_SAVED(6, pz_ingest_totals, samples));
+              PZ_SAVED(6, pz_ingest_totals, samples), PZ_SAVED(7, pz_ingest_totals, waited_ns));
 
 static const pz_layout facts_layout = PZ_LAYOUT(
     sizeof(pz_ingest_facts), PZ_SAVED_STRUCT(1, pz_ingest_facts, totals, totals_layout),
@@ -65,6 +65,7 @@ const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS] = {
     [PZ_MAP_UNMERGED] = &pz_unmerged_layout,       [PZ_MAP_LOCKS] = &pz_lock_layout,
     [PZ_MAP_ALLOCATIONS] = &pz_allocation_layout,  [PZ_MAP_ASYNC_SPANS] = &pz_async_span_layout,
     [PZ_MAP_ASYNC_VALUES] = &pz_bytes_layout,      [PZ_MAP_SERIES] = &pz_series_layout,
+    [PZ_MAP_FLOWS] = &pz_flow_outs_layout,
 };
 
 void pz_stream_equip(pz_ingest *ingest, pz_stream *stream)

@@ -49,6 +49,7 @@ typedef enum pz_stream_map {
     PZ_MAP_ASYNC_SPANS,
     PZ_MAP_ASYNC_VALUES,
     PZ_MAP_SERIES,
+    PZ_MAP_FLOWS,
     PZ_STREAM_MAPS
 } pz_stream_map;
 
@@ -60,8 +61,8 @@ extern const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS];
 extern const pz_layout pz_module_file_layout, pz_unnamed_layout, pz_thread_layout,
     pz_early_name_layout, pz_site_layout, pz_module_layout, pz_held_record_layout,
     pz_merged_event_layout, pz_unmerged_layout, pz_lock_layout, pz_allocation_layout,
-    pz_async_span_layout, pz_series_layout, pz_image_layout, pz_known_thread_layout,
-    pz_named_frame_layout;
+    pz_async_span_layout, pz_series_layout, pz_flow_outs_layout, pz_image_layout,
+    pz_known_thread_layout, pz_named_frame_layout;
 
 typedef struct pz_ingest_facts {
     pz_ingest_totals totals;
@@ -99,6 +100,7 @@ typedef struct pz_stream_parts {
     GArray *unmerged;
     GHashTable *async_names; /* of async.c */
     uint64_t forced_ticks;   /* events before this were merged with no watermark */
+    uint32_t flow_site;
     bool unsaved;
 } pz_stream_parts;
 

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* Bounds what the observation of waits may cost. */
+#ifndef PZ_OBSERVE_WAITS_ALLOWANCE_H
+#define PZ_OBSERVE_WAITS_ALLOWANCE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PZ_US UINT64_C(1000)
+#define PZ_MS UINT64_C(1000000)
+
+/** A share of time that may be spent, of which some can be saved up. */
+typedef struct pz_allowance {
+    int64_t used_ns;
+    uint64_t refilled_ns;
+} pz_allowance;
+
+static inline void pz_allowance_refill(pz_allowance *allowance, uint64_t now_ns, uint64_t one_in)
+{
+    uint64_t earned_ns = (now_ns - allowance->refilled_ns) / one_in;
+    allowance->used_ns =
+        earned_ns < (uint64_t)allowance->used_ns ? allowance->used_ns - (int64_t)earned_ns : 0;
+    allowance->refilled_ns = now_ns;
+}
+
+/** The last half is kept for waits that have proved long, but are not those of idle threads. */
+static inline bool pz_allowance_covers(const pz_allowance *allowance, uint64_t most_ns,
+                                       uint64_t wait_age_ns)
+{
+    bool matters = wait_age_ns >= 8 * PZ_MS && wait_age_ns < 1000 * PZ_MS;
+    return (uint64_t)allowance->used_ns < (matters ? most_ns : most_ns / 2);
+}
+
+#endif

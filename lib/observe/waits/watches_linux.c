@@ -1,0 +1,316 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Breakpoints are few and not free, so they go to the newest waits and the threads that ran last,
+ * and each thread has an allowance for what they cost it.
+ */
+#include "observe/waits/watches.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <unistd.h>
+
+#include "observe/waits/peers.h"
+
+enum {
+    WATCHED_WAITS_MAX = 16,
+    WATCHED_THREADS_MAX = 32,
+    RANKS = 5,
+    /* A watched thread loses about this much, and at most one part in THREAD_SHARE of its time. */
+    SWITCH_COST_NS = 2500,
+    HIT_COST_NS = 5000,
+    SETTING_COST_NS = 10000,
+    THREAD_SHARE = 400
+};
+
+#define THREAD_ALLOWANCE_NS (4 * PZ_MS)
+#define YOUNGEST_WATCHED_NS (1 * PZ_MS)
+#define LINGER_NS (100 * PZ_MS) /* the same wait is likely to come again */
+
+/* clang-format off */
+enum { NO_FUNCTION, WRITE, WRITEV, SEND, SENDTO, SENDMSG, READ, READV, RECV, RECVFROM, RECVMSG,
+       CLOSE, FLOCK, FCNTL, FUNCTION_COUNT };
+static const char *const function_names[FUNCTION_COUNT] = {
+    "", "write", "writev", "send", "sendto", "sendmsg", "read", "readv", "recv", "recvfrom",
+    "recvmsg", "close", "flock", "fcntl"};
+/* clang-format on */
+
+/* What would end a wait on a descriptor, the likeliest first. */
+static const uint8_t *functions_that_end(const pz_blocked_call *call)
+{
+    static const uint8_t unlocking[RANKS] = {FLOCK, FCNTL, CLOSE};
+    static const uint8_t of_pipe[2][RANKS] = {{WRITE, CLOSE, WRITEV}, {READ, CLOSE, READV}};
+    static const uint8_t of_socket[2][RANKS] = {{WRITE, SEND, SENDMSG, SENDTO, WRITEV},
+                                                {READ, RECV, RECVMSG, RECVFROM, READV}};
+    static const uint8_t of_eventfd[2][RANKS] = {{WRITE}, {READ}};
+
+    if (call->kind == PZ_WAIT_FILE_LOCK)
+        return unlocking;
+    if (call->kind == PZ_WAIT_EVENT && call->descriptor_count == 1)
+        return of_eventfd[call->wants_room];
+    return (call->kind == PZ_WAIT_PIPE ? of_pipe : of_socket)[call->wants_room];
+}
+
+static void find_functions(pz_watches *watches)
+{
+    void *libc = dlopen("libc.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    watches->has_sought_functions = true;
+    if (!libc)
+        return;
+    for (int i = WRITE; i < FUNCTION_COUNT; i++)
+        watches->functions[i] = (uintptr_t)dlsym(libc, function_names[i]);
+    dlclose(libc);
+    pz_proc_place_of((uint32_t)gettid(), watches->functions[WRITE], &watches->libc_place);
+}
+
+/* 0 unless the thread's program has the same C library as we have. */
+static uint64_t address_of_function(pz_watches *watches, pz_observed_thread *thread, int function)
+{
+    pz_thread_waits *own = &thread->waits;
+    if (!watches->has_sought_functions)
+        find_functions(watches);
+    if (!watches->functions[function])
+        return 0;
+    if (!own->has_our_libc && own->libc_sought_at != thread->process->mappings.count) {
+        uint64_t address = pz_proc_address_of(thread->tid, &watches->libc_place);
+        own->libc_sought_at = thread->process->mappings.count;
+        /* The loader first maps the whole file as data, and at another place. */
+        own->has_our_libc = pz_mappings_find(&thread->process->mappings, address) != NULL;
+        own->libc_shift = address - watches->functions[WRITE];
+    }
+    return own->has_our_libc ? watches->functions[function] + own->libc_shift : 0;
+}
+
+static void release(pz_watch *watch)
+{
+    for (int i = 0; watch->thread && i < PZ_THREAD_WATCHES_MAX; i++)
+        if (watch->thread->waits.watches[i] == watch)
+            watch->thread->waits.watches[i] = NULL;
+    pz_breakpoint_clear(&watch->breakpoint);
+    *watch = (pz_watch){0};
+}
+
+static bool is_spent(const pz_watch *watch)
+{
+    return pz_breakpoint_hit_count(&watch->breakpoint) == PZ_BREAKPOINT_HITS_MAX;
+}
+
+/* The thread's place for a new watch: an empty one, or else the one that was wanted longest ago. */
+static pz_watch **place_in_thread(pz_observed_thread *thread, uint64_t now_ns)
+{
+    pz_watch **best = NULL;
+    for (int i = 0; i < PZ_THREAD_WATCHES_MAX; i++) {
+        pz_watch **place = &thread->waits.watches[i];
+        if (!*place)
+            return place;
+        if ((*place)->wanted_ns < (best ? (*best)->wanted_ns : now_ns))
+            best = place;
+    }
+    return best;
+}
+
+/* Likewise among all. A free entry was never wanted. */
+static pz_watch *place_in_all(pz_watches *watches, uint64_t now_ns)
+{
+    pz_watch *best = NULL;
+    for (pz_watch *watch = watches->items; watch < watches->items + PZ_WATCHES_MAX; watch++)
+        if (watch->wanted_ns < (best ? best->wanted_ns : now_ns))
+            best = watch;
+    return best;
+}
+
+static void set(pz_watches *watches, pz_watch wanted)
+{
+    pz_watch **place = place_in_thread(wanted.thread, wanted.wanted_ns);
+    pz_watch *watch = !place ? NULL : *place ? *place : place_in_all(watches, wanted.wanted_ns);
+    if (!watch)
+        return;
+    release(watch);
+    wanted.thread->waits.allowance.used_ns += SETTING_COST_NS;
+    int error = pz_breakpoint_set(&wanted.breakpoint, wanted.tid, wanted.address, wanted.function);
+    if (error == ENOENT || error == ENODEV || error == EOPNOTSUPP)
+        watches->refusal = error;
+    if (error)
+        return;
+    wanted.set_ns = pz_observer_now_ns();
+    *watch = wanted;
+    *place = watch;
+}
+
+/* Keeps the watch if the thread has it, and otherwise gives false. */
+static bool keep(const pz_watch *wanted, uint64_t wait_age_ns)
+{
+    const pz_thread_waits *own = &wanted->thread->waits;
+    for (int i = 0; i < PZ_THREAD_WATCHES_MAX; i++) {
+        pz_watch *watch = own->watches[i];
+        if (!watch || watch->address != wanted->address)
+            continue;
+        /* A thread that calls write() all the time must not use up its allowance on that. */
+        if (is_spent(watch) && pz_allowance_covers(&own->allowance, THREAD_ALLOWANCE_NS,
+                                                   watch->function ? 0 : wait_age_ns)) {
+            release(watch);
+            return false;
+        }
+        watch->wanted_ns = wanted->wanted_ns;
+        return true;
+    }
+    return false;
+}
+
+typedef struct update {
+    pz_watches *watches;
+    uint64_t now_ns;
+    bool may_set;
+    pz_observed_thread *threads[WATCHED_THREADS_MAX]; /* the last to run comes first */
+    uint32_t thread_count;
+} update;
+
+static void watch_for(update *u, const pz_observed_wait *wait, int rank)
+{
+    const pz_blocked_call *call = &wait->call;
+    int function = call->futex ? NO_FUNCTION : functions_that_end(call)[rank];
+    uint64_t age_ns = u->now_ns - wait->start_ns;
+
+    for (uint32_t i = 0; i < u->thread_count && (call->futex ? rank == 0 : function); i++) {
+        pz_observed_thread *thread = u->threads[i];
+        const pz_observed_wait *its_wait = thread->waits.wait;
+        const pz_peer *peer = pz_wait_peer(wait, thread->process->pid);
+        bool waits_too = its_wait && call->futex && its_wait->call.futex == call->futex;
+        if (!peer || thread == wait->thread || waits_too ||
+            !pz_allowance_covers(&thread->waits.allowance, THREAD_ALLOWANCE_NS, age_ns))
+            continue;
+        pz_watch wanted = {.thread = thread,
+                           .tid = thread->tid,
+                           .pid = peer->pid,
+                           .address = function ? address_of_function(u->watches, thread, function)
+                                               : peer->futex,
+                           .function = function,
+                           .wanted_ns = u->now_ns};
+        if (wanted.address && !keep(&wanted, age_ns) && u->may_set)
+            set(u->watches, wanted);
+    }
+}
+
+static uint64_t last_ran_ns(const pz_observed_thread *thread)
+{
+    return thread->state.state == PZ_SWITCH_BLOCKED ? thread->state.monotonic_ns : UINT64_MAX;
+}
+
+static void choose_threads(update *u, const pz_tasks *tasks)
+{
+    for (pz_observed_thread *thread = tasks->first; thread; thread = thread->next) {
+        if (thread->is_ours)
+            continue;
+        pz_allowance_refill(&thread->waits.allowance, u->now_ns, THREAD_SHARE);
+        uint32_t at = u->thread_count;
+        u->thread_count += at < WATCHED_THREADS_MAX;
+        for (; at > 0 && last_ran_ns(u->threads[at - 1]) < last_ran_ns(thread); at--)
+            if (at < WATCHED_THREADS_MAX)
+                u->threads[at] = u->threads[at - 1];
+        if (at < WATCHED_THREADS_MAX)
+            u->threads[at] = thread;
+    }
+}
+
+static void charge_or_release(pz_watch *watch, uint64_t now_ns)
+{
+    bool may_linger = true;
+    if (watch->thread) {
+        pz_allowance *allowance = &watch->thread->waits.allowance;
+        uint32_t hits = pz_breakpoint_hit_count(&watch->breakpoint);
+        allowance->used_ns += (int64_t)(hits - watch->charged_hits) * HIT_COST_NS;
+        watch->charged_hits = hits;
+        may_linger = pz_allowance_covers(allowance, THREAD_ALLOWANCE_NS, 0);
+    }
+    if (now_ns - watch->wanted_ns > (may_linger ? LINGER_NS : 0))
+        release(watch);
+}
+
+/* A lock that names its owner needs no watch. */
+static bool needs_watches(const pz_observed_wait *wait, uint64_t now_ns)
+{
+    return wait->peers.count > 0 && !wait->owner &&
+           (wait->is_presumed || now_ns - wait->start_ns >= YOUNGEST_WATCHED_NS);
+}
+
+void pz_watches_update(pz_watches *watches, const pz_tasks *tasks, const pz_observed_wait *first,
+                       uint64_t now_ns, bool may_set)
+{
+    update u = {watches, now_ns, may_set && !watches->refusal};
+    const pz_observed_wait *chosen[WATCHED_WAITS_MAX];
+    uint32_t count = 0;
+
+    for (const pz_observed_wait *wait = first; wait && count < WATCHED_WAITS_MAX; wait = wait->next)
+        if (needs_watches(wait, now_ns))
+            chosen[count++] = wait;
+    if (count > 0)
+        choose_threads(&u, tasks);
+    for (int rank = 0; rank < RANKS; rank++)
+        for (uint32_t i = 0; i < count; i++)
+            watch_for(&u, chosen[i], rank);
+    for (int i = 0; i < PZ_WATCHES_MAX; i++)
+        if (watches->items[i].breakpoint.page)
+            charge_or_release(&watches->items[i], now_ns);
+}
+
+void pz_watches_charge_switch(pz_observed_thread *thread)
+{
+    pz_watch *const *own = thread->waits.watches;
+    if (own[0] || own[1] || own[2] || own[3])
+        thread->waits.allowance.used_ns += SWITCH_COST_NS;
+}
+
+void pz_watches_end_thread(pz_observed_thread *thread)
+{
+    for (int i = 0; i < PZ_THREAD_WATCHES_MAX; i++)
+        if (thread->waits.watches[i])
+            thread->waits.watches[i]->thread = NULL;
+}
+
+void pz_watches_clear(pz_watches *watches)
+{
+    for (int i = 0; i < PZ_WATCHES_MAX; i++)
+        pz_breakpoint_clear(&watches->items[i].breakpoint);
+}
+
+static bool is_for(const pz_watch *watch, const pz_observed_wait *wait)
+{
+    const pz_peer *peer = watch->breakpoint.page ? pz_wait_peer(wait, watch->pid) : NULL;
+    if (!peer || wait->call.futex)
+        return peer && peer->futex == watch->address;
+    for (int rank = 0; watch->function && rank < RANKS; rank++)
+        if (functions_that_end(&wait->call)[rank] == watch->function)
+            return true;
+    return false;
+}
+
+static bool is_other_end(const pz_observed_wait *wait, uint32_t pid, int fd)
+{
+    for (uint32_t i = 0; i < wait->peers.count; i++)
+        if (wait->peers.items[i].pid == pid && wait->peers.items[i].fd == fd)
+            return true;
+    return false;
+}
+
+uint64_t pz_watch_last_act(const pz_watch *watch, const pz_observed_wait *wait, uint64_t from_ns,
+                           uint64_t to_ns)
+{
+    if (watch->tid == wait->thread->tid || !is_for(watch, wait))
+        return 0;
+    for (uint32_t i = pz_breakpoint_hit_count(&watch->breakpoint); i-- > 0;) {
+        pz_hit hit = pz_breakpoint_hit(&watch->breakpoint, i);
+        if (from_ns <= hit.ns && hit.ns <= to_ns &&
+            (!watch->function || is_other_end(wait, watch->pid, hit.first_argument)))
+            return hit.ns;
+    }
+    return 0;
+}
+
+bool pz_watches_cover(const pz_watches *watches, const pz_observed_wait *wait, uint32_t tid,
+                      uint64_t from_ns)
+{
+    for (const pz_watch *watch = watches->items; watch < watches->items + PZ_WATCHES_MAX; watch++)
+        if (watch->tid == tid && !watch->function && watch->set_ns < from_ns &&
+            is_for(watch, wait) && !is_spent(watch))
+            return true;
+    return false;
+}

@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+perfzone_program(waiting observe/waiting.c)
