@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "query/samples/samples.h"
 #include "store/read/totals.h"
 #include "store/span.h"
 
@@ -12,7 +13,8 @@ enum {
     CELLS_MAX = 4096,
     /* With more samples in view than this, nearly each look-up reads a chunk, so few are made. */
     SAMPLES_READ_MAX = 1 << 20,
-    FAR_CELLS = 32
+    FAR_CELLS = 32,
+    BRIDGED_WEIGHTS = 25 /* the longest gap, in samples, that pre-emption is taken to explain */
 };
 
 /* Some samples that lie close together, and the one that stands for them. */
@@ -20,6 +22,7 @@ typedef struct cell {
     const pz_box *box;
     const pz_stack_info *stack;
     int64_t weight;
+    bool follows_sleep; /* its thread was blocked since the cell before */
 } cell;
 
 bool pz_kind_is_sampled(const pz_kind_info *kind)
@@ -45,9 +48,9 @@ uint32_t pz_stack_own_depth(const pz_stack_info *stack)
     return depth;
 }
 
-pz_flame_charts pz_flame_charts_begin(pz_trace *trace)
+pz_flame_charts pz_flame_charts_begin(pz_trace *trace, uint32_t most_boxes)
 {
-    return (pz_flame_charts){trace, pz_catalog_site_count(pz_trace_catalog(trace)) + 1,
+    return (pz_flame_charts){trace, most_boxes, pz_catalog_site_count(pz_trace_catalog(trace)) + 1,
                              g_ptr_array_new(), g_hash_table_new(g_str_hash, g_str_equal)};
 }
 
@@ -93,7 +96,8 @@ static int64_t midway(const cell *earlier)
     return earlier[0].box->end + (earlier[1].box->start - earlier[0].box->end) / 2;
 }
 
-/* Boxes of one function are joined across gaps of up to `slack` and half a sample's weight. */
+/* A pre-empted thread keeps its stack, so boxes are joined across all gaps but long or blocked
+ * ones. */
 static void stack_up(pz_flame_charts *charts, const cell *samples, size_t count, int64_t slack,
                      GArray *chart)
 {
@@ -107,15 +111,17 @@ static void stack_up(pz_flame_charts *charts, const cell *samples, size_t count,
         start = sample > samples ? MAX(start, midway(sample - 1)) : start;
         end = sample + 1 < samples + count ? MIN(end, midway(sample)) : end;
         end = MAX(end, start);
-        if (start - reached > slack + reach)
+        if (start - reached >
+            slack + (sample->follows_sleep ? reach : BRIDGED_WEIGHTS * sample->weight))
             open_count = 0;
         reached = end;
 
         uint32_t frames = pz_stack_own_depth(sample->stack);
         uint32_t depths = CLAMP(frames, 1, PZ_BOX_DEPTH_MAX);
         for (uint32_t depth = 0; depth < depths; depth++) {
-            const char *name =
-                frames ? sample->stack->frames[frames - 1 - depth].function : "[no stack]";
+            const char *name = frames
+                                   ? pz_frame_function(&sample->stack->frames[frames - 1 - depth])
+                                   : "[no stack]";
             uint32_t function = number_of(charts, name);
             if (depth >= open_count || g_array_index(chart, pz_box, open[depth]).site != function) {
                 pz_box begun = {.start = start,
@@ -138,6 +144,27 @@ static void stack_up(pz_flame_charts *charts, const cell *samples, size_t count,
     g_array_sort(chart, by_depth_and_end);
 }
 
+static pz_status mark_sleeps(pz_trace *trace, pz_selection selection, uint32_t cells, cell *samples,
+                             size_t count, pz_error *err)
+{
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    uint32_t thread = pz_catalog_track(catalog, *selection.tracks)->thread;
+    uint32_t track = pz_catalog_thread_track(catalog, thread, PZ_KIND_THREAD_STATE);
+    g_autoptr(GArray) states = g_array_new(false, false, sizeof(pz_box));
+
+    selection.tracks = &track;
+    selection.track_count = track && count > 1;
+    PZ_TRY(pz_trace_boxes(trace, &selection, cells, states, err));
+    for (size_t i = 0, next = 0; i < states->len; i++) {
+        const pz_box *state = &g_array_index(states, pz_box, i);
+        while (next < count && samples[next].box->start <= state->longest_start)
+            next++;
+        if (next < count && !strcmp(pz_catalog_site(catalog, state->site)->name, PZ_STATE_BLOCKED))
+            samples[next].follows_sleep = true;
+    }
+    return PZ_OK;
+}
+
 static uint64_t count_samples(const GArray *boxes)
 {
     uint64_t count = 0;
@@ -146,10 +173,27 @@ static uint64_t count_samples(const GArray *boxes)
     return count;
 }
 
+static pz_status draw(pz_flame_charts *charts, const pz_selection *selection, uint32_t cells,
+                      GArray *chart, pz_error *err)
+{
+    g_autoptr(GArray) found = g_array_new(false, false, sizeof(pz_box));
+
+    PZ_TRY(pz_trace_boxes(charts->trace, selection, cells, found, err));
+    if (count_samples(found) > SAMPLES_READ_MAX) {
+        cells = FAR_CELLS;
+        PZ_TRY(pz_trace_boxes(charts->trace, selection, cells, g_array_set_size(found, 0), err));
+    }
+    g_autofree cell *samples = g_new(cell, found->len);
+    for (guint i = 0; i < found->len; i++)
+        samples[i] = look_up(charts->trace, &g_array_index(found, pz_box, i));
+    PZ_TRY(mark_sleeps(charts->trace, *selection, cells, samples, found->len, err));
+    stack_up(charts, samples, found->len, (selection->to - selection->from) / cells, chart);
+    return PZ_OK;
+}
+
 pz_status pz_flame_chart(pz_flame_charts *charts, pz_selection selection, uint32_t cells,
                          GArray *boxes, pz_error *err)
 {
-    g_autoptr(GArray) found = g_array_new(false, false, sizeof(pz_box));
     g_autoptr(GArray) chart = g_array_new(false, false, sizeof(pz_box));
     int64_t cell_length = MAX((selection.to - selection.from) / cells, 1);
     pz_selection wider = selection;
@@ -157,14 +201,11 @@ pz_status pz_flame_chart(pz_flame_charts *charts, pz_selection selection, uint32
     wider.from -= REACH_NS;
     wider.to += REACH_NS;
     cells = (uint32_t)MIN((wider.to - wider.from) / cell_length, CELLS_MAX);
-    PZ_TRY(pz_trace_boxes(charts->trace, &wider, cells, found, err));
-    if (count_samples(found) > SAMPLES_READ_MAX)
-        PZ_TRY(pz_trace_boxes(charts->trace, &wider, FAR_CELLS, g_array_set_size(found, 0), err));
+    do {
+        PZ_TRY(draw(charts, &wider, cells, g_array_set_size(chart, 0), err));
+        cells /= 4;
+    } while (chart->len > charts->most_boxes && cells >= 2);
 
-    g_autofree cell *samples = g_new(cell, found->len);
-    for (guint i = 0; i < found->len; i++)
-        samples[i] = look_up(charts->trace, &g_array_index(found, pz_box, i));
-    stack_up(charts, samples, found->len, cell_length, chart);
     for (guint i = 0; i < chart->len; i++) {
         const pz_box *box = &g_array_index(chart, pz_box, i);
         if (box->end >= selection.from && box->start < selection.to)

@@ -18,12 +18,13 @@ uint32_t pz_stack_own_depth(const pz_stack_info *stack);
 /** What the charts of one answer share. In their boxes, a function's number stands for a site. */
 typedef struct pz_flame_charts {
     pz_trace *trace;
+    uint32_t most_boxes;     /* a chart with more is drawn again with fewer cells */
     uint32_t first_function; /* past the trace's sites */
     GPtrArray *names;
     GHashTable *numbers;
 } pz_flame_charts;
 
-pz_flame_charts pz_flame_charts_begin(pz_trace *trace);
+pz_flame_charts pz_flame_charts_begin(pz_trace *trace, uint32_t most_boxes);
 void pz_flame_charts_clear(pz_flame_charts *charts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_flame_charts, pz_flame_charts_clear)
 

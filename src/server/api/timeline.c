@@ -64,6 +64,21 @@ static bool wants_text(const tile *drawn, const pz_box *box)
     return (has_room || kind->shape == PZ_POINTS) && (site->parameter_count > 0 || site->format[0]);
 }
 
+/* Of the arguments that perfzone adds itself, one text says most, such as the file of a wait. */
+static void append_label(const pz_catalog *catalog, const pz_span *span, GString *out)
+{
+    const pz_site_info *site = pz_catalog_site(catalog, span->site);
+    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+    bool is_marked = pz_kind_is_marked(pz_catalog_kind(catalog, site->kind));
+    uint32_t count = is_marked ? 0 : pz_span_arguments(span, site, values);
+
+    for (uint32_t i = 0; i < count && out->len == 0; i++)
+        if (site->parameters[i].type == PZ_VALUE_STRING && values[i].string.length)
+            pz_value_text(PZ_VALUE_STRING, &values[i], out);
+    if (out->len == 0)
+        pz_span_text(span, site, out);
+}
+
 static void fetch_detail(const tile *drawn, const pz_box *box)
 {
     const pz_catalog *catalog = drawn->request->catalog;
@@ -74,7 +89,7 @@ static void fetch_detail(const tile *drawn, const pz_box *box)
 
     if (wants_text(drawn, box)) {
         g_autoptr(GString) text = g_string_new(NULL);
-        pz_span_text(span, pz_catalog_site(catalog, span->site), text);
+        append_label(catalog, span, text);
         if (text->len > TILE_TEXT_MAX_BYTES) {
             const char *cut = g_utf8_find_prev_char(text->str, text->str + TILE_TEXT_MAX_BYTES);
             g_string_append(g_string_truncate(text, cut ? cut - text->str : 0), "…");
@@ -267,7 +282,8 @@ pz_status pz_api_timeline(pz_request *request, pz_error *err)
     g_autoptr(GArray) tracks =
         list_tracks(request->catalog, &selection, !pz_request_text(request, "kind", NULL));
     g_array_set_size(tracks, MIN(tracks->len, TILE_TRACKS_MAX));
-    g_auto(pz_flame_charts) charts = pz_flame_charts_begin(request->trace);
+    g_auto(pz_flame_charts) charts =
+        pz_flame_charts_begin(request->trace, TILE_BOXES_MAX / (2 * tracks->len + 1));
     for (guint i = 0; i < tracks->len;) {
         PZ_TRY(add_boxes(request, selection, tracks, &i, cells, &charts, boxes, err));
         if (boxes->len > TILE_BOXES_MAX)
@@ -332,13 +348,20 @@ pz_status pz_api_overview(pz_request *request, pz_error *err)
 
     PZ_TRY(read_viewport(request, &selection, &cells, err));
     double step_length = (double)(selection.to - selection.from) / (double)cells;
+    /* A sample lasts no time, but stands for its weight. */
+    bool is_sampled = pz_kind_is_sampled(pz_catalog_kind(request->catalog, selection.kind));
     step steps[CELLS_MAX] = {0};
     g_autoptr(GArray) tracks = list_tracks(request->catalog, &selection, false);
     for (guint i = 0; i < tracks->len;) {
         PZ_TRY(add_boxes(request, selection, tracks, &i, cells * 2, NULL, boxes, err));
-        for (guint j = 0; j < boxes->len; j++)
-            add_to_overview(&g_array_index(boxes, pz_box, j), selection.from, step_length, steps,
-                            cells);
+        for (guint j = 0; j < boxes->len; j++) {
+            pz_box box = g_array_index(boxes, pz_box, j);
+            if (is_sampled && box.high > 0 && box.high < 1e9) {
+                box.start -= (int64_t)box.high;
+                box.busy = box.count * (uint64_t)box.high;
+            }
+            add_to_overview(&box, selection.from, step_length, steps, cells);
+        }
         g_array_set_size(boxes, 0);
     }
 

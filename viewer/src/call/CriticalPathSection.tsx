@@ -43,7 +43,8 @@ function Step({ step }: { step: PathStep }) {
 }
 
 export function CriticalPathSection({ path }: { path: PathStep[] }) {
-  if (path.every(({ hops, state }) => hops === 0 && state === 'unknown')) return null;
+  if (path.every(({ hops, state, what }) => hops === 0 && (state === 'unknown' || what === state)))
+    return null;
   return (
     <section aria-label="Critical path">
       <h3 title="While the call waits for another thread, the path is on that thread">

@@ -33,7 +33,7 @@ export function SearchBox() {
         ref={input}
         type="search"
         aria-label="Search"
-        placeholder="Search: name id=3 duration>10ms"
+        placeholder="name id=3 duration>10ms"
         spellCheck={false}
         value={typed ?? settings.q ?? ''}
         onChange={({ target }) => setTyped(target.value)}

@@ -9,6 +9,7 @@ import { useTheme } from '../state/theme';
 import { useTrace, useTraceQuery } from '../state/trace';
 import { useKeys } from '../state/useKeys';
 import { type TimeRange, parseRange, rangeOf, rangeText, wholeTrace } from '../time/viewport';
+import { sampledTracks } from '../ui/kinds';
 import { Notice } from '../ui/Notice';
 import { type Hover, listenForGestures } from './gestures';
 import { LABELS_WIDTH, hasOwnData } from './layout';
@@ -59,6 +60,8 @@ export function Timeline({ selected, selecting, hops, matches }: Props) {
   };
   const { layout, toggle, fit } = useFolds(scene?.elements.scroller, hopPlace ?? call);
   const range = useMemo(() => parseRange(settings.range), [settings.range]);
+  const hasZones = catalog.tracks.some(({ kind, spans }) => kind === 'zone' && spans > 0);
+  const overviewKind = hasZones ? null : sampledTracks(catalog)[0]?.kind;
   const content: Content = {
     session,
     layout,
@@ -69,14 +72,17 @@ export function Timeline({ selected, selecting, hops, matches }: Props) {
     matches,
     colouring: useColouring(),
     theme: useTheme(),
-    overview: useTraceQuery<Overview>('overview', { cells: OVERVIEW_CELLS }, OVERVIEW_EVERY_MS)
-      .data,
+    overview: useTraceQuery<Overview>(
+      'overview',
+      { cells: OVERVIEW_CELLS, kind: overviewKind },
+      OVERVIEW_EVERY_MS,
+    ).data,
   };
   const moved = useLinkedView(scene, call, selecting);
 
-  const latest = useRef({ content, moved, status });
+  const latest = useRef({ content, moved, status, fit });
   useLayoutEffect(() => {
-    latest.current = { content, moved, status };
+    latest.current = { content, moved, status, fit };
     scene?.show(content);
   });
 
@@ -98,7 +104,7 @@ export function Timeline({ selected, selecting, hops, matches }: Props) {
         setHover(null);
         latest.current.moved();
       },
-      loaded: fit,
+      loaded: (tile) => latest.current.fit(tile),
       painted: (next) => {
         if (!sameStatus(next, latest.current.status)) setStatus(next);
       },
@@ -127,7 +133,7 @@ export function Timeline({ selected, selecting, hops, matches }: Props) {
       listening.abort();
       made.close();
     };
-  }, [fit]);
+  }, []);
 
   const showAll = () => go({ view: rangeText(wholeTrace(BigInt(session.end))), follow: null });
   const toggleFollowing = () => {

@@ -10,7 +10,11 @@ import { LOOKS, type Look, hidesLevels, lookOf } from './looks';
 export interface Drawn extends Track {
   look: Look;
   described: Kind;
+  usualLevels: number;
 }
+
+/** By track: how deep its sampled stacks are, which only its tiles tell. */
+export type StackDepths = ReadonlyMap<string, Pick<Drawn, 'depths' | 'usualLevels'>>;
 
 /** One track's band within a row. */
 export interface Lane {
@@ -45,17 +49,21 @@ export const LABELS_WIDTH = 190;
 const HEADING_HEIGHT = 24;
 const ROW_PADDING = 3;
 const LEAST_ROW_HEIGHT = 26;
+const BUTTON_HEIGHT = 16;
 const SELF_GROUP = 'perfzone';
 const MEMORY_GROUP = 'memory';
 
 const LANE_ORDER = Object.keys(LOOKS);
 
-function drawnTracks({ kinds, tracks }: Catalog): Drawn[] {
+function drawnTracks({ kinds, tracks }: Catalog, stacks?: StackDepths): Drawn[] {
   const byName = new Map(kinds.map((kind) => [kind.name, kind]));
   return tracks.flatMap((track) => {
     const described = byName.get(track.kind);
     const look = described && lookOf(described);
-    return look ? [{ ...track, look, described }] : [];
+    if (!look) return [];
+    return [
+      { ...track, look, described, usualLevels: LOOKS[look].usualLevels, ...stacks?.get(track.id) },
+    ];
   });
 }
 
@@ -167,7 +175,8 @@ class Builder {
     let bottom = this.height + ROW_PADDING;
     let deepLevels = 0;
     for (const track of isThread(main) ? this.lanesOf(main) : [main]) {
-      const { levelHeight, usualLevels } = LOOKS[track.look];
+      const { levelHeight } = LOOKS[track.look];
+      const { usualLevels } = track;
       const deep = hidesLevels(track.look) && !folded ? Math.max(0, track.depths - usualLevels) : 0;
       const levels = Math.min(track.depths, folded ? 1 : usualLevels) + (allLevels ? deep : 0);
       lanes.push({ track, top: bottom, levelHeight, levels });
@@ -177,7 +186,7 @@ class Builder {
 
     const [label, note] = labelOf(main);
     const top = this.height;
-    const height = Math.max(LEAST_ROW_HEIGHT, bottom + ROW_PADDING - top);
+    const height = Math.max(LEAST_ROW_HEIGHT + (deepLevels > 0 ? BUTTON_HEIGHT : 0), bottom + ROW_PADDING - top);
     const place = { key, indent, top, height, lanes, deepLevels, allLevels };
     this.rows.push({ ...place, role: 'track', label, note, folded: folds ? folded : null });
     this.height += height;
@@ -203,8 +212,12 @@ class Builder {
   }
 }
 
-export function layOut(catalog: Catalog, toggled: ReadonlySet<string>): Layout {
-  const drawn = drawnTracks(catalog);
+export function layOut(
+  catalog: Catalog,
+  toggled: ReadonlySet<string>,
+  stacks?: StackDepths,
+): Layout {
+  const drawn = drawnTracks(catalog, stacks);
   const ofThread = grouped(drawn, (track) => track.thread_id);
   const overlays = ofThread.get(null)?.filter(({ look }) => look === 'overlay') ?? [];
   const builder = new Builder(
@@ -245,7 +258,7 @@ export function revealing(
   if (!track || !main) return result;
   for (const key of [processKey(main), headingKey(main), `t${main.id}`]) result.delete(key);
   if (main.look === 'plot' && main.group_name === SELF_GROUP) result.add(headingKey(main));
-  if (hidesLevels(track.look) && depth >= LOOKS[track.look].usualLevels)
+  if (hidesLevels(track.look) && depth >= track.usualLevels)
     result.add(allLevelsKey(`t${main.id}`));
   return result;
 }

@@ -13,7 +13,7 @@ export const LOOKS = {
   waits: { levelHeight: 16, usualLevels: 1 },
   boxes: { levelHeight: 16, usualLevels: 3 },
   slivers: { levelHeight: 9, usualLevels: 4 },
-  stacks: { levelHeight: 15, usualLevels: 8 },
+  stacks: { levelHeight: 15, usualLevels: 16 },
   bars: { levelHeight: 30, usualLevels: 1 },
   plot: { levelHeight: 38, usualLevels: 1 },
   overlay: { levelHeight: 0, usualLevels: 1 },
@@ -25,6 +25,7 @@ const OWN_LOOKS = new Map<string, Look>([
   ['thread_state', 'states'],
   ['lock_hold', 'holds'],
   ['lock_wait', 'contention'],
+  ['wait', 'waits'],
   ['allocation', 'slivers'],
   ['frame', 'bars'],
   ['gap', 'overlay'],
@@ -33,9 +34,8 @@ const OWN_LOOKS = new Map<string, Look>([
 /** Null if the kind is only a table. */
 export function lookOf({ name, shape, drawn, sampled, thread_time }: Kind): Look | null {
   const flat = thread_time ? 'waits' : 'boxes';
-  const points = sampled ? 'stacks' : 'marks';
-  const byShape = { nested: 'calls', series: 'plot', flat, points } as const;
-  return OWN_LOOKS.get(name) ?? (drawn ? byShape[shape] : null);
+  const byShape = { nested: 'calls', series: 'plot', points: 'marks', flat } as const;
+  return OWN_LOOKS.get(name) ?? (sampled ? 'stacks' : drawn ? byShape[shape] : null);
 }
 
 /** Whether deep levels are left out until they are asked for. Other looks wrap them round. */

@@ -1,46 +1,55 @@
 // SPDX-License-Identifier: MIT
 // The rows of the timeline as the reader has folded them, with the selected call brought into sight.
-import { useCallback, useEffect, useMemo, useRef, useState } from 'react';
+import { useEffect, useMemo, useRef, useState } from 'react';
 import type { Call } from '../api/answers';
 import { amend, useRoute } from '../state/route';
 import { useTrace } from '../state/trace';
-import { type Layout, bandOf, layOut, parseToggled, revealing } from './layout';
+import { sampledTracks } from '../ui/kinds';
+import { type Layout, type StackDepths, bandOf, layOut, parseToggled, revealing } from './layout';
+import { LOOKS } from './looks';
 import type { Tile } from './tiles';
 
 function write(toggled: ReadonlySet<string>): void {
   amend({ toggled: toggled.size > 0 ? [...toggled].join(',') : null });
 }
 
-/** Only its tiles tell how deep a thread's sampled stacks are, so `fit` makes room for each. */
-function useDepths() {
-  const given = useTrace().catalog;
-  const [seen, setSeen] = useState<ReadonlyMap<string, number>>(new Map());
-  const fit = useCallback((tile: Tile) => {
-    setSeen((old) => {
-      const deeper = [...tile.runs]
-        .map(([id, runs]) => [id, (runs.at(-1)?.depth ?? 0) + 1] as const)
-        .filter(([id, depths]) => depths > (old.get(id) ?? 1));
-      return deeper.length > 0 ? new Map([...old, ...deeper]) : old;
-    });
-  }, []);
-  const catalog = useMemo(() => {
-    const tracks = given.tracks.map((track) => {
-      const depths = seen.get(track.id) ?? 0;
-      return depths > track.depths ? { ...track, depths } : track;
-    });
-    return { ...given, tracks };
-  }, [given, seen]);
-  return { catalog, fit };
+/** A level of sampled stacks gets room once it fills this share of a tile. */
+const NOTABLE_SHARE = 0.01;
+
+/** Lanes only ever grow, so that rows do not jump back and forth. */
+function deepened(old: StackDepths, tile: Tile, isSampled: (id: string) => boolean): StackDepths {
+  const notable = NOTABLE_SHARE * Number(tile.to - tile.from);
+  const grown = [...tile.tracks.values()].flatMap(({ id, length }) => {
+    const runs = isSampled(id) ? (tile.runs.get(id) ?? []) : [];
+    const filled = runs.filter(
+      ({ first, stop }) =>
+        length.subarray(first, stop).reduce((sum, each) => sum + each) >= notable,
+    );
+    const known = old.get(id) ?? { depths: 1, usualLevels: 1 };
+    const depths = Math.max(known.depths, runs.length);
+    const usualLevels = Math.max(
+      known.usualLevels,
+      Math.min(filled.length, LOOKS.stacks.usualLevels),
+    );
+    const isSame = depths === known.depths && usualLevels === known.usualLevels;
+    return isSame ? [] : [[id, { depths, usualLevels }] as const];
+  });
+  return grown.length > 0 ? new Map([...old, ...grown]) : old;
 }
 
 export function useFolds(
   scroller: HTMLElement | undefined,
   call: Pick<Call, 'id' | 'track_id' | 'depth'> | null,
 ): { layout: Layout; toggle: (key: string) => void; fit: (tile: Tile) => void } {
-  const { catalog, fit } = useDepths();
+  const { catalog } = useTrace();
+  const [stacks, setStacks] = useState<StackDepths>(new Map());
+  const fit = (tile: Tile) => {
+    const sampled = new Set(sampledTracks(catalog).map(({ id }) => id));
+    setStacks((old) => deepened(old, tile, (id) => sampled.has(id)));
+  };
   const { settings } = useRoute();
   const toggled = useMemo(() => parseToggled(settings.toggled), [settings.toggled]);
-  const layout = useMemo(() => layOut(catalog, toggled), [catalog, toggled]);
+  const layout = useMemo(() => layOut(catalog, toggled, stacks), [catalog, toggled, stacks]);
 
   const revealed = useRef<string>();
   useEffect(() => {

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: MIT
 // The kinds of span, as the trace describes them.
-import type { Kind } from '../api/answers';
+import type { Catalog, Kind, Track } from '../api/answers';
 import { useTrace } from '../state/trace';
 
 export function useKind(name: string): Kind | undefined {
   return useTrace().catalog.kinds.find((kind) => kind.name === name);
+}
+
+export function sampledTracks({ kinds, tracks }: Catalog): Track[] {
+  const sampled = kinds.flatMap((kind) => (kind.sampled ? [kind.name] : []));
+  return tracks.filter(({ kind, spans }) => spans > 0 && sampled.includes(kind));
 }
 
 export function hasDuration(kind: Kind | undefined): boolean {

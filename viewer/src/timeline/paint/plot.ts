@@ -40,7 +40,11 @@ export const paintPlot: LanePainter = (frame, lane, boxes) => {
   }
   if (low > high) return;
 
-  const isNarrow = low < high && high - low < NARROW_RANGE * Math.max(high, -low);
+  // Memory always wavers a little, and that must not look like a leak.
+  const isNarrow =
+    lane.track.group_name !== 'memory' &&
+    low < high &&
+    high - low < NARROW_RANGE * Math.max(high, -low);
   const floor = isNarrow ? low : Math.min(0, low);
   const top = lane.top - frame.scrollTop + 2;
   const bottom = lane.top - frame.scrollTop + lane.levelHeight - 1;

@@ -117,7 +117,15 @@ export function paintOutline(sight: Sight, call: Call, colour: string, lineWidth
   const left = sight.surface.snap(place.left);
   context.strokeStyle = colour;
   context.lineWidth = lineWidth;
-  context.strokeRect(left, place.top, sight.surface.snap(place.right) - left, place.height);
+  const right = sight.surface.snap(place.right);
+  const bottom = place.top + place.height;
+  context.beginPath();
+  context.moveTo(right, place.top);
+  context.lineTo(left, place.top);
+  context.lineTo(left, bottom);
+  context.lineTo(right, bottom);
+  if (!call.unfinished) context.closePath();
+  context.stroke();
 }
 
 /** An arrow from a wait for a lock to the zone that held it. */
@@ -132,18 +140,25 @@ export function paintArrow(sight: Sight, wait: Call, holder: Call, shift: number
   const tail = from.top + (direction > 0 ? from.height : 0);
   const tip = to.top + (direction > 0 ? 0 : to.height);
 
-  context.strokeStyle = context.fillStyle = inks.danger;
-  context.lineWidth = 2;
-  context.beginPath();
-  context.moveTo(x, tail);
-  context.lineTo(x, tip - 7 * direction);
-  context.stroke();
-  context.beginPath();
-  context.moveTo(x, tip);
-  context.lineTo(x - 5, tip - 9 * direction);
-  context.lineTo(x + 5, tip - 9 * direction);
-  context.fill();
   paintOutline(sight, holder, inks.danger, 2);
+  const arrow = new Path2D();
+  const neck = tip - 8 * direction;
+  arrow.moveTo(x, tip);
+  const corners = [
+    [5, neck],
+    [1, neck],
+    [1, tail],
+    [-1, tail],
+    [-1, neck],
+    [-5, neck],
+  ] as const;
+  for (const [across, y] of corners) arrow.lineTo(x + across, y);
+  arrow.closePath();
+  // The rim sets it off from the red boxes that it crosses.
+  context.strokeStyle = inks.surface;
+  context.stroke(arrow);
+  context.fillStyle = inks.danger;
+  context.fill(arrow);
 }
 
 /** A line along the foot of each hop's thread, which steps across to the next hop's. */
