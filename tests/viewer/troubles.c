@@ -112,6 +112,7 @@ static __attribute__((noinline)) void compress_block(void)
 static void *compress_when_asked(void *unused)
 {
     pz_thread_name("packer");
+    PZ_MESSAGE("ready");
     sem_wait(&asked);
     compress_block();
     sem_post(&answered);

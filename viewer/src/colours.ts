@@ -35,3 +35,8 @@ export function nameShade(name: string): number {
 export function nameColour(name: string, theme: Theme): string {
   return NAME_COLOURS[theme][nameShade(name)] ?? 'gray';
 }
+
+export function stackColour(name: string, theme: Theme): string {
+  const palette = STACK_COLOURS[theme];
+  return palette[nameShade(name) % palette.length] ?? 'gray';
+}

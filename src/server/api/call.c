@@ -6,6 +6,7 @@
 #include "query/calls/field.h"
 #include "query/calls/sample.h"
 #include "query/calls/stuck.h"
+#include "query/lacks.h"
 #include "query/names.h"
 #include "query/sections/sections.h"
 #include "query/stats.h"
@@ -16,7 +17,8 @@
 enum {
     ANCESTORS_MAX = 64,
     LOCK_WAITS_MAX = 20,
-    PATH_STEPS_MAX = 100,
+    PATH_STEPS_MAX = 24,
+    PATH_STATES_MAX = 100000,
     /* Where at most this many calls might be slower, they are counted one by one. */
     EXACT_RANK_MAX = 200
 };
@@ -243,14 +245,37 @@ pz_status pz_api_call(pz_request *request, pz_error *err)
 const pz_row_type pz_critical_path_answer =
     PZ_ROW_TYPE("CriticalPath", {"steps", PZ_CELL_TABLE, 0, "", &pz_path_row});
 
+/* About how many times the thread left or got a processor during the call. */
+static uint64_t count_states(const pz_request *request, uint32_t thread, const pz_span *call)
+{
+    uint32_t track = pz_catalog_thread_track(request->catalog, thread, PZ_KIND_THREAD_STATE);
+    pz_selection during = {.tracks = &track, track != 0, call->start, pz_span_end(call)};
+    g_autoptr(GArray) boxes = g_array_new(false, false, sizeof(pz_box));
+    uint64_t count = 0;
+
+    pz_trace_boxes(request->trace, &during, 16, boxes, NULL);
+    for (guint i = 0; i < boxes->len; i++)
+        count += g_array_index(boxes, pz_box, i).count;
+    return count;
+}
+
 pz_status pz_api_critical_path(pz_request *request, pz_error *err)
 {
     g_autofree pz_span *call = NULL;
+    pz_result *steps = pz_result_nest(request->answer);
 
     PZ_TRY(find_call(request, pz_request_text(request, "call", ""), &call, err));
     uint32_t thread = pz_call_thread(request->trace, call);
-    g_auto(pz_account) account = pz_account_make(request->trace, thread, call->start,
-                                                 thread ? pz_span_end(call) : call->start);
-    pz_account_put_path(&account, PATH_STEPS_MAX, pz_result_nest(request->answer));
+    if (!thread)
+        return PZ_OK;
+    /* Following it cannot be cancelled, and keeps every step in memory. */
+    if (count_states(request, thread, call) > PATH_STATES_MAX) {
+        pz_result_lack(steps, PZ_LACK_ROW_LIMIT,
+                       "the call is too long for its path to be followed");
+        return PZ_OK;
+    }
+    g_auto(pz_account) account =
+        pz_account_make(request->trace, thread, call->start, pz_span_end(call));
+    pz_account_put_path(&account, PATH_STEPS_MAX, steps);
     return PZ_OK;
 }

@@ -9,6 +9,7 @@ import { rangeText } from '../time/viewport';
 
 const INDENT = 10;
 const MOST_INDENTS = 6;
+const MINOR_SHARE = 0.05;
 
 /** Leads to the innermost zone that the step's thread was in, halfway through it. */
 function ZoneOfStep({ step }: { step: PathStep }) {
@@ -20,14 +21,14 @@ function ZoneOfStep({ step }: { step: PathStep }) {
   return call ? <a href={hrefFor(toCall(call))}>Go to its call of {call.name}</a> : null;
 }
 
-function Step({ step }: { step: PathStep }) {
+function Step({ step, isMinor }: { step: PathStep; isMinor: boolean }) {
   const format = useAmountFormat();
   const isPicked = useRoute().settings.hop === step.start;
   const thread = useTrace().catalog.tracks.find(({ id }) => id === step.thread_id);
   return (
     <li style={{ paddingLeft: INDENT * Math.min(step.hops, MOST_INDENTS) }}>
       <a
-        className="line"
+        className={isMinor ? 'line minor' : 'line'}
         href={hrefFor({ hop: step.start, view: rangeText(viewAround(step)), follow: null })}
         aria-current={isPicked}
       >
@@ -45,6 +46,8 @@ function Step({ step }: { step: PathStep }) {
 export function CriticalPathSection({ path }: { path: PathStep[] }) {
   if (path.every(({ hops, state, what }) => hops === 0 && (state === 'unknown' || what === state)))
     return null;
+  const lengthOf = (step: PathStep) => amount(step, 'duration') ?? 0;
+  const minor = MINOR_SHARE * path.reduce((sum, step) => sum + lengthOf(step), 0);
   return (
     <section aria-label="Critical path">
       <h3 title="While the call waits for another thread, the path is on that thread">
@@ -52,7 +55,7 @@ export function CriticalPathSection({ path }: { path: PathStep[] }) {
       </h3>
       <ol className="hops">
         {path.map((step) => (
-          <Step key={step.start} step={step} />
+          <Step key={step.start} step={step} isMinor={lengthOf(step) < minor} />
         ))}
       </ol>
     </section>

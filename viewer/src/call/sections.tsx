@@ -68,7 +68,7 @@ export function Arguments({ call }: { call: Call }) {
 export function TimeSplit({ detail: { call, time } }: Props) {
   const format = useAmountFormat();
   const whole = amount(call, 'duration');
-  if (!time || !whole || call.kind !== 'zone' || call.duration_ns === null) return null;
+  if (!whole || call.kind !== 'zone' || call.duration_ns === null) return null;
   const parts = (Object.keys(STATES) as (keyof typeof STATES)[])
     .map((state) => ({ state, length: amount(time, state) }))
     .filter(({ state, length }) => length !== null && (state !== 'unknown' || length > 0));
@@ -161,7 +161,7 @@ export function Callers({ detail: { ancestors } }: Props) {
     <section aria-label="Enclosing zones">
       <h3>Enclosing zones</h3>
       {[...ancestors].reverse().map((call) => (
-        <a key={call.id} className="line" href={hrefFor(toCall(call))} title={call.text ?? ''}>
+        <a key={call.id} className="line" href={hrefFor(toCall(call))} title={call.text}>
           <span className="spacer">
             <Swatch name={call.name} />
             {call.name} <span className="muted">{call.text}</span>
@@ -185,7 +185,7 @@ export function Origin({ detail: { site, stack } }: Props) {
           </p>
         </section>
       )}
-      {stack && stack.length > 0 && (
+      {stack.length > 0 && (
         <section aria-label="Call stack">
           <h3>Call stack</h3>
           <Frames frames={stack} />

@@ -95,7 +95,7 @@ function grouped<Key>(tracks: Drawn[], keyOf: (track: Drawn) => Key): Map<Key, D
 
 /** Groups are told apart by their first letter, since users may name theirs anything. */
 function groupKey(track: Drawn): string {
-  const name = track.group_name ?? '';
+  const name = track.group_name;
   if (track.look === 'bars') return 'a';
   if (isThread(track)) return name ? `c${name}` : 'b';
   if (track.look === 'slivers' || name === MEMORY_GROUP) return 'fMemory';
@@ -186,7 +186,10 @@ class Builder {
 
     const [label, note] = labelOf(main);
     const top = this.height;
-    const height = Math.max(LEAST_ROW_HEIGHT + (deepLevels > 0 ? BUTTON_HEIGHT : 0), bottom + ROW_PADDING - top);
+    const height = Math.max(
+      LEAST_ROW_HEIGHT + (deepLevels > 0 ? BUTTON_HEIGHT : 0),
+      bottom + ROW_PADDING - top,
+    );
     const place = { key, indent, top, height, lanes, deepLevels, allLevels };
     this.rows.push({ ...place, role: 'track', label, note, folded: folds ? folded : null });
     this.height += height;

@@ -174,7 +174,7 @@ export class Scene {
     sight.surface.begin(width, height);
     paintBackdrop(sight, rows, ticks);
     this.paintTile(sight, rows);
-    paintThinnedTime(sight, BigInt(session.detail_from ?? 0));
+    paintThinnedTime(sight, BigInt(session.detail_from));
     if (range) paintRange(sight.surface, view, range);
     this.paintSelection(sight);
 

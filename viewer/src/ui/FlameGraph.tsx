@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: MIT
 // A call tree as a flame graph, which zooms to the block that is clicked.
-import { useState } from 'react';
-import { type FlameNode, amount } from '../api/types';
-import { nameColour } from '../colours';
-import { countOf, formatPercent } from '../quantities';
+import { type ReactNode, useState } from 'react';
 import { go, useRoute } from '../state/route';
-import { useTheme } from '../state/theme';
 import { useAmountFormat } from '../state/trace';
-import { ZoneLink } from './ZoneLink';
 
 const LEVEL_HEIGHT = 26;
 const NARROWEST_SHARE = 0.0006;
 
+/** Depth first. `parent` is an index among the nodes. */
+interface Branch {
+  name: string;
+  parent: number | null;
+  depth: number;
+}
+
 interface Block {
-  node: FlameNode;
+  node: Branch;
+  index: number;
   parent: Block | null;
   left: number;
   total: number;
@@ -21,15 +24,15 @@ interface Block {
   filled: number;
 }
 
-function blocksOf(nodes: FlameNode[]): { blocks: Block[]; drawn: number } {
+function blocksOf(nodes: Branch[], totals: number[]): { blocks: Block[]; drawn: number } {
   const blocks: Block[] = [];
   const top = { filled: 0 };
-  for (const node of nodes) {
-    const parent = blocks[node.parent] ?? null;
+  for (const [index, node] of nodes.entries()) {
+    const parent = blocks[node.parent ?? -1] ?? null;
     const left = (parent ?? top).filled;
-    const total = amount(node, 'total') ?? 0;
+    const total = totals[index] ?? 0;
     (parent ?? top).filled += total;
-    blocks.push({ node, parent, left, total, filled: left });
+    blocks.push({ node, index, parent, left, total, filled: left });
   }
   return { blocks, drawn: top.filled };
 }
@@ -49,18 +52,24 @@ function blockAt(blocks: Block[], path: string | undefined): Block | null {
   return found;
 }
 
-interface Props {
-  nodes: FlameNode[];
-  /** Of all calls, also those too small to have a node. */
+interface Props<Node> {
+  nodes: Node[];
+  /** Of everything, also what is too small to have a node. */
   total: number;
-  filter: string;
+  totalOf: (node: Node) => number | null;
+  colourOf: (node: Node) => string;
+  describe: (node: Node) => ReactNode;
+  filter?: string;
 }
 
-export function FlameGraph({ nodes, total, filter }: Props) {
-  const theme = useTheme();
+export function FlameGraph<Node extends Branch>(props: Props<Node>) {
+  const { nodes, total, totalOf, colourOf, describe, filter = '' } = props;
   const format = useAmountFormat();
   const [hovered, setHovered] = useState<string>();
-  const { blocks, drawn } = blocksOf(nodes);
+  const { blocks, drawn } = blocksOf(
+    nodes,
+    nodes.map((node) => totalOf(node) ?? 0),
+  );
   const root = blockAt(blocks, useRoute().settings.root);
   const [from, width] = root ? [root.left, root.total] : [0, total];
 
@@ -70,28 +79,19 @@ export function FlameGraph({ nodes, total, filter }: Props) {
     return right - left >= NARROWEST_SHARE ? [{ block, left, share: right - left }] : [];
   });
   const levels = shown.reduce((most, { block }) => Math.max(most, block.node.depth + 2), 2);
-  const described = (blockAt(blocks, hovered) ?? root)?.node;
+  const colours = nodes.map(colourOf);
+  const described = nodes[(blockAt(blocks, hovered) ?? root)?.index ?? -1];
 
   return (
     <>
       <div className="flame-caption">
-        {described ? (
-          <>
-            <ZoneLink name={described.name} />
-            <span>{format(amount(described, 'total'))}</span>
-            <span>{formatPercent((amount(described, 'total') ?? 0) / total)} of all</span>
-            <span>{format(amount(described, 'self'))} self</span>
-            <span>{countOf(described.count, 'call')}</span>
-          </>
-        ) : (
-          <span>Point at a block for its figures</span>
-        )}
+        {described ? describe(described) : <span>Point at a block for its figures</span>}
       </div>
       <div className="flames" style={{ height: levels * LEVEL_HEIGHT }}>
         <button className="all" onClick={() => go({ root: null })}>
           all <small>{format(total)}</small>
         </button>
-        {!root && total > drawn && (
+        {!root && total - drawn > NARROWEST_SHARE * total && (
           <button
             className="all"
             disabled
@@ -101,7 +101,7 @@ export function FlameGraph({ nodes, total, filter }: Props) {
               width: `${100 * (1 - drawn / total)}%`,
             }}
           >
-            smaller zones <small>{format(total - drawn)}</small>
+            smaller ones <small>{format(total - drawn)}</small>
           </button>
         )}
         {shown.map(({ block, left, share }, index) => (
@@ -113,7 +113,7 @@ export function FlameGraph({ nodes, total, filter }: Props) {
               top: (block.node.depth + 1) * LEVEL_HEIGHT,
               left: `${100 * left}%`,
               width: `${100 * share}%`,
-              background: nameColour(block.node.name, theme),
+              background: colours[block.index],
             }}
             onClick={() => go({ root: pathOf(block) })}
             onPointerEnter={() => setHovered(pathOf(block))}

@@ -12,6 +12,10 @@ export function sampledTracks({ kinds, tracks }: Catalog): Track[] {
   return tracks.filter(({ kind, spans }) => spans > 0 && sampled.includes(kind));
 }
 
+export function useHasSamples(): boolean {
+  return sampledTracks(useTrace().catalog).length > 0;
+}
+
 export function hasDuration(kind: Kind | undefined): boolean {
   return kind?.shape === 'nested' || kind?.shape === 'flat';
 }

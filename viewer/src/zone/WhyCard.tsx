@@ -1,44 +1,52 @@
 // SPDX-License-Identifier: MIT
 // What sets a zone's slow calls apart from its normal ones.
+import { useState } from 'react';
 import type { Suspect, Why } from '../api/answers';
 import { amount } from '../api/types';
+import type { Query } from '../api/useQuery';
 import { formatCount } from '../quantities';
 import { toCallId } from '../state/places';
 import { hrefFor } from '../state/route';
-import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
+import { useAmountFormat } from '../state/trace';
 import { Card } from '../ui/Card';
 import { Answer } from '../ui/Notice';
 
-const EVERY_MS = 15_000;
-const MOST_SUSPECTS = 3;
+const FIRST_SUSPECTS = 3;
 
 function Suspects({ title, count, calls }: { title: string; count: number; calls: Suspect[] }) {
   const format = useAmountFormat();
+  const [most, setMost] = useState(FIRST_SUSPECTS);
   if (calls.length === 0) return null;
+  const hidden = calls.length - most;
   return (
     <section aria-label={title}>
       <h3>
         {title} <span className="muted">{formatCount(count)}</span>
       </h3>
-      {calls.slice(0, MOST_SUSPECTS).map((call) => (
-        <a
-          key={call.id}
-          className="line"
-          href={hrefFor(toCallId(call.id))}
-          title={call.summary}
-        >
-          <span className="spacer mono">{call.text ? call.text : call.name}</span>
-          {format(amount(call, 'duration'))}
-        </a>
-      ))}
+      <div className="suspects">
+        {calls.slice(0, most).map((call) => (
+          <a key={call.id} className="line" href={hrefFor(toCallId(call.id))} title={call.summary}>
+            <span className="spacer">
+              {call.name} <span className="mono muted">{call.text}</span>
+            </span>
+            {format(amount(call, 'duration'))}
+          </a>
+        ))}
+      </div>
+      {hidden > 0 ? (
+        <button className="more" onClick={() => setMost(10 * most)}>
+          {formatCount(hidden)} more
+        </button>
+      ) : (
+        count > calls.length && <p className="muted">The list of calls has the others.</p>
+      )}
     </section>
   );
 }
 
 /** `over` is the duration past which a call is slow; without it the zone's outliers are. */
-export function WhyCard({ name, over }: { name: string; over?: number }) {
+export function WhyCard({ query, over }: { query: Query<Why>; over?: number }) {
   const format = useAmountFormat();
-  const query = useTraceQuery<Why>('why', { ...useScope(), name, over }, EVERY_MS);
   return (
     <Card
       title="Why are some calls slow?"
@@ -52,10 +60,12 @@ export function WhyCard({ name, over }: { name: string; over?: number }) {
         {(why) => (
           <div className="prose">
             <p className="headline">{why.headline}</p>
-            {why.findings.map(({ kind, summary }, index) => (
+            {why.findings.map(({ kind, summary, call_id }, index) => (
               <p key={index} className="finding">
                 <span className="badge accent">{kind.replace('off_cpu', 'off CPU')}</span>
-                <span>{summary}</span>
+                <span>
+                  {summary} {call_id && <a href={hrefFor(toCallId(call_id))}>Show a call</a>}
+                </span>
               </p>
             ))}
             {why.trends.length > 0 && (

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // One zone, or any other named kind of span: how long its calls take, and why some are slow.
+import type { Why } from '../api/answers';
 import type { Parameters } from '../api/client';
 import { type Histogram, amount } from '../api/types';
 import { ScopeBar } from '../ui/ScopeBar';
@@ -10,13 +11,17 @@ import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
 import { parseRange } from '../time/viewport';
 import { Card, Figures } from '../ui/Card';
 import { IconButton } from '../ui/Icon';
-import { hasDuration, kindTitle, useKind } from '../ui/kinds';
+import { hasDuration, kindTitle, useHasSamples, useKind } from '../ui/kinds';
 import { Answer, Notice } from '../ui/Notice';
 import { Swatch } from '../ui/ZoneLink';
 import { CallsCard } from './CallsCard';
 import { type Durations, HistogramChart } from './HistogramChart';
 import { AgainstValues, OverTime } from './Relations';
+import { StacksCard } from './StacksCard';
 import { WhyCard } from './WhyCard';
+
+const EXPLAINED_KINDS = ['zone', 'async', 'frame'];
+const WHY_EVERY_MS = 15_000;
 
 interface Props {
   name: string;
@@ -33,6 +38,13 @@ function Findings({ name, kind, zone, histogram }: Props) {
   const format = useAmountFormat();
   const range = parseRange(useRoute().settings.durations);
   const picked = range && { low: Number(range.from), high: Number(range.to) - 1 };
+  const [p99, max] = [amount(histogram, 'p99') ?? 0, amount(histogram, 'max') ?? 0];
+  const pickedTail = picked && picked.high >= max && picked.low > (amount(histogram, 'min') ?? 0);
+  const over = pickedTail ? picked.low - 1 : undefined;
+  // `why` knows zones only by name.
+  const explains = EXPLAINED_KINDS.includes(kind) && !zone.sites && histogram.count > 0;
+  const why = useTraceQuery<Why>(explains ? 'why' : null, { ...zone, over }, WHY_EVERY_MS);
+  const hasSamples = useHasSamples() && kind === 'zone';
   const described = useKind(kind);
   if (!hasDuration(described)) return <CallsCard zone={zone} kind={kind} picked={null} byStart />;
   if (histogram.count === 0)
@@ -45,10 +57,6 @@ function Findings({ name, kind, zone, histogram }: Props) {
       </>
     );
 
-  const [p99, max] = [amount(histogram, 'p99') ?? 0, amount(histogram, 'max') ?? 0];
-  // `why` knows zones only by name.
-  const explains = kind === 'zone' && !zone.sites;
-  const pickedTail = picked && picked.high >= max && picked.low > (amount(histogram, 'min') ?? 0);
   return (
     <>
       <Figures
@@ -82,8 +90,11 @@ function Findings({ name, kind, zone, histogram }: Props) {
           </Card>
           <CallsCard zone={zone} kind={kind} picked={picked} />
         </div>
-        {explains && <WhyCard name={name} over={pickedTail ? picked.low - 1 : undefined} />}
+        {explains && <WhyCard query={why} over={over} />}
       </div>
+      {hasSamples && (why.data ?? !explains) && (
+        <StacksCard zone={zone} over={why.data && amount(why.data, 'threshold')} />
+      )}
       <OverTime zone={zone} picked={picked} />
       {histogram.arguments.some(({ type }) => type === 'path') && <PathsCard name={name} />}
       <AgainstValues zone={zone} histogram={histogram} picked={picked} />
