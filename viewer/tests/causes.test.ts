@@ -61,7 +61,7 @@ testSampled('samples lie under the zones as a flame chart', request(7), async (p
 testSampled('the critical path crosses to the thread waited for', request(50), async (page) => {
   await pointAt(page, 'frontend', 0.6, 'semaphore');
   const { x, width } = await boxOf(page.locator('canvas.tracks'));
-  const hop = region(page, 'Critical path').getByRole('link', { name: /^packer / });
+  const hop = region(page, 'Critical path').getByRole('link', { name: /^packer running/ });
   await hop.first().waitFor();
   await drawn(page);
   const row = await boxOf(rowLabel(page, 'packer'));

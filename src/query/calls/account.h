@@ -53,7 +53,7 @@ void pz_piece_append_text(const pz_account *account, const pz_piece *piece,
 
 extern const pz_row_type pz_path_row;
 
-/** Puts the critical path in at most about `most` rows, by joining the shortest steps. */
+/** Puts the critical path in about `most` rows at most. One of several threads has no thread. */
 void pz_account_put_path(const pz_account *account, size_t most, pz_result *rows);
 
 #endif

@@ -2,6 +2,7 @@
 /* Puts the pieces and the steps of an account into words. */
 #include <inttypes.h>
 
+#include "base/units.h"
 #include "query/calls/account.h"
 #include "query/calls/frames.h"
 #include "query/names.h"
@@ -91,28 +92,57 @@ static int longest_first(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-/* Steps longer than this get a row of their own. */
-static int64_t longest_joined(const GArray *steps, size_t most)
+/* Some steps in a row: [first, end). */
+typedef struct stretch {
+    const pz_path_step *first, *end;
+    int64_t duration;
+} stretch;
+
+/* A thread that is pre-empted again and again is still at one piece of work. */
+static GArray *find_stretches(const GArray *steps)
 {
-    if (steps->len <= most)
+    enum {
+        FEW_STEPS = 6
+    };
+    GArray *stretches = g_array_new(false, false, sizeof(stretch));
+    for (guint i = 0; i < steps->len; i++) {
+        const pz_path_step *step = &g_array_index(steps, pz_path_step, i);
+        bool goes_on = i > 0 && steps->len > FEW_STEPS && step->thread == step[-1].thread &&
+                       step->hops == step[-1].hops && step->state != PZ_STEP_WAITING &&
+                       step[-1].state != PZ_STEP_WAITING;
+        if (!goes_on)
+            g_array_append_vals(stretches, &(stretch){step}, 1);
+        stretch *last = &g_array_index(stretches, stretch, stretches->len - 1);
+        last->end = step + 1;
+        last->duration += step->duration;
+    }
+    return stretches;
+}
+
+/* Stretches longer than this get a row of their own. */
+static int64_t longest_joined(const GArray *stretches, size_t most)
+{
+    if (stretches->len <= most)
         return 0;
-    g_autofree int64_t *durations = g_new(int64_t, steps->len);
-    for (guint i = 0; i < steps->len; i++)
-        durations[i] = g_array_index(steps, pz_path_step, i).duration;
-    qsort(durations, steps->len, sizeof *durations, longest_first);
+    g_autofree int64_t *durations = g_new(int64_t, stretches->len);
+    for (guint i = 0; i < stretches->len; i++)
+        durations[i] = g_array_index(stretches, stretch, i).duration;
+    qsort(durations, stretches->len, sizeof *durations, longest_first);
     return durations[most / 2];
 }
 
-/* The frame of the function with most of the step's samples, which begin at or after `*next`. */
-static const pz_stack_frame *hottest_frame(const pz_account *account, const pz_path_step *step,
-                                           guint *next)
+/* The frame of the function with most of the stretch's samples, which begin at or after `*next`. */
+static const pz_stack_frame *hottest_frame(const pz_account *account, stretch part, guint *next)
 {
     g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
     const pz_piece *samples = (const pz_piece *)account->samples->data;
     const pz_stack_frame *hottest = NULL;
-    for (guint most = 0; *next < account->samples->len && samples[*next].step <= step; ++*next) {
+    for (guint most = 0; *next < account->samples->len && samples[*next].step < part.end; ++*next) {
+        const pz_piece *sample = &samples[*next];
         const pz_stack_frame *frame =
-            samples[*next].step == step ? own_frame(account, samples[*next].stack) : NULL;
+            sample->step >= part.first && sample->thread == part.first->thread
+                ? own_frame(account, sample->stack)
+                : NULL;
         if (!frame)
             continue;
         void *name = (void *)pz_frame_function(frame);
@@ -124,33 +154,54 @@ static const pz_stack_frame *hottest_frame(const pz_account *account, const pz_p
     return hottest;
 }
 
+static void append_stretch(const pz_account *account, stretch part, guint *next_sample,
+                           GString *out)
+{
+    const pz_path_step *chief = part.first;
+    int64_t preempted = 0;
+    for (const pz_path_step *step = part.first; step < part.end; step++) {
+        preempted += step->state == PZ_STEP_PREEMPTED ? step->duration : 0;
+        if (pz_step_runs(step) && (!pz_step_runs(chief) || step->duration > chief->duration))
+            chief = step;
+    }
+    const pz_stack_frame *frame = chief->wait ? own_frame(account, chief->wait->stack)
+                                              : hottest_frame(account, part, next_sample);
+    append_activity(&(pz_piece){chief, .samples = frame && !chief->wait}, frame, out);
+    if (preempted > 0 && pz_step_runs(chief))
+        g_string_append_printf(out, ", with %s of waiting for a CPU",
+                               pz_format_duration((double)preempted).text);
+}
+
 void pz_account_put_path(const pz_account *account, size_t most, pz_result *rows)
 {
     static const char *const states[] = {"running", "waiting", "preempted", "unknown"};
-    const GArray *all = account->path.steps;
-    const pz_path_step *steps = (const pz_path_step *)all->data;
+    g_autoptr(GArray) all = find_stretches(account->path.steps);
+    const stretch *stretches = (const stretch *)all->data;
     int64_t joined = longest_joined(all, most);
     g_autoptr(GString) what = g_string_new(NULL);
 
     for (guint first = 0, end, next_sample = 0; first < all->len; first = end) {
-        pz_path_step step = steps[first];
+        stretch part = stretches[first];
         for (end = first + 1;
-             end < all->len && MAX(steps[first].duration, steps[end].duration) <= joined; end++) {
-            step.duration += steps[end].duration;
-            step.inferred |= steps[end].inferred;
-            step.hops = steps[end].thread == step.thread ? step.hops : 0;
-            step.thread = steps[end].thread == step.thread ? step.thread : account->thread;
+             end < all->len && MAX(stretches[first].duration, stretches[end].duration) <= joined;
+             end++)
+            part =
+                (stretch){part.first, stretches[end].end, part.duration + stretches[end].duration};
+
+        pz_path_step row = *part.first;
+        bool is_mixed = false;
+        for (const pz_path_step *step = part.first; step < part.end; step++) {
+            row.inferred |= step->inferred;
+            row.hops = MIN(row.hops, step->hops);
+            row.thread = step->thread == row.thread ? row.thread : 0;
+            is_mixed |= step->state != row.state;
         }
         g_string_truncate(what, 0);
-        if (end > first + 1) {
-            g_string_printf(what, "%u short steps", end - first);
-        } else {
-            const pz_stack_frame *frame = step.wait
-                                              ? own_frame(account, step.wait->stack)
-                                              : hottest_frame(account, &steps[first], &next_sample);
-            append_activity(&(pz_piece){&step, .samples = frame && !step.wait}, frame, what);
-        }
-        PZ_PUT(rows, pz_cell_reference(step.thread), step.start, step.duration, what->str,
-               end > first + 1 ? "mixed" : states[step.state], step.hops, step.inferred);
+        if (end > first + 1)
+            g_string_printf(what, "in %u short steps", end - first);
+        else
+            append_stretch(account, part, &next_sample, what);
+        PZ_PUT(rows, pz_cell_reference(row.thread), row.start, part.duration, what->str,
+               is_mixed ? "mixed" : states[row.state], row.hops, row.inferred);
     }
 }
