@@ -120,7 +120,7 @@ test('names and arguments are text on every page', async () => {
   for (const [name, card] of [
     ['Statistics', 'Zones'],
     ['Locks', 'Locks'],
-    ['Memory', 'Pools'],
+    ['Memory', 'Memory'],
   ] as const) {
     await tab(page, name);
     await seen(region(page, card));
