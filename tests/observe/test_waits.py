@@ -127,13 +127,22 @@ class Waits(harness.Case):
                          r"Longest waits(.|\n)*pthread_cond_wait +condition result_ready")
 
     def test_a_preempted_thread_learns_who_had_its_cpu(self):
-        for stall_ms in 60, 300, 1500:
-            self.record(self.program, stall_ms, "preempted")
-            occupants = self.rows("select distinct t.name from waits w join threads t on t.id = "
-                                  "w.waker_thread_id where w.kind = 'cpu' and w.zone_id")
-            if occupants:
-                break
-        self.assertEqual(occupants, [("bystander",)])
+        self.record(self.program, 150, "preempted")
+        waits = self.rows("""
+            select t.name, 1.0 / w.duration_ns * (
+                select total(min(s.start_ns + s.duration_ns, w.start_ns + w.duration_ns) -
+                             max(s.start_ns, w.start_ns))
+                from thread_states s join threads b on b.id = s.thread_id
+                where b.name = 'bystander' and s.state = 'running' and
+                      s.start_ns < w.start_ns + w.duration_ns and
+                      s.start_ns + s.duration_ns > w.start_ns)
+            from waits w left join threads t on t.id = w.waker_thread_id
+            where w.call = 'preempted' and w.zone_id""")
+        self.assertTrue(waits)
+        # On a loaded machine, other programs have the CPU for most of some waits.
+        for occupant, share in waits:
+            if abs(share - 0.5) > 0.05:
+                self.assertEqual(occupant == "bystander", share > 0.5)
 
     def test_pythons_lock_is_given_up_by_its_holder(self):
         self.need_tool("/usr/bin/python3")

@@ -94,7 +94,7 @@ class Locks(servers.Case):
 
     @needs_preload
     def test_why_advises_locks_only_if_it_was_not_given(self):
-        self.play("sleep", "--memory")
+        self.play("sleep", "--memory", "--no-thread-state")
         self.assertIn("--locks", str(self.why()["not_measured"]))
         self.play("sleep", "--locks")
         self.perfzone("export", "t.pz", "-o", "t.pzs")

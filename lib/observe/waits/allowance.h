@@ -9,6 +9,8 @@
 #define PZ_US UINT64_C(1000)
 #define PZ_MS UINT64_C(1000000)
 
+#define PZ_OBSERVER_ALLOWANCE_NS (50 * PZ_MS)
+
 /** A share of time that may be spent, of which some can be saved up. */
 typedef struct pz_allowance {
     int64_t used_ns;

@@ -38,6 +38,7 @@ pz_queueing pz_proc_queueing(uint32_t tid);
 /** A byte of a file, or of memory that processes share. */
 typedef struct pz_file_place {
     uint64_t device, inode, offset;
+    bool is_code; /* a library may be mapped as data too */
 } pz_file_place;
 
 /** False if the address is in no file. */

@@ -92,6 +92,7 @@ static bool next_mapping(FILE *maps, mapping *out)
         c = getc(maps);
     out->start = strtoull(line, &at, 16);
     out->end = strtoull(at + 1, &at, 16);
+    out->place.is_code = at[strlen(" rw")] == 'x';
     out->place.offset = strtoull(at + strlen(" rwxp"), &at, 16);
     out->place.device = strtoull(at, &at, 16) << 32;
     out->place.device |= strtoull(at + 1, &at, 16);
@@ -120,6 +121,7 @@ uint64_t pz_proc_address_of(uint32_t tid, const pz_file_place *place)
     uint64_t address = 0;
     for (mapping one; !address && next_mapping(maps, &one);)
         if (one.place.device == place->device && one.place.inode == place->inode &&
+            one.place.is_code == place->is_code &&
             place->offset - one.place.offset < one.end - one.start)
             address = one.start + (place->offset - one.place.offset);
     if (maps)

@@ -14,7 +14,7 @@
 #define SHORTEST_UNSEEN_NS (10 * PZ_MS) /* a longer wait is sent even if there was no look */
 #define SHORTEST_QUEUEING_NS (1 * PZ_MS)
 #define AT_ONCE_NS (200 * PZ_US)
-#define ALLOWANCE_NS (50 * PZ_MS)
+#define LONGEST_POLL_NS (2 * PZ_MS) /* its thread also has rings or a buffer to empty */
 
 enum {
     /* Looks take at most one part in this of a CPU, and less inside the program itself. */
@@ -26,7 +26,7 @@ struct pz_waits {
     pz_tasks *tasks;
     pz_observed_wait *first;
     pz_allowance allowance;
-    uint64_t charged_cpu_ns;
+    uint64_t charged_cpu_ns, poll_cpu_ns;
     pz_kernel_wakeups *kernel;
     bool has_asked_kernel, has_told_of_looks, has_told_of_watches;
     pz_watches watches;
@@ -257,12 +257,18 @@ void pz_waits_end_thread(pz_waits *waits, pz_observed_thread *thread, uint64_t n
     forget(waits, wait);
 }
 
-static bool can_afford(pz_waits *waits, uint64_t wait_age_ns)
+static void charge(pz_waits *waits)
 {
     uint64_t cpu_ns = pz_observer_cpu_ns();
     waits->allowance.used_ns += (int64_t)(cpu_ns - waits->charged_cpu_ns);
     waits->charged_cpu_ns = cpu_ns;
-    return pz_allowance_covers(&waits->allowance, ALLOWANCE_NS, wait_age_ns);
+}
+
+static bool can_afford(pz_waits *waits, uint64_t wait_age_ns)
+{
+    charge(waits);
+    return waits->charged_cpu_ns - waits->poll_cpu_ns < LONGEST_POLL_NS &&
+           pz_allowance_covers(&waits->allowance, PZ_OBSERVER_ALLOWANCE_NS, wait_age_ns);
 }
 
 static void tell_of_refusal(pz_waits *waits)
@@ -351,17 +357,15 @@ void pz_waits_poll(pz_waits *waits)
         next = wait->next;
         conclude(waits, wait);
     }
-    waits->charged_cpu_ns = pz_observer_cpu_ns();
+    waits->charged_cpu_ns = waits->poll_cpu_ns = pz_observer_cpu_ns();
     for (pz_observed_thread *thread = waits->tasks->first; thread; thread = thread->next)
         if (needs_look(thread, now_ns) && can_afford(waits, now_ns - thread->state.monotonic_ns))
             look(waits, thread);
     for (pz_observed_wait *wait = waits->first; wait; wait = wait->next)
         follow(waits, wait, now_ns);
 
-    uint64_t newest_age_ns = waits->first ? now_ns - waits->first->start_ns : 0;
-    pz_watches_update(&waits->watches, waits->tasks, waits->first, now_ns,
-                      can_afford(waits, newest_age_ns));
-    can_afford(waits, 0); /* charges for the watches */
+    pz_watches_update(&waits->watches, waits->tasks, waits->first, now_ns, &waits->allowance);
+    charge(waits);
     if (waits->watches.refusal && !waits->has_told_of_watches) {
         waits->has_told_of_watches = true;
         pz_tasks_notice(waits->tasks, "fewer waits have a known waker, as this machine has no "

@@ -32,9 +32,10 @@ typedef struct pz_watches {
     int refusal; /* an errno, once the kernel has said that it gives no breakpoints */
 } pz_watches;
 
-/** Sets the watches that the waits from `first` on need, if `may_set`, and clears the stale. */
+/** Sets the watches that the waits from `first` on need, within `allowance`, and clears the stale.
+ */
 void pz_watches_update(pz_watches *watches, const pz_tasks *tasks, const pz_observed_wait *first,
-                       uint64_t now_ns, bool may_set);
+                       uint64_t now_ns, const pz_allowance *allowance);
 
 /** The thread is about to run, which costs more while it is watched. */
 void pz_watches_charge_switch(pz_observed_thread *thread);

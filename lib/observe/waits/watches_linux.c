@@ -73,8 +73,7 @@ static uint64_t address_of_function(pz_watches *watches, pz_observed_thread *thr
     if (!own->has_our_libc && own->libc_sought_at != thread->process->mappings.count) {
         uint64_t address = pz_proc_address_of(thread->tid, &watches->libc_place);
         own->libc_sought_at = thread->process->mappings.count;
-        /* The loader first maps the whole file as data, and at another place. */
-        own->has_our_libc = pz_mappings_find(&thread->process->mappings, address) != NULL;
+        own->has_our_libc = address != 0;
         own->libc_shift = address - watches->functions[WRITE];
     }
     return own->has_our_libc ? watches->functions[function] + own->libc_shift : 0;
@@ -159,7 +158,7 @@ static bool keep(const pz_watch *wanted, uint64_t wait_age_ns)
 typedef struct update {
     pz_watches *watches;
     uint64_t now_ns;
-    bool may_set;
+    const pz_allowance *allowance;
     pz_observed_thread *threads[WATCHED_THREADS_MAX]; /* the last to run comes first */
     uint32_t thread_count;
 } update;
@@ -169,6 +168,8 @@ static void watch_for(update *u, const pz_observed_wait *wait, int rank)
     const pz_blocked_call *call = &wait->call;
     int function = call->futex ? NO_FUNCTION : functions_that_end(call)[rank];
     uint64_t age_ns = u->now_ns - wait->start_ns;
+    bool may_set =
+        !u->watches->refusal && pz_allowance_covers(u->allowance, PZ_OBSERVER_ALLOWANCE_NS, age_ns);
 
     for (uint32_t i = 0; i < u->thread_count && (call->futex ? rank == 0 : function); i++) {
         pz_observed_thread *thread = u->threads[i];
@@ -185,7 +186,7 @@ static void watch_for(update *u, const pz_observed_wait *wait, int rank)
                                                : peer->futex,
                            .function = function,
                            .wanted_ns = u->now_ns};
-        if (wanted.address && !keep(&wanted, age_ns) && u->may_set)
+        if (wanted.address && !keep(&wanted, age_ns) && may_set)
             set(u->watches, wanted);
     }
 }
@@ -233,9 +234,9 @@ static bool needs_watches(const pz_observed_wait *wait, uint64_t now_ns)
 }
 
 void pz_watches_update(pz_watches *watches, const pz_tasks *tasks, const pz_observed_wait *first,
-                       uint64_t now_ns, bool may_set)
+                       uint64_t now_ns, const pz_allowance *allowance)
 {
-    update u = {watches, now_ns, may_set && !watches->refusal};
+    update u = {watches, now_ns, allowance};
     const pz_observed_wait *chosen[WATCHED_WAITS_MAX];
     uint32_t count = 0;
 

@@ -22,7 +22,7 @@ static struct {
     bool is_fork_child, has_told_of_libdw;
 } own;
 
-/* Sites and threads share the ring of definitions, and matter more than context switches. */
+/* Sites and threads share the ring of definitions, and matter more than switches and waits. */
 static bool definitions_are_crowded(void)
 {
     const pz_buffer_header *header = pz_now.buffer.header;
@@ -37,7 +37,8 @@ static bool send_record(void *context, uint64_t stream, pz_record *record)
     (void)context, (void)stream;
     if (ticks)
         *ticks = pz_ticks();
-    if (record->kind == PZ_RECORD_SWITCHES && definitions_are_crowded())
+    if ((record->kind == PZ_RECORD_SWITCHES || record->kind == PZ_RECORD_WAIT) &&
+        definitions_are_crowded())
         return false;
     if (record->kind == PZ_RECORD_WAIT)
         pz_modules_refresh();
