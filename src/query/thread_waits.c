@@ -257,7 +257,9 @@ char *pz_wait_object_text(const pz_wait *wait)
     if (wait->kind == PZ_WAIT_CPU)
         return *object ? g_strdup_printf("a CPU that %s had", object) : g_strdup("a CPU");
     if (wait->kind == PZ_WAIT_OTHER)
-        return g_strdup(*object ? object : "the kernel");
+        return g_strdup(*object       ? object
+                        : *wait->call ? "the kernel"
+                                      : "something that was not seen");
     if (!*object || strcmp(object, kind) == 0)
         return g_strdup_printf("%s %s", wait->kind == PZ_WAIT_EVENT ? "an" : "a", kind);
     bool names_kind = g_str_has_prefix(object, kind) && object[strlen(kind)] == ' ';
