@@ -42,11 +42,9 @@ class Bench:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         (folder / "bin").mkdir()
-        (folder / "lib").mkdir()
         for name in ("perfzone", "planted_causes"):
             shutil.copy(BUILD / "bin" / name, folder / "bin")
-        for library in (BUILD / "lib").glob("*.so*"):
-            shutil.copy(library, folder / "lib")
+        shutil.copytree(BUILD / "lib" / "perfzone", folder / "lib" / "perfzone")
         self.user: dict[str, Any] = {}
         if os.geteuid() == 0:
             os.chown(folder, NOBODY, NOBODY)

@@ -4,7 +4,10 @@
 import harness
 
 # Those of bench/causes whose root is named however crowded the machine is.
-PLANTED = {"larger-input": ("function", "checksum")}
+PLANTED = {"larger-input": ("function", "checksum"),
+           "sleep": ("wait", "back_off"),
+           "condition": ("chain", "compress_block"),
+           "sleeping-holder": ("chain", "refresh_token")}
 
 
 class Causes(harness.Case):

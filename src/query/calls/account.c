@@ -138,28 +138,30 @@ static void add_running(visit *v)
     running->time = running->step ? measured - v->sampled * scale : 0;
 }
 
-static bool is_like(const pz_piece *piece, const pz_piece *blocks)
-{
-    return piece->thread == blocks->thread && piece->step->state == PZ_STEP_WAITING &&
-           piece->waits &&
-           (double)piece->step->wait->duration <= (double)blocks->step->duration * 2;
-}
-
 static void spread_short_waits(visit *v)
 {
-    pz_piece *blocks = &v->states[PZ_STEP_WAITING], *pieces = (pz_piece *)v->account->pieces->data;
-    uint32_t seen = 0;
-    if (blocks->waits < RUN_OF_WAITS)
-        return;
-    for (guint i = 0; i < v->account->pieces->len; i++)
-        seen += pieces[i].step->wait && is_like(&pieces[i], blocks);
-    for (guint i = 0; i < v->account->pieces->len; i++) {
-        if (pieces[i].step->wait && is_like(&pieces[i], blocks)) {
-            pieces[i].time += blocks->time / seen;
-            pieces[i].waits += blocks->waits / seen;
-        }
+    pz_piece *blocks = &v->states[PZ_STEP_WAITING];
+    const GPtrArray *waits = v->account->path.waits;
+    g_autoptr(GPtrArray) seen = g_ptr_array_new();
+    for (guint i = 0; blocks->waits >= RUN_OF_WAITS && i < waits->len; i++) {
+        const pz_wait *wait = waits->pdata[i];
+        if (wait->thread == v->thread && wait->kind != PZ_WAIT_CPU && wait->stack &&
+            wait->duration <= blocks->step->duration * 2)
+            g_ptr_array_add(seen, (void *)wait);
     }
-    blocks->time = seen ? 0 : blocks->time;
+    for (guint i = 0; i < seen->len; i++) {
+        pz_path_step *step = g_memdup2(blocks->step, sizeof *step);
+        step->wait = seen->pdata[i];
+        g_ptr_array_add(v->account->spread_steps, step);
+        pz_piece piece = {step,
+                          v->thread,
+                          step->wait->stack,
+                          .waits = blocks->waits / seen->len,
+                          .is_spread = true,
+                          .time = blocks->time / seen->len};
+        g_array_append_val(v->account->pieces, piece);
+    }
+    blocks->time = seen->len ? 0 : blocks->time;
 }
 
 static void add_step(visit *v, const pz_path_step *step)
@@ -181,9 +183,12 @@ static void add_step(visit *v, const pz_path_step *step)
 
 pz_account pz_account_make(pz_trace *trace, uint32_t thread, int64_t from, int64_t to)
 {
-    pz_account account = {trace, thread, pz_critical_path_find(trace, thread, from, to),
+    pz_account account = {trace,
+                          thread,
+                          pz_critical_path_find(trace, thread, from, to),
                           g_array_new(false, false, sizeof(pz_piece)),
-                          g_array_new(false, false, sizeof(pz_piece))};
+                          g_array_new(false, false, sizeof(pz_piece)),
+                          g_ptr_array_new_with_free_func(g_free)};
     g_autoptr(GHashTable) visit_of_thread = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) visits = g_ptr_array_new_with_free_func(g_free);
     for (guint i = 0; i < account.path.steps->len; i++) {
@@ -213,6 +218,7 @@ void pz_account_clear(pz_account *account)
     pz_critical_path_clear(&account->path);
     g_clear_pointer(&account->pieces, g_array_unref);
     g_clear_pointer(&account->samples, g_array_unref);
+    g_clear_pointer(&account->spread_steps, g_ptr_array_unref);
 }
 
 static void take_rival_sample(void *context, const pz_sample *sample)

@@ -18,6 +18,7 @@ typedef struct pz_piece {
     pz_sample_mode mode;
     uint32_t samples; /* 0 for a wait, and for running time that no sample covers */
     uint32_t waits;   /* how many it stands for */
+    bool is_spread;   /* they are short ones, taken to be like the one that was recorded */
     double time;
 } pz_piece;
 
@@ -25,8 +26,9 @@ typedef struct pz_account {
     pz_trace *trace;
     uint32_t thread;
     pz_critical_path path;
-    GArray *pieces;  /* of pz_piece; their times add up to the call's */
-    GArray *samples; /* of pz_piece, one for each sample, by step */
+    GArray *pieces;          /* of pz_piece; their times add up to the call's */
+    GArray *samples;         /* of pz_piece, one for each sample, by step */
+    GPtrArray *spread_steps; /* owns the steps of pieces that are spread */
 } pz_account;
 
 /** The thread that ran a zone, ended an async span or marked a frame; 0 if it is not known. */

@@ -32,12 +32,13 @@ static void append_wait(const pz_wait *wait, const pz_stack_frame *frame, GStrin
         g_string_append_printf(out, "waiting on %s", object);
     if (*wait->call)
         g_string_append_printf(out, " in %s", wait->call);
-    if (frame)
+    if (frame && strcmp(frame->function, wait->call) != 0)
         pz_frame_append_place(frame, g_string_append(out, *wait->call ? ", called by " : " in "));
 }
 
 /* What the piece's own thread did. */
-static void append_activity(const pz_piece *piece, const pz_stack_frame *frame, GString *out)
+static void append_activity(const pz_account *account, const pz_piece *piece,
+                            const pz_stack_frame *frame, GString *out)
 {
     const pz_path_step *step = piece->step;
     if (piece->samples || step->state == PZ_STEP_RUNNING) {
@@ -48,8 +49,14 @@ static void append_activity(const pz_piece *piece, const pz_stack_frame *frame, 
         g_string_append(out, "running or waiting (not recorded)");
     } else if (step->state == PZ_STEP_PREEMPTED) {
         g_string_append(out, "waiting for a CPU");
+        if (step->wait && step->wait->kind == PZ_WAIT_CPU && step->wait->waker)
+            append_thread(account, step->wait->waker, g_string_append(out, " that ran "));
+        else if (step->wait && step->wait->kind == PZ_WAIT_CPU && *step->wait->object)
+            g_string_append_printf(out, " that ran %s", step->wait->object);
     } else if (step->wait) {
         append_wait(step->wait, frame, out);
+        if (piece->is_spread && step->wait->waker)
+            append_thread(account, step->wait->waker, g_string_append(out, ", for "));
     } else {
         g_string_append(out, "blocked");
     }
@@ -76,7 +83,7 @@ void pz_piece_append_text(const pz_account *account, const pz_piece *piece,
         append_thread(account, piece->thread, g_string_append(out, "pre-empted by "));
         g_string_append(out, ", which was ");
     }
-    append_activity(piece, frame, out);
+    append_activity(account, piece, frame, out);
 }
 
 const pz_row_type pz_path_row = PZ_ROW_TYPE(
@@ -166,7 +173,7 @@ static void append_stretch(const pz_account *account, stretch part, guint *next_
     }
     const pz_stack_frame *frame = chief->wait ? own_frame(account, chief->wait->stack)
                                               : hottest_frame(account, part, next_sample);
-    append_activity(&(pz_piece){chief, .samples = frame && !chief->wait}, frame, out);
+    append_activity(account, &(pz_piece){chief, .samples = frame && !chief->wait}, frame, out);
     if (preempted > 0 && pz_step_runs(chief))
         g_string_append_printf(out, ", with %s of waiting for a CPU",
                                pz_format_duration((double)preempted).text);

@@ -9,8 +9,8 @@
 
 enum {
     NAME_CHARACTERS = 120,
-    OUTER_CALLERS_SHOWN = 1,
-    INNER_CALLERS_SHOWN = 11
+    OUTER_CALLERS_SHOWN = 4,
+    INNER_CALLERS_SHOWN = 8
 };
 
 static const char *file_name(const char *path)

@@ -4,12 +4,16 @@
 
 #include "query/calls/sample.h"
 #include "query/samples/samples.h"
+#include "query/waits.h"
 #include "store/read/reader.h"
+#include "store/span.h"
 
 enum {
     SPANS_TO_READ = 8000000,
     SLOW_CALLS_TO_FIND = 500, /* each may cost a chunk */
-    WINDOWS = 32
+    WINDOWS = 32,
+    WAIT_SAMPLE_NS = 5000000,
+    WAIT_SAMPLES_MAX = 16
 };
 
 typedef struct join {
@@ -17,13 +21,41 @@ typedef struct join {
     pz_stack_times *out;
     GHashTable *place_of_stack; /* 1 + index */
     GArray *samples;            /* of pz_sample; a weight of 0 marks one as counted */
-    pz_span_test *accept;
+    pz_span_test *accept;       /* NULL for all calls */
     void *context;
+    bool has_waits;
 } join;
 
 static void keep_sample(void *samples, const pz_sample *sample)
 {
     g_array_append_vals(samples, sample, 1);
+}
+
+static int by_time(const void *left, const void *right)
+{
+    const pz_sample *a = left, *b = right;
+    return (a->time > b->time) - (a->time < b->time);
+}
+
+/* A wait counts as samples too, spread over it. Waits for a CPU are not the stack's doing. */
+static void add_waits(join *j, uint32_t thread, int64_t from, int64_t to)
+{
+    g_autoptr(pz_scan) scan = pz_thread_scan(j->trace, thread, PZ_KIND_WAIT, from, to);
+    for (const pz_span *wait; (wait = pz_scan_next(scan));) {
+        const pz_site_info *site = pz_catalog_site(pz_trace_catalog(j->trace), wait->site);
+        pz_value kind;
+        if (!pz_span_argument(wait, site, "kind", &kind) ||
+            g_strcmp0(kind.string.text, pz_wait_kind_name(PZ_WAIT_CPU)) == 0)
+            continue;
+        int64_t count = CLAMP(wait->duration / WAIT_SAMPLE_NS, 1, WAIT_SAMPLES_MAX);
+        pz_sample sample = {.weight = wait->duration / count,
+                            .stack = (uint32_t)pz_span_number(wait, site, "stack")};
+        for (int64_t i = 0; i < count; i++) {
+            sample.time = wait->start + sample.weight * i + sample.weight / 2;
+            g_array_append_val(j->samples, sample);
+        }
+    }
+    g_array_sort(j->samples, by_time);
 }
 
 static void count_sample(join *j, pz_sample *sample, bool slow)
@@ -48,6 +80,9 @@ static pz_status join_thread(join *j, const pz_scan_filter *filter, int64_t long
     PZ_TRY(pz_samples_of_thread(j->trace, filter->selection.tracks[0],
                                 filter->selection.from - longest, filter->selection.to, keep_sample,
                                 j->samples, err));
+    if (j->has_waits)
+        add_waits(j, filter->selection.tracks[0], filter->selection.from - longest,
+                  filter->selection.to);
     pz_sample *samples = (pz_sample *)j->samples->data;
     g_autoptr(pz_scan) scan = pz_scan_open(j->trace, filter);
     guint end = 0; /* calls come in the order of their ends */
@@ -97,17 +132,10 @@ pz_status pz_stack_times_of_all(pz_trace *trace, const pz_selection *selection, 
                            err);
 }
 
-pz_status pz_stack_times_query(pz_trace *trace, const pz_scan_filter *filter, int64_t threshold,
-                               pz_stack_times *out, pz_error *err)
+static pz_status join_calls(join j, const pz_scan_filter *filter, int64_t threshold, pz_error *err)
 {
-    return pz_stack_times_of_some(trace, filter, NULL, NULL, threshold, out, err);
-}
-
-pz_status pz_stack_times_of_some(pz_trace *trace, const pz_scan_filter *filter,
-                                 pz_span_test *accept, void *context, int64_t threshold,
-                                 pz_stack_times *out, pz_error *err)
-{
-    *out = (pz_stack_times){g_array_new(false, false, sizeof(pz_stack_time))};
+    pz_trace *trace = j.trace;
+    *j.out = (pz_stack_times){g_array_new(false, false, sizeof(pz_stack_time))};
     g_auto(pz_filter_totals) zone = {0};
     PZ_TRY(pz_filter_totals_query(trace, filter, &zone, err));
     if (zone.totals.count == 0)
@@ -115,7 +143,8 @@ pz_status pz_stack_times_of_some(pz_trace *trace, const pz_scan_filter *filter,
 
     g_autoptr(GHashTable) place_of_stack = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) samples = g_array_new(false, false, sizeof(pz_sample));
-    join j = {trace, out, place_of_stack, samples, accept, context};
+    j.place_of_stack = place_of_stack;
+    j.samples = samples;
     pz_scan_filter normal = *filter;
     normal.complete_only = true;
     pz_trace_keep_to_detail(trace, &normal.selection);
@@ -130,6 +159,19 @@ pz_status pz_stack_times_of_some(pz_trace *trace, const pz_scan_filter *filter,
     double slow_calls = (double)pz_totals_count_over(&zone.totals, threshold) + 1;
     return join_windows(&j, slow, MAX(share, SLOW_CALLS_TO_FIND / slow_calls), zone.totals.max,
                         true, err);
+}
+
+pz_status pz_stack_times_query(pz_trace *trace, const pz_scan_filter *filter, int64_t threshold,
+                               pz_stack_times *out, pz_error *err)
+{
+    return join_calls((join){trace, out}, filter, threshold, err);
+}
+
+pz_status pz_stack_times_with_waits(pz_trace *trace, const pz_scan_filter *filter,
+                                    pz_span_test *accept, void *context, pz_stack_times *out,
+                                    pz_error *err)
+{
+    return join_calls((join){trace, out, .accept = accept, context, true}, filter, INT64_MAX, err);
 }
 
 void pz_stack_times_clear(pz_stack_times *times)

@@ -20,10 +20,10 @@ typedef struct pz_stack_times {
 pz_status pz_stack_times_query(pz_trace *trace, const pz_scan_filter *filter, int64_t threshold,
                                pz_stack_times *out, pz_error *err);
 
-/** The same, for the calls that `accept` passes. */
-pz_status pz_stack_times_of_some(pz_trace *trace, const pz_scan_filter *filter,
-                                 pz_span_test *accept, void *context, int64_t threshold,
-                                 pz_stack_times *out, pz_error *err);
+/** Adds the time in recorded waits. It has the calls that `accept` passes, all as normal ones. */
+pz_status pz_stack_times_with_waits(pz_trace *trace, const pz_scan_filter *filter,
+                                    pz_span_test *accept, void *context, pz_stack_times *out,
+                                    pz_error *err);
 
 /** All the samples of the selection's threads, in no call. */
 pz_status pz_stack_times_of_all(pz_trace *trace, const pz_selection *selection, pz_stack_times *out,

@@ -52,8 +52,8 @@ const pz_row_type pz_diff_answer = PZ_ROW_TYPE(
     {"min_effect", PZ_CELL_REAL}, {"regressions", PZ_CELL_INT}, {"improvements", PZ_CELL_INT},
     {"notes", PZ_CELL_LIST, .of = &pz_text_row}, {NULL, PZ_CELL_TABLE, 0, "Changes", &pz_text_row},
     {"origins", PZ_CELL_TABLE, 0, "Where the change arose (in one run)", &origin_row},
-    {"functions", PZ_CELL_TABLE, 0, "Functions behind the change (in one call, from samples)",
-     &function_row},
+    {"functions", PZ_CELL_TABLE, 0,
+     "Functions behind the change (in one call, from samples and long waits)", &function_row},
     {"zones", PZ_CELL_TABLE, 0, "Zones", &zone_row}, PZ_PT_DIFF_COLUMN);
 
 static pz_figure format_value(const pz_diff *diff, size_t index, double value)

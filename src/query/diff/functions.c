@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Names the functions behind the change of a zone, from the samples within its calls. Each turn
+ * Names the functions behind the change of a zone, from its samples and waits. Each turn
  * takes the function whose change is greatest against its own size, and removes its stacks. So a
  * new function is named rather than the helper that it shares with the old ones, or their caller.
  */
@@ -67,7 +67,7 @@ static pz_status gather_run(const pz_diff *diff, pz_trace *trace, gathering *g, 
     filter.site_count = sites->len;
     g_auto(pz_stack_times) times = {0};
     if (g->zone)
-        PZ_TRY(pz_stack_times_of_some(trace, &filter, has_value, g, INT64_MAX, &times, err));
+        PZ_TRY(pz_stack_times_with_waits(trace, &filter, has_value, g, &times, err));
     else
         PZ_TRY(pz_stack_times_of_all(trace, &diff->selection, &times, err));
     for (guint i = 0; i < times.stacks->len; i++) {

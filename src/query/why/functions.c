@@ -21,7 +21,7 @@ enum {
 
 #define HELD_SHARE 0.4 /* of a call's extra running time */
 #define SURE_SHARE 0.75
-#define SAME_CALLERS_SHARE 0.7
+#define SAME_CALLERS_SHARE 0.95
 #define DISTINCT_CHANCE 1e-3
 
 typedef struct function {
@@ -64,10 +64,8 @@ static void add_to_chain(study *s, const pz_stack_frame *frame, GPtrArray *chain
         g_ptr_array_add(chain, f);
 }
 
-/* Empty for a claim that has no sample or is taken. */
-static const GPtrArray *chain_of(study *s, const pz_claim *claim)
+static GPtrArray *chain_of_stack(study *s, uint32_t id)
 {
-    uint32_t id = claim->piece.samples && !claim->root ? claim->piece.stack : 0;
     GPtrArray *chain = g_hash_table_lookup(s->chains, GUINT_TO_POINTER(id));
     if (chain)
         return chain;
@@ -79,6 +77,12 @@ static const GPtrArray *chain_of(study *s, const pz_claim *claim)
     if (chain->len == 0 && stack->frame_count)
         add_to_chain(s, pz_stack_own_frame(stack), chain);
     return chain;
+}
+
+/* Empty for a claim that has no sample or is taken. */
+static GPtrArray *chain_of(study *s, const pz_claim *claim)
+{
+    return chain_of_stack(s, claim->piece.samples && !claim->root ? claim->piece.stack : 0);
 }
 
 static void measure_normal_calls(study *s)
@@ -162,7 +166,7 @@ static bool has_same_callers(study *s, function *f)
     double all = 0, most = 0;
     for (guint i = 0; i < s->search->slow->len; i++) {
         const pz_claim *claim = pz_claim_at(s->search->slow, i);
-        GPtrArray *chain = (GPtrArray *)chain_of(s, claim);
+        GPtrArray *chain = chain_of_stack(s, claim->piece.samples ? claim->piece.stack : 0);
         guint at, callers = 0;
         if (!g_ptr_array_find(chain, f, &at))
             continue;
@@ -242,7 +246,7 @@ static void take(study *s, function *f)
         end = pz_claims_end_of_call(claims, first);
         double least = tally_call(s, first, end);
         for (guint i = first; i < end && f->here.time - f->normal_time >= least; i++)
-            if (g_ptr_array_find((GPtrArray *)chain_of(s, pz_claim_at(claims, i)), f, NULL))
+            if (g_ptr_array_find(chain_of(s, pz_claim_at(claims, i)), f, NULL))
                 pz_claim_at(claims, i)->root = root;
     }
 }

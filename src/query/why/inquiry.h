@@ -45,7 +45,7 @@ typedef struct pz_suspect {
     double off_cpu[2];  /* blocked and pre-empted, outside lock waits */
     double lock_wait;
     bool has_lock_story; /* its summary names the holder of a recorded lock */
-    double preempted;    /* more than a normal call is */
+    double preempted;    /* on the whole critical path, and more than in a normal call */
     const char *child;   /* the zone that took most of its extra time, or NULL */
     const void *cause;   /* the same for calls with the same child or root cause; NULL for none */
     GArray *parts;       /* of pz_part, longest first; NULL if its children were not read */

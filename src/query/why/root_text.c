@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes the finding for a root cause. */
 #include "query/calls/frames.h"
+#include "query/names.h"
 #include "query/why/roots.h"
 
 enum {
@@ -105,7 +106,7 @@ static void append_leaves(const pz_root_total *total, GString *out)
         const detail *leaf = &g_array_index(leaves, detail, i);
         if (!*leaf->text || leaf->time < DETAIL_SHARE / (i == 0 ? 2 : 1))
             continue;
-        g_string_append_printf(out, has_told ? ", and %s in %s" : " Of that, %s was in %s",
+        g_string_append_printf(out, has_told ? ", and %s in %s" : " Within it, %s was in %s",
                                pz_format_share(MIN(leaf->time, 1)).text, leaf->text);
         has_told = true;
     }
@@ -129,9 +130,22 @@ static void append_waits(const pz_root_total *total, GString *out)
                                pz_format_share(((detail *)objects->data)->time).text);
 }
 
+/* Without the callers of the function that has the zone, which all its calls share. */
+static void append_stack(const pz_claim *claim, const pz_stack_info *stack,
+                         const pz_stack_frame *last, GString *out)
+{
+    const pz_catalog *catalog = pz_trace_catalog(claim->call->account.trace);
+    const pz_site_info *site = pz_catalog_site(catalog, claim->call->span->site);
+    pz_stack_info below = *stack;
+    for (uint32_t i = 0; site->kind == PZ_KIND_ZONE && i < stack->frame_count; i++)
+        if (&stack->frames[i] >= last && strcmp(stack->frames[i].function, site->function) == 0)
+            below.frame_count = i + 1;
+    pz_stack_append_callers(&below, last, out);
+}
+
 static void describe_callers(const pz_claim *claim, GString *out)
 {
-    pz_stack_append_callers(stack_of(claim), frame_of(claim), out);
+    append_stack(claim, stack_of(claim), frame_of(claim), out);
 }
 
 static void append_callers(const pz_root_total *total, GString *out)
@@ -142,6 +156,17 @@ static void append_callers(const pz_root_total *total, GString *out)
         if (*path->text && (i == 0 || path->time >= DETAIL_SHARE))
             g_string_append_printf(out, i ? " Also: %s." : " Stack: %s.", path->text);
     }
+}
+
+static void append_waiter(const pz_claim *claim, GString *out)
+{
+    const pz_wait *wait = claim->piece.step->first;
+    const pz_stack_info *stack =
+        pz_catalog_stack(pz_trace_catalog(claim->call->account.trace), wait ? wait->stack : 0);
+    g_autoptr(GString) callers = g_string_new(NULL);
+    append_stack(claim, stack, stack->frames, callers);
+    if (callers->len)
+        g_string_append_printf(out, " Waiter's stack: %s.", callers->str);
 }
 
 static bool is_own(const pz_claim *claim)
@@ -162,6 +187,8 @@ static char *name_of(const pz_root *root, const pz_claim *example)
         return g_strdup(root->function);
     bool has_name = *wait->object && (wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_SOCKET ||
                                       wait->kind == PZ_WAIT_FILE_LOCK);
+    if (!has_name && !is_own(example) && (!frame || strcmp(frame->function, wait->call) == 0))
+        return pz_thread_label(pz_trace_catalog(example->call->account.trace), wait->thread);
     return g_strdup(has_name ? wait->object : frame ? pz_frame_function(frame) : wait->call);
 }
 
@@ -174,15 +201,23 @@ void pz_root_report(pz_inquiry *inquiry, const pz_root *root, const pz_root_tota
         is_own(total->example) == is_own(main_side->longest) ? total->example : main_side->longest;
     g_autofree char *some = pz_why_some_calls(inquiry, total->calls);
     GString *text = g_string_new(NULL);
-    g_string_printf(text, "In %s, %s of %s%s went on ", some,
-                    pz_format_duration(total->time / total->weight).text,
-                    pz_format_duration(total->duration / total->weight).text,
-                    total->calls > 1 ? " on average" : "");
+    bool is_estimate = total->weight > 1.2 * total->stands_for;
+    if (is_estimate)
+        g_string_printf(text, "Over all slow calls, an estimated %s was spent ",
+                        pz_format_duration(total->time).text);
+    else
+        g_string_printf(text, "In %s, %s of %s%s was spent ", some,
+                        pz_format_duration(total->time / total->weight).text,
+                        pz_format_duration(total->duration / total->weight).text,
+                        total->calls > 1 ? " on average" : "");
     pz_root_append_text(example, text);
     if (example->call->child && is_own(example))
         g_string_append_printf(text, ", in zone %s", example->call->child);
     g_string_append_printf(text, ": %s of the extra time.",
                            pz_format_share(MIN(total->extra / inquiry->extra, 1)).text);
+    if (is_estimate)
+        g_string_append_printf(text, " Most are too short to be looked at, so this rests on %s.",
+                               some);
     if (total->preempted > total->duration * DETAIL_SHARE)
         g_string_append_printf(text, " Pre-emption meanwhile added %s.",
                                pz_format_duration(total->preempted / total->weight).text);
@@ -197,6 +232,7 @@ void pz_root_report(pz_inquiry *inquiry, const pz_root *root, const pz_root_tota
                                pz_format_duration(root->normal_time).text);
     (root->function ? append_leaves : append_waits)(total, text);
     append_callers(total, text);
+    append_waiter(example, text);
 
     const pz_claim *worst = sides->len > 1 && !is_own(example) ? other_side->longest : example;
     g_autofree char *label = pz_why_call_label(inquiry, worst->call->span);

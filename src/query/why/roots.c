@@ -6,10 +6,16 @@
 #include "query/why/holders.h"
 #include "store/read/totals.h"
 
-/* A call that ran for less may have had no sample, so those that had one speak for it. */
-#define SHORT_RUN_NS 10e6
+enum {
+    LEAST_WAITS_SEEN = 2,
+    WAIT_CALLERS = 2 /* the innermost is often a wrapper */
+};
+
+/* A run or a wait of this length is sure of a sample or a record. */
+#define SURELY_SEEN_NS 10e6
 /* A sample delays its call. One that lost less than this for each may be slow only for that. */
 #define SAMPLE_DELAY_NS 150e3
+#define NEARLY_ALL 0.8
 
 /* Such a thread takes the CPU from normal calls as well, so it does not set slow ones apart. */
 static bool is_mostly_busy(const pz_inquiry *inquiry, uint32_t thread, GHashTable *known)
@@ -30,22 +36,52 @@ static bool is_mostly_busy(const pz_inquiry *inquiry, uint32_t thread, GHashTabl
     return is_busy;
 }
 
-/* Gives the time that it added. */
+static bool only_lost_its_cpu(const pz_suspect *call)
+{
+    return call->victim && call->preempted >= MAX(PZ_WHY_JITTER_NS, call->extra * NEARLY_ALL);
+}
+
+static uint32_t rival_in(const pz_piece *piece)
+{
+    const pz_wait *wait = piece->step->wait;
+    return wait && wait->kind == PZ_WAIT_CPU ? wait->waker : 0;
+}
+
+/* The one thread that took the CPU for nearly all the time that the slow calls lost; or 0. */
+static uint32_t find_sole_rival(const pz_inquiry *inquiry)
+{
+    g_autoptr(GHashTable) times = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (guint i = 0; i < inquiry->slow->len; i++) {
+        const pz_suspect *call = pz_suspect_at(inquiry->slow, i);
+        for (guint k = 0; only_lost_its_cpu(call) && k < call->account.pieces->len; k++) {
+            const pz_piece *piece = &g_array_index(call->account.pieces, pz_piece, k);
+            double *time = g_hash_table_lookup(times, GUINT_TO_POINTER(rival_in(piece)));
+            if (!time)
+                g_hash_table_insert(times, GUINT_TO_POINTER(rival_in(piece)),
+                                    time = g_new0(double, 1));
+            *time += piece->time * call->stands_for;
+            if (*time >= inquiry->extra * NEARLY_ALL)
+                return rival_in(piece);
+        }
+    }
+    return 0;
+}
+
+/* Adds what the threads that had the call's CPU ran, and gives how long that was. */
 static double add_rivals(pz_suspect *call, const pz_inquiry *inquiry, GHashTable *busy,
                          GArray *pieces)
 {
     guint count = pieces->len;
-    for (guint i = 0; call->victim && call->preempted >= PZ_WHY_JITTER_NS && i < count; i++) {
-        const pz_path_step *step = g_array_index(pieces, pz_piece, i).step;
-        if (step->wait && step->wait->kind == PZ_WAIT_CPU && step->wait->waker &&
-            !is_mostly_busy(inquiry, step->wait->waker, busy))
-            pz_account_sample_rival(&call->account, step, pieces);
+    for (guint i = 0; only_lost_its_cpu(call) && i < count; i++) {
+        const pz_piece piece = g_array_index(pieces, pz_piece, i);
+        if (rival_in(&piece) && !is_mostly_busy(inquiry, rival_in(&piece), busy))
+            pz_account_sample_rival(&call->account, piece.step, pieces);
     }
     double time = 0;
     for (guint i = count; i < pieces->len; i++)
         time += g_array_index(pieces, pz_piece, i).time;
-    /* A thread that had a small part of it is one more on a crowded machine. */
-    if (time < call->preempted / 2)
+    /* A thread that had only a part of it is one among many on a crowded machine. */
+    if (time < call->preempted * NEARLY_ALL)
         g_array_set_size(pieces, count);
     return pieces->len > count ? MIN(time, call->preempted) : 0;
 }
@@ -62,56 +98,93 @@ static double running_time(const pz_suspect *call, uint32_t *samples)
     return time;
 }
 
+/* The wait of the call's own thread behind the claim, if so short a one is recorded only by luck.
+ */
+static bool is_short_wait(const pz_inquiry *inquiry, const pz_claim *claim)
+{
+    const pz_path_step *step = claim->piece.step;
+    const pz_wait *wait = step->first ? step->first : step->wait;
+    return wait && wait->kind != PZ_WAIT_CPU && (double)wait->duration < SURELY_SEEN_NS &&
+           !pz_why_is_recorded_lock(inquiry, wait);
+}
+
+/* Short calls mostly get no sample and no look at their waits. Those that did speak for the rest.
+ */
+static void make_up_for_the_unseen(const pz_inquiry *inquiry, GArray *claims)
+{
+    double running[2] = {0}, waiting[2] = {0}; /* unseen and seen */
+    size_t waits_seen = 0;
+    for (guint i = 0; i < claims->len; i++) {
+        const pz_claim *claim = pz_claim_at(claims, i);
+        const pz_piece *piece = &claim->piece;
+        bool is_seen = is_short_wait(inquiry, claim);
+        if (claim->ran_briefly && pz_step_runs(piece->step))
+            running[piece->samples > 0] += piece->time * claim->weight;
+        if (is_seen || (piece->step->state == PZ_STEP_WAITING && !piece->step->wait &&
+                        !piece->step->hops && (double)piece->step->duration < SURELY_SEEN_NS))
+            waiting[is_seen] += piece->time * claim->weight;
+        waits_seen += is_seen && piece->waits;
+    }
+    for (guint i = 0; i < claims->len; i++) {
+        pz_claim *claim = pz_claim_at(claims, i);
+        if (claim->ran_briefly && claim->piece.samples && pz_step_runs(claim->piece.step))
+            claim->weight *= 1 + running[0] / running[1];
+        if (waits_seen >= LEAST_WAITS_SEEN && is_short_wait(inquiry, claim))
+            claim->weight *= 1 + waiting[0] / waiting[1];
+    }
+}
+
 static void gather(pz_root_search *search, GArray *calls, GArray *claims)
 {
     g_autoptr(GHashTable) busy = g_hash_table_new(NULL, NULL);
-    double accounts = 0, short_time = 0, short_time_sampled = 0;
+    if (calls == search->inquiry->slow) /* it is to blame however busy it always is */
+        g_hash_table_insert(busy, GUINT_TO_POINTER(find_sole_rival(search->inquiry)), NULL);
+    double accounts = 0;
+    for (guint i = 0; i < calls->len; i++)
+        accounts += pz_suspect_at(calls, i)->account.trace != NULL;
+
     for (guint i = 0; i < calls->len; i++) {
         pz_suspect *call = pz_suspect_at(calls, i);
         if (!call->account.trace)
             continue;
         uint32_t samples;
-        double time = running_time(call, &samples), weight = call->slow ? call->stands_for : 1;
+        bool ran_briefly = running_time(call, &samples) < SURELY_SEEN_NS;
         bool delayed = call->slow && call->extra - call->preempted < samples * SAMPLE_DELAY_NS;
-        accounts++;
-        short_time += time < SHORT_RUN_NS && !delayed ? time * weight : 0;
-        short_time_sampled += time < SHORT_RUN_NS && !delayed && samples ? time * weight : 0;
-
+        double weight = call->slow ? call->stands_for : 1 / accounts;
         g_autoptr(GArray) pieces = g_array_copy(call->account.pieces);
-        if (call->slow)
+        if (call->slow) {
             call->preempted -= add_rivals(call, search->inquiry, busy, pieces);
-        search->extra += call->slow ? MAX(call->extra - call->preempted, 0) * weight : 0;
+            search->extra += MAX(call->extra - call->preempted, 0) * weight;
+        }
         for (guint k = 0; k < pieces->len; k++) {
-            pz_claim claim = {g_array_index(pieces, pz_piece, k), call, weight};
-            if (!(delayed && claim.piece.samples && pz_step_runs(claim.piece.step)))
+            pz_claim claim = {g_array_index(pieces, pz_piece, k), call, weight, ran_briefly};
+            if (!(delayed && pz_step_runs(claim.piece.step)))
                 g_array_append_val(claims, claim);
         }
     }
-    for (guint first = 0, end; first < claims->len; first = end) {
-        uint32_t samples;
-        bool is_short = running_time(pz_claim_at(claims, first)->call, &samples) < SHORT_RUN_NS;
-        end = pz_claims_end_of_call(claims, first);
-        for (pz_claim *c = pz_claim_at(claims, first); c < pz_claim_at(claims, end); c++) {
-            if (is_short && c->piece.samples && pz_step_runs(c->piece.step))
-                c->weight *= short_time / short_time_sampled;
-            c->weight /= c->call->slow ? 1 : accounts;
-        }
-    }
+    make_up_for_the_unseen(search->inquiry, claims);
 }
 
-/* Waits are alike if one function made the same call. NULL if the claim is no root's wait. */
+/* Waits are alike if the same code made the same call. NULL if the claim is no root's wait. */
 static char *key_of_wait(const pz_inquiry *inquiry, const pz_claim *claim)
 {
     const pz_wait *wait = claim->piece.step->wait;
     if (claim->piece.step->state != PZ_STEP_WAITING || !wait ||
-        pz_why_is_recorded_lock(inquiry, wait))
+        pz_why_is_recorded_lock(inquiry, wait) || !(*wait->call || wait->stack))
         return NULL;
-    const pz_stack_frame *frame =
-        pz_stack_own_frame(pz_catalog_stack(inquiry->catalog, wait->stack));
-    /* One helper often serves all files or peers. Numbers are left out, as ports and names vary. */
+    /* A waker that waits for a thread before it on the path is only waking up. */
+    if (claim->piece.step->hops && wait->waker && !claim->piece.is_spread)
+        return NULL;
     GString *key = g_string_new(NULL);
-    g_string_printf(key, "%d %s %s ", wait->kind, wait->call,
-                    frame ? pz_frame_function(frame) : "");
+    g_string_printf(key, "%d %s ", wait->kind, wait->call);
+    const pz_stack_info *stack = pz_catalog_stack(inquiry->catalog, wait->stack);
+    for (uint32_t i = 0, callers = 0; i < stack->frame_count && callers < WAIT_CALLERS; i++) {
+        if (pz_frame_is_own(stack, i)) {
+            g_string_append_printf(key, "%s ", stack->frames[i].function);
+            callers++;
+        }
+    }
+    /* One helper often serves all files or peers. Numbers are left out, as ports and names vary. */
     for (const char *at = wait->object; *at && !g_str_has_prefix(at, "0x"); at++)
         if (!g_ascii_isdigit(*at))
             g_string_append_c(key, *at);
@@ -148,6 +221,7 @@ static void find_waits(pz_root_search *search)
 typedef struct stake {
     const pz_claim *longest;
     double time, extra;
+    uint32_t samples;
 } stake;
 
 static int greatest_stake_first(const void *left, const void *right)
@@ -171,7 +245,10 @@ static GArray *stakes_in(const pz_claim *claims, guint count)
                                   GPOINTER_TO_UINT(g_hash_table_lookup(places, claim->root)) - 1);
         s->longest = s->longest && s->longest->piece.time >= claim->piece.time ? s->longest : claim;
         s->time += claim->piece.time;
-        s->extra = MIN(s->time - claim->root->normal_time, claim->call->extra);
+        s->samples += claim->piece.samples;
+        s->extra = s->time - claim->root->normal_time;
+        /* A lone sample is all of its call, which is too much, and makes up for those that miss. */
+        s->extra = claim->ran_briefly && s->samples ? s->extra : MIN(s->extra, claim->call->extra);
     }
     g_array_sort(stakes, greatest_stake_first);
     const pz_suspect *call = claims->call;
@@ -194,6 +271,9 @@ static void summarise(pz_suspect *call, const GArray *stakes)
                                              : "spent",
                                pz_format_duration(s->time).text);
         pz_root_append_text(s->longest, text);
+        if (s->samples == 1 || s->samples == 2)
+            g_string_append(text,
+                            s->samples == 1 ? ", going by one sample" : ", going by two samples");
         rest -= s->time;
     }
     double preempted = MIN(call->preempted, rest), least = (double)call->span->duration / 10;
@@ -220,7 +300,7 @@ static void credit_call(pz_claim *claims, guint count, GHashTable *totals)
     for (guint i = 0; i < stakes->len; i++)
         named += g_array_index(stakes, stake, i).extra;
     /* Causes that explain most of a call are charged with the rest: long work gets pre-empted. */
-    double stretch = named >= (call->extra - call->preempted) / 2 ? call->extra / named : 1;
+    double stretch = named >= (call->extra - call->preempted) / 2 ? MAX(call->extra / named, 1) : 1;
 
     for (guint i = 0; i < stakes->len; i++) {
         const stake *s = &g_array_index(stakes, stake, i);
@@ -237,6 +317,7 @@ static void credit_call(pz_claim *claims, guint count, GHashTable *totals)
         total->example = s->extra > total->worst ? s->longest : total->example;
         total->worst = MAX(total->worst, s->extra);
         total->calls++;
+        total->stands_for += call->stands_for;
         total->weight += weight;
         total->time += s->time * weight;
         total->duration += (double)call->span->duration * weight;

@@ -19,7 +19,8 @@ typedef struct pz_root {
 typedef struct pz_claim {
     pz_piece piece;
     pz_suspect *call;
-    double weight; /* how many calls it speaks for, those with no sample included */
+    double weight;    /* how many calls it speaks for, those with no sample included */
+    bool ran_briefly; /* its call may have had no sample */
     const pz_root *root;
 } pz_claim;
 
@@ -38,7 +39,9 @@ typedef struct pz_root_total {
     GPtrArray *claims;
     const pz_claim *example; /* the longest in the call that lost most to it */
     size_t calls;
-    double weight, time, duration, extra, credit, worst, preempted;
+    double stands_for,
+        weight; /* the calls that they represent, and with those that were not seen */
+    double time, duration, extra, credit, worst, preempted;
 } pz_root_total;
 
 /** Appends what the claim was, as in "running parse (json.c:88)". */

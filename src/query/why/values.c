@@ -77,6 +77,14 @@ static GArray *values_named(GArray *arguments, const char *name)
     return added.values;
 }
 
+static bool is_argument(const pz_site_info *site, const pz_parameter *parameter)
+{
+    bool is_ours =
+        site->kind == PZ_KIND_ASYNC && (strcmp(parameter->name, "async_id") == 0 ||
+                                        strcmp(parameter->name, PZ_NESTED_ARGUMENT) == 0);
+    return parameter->type <= PZ_VALUE_PATH && !is_ours;
+}
+
 static void collect(const pz_inquiry *inquiry, const GArray *calls, GArray *arguments)
 {
     for (guint i = 0; i < calls->len; i++) {
@@ -87,7 +95,7 @@ static void collect(const pz_inquiry *inquiry, const GArray *calls, GArray *argu
         for (uint32_t k = 0; k < count; k++) {
             const pz_parameter *parameter = &site->parameters[k];
             GArray *values =
-                parameter->type <= PZ_VALUE_PATH ? values_named(arguments, parameter->name) : NULL;
+                is_argument(site, parameter) ? values_named(arguments, parameter->name) : NULL;
             pz_call_value added = {call, parameter->type, given[k]};
             if (values && (!values->len ||
                            g_array_index(values, pz_call_value, values->len - 1).call != call))

@@ -67,6 +67,7 @@ pz_time_split pz_why_time_split(pz_inquiry *inquiry, const pz_span *span)
 static void add_step(wait_study *study, pz_suspect *call, const pz_path_step *step)
 {
     const pz_wait *own = step->first ? step->first : step->wait;
+    call->preempted += step->state == PZ_STEP_PREEMPTED ? (double)step->duration : 0;
     bool is_lock = own && (own->kind == PZ_WAIT_LOCK || own->kind == PZ_WAIT_FILE_LOCK);
     if (step->state == PZ_STEP_PREEMPTED && !(own && pz_why_is_recorded_lock(study->inquiry, own)))
         call->off_cpu[PREEMPTED] += (double)step->duration;
@@ -174,12 +175,13 @@ static void find_out_if_victim(const wait_study *study, pz_suspect *call)
 {
     const pz_inquiry *inquiry = study->inquiry;
     double lock_wait = MAX(call->lock_wait - study->normal_lock_wait, 0);
-    call->preempted = MAX(call->off_cpu[PREEMPTED] - study->normal_off_cpu[PREEMPTED], 0);
-    double own = call->extra - lock_wait - call->preempted;
+    double preempted = MAX(call->off_cpu[PREEMPTED] - study->normal_off_cpu[PREEMPTED], 0);
+    double own = call->extra - lock_wait - preempted;
+    call->preempted = MAX(call->preempted - study->normal_off_cpu[PREEMPTED], 0);
     double fence = (double)MIN(pz_outlier_fence(inquiry->totals), inquiry->threshold);
 
     /* On a busy machine any long call is pre-empted, so that excuse must be nearly complete. */
-    call->victim = own <= call->extra * (lock_wait > call->preempted ? 0.2 : 0.03) ||
+    call->victim = own <= call->extra * (lock_wait > preempted ? 0.2 : 0.03) ||
                    (own <= call->extra / 2 && own + (double)inquiry->normal_median <= fence);
 }
 

@@ -168,7 +168,7 @@ function Comparison({ diff, sides }: { diff: Diff; sides: Sides }) {
         </Card>
       )}
       {diff.functions.length > 0 && (
-        <Card title="Functions behind the change" hint="CPU time in one call, from samples">
+        <Card title="Functions behind the change" hint="In one call, from samples and long waits">
           <Table columns={functions} rows={diff.functions} />
         </Card>
       )}
