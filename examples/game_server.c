@@ -4,8 +4,9 @@
  *
  * A listener queues players' requests to sell items, workers serve them, and the simulation ticks
  * 60 times a second. Workers and simulation share the market's lock. Selling a relic rebuilds the
- * whole price index under that lock, so everyone else waits and a frame is late. With --fixed, a
- * relic updates one price like any other item.
+ * whole price index under that lock, so everyone else waits and a frame is late. That work has no
+ * zone, and `perfzone why` names it all the same. With --fixed, a relic updates one price like any
+ * other item.
  *
  * usage: game_server [--fixed] [--seconds N]
  */
@@ -69,13 +70,11 @@ static void sleep_us(long microseconds)
     nanosleep(&(struct timespec){.tv_nsec = microseconds * 1000}, NULL);
 }
 
+/* Nobody thought to mark this. */
 static void rebuild_price_index(void)
 {
-    PZ_ZONE_WITH(PZ_SITE_STACK, "market", "rebuild_price_index");
-    for (int region = 0; region < 6; region++) {
-        PZ_ZONEF_IN("market", "sort_listings", "region=%d", region);
+    for (int region = 0; region < 6; region++)
         work(4500);
-    }
 }
 
 static void trade(const request *order)

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: MIT
-perfzone_program(game_server game_server.c)
+perfzone_program(game_server game_server.c OPTIONS -g)
