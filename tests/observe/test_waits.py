@@ -68,13 +68,14 @@ class Waits(harness.Case):
         self.user = {"user": 50000 + os.getpid() % 5000} if os.geteuid() == 0 else {}
         self.trace_count = 0
 
-    def record(self, *command, streams=False):
+    def record(self, *command, streams=False, status=0):
         self.trace_count += 1
         self.trace = f"{self.trace_count}.pz{'s' * streams}"
         if streams:
             self.run_command(*command, env={"PERFZONE_OUTPUT": self.trace}, **self.user)
         else:
-            self.run_command(self.command, "record", "-o", self.trace, "--", *command, **self.user)
+            self.run_command(self.command, "record", "-o", self.trace, "--", *command,
+                             status=status, **self.user)
         self.perfzone("export", self.trace, "--format", "sqlite", "-o", f"{self.trace}.db")
         self.database = sqlite3.connect(self.dir / f"{self.trace}.db")
         self.addCleanup(self.database.close)
@@ -143,6 +144,18 @@ class Waits(harness.Case):
         for occupant, share in waits:
             if abs(share - 0.5) > 0.05:
                 self.assertEqual(occupant == "bystander", share > 0.5)
+
+    def test_a_deadlock_that_is_killed_stays_unfinished(self):
+        expected = [("lock index_lock", "waker"), ("lock table_lock", "waiting")]
+        for stall_ms in 400, 1000, 3000:
+            self.record(self.program, stall_ms, "deadlock", status=None)
+            hung = self.rows("select object, t.name from waits join threads t on t.id = "
+                             "waker_thread_id where waits.kind = 'lock' and not complete "
+                             "order by 1")
+            if hung == expected:
+                break
+        self.assertEqual(hung, expected)
+        self.assertEqual(self.rows("select count(*) from waits where kind = 'lock'"), [(2,)])
 
     def test_pythons_lock_is_given_up_by_its_holder(self):
         self.need_tool("/usr/bin/python3")

@@ -26,6 +26,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -316,6 +317,28 @@ static void compete(void)
     pthread_join(rival, NULL);
 }
 
+static void *lock_the_other_way(void *unused)
+{
+    prctl(PR_SET_NAME, "waker");
+    pthread_rwlock_wrlock(&index_lock);
+    done = 1;
+    take_mutex();
+    return unused;
+}
+
+/* Hangs until the alarm kills the process. */
+static void deadlock(void)
+{
+    pthread_t other;
+    pthread_mutex_lock(&table_lock);
+    CHECK(pthread_create(&other, NULL, lock_the_other_way, NULL) == 0);
+    while (!done)
+        sched_yield();
+    setitimer(ITIMER_REAL,
+              &(struct itimerval){.it_value = {stall_ms / 1000, stall_ms % 1000 * 1000}}, NULL);
+    use_index(pthread_rwlock_wrlock, false);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t bystanders[2];
@@ -324,6 +347,8 @@ int main(int argc, char **argv)
     CHECK(shared != MAP_FAILED && sem_init(&shared->tickets, 1, 0) == 0);
     sem_init(&tickets, 0, 0);
     pthread_barrier_init(&meeting, NULL, 2);
+    if (strcmp(argv[2], "deadlock") == 0)
+        deadlock();
     if (strcmp(argv[2], "preempted") == 0) {
         compete();
         return 0;

@@ -8,6 +8,9 @@
 #include "observe/waits/inspect.h"
 #include "observe/waits/kernel_wakeups.h"
 
+/* A wait of this age may be a hang. */
+#define PZ_LONG_WAIT_NS (250 * PZ_MS)
+
 typedef struct pz_observed_wait {
     struct pz_observed_wait *next; /* the one looked at before it */
     pz_observed_thread *thread;
@@ -22,6 +25,7 @@ typedef struct pz_observed_wait {
     pz_peers peers;
     uint64_t next_search_ns;       /* for peers */
     pz_wakeup wakeup, next_wakeup; /* the kernel's first two since it began */
+    uint64_t told_ns; /* how long it had lasted when it was last sent as unfinished */
 
     /* From when the thread ran again. */
     uint64_t end_ns; /* 0 until then */

@@ -14,6 +14,7 @@
 #define SHORTEST_UNSEEN_NS (10 * PZ_MS) /* a longer wait is sent even if there was no look */
 #define SHORTEST_QUEUEING_NS (1 * PZ_MS)
 #define AT_ONCE_NS (200 * PZ_US)
+#define DYING_NS (1 * PZ_MS)        /* that a killed thread runs for */
 #define LONGEST_POLL_NS (2 * PZ_MS) /* its thread also has rings or a buffer to empty */
 
 enum {
@@ -85,23 +86,36 @@ static void send_queueing(pz_waits *waits, pz_observed_thread *thread, const cha
     send_wait(waits, thread, wait, NULL);
 }
 
-static void send_seen(pz_waits *waits, const pz_observed_wait *wait, pz_waking waking,
-                      uint64_t flags)
+static void send_call(pz_waits *waits, const pz_observed_wait *wait, uint64_t end_ns,
+                      uint32_t waker, uint64_t flags)
 {
-    bool has_queued = waking.ready_ns + SHORTEST_QUEUEING_NS <= wait->end_ns;
-    uint64_t end_ns = has_queued ? waking.ready_ns : wait->end_ns;
     send_wait(waits, wait->thread,
               (pz_wait_record){.start_ns = wait->start_ns,
                                .duration_ns = end_ns - wait->start_ns,
                                .kind = wait->call.kind,
-                               .flags = flags | (waking.is_inferred ? PZ_WAIT_INFERRED : 0),
-                               .waker_tid = waking.waker,
+                               .flags = flags,
+                               .waker_tid = waker,
                                .variable = wait->call.variable,
                                .call = wait->call.name,
                                .object = wait->call.object},
               &wait->stack);
+}
+
+static void send_seen(pz_waits *waits, const pz_observed_wait *wait, pz_waking waking)
+{
+    bool has_queued = waking.ready_ns + SHORTEST_QUEUEING_NS <= wait->end_ns;
+    uint64_t end_ns = has_queued ? waking.ready_ns : wait->end_ns;
+    send_call(waits, wait, end_ns, waking.waker, waking.is_inferred ? PZ_WAIT_INFERRED : 0);
     if (has_queued)
         send_queueing(waits, wait->thread, "run queue", wait->cpu, end_ns, wait->end_ns);
+}
+
+/* The thread's next record of a wait takes this one's place. */
+static void send_unfinished(pz_waits *waits, pz_observed_wait *wait, uint64_t until_ns)
+{
+    wait->told_ns = until_ns - wait->start_ns;
+    send_call(waits, wait, until_ns, wait->owner ? wait->owner : wait->call.awaited,
+              PZ_WAIT_UNFINISHED);
 }
 
 static void send_unseen(pz_waits *waits, pz_observed_thread *thread, uint32_t cpu, uint64_t from_ns,
@@ -157,7 +171,7 @@ static void conclude(pz_waits *waits, pz_observed_wait *wait)
         pz_waking waking = pz_waking_of(wait, &waits->runs, &waits->watches);
         if (!wait->is_presumed ||
             (waking.waker && (!was_sent || wait->end_ns - wait->start_ns < SHORTEST_UNSEEN_NS)))
-            send_seen(waits, wait, waking, 0);
+            send_seen(waits, wait, waking);
         else if (!was_sent)
             send_unseen(waits, wait->thread, wait->cpu, wait->start_ns, wait->end_ns);
         if (waking.waker || !waking.has_timed_out || !presume_repeat(wait)) {
@@ -245,15 +259,18 @@ void pz_waits_end_thread(pz_waits *waits, pz_observed_thread *thread, uint64_t n
     if (!thread->waits.wait)
         return;
     pz_kernel_wakeups_read(waits->kernel, take_wakeup, waits);
-    conclude(waits, thread->waits.wait);
-
     pz_observed_wait *wait = thread->waits.wait;
-    if (!wait)
+    bool ends_at_once = wait->end_ns > wait->look_ns && !wait->is_presumed &&
+                        !wait->next_block_ns && ns - wait->end_ns - wait->preempted_ns < DYING_NS;
+    if (ends_at_once && pz_wait_was_cut_off(wait, &waits->watches,
+                                            pz_waking_of(wait, &waits->runs, &waits->watches)))
+        wait->end_ns = 0;
+    conclude(waits, wait);
+
+    if (!(wait = thread->waits.wait))
         return;
-    wait->end_ns = MAX(ns, wait->start_ns);
     if (!wait->is_presumed)
-        send_seen(waits, wait, (pz_waking){.waker = wait->owner, .ready_ns = wait->end_ns},
-                  PZ_WAIT_UNFINISHED);
+        send_unfinished(waits, wait, MAX(ns, wait->start_ns));
     forget(waits, wait);
 }
 
@@ -330,6 +347,9 @@ static bool needs_look(const pz_observed_thread *thread, uint64_t now_ns)
 static void follow(pz_waits *waits, pz_observed_wait *wait, uint64_t now_ns)
 {
     uint64_t age_ns = now_ns - wait->start_ns;
+    if (age_ns >= wait->told_ns + MAX(PZ_LONG_WAIT_NS, wait->told_ns / 4) && !wait->is_presumed &&
+        can_afford(waits, age_ns))
+        send_unfinished(waits, wait, now_ns);
     if (age_ns < YOUNGEST_WITH_PEERS_NS || now_ns < wait->next_search_ns ||
         !can_afford(waits, age_ns))
         return;

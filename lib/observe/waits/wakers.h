@@ -17,4 +17,7 @@ typedef struct pz_waking {
 pz_waking pz_waking_of(const pz_observed_wait *wait, const pz_runs *runs,
                        const pz_watches *watches);
 
+/** For a wait whose thread has ended at once: whether it was woken only to be killed. */
+bool pz_wait_was_cut_off(const pz_observed_wait *wait, const pz_watches *watches, pz_waking waking);
+
 #endif

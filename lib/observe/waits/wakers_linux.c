@@ -234,3 +234,14 @@ pz_waking pz_waking_of(const pz_observed_wait *wait, const pz_runs *runs, const 
     }
     return out;
 }
+
+bool pz_wait_was_cut_off(const pz_observed_wait *wait, const pz_watches *watches, pz_waking waking)
+{
+    if (!wait->call.futex || waking.has_timed_out)
+        return false;
+    for (int i = 0; i < PZ_WATCHES_MAX; i++)
+        if (pz_watch_last_act(&watches->items[i], wait, wait->start_ns, wait->end_ns))
+            return false;
+    return !waking.waker ||
+           pz_watches_cover(watches, wait, waking.waker, waking.ready_ns - WAKING_NS);
+}

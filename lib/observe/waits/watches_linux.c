@@ -226,10 +226,10 @@ static void charge_or_release(pz_watch *watch, uint64_t now_ns)
         release(watch);
 }
 
-/* A lock that names its owner needs no watch. */
+/* A lock that names its owner needs a watch only to tell its release from the end of a deadlock. */
 static bool needs_watches(const pz_observed_wait *wait, uint64_t now_ns)
 {
-    return wait->peers.count > 0 && !wait->owner &&
+    return wait->peers.count > 0 && (!wait->owner || now_ns - wait->start_ns >= PZ_LONG_WAIT_NS) &&
            (wait->is_presumed || now_ns - wait->start_ns >= YOUNGEST_WATCHED_NS);
 }
 

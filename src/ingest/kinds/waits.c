@@ -79,9 +79,9 @@ void pz_waits_add(pz_stream *stream, const pz_wait_record *record)
         text_value(pz_wait_kind_name(record->kind))};
     pz_track_add(pz_thread_track(stream, thread, PZ_KIND_WAIT),
                  pz_stream_kind_site(stream, PZ_KIND_WAIT, record->call, ""), start, end, 0,
-                 record->flags & PZ_WAIT_UNFINISHED ? PZ_SPAN_INCOMPLETE | PZ_SPAN_UNFINISHED : 0,
-                 values, NULL);
-    stream->parts.ingest->facts->totals.waited_ns +=
-        record->kind == PZ_WAIT_CPU ? 0 : (uint64_t)(end - start);
+                 record->flags & PZ_WAIT_UNFINISHED ? PZ_ADD_STILL_OPEN : 0, values, NULL);
+    uint64_t *total_ns = &stream->parts.ingest->facts->totals.waited_ns;
+    uint64_t ns = record->kind == PZ_WAIT_CPU ? 0 : (uint64_t)(end - start);
+    *total_ns = record->flags & PZ_WAIT_UNFINISHED ? MAX(*total_ns, ns) : *total_ns + ns;
     stream->latest = MAX(stream->latest, end);
 }
