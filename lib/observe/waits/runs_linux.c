@@ -22,10 +22,11 @@ void pz_runs_end(pz_runs *runs, uint32_t tid, uint32_t cpu, uint64_t ns, pz_run_
 {
     if (cpu >= runs->cpu_count || runs->current[cpu].tid != tid)
         return;
+    uint64_t last_end_ns = runs->ended[(runs->count - 1) % PZ_RUNS_KEPT].to_ns;
     pz_run *kept = &runs->ended[runs->count++ % PZ_RUNS_KEPT];
     runs->known_from_ns = MAX(runs->known_from_ns, kept->to_ns);
     *kept = runs->current[cpu];
-    kept->to_ns = ns;
+    kept->to_ns = MAX(ns, last_end_ns);
     kept->ending = ending;
     runs->current[cpu].tid = 0;
 }

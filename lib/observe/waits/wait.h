@@ -25,7 +25,7 @@ typedef struct pz_observed_wait {
     pz_peers peers;
     uint64_t next_search_ns;       /* for peers */
     pz_wakeup wakeup, next_wakeup; /* the kernel's first two since it began */
-    uint64_t told_ns; /* how long it had lasted when it was last sent as unfinished */
+    uint64_t told_ns;              /* how long it had lasted when it was last sent as unfinished */
 
     /* From when the thread ran again. */
     uint64_t end_ns; /* 0 until then */

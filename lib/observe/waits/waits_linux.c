@@ -232,6 +232,8 @@ void pz_waits_switch(pz_waits *waits, pz_observed_thread *thread, pz_switch_entr
     if (next.state == PZ_SWITCH_RUNNING) {
         begin_run(waits, thread, next);
     } else if (next.state == PZ_SWITCH_UNKNOWN) {
+        pz_runs_end(&waits->runs, thread->tid, thread->state.cpu, next.monotonic_ns,
+                    PZ_RUN_PREEMPTED);
         if (wait && wait->end_ns)
             conclude(waits, wait);
         if (thread->waits.wait)
