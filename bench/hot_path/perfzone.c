@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* What perfzone's markup costs the thread that runs it. */
+#include <perfzone/dynamic.h>
 #include <perfzone/pthread_locks.h>
+#include <string.h>
 
 #include "batches.h"
 
@@ -43,6 +45,57 @@ static void zones_with_six_values(void)
     }
 }
 
+/* Measured less empty_zones(). */
+static void late_integers(void)
+{
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        PZ_ZONE("late");
+        PZ_VALUES("i=%d", i);
+    }
+}
+
+static pz_site *make_site(const pz_argument_spec *arguments, size_t count)
+{
+    return pz_site_make(&(pz_site_spec){sizeof(pz_site_spec), .name = {"made", 4},
+                                        .arguments = arguments, .argument_count = count});
+}
+
+static void zones_of_a_made_site(void)
+{
+    pz_site *site = make_site(NULL, 0);
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        PZ_ZONE_AT(site);
+    }
+}
+
+static void values_of_a_made_site(void)
+{
+    pz_site *site = make_site((pz_argument_spec[]){{.type = PZ_TYPE_INT},
+                                                   {.type = PZ_TYPE_DOUBLE},
+                                                   {.type = PZ_TYPE_STRING}},
+                              3);
+    pz_string text = {bench_text, strlen(bench_text)};
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        pz_zone zone = pz_zone_begin_with(
+            site, (pz_datum[]){{.integer = i}, {.real = bench_real}, {.string = text}});
+        PZ_END(zone);
+    }
+}
+
+/* With a zone open on the thread and another on the fiber. */
+static void fiber_switches(void)
+{
+    PZ_ZONE("scheduler");
+    pz_fiber_enter(1, "job");
+    PZ_BEGIN(job, "job");
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        pz_fiber_leave();
+        pz_fiber_enter(1, "job");
+    }
+    PZ_END(job);
+    pz_fiber_leave();
+}
+
 static void plain_locks(void)
 {
     for (int i = 0; i < BATCH_SIZE; i++) {
@@ -77,6 +130,10 @@ int main(void)
     measure("values", zones_with_values, NULL, 1);
     measure("long", zones_with_a_long_string, NULL, 1);
     measure("six", zones_with_six_values, NULL, 1);
+    measure("late", late_integers, empty_zones, 1);
+    measure("made", zones_of_a_made_site, NULL, 1);
+    measure("made_values", values_of_a_made_site, NULL, 1);
+    measure("fiber", fiber_switches, NULL, 1);
     measure("function", call_batch, NULL, 1);
     measure("lock", wrapped_locks, plain_locks, 1);
     measure("plot", plot_points, NULL, 1);

@@ -87,7 +87,8 @@ typedef enum pz_site_kind {
     PZ_SITE_MESSAGE = 2,
     PZ_SITE_FRAME = 3,
     PZ_SITE_ASYNC = 4,
-    PZ_SITE_POOL = 5
+    PZ_SITE_POOL = 5,
+    PZ_SITE_VALUES = 6 /* arguments that are added to an open zone */
 } pz_site_kind;
 
 /** Bits of pz_site.flags. */
@@ -96,9 +97,13 @@ enum {
     PZ_SITE_COUNTERS = 1 << 1 /* attach counters even if `counter_zones` does not name the zone */
 };
 
+/** One more flag: the colour 0xRRGGBB. With 0, the viewer chooses one. */
+#define PZ_COLOUR(rgb) (PZ_CAST_(uint32_t, rgb) << 8)
+
 /**
- * One place in a program. The macros make these; other languages fill one in, with the rest
- * zeroed, and keep it and its strings for as long as they use it. Any string may be NULL.
+ * One place in a program. The macros make these, and so does pz_site_make() in dynamic.h. You may
+ * also fill one in, with the rest zeroed, and keep it and its strings while in use. Any may be
+ * NULL.
  */
 typedef struct pz_site {
     const char *name;
@@ -106,17 +111,22 @@ typedef struct pz_site {
     const char *file;
     const char *group; /* such as "render/shadows" */
     uint32_t line;
-    uint16_t kind;  /* a pz_site_kind */
-    uint16_t flags; /* PZ_SITE_STACK, PZ_SITE_COUNTERS */
+    uint32_t kind;  /* a pz_site_kind */
+    uint32_t flags; /* PZ_SITE_STACK, PZ_SITE_COUNTERS, PZ_COLOUR() */
     /* The library's own. */
     uint32_t inline_id;
     uint32_t id;
+    uint32_t number;
+    uint32_t extras;
     uint64_t signature;
-    uint64_t plan;
+    const char *format;
 } pz_site;
 
 /** One call of a zone. 0 is a call that is not being recorded; ending it does nothing. */
 typedef uint64_t pz_zone;
+
+/** Stands for the innermost zone that is open, where values are added. */
+#define PZ_INNERMOST_ZONE UINT64_MAX
 
 /** Bits of the `mode` of a lock call. */
 enum {
@@ -189,6 +199,35 @@ PZ_API uint64_t pz_thread_id(void);
 PZ_API void pz_thread_name_of(uint64_t thread_id, const char *format, ...) PZ_PRINTF(2, 3);
 PZ_API void pz_thread_group_of(uint64_t thread_id, const char *group);
 
+/** The timeline lists groups of threads by this number, the lowest first. It starts as 0. */
+PZ_API void pz_thread_group_order(const char *group, int order);
+
+/**
+ * Give the plot of that name a unit ("bytes", "ns", "%" or any word) and a colour, 0xRRGGBB. Either
+ * may be NULL or 0. The first 256 plots and groups that are styled also hold for later recordings.
+ */
+PZ_API void pz_plot_style(const char *name, const char *unit, uint32_t rgb);
+
+/*
+ * Fibers: anything that a thread runs for a while and then puts aside, such as a job with a stack
+ * of its own or an async task. Each has its own open zones. Leave one before another thread can
+ * enter it.
+ */
+
+/**
+ * From now on this thread runs the fiber `id`, in place of any that it was running. The name keeps
+ * 63 bytes; it is read when the fiber has no zone open, and may be NULL.
+ */
+PZ_API void pz_fiber_enter(uint64_t id, const char *name);
+/** The same, but leaving it goes back to the fiber that was running, as when a task polls another.
+ */
+PZ_API void pz_fiber_enter_nested(uint64_t id, const char *name);
+/** The thread runs its own code again. */
+PZ_API void pz_fiber_leave(void);
+/** The id may be used again. Zones still open are marked incomplete. This leaves a running fiber.
+ */
+PZ_API void pz_fiber_destroyed(uint64_t id);
+
 /* What the macros call. A site is always used with the same format. */
 
 PZ_API pz_zone pz_zone_begin(pz_site *site);
@@ -201,6 +240,8 @@ PZ_API pz_zone pz_zone_begin_named(const char *name);
  * began it. If it has ended already, nothing happens.
  */
 PZ_API void pz_zone_end(pz_zone zone);
+/** Add values to `zone`, which is open on this thread or fiber, or is PZ_INNERMOST_ZONE. */
+PZ_API void pz_zone_addf(pz_zone zone, pz_site *site, const char *format, ...) PZ_PRINTF(3, 4);
 
 PZ_API void pz_plot(pz_site *site, double value);
 PZ_API void pz_message(pz_site *site, const char *format, ...) PZ_PRINTF(2, 3);
@@ -272,10 +313,20 @@ PZ_API int pz_locks_interposed(void);
     PZ_BEGINF_(zone, flags, group, name, __VA_ARGS__)
 #define PZ_END(zone) PZ_END_(zone)
 
+/* More values for the innermost open zone, or for one from PZ_BEGIN. A name given again is
+ * replaced. */
+#define PZ_VALUES(...)                                                                             \
+    PZ_EVENT_("", PZ_ADD_VALUES_(PZ_SITE_(PZ_SITE_VALUES, ""), __VA_ARGS__), __VA_ARGS__)
+#define PZ_VALUES_OF(zone, ...)                                                                    \
+    PZ_EVENT_("", pz_zone_addf(zone, PZ_SITE_(PZ_SITE_VALUES, ""), __VA_ARGS__), __VA_ARGS__)
+
 #define PZ_PLOT(name, value)                                                                       \
     PZ_EVENT_(name, pz_plot(PZ_SITE_(PZ_SITE_PLOT, name), PZ_CAST_(double, value)), "")
 #define PZ_MESSAGE(...)                                                                            \
     PZ_EVENT_("", pz_message(PZ_SITE_(PZ_SITE_MESSAGE, ""), __VA_ARGS__), __VA_ARGS__)
+#define PZ_MESSAGE_WITH(flags, ...)                                                                \
+    PZ_EVENT_WITH_(flags, "", pz_message(PZ_SITE_WITH_(PZ_SITE_MESSAGE, flags, ""), __VA_ARGS__),  \
+                   __VA_ARGS__)
 
 /* The boundary between two frames, of the main series or of a named one. */
 #define PZ_FRAME() PZ_FRAME_NAMED("frame")
@@ -301,6 +352,9 @@ PZ_API int pz_locks_interposed(void);
     PZ_EVENT_(pool, pz_memory_alloc(PZ_SITE_(PZ_SITE_POOL, pool), PZ_ADDRESS_(address), bytes), "")
 #define PZ_FREE_IN(pool, address)                                                                  \
     PZ_EVENT_(pool, pz_memory_free(PZ_SITE_(PZ_SITE_POOL, pool), PZ_ADDRESS_(address)), "")
+
+#define PZ_EVENT_(name, call, ...) PZ_EVENT_WITH_(0, name, call, __VA_ARGS__)
+#define PZ_SITE_(kind, name) PZ_SITE_WITH_(kind, 0, name)
 
 /* An id or an address may be a pointer or a number. */
 #ifdef __cplusplus

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * perfzone for C++11 and later: zones and async spans as objects, recorded mutexes and a recorded
- * allocator. The macros of perfzone.h work as they are; PZ_ZONE ends when an exception passes.
- * With -DPERFZONE_DISABLE the types stay, and record nothing.
+ * perfzone for C++11 and later: zones and async spans as objects, recorded mutexes, a recorded
+ * allocator, and from C++20 perfzone::traced for coroutines. The macros of perfzone.h work as they
+ * are; PZ_ZONE ends when an exception passes. With -DPERFZONE_DISABLE the types stay, and record
+ * nothing.
  */
 #ifndef PERFZONE_PERFZONE_HPP
 #define PERFZONE_PERFZONE_HPP
@@ -20,6 +21,10 @@
 #endif
 
 #include "perfzone.h"
+
+#ifdef __cpp_impl_coroutine
+#include "detail/coroutines.hpp"
+#endif
 
 namespace perfzone
 {

@@ -3,7 +3,7 @@
 #include "runtime/gate.h"
 
 #include "runtime/buffer/definitions.h"
-#include "runtime/buffer/writer.h"
+#include "runtime/buffer/threads.h"
 
 /* No site has such an id, so every event comes to the library, which then starts recording. */
 #define GATE_DUE UINT32_MAX
@@ -66,7 +66,7 @@ void pz_recording_tell_pause(void)
 
 static void set_paused(uint32_t paused)
 {
-    pz_swap(&pz_now.paused, paused);
+    uint32_t was_paused = pz_swap(&pz_now.paused, paused);
     if (paused)
         pz_gate_update();
 
@@ -74,6 +74,8 @@ static void set_paused(uint32_t paused)
     pz_lease lease = pz_lease_pin();
     if (lease.writer) {
         pz_recording_tell_pause();
+        if (was_paused && !paused)
+            pz_threads_note_pause();
         pz_lease_drop(lease);
     }
     pz_gate_update();

@@ -7,6 +7,7 @@
 #include "runtime/discovery.h"
 #include "runtime/gate.h"
 #include "runtime/markup/lock_events.h"
+#include "runtime/markup/styles.h"
 #include "runtime/os/lock.h"
 #include "runtime/run.h"
 #include "runtime/send/connection.h"
@@ -113,6 +114,7 @@ static void in_fork_child(void)
     pz_threads_forget();
     pz_connection_unlock();
     pz_lock_names_unlock();
+    pz_styles_unlock();
     if (state == RUNNING) {
         pz_run_forget();
         /* The host's buffer may be shared memory, and is then still the parent's. */

@@ -10,6 +10,7 @@
 #include "runtime/markup/functions.h"
 #include "runtime/markup/lock_events.h"
 #include "runtime/markup/sites.h"
+#include "runtime/markup/styles.h"
 #include "runtime/send/sender.h"
 #include "runtime/send/session.h"
 #include "runtime/send/transport.h"
@@ -63,6 +64,7 @@ static void admit_threads(void)
     pz_swap(&pz_now.open, 1U);
     pz_recording_tell_pause();
     pz_lock_names_replay();
+    pz_styles_replay();
     pz_modules_refresh();
     pz_gate_update();
 }

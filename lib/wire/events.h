@@ -40,6 +40,10 @@ typedef enum pz_op {
     PZ_OP_ASYNC_END = 18,   /* uint32_t site, uint64_t id; joined by the site's name and the id */
     PZ_OP_FLOW_OUT = 19,    /* uint64_t id */
     PZ_OP_FLOW_IN = 20,     /* uint64_t id */
+    PZ_OP_VALUES = 26,      /* uint32_t site, values: more for the innermost open zone */
+    PZ_OP_VALUES_AT = 27,   /* uint32_t site, uint32_t depth, values: for the zone at that depth */
+    PZ_OP_FIBER = 28, /* PZ_FIBER_DATA_BYTES of pz_fiber_data, then the fiber's name or nothing */
+    PZ_OP_COUNTERS_SO_FAR = 29, /* uint32_t depth, then as PZ_OP_COUNTERS: its fiber is leaving */
     PZ_OP_SPAN = 31, /* uint32_t site, uint64_t start ticks, values; the site's group is a kind */
     PZ_OP_BEGIN = 32
 } pz_op;
@@ -69,6 +73,24 @@ typedef struct pz_memory_data {
     uint64_t address;
     uint64_t bytes;
 } pz_memory_data;
+
+/** Bits of pz_fiber_data.flags. With neither of the first two, the thread runs its own code again.
+ */
+enum {
+    PZ_FIBER_ENTERS = 1 << 0,    /* the thread's events now belong to the fiber `id` */
+    PZ_FIBER_ONLY_ENDS = 1 << 1, /* the fiber `id` is destroyed, and the thread does not switch */
+    PZ_FIBER_ENDS_PREVIOUS = 1 << 2, /* the fiber that the thread was running is destroyed */
+    PZ_FIBER_IS_LATE = 1 << 3        /* one or more switches before this time were not written */
+};
+
+typedef struct pz_fiber_data {
+    uint64_t id;
+    uint16_t depth; /* how many zones are open on what the thread now runs */
+    uint16_t flags;
+} pz_fiber_data;
+
+#define PZ_FIBER_DATA_BYTES 12
+#define PZ_FIBER_NAME_BYTES 64 /* with a NUL, which is not sent */
 
 /* Decoding */
 

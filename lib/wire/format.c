@@ -17,7 +17,7 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static bool is_name_byte(char c)
+bool pz_format_is_name_byte(char c)
 {
     return is_digit(c) || ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || c == '_' || c == '.' ||
            c == '-' || (c & 0x80);
@@ -194,7 +194,7 @@ static void name_field(const char *text, const pz_format *format, pz_format_fiel
         for (end--; end > first && end[-1] == ' ';)
             end--;
         const char *start = end;
-        while (start > first && is_name_byte(start[-1]))
+        while (start > first && pz_format_is_name_byte(start[-1]))
             start--;
         while (start < end && (*start == '-' || *start == '.'))
             start++;

@@ -77,6 +77,9 @@ typedef struct pz_field_value {
  */
 void pz_format_parse(const char *text, pz_format *format);
 
+/** Whether it may be part of the `name` in "name=%d". */
+bool pz_format_is_name_byte(char c);
+
 /**
  * Write what printf would have, cut to fit `out_bytes` (at least 1) with its NUL, and return its
  * length. `format` was parsed from `text`, which itself never reaches printf. A field's value is

@@ -43,6 +43,7 @@ typedef enum pz_record_kind {
     PZ_RECORD_SAMPLE = 24,
     PZ_RECORD_NAMED_FRAME = 25,
     PZ_RECORD_WAIT = 26,
+    PZ_RECORD_STYLE = 27,
     PZ_RECORD_KIND_COUNT
 } pz_record_kind;
 
@@ -97,6 +98,7 @@ typedef struct pz_site_record {
     const char *file;
     const char *group;
     const char *format; /* see wire/format.h */
+    uint64_t colour;    /* 0xRRGGBB, or 0 */
 } pz_site_record;
 
 enum {
@@ -310,6 +312,19 @@ typedef struct pz_wait_record {
     const char *object;
 } pz_wait_record;
 
+enum {
+    PZ_STYLE_PLOT = 0,        /* `number` is its colour */
+    PZ_STYLE_THREAD_GROUP = 1 /* `number` is its order, an int32_t */
+};
+
+/** How the plot or the group of threads with that name is shown. */
+typedef struct pz_style_record {
+    uint64_t subject; /* PZ_STYLE_... */
+    uint64_t number;
+    const char *name;
+    const char *unit;
+} pz_style_record;
+
 typedef struct pz_record {
     uint64_t kind; /* a pz_record_kind, or one from a newer writer */
     union {
@@ -336,6 +351,7 @@ typedef struct pz_record {
         pz_end_record end;
         pz_symbol_record symbol;
         pz_missing_record missing;
+        pz_style_record style;
         pz_wait_record wait;
         pz_sample_record sample;
         pz_named_frame_record named_frame;

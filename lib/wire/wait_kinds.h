@@ -22,14 +22,16 @@ typedef enum pz_wait_kind {
     PZ_WAIT_PAGE_FAULT,
     PZ_WAIT_CPU, /* the thread could run, but had no processor */
     PZ_WAIT_FLOW,
+    PZ_WAIT_SUSPENDED, /* a fiber was on no thread; its object is the zone that it was in */
     PZ_WAIT_KIND_COUNT
 } pz_wait_kind;
 
 static inline const char *pz_wait_kind_name(uint64_t kind)
 {
     static const char *const names[PZ_WAIT_KIND_COUNT] = {
-        "other",  "lock",  "condition", "semaphore", "futex", "thread",     "process", "pipe",
-        "socket", "event", "file",      "file lock", "sleep", "page fault", "cpu",     "flow"};
+        "other",   "lock",       "condition", "semaphore", "futex",    "thread",
+        "process", "pipe",       "socket",    "event",     "file",     "file lock",
+        "sleep",   "page fault", "cpu",       "flow",      "suspended"};
     return names[kind < PZ_WAIT_KIND_COUNT ? kind : PZ_WAIT_OTHER];
 }
 

@@ -5,9 +5,12 @@
 #include <perfzone/counters.h>
 
 #include "ingest/kinds/async.h"
+#include "ingest/kinds/fiber_queue.h"
 #include "ingest/kinds/gaps.h"
 #include "ingest/kinds/late_counters.h"
+#include "ingest/kinds/late_values.h"
 #include "ingest/kinds/plain.h"
+#include "ingest/kinds/suspended_zones.h"
 #include "ingest/names/naming.h"
 #include "ingest/names/sites.h"
 #include "ingest/zone_loop.h"
@@ -122,8 +125,7 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
 
     switch (event->op) {
     case PZ_OP_END:
-        pz_track_end(thread->parts.zones, time, 0, thread->has_counts ? &thread->counts : NULL);
-        thread->has_counts = false;
+        pz_thread_end_zone(stream, thread, time, 0);
         return true;
     case PZ_OP_BEGIN:
     case PZ_OP_BEGIN_VALUES:
@@ -133,7 +135,7 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
         if (!pz_bytes_take(&event->data, &depth, sizeof depth))
             return false;
         thread->has_counts = false;
-        pz_thread_unwind(thread, depth, time);
+        pz_thread_unwind(stream, thread, depth, time);
         return true;
     case PZ_OP_GAP:
         if (!pz_bytes_take(&event->data, &gap, sizeof gap))
@@ -149,7 +151,20 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
     case PZ_OP_COUNTERS:
         pz_events_take_counters(stream, thread, event->data);
         return true;
+    case PZ_OP_VALUES:
+    case PZ_OP_VALUES_AT:
+        return pz_late_values_add(stream, thread, event);
+    case PZ_OP_FIBER:
+        return pz_fiber_queue_switch(stream, thread, event, time);
+    case PZ_OP_COUNTERS_SO_FAR:
+        if (!pz_bytes_take(&event->data, &depth, sizeof depth))
+            return false;
+        pz_events_take_counters(stream, thread, event->data);
+        pz_suspended_add_counts(stream, thread, depth);
+        return true;
     case PZ_OP_COUNTERS_PENDING:
+        if (thread->fiber.is_row) /* its events cannot be held back a second time */
+            return true;
         if (!pz_bytes_take(&event->data, &thread->ticket, sizeof thread->ticket))
             return false;
         thread->ticket_ticks = event->ticks;
@@ -173,7 +188,9 @@ void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decod
     uint64_t first_ordinal = thread->parts.zones->next_ordinal;
     pz_wire_event event = {0};
     while (!thread->awaits_ticket && !decoder->damaged) {
-        if (!thread->stack && !thread->has_counts && zone_comes_next(decoder))
+        if (thread->fiber.is_inside)
+            pz_fiber_queue_events(stream, thread, decoder);
+        else if (!thread->stack && !thread->has_counts && zone_comes_next(decoder))
             pz_zone_loop_run(stream, thread, decoder);
         if (!pz_event_next(decoder, &event))
             break;
@@ -186,12 +203,12 @@ void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decod
     }
 }
 
-static uint64_t count_events(pz_event_decoder *decoder)
+void pz_events_lose(pz_stream *stream, pz_event_decoder *decoder)
 {
     uint64_t count = 0;
     for (pz_wire_event event; pz_event_next(decoder, &event);)
         count += event.op == PZ_OP_BEGIN_VALUES || event.op >= PZ_OP_LOCK_WAIT;
-    return count;
+    pz_ingest_lose(stream->parts.ingest, count);
 }
 
 bool pz_events_apply(pz_stream *stream, const pz_events_record *record)
@@ -201,7 +218,7 @@ bool pz_events_apply(pz_stream *stream, const pz_events_record *record)
     if (thread && !pz_clock_is_set(&stream->clock))
         thread->depth_unknown = true;
     if (!thread || !pz_clock_is_set(&stream->clock)) {
-        pz_ingest_lose(stream->parts.ingest, count_events(&decoder));
+        pz_events_lose(stream, &decoder);
         return !decoder.damaged;
     }
     if (!pz_thread_is_held(thread))

@@ -15,4 +15,7 @@ void pz_events_run(pz_stream *stream, pz_thread *thread, pz_event_decoder *decod
 /** Takes counters, laid out as in PZ_OP_COUNTERS, for the thread's next end of a zone. */
 void pz_events_take_counters(pz_stream *stream, pz_thread *thread, pz_bytes counters);
 
+/** Counts the events as lost. */
+void pz_events_lose(pz_stream *stream, pz_event_decoder *decoder);
+
 #endif

@@ -5,6 +5,8 @@
 #include <inttypes.h>
 
 #include "ingest/kinds/async.h"
+#include "ingest/kinds/fiber_queue.h"
+#include "ingest/kinds/fibers.h"
 #include "ingest/kinds/gaps.h"
 #include "ingest/kinds/late_counters.h"
 #include "ingest/kinds/locks.h"
@@ -80,6 +82,8 @@ static void end_stream(pz_stream *stream)
     pz_ingest *ingest = stream->parts.ingest;
     stream->ending = true;
     pz_late_release(stream);
+    pz_fiber_queue_apply(stream, UINT64_MAX);
+    pz_fibers_finish(stream);
     pz_gaps_finish(stream);
     pz_merge_up_to(stream, UINT64_MAX);
     pz_locks_finish(stream);
@@ -163,6 +167,7 @@ pz_status pz_ingest_feed(pz_ingest *ingest, uint64_t id, uint64_t sequence, pz_b
         end_stream(stream);
     } else {
         pz_late_release(stream);
+        pz_fiber_queue_apply(stream, pz_late_watermark(stream));
         uint64_t merged_before = stream->merged_ticks;
         pz_merge_up_to(stream, pz_late_watermark(stream));
         pz_locks_show_waits(stream, merged_before);

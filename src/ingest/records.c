@@ -18,6 +18,7 @@
 #include "ingest/names/sites.h"
 #include "ingest/observed.h"
 #include "store/missing.h"
+#include "store/properties.h"
 
 /* The first sample of a stream places it on the trace's time line. */
 static void add_clock(pz_stream *stream, const pz_clock_record *sample)
@@ -154,6 +155,31 @@ static void add_self(pz_stream *stream, const pz_self_record *self)
             plots[i].value);
 }
 
+static void set_property_of(pz_stream *stream, const char *prefix, const char *name,
+                            const char *value)
+{
+    g_autofree char *key = g_strconcat(prefix, name, NULL);
+    if (strcmp(pz_catalog_property(pz_stream_catalog(stream), key), value) == 0 ||
+        !pz_ingest_has_room(stream->parts.ingest))
+        return;
+    stream->parts.ingest->facts->defined_bytes += strlen(key) + strlen(value);
+    pz_writer_set_property(pz_stream_writer(stream), key, value);
+}
+
+static void set_style(pz_stream *stream, const pz_style_record *style)
+{
+    char number[16] = "";
+    if (style->subject == PZ_STYLE_THREAD_GROUP) {
+        g_snprintf(number, sizeof number, "%" PRId32, (int32_t)style->number);
+        set_property_of(stream, PZ_PROPERTY_GROUP_ORDER, style->name, number);
+    } else if (style->subject == PZ_STYLE_PLOT) {
+        if (style->number != 0)
+            g_snprintf(number, sizeof number, "#%06" PRIx64, style->number & 0xffffff);
+        set_property_of(stream, PZ_PROPERTY_PLOT_COLOUR, style->name, number);
+        set_property_of(stream, PZ_PROPERTY_PLOT_UNIT, style->name, style->unit);
+    }
+}
+
 static void live_until(pz_stream *stream, uint64_t ticks)
 {
     int64_t time = pz_stream_time(stream, ticks);
@@ -236,6 +262,9 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_SELF:
         add_self(stream, &record->self);
+        break;
+    case PZ_RECORD_STYLE:
+        set_style(stream, &record->style);
         break;
     case PZ_RECORD_NOTICE:
         pz_ingest_notice(stream->parts.ingest, "%s", record->notice.text);

@@ -4,32 +4,43 @@
 
 #include <string.h>
 
+#include "ingest/kinds/fiber_queue.h"
+#include "ingest/kinds/suspended_zones.h"
 #include "ingest/observed.h"
 
 enum {
     LINGER_NS = 1000 * 1000 * 1000,
-    NAME_BYTES = 256
+    NAME_BYTES = 256,
+    FIRST_ROW_ID = 1 << 30 /* no program starts that many threads */
 };
 
 typedef struct early_name {
     char name[NAME_BYTES], group[NAME_BYTES];
 } early_name;
 
-static const pz_layout counts_layout =
+static const pz_layout fiber_layout =
+    PZ_LAYOUT(sizeof(pz_thread_fiber), PZ_SAVED(1, pz_thread_fiber, key),
+              PZ_SAVED(2, pz_thread_fiber, since), PZ_SAVED(3, pz_thread_fiber, queued_ticks),
+              PZ_SAVED(4, pz_thread_fiber, partner), PZ_SAVED(5, pz_thread_fiber, run_site),
+              PZ_SAVED(6, pz_thread_fiber, gathering_depth), PZ_SAVED(7, pz_thread_fiber, is_row),
+              PZ_SAVED(8, pz_thread_fiber, is_taken), PZ_SAVED(9, pz_thread_fiber, is_inside));
+
+const pz_layout pz_counts_layout =
     PZ_LAYOUT(sizeof(pz_counts), PZ_SAVED(1, pz_counts, measured),
               PZ_SAVED(2, pz_counts, estimated), PZ_SAVED_ARRAY(3, pz_counts, values, uint64_t));
 
-const pz_layout pz_thread_layout =
-    PZ_LAYOUT(sizeof(pz_thread), PZ_SAVED(1, pz_thread, tid), PZ_SAVED(2, pz_thread, id),
-              PZ_SAVED_ARRAY(3, pz_thread, tracks, uint32_t), PZ_SAVED(4, pz_thread, end),
-              PZ_SAVED(5, pz_thread, depth_unknown), PZ_SAVED(6, pz_thread, has_counts),
-              PZ_SAVED(7, pz_thread, stack), PZ_SAVED_STRUCT(8, pz_thread, counts, counts_layout),
-              PZ_SAVED(9, pz_thread, state), PZ_SAVED(10, pz_thread, cpu),
-              PZ_SAVED(11, pz_thread, state_since), PZ_SAVED(12, pz_thread, merge_ticks),
-              PZ_SAVED(13, pz_thread, loss_until), PZ_SAVED(14, pz_thread, hold_lanes),
-              PZ_SAVED(15, pz_thread, first_held), PZ_SAVED(16, pz_thread, next_held),
-              PZ_SAVED(17, pz_thread, ticket), PZ_SAVED(18, pz_thread, ticket_ticks),
-              PZ_SAVED(19, pz_thread, awaits_ticket), PZ_SAVED(20, pz_thread, last_flow));
+const pz_layout pz_thread_layout = PZ_LAYOUT(
+    sizeof(pz_thread), PZ_SAVED(1, pz_thread, tid), PZ_SAVED(2, pz_thread, id),
+    PZ_SAVED_ARRAY(3, pz_thread, tracks, uint32_t), PZ_SAVED(4, pz_thread, end),
+    PZ_SAVED(5, pz_thread, depth_unknown), PZ_SAVED(6, pz_thread, has_counts),
+    PZ_SAVED(7, pz_thread, stack), PZ_SAVED_STRUCT(8, pz_thread, counts, pz_counts_layout),
+    PZ_SAVED(9, pz_thread, state), PZ_SAVED(10, pz_thread, cpu),
+    PZ_SAVED(11, pz_thread, state_since), PZ_SAVED(12, pz_thread, merge_ticks),
+    PZ_SAVED(13, pz_thread, loss_until), PZ_SAVED(14, pz_thread, hold_lanes),
+    PZ_SAVED_STRUCT(30, pz_thread, fiber, fiber_layout), PZ_SAVED(15, pz_thread, first_held),
+    PZ_SAVED(16, pz_thread, next_held), PZ_SAVED(17, pz_thread, ticket),
+    PZ_SAVED(18, pz_thread, ticket_ticks), PZ_SAVED(19, pz_thread, awaits_ticket),
+    PZ_SAVED(20, pz_thread, last_flow));
 
 const pz_layout pz_early_name_layout =
     PZ_LAYOUT(sizeof(early_name), PZ_SAVED_ARRAY(1, early_name, name, char),
@@ -61,6 +72,19 @@ static uint32_t join_or_define(pz_stream *stream, pz_track_info info, bool is_ob
     return track;
 }
 
+static pz_thread *keep_thread(pz_stream *stream, uint32_t id, uint64_t tid, uint32_t track)
+{
+    pz_thread *thread =
+        pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_THREADS), PZ_KEY(0, id), sizeof *thread);
+    thread->parts.zones = pz_writer_track(pz_stream_writer(stream), track);
+    thread->id = id;
+    thread->tid = tid;
+    thread->tracks[PZ_KIND_ZONE] = track;
+    thread->end = -1;
+    thread->state = PZ_SWITCH_UNKNOWN;
+    return thread;
+}
+
 static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record)
 {
     pz_saved_map *threads = pz_stream_map_of(stream, PZ_MAP_THREADS);
@@ -71,21 +95,37 @@ static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record
                           .tid = (int64_t)record->tid,
                           .name = record->name,
                           .group = record->group};
-    uint32_t alive = pz_saved_map_count(threads) - stream->parts.ended_threads->len;
+    uint32_t alive =
+        pz_saved_map_count(threads) - stream->parts.ended_threads->len - stream->fiber_rows;
     bool is_observed = (record->id & PZ_OBSERVED_THREAD) != 0;
     uint32_t track = alive < PZ_INGEST_THREADS_MAX ? join_or_define(stream, info, is_observed) : 0;
     if (track == 0) {
         pz_ingest_notice(stream->parts.ingest, "there were too many threads; some were left out");
         return NULL;
     }
-    pz_thread *thread = pz_saved_map_put(threads, PZ_KEY(0, record->id), sizeof *thread);
-    thread->parts.zones = pz_writer_track(pz_stream_writer(stream), track);
-    thread->id = (uint32_t)record->id;
-    thread->tid = record->tid;
-    thread->tracks[PZ_KIND_ZONE] = track;
-    thread->end = -1;
-    thread->state = PZ_SWITCH_UNKNOWN;
-    return thread;
+    return keep_thread(stream, (uint32_t)record->id, record->tid, track);
+}
+
+pz_thread *pz_threads_add_fiber_row(pz_stream *stream, const char *name)
+{
+    uint32_t id = FIRST_ROW_ID + stream->fiber_rows;
+    pz_track_info info = {.kind = PZ_KIND_ZONE,
+                          .process = stream->process,
+                          .name = name,
+                          .group = "",
+                          .owner = PZ_OWNER_FIBER};
+    bool fits = stream->fiber_rows < PZ_INGEST_THREADS_MAX && !pz_threads_edit(stream, id) &&
+                pz_ingest_has_room(stream->parts.ingest);
+    uint32_t track = fits ? define_thread(stream, &info) : 0;
+    if (track == 0) {
+        pz_ingest_notice(stream->parts.ingest,
+                         "there were too many fibers at once; some were left out");
+        return NULL;
+    }
+    stream->fiber_rows++;
+    pz_thread *row = keep_thread(stream, id, 0, track);
+    row->fiber.is_row = true;
+    return row;
 }
 
 pz_thread *pz_threads_need(pz_stream *stream, uint64_t id)
@@ -153,8 +193,9 @@ void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record)
 void pz_threads_end(pz_stream *stream, const pz_ending_record *record)
 {
     pz_thread *thread = pz_threads_edit(stream, record->id);
-    if (!thread || thread->end >= 0)
+    if (!thread || thread->end >= 0 || thread->fiber.is_row)
         return;
+    pz_fiber_queue_leave(stream, thread, PZ_FIBER_ENDS_PREVIOUS, record->ticks);
     thread->end = pz_stream_time(stream, record->ticks);
     g_ptr_array_add(stream->parts.ended_threads, thread);
     uint32_t *live = find_tid(stream, thread->tid);
@@ -209,12 +250,14 @@ void pz_threads_switch(pz_stream *stream, const pz_switches_record *record)
 void pz_threads_lose_track(pz_stream *stream)
 {
     pz_saved_map *map = pz_stream_map_of(stream, PZ_MAP_THREADS);
+    pz_fiber_queue_apply(stream, UINT64_MAX);
     g_autoptr(GPtrArray) threads = pz_saved_map_list(map);
     for (guint i = 0; i < threads->len; i++) {
         pz_thread *thread = threads->pdata[i];
         pz_saved_map_touch(map, thread);
+        pz_fiber_queue_leave(stream, thread, PZ_FIBER_IS_LATE, 0);
         if (!pz_thread_is_observed(thread))
-            pz_thread_unwind(thread, 0, thread->parts.zones->last_time);
+            pz_thread_unwind(stream, thread, 0, thread->parts.zones->last_time);
         thread->depth_unknown = true;
         thread->has_counts = false;
         thread->stack = 0;
@@ -293,11 +336,7 @@ static void reserve_open_zones(pz_thread_parts *parts, uint32_t depth)
 static void restore_open_zones(pz_thread_parts *parts)
 {
     reserve_open_zones(parts, parts->zones->depth);
-    g_autofree int64_t *ids = g_new0(int64_t, parts->open_capacity);
-    g_autofree uint32_t *sites = g_new0(uint32_t, parts->open_capacity);
-    pz_track_open_zones(parts->zones, ids, sites, parts->open_capacity);
-    for (uint32_t i = 0; i < parts->open_capacity; i++)
-        parts->open[i] = (pz_zone_reference){ids[i], sites[i]};
+    pz_track_open_zones(parts->zones, parts->open, parts->open_capacity);
 }
 
 void pz_threads_restore(pz_stream *stream)
@@ -340,17 +379,27 @@ void pz_thread_begin_zone(pz_thread *thread, const pz_site_info *site, int64_t t
 {
     uint32_t depth = thread->parts.zones->depth;
     reserve_open_zones(&thread->parts, depth + 1);
+    uint32_t words_at = pz_track_next_words_at(thread->parts.zones);
     int64_t id = pz_track_begin(thread->parts.zones, site, time, values);
     if (depth < thread->parts.open_capacity)
-        thread->parts.open[depth] = (pz_zone_reference){id, site->id};
+        thread->parts.open[depth] = (pz_zone_reference){id, site->id, words_at};
 }
 
-void pz_thread_unwind(pz_thread *thread, uint32_t depth, int64_t time)
+void pz_thread_end_zone(pz_stream *stream, pz_thread *thread, int64_t time, uint16_t flags)
+{
+    pz_track *zones = thread->parts.zones;
+    if (zones->depth > 0 && zones->depth <= thread->fiber.gathering_depth)
+        pz_suspended_settle(stream, thread);
+    pz_track_end(zones, time, flags, thread->has_counts && !flags ? &thread->counts : NULL);
+    thread->has_counts = false;
+}
+
+void pz_thread_unwind(pz_stream *stream, pz_thread *thread, uint32_t depth, int64_t time)
 {
     /* With zones hidden below ours, any of ours may be deeper than `depth`. */
     uint32_t kept = thread->depth_unknown ? 0 : depth;
     while (thread->parts.zones->depth > kept)
-        pz_track_end(thread->parts.zones, time, PZ_SPAN_INCOMPLETE, NULL);
+        pz_thread_end_zone(stream, thread, time, PZ_SPAN_INCOMPLETE);
     if (depth == 0)
         thread->depth_unknown = false;
 }

@@ -5,10 +5,17 @@
 
 #include "ingest/state/state.h"
 
-typedef struct pz_zone_reference {
-    int64_t id; /* 0 outside all zones */
-    uint32_t site;
-} pz_zone_reference;
+/** A thread's or a row's part in fibers: see kinds/fibers.h. */
+typedef struct pz_thread_fiber {
+    uint64_t key;          /* of a row: the id of its fiber */
+    int64_t since;         /* of a row: when its fiber was last entered or left */
+    uint64_t queued_ticks; /* of a thread: of its last step in the queue */
+    uint32_t partner;      /* a thread's row, or a row's thread, while the fiber runs; else 0 */
+    uint32_t run_site;
+    uint32_t gathering_depth; /* zones down to here end through kinds/suspended_zones.h */
+    bool is_row, is_taken;
+    bool is_inside; /* of a thread: its next events are a fiber's */
+} pz_thread_fiber;
 
 /** Made again after a resume. */
 typedef struct pz_thread_parts {
@@ -36,6 +43,7 @@ typedef struct pz_thread {
     uint64_t merge_ticks;
     int64_t loss_until; /* as merged: its events until then may be missing */
     uint64_t hold_lanes;
+    pz_thread_fiber fiber;
     int64_t last_flow; /* as merged: when it last handed out or took work */
 
     /* Its records from first_held to next_held wait for the counters of `ticket`. */
@@ -49,6 +57,9 @@ pz_thread *pz_threads_edit(pz_stream *stream, uint64_t id);
 
 /** The same, but makes up for a definition that damage took. NULL past a limit. */
 pz_thread *pz_threads_need(pz_stream *stream, uint64_t id);
+
+/** NULL past a limit. */
+pz_thread *pz_threads_add_fiber_row(pz_stream *stream, const char *name);
 
 void pz_threads_add(pz_stream *stream, const pz_thread_record *record);
 void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record);
@@ -74,8 +85,11 @@ pz_track *pz_thread_track(pz_stream *stream, pz_thread *thread, pz_kind kind);
 void pz_thread_begin_zone(pz_thread *thread, const pz_site_info *site, int64_t time,
                           const pz_value *values);
 
+/** Ends the innermost zone, with the counts that came for it. `flags` are PZ_SPAN_*. */
+void pz_thread_end_zone(pz_stream *stream, pz_thread *thread, int64_t time, uint16_t flags);
+
 /** Ends the zones deeper than the stream's `depth` as incomplete. */
-void pz_thread_unwind(pz_thread *thread, uint32_t depth, int64_t time);
+void pz_thread_unwind(pz_stream *stream, pz_thread *thread, uint32_t depth, int64_t time);
 
 pz_zone_reference pz_thread_innermost(const pz_thread *thread);
 

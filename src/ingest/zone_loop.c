@@ -122,6 +122,7 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
     line.from_ticks -= stream->clock.offset; /* the decoder's ticks are raw */
     pz_track *track = thread->parts.zones;
     const size_t most_depth = thread->parts.open_capacity;
+    const size_t least_depth = thread->fiber.gathering_depth;
     size_t depth = track->depth;
     if (depth > most_depth || !pz_clock_line_holds(&line, decoder->ticks) ||
         pz_clock_line_time(&line, decoder->ticks) < track->last_time)
@@ -144,7 +145,7 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
             break;
         int64_t time = time_after(&line, since + step);
         if (op == PZ_OP_END) {
-            if (PZ_UNLIKELY(depth == 0))
+            if (PZ_UNLIKELY(depth <= least_depth))
                 break;
             depth--;
             pz_burst_end(&burst, time);
@@ -152,6 +153,7 @@ void pz_zone_loop_run(const pz_stream *stream, pz_thread *thread, pz_event_decod
             if (PZ_UNLIKELY(depth == most_depth))
                 break;
             uint32_t site = 0;
+            open[depth].words_at = (uint32_t)burst.word_count;
             if (op - PZ_OP_BEGIN < stream->parts.zone_site_count)
                 site = stream->parts.zone_sites[op - PZ_OP_BEGIN].bare;
             else if (op == PZ_OP_BEGIN_VALUES)

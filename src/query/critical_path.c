@@ -7,6 +7,8 @@
 
 #include <string.h>
 
+#include "store/read/fiber_runs.h"
+
 /* A stretch of the path, on one thread. */
 typedef struct part {
     pz_path_step step;
@@ -50,11 +52,11 @@ static pz_step_state state_named(const char *name)
 }
 
 /* Outside its recorded waits, a thread's states say what it did. */
-static void add_states(search *s, pz_path_step step)
+static void add_states_of(search *s, uint32_t thread, pz_path_step step)
 {
     const pz_catalog *catalog = pz_trace_catalog(s->trace);
     int64_t at = step.start, to = step.start + step.duration;
-    g_autoptr(pz_scan) scan = pz_thread_scan(s->trace, step.thread, PZ_KIND_THREAD_STATE, at, to);
+    g_autoptr(pz_scan) scan = pz_thread_scan(s->trace, thread, PZ_KIND_THREAD_STATE, at, to);
 
     for (const pz_span *span; (span = pz_scan_next(scan));) {
         int64_t start = CLAMP(span->start, at, to), end = CLAMP(pz_span_end(span), start, to);
@@ -62,6 +64,22 @@ static void add_states(search *s, pz_path_step step)
         known.state = state_named(pz_catalog_site(catalog, span->site)->name);
         add_step(s, cut(step, at, start));
         add_step(s, known);
+        at = end;
+    }
+    add_step(s, cut(step, at, to));
+}
+
+/* A fiber is in the state of the thread that runs it. */
+static void add_states(search *s, pz_path_step step)
+{
+    int64_t at = step.start, to = step.start + step.duration;
+    g_autoptr(GArray) runs = pz_thread_runs(s->trace, step.thread, at, to);
+
+    for (guint i = 0; i < runs->len; i++) {
+        const pz_thread_run *run = &g_array_index(runs, pz_thread_run, i);
+        int64_t start = CLAMP(run->from, at, to), end = CLAMP(run->to, start, to);
+        add_step(s, cut(step, at, start));
+        add_states_of(s, run->thread, cut(step, start, end));
         at = end;
     }
     add_step(s, cut(step, at, to));

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "query/waits.h"
+#include "store/read/fiber_runs.h"
 #include "store/span.h"
 
 enum {
@@ -237,11 +238,43 @@ static void merge(GPtrArray *waits, GPtrArray *more, void (*settle)(pz_wait *add
     g_ptr_array_sort(waits, compare_ends);
 }
 
+static pz_wait *wait_of_suspension(pz_trace *trace, const pz_span *state)
+{
+    const pz_site_info *site = pz_catalog_site(pz_trace_catalog(trace), state->site);
+    return strcmp(site->name, PZ_STATE_SUSPENDED) == 0
+               ? new_wait(pz_trace_catalog(trace), state, PZ_WAIT_SUSPENDED, site->group)
+               : NULL;
+}
+
+/* A fiber waits while it is suspended, and while the thread that runs it waits. */
+static GPtrArray *read_fiber_waits(pz_trace *trace, uint32_t fiber, pz_span interval)
+{
+    GPtrArray *waits = read_waits(trace, fiber, PZ_KIND_FIBER_STATE, interval, wait_of_suspension);
+    g_autoptr(GArray) runs = pz_thread_runs(trace, fiber, interval.start, pz_span_end(&interval));
+    for (guint i = 0; i < runs->len; i++) {
+        const pz_thread_run *run = &g_array_index(runs, pz_thread_run, i);
+        GPtrArray *seen = read_waits(trace, run->thread, PZ_KIND_WAIT,
+                                     (pz_span){run->from, run->to - run->from}, pz_wait_of_span);
+        pass_wakers_back(trace, seen);
+        for (guint k = 0; k < seen->len; k++) {
+            pz_wait *wait = seen->pdata[k];
+            cut_to(wait, MAX(wait->start, run->from), MIN(pz_wait_end(wait), run->to));
+        }
+        g_ptr_array_extend_and_steal(waits, seen);
+    }
+    g_ptr_array_sort(waits, compare_ends);
+    return waits;
+}
+
 GPtrArray *pz_waits_find(pz_trace *trace, uint32_t thread, int64_t from, int64_t to)
 {
     pz_span interval = {.start = from, .duration = to - from};
-    GPtrArray *waits = read_waits(trace, thread, PZ_KIND_WAIT, interval, pz_wait_of_span);
-    pass_wakers_back(trace, waits);
+    bool is_fiber = pz_is_fiber(pz_trace_catalog(trace), thread);
+    GPtrArray *waits = is_fiber
+                           ? read_fiber_waits(trace, thread, interval)
+                           : read_waits(trace, thread, PZ_KIND_WAIT, interval, pz_wait_of_span);
+    if (!is_fiber)
+        pass_wakers_back(trace, waits);
     merge(waits, read_waits(trace, thread, PZ_KIND_LOCK_WAIT, interval, wait_of_lock),
           yield_to_lock);
     GPtrArray *flows = read_waits(trace, thread, PZ_KIND_FLOW, interval, wait_of_flow);
@@ -256,6 +289,8 @@ char *pz_wait_object_text(const pz_wait *wait)
     const char *kind = pz_wait_kind_name(wait->kind), *object = wait->object;
     if (wait->kind == PZ_WAIT_CPU)
         return *object ? g_strdup_printf("a CPU that %s had", object) : g_strdup("a CPU");
+    if (wait->kind == PZ_WAIT_SUSPENDED)
+        return g_strdup_printf("being resumed (suspended in %s)", object);
     if (wait->kind == PZ_WAIT_OTHER)
         return g_strdup(*object       ? object
                         : *wait->call ? "the kernel"

@@ -116,6 +116,7 @@ static void *get_site(pz_catalog *catalog, uint32_t id, pz_input *in)
     site->line = get_id(in);
     site->group = get_text(catalog, in);
     site->format = get_text(catalog, in);
+    site->colour = pz_input_left(in) ? (uint32_t)pz_get_number(in) & 0xffffff : 0;
     return site;
 }
 
@@ -341,6 +342,12 @@ const char *pz_catalog_property(const pz_catalog *catalog, const char *key)
 {
     const char *value = g_hash_table_lookup(catalog->properties, key);
     return value ? value : "";
+}
+
+const char *pz_catalog_property_of(const pz_catalog *catalog, const char *prefix, const char *name)
+{
+    g_autofree char *key = g_strconcat(prefix, name, NULL);
+    return pz_catalog_property(catalog, key);
 }
 
 const char *pz_catalog_property_key(const pz_catalog *catalog, uint32_t id)

@@ -40,6 +40,7 @@ uint32_t pz_catalog_thread_track(const pz_catalog *catalog, uint32_t thread, pz_
 
 /** Facts about the whole trace: "app", "build", "host", "command", "source". "" if unset. */
 const char *pz_catalog_property(const pz_catalog *catalog, const char *key);
+const char *pz_catalog_property_of(const pz_catalog *catalog, const char *prefix, const char *name);
 
 /** The key of each property that was set, from 1, some more than once; then NULL. */
 const char *pz_catalog_property_key(const pz_catalog *catalog, uint32_t id);

@@ -14,6 +14,7 @@
 #define START {"start_ns", PZ_FROM_START, PZ_VALUE_INT, "ns"}
 #define DURATION {"duration_ns", PZ_FROM_DURATION, PZ_VALUE_INT, "ns"}
 #define SELF {"self_ns", PZ_FROM_SELF, PZ_VALUE_INT, "ns"}
+#define SUSPENDED {"suspended_ns", PZ_FROM_SUSPENDED, PZ_VALUE_INT, "ns"}
 #define TEXT {"text", PZ_FROM_TEXT, PZ_VALUE_STRING}
 #define COMPLETE(column) {column, PZ_FROM_COMPLETE, PZ_VALUE_UINT}
 #define OPEN_ZONE {"zone_id", PZ_FROM_OPEN_ZONE, PZ_VALUE_SPAN}

@@ -45,6 +45,7 @@ typedef enum pz_column_origin {
     PZ_FROM_TEXT,
     PZ_FROM_COMPLETE,
     PZ_FROM_OPEN_ZONE, /* the innermost zone that its thread was in when it began */
+    PZ_FROM_SUSPENDED,
     PZ_ORIGIN_COUNT
 } pz_column_origin;
 

@@ -12,8 +12,9 @@ const char *pz_owner_name(pz_owner owner)
 
 const char *pz_value_type_name(pz_value_type type)
 {
-    static const char *const names[PZ_VALUE_TYPE_COUNT] = {
-        "int", "uint", "double", "string", "pointer", "path", "stack", "span", "site", "track"};
+    static const char *const names[PZ_VALUE_TYPE_COUNT] = {"int",     "uint",  "double",   "string",
+                                                           "pointer", "path",  "stack",    "span",
+                                                           "site",    "track", "suspended"};
     return type < PZ_VALUE_TYPE_COUNT ? names[type] : "unknown";
 }
 

@@ -31,6 +31,7 @@ enum {
 #define PZ_STATE_RUNNING "running"
 #define PZ_STATE_BLOCKED "blocked"
 #define PZ_STATE_PREEMPTED "preempted"
+#define PZ_STATE_SUSPENDED "suspended" /* of a fiber */
 
 /* An async span has this argument if it began inside another of its name and id. */
 #define PZ_NESTED_ARGUMENT "pz_nested"
@@ -85,6 +86,7 @@ typedef enum pz_value_type {
     PZ_VALUE_SPAN,
     PZ_VALUE_SITE,
     PZ_VALUE_TRACK,
+    PZ_VALUE_SUSPENDED, /* no reference: a zone's time off all threads, as its last argument */
     PZ_VALUE_TYPE_COUNT
 } pz_value_type;
 
@@ -117,7 +119,8 @@ typedef struct pz_site_info {
     const char *format; /* printf-style, for the first arguments; "" shows them as name=value */
     uint32_t parameter_count;
     const pz_parameter *parameters;
-    uint64_t shape; /* set by the store: how the arguments are laid out */
+    uint64_t shape;  /* set by the store: how the arguments are laid out */
+    uint32_t colour; /* 0xRRGGBB, or 0 if the program chose none */
 } pz_site_info;
 
 /** The index of the last parameter of that name, or PZ_NO_PARAMETER, which is past all others. */

@@ -6,6 +6,11 @@
 /** The property that lists the cuts and damage of the trace's stream, a line each; "" if none. */
 #define PZ_PROPERTY_STREAM_PROBLEMS "stream_problems"
 
+/* What the program said of a plot or a group of threads, whose name follows these. */
+#define PZ_PROPERTY_PLOT_UNIT "plot_unit:"
+#define PZ_PROPERTY_PLOT_COLOUR "plot_colour:" /* as "#rrggbb" */
+#define PZ_PROPERTY_GROUP_ORDER "group_order:"
+
 /** The attachment in which `record` lists what it interposed, as in "locks,memory". */
 #define PZ_INTERPOSED_ATTACHMENT "interposed"
 

@@ -35,6 +35,13 @@ pz_span *pz_span_copy(const pz_span *span)
     return copy;
 }
 
+bool pz_span_has_same_arguments(const pz_span *a, const pz_span *b)
+{
+    size_t bytes = argument_bytes(a);
+    return bytes == argument_bytes(b) &&
+           (bytes == 0 || memcmp(a->argument_words, b->argument_words, bytes) == 0);
+}
+
 uint32_t pz_span_arguments(const pz_span *span, const pz_site_info *site,
                            pz_value values[PZ_SPAN_ARGUMENTS_MAX])
 {
@@ -70,6 +77,21 @@ uint64_t pz_span_number(const pz_span *span, const pz_site_info *site, const cha
     pz_value value;
     const pz_parameter *parameter = pz_span_argument(span, site, name, &value);
     return parameter && parameter->type != PZ_VALUE_STRING ? value.uint : 0;
+}
+
+uint32_t pz_site_argument_count(const pz_site_info *site)
+{
+    uint32_t count = site->parameter_count;
+    return count - (count > 0 && site->parameters[count - 1].type == PZ_VALUE_SUSPENDED);
+}
+
+int64_t pz_span_suspended(const pz_span *span, const pz_site_info *site)
+{
+    pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+    uint32_t index = pz_site_argument_count(site);
+    return index < site->parameter_count && index < pz_span_arguments(span, site, values)
+               ? CLAMP(values[index].integer, 0, span->duration)
+               : 0;
 }
 
 void pz_value_text(pz_value_type type, const pz_value *value, GString *out)

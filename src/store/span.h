@@ -11,6 +11,8 @@
 pz_span *pz_span_copy(const pz_span *span);
 size_t pz_span_copy_bytes(const pz_span *span);
 
+bool pz_span_has_same_arguments(const pz_span *a, const pz_span *b);
+
 /** Fills a value for each of the site's parameters, and gives how many. */
 uint32_t pz_span_arguments(const pz_span *span, const pz_site_info *site,
                            pz_value values[PZ_SPAN_ARGUMENTS_MAX]);
@@ -21,6 +23,12 @@ const pz_parameter *pz_span_argument(const pz_span *span, const pz_site_info *si
 
 /** A numeric or reference argument, or 0 if there is none of that name. */
 uint64_t pz_span_number(const pz_span *span, const pz_site_info *site, const char *name);
+
+/** How many of the site's parameters are arguments: all but a last one of PZ_VALUE_SUSPENDED. */
+uint32_t pz_site_argument_count(const pz_site_info *site);
+
+/** For how long a zone's fiber was on no thread while the zone was open. */
+int64_t pz_span_suspended(const pz_span *span, const pz_site_info *site);
 
 /** Appends the arguments as the site's format shows them. The bytes may not be UTF-8. */
 void pz_span_text(const pz_span *span, const pz_site_info *site, GString *out);

@@ -75,7 +75,7 @@ class Sql(chrome_json.Case):
         self.assertFalse((self.dir / "new.db").exists())
         self.assertEqual(self.sql("SELECT sum(value) FROM json_each('[1, 2]'); -- three"), [[3]])
         self.assertEqual(self.sql("PRAGMA table_info(args)")[0][1], "zone_id")
-        self.assertEqual(self.sql("SELECT count(*) FROM pragma_table_info('zones')"), [[11]])
+        self.assertEqual(self.sql("SELECT count(*) FROM pragma_table_info('zones')"), [[12]])
 
     def test_each_form_of_output(self):
         query = "SELECT -1 AS n, '-1+2' AS f, NULL AS none, '' AS e, char(27) || 'a,b' AS t"

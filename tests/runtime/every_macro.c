@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Uses the whole API. The tests compile it as C and as C++, strictly, enabled and disabled. */
+#include <perfzone/dynamic.h>
 #include <perfzone/perfzone.h>
 #include <perfzone/pthread_locks.h>
 
@@ -31,6 +32,9 @@ static void zones(int only_in_markup)
     PZ_ZONE_NAMED(text);
     PZ_BEGIN(step, "step");
     PZ_BEGINF(part, "part", "n=%Lg", 1.5L);
+    PZ_VALUES("late=%d text=%s", 1, text);
+    PZ_VALUES("%d %d %d %d %d %d %d %d %.1f", 1, 2, 3, 4, 5, 6, 7, 8, 0.5);
+    PZ_VALUES_OF(step, "no values");
     PZ_END(part);
     PZ_END(step);
 }
@@ -41,8 +45,13 @@ int main(int argc, char **argv)
     pz_thread_name("main %d", argc);
     zones(argc);
     PZ_PLOT("depth", argc);
-    PZ_MESSAGE("no values");
+    PZ_MESSAGE_WITH(PZ_COLOUR(0xff0000), "no values");
     PZ_MESSAGE("argc=%d", argc);
+    pz_plot_style("depth", "items", 0x336699);
+    pz_thread_group_order("Workers", -1);
+    pz_fiber_enter(1, "job");
+    pz_fiber_leave();
+    pz_fiber_destroyed(1);
     PZ_FRAME();
     PZ_FRAME_NAMED("audio");
     PZ_FLOW_OUT(1);

@@ -129,7 +129,8 @@ class Header(Case):
         self.assertEqual(self.sql("select name, ifnull(text, '') from zones order by depth"), [
             ("zones", ""), ("zones", "n=1"), ("plain", ""), ("none", "no values"),
             ("four", "a=5 b=0.5 c=text d=1"), ("five", "1 2 3 4 text"), ("grouped", ""),
-            ("grouped too", "n=5"), ("stack", ""), ("text", ""), ("step", ""), ("part", "n=1.5")])
+            ("grouped too", "n=5"), ("stack", ""), ("text", ""), ("step", "no values"),
+            ("part", "n=1.5 late=1 text=text 1 2 3 4 5 6 7 8 0.5")])
         self.assertEqual(self.sql("select group_name from sites where name = 'grouped'"),
                          [("render/shadows",)])
 

@@ -13,7 +13,9 @@
 
 /* Values stay in unevaluated operands, so that variables used only in markup draw no warning. */
 #define PZ_MENTION_(call) PZ_CAST_(void, sizeof((call), 0))
-#define PZ_SITE_(kind, name) pz_disabled_site("", name)
+#define PZ_SITE_WITH_(kind, flags, name) (PZ_CAST_(void, flags), pz_disabled_site("", name))
+#define PZ_ADD_VALUES_(site, ...) pz_zone_addf(PZ_INNERMOST_ZONE, site, __VA_ARGS__)
+#define PZ_SCOPED_AT_(zone, site) PZ_MENTION_(pz_zone_begin(site))
 #define PZ_SCOPED_(zone, fixed, flags, group, name) PZ_MENTION_(pz_disabled_site(group, name))
 #define PZ_SCOPEDF_(zone, fixed, flags, group, name, ...)                                          \
     PZ_MENTION_(pz_zone_beginf(pz_disabled_site(group, name), __VA_ARGS__))
@@ -22,7 +24,7 @@
 #define PZ_BEGINF_(zone, flags, group, name, ...)                                                  \
     pz_zone zone = (PZ_SCOPEDF_(zone, 0, 0, group, name, __VA_ARGS__), 0U)
 #define PZ_END_(zone) PZ_CAST_(void, zone)
-#define PZ_EVENT_(name, call, ...) PZ_MENTION_(call)
+#define PZ_EVENT_WITH_(flags, name, call, ...) PZ_MENTION_(call)
 #define PZ_IF_ACTIVE_(call) PZ_MENTION_(call)
 
 pz_site *pz_disabled_site(const char *group, const char *name); /* never called */
@@ -127,6 +129,40 @@ PZ_INLINE_ pz_zone pz_zone_begin_named(const char *name)
 PZ_INLINE_ void pz_zone_end(pz_zone zone)
 {
     (void)zone;
+}
+
+PZ_INLINE_ void pz_zone_addf(pz_zone zone, pz_site *site, const char *format, ...)
+{
+    (void)zone, (void)site, (void)format;
+}
+
+PZ_INLINE_ void pz_fiber_enter(uint64_t id, const char *name)
+{
+    (void)id, (void)name;
+}
+
+PZ_INLINE_ void pz_fiber_enter_nested(uint64_t id, const char *name)
+{
+    (void)id, (void)name;
+}
+
+PZ_INLINE_ void pz_fiber_leave(void)
+{
+}
+
+PZ_INLINE_ void pz_fiber_destroyed(uint64_t id)
+{
+    (void)id;
+}
+
+PZ_INLINE_ void pz_thread_group_order(const char *group, int order)
+{
+    (void)group, (void)order;
+}
+
+PZ_INLINE_ void pz_plot_style(const char *name, const char *unit, uint32_t rgb)
+{
+    (void)name, (void)unit, (void)rgb;
 }
 
 PZ_INLINE_ void pz_plot(pz_site *site, double value)

@@ -49,12 +49,14 @@ typedef struct pz_window {
 
 /*
  * A pz_zone names one call. From its high bits to its low, it holds a serial number, the number of
- * its thread's writer, three bits that are 0, and its depth plus 1. A zone is open as long as its
+ * its thread's writer, four bits that are 0, and its depth plus 1. A zone is open as long as its
  * thread's stack of open zones has it at that depth, so a late or repeated end matches nothing.
  */
-#define PZ_ZONE_STEP_ ((UINT64_C(1) << 34) + 1) /* the next serial number, one level deeper */
+#define PZ_ZONE_STEP_ ((UINT64_C(1) << 35) + 1) /* the next serial number, one level deeper */
 #define PZ_INLINE_DEPTH_ 48                     /* the library keeps the zones below these */
 #define PZ_BUSY_ UINT64_MAX
+/* One of the four bits: a zone that is not recorded may be open inside this one. */
+#define PZ_ENTRY_HIDES_ (UINT64_C(1) << 19)
 
 /* A thread's state in the recording. It outlives the buffer, so that stopping cannot race. */
 typedef struct pz_writer_head {
@@ -62,8 +64,16 @@ typedef struct pz_writer_head {
      * event, and PZ_BUSY_ during one. */
     uint64_t top;
     pz_window *window;
-    pz_zone open[PZ_INLINE_DEPTH_]; /* outermost first; the library may set the three bits */
+    pz_zone open[PZ_INLINE_DEPTH_]; /* outermost first; the library may set the four bits */
 } pz_writer_head;
+
+/*
+ * For detail/coroutines.hpp. Both give the id of the coroutine's fiber, or 0: the first if
+ * the guard has started one, and the second if the thread has left one.
+ */
+PZ_API uint64_t pz_coroutine_begin(uintptr_t guard, uintptr_t stack_frame, const char *function,
+                                   const char *variable, uint32_t line);
+PZ_API uint64_t pz_coroutine_suspend(uintptr_t frame, uintptr_t awaiter, const char *function);
 
 /* Neither 0 nor PZ_BUSY_ has a depth that a zone can have. */
 PZ_INLINE_ uint32_t pz_inline_depth(uint64_t zone)
@@ -78,12 +88,6 @@ PZ_API extern uint32_t pz_gate;
 PZ_API extern __thread pz_writer_head *pz_this_writer __attribute__((tls_model("initial-exec")));
 
 #define PZ_ACTIVE_() (__atomic_load_n(&pz_gate, __ATOMIC_RELAXED) != 0)
-
-/* The first gives 0 if the second has to do the job. */
-PZ_API pz_zone pz_zone_begin_words(pz_site *site, uint32_t gate, uint64_t a, uint64_t b, uint64_t c,
-                                   uint64_t d);
-PZ_API pz_zone pz_zone_begin_words_fully(pz_site *site, const char *format, uint64_t a, uint64_t b,
-                                         uint64_t c, uint64_t d);
 
 /* Compilers keep a thread-local's address across calls, but a fiber can change threads in one. */
 PZ_INLINE_ pz_writer_head *pz_inline_writer(void)
@@ -141,6 +145,13 @@ PZ_INLINE_ int pz_inline_put(pz_writer_head *writer, uint32_t tag, uint64_t top)
     return 1;
 }
 
+PZ_INLINE_ int pz_inline_try_begin(pz_writer_head *writer, uint64_t top, uint32_t id, uint32_t gate)
+{
+    return __builtin_expect(id >= gate, 1) &&
+           __builtin_expect(pz_inline_depth(top) < PZ_INLINE_DEPTH_, 1) &&
+           pz_inline_put(writer, id, top);
+}
+
 /* A begin has been written. Put its zone on the stack, and end the writer's busy time. */
 PZ_INLINE_ pz_zone pz_inline_push(pz_writer_head *writer, uint64_t top)
 {
@@ -158,9 +169,7 @@ PZ_INLINE_ pz_zone pz_inline_begin(pz_site *site, const char *name, const char *
         uint32_t id = __atomic_load_n(&site->inline_id, __ATOMIC_ACQUIRE);
         pz_writer_head *writer = pz_inline_writer();
         uint64_t top = __atomic_load_n(&writer->top, __ATOMIC_RELAXED);
-        if (__builtin_expect(id >= gate && pz_inline_depth(top) < PZ_INLINE_DEPTH_ &&
-                                 pz_inline_put(writer, id, top),
-                             1))
+        if (__builtin_expect(pz_inline_try_begin(writer, top, id, gate), 1))
             return pz_inline_push(writer, top);
         return pz_zone_begin(pz_inline_site(site, name, function, file, group, numbers));
     }
@@ -184,18 +193,24 @@ PZ_INLINE_ void pz_inline_end(const pz_zone *zone)
     }
 }
 
-PZ_INLINE_ pz_zone pz_inline_begin_values(pz_site *site, const char *format, uint64_t a, uint64_t b,
-                                          uint64_t c, uint64_t d)
+PZ_INLINE_ pz_zone pz_inline_begin_at(pz_site *site)
 {
     uint32_t gate = __atomic_load_n(&pz_gate, __ATOMIC_RELAXED);
-    pz_zone zone = gate != 0 ? pz_zone_begin_words(site, gate, a, b, c, d) : 0;
-    return __builtin_expect(zone != 0, 1) ? zone
-                                          : pz_zone_begin_words_fully(site, format, a, b, c, d);
+    if (gate != 0) {
+        uint32_t id = __atomic_load_n(&site->inline_id, __ATOMIC_ACQUIRE);
+        pz_writer_head *writer = pz_inline_writer();
+        uint64_t top = __atomic_load_n(&writer->top, __ATOMIC_RELAXED);
+        if (__builtin_expect(pz_inline_try_begin(writer, top, id, gate), 1))
+            return pz_inline_push(writer, top);
+        return pz_zone_begin(site);
+    }
+    return 0;
 }
 
 #else
 
 #define PZ_ACTIVE_() (pz_is_recording() != 0)
+#define pz_inline_begin_at pz_zone_begin
 
 PZ_INLINE_ pz_zone pz_inline_begin(pz_site *site, const char *name, const char *function,
                                    const char *file, const char *group, uint64_t numbers)
@@ -259,6 +274,7 @@ class pz_inline_scope
 #define PZ_SCOPEDF_(zone, fixed, flags, group, name, ...)                                          \
     PZ_DECLARE_(zone, PZ_WITH_FORMAT_(fixed, __VA_ARGS__));                                        \
     PZ_GUARD_(zone, PZ_OPENF_(zone, flags, group, name, __VA_ARGS__))
+#define PZ_SCOPED_AT_(zone, site) PZ_GUARD_(zone, pz_inline_begin_at(site))
 #define PZ_SCOPED_NAMED_(zone, text) PZ_GUARD_(zone, PZ_ACTIVE_() ? pz_zone_begin_named(text) : 0)
 
 #define PZ_BEGIN_(zone, flags, group, name)                                                        \
@@ -269,14 +285,14 @@ class pz_inline_scope
     pz_zone zone = PZ_OPENF_(zone, flags, group, name, __VA_ARGS__)
 #define PZ_END_(zone) (pz_inline_end(&(zone)), PZ_CAST_(void, (zone) = 0))
 
-/* `call` uses PZ_SITE_(kind, name). An event with no format gives "" for the rest. */
-#define PZ_EVENT_(name, call, ...)                                                                 \
+/* `call` uses PZ_SITE_WITH_. An event with no format gives "" for the rest. */
+#define PZ_EVENT_WITH_(flags, name, call, ...)                                                     \
     do {                                                                                           \
-        PZ_DECLARE_(pz_event, PZ_WITH_FORMAT_(PZ_IS_CONSTANT_(name), __VA_ARGS__));                \
+        PZ_DECLARE_(pz_event, PZ_WITH_FORMAT_(PZ_IS_FIXED_(flags, "", name), __VA_ARGS__));        \
         if (PZ_ACTIVE_())                                                                          \
             call;                                                                                  \
     } while (0)
-#define PZ_SITE_(kind, name) pz_inline_site(PZ_PLACE_(pz_event, kind, 0, "", name))
+#define PZ_SITE_WITH_(kind, flags, name) pz_inline_site(PZ_PLACE_(pz_event, kind, flags, "", name))
 #define PZ_IF_ACTIVE_(call) (PZ_ACTIVE_() ? (call) : PZ_CAST_(void, 0))
 
 #define PZ_EXPAND_(tokens)                                                                         \

@@ -10,14 +10,14 @@
 #define PERFZONE_DETAIL_SITES_H
 
 /* The macros' own bits of pz_site.flags. */
-#define PZ_SITE_VARIES_ 0x8000    /* the site lasts for one call */
-#define PZ_SITE_SIGNATURE_ 0x4000 /* the name is a C++ function's whole signature */
+#define PZ_SITE_VARIES_ 0x80U    /* the site lasts for one call */
+#define PZ_SITE_SIGNATURE_ 0x40U /* the name is a C++ function's whole signature */
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* `numbers` is the line, the kind and the flags, as PZ_PLACE_ packs them. */
+/* `numbers` is the line, the kind and the flags, from pz_inline_numbers(). */
 PZ_API void pz_site_describe(pz_site *site, const char *name, const char *function,
                              const char *file, const char *group, uint64_t numbers);
 
@@ -28,7 +28,7 @@ PZ_API void pz_site_describe(pz_site *site, const char *name, const char *functi
 PZ_INLINE_ uint64_t pz_inline_numbers(int fixed, long line, int kind, unsigned flags)
 {
     uint64_t all_flags = flags | (fixed ? 0U : PZ_SITE_VARIES_);
-    return PZ_CAST_(uint64_t, line) | PZ_CAST_(uint64_t, kind) << 32 | all_flags << 48;
+    return PZ_CAST_(uint64_t, line) | PZ_CAST_(uint64_t, kind) << 28 | all_flags << 32;
 }
 
 PZ_INLINE_ pz_site *pz_inline_site(pz_site *site, const char *name, const char *function,

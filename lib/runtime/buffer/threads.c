@@ -7,12 +7,13 @@
 
 #include "runtime/buffer/definitions.h"
 #include "runtime/buffer/space.h"
+#include "runtime/markup/fibers.h"
 #include "runtime/markup/functions.h"
 #include "runtime/markup/thread_names.h"
 #include "runtime/markup/zones.h"
 #include "runtime/sources/sources.h"
 
-#define MAX_WRITERS PZ_ZONE_WRITERS
+#define MAX_WRITERS PZ_ZONE_OF_FIBER
 #define EVICT_TIMEOUT_NS 2000000000
 
 /* A fork child sees zeros here, even before its fork handlers run, or if they never do. */
@@ -49,6 +50,7 @@ bool pz_threads_prepare(void)
     pz_poke(&zones_lost_with_no_lease, UINT64_C(0));
     last_thread = 0;
     pz_zones_reset();
+    pz_fiber_table_reset();
     return true;
 }
 
@@ -92,6 +94,19 @@ static void release_writer(pz_thread_writer *writer)
 pz_thread_writer *pz_threads_writer(uint32_t number)
 {
     return number < pz_load(&table->used) ? &table->writers[number] : NULL;
+}
+
+void pz_threads_note_pause(void)
+{
+    for (uint32_t i = 0; i < pz_load(&table->used); i++) {
+        pz_thread_writer *writer = &table->writers[i];
+
+        pz_swap(&writer->saw_pause, 1U);
+
+        pz_window *window = pz_load(&writer->head.window);
+        if (window && window != &pz_idle_window)
+            pz_swap_if(&writer->head.window, window, &pz_detour_window);
+    }
 }
 
 pz_lease pz_lease_pin(void)
@@ -181,6 +196,8 @@ static bool attach(pz_lease *lease)
     writer->call = NULL;
     writer->first_call_block = writer->untracked_calls = 0;
     writer->in_gap = false;
+    pz_poke(&writer->saw_pause, 0U);
+    pz_fibers_attach(writer);
     pz_use_block(writer, block);
     pz_store(&slot->state, (uint32_t)PZ_SLOT_LIVE);
     writer->sources = pz_sources_attach(slot->thread, (uint32_t)(slot - pz_now.buffer.slots));
@@ -226,8 +243,11 @@ pz_lease pz_lease_attach(pz_loss loss)
         return lease;
     }
     if (pz_peek(&lease.writer->head.window) == &pz_detour_window &&
-        pz_swap_if(&lease.writer->head.window, &pz_detour_window, &lease.writer->slot->window))
+        pz_swap_if(&lease.writer->head.window, &pz_detour_window, &lease.writer->slot->window)) {
+        if (pz_swap(&lease.writer->saw_pause, 0U))
+            pz_zones_note_hidden(lease.writer, lease.top);
         pz_zones_drop_moved(&lease);
+    }
     if (pz_peek(&lease.writer->head.window) != &pz_idle_window)
         return lease;
 
@@ -253,7 +273,8 @@ static void detach(pz_thread_writer *writer)
     if (pz_load(&writer->head.window) == &pz_idle_window)
         return;
     pz_sources_detach(writer->sources);
-    pz_functions_release(writer);
+    pz_functions_release(writer->first_call_block);
+    pz_fibers_detach(writer);
     pz_store(&writer->head.window, &pz_idle_window);
     writer->slot->exit_ticks = pz_ticks();
     pz_store(&writer->slot->state, (uint32_t)PZ_SLOT_EXITED);

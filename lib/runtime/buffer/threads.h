@@ -14,6 +14,9 @@ bool pz_threads_evict(void);
 /** The writer of that number, or NULL. The caller has a lease. */
 pz_thread_writer *pz_threads_writer(uint32_t number);
 
+/** With a lease, as a pause ends: any thread may be inside a zone that began in it. */
+void pz_threads_note_pause(void);
+
 /** The calling thread is ending. */
 void pz_threads_exit(void);
 

@@ -3,6 +3,7 @@
 #include "runtime/buffer/writer.h"
 
 #include "runtime/buffer/space.h"
+#include "runtime/markup/fibers.h"
 
 /* Kept for ends, at the tail of every block. */
 #define TAIL_WORDS 32
@@ -50,12 +51,14 @@ static void close_gap(pz_thread_writer *writer)
                        writer->lowest_depth};
 
     pz_publish(writer, pz_put_untimed(slot->window.cursor, PZ_OP_GAP, &gap, sizeof gap));
-    slot->window.limit = end_of(writer->block) - TAIL_WORDS;
     writer->in_gap = false;
 }
 
 pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending)
 {
+    if (writer->fiber.is_untold && !pz_fibers_catch_up(writer))
+        return NULL;
+
     pz_window *window = &writer->slot->window;
     size_t left = (size_t)(end_of(writer->block) - window->cursor);
 
@@ -66,7 +69,13 @@ pz_word *pz_reserve_anew(pz_thread_writer *writer, size_t words, bool ending)
         return NULL;
     if (writer->in_gap)
         close_gap(writer);
+    window->limit = end_of(writer->block) - TAIL_WORDS;
     return window->cursor;
+}
+
+void pz_empty_window(pz_thread_writer *writer)
+{
+    writer->slot->window.limit = words_of(writer->block);
 }
 
 void pz_count_loss(pz_thread_writer *writer, pz_loss loss)
@@ -77,8 +86,7 @@ void pz_count_loss(pz_thread_writer *writer, pz_loss loss)
     if (!writer->in_gap) {
         writer->in_gap = true;
         writer->lowest_depth = PZ_GAP_SAME_DEPTH;
-        /* An empty window sends the next event down the slow path, to close_gap(). */
-        slot->window.limit = words_of(writer->block);
+        pz_empty_window(writer); /* so that the next event closes the gap */
         pz_store(&slot->lost_from_ticks, ticks);
     }
     pz_store(&slot->lost_to_ticks, ticks);
@@ -90,7 +98,10 @@ void pz_count_loss(pz_thread_writer *writer, pz_loss loss)
 void pz_count_lost_ends(pz_thread_writer *writer, uint32_t depth)
 {
     pz_count_loss(writer, PZ_LOSS_NONE);
-    if (depth < writer->lowest_depth)
+    /* The gap speaks of what the stream believes to be running. */
+    if (writer->fiber.is_untold)
+        writer->fiber.untold_depth = depth;
+    else if (depth < writer->lowest_depth)
         writer->lowest_depth = depth;
 }
 

@@ -25,6 +25,29 @@ extern PZ_THREAD_LOCAL pz_writer_head *pz_this_writer;
 
 typedef struct pz_call pz_call;
 
+/** The open zones and instrumented calls of a thread or a fiber, while something else runs. */
+typedef struct pz_saved_stack {
+    uint64_t top;
+    pz_zone *deep_zones;
+    pz_call *call;
+    uint32_t first_call_block;
+    uint32_t untracked_calls;
+    pz_zone open[PZ_INLINE_DEPTH_];
+} pz_saved_stack;
+
+/** What a thread is running: see fibers.c. */
+typedef struct pz_running_fiber {
+    uint32_t runs;       /* the next four mean something */
+    uint32_t name_bytes; /* of `name`, which is used only while there is no `kept` */
+    uint64_t id;
+    struct pz_fiber *kept;
+    char name[PZ_FIBER_NAME_BYTES];
+    bool is_untold;        /* the stream has not heard of the last switch */
+    uint32_t untold_depth; /* how many zones will be open when it does */
+    uint64_t seed;         /* for the serial numbers of new fibers' zones */
+    pz_saved_stack *last_left;
+} pz_running_fiber;
+
 typedef struct pz_thread_writer {
     _Alignas(PZ_CACHE_LINE) pz_writer_head head;
     pz_slot *slot; /* in the recording, unless `head.window` is pz_idle_window */
@@ -40,6 +63,10 @@ typedef struct pz_thread_writer {
     uint64_t tid;
     uint32_t lowest_depth; /* reached in the gap */
     bool in_gap;
+    uint32_t saw_pause; /* set with a detour: see pz_threads_note_pause() */
+
+    pz_running_fiber fiber;
+    pz_saved_stack own_stack; /* while it runs a fiber */
 } pz_thread_writer;
 
 typedef struct pz_lease {
@@ -56,7 +83,7 @@ typedef enum pz_loss {
 
 /* Two windows with no space, which send a thread's next event to pz_lease_attach(). */
 extern PZ_INTERNAL pz_window pz_idle_window;   /* the thread is in no recording */
-extern PZ_INTERNAL pz_window pz_detour_window; /* another thread has ended one of its zones */
+extern PZ_INTERNAL pz_window pz_detour_window; /* another thread has left it some work */
 
 /** A lease that allows definitions but not events. It needs no slot. */
 pz_lease pz_lease_pin(void);
@@ -98,6 +125,9 @@ PZ_HOT pz_word *pz_reserve(pz_thread_writer *writer, size_t words, bool ending)
         return at;
     return pz_reserve_anew(writer, words + 1, ending);
 }
+
+/** Send the next event to pz_reserve_anew(). */
+void pz_empty_window(pz_thread_writer *writer);
 
 void pz_count_loss(pz_thread_writer *writer, pz_loss loss);
 /** The ends of the zones deeper than `depth` could not be written. */

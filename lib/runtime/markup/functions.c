@@ -28,17 +28,17 @@ void pz_functions_reset(void)
     call_blocks = 0;
 }
 
-void pz_functions_release(pz_thread_writer *writer)
+void pz_functions_release(uint32_t first_call_block)
 {
     const pz_buffer *buffer = &pz_now.buffer;
-    uint32_t last = writer->first_call_block;
+    uint32_t last = first_call_block;
     uint32_t count = 1;
 
     if (last == 0)
         return;
     for (uint32_t next; (next = pz_peek(&pz_pool_block(buffer, last)->next)) != 0; count++)
         last = next;
-    pz_pool_give(buffer, writer->first_call_block, last, count);
+    pz_pool_give(buffer, first_call_block, last, count);
     pz_add(&call_blocks, 0U - count);
 }
 

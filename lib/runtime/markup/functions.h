@@ -11,6 +11,6 @@ PZ_API void __cyg_profile_func_exit(void *function, void *call_site);
 void pz_functions_reset(void);
 
 /** Give back the blocks in which the thread's calls were kept. */
-void pz_functions_release(pz_thread_writer *writer);
+void pz_functions_release(uint32_t first_call_block);
 
 #endif

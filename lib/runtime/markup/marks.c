@@ -59,21 +59,18 @@ PZ_HOT void mark(pz_site *site, pz_op op, const void *value, size_t value_bytes)
     finish(lease, op, draft);
 }
 
-static void mark_with_values(pz_site *site, pz_op op, uint64_t id, const char *format,
-                             va_list values)
+static void mark_with_values(pz_site *site, pz_op op, uint64_t id, const pz_value_source *source)
 {
     uint32_t number;
     size_t id_bytes = op == PZ_OP_MESSAGE ? 0 : sizeof id;
-    pz_lease lease = lease_for_site(site, format, &number);
+    pz_lease lease = lease_for_site(site, source->format, &number);
     if (!lease.writer)
         return;
     if (op == PZ_OP_ASYNC_BEGIN)
         pz_ticks_fence();
 
-    pz_values fetched;
-    pz_values_fetch(&fetched, site->signature, values);
-    pz_draft draft = pz_values_draft(lease.writer, 0, sizeof number + id_bytes, site->signature,
-                                     format, &fetched);
+    pz_draft draft =
+        pz_values_draft(lease.writer, 0, sizeof number + id_bytes, site->signature, source);
     if (draft.at)
         put_head(draft.at, number, &id, id_bytes);
     finish(lease, op, draft);
@@ -104,7 +101,7 @@ void pz_message(pz_site *site, const char *format, ...)
     va_list values;
 
     va_start(values, format);
-    mark_with_values(site, PZ_OP_MESSAGE, 0, format, values);
+    mark_with_values(site, PZ_OP_MESSAGE, 0, &(pz_value_source){format, &values});
     va_end(values);
 }
 
@@ -113,8 +110,18 @@ void pz_async_beginf(pz_site *site, uint64_t id, const char *format, ...)
     va_list values;
 
     va_start(values, format);
-    mark_with_values(site, PZ_OP_ASYNC_BEGIN, id, format, values);
+    mark_with_values(site, PZ_OP_ASYNC_BEGIN, id, &(pz_value_source){format, &values});
     va_end(values);
+}
+
+void pz_message_with(pz_site *site, const pz_datum *values)
+{
+    mark_with_values(site, PZ_OP_MESSAGE, 0, &(pz_value_source){.data = values});
+}
+
+void pz_async_begin_with(pz_site *site, uint64_t id, const pz_datum *values)
+{
+    mark_with_values(site, PZ_OP_ASYNC_BEGIN, id, &(pz_value_source){.data = values});
 }
 
 void pz_mark_span(pz_site *site, uint64_t start_ticks, const char *format, ...)
@@ -122,7 +129,7 @@ void pz_mark_span(pz_site *site, uint64_t start_ticks, const char *format, ...)
     va_list values;
 
     va_start(values, format);
-    mark_with_values(site, PZ_OP_SPAN, start_ticks, format, values);
+    mark_with_values(site, PZ_OP_SPAN, start_ticks, &(pz_value_source){format, &values});
     va_end(values);
 }
 

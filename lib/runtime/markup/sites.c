@@ -29,9 +29,9 @@ static PZ_RACES_HARMLESSLY void fill_in(pz_site *site, const char *name, const c
     site->name = name;
     site->function = function;
     site->group = group;
-    site->line = (uint32_t)numbers;
-    site->kind = (uint16_t)(numbers >> 32);
-    site->flags = (uint16_t)(numbers >> 48);
+    site->line = (uint32_t)numbers << 4 >> 4;
+    site->kind = (uint32_t)numbers >> 28;
+    site->flags = (uint32_t)(numbers >> 32);
 }
 
 void pz_site_describe(pz_site *site, const char *name, const char *function, const char *file,
@@ -52,9 +52,10 @@ static pz_record record_of(const pz_site *site, const char *format)
                                                  .function = site->function,
                                                  .file = site->file,
                                                  .group = site->group,
-                                                 .format = format}};
+                                                 .format = format ? format : site->format,
+                                                 .colour = site->flags / PZ_COLOUR(1)}};
 
-    if (!site->name && site->kind != PZ_SITE_MESSAGE)
+    if (!site->name && site->kind != PZ_SITE_MESSAGE && site->kind != PZ_SITE_VALUES)
         record.site.name = "(null)";
     if (pz_record_bytes(&record) > PZ_DEFINITION_MAX_BYTES)
         record.site.function = record.site.file = record.site.group = NULL;
@@ -88,14 +89,12 @@ static uint32_t put_site(pz_record record, uint32_t flags, uint16_t *extras)
 
 static void adopt_id(pz_site *site, uint32_t id, uint32_t extras, const char *format)
 {
-    uint32_t count;
-    uint32_t strings;
-
-    site->signature = pz_signature_of(format);
-    bool quick = pz_signature_is_quick(site->signature, &count, &strings);
-    site->plan = PZ_PLAN(extras, count, strings, pz_site_number(id));
+    site->signature = pz_signature_of(format ? format : site->format);
+    site->number = pz_site_number(id);
+    site->extras = extras;
     pz_store(&site->id, id);
-    if (extras == 0 && quick)
+    /* With a format, the site must first show its layout: see zone_values.c. */
+    if (extras == 0 && !format)
         pz_store(&site->inline_id, id);
 }
 
@@ -145,7 +144,7 @@ PZ_HOT uint64_t hash_in(uint64_t hash, const char *text)
 
 static uint32_t register_by_text(pz_site *site, const char *format)
 {
-    uint64_t key = site->line | (uint64_t)site->kind << 32 | (uint64_t)site->flags << 48;
+    uint64_t key = site->line | (uint64_t)site->kind << 28 | (uint64_t)site->flags << 32;
     key = hash_in(hash_in(hash_in(hash_in(key, site->name), site->group), site->file), format);
     key |= UINT64_C(1) << 63; /* which no function's address has */
 

@@ -11,14 +11,6 @@ enum {
     PZ_EXTRA_COUNTERS = 1 << 1
 };
 
-/* pz_site.plan holds its extras, its number and, if its values are quick, how to store them. */
-#define PZ_PLAN(extras, count, strings, number)                                                    \
-    ((extras) | (count)*8 << 8 | (strings) << 16 | (uint64_t)(number) << 32)
-#define PZ_PLAN_EXTRAS(plan) ((uint8_t)(plan))
-#define PZ_PLAN_WORD_BYTES(plan) ((uint8_t)((plan) >> 8))
-#define PZ_PLAN_STRINGS(plan) ((uint32_t)(plan) >> 16)
-#define PZ_PLAN_NUMBER(plan) ((uint32_t)((plan) >> 32))
-
 /** A site with no lasting pz_site: a function, keyed by address, or texts, keyed by their hash. */
 typedef struct pz_keyed_site {
     uint64_t key;
@@ -30,7 +22,7 @@ typedef struct pz_keyed_site {
 /** Sets `pz_now.first_site_id`. */
 void pz_sites_reset(void);
 
-/** 0 if the site could not be defined. */
+/** 0 if the site could not be defined. With no `format`, the site's own holds. */
 uint32_t pz_site_register(pz_site *site, const char *format);
 
 PZ_HOT uint32_t pz_site_id(pz_site *site, const char *format)

@@ -49,17 +49,26 @@ uint64_t pz_signature_of(const char *format)
     return signature_of_parsed(format);
 }
 
-bool pz_signature_is_quick(uint64_t signature, uint32_t *count, uint32_t *strings)
+bool pz_signature_has_layout(uint64_t signature, unsigned layout)
 {
-    for (*count = *strings = 0; signature != 0; signature >>= 4, ++*count) {
-        if (*count == PZ_QUICK_VALUES || (signature & 15) > PZ_PARAMETER_STRING)
+    unsigned count = 0;
+    unsigned strings = 0;
+
+    for (; signature != 0; signature >>= 4, count++) {
+        if (count == PZ_INLINE_VALUES_ || (signature & 15) > PZ_PARAMETER_STRING)
             return false;
-        *strings |= (uint32_t)((signature & 15) == PZ_PARAMETER_STRING) << *count;
+        strings |= (unsigned)((signature & 15) == PZ_PARAMETER_STRING) << count;
     }
-    return true;
+    return layout == PZ_LAYOUT_(count, strings);
 }
 
-void pz_values_fetch(pz_values *values, uint64_t signature, va_list list)
+/* A call's values, one for each parameter. A string is still its address. */
+typedef struct pz_values {
+    uint64_t words[PZ_FORMAT_MAX_PARAMETERS];
+    const pz_datum *data; /* if the strings came with their lengths */
+} pz_values;
+
+static void fetch(pz_values *values, uint64_t signature, va_list list)
 {
     for (uint64_t *word = values->words; signature != 0; signature >>= 4, word++) {
         unsigned kind = signature & 15;
@@ -83,8 +92,7 @@ void pz_values_fetch(pz_values *values, uint64_t signature, va_list list)
     }
 }
 
-void pz_values_take_words(pz_values *values, uint64_t signature,
-                          const uint64_t words[PZ_QUICK_VALUES])
+static void take_words(pz_values *values, uint64_t signature, const uint64_t *words)
 {
     size_t taken = 0;
 
@@ -92,7 +100,7 @@ void pz_values_take_words(pz_values *values, uint64_t signature,
         if ((signature & 15) == PZ_PARAMETER_ERRNO)
             *word = (uint64_t)errno;
         else
-            *word = taken < PZ_QUICK_VALUES ? words[taken++] : 0;
+            *word = taken < PZ_INLINE_VALUES_ ? words[taken++] : 0;
     }
 }
 
@@ -153,6 +161,8 @@ static size_t string_bytes(unsigned kind, const char *format, const pz_values *v
 {
     const void *text = (const void *)(uintptr_t)values->words[index];
 
+    if (values->data)
+        return values->data[index].string.bytes;
     if (kind == PZ_PARAMETER_STRING)
         return strlen(text);
 
@@ -190,8 +200,8 @@ static size_t fit_wide(uint8_t *out, size_t space, const wchar_t *text, size_t b
     return kept + PZ_TEXT_MARK_BYTES;
 }
 
-pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head_bytes,
-                         uint64_t signature, const char *format, const pz_values *values)
+static pz_draft draft_any(pz_thread_writer *writer, uintptr_t caller, size_t head_bytes,
+                          uint64_t signature, const char *format, const pz_values *values)
 {
     size_t lengths[PZ_FORMAT_MAX_PARAMETERS];
     size_t space = PZ_EVENT_MAX_BYTES - head_bytes - PZ_FORMAT_MAX_PARAMETERS * sizeof(uint64_t) -
@@ -232,4 +242,56 @@ pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head
     if (is_long)
         pz_count_cost(writer, started, pz_ticks());
     return (pz_draft){at, (size_t)(text - (uint8_t *)(at + 1))};
+}
+
+/* The usual case for `data`: no string is long or NULL. False if that is not so. */
+PZ_HOT bool draft_short(pz_draft *draft, pz_thread_writer *writer, size_t head_bytes,
+                        uint64_t signature, const pz_datum *data)
+{
+    size_t count = 0;
+    size_t text_bytes = 0;
+
+    for (uint64_t rest = signature; rest != 0; rest >>= 4, count++) {
+        if (!is_string(rest & 15))
+            continue;
+        if (!data[count].string.text || data[count].string.bytes > PZ_STRING_MAX_BYTES - text_bytes)
+            return false;
+        text_bytes += data[count].string.bytes;
+    }
+    draft->bytes = head_bytes + count * sizeof(uint64_t) + text_bytes;
+    if (!(draft->at = pz_reserve(writer, 1 + PZ_WORDS(draft->bytes), false)))
+        return true;
+
+    uint8_t *out = (uint8_t *)(draft->at + 1) + head_bytes;
+    uint8_t *text = out + count * sizeof(uint64_t);
+    for (; signature != 0; signature >>= 4, data++, out += sizeof(uint64_t)) {
+        uint64_t word = is_string(signature & 15) ? data->string.bytes : data->uint;
+
+        memcpy(out, &word, sizeof word);
+        if (is_string(signature & 15))
+            text = (uint8_t *)memcpy(text, data->string.text, word) + word;
+    }
+    return true;
+}
+
+pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head_bytes,
+                         uint64_t signature, const pz_value_source *source)
+{
+    static const pz_datum zeros[PZ_FORMAT_MAX_PARAMETERS];
+    pz_values values;
+    pz_draft draft;
+
+    values.data = NULL;
+    if (source->list) {
+        fetch(&values, signature, *source->list);
+    } else if (source->words) {
+        take_words(&values, signature, source->words);
+    } else {
+        values.data = source->data ? source->data : zeros;
+        if (!caller && draft_short(&draft, writer, head_bytes, signature, values.data))
+            return draft;
+        for (uint64_t i = 0, rest = signature; rest != 0; rest >>= 4, i++)
+            values.words[i] = values.data[i].uint;
+    }
+    return draft_any(writer, caller, head_bytes, signature, source->format, &values);
 }

@@ -3,6 +3,7 @@
 #ifndef PZ_RUNTIME_MARKUP_VALUES_H
 #define PZ_RUNTIME_MARKUP_VALUES_H
 
+#include <perfzone/dynamic.h>
 #include <stdarg.h>
 
 #include "runtime/buffer/writer.h"
@@ -11,26 +12,20 @@
 /** Strings are cut to this, as wire/text.h says, and further if together they overfill an event. */
 #define PZ_STRING_MAX_BYTES 1024
 
-/** How many values the macros may pass as words, to pz_zone_begin_words(). */
-#define PZ_QUICK_VALUES 4
-
 /** The kinds of a format's parameters, four bits each, the first lowest. */
 uint64_t pz_signature_of(const char *format);
 
-/**
- * Whether pz_zone_begin_words() can store these values with no more than a copy. If so, how many
- * there are, and a bit for each that is a string.
- */
-bool pz_signature_is_quick(uint64_t signature, uint32_t *count, uint32_t *strings);
+/** Whether the inline path, which knows only `layout`, stores these values as the format needs. */
+bool pz_signature_has_layout(uint64_t signature, unsigned layout);
 
-/** A call's values, one for each parameter. A string is still its address. */
-typedef struct pz_values {
-    uint64_t words[PZ_FORMAT_MAX_PARAMETERS];
-} pz_values;
-
-void pz_values_fetch(pz_values *values, uint64_t signature, va_list list);
-void pz_values_take_words(pz_values *values, uint64_t signature,
-                          const uint64_t words[PZ_QUICK_VALUES]);
+/** A call's values, in the first of three forms that is not NULL. */
+typedef struct pz_value_source {
+    const char *format; /* NULL for `data`, whose site has its own */
+    va_list *list;
+    const uint64_t *words; /* PZ_INLINE_VALUES_ of them; a string is its address */
+    const pz_datum *data;
+    unsigned layout; /* of `words` */
+} pz_value_source;
 
 /** An event with values: where it has been written so far, and the size of its data. */
 typedef struct pz_draft {
@@ -43,6 +38,6 @@ typedef struct pz_draft {
  * `caller` other than 0, a call stack from that address outward goes before it.
  */
 pz_draft pz_values_draft(pz_thread_writer *writer, uintptr_t caller, size_t head_bytes,
-                         uint64_t signature, const char *format, const pz_values *values);
+                         uint64_t signature, const pz_value_source *source);
 
 #endif

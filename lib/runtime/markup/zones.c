@@ -22,8 +22,7 @@ void pz_zones_reset(void)
 uint64_t pz_zones_first_top(uint32_t writer_number)
 {
     /* Scattered, because the writer may have served an earlier thread, recording or process. */
-    uint64_t serial = pz_add(&last_seed, UINT64_C(0x9e3779b97f4a7c15)) & -(PZ_ZONE_STEP_ - 1);
-    return serial | (uint64_t)writer_number << PZ_ZONE_WRITER_SHIFT | 1;
+    return pz_zones_top_from(pz_add(&last_seed, PZ_ZONE_SEED_STEP), writer_number);
 }
 
 static uint32_t writer_number_of(pz_zone zone)
@@ -69,7 +68,7 @@ PZ_HOT pz_zone begin(pz_site *site, uintptr_t caller)
         return 0;
 
     uint32_t id = pz_site_id(site, NULL);
-    pz_zone zone = pz_zone_open_fully(&lease, id, id ? PZ_PLAN_EXTRAS(site->plan) : 0, caller);
+    pz_zone zone = pz_zone_open_fully(&lease, id, id ? site->extras : 0, caller);
     pz_lease_drop(lease);
     return zone;
 }
@@ -96,8 +95,7 @@ static pz_zone *entry_with(pz_thread_writer *writer, pz_zone zone)
     return (pz_peek(entry) & ~PZ_ENTRY_MARKS) == zone ? entry : NULL;
 }
 
-/* NULL if the zone has ended, or belongs to another thread, recording or process. */
-static const pz_zone *open_entry(const pz_lease *lease, pz_zone zone)
+const pz_zone *pz_zone_open_entry(const pz_lease *lease, pz_zone zone)
 {
     return pz_inline_depth(zone) <= pz_inline_depth(lease->top) ? entry_with(lease->writer, zone)
                                                                 : NULL;
@@ -133,7 +131,7 @@ static void unwind(pz_lease *lease, uint32_t depth)
 void pz_zone_close_fully(pz_lease *lease, pz_zone zone, uint64_t ticks)
 {
     pz_thread_writer *writer = lease->writer;
-    const pz_zone *entry = open_entry(lease, zone);
+    const pz_zone *entry = pz_zone_open_entry(lease, zone);
     uint32_t depth = pz_inline_depth(zone);
     uint8_t counters[PZ_ZONE_COUNTS_MAX_BYTES];
     size_t bytes = 0;
@@ -142,7 +140,8 @@ void pz_zone_close_fully(pz_lease *lease, pz_zone zone, uint64_t ticks)
     if (!entry || pz_peek(entry) & PZ_ENTRY_MOVED)
         return;
     if (pz_peek(entry) & PZ_ENTRY_COUNTED) {
-        bytes = pz_sources_end_zone(writer->sources, depth, &op, counters);
+        bytes = pz_sources_end_zone(writer->sources, pz_zone_source_depth(writer, depth), &op,
+                                    counters);
         pz_count_cost(writer, ticks, pz_ticks());
     }
 
@@ -166,7 +165,7 @@ void pz_zone_close_fully(pz_lease *lease, pz_zone zone, uint64_t ticks)
 
 void pz_zone_abandon(pz_lease *lease, pz_zone zone)
 {
-    if (open_entry(lease, zone))
+    if (pz_zone_open_entry(lease, zone))
         unwind(lease, pz_inline_depth(zone) - 1);
 }
 
@@ -178,6 +177,14 @@ static bool mark(pz_zone *entry, pz_zone zone, uint64_t marks)
             return true;
     }
     return false;
+}
+
+void pz_zones_note_hidden(pz_thread_writer *writer, uint64_t top)
+{
+    pz_zone *entry = pz_inline_depth(top) > 0 ? pz_zone_entry(writer, pz_inline_depth(top)) : NULL;
+
+    if (entry && !(pz_peek(entry) & PZ_ENTRY_HIDES_))
+        mark(entry, pz_peek(entry) & ~PZ_ENTRY_MARKS, PZ_ENTRY_HIDES_);
 }
 
 void pz_zones_drop_moved(pz_lease *lease)
@@ -199,6 +206,22 @@ void pz_zones_drop_moved(pz_lease *lease)
         unwind(lease, outermost - 1);
 }
 
+static void tell_moved(void)
+{
+    if (!pz_peek(&told_moved) && !pz_swap(&told_moved, 1U))
+        pz_define_notice(
+            "zones that ended on another thread or fiber than the one that began them "
+            "are marked incomplete. Use a fiber or an async span for work that changes threads.");
+}
+
+/* Marks the zone if it is on this stack, which no thread is running. */
+static bool end_in_saved(pz_saved_stack *stack, pz_zone zone)
+{
+    uint32_t index = pz_inline_depth(zone) - 1;
+    return index < PZ_INLINE_DEPTH_ && index < pz_inline_depth(pz_peek(&stack->top)) &&
+           mark(&stack->open[index], zone, PZ_ENTRY_MOVED);
+}
+
 /* Only a zone's own thread may write its end, so this marks it for that thread's next event. */
 static PZ_COLD void end_elsewhere(pz_zone zone)
 {
@@ -207,7 +230,7 @@ static PZ_COLD void end_elsewhere(pz_zone zone)
         return;
 
     pz_thread_writer *owner = pz_threads_writer(writer_number_of(zone));
-    pz_zone *entry = owner ? entry_with(owner, zone) : NULL;
+    pz_zone *entry = owner && !pz_peek(&owner->fiber.runs) ? entry_with(owner, zone) : NULL;
     pz_window *window = entry ? pz_load(&owner->head.window) : &pz_idle_window;
 
     if (window != &pz_idle_window &&
@@ -216,9 +239,12 @@ static PZ_COLD void end_elsewhere(pz_zone zone)
         /* Read again: the owner may have come back from a detour before it could see the mark. */
         if ((window = pz_load(&owner->head.window)) != &pz_idle_window)
             pz_swap_if(&owner->head.window, window, &pz_detour_window);
-        if (!pz_peek(&told_moved) && !pz_swap(&told_moved, 1U))
-            pz_define_notice("zones that ended on another thread than the one that began them are "
-                             "marked incomplete. Use an async span for work that changes threads.");
+        tell_moved();
+    } else if (owner) {
+        if (pz_peek(&owner->fiber.runs) && end_in_saved(&owner->own_stack, zone))
+            tell_moved();
+    } else if (lease.writer->fiber.last_left && end_in_saved(lease.writer->fiber.last_left, zone)) {
+        tell_moved();
     }
     pz_lease_drop(lease);
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Beginning and ending zones, for callers that have a lease. Each thread has a stack with an entry
- * for each open zone: the pz_zone itself (see perfzone/detail/inline.h), and any of three marks.
+ * for each open zone: the pz_zone itself (see perfzone/detail/inline.h), and any of four marks.
  * A marked entry does not equal its zone, so the inline path leaves that end to the library.
  */
 #ifndef PZ_RUNTIME_MARKUP_ZONES_H
@@ -14,11 +14,13 @@
 #define PZ_ENTRY_COUNTED (UINT64_C(1) << 16)      /* it has counters */
 #define PZ_ENTRY_MOVED (UINT64_C(1) << 17)        /* another thread has ended it */
 #define PZ_ENTRY_INSIDE_MOVED (UINT64_C(1) << 18) /* the entry below it is marked as moved */
-#define PZ_ENTRY_MARKS (PZ_ENTRY_COUNTED | PZ_ENTRY_MOVED | PZ_ENTRY_INSIDE_MOVED)
+#define PZ_ENTRY_MARKS (PZ_ENTRY_COUNTED | PZ_ENTRY_MOVED | PZ_ENTRY_INSIDE_MOVED | PZ_ENTRY_HIDES_)
 
-#define PZ_ZONE_WRITER_SHIFT 19
+#define PZ_ZONE_WRITER_SHIFT 20
 #define PZ_ZONE_WRITERS 32768
+#define PZ_ZONE_OF_FIBER (PZ_ZONE_WRITERS - 1) /* in place of a writer's number */
 #define PZ_ZONE_DEPTH_MAX 65000
+#define PZ_ZONE_SEED_STEP UINT64_C(0x9e3779b97f4a7c15)
 
 /** For a new recording. */
 void pz_zones_reset(void);
@@ -26,12 +28,29 @@ void pz_zones_reset(void);
 /** The `top` of a writer with no zone open, whose zones will differ from all earlier ones. */
 uint64_t pz_zones_first_top(uint32_t writer_number);
 
+PZ_HOT uint64_t pz_zones_top_from(uint64_t seed, uint32_t writer_number)
+{
+    return (seed & -(PZ_ZONE_STEP_ - 1)) | (uint64_t)writer_number << PZ_ZONE_WRITER_SHIFT | 1;
+}
+
+/** The depth by which the sources know a zone. A fiber's lie above all of its thread's. */
+PZ_HOT uint32_t pz_zone_source_depth(const pz_thread_writer *writer, uint32_t depth)
+{
+    return writer->fiber.runs ? PZ_ZONE_DEPTH_MAX + depth : depth;
+}
+
 /** The entry of the zone at `depth`, counted from 1. */
 PZ_HOT pz_zone *pz_zone_entry(pz_thread_writer *writer, uint32_t depth)
 {
     return PZ_LIKELY(depth <= PZ_INLINE_DEPTH_) ? &writer->head.open[depth - 1]
                                                 : &pz_peek(&writer->deep_zones)[depth - 1];
 }
+
+/** NULL if the zone has ended, or belongs to another thread, fiber, recording or process. */
+const pz_zone *pz_zone_open_entry(const pz_lease *lease, pz_zone zone);
+
+/** A zone that is not recorded may now be open, so the innermost one must not get its values. */
+void pz_zones_note_hidden(pz_thread_writer *writer, uint64_t top);
 
 bool pz_zones_deepen(pz_thread_writer *writer, uint32_t depth);
 
@@ -59,6 +78,7 @@ PZ_HOT pz_zone pz_zone_open_at(pz_lease *lease, pz_word *at, uint32_t id, uint32
 
     if (PZ_UNLIKELY(!at)) {
         pz_count_loss(writer, PZ_LOSS_ZONE);
+        pz_zones_note_hidden(writer, lease->top);
         return 0;
     }
 
@@ -70,7 +90,8 @@ PZ_HOT pz_zone pz_zone_open_at(pz_lease *lease, pz_word *at, uint32_t id, uint32
     uint64_t ticks = pz_ticks();
     if (PZ_UNLIKELY(extras & PZ_EXTRA_COUNTERS)) {
         uint64_t before = ticks;
-        if (pz_sources_begin_zone(writer->sources, pz_site_number(id), depth))
+        if (pz_sources_begin_zone(writer->sources, pz_site_number(id),
+                                  pz_zone_source_depth(writer, depth)))
             pz_poke(entry, zone | PZ_ENTRY_COUNTED);
         ticks = pz_ticks();
         pz_count_cost(writer, before, ticks);

@@ -23,6 +23,7 @@
 #define pz_compiler_barrier() __atomic_signal_fence(__ATOMIC_SEQ_CST)
 
 #define PZ_CALLER() ((uintptr_t)__builtin_return_address(0))
+#define PZ_STACK_ADDRESS() ((uintptr_t)__builtin_frame_address(0))
 #define PZ_COLD __attribute__((noinline, cold))
 #define PZ_USED __attribute__((used))
 #define PZ_RACES_HARMLESSLY __attribute__((noinline, no_sanitize("thread")))

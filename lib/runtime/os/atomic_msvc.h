@@ -43,6 +43,7 @@ static inline int64_t pz_add_sized(volatile void *at, size_t bytes, int64_t amou
 #define pz_compiler_barrier() _ReadWriteBarrier()
 
 #define PZ_CALLER() ((uintptr_t)_ReturnAddress())
+#define PZ_STACK_ADDRESS() ((uintptr_t)_AddressOfReturnAddress())
 #define PZ_COLD __declspec(noinline)
 #define PZ_USED
 #define PZ_RACES_HARMLESSLY

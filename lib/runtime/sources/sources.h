@@ -34,7 +34,10 @@ void pz_sources_poll(void);
 /** Once for each site: whether its zones go through the two calls below. `name` may be NULL. */
 bool pz_sources_choose(const char *name, uint32_t site_flags);
 
-/** The last thing before a chosen zone begins. `depth` counts from 1. False skips this call. */
+/**
+ * The last thing before a chosen zone begins. `depth` counts from 1. False skips this call. With
+ * `site` 0 it is a zone that goes on after its fiber was suspended, which is never skipped.
+ */
 bool pz_sources_begin_zone(void *sources, uint32_t site, uint32_t depth);
 
 /**

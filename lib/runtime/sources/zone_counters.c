@@ -231,7 +231,7 @@ bool pz_zone_counters_begin(uint32_t slot, uint32_t site, uint32_t depth)
 {
     counting_thread *thread = &own.threads[slot];
 
-    if (own.every > 1 && !is_due(thread, site))
+    if (own.every > 1 && site != 0 && !is_due(thread, site))
         return false;
     drop_regions_from(thread, depth);
     open_region *opened =

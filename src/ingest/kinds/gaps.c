@@ -28,7 +28,7 @@ void pz_gaps_drop(pz_stream *stream, pz_thread *thread, const pz_gap_data *gap)
     int64_t from = pz_stream_time(stream, gap->from_ticks);
     int64_t to = pz_stream_time(stream, gap->to_ticks);
     if (gap->lowest_depth != PZ_GAP_SAME_DEPTH)
-        pz_thread_unwind(thread, gap->lowest_depth, from);
+        pz_thread_unwind(stream, thread, gap->lowest_depth, from);
     add_gap(stream, thread, PZ_GAP_DROPPED, from, to, gap->zones + gap->others);
     if (gap->others > 0)
         queue_loss(stream, thread, gap->from_ticks, to);

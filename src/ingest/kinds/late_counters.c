@@ -89,7 +89,7 @@ static void run_first_record(pz_stream *stream, pz_thread *thread)
     }
     if (decoder.damaged) {
         pz_ingest_notice(stream->parts.ingest, "some events were malformed, and were left out");
-        pz_thread_unwind(thread, 0, thread->parts.zones->last_time);
+        pz_thread_unwind(stream, thread, 0, thread->parts.zones->last_time);
         thread->depth_unknown = true;
     }
     stream->held_bytes -= pz_saved_map_size_of(held);

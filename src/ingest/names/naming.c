@@ -99,6 +99,15 @@ const pz_site_info *pz_naming_define_site(pz_ingest *ingest, const pz_site_info 
     return defined;
 }
 
+const pz_site_info *pz_naming_define_variant(pz_ingest *ingest, const pz_site_info *original,
+                                             const pz_site_info *variant)
+{
+    const spot *waiting =
+        pz_saved_map_find(&ingest->maps[PZ_MAP_UNNAMED], PZ_KEY(UNNAMED_SITE, original->id));
+    return waiting ? pz_naming_define_site(ingest, variant, waiting->place)
+                   : pz_ingest_define_site(ingest, variant);
+}
+
 void pz_naming_add_frame(pz_ingest *ingest, const pz_named_frame_record *record)
 {
     if (!pz_ingest_has_room(ingest))

@@ -23,4 +23,8 @@ void pz_naming_add_frame(pz_ingest *ingest, const pz_named_frame_record *record)
 /** Names all that waits for symbols that are now at hand. */
 void pz_naming_retry(pz_ingest *ingest);
 
+/** A site with the name of `original`. If that still waits for its symbols, so does this. */
+const pz_site_info *pz_naming_define_variant(pz_ingest *ingest, const pz_site_info *original,
+                                             const pz_site_info *variant);
+
 #endif

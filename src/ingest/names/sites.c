@@ -7,14 +7,14 @@
 #include "ingest/names/modules.h"
 #include "ingest/names/naming.h"
 
-const pz_layout pz_site_layout =
-    PZ_LAYOUT(sizeof(pz_stream_site), PZ_SAVED_ARRAY(1, pz_stream_site, defined, uint32_t),
-              PZ_SAVED(2, pz_stream_site, address), PZ_SAVED(3, pz_stream_site, module),
-              PZ_SAVED(4, pz_stream_site, id), PZ_SAVED(5, pz_stream_site, line),
-              PZ_SAVED(6, pz_stream_site, value_count), PZ_SAVED(7, pz_stream_site, has_strings),
-              PZ_SAVED_ARRAY(8, pz_stream_site, types, uint8_t),
-              PZ_SAVED_ARRAY(9, pz_stream_site, unused_bits, uint8_t),
-              PZ_SAVED_TAIL_BYTES(10, pz_stream_site, texts));
+const pz_layout pz_site_layout = PZ_LAYOUT(
+    sizeof(pz_stream_site), PZ_SAVED_ARRAY(1, pz_stream_site, defined, uint32_t),
+    PZ_SAVED(2, pz_stream_site, address), PZ_SAVED(3, pz_stream_site, module),
+    PZ_SAVED(4, pz_stream_site, id), PZ_SAVED(5, pz_stream_site, line),
+    PZ_SAVED(6, pz_stream_site, value_count), PZ_SAVED(7, pz_stream_site, has_strings),
+    PZ_SAVED_ARRAY(8, pz_stream_site, types, uint8_t),
+    PZ_SAVED_ARRAY(9, pz_stream_site, unused_bits, uint8_t), PZ_SAVED(11, pz_stream_site, colour),
+    PZ_SAVED(12, pz_stream_site, is_made_up), PZ_SAVED_TAIL_BYTES(10, pz_stream_site, texts));
 
 static pz_value_type type_of(pz_field_type type)
 {
@@ -62,6 +62,7 @@ static pz_stream_site *keep(pz_stream *stream, const pz_site_record *record)
     }
     site->id = (uint32_t)record->id;
     site->line = (uint32_t)record->line;
+    site->colour = record->colour & 0xffffff;
     site->address = record->address;
     site->module = record->module;
     read_format(site, format);
@@ -70,9 +71,11 @@ static pz_stream_site *keep(pz_stream *stream, const pz_site_record *record)
 
 static pz_stream_site *keep_named(pz_stream *stream, uint32_t id, const char *name)
 {
-    return keep(stream,
-                &(pz_site_record){
+    pz_stream_site *site = keep(
+        stream, &(pz_site_record){
                     .id = id, .name = name, .function = "", .file = "", .group = "", .format = ""});
+    site->is_made_up = true;
+    return site;
 }
 
 static pz_stream_site *find(pz_stream *stream, uint64_t id)
@@ -126,19 +129,13 @@ bool pz_site_read_strings(const pz_stream_site *site, pz_bytes strings, pz_value
     return true;
 }
 
-typedef struct parameter_list {
-    uint32_t count;
-    pz_parameter items[PZ_SPAN_ARGUMENTS_MAX];
-    char names[PZ_FORMAT_MAX_PARAMETERS][PZ_FORMAT_NAME_BYTES + sizeof "_precision"];
-} parameter_list;
-
-static void name_parameter(parameter_list *list, int index, const char *name, const char *suffix)
+static void name_parameter(pz_parameter_list *list, int index, const char *name, const char *suffix)
 {
     if (index >= 0)
         snprintf(list->names[index], sizeof list->names[index], "%s%s", name, suffix);
 }
 
-static void list_values(const pz_stream_site *site, const char *text, parameter_list *list)
+static void list_values(const pz_stream_site *site, const char *text, pz_parameter_list *list)
 {
     pz_format format;
     pz_format_parse(text, &format);
@@ -157,8 +154,15 @@ static const char *next_text(const char *text)
     return text + strlen(text) + 1;
 }
 
+const char *pz_stream_site_list_values(const pz_stream_site *site, pz_parameter_list *list)
+{
+    const char *format = next_text(next_text(next_text(next_text(site->texts))));
+    list_values(site, format, list);
+    return format;
+}
+
 /* A column `zone_id` is given the innermost zone. False if there is no such kind. */
-static bool make_plain(pz_stream *stream, pz_site_info *info, parameter_list *list)
+static bool make_plain(pz_stream *stream, pz_site_info *info, pz_parameter_list *list)
 {
     const pz_kind_info *kind = pz_catalog_kind_named(pz_stream_catalog(stream), info->group);
     if (!kind || kind->id >= PZ_KIND_COUNT || kind->shape == PZ_NESTED_SPANS)
@@ -175,13 +179,14 @@ static bool make_plain(pz_stream *stream, pz_site_info *info, parameter_list *li
 static const pz_site_info *define_place(pz_stream *stream, const pz_stream_site *site,
                                         pz_site_use use, bool with_values)
 {
-    pz_site_info info = {.kind = PZ_KIND_ZONE, .name = site->texts, .line = site->line};
+    pz_site_info info = {
+        .kind = PZ_KIND_ZONE, .name = site->texts, .line = site->line, .colour = site->colour};
     info.function = next_text(info.name);
     info.file = next_text(info.function);
     info.group = next_text(info.file);
     const char *format = next_text(info.group);
 
-    parameter_list list = {0};
+    pz_parameter_list list = {0};
     if (with_values || site->value_count == 0) {
         info.format = format;
         list_values(site, format, &list);

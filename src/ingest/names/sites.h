@@ -27,9 +27,9 @@ typedef enum pz_site_use {
 typedef struct pz_stream_site {
     uint32_t defined[PZ_SITE_USES][2]; /* the trace's sites: without the values, and with */
     uint64_t address, module;
-    uint32_t id, line;
+    uint32_t id, line, colour;
     uint8_t value_count;
-    bool has_strings;
+    bool has_strings, is_made_up;
     uint8_t types[PZ_FORMAT_MAX_PARAMETERS], unused_bits[PZ_FORMAT_MAX_PARAMETERS];
     char texts[]; /* name, function, file, group and format */
 } pz_stream_site;
@@ -48,6 +48,15 @@ pz_stream_site *pz_sites_need(pz_stream *stream, uint32_t id);
 
 const pz_site_info *pz_stream_site_define(pz_stream *stream, pz_stream_site *site, pz_site_use use,
                                           bool with_values);
+
+typedef struct pz_parameter_list {
+    uint32_t count;
+    pz_parameter items[PZ_SPAN_ARGUMENTS_MAX];
+    char names[PZ_SPAN_ARGUMENTS_MAX][PZ_FORMAT_NAME_BYTES + sizeof "_precision"];
+} pz_parameter_list;
+
+/** Fills an empty list with a parameter for each of the site's values, and gives its format. */
+const char *pz_stream_site_list_values(const pz_stream_site *site, pz_parameter_list *list);
 
 /** Turns the lengths among `values` into strings. False if `strings` is too short. */
 bool pz_site_read_strings(const pz_stream_site *site, pz_bytes strings, pz_value *values);

@@ -3,6 +3,8 @@
 #include "ingest/state/journal.h"
 
 #include "ingest/kinds/async.h"
+#include "ingest/kinds/fiber_queue.h"
+#include "ingest/kinds/fibers.h"
 #include "ingest/merge.h"
 #include "ingest/names/modules.h"
 #include "ingest/state/journal_v1.h"
@@ -43,6 +45,7 @@ void pz_journal_write(void *context, bool whole, GByteArray *out)
     for (guint i = 0; i < streams->len; i++) {
         pz_stream *stream = streams->pdata[i];
         pz_merge_store(stream);
+        pz_fiber_queue_store(stream);
         pz_put_number(out, pz_saved_map_key_of(stream).id);
         save_maps(stream->parts.maps, PZ_STREAM_MAPS, whole, out);
         stream->parts.unsaved = false;
@@ -105,6 +108,8 @@ pz_status pz_journal_load(pz_ingest *ingest, pz_error *err)
         pz_modules_restore(streams->pdata[i]);
         pz_merge_restore(streams->pdata[i]);
         pz_async_restore(streams->pdata[i]);
+        pz_fibers_restore(streams->pdata[i]);
+        pz_fiber_queue_restore(streams->pdata[i]);
     }
     return PZ_OK;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "ingest/kinds/fiber_queue.h"
 #include "ingest/merge.h"
 #include "ingest/threads.h"
 
@@ -39,6 +40,7 @@ static const pz_layout stream_layout = PZ_LAYOUT(
     PZ_SAVED(10, pz_stream, switch_horizon), PZ_SAVED(11, pz_stream, process),
     PZ_SAVED(12, pz_stream, gap_track), PZ_SAVED(13, pz_stream, async_track),
     PZ_SAVED(14, pz_stream, module_generation), PZ_SAVED(15, pz_stream, lock_sweep_count),
+    PZ_SAVED(30, pz_stream, fiber_rows), PZ_SAVED(31, pz_stream, fiber_running_site),
     PZ_SAVED_ARRAY(16, pz_stream, state_sites, uint32_t),
     PZ_SAVED_ARRAY(17, pz_stream, counters, uint8_t), PZ_SAVED(18, pz_stream, held_bytes),
     PZ_SAVED(19, pz_stream, async_serial), PZ_SAVED_ARRAY(20, pz_stream, async_lanes, uint64_t),
@@ -58,15 +60,32 @@ const pz_layout *const pz_trace_layouts[PZ_TRACE_MAPS] = {
 };
 
 const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS] = {
-    [PZ_MAP_THREADS] = &pz_thread_layout,          [PZ_MAP_TIDS] = &pz_uint32_layout,
-    [PZ_MAP_EARLY_NAMES] = &pz_early_name_layout,  [PZ_MAP_SITES] = &pz_site_layout,
-    [PZ_MAP_MODULES] = &pz_module_layout,          [PZ_MAP_STACKS] = &pz_uint32_layout,
-    [PZ_MAP_HELD_EVENTS] = &pz_held_record_layout, [PZ_MAP_LATE_COUNTERS] = &pz_bytes_layout,
-    [PZ_MAP_UNMERGED] = &pz_unmerged_layout,       [PZ_MAP_LOCKS] = &pz_lock_layout,
-    [PZ_MAP_ALLOCATIONS] = &pz_allocation_layout,  [PZ_MAP_ASYNC_SPANS] = &pz_async_span_layout,
-    [PZ_MAP_ASYNC_VALUES] = &pz_bytes_layout,      [PZ_MAP_SERIES] = &pz_series_layout,
+    [PZ_MAP_THREADS] = &pz_thread_layout,
+    [PZ_MAP_TIDS] = &pz_uint32_layout,
+    [PZ_MAP_EARLY_NAMES] = &pz_early_name_layout,
+    [PZ_MAP_SITES] = &pz_site_layout,
+    [PZ_MAP_MODULES] = &pz_module_layout,
+    [PZ_MAP_STACKS] = &pz_uint32_layout,
+    [PZ_MAP_HELD_EVENTS] = &pz_held_record_layout,
+    [PZ_MAP_LATE_COUNTERS] = &pz_bytes_layout,
+    [PZ_MAP_UNMERGED] = &pz_unmerged_layout,
+    [PZ_MAP_LOCKS] = &pz_lock_layout,
+    [PZ_MAP_ALLOCATIONS] = &pz_allocation_layout,
+    [PZ_MAP_ASYNC_SPANS] = &pz_async_span_layout,
+    [PZ_MAP_ASYNC_VALUES] = &pz_bytes_layout,
+    [PZ_MAP_SERIES] = &pz_series_layout,
+    [PZ_MAP_FIBERS] = &pz_uint32_layout,
+    [PZ_MAP_FIBER_STEPS] = &pz_fiber_steps_layout,
+    [PZ_MAP_FIBER_BYTES] = &pz_bytes_layout,
+    [PZ_MAP_SUSPENDED_ZONES] = &pz_suspended_zone_layout,
     [PZ_MAP_FLOWS] = &pz_flow_outs_layout,
 };
+
+/* Of two small numbers in the halves of a uint64_t, which g_int64_hash() would let collide. */
+static guint hash_pair(gconstpointer key)
+{
+    return (guint)(*(const uint64_t *)key * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
 
 void pz_stream_equip(pz_ingest *ingest, pz_stream *stream)
 {
@@ -83,6 +102,12 @@ void pz_stream_equip(pz_ingest *ingest, pz_stream *stream)
     parts->ended_threads = g_ptr_array_new();
     parts->unmerged = g_array_new(false, false, sizeof(pz_merged_event));
     parts->async_names = g_hash_table_new(g_str_hash, g_str_equal);
+    parts->joined_sites = g_hash_table_new_full(hash_pair, g_int64_equal, g_free, NULL);
+    parts->free_rows =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
+    parts->suspension_sites = g_hash_table_new(g_str_hash, g_str_equal);
+    parts->fiber_steps = pz_fiber_queue_new_steps();
+    parts->fiber_bytes = g_byte_array_new();
 }
 
 void pz_stream_release(void *stream)
@@ -98,6 +123,11 @@ void pz_stream_release(void *stream)
     g_ptr_array_unref(parts->ended_threads);
     g_array_unref(parts->unmerged);
     g_hash_table_unref(parts->async_names);
+    g_hash_table_unref(parts->joined_sites);
+    g_hash_table_unref(parts->free_rows);
+    g_hash_table_unref(parts->suspension_sites);
+    g_array_unref(parts->fiber_steps);
+    g_byte_array_unref(parts->fiber_bytes);
 }
 
 static char *track_key(const pz_track_info *track)

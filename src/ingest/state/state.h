@@ -3,6 +3,7 @@
  * What ingest knows of a trace and of each stream. For src/ingest only.
  *
  *   records.c --> events.c --> zones and messages, at once
+ *                    |  \----> fiber_queue.c holds fibers' events to a watermark, then returns here
  *                    |  \----> late_counters.c holds a thread back, then returns here
  *                    \-------> merge.c --at a watermark--> locks.c, memory.c, async.c, series.c
  *
@@ -50,6 +51,10 @@ typedef enum pz_stream_map {
     PZ_MAP_ASYNC_VALUES,
     PZ_MAP_SERIES,
     PZ_MAP_FLOWS,
+    PZ_MAP_FIBERS,
+    PZ_MAP_FIBER_STEPS,
+    PZ_MAP_FIBER_BYTES,
+    PZ_MAP_SUSPENDED_ZONES,
     PZ_STREAM_MAPS
 } pz_stream_map;
 
@@ -61,8 +66,9 @@ extern const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS];
 extern const pz_layout pz_module_file_layout, pz_unnamed_layout, pz_thread_layout,
     pz_early_name_layout, pz_site_layout, pz_module_layout, pz_held_record_layout,
     pz_merged_event_layout, pz_unmerged_layout, pz_lock_layout, pz_allocation_layout,
-    pz_async_span_layout, pz_series_layout, pz_flow_outs_layout, pz_image_layout,
-    pz_known_thread_layout, pz_named_frame_layout;
+    pz_counts_layout, pz_fiber_steps_layout, pz_suspended_zone_layout, pz_async_span_layout,
+    pz_series_layout, pz_flow_outs_layout, pz_image_layout, pz_known_thread_layout,
+    pz_named_frame_layout;
 
 typedef struct pz_ingest_facts {
     pz_ingest_totals totals;
@@ -98,8 +104,12 @@ typedef struct pz_stream_parts {
     GPtrArray *held_threads;  /* that wait for late counters */
     GPtrArray *ended_threads; /* whose last context switches may still come */
     GArray *unmerged;
-    GHashTable *async_names; /* of async.c */
-    uint64_t forced_ticks;   /* events before this were merged with no watermark */
+    GHashTable *async_names;                  /* of async.c */
+    GHashTable *joined_sites;                 /* of late_values.c */
+    GHashTable *free_rows, *suspension_sites; /* of fibers.c, by name */
+    GArray *fiber_steps;                      /* of fiber_queue.c, as is the next */
+    GByteArray *fiber_bytes;
+    uint64_t forced_ticks; /* events before this were merged with no watermark */
     uint32_t flow_site;
     bool unsaved;
 } pz_stream_parts;
@@ -117,6 +127,7 @@ typedef struct pz_stream {
     uint32_t process, gap_track, async_track;
     uint32_t module_generation;
     uint32_t lock_sweep_count;
+    uint32_t fiber_rows, fiber_running_site;
     uint32_t state_sites[3];
     uint8_t counters[PZ_TRACE_COUNTERS_MAX]; /* the trace's id for each column */
     uint64_t held_bytes;

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "store/read/fiber_runs.h"
 #include "store/read/scan.h"
 #include "store/span.h"
 
@@ -15,8 +16,8 @@ static pz_sample_mode mode_of(const pz_site_info *site)
     return mode;
 }
 
-pz_status pz_samples_each(pz_trace *trace, pz_selection selection, pz_sample_visitor *visit,
-                          void *context, pz_error *err)
+static pz_status visit_threads(pz_trace *trace, pz_selection selection, pz_sample_visitor *visit,
+                               void *context, pz_error *err)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
     g_autoptr(GArray) tracks = g_array_new(false, false, sizeof(uint32_t));
@@ -43,6 +44,36 @@ pz_status pz_samples_each(pz_trace *trace, pz_selection selection, pz_sample_vis
                                     (uint32_t)pz_span_number(span, site, "stack"), mode_of(site)});
     }
     return pz_scan_status(scan, err);
+}
+
+static bool is_selected(const pz_selection *selection, uint32_t thread)
+{
+    for (size_t i = 0; i < selection->track_count; i++)
+        if (selection->tracks[i] == thread)
+            return true;
+    return false;
+}
+
+/* A fiber's samples are those of the threads that ran it, while they did. */
+pz_status pz_samples_each(pz_trace *trace, pz_selection selection, pz_sample_visitor *visit,
+                          void *context, pz_error *err)
+{
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    PZ_TRY(visit_threads(trace, selection, visit, context, err));
+    for (size_t i = 0; selection.tracks && i < selection.track_count; i++) {
+        uint32_t fiber = pz_catalog_track(catalog, selection.tracks[i])->thread;
+        if (!pz_is_fiber(catalog, fiber))
+            continue;
+        g_autoptr(GArray) runs = pz_thread_runs(trace, fiber, selection.from, selection.to);
+        for (guint k = 0; k < runs->len; k++) {
+            const pz_thread_run *run = &g_array_index(runs, pz_thread_run, k);
+            if (!is_selected(&selection, run->thread))
+                PZ_TRY(visit_threads(
+                    trace, (pz_selection){PZ_KIND_SAMPLE, &run->thread, 1, run->from, run->to},
+                    visit, context, err));
+        }
+    }
+    return PZ_OK;
 }
 
 static void append(void *samples, const pz_sample *sample)

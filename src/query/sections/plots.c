@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "store/properties.h"
 #include "store/read/scan.h"
 #include "store/read/totals.h"
 #include "store/span.h"
@@ -148,7 +149,8 @@ static const pz_row_type plot_row =
                 {"min", PZ_CELL_REAL, PZ_IN_USER_UNIT, "min", .nullable = true},
                 {"mean", PZ_CELL_REAL, PZ_IN_USER_UNIT, "mean", .nullable = true},
                 {"max", PZ_CELL_REAL, PZ_IN_USER_UNIT, "max", .nullable = true},
-                {"last", PZ_CELL_REAL, PZ_IN_USER_UNIT, "last", .nullable = true});
+                {"last", PZ_CELL_REAL, PZ_IN_USER_UNIT, "last", .nullable = true},
+                {"unit", PZ_CELL_TEXT, .title = "unit", .nullable = true, .if_null = ""});
 
 static pz_status query(const pz_report *report, pz_result *out, pz_error *err)
 {
@@ -162,6 +164,9 @@ static pz_status query(const pz_report *report, pz_result *out, pz_error *err)
                pz_cell_measured(plot->min), pz_cell_measured(plot->mean),
                pz_cell_measured(plot->max));
         PZ_TRY(put_last(report, rows, plot, err));
+        const char *unit =
+            pz_catalog_property_of(report->catalog, PZ_PROPERTY_PLOT_UNIT, plot->track->name);
+        PZ_PUT(rows, PZ_KNOWN(*unit, unit));
     }
     return PZ_OK;
 }

@@ -79,6 +79,7 @@ static void fill_sites(filler *f)
         put_number(f, site->line, site->line);
         put_text(f, site->group);
         put_text(f, pz_catalog_kind(f->catalog, site->kind)->name);
+        put_number(f, site->colour, site->colour);
         end_row(f);
     }
 }
@@ -165,7 +166,7 @@ static const struct {
      fill_processes},
     {"sites",
      "id INTEGER PRIMARY KEY, name TEXT, function TEXT, file TEXT, line INTEGER, group_name TEXT, "
-     "kind TEXT",
+     "kind TEXT, colour INTEGER",
      fill_sites},
     {"stacks",
      "id INTEGER, level INTEGER, function TEXT, file TEXT, line INTEGER, module TEXT, address "

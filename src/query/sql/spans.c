@@ -148,7 +148,8 @@ static bool enter(pz_sql_cursor *c, const pz_span *span)
     c->item = 0;
     c->item_count = 1;
     if (t->schema->items == PZ_SQL_ARGUMENTS) {
-        c->item_count = pz_span_arguments(span, c->site, c->values);
+        uint32_t count = pz_span_arguments(span, c->site, c->values);
+        c->item_count = MIN(count, pz_site_argument_count(c->site));
     } else if (t->schema->items == PZ_SQL_COUNTERS) {
         c->item_count = MIN(pz_catalog_counter_count(pz_sql_catalog(t)), PZ_TRACE_COUNTERS_MAX);
         pz_span_counts(span, &c->counts);

@@ -69,7 +69,7 @@ static void get_words(pz_input *from, const pz_choice *entry, int64_t time, uint
     if ((entry->op & PZ_RUN_CODE_MASK) == PZ_RUN_SPAN) {
         pz_input *spans = &from[PZ_CHUNK_SPANS];
         pz_events_put_word(events, pz_get_at_most(spans, (uint64_t)(time + PZ_TIME_MAX)));
-        pz_events_put_word(events, pz_get_number(spans) & (0xffff00 | SPAN_FLAGS));
+        pz_events_put_word(events, pz_get_number(spans) & (0xffff00 | SPAN_FLAGS | PZ_RUN_AMENDS));
     }
     if (entry->shape)
         get_arguments(from, entry->shape, previous + entry->previous_at, events);

@@ -7,6 +7,9 @@
  *   END    [counters]
  *   SPAN   duration, depth << 8 | flags, [arguments], [counters]     (its time is its end)
  *
+ * A SPAN with the flag PZ_RUN_AMENDS is no span. It gives the open zone at its depth another site
+ * and other arguments, for values that came after the zone's begin.
+ *
  * Arguments are a shape, two bits for each, then a word for a number, or a length and
  * NUL-ended bytes for a string. Counters are estimated << 32 | measured, then the values.
  */
@@ -26,6 +29,10 @@ enum {
     PZ_RUN_HAS_ARGUMENTS = 4,
     PZ_RUN_HAS_COUNTERS = 8,
     PZ_RUN_SHIFT = 4 /* above this, the site; or the flags of an END */
+};
+
+enum {
+    PZ_RUN_AMENDS = 8 /* beside PZ_SPAN_... */
 };
 
 /* A chunk is sealed at this many events, or as soon as it has this many words. */
@@ -50,6 +57,7 @@ typedef struct pz_open_zone {
     uint32_t site;
     uint32_t arguments_at;    /* 1 + index into open_words, or 0 */
     uint32_t child_counts_at; /* the same, for its children's counters summed */
+    uint32_t amended_at;      /* a writer's own: 1 + index into `words` of newer arguments, or 0 */
 } pz_open_zone;
 
 typedef struct pz_events {

@@ -64,6 +64,8 @@ bool pz_span_column(pz_trace *trace, const pz_span *span, const pz_kind_column *
         return give_time(out, trace, span->duration);
     case PZ_FROM_SELF:
         return give_time(out, trace, span->self);
+    case PZ_FROM_SUSPENDED:
+        return give_time(out, trace, pz_span_suspended(span, pz_catalog_site(catalog, span->site)));
     case PZ_FROM_TEXT:
         pz_span_text(span, pz_catalog_site(catalog, span->site), g_string_truncate(text, 0));
         return give_text(out, text->str, text->len);

@@ -109,7 +109,10 @@ static bool next_node(pz_scan *scan)
 static bool next_event(pz_scan *scan)
 {
     pz_walk *walk = &scan->walk;
-    if (walk->at == scan->events->count || !(scan->events->ops[walk->at] & PZ_RUN_BEGIN))
+    while (walk->at < scan->events->count && !(scan->events->ops[walk->at] & PZ_RUN_BEGIN))
+        if (pz_walk_step(walk, &scan->current))
+            return true;
+    if (walk->at == scan->events->count)
         return pz_walk_next(walk, scan->close_at, &scan->current);
 
     pz_walk_step(walk, &scan->current);

@@ -68,6 +68,16 @@ void pz_walk_grow(pz_walk *walk)
         walk->child_counts = g_renew(pz_child_counts, walk->child_counts, walk->capacity);
 }
 
+void pz_walk_amend(pz_walk *walk, uint32_t op, uint32_t depth)
+{
+    const uint64_t *arguments = pz_walk_take_arguments(walk, op);
+    pz_walk_take_counters(walk, op);
+    if (depth < walk->depth) {
+        walk->frames[depth + 1].site = op >> PZ_RUN_SHIFT;
+        walk->frames[depth + 1].arguments = arguments;
+    }
+}
+
 void pz_walk_pass_counts_up(pz_child_counts *parent, const uint64_t *counter_words)
 {
     uint32_t measured = counter_words ? (uint32_t)*counter_words++ : 0;

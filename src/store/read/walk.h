@@ -44,6 +44,7 @@ void pz_walk_carry_over(const pz_walk *walk, pz_events *events);
 void pz_walk_self_counts(const pz_walk *walk, const pz_span *span, pz_counts *counts);
 
 void pz_walk_grow(pz_walk *walk);
+void pz_walk_amend(pz_walk *walk, uint32_t op, uint32_t depth);
 void pz_walk_pass_counts_up(pz_child_counts *parent, const uint64_t *counter_words);
 
 static inline const uint64_t *pz_walk_take_arguments(pz_walk *walk, uint32_t op)
@@ -103,7 +104,7 @@ PZ_HOT void pz_walk_begin(pz_walk *walk, pz_walk_frame *zone, uint32_t op, int64
 
 /**
  * Takes the next event, of which there must be one. True if it ended a span; if not, a zone began
- * and is the innermost frame, or there was nothing to end.
+ * and is the innermost frame, or one was amended, or there was nothing to end.
  */
 PZ_HOT bool pz_walk_step(pz_walk *walk, pz_span *span)
 {
@@ -121,6 +122,10 @@ PZ_HOT bool pz_walk_step(pz_walk *walk, pz_span *span)
     if (op & PZ_RUN_SPAN) {
         int64_t duration = (int64_t)*walk->word++;
         uint64_t lane_and_flags = *walk->word++;
+        if (PZ_UNLIKELY(lane_and_flags & PZ_RUN_AMENDS)) {
+            pz_walk_amend(walk, op, (uint16_t)(lane_and_flags >> 8));
+            return false;
+        }
         *span = (pz_span){time - duration,
                           duration,
                           duration,

@@ -5,7 +5,7 @@
 
 #include "store/read/trace.h"
 
-/** The id of the innermost zone that is open on the thread at that time, or 0. */
+/** The id of the innermost zone that is open at that time on the thread, or on its fiber; or 0. */
 int64_t pz_zone_at(pz_trace *trace, uint32_t thread, int64_t time);
 
 #endif

@@ -20,6 +20,7 @@ typedef struct copier {
     const pz_catalog *catalog;
     pz_writer *writer;
     GArray *id_runs; /* in order */
+    GArray *open;    /* of pz_zone_reference: the copy's open zones */
     uint64_t copied;
 } copier;
 
@@ -85,13 +86,35 @@ static void begin_zone(copier *c, pz_track *track, const pz_span *span)
 {
     pz_value values[PZ_SPAN_ARGUMENTS_MAX];
     const pz_site_info *site = read_values(c, span, values);
-    id_run added = {span->id, span->id,
-                    pz_track_begin(track, site, span->start, values) - span->id};
+    pz_zone_reference zone = {.site = site->id, .words_at = pz_track_next_words_at(track)};
+    zone.id = pz_track_begin(track, site, span->start, values);
+    g_array_append_val(c->open, zone);
+
+    id_run added = {span->id, span->id, zone.id - span->id};
     id_run *last = c->id_runs->len ? &g_array_index(c->id_runs, id_run, c->id_runs->len - 1) : NULL;
     if (last && last->last + 1 == span->id && last->shift == added.shift)
         last->last++;
     else
         g_array_append_val(c->id_runs, added);
+}
+
+/* Values that came late are seen only at the end. They may have replaced others at the same site.
+ */
+static void end_zone(copier *c, pz_track *track, const pz_span *span, const pz_counts *counts)
+{
+    if (c->open->len == 0)
+        return;
+    uint32_t depth = c->open->len - 1;
+    pz_zone_reference *zone = &g_array_index(c->open, pz_zone_reference, depth);
+    g_autofree pz_span *begun =
+        span->argument_words ? pz_track_open_zone(track, depth, zone) : NULL;
+    if (zone->site != span->site || (begun && !pz_span_has_same_arguments(begun, span))) {
+        pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+        const pz_site_info *site = read_values(c, span, values);
+        pz_track_amend(track, depth, zone, site, values);
+    }
+    g_array_set_size(c->open, depth);
+    pz_track_end(track, pz_span_end(span), span->flags, counts);
 }
 
 /* Those that began before the range and end in it, outermost first. */
@@ -140,7 +163,7 @@ static pz_status copy_track(copier *c, pz_selection selection, const pz_track_in
             pz_track_add(track, site, span->start, pz_span_end(span), span->depth, span->flags,
                          values, &counts);
         } else if (!(span->flags & PZ_SPAN_BEGINNING)) {
-            pz_track_end(track, pz_span_end(span), span->flags, &counts);
+            end_zone(c, track, span, &counts);
         } else if (!g_hash_table_contains(late, (void *)(intptr_t)span->id)) {
             begin_zone(c, track, span);
         }
@@ -148,6 +171,7 @@ static pz_status copy_track(copier *c, pz_selection selection, const pz_track_in
             PZ_TRY(pz_writer_commit(c->writer, err));
     }
     pz_track_close(track, track->last_time);
+    g_array_set_size(c->open, 0);
     return pz_scan_status(scan, err);
 }
 
@@ -157,8 +181,9 @@ pz_status pz_trace_excerpt(pz_trace *trace, const pz_selection *selection, const
     const pz_trace_info *info = pz_trace_describe(trace);
     g_autoptr(pz_writer) writer = NULL;
     g_autoptr(GArray) id_runs = g_array_new(false, false, sizeof(id_run));
+    g_autoptr(GArray) open = g_array_new(false, false, sizeof(pz_zone_reference));
     PZ_TRY(pz_writer_create(path, &(pz_writer_options){.unit = info->unit}, &writer, err));
-    copier c = {trace, pz_trace_catalog(trace), writer, id_runs};
+    copier c = {trace, pz_trace_catalog(trace), writer, id_runs, open};
     pz_writer_set_wall_start(writer, info->wall_start_ns);
     pz_writer_add_lost(writer, info->lost_events);
     copy_definitions(c.catalog, writer);

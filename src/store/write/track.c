@@ -153,19 +153,6 @@ int64_t pz_track_add(pz_track *track, const pz_site_info *site, int64_t start, i
     return pz_span_id(track->events.track, track->next_ordinal++);
 }
 
-uint32_t pz_track_open_zones(pz_track *track, int64_t *ids, uint32_t *sites, uint32_t capacity)
-{
-    g_auto(pz_walk) walk;
-    pz_walk_start(&walk, &track->events);
-    pz_walk_finish(&walk);
-    uint32_t count = MIN(walk.depth, capacity);
-    for (uint32_t i = 0; i < count; i++) {
-        ids[i] = walk.frames[i + 1].id;
-        sites[i] = walk.frames[i + 1].site;
-    }
-    return count;
-}
-
 void pz_track_close(pz_track *track, int64_t time)
 {
     while (track->depth > 0)

@@ -132,8 +132,22 @@ typedef struct pz_track {
 /** Valid as long as the writer. For id 0, a track that counts what it is given as lost. */
 pz_track *pz_writer_track(pz_writer *writer, uint32_t id);
 
-/** Ids of the open zones, and their sites, outermost first; for a resume. Gives how many. */
-uint32_t pz_track_open_zones(pz_track *track, int64_t *ids, uint32_t *sites, uint32_t capacity);
+/** What a producer keeps of a zone that it has begun. */
+typedef struct pz_zone_reference {
+    int64_t id; /* 0 outside all zones */
+    uint32_t site;
+    uint32_t words_at; /* the track's `events.word_count` before its arguments were put */
+} pz_zone_reference;
+
+/** The open zones, outermost first; for a resume. Gives how many. */
+uint32_t pz_track_open_zones(pz_track *track, pz_zone_reference *zones, uint32_t capacity);
+
+/** A copy of the open zone at `depth`, from 0, with only its site and arguments. For g_free(). */
+pz_span *pz_track_open_zone(const pz_track *track, uint32_t depth, const pz_zone_reference *zone);
+
+/** Gives that zone another site, and the values for it. Readers see only the last. */
+void pz_track_amend(pz_track *track, uint32_t depth, pz_zone_reference *zone,
+                    const pz_site_info *site, const pz_value *values);
 
 /** Ends open zones as unfinished at `time`, seals the track and frees its memory. It may go on. */
 void pz_track_close(pz_track *track, int64_t time);
@@ -171,6 +185,14 @@ static inline void pz_track_put(pz_track *track, uint32_t op, int64_t time)
     if ((op & (PZ_RUN_HAS_ARGUMENTS | PZ_RUN_HAS_COUNTERS)) &&
         track->events.word_count >= PZ_CHUNK_WORDS)
         track->room = 0;
+}
+
+/** Makes room for a zone's begin now, so that `events.word_count` says where its arguments go. */
+static inline uint32_t pz_track_next_words_at(pz_track *track)
+{
+    if (track->events.count >= track->room)
+        pz_track_make_room(track, false);
+    return track->events.word_count;
 }
 
 /** Opens a zone and gives its id. Time never goes back on a track: an early one is moved up. */

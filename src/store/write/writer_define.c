@@ -34,6 +34,8 @@ const pz_site_info *pz_writer_define_site(pz_writer *writer, const pz_site_info 
     pz_put_number(fields, site->line);
     pz_put_text(fields, site->group);
     pz_put_text(fields, site->format);
+    if (site->colour)
+        pz_put_number(fields, site->colour);
     return pz_catalog_site(writer->catalog, define(writer, PZ_CLASS_SITE, site->id, fields));
 }
 
