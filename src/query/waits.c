@@ -11,7 +11,10 @@ static uint64_t argument(const pz_catalog *catalog, const pz_span *span, const c
 
 pz_blocker pz_wait_blocker(const pz_catalog *catalog, const pz_span *wait)
 {
-    if (pz_catalog_site(catalog, wait->site)->kind != PZ_KIND_LOCK_WAIT)
+    pz_kind kind = pz_catalog_site(catalog, wait->site)->kind;
+    if (kind == PZ_KIND_WAIT && (wait->flags & PZ_SPAN_UNFINISHED))
+        return (pz_blocker){.thread = (uint32_t)argument(catalog, wait, "waker_thread")};
+    if (kind != PZ_KIND_LOCK_WAIT)
         return (pz_blocker){0};
     return (pz_blocker){.thread = (uint32_t)argument(catalog, wait, "holder_thread"),
                         .zone_site = (uint32_t)argument(catalog, wait, "holder_site"),

@@ -57,7 +57,7 @@ typedef struct pz_blocker {
     int64_t zone;       /* the call in which it took the lock; 0 outside all zones */
 } pz_blocker;
 
-/** All zero for a span that is no wait. */
+/** Of an observed wait that has not ended, only the thread. All zero for any other span. */
 pz_blocker pz_wait_blocker(const pz_catalog *catalog, const pz_span *wait);
 
 /**

@@ -37,7 +37,16 @@ before(async () => {
     program('viewer_subject'),
   );
   stage.perfzone('record', '-o', 'two.pz', '--', program('game_server'), '--seconds', '1');
-  stage.perfzone('record', '-o', 'idle.pz', '--', program('viewer_subject'), '--idle');
+  stage.perfzone(
+    'record',
+    '-o',
+    'idle.pz',
+    '--no-sample',
+    '--no-thread-state',
+    '--',
+    program('viewer_subject'),
+    '--idle',
+  );
   ({ url } = await stage.serve('view', 'one.pz', 'two.pz', 'idle.pz', '--no-browser'));
 });
 

@@ -6,8 +6,8 @@
 #include "store/read/trace.h"
 
 /**
- * Appends the lock wait in which an unfinished span's thread still is, then the one in which that
- * lock's holder is, and so on, as pz_span pointers for g_free(). True if that leads to a thread
+ * Appends the wait in which an unfinished span's thread still is, then that of the thread which it
+ * waits for, and so on, as pz_span pointers for g_free(). True if that leads to a thread
  * for the second time, which is a deadlock.
  */
 bool pz_stuck_waits(pz_trace *trace, const pz_span *span, GPtrArray *waits);

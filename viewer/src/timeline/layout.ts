@@ -103,11 +103,12 @@ function groupKey(track: Drawn): string {
   return name === SELF_GROUP ? 'gProfiler' : `e${name ? name : 'Plots'}`;
 }
 
-/** False if all there is are the plots that every recording gets. */
+/** False if all there is are the plots and thread states that every recording gets. */
 export function hasOwnData({ tracks }: Catalog): boolean {
   const isAutomatic = ({ kind, group_name, name }: Track) =>
-    kind === 'plot' &&
-    (group_name === SELF_GROUP || (group_name === MEMORY_GROUP && name === 'resident bytes'));
+    kind === 'thread_state' ||
+    (kind === 'plot' &&
+      (group_name === SELF_GROUP || (group_name === MEMORY_GROUP && name === 'resident bytes')));
   return tracks.some((track) => track.depths > 0 && !isAutomatic(track));
 }
 

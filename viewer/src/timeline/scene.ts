@@ -224,8 +224,11 @@ export class Scene {
     if (!selected) return;
     if (hops.some((hop) => hop.hops > 0)) paintCriticalPath(sight, hops, pickedHop);
     const wait = selected.holder ? selected : selected.lock_waits[0];
-    (selected.stuck.length > 0 ? selected.stuck : [wait]).forEach((link, index) => {
-      if (link?.holder?.call) paintArrow(sight, link.call, link.holder.call, index * ARROWS_APART);
+    const { stuck } = selected;
+    (stuck.length > 0 ? stuck : [wait]).forEach((link, index) => {
+      const waitOfHolder = stuck.find(({ call }) => call.thread_id === link?.holder?.thread_id);
+      const target = link?.holder?.call ?? waitOfHolder?.call;
+      if (link && target) paintArrow(sight, link.call, target, index * ARROWS_APART);
     });
     paintOutline(sight, selected.call, inks.text, 2);
   }
