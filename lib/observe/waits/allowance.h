@@ -9,6 +9,7 @@
 #define PZ_US UINT64_C(1000)
 #define PZ_MS UINT64_C(1000000)
 
+#define PZ_IDLE_NS (1000 * PZ_MS) /* an older wait is most likely an idle thread's */
 #define PZ_OBSERVER_ALLOWANCE_NS (50 * PZ_MS)
 
 /** A share of time that may be spent, of which some can be saved up. */
@@ -29,7 +30,7 @@ static inline void pz_allowance_refill(pz_allowance *allowance, uint64_t now_ns,
 static inline bool pz_allowance_covers(const pz_allowance *allowance, uint64_t most_ns,
                                        uint64_t wait_age_ns)
 {
-    bool matters = wait_age_ns >= 8 * PZ_MS && wait_age_ns < 1000 * PZ_MS;
+    bool matters = wait_age_ns >= 8 * PZ_MS && wait_age_ns < PZ_IDLE_NS;
     return (uint64_t)allowance->used_ns < (matters ? most_ns : most_ns / 2);
 }
 

@@ -17,7 +17,7 @@ enum {
     RANKS = 5,
     /* A watched thread loses about this much, and at most one part in THREAD_SHARE of its time. */
     SWITCH_COST_NS = 2500,
-    HIT_COST_NS = 5000,
+    HIT_COST_NS = 7000,
     SETTING_COST_NS = 10000,
     THREAD_SHARE = 400
 };
@@ -79,8 +79,18 @@ static uint64_t address_of_function(pz_watches *watches, pz_observed_thread *thr
     return own->has_our_libc ? watches->functions[function] + own->libc_shift : 0;
 }
 
+static void charge_hits(pz_watch *watch)
+{
+    if (!watch->thread)
+        return;
+    uint32_t hits = pz_breakpoint_hit_count(&watch->breakpoint);
+    watch->thread->waits.allowance.used_ns += (int64_t)(hits - watch->charged_hits) * HIT_COST_NS;
+    watch->charged_hits = hits;
+}
+
 static void release(pz_watch *watch)
 {
+    charge_hits(watch);
     for (int i = 0; watch->thread && i < PZ_THREAD_WATCHES_MAX; i++)
         if (watch->thread->waits.watches[i] == watch)
             watch->thread->waits.watches[i] = NULL;
@@ -143,9 +153,10 @@ static bool keep(const pz_watch *wanted, uint64_t wait_age_ns)
         pz_watch *watch = own->watches[i];
         if (!watch || watch->address != wanted->address)
             continue;
-        /* A thread that calls write() all the time must not use up its allowance on that. */
-        if (is_spent(watch) && pz_allowance_covers(&own->allowance, THREAD_ALLOWANCE_NS,
-                                                   watch->function ? 0 : wait_age_ns)) {
+        /* A thread that calls write() all the time must not pay for each idle thread's wait. */
+        if (is_spent(watch) && wait_age_ns < PZ_IDLE_NS &&
+            pz_allowance_covers(&own->allowance, THREAD_ALLOWANCE_NS,
+                                watch->function ? 0 : wait_age_ns)) {
             release(watch);
             return false;
         }
@@ -212,16 +223,10 @@ static void choose_threads(update *u, const pz_tasks *tasks)
     }
 }
 
-static void charge_or_release(pz_watch *watch, uint64_t now_ns)
+static void release_if_stale(pz_watch *watch, uint64_t now_ns)
 {
-    bool may_linger = true;
-    if (watch->thread) {
-        pz_allowance *allowance = &watch->thread->waits.allowance;
-        uint32_t hits = pz_breakpoint_hit_count(&watch->breakpoint);
-        allowance->used_ns += (int64_t)(hits - watch->charged_hits) * HIT_COST_NS;
-        watch->charged_hits = hits;
-        may_linger = pz_allowance_covers(allowance, THREAD_ALLOWANCE_NS, 0);
-    }
+    bool may_linger = !watch->thread ||
+                      pz_allowance_covers(&watch->thread->waits.allowance, THREAD_ALLOWANCE_NS, 0);
     if (now_ns - watch->wanted_ns > (may_linger ? LINGER_NS : 0))
         release(watch);
 }
@@ -243,6 +248,8 @@ void pz_watches_update(pz_watches *watches, const pz_tasks *tasks, const pz_obse
     for (const pz_observed_wait *wait = first; wait && count < WATCHED_WAITS_MAX; wait = wait->next)
         if (needs_watches(wait, now_ns))
             chosen[count++] = wait;
+    for (int i = 0; i < PZ_WATCHES_MAX; i++)
+        charge_hits(&watches->items[i]);
     if (count > 0)
         choose_threads(&u, tasks);
     for (int rank = 0; rank < RANKS; rank++)
@@ -250,7 +257,7 @@ void pz_watches_update(pz_watches *watches, const pz_tasks *tasks, const pz_obse
             watch_for(&u, chosen[i], rank);
     for (int i = 0; i < PZ_WATCHES_MAX; i++)
         if (watches->items[i].breakpoint.page)
-            charge_or_release(&watches->items[i], now_ns);
+            release_if_stale(&watches->items[i], now_ns);
 }
 
 void pz_watches_charge_switch(pz_observed_thread *thread)
