@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What the browser tests search for and explain: viewer_troubles values | deadlock | causes
+ * What the browser tests search for and explain: viewer_troubles WHAT
  *
  *   values    thousands of calls, values that are easy to show wrongly, and a frame across a pause
  *   deadlock  two threads that wait for each other until the program is killed
+ *   unmarked  the same, but the locks are not recorded
  *   causes    requests of which a few are slow, in a function or behind a thread that is not marked
  */
 #include <perfzone/perfzone.h>
@@ -11,6 +12,7 @@
 #include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 #include <time.h>
@@ -49,13 +51,16 @@ static void record_values(void)
 
 static pthread_mutex_t db = PTHREAD_MUTEX_INITIALIZER, cache = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t both_hold;
+static bool records_locks;
 
 static void take_both(pthread_mutex_t *first, pthread_mutex_t *second)
 {
     pthread_mutex_lock(first);
-    pz_lock_acquired(first, PZ_LOCK_EXCLUSIVE);
+    if (records_locks)
+        pz_lock_acquired(first, PZ_LOCK_EXCLUSIVE);
     pthread_barrier_wait(&both_hold);
-    pz_lock_waiting(second, PZ_LOCK_EXCLUSIVE);
+    if (records_locks)
+        pz_lock_waiting(second, PZ_LOCK_EXCLUSIVE);
     pthread_mutex_lock(second);
 }
 
@@ -144,9 +149,10 @@ int main(int argc, char **argv)
     const char *what = argc > 1 ? argv[1] : "";
 
     pz_thread_name("frontend");
+    records_locks = strcmp(what, "deadlock") == 0;
     if (strcmp(what, "values") == 0)
         record_values();
-    else if (strcmp(what, "deadlock") == 0)
+    else if (records_locks || strcmp(what, "unmarked") == 0)
         deadlock();
     else if (strcmp(what, "causes") == 0)
         plant_causes();

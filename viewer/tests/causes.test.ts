@@ -131,3 +131,16 @@ testSampled(
     assert.ok(Number(shown) <= Number(count) && Number(shown) >= Number(count) - 2);
   },
 );
+
+testSampled('a live deadlock shows with no lock recorded', SLOW, async (page) => {
+  const anywhere = '127.0.0.1:0';
+  const server = await stage.serve('serve', '--dir', 'd', '--listen', anywhere, '--http', anywhere);
+  stage.start('viewer_troubles', ['unmarked'], { PERFZONE_OUTPUT: server.output });
+  await page.goto(server.url);
+  await page.getByRole('link', { name: 'viewer_troubles' }).click();
+  await page.getByRole('searchbox').fill('checkout state=unfinished');
+  await page.locator('.match').click();
+  const waits = region(page, 'Lock waits');
+  await waits.getByText('Deadlock').waitFor();
+  assert.match(await waits.innerText(), /Waiting .* so far for lock \S+, held by hog\./);
+});
