@@ -163,8 +163,10 @@ void pz_argument_text(const pz_site_info *site, const pz_value *values, uint32_t
     pz_format format;
     pz_format_field *field = find_field(site, index, &format);
     if (field) {
-        if (!strchr(field->flags, '0'))
-            field->width = field->width_parameter = -1;
+        if (!strchr(field->flags, '0')) {
+            field->width = -1;
+            field->width_parameter = -1;
+        }
         field->start = field->end = 0;
         format.fields[0] = *field;
         format.field_count = 1;
