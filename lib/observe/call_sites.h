@@ -21,8 +21,17 @@ pz_call_kind pz_call_before(const pz_mappings *mappings, uint64_t address, uint6
  */
 bool pz_call_may_reach(const pz_mappings *mappings, uint64_t address, uint64_t inside);
 
+/**
+ * How far below its frame pointer the function that holds `inside` keeps its SP, at least. False
+ * if its prologue is not the usual one, so that the distance may be much more.
+ */
+bool pz_frame_bytes(const pz_mappings *mappings, uint64_t inside, uint64_t *bytes);
+
 /** The start of the short function, `target` or one it jumps to, that makes a system call; or 0. */
 uint64_t pz_system_call_wrapper(const pz_mappings *mappings, uint64_t target);
+
+/** Whether the function that holds `inside` is a wrapper of the system call with that number. */
+bool pz_wrapper_makes(const pz_mappings *mappings, uint64_t inside, uint32_t number);
 
 /** Whether the instruction that ends at `address` is a system call. */
 bool pz_follows_system_call(const pz_mappings *mappings, uint64_t address);

@@ -32,6 +32,13 @@ enum {
     INSTRUCTION_STEP = 4
 };
 
+/* `mov x8, NUMBER` */
+static size_t encode_choice(uint32_t number, uint8_t code[5])
+{
+    memcpy(code, &(uint32_t){0xd2800008 | number << 5}, 4);
+    return 4;
+}
+
 static uint64_t branch_target(uint64_t address, int32_t instruction)
 {
     return address + (uint64_t)(int64_t)((int32_t)((uint32_t)instruction << 6) >> 4);
@@ -73,6 +80,14 @@ static pz_call_kind jump_at(const uint8_t *code, size_t left, uint64_t address, 
     return (instruction & 0xfeff0000) == 0xd61f0000 ? PZ_CALL_INDIRECT : PZ_CALL_NONE;
 }
 
+/* The frame's record lies at its bottom, where a search starts anyway. */
+static bool read_prologue(const uint8_t *code, size_t left, uint64_t *bytes)
+{
+    (void)code, (void)left;
+    *bytes = 0;
+    return false;
+}
+
 #else
 
 static const uint8_t system_call[] = {0x0f, 0x05};
@@ -80,6 +95,14 @@ static const uint8_t system_call[] = {0x0f, 0x05};
 enum {
     INSTRUCTION_STEP = 1
 };
+
+/* `mov $NUMBER, %eax` */
+static size_t encode_choice(uint32_t number, uint8_t code[5])
+{
+    code[0] = 0xb8;
+    memcpy(code + 1, &number, 4);
+    return 5;
+}
 
 /* A stub is `jmp *SLOT(%rip)`, perhaps after `endbr64` and `bnd`. 0 if its target is not known. */
 static uint64_t past_stub(const pz_mappings *mappings, uint64_t target)
@@ -136,7 +159,28 @@ static pz_call_kind jump_at(const uint8_t *code, size_t left, uint64_t address, 
         *target = address + 2 + (uint64_t)(int64_t)(int8_t)code[1];
         return PZ_CALL_DIRECT;
     }
-    return left > 1 && code[0] == 0xff && (code[1] >> 3 & 7) == 4 ? PZ_CALL_INDIRECT : PZ_CALL_NONE;
+    /* The last byte of a negative offset is 0xff too, and so is the one before that. */
+    bool is_indirect = left > 1 && code[0] == 0xff && (code[1] >> 3 & 7) == 4 && code[-1] != 0xff;
+    return is_indirect ? PZ_CALL_INDIRECT : PZ_CALL_NONE;
+}
+
+/* The usual prologue is `push %rbp; mov %rsp,%rbp`, more pushes, and `sub $BYTES,%rsp`. */
+static bool read_prologue(const uint8_t *code, size_t left, uint64_t *bytes)
+{
+    const uint8_t *end = code + left;
+
+    code += left >= 4 && memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    if (end - code < 4 || memcmp(code, "\x55\x48\x89\xe5", 4) != 0)
+        return false;
+    for (*bytes = 0, code += 4; end - code > 2 && code[code[0] == 0x41] >> 3 == 0x0a; *bytes += 8)
+        code += 1 + (code[0] == 0x41);
+    if (end - code >= 4 && memcmp(code, "\x48\x83\xec", 3) == 0)
+        *bytes += code[3];
+    else if (end - code >= 7 && memcmp(code, "\x48\x81\xec", 3) == 0)
+        *bytes += (uint32_t)word_at(code + 3);
+    else
+        return end - code > 0 && code[0] == 0xe8;
+    return true;
 }
 
 #endif
@@ -155,8 +199,18 @@ static function function_at(const pz_mappings *mappings, uint64_t address)
 
     pz_code_range range = pz_code_file_function(mapping->file, address - mapping->bias);
     size_t bytes = range.end - range.start;
+    /* jump_at() may look at the byte before it. */
+    const uint8_t *code = bytes ? pz_code_file_bytes(mapping->file, range.start, bytes) : NULL;
     return (function){range.start + mapping->bias, bytes,
-                      bytes ? pz_code_file_bytes(mapping->file, range.start, bytes) : NULL};
+                      code && code > mapping->file->image.data ? code : NULL};
+}
+
+bool pz_frame_bytes(const pz_mappings *mappings, uint64_t inside, uint64_t *bytes)
+{
+    function holder = function_at(mappings, inside);
+
+    *bytes = 0;
+    return holder.code && read_prologue(holder.code, holder.bytes, bytes);
 }
 
 /* Finds the next jump out of the function, from `*at` on. */
@@ -224,6 +278,15 @@ static uint64_t find_wrapper(const pz_mappings *mappings, uint64_t target, int j
 uint64_t pz_system_call_wrapper(const pz_mappings *mappings, uint64_t target)
 {
     return find_wrapper(mappings, target, TAIL_CALLS_MAX);
+}
+
+bool pz_wrapper_makes(const pz_mappings *mappings, uint64_t inside, uint32_t number)
+{
+    function holder = function_at(mappings, inside);
+    uint8_t choice[5];
+
+    return holder.code && holder.bytes <= WRAPPER_MAX_BYTES &&
+           memmem(holder.code, holder.bytes, choice, encode_choice(number, choice));
 }
 
 bool pz_follows_system_call(const pz_mappings *mappings, uint64_t address)

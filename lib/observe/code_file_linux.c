@@ -177,6 +177,7 @@ pz_code_file *pz_code_file_open(pz_code_file **list, uint32_t pid, const char *p
         return NULL;
     *file = (pz_code_file){.next = *list, .link = list, .references = 1, .inode = inode};
     memcpy(file->path, path, length);
+    file->path[length] = 0;
     if (file->next)
         file->next->link = &file->next;
     *list = file;

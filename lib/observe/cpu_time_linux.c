@@ -3,6 +3,7 @@
 #include "observe/cpu_time.h"
 
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "observe/call_sites.h"
@@ -18,8 +19,12 @@ enum {
     RECENT_NS = 150000000,
     WAIT_FOR_CLUE_NS = 1000000000,
     SILENCE_NS = 200000000,
-    /* Rarer faults take too little time to explain a tick. */
-    FAULTS_PER_SAMPLE_MIN = 4
+    /* Faults as close together as this explain it better than any system call. */
+    DENSE_FAULT_NS = 12500,
+    SLOW_FAULT_NS = 100000, /* as when a virtual machine's host must find the page */
+    FAULT_REACH_NS = 5000000,
+    CLUE_REACH_NS = 50000000,
+    SLOW_LOOK_NS = 1000000
 };
 
 typedef struct clue {
@@ -29,10 +34,12 @@ typedef struct clue {
 
 typedef struct pz_kernel_time {
     clue sample, fault, call;
-    bool call_recurs;
+    bool call_recurs, faults_are_dense;
     uint64_t gap_start_ns; /* no sample and no wait has come since */
     uint64_t last_missed_ns;
-    uint64_t system_ticks; /* as /proc last gave them */
+    uint64_t ran_at_fault_ns;
+    uint64_t faulting_from_ns, faulting_until_ns; /* a stretch that is known to be full of faults */
+    uint64_t system_ticks;                        /* as /proc last gave them */
     uint32_t missed_count;
     uint64_t missed_ns[MISSED_MAX]; /* ticks that wait for a stack */
 } kernel_time;
@@ -65,10 +72,9 @@ static void send_sample(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns
     pz_tasks_send(tasks, thread->process, &record);
 }
 
-/* How far the clue is from the tick, or UINT64_MAX if it says nothing about it. */
-static uint64_t reach(const clue *c, uint64_t ns, uint64_t most_ns)
+static bool is_near(const clue *c, uint64_t ns, uint64_t most_ns)
 {
-    return c->ns && distance(c->ns, ns) <= most_ns ? distance(c->ns, ns) : UINT64_MAX;
+    return c->ns && distance(c->ns, ns) <= most_ns;
 }
 
 /* False if no clue is near enough. */
@@ -77,17 +83,19 @@ static bool explain_tick(pz_tasks *tasks, pz_observed_thread *thread, uint64_t n
     const kernel_time *k = thread->cpu_time.kernel;
     uint64_t period = (uint64_t)period_of(tasks);
     bool in_same_gap = k->call.ns >= k->gap_start_ns && ns >= k->gap_start_ns;
-    uint64_t to_fault = reach(&k->fault, ns, period > 5000000 ? period : 5000000);
-    uint64_t to_call = reach(&k->call, ns,
-                             in_same_gap                     ? UINT64_MAX
+    bool near_fault = is_near(&k->fault, ns, FAULT_REACH_NS) ||
+                      (k->faulting_from_ns <= ns && ns <= k->faulting_until_ns);
+    bool near_call = is_near(&k->call, ns,
+                             in_same_gap                     ? CLUE_REACH_NS
                              : k->call_recurs && is_last_try ? RECENT_NS
                                                              : period);
+    bool is_fault = near_fault && (k->faults_are_dense || (is_last_try && !near_call));
 
-    if (to_fault < to_call)
+    if (is_fault)
         send_sample(tasks, thread, ns, PZ_SAMPLE_PAGE_FAULT, &k->fault.stack);
-    else if (to_call != UINT64_MAX)
+    else if (near_call)
         send_sample(tasks, thread, ns, PZ_SAMPLE_SYSTEM_CALL, &k->call.stack);
-    return to_fault != UINT64_MAX || to_call != UINT64_MAX;
+    return is_fault || near_call;
 }
 
 /* Sends the ticks before `until_ns` that the clues explain. */
@@ -114,8 +122,11 @@ static void settle(pz_tasks *tasks, pz_observed_thread *thread, const pz_call_st
     if (!k || k->missed_count == 0)
         return;
 
+    /* After a wait or a long call, the same callers may well be there again by chance. */
+    bool is_brief = k->missed_count == 1 && k->gap_start_ns == k->sample.ns + 1;
     pz_call_stack common = k->sample.stack;
-    pz_call_stack_keep_outer(&common, next ? pz_call_stack_common_count(&common, next) : 0);
+    pz_call_stack_keep_outer(&common,
+                             next && is_brief ? pz_call_stack_common_count(&common, next) : 0);
     for (uint32_t i = 0; i < k->missed_count; i++)
         send_sample(tasks, thread, k->missed_ns[i], PZ_SAMPLE_KERNEL, &common);
     k->missed_count = 0;
@@ -136,6 +147,18 @@ static void add_clue(pz_tasks *tasks, pz_observed_thread *thread, clue *slot, ui
     use_clues(tasks, thread, UINT64_MAX, false);
 }
 
+/* Reading a CPU clock is quick, yet threads are often stopped there: it runs the scheduler. */
+static void add_call_clue(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns,
+                          const pz_call_stack *stack)
+{
+    const pz_mappings *mappings = &thread->process->mappings;
+    const pz_mapping *mapping = pz_mappings_find(mappings, stack->addresses[0] - 1);
+
+    if (!(mapping && mapping->file && mapping->file->is_vdso) &&
+        !pz_wrapper_makes(mappings, stack->addresses[0] - 1, SYS_clock_gettime))
+        add_clue(tasks, thread, &thread->cpu_time.kernel->call, ns, stack);
+}
+
 static void miss_tick(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
 {
     kernel_time *k = kernel_time_of(thread);
@@ -153,6 +176,7 @@ static int32_t *advance(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns
     uint64_t from = time->counted_ns;
 
     time->counted_ns = ns > from ? ns : from;
+    time->ran_ns += thread->state.state == PZ_SWITCH_RUNNING ? time->counted_ns - from : 0;
     if (tasks->sees_kernel || tasks->options.samples_per_second == 0 ||
         thread->state.state != PZ_SWITCH_RUNNING)
         return NULL;
@@ -187,6 +211,33 @@ void pz_cpu_time_switch(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns
         thread->cpu_time.kernel->gap_start_ns = ns;
 }
 
+void pz_cpu_time_fork(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
+{
+    advance(tasks, thread, ns);
+
+    kernel_time *k = thread->cpu_time.kernel;
+    if (!k || k->missed_count == 0)
+        return;
+    if (k->call.ns &&
+        pz_wrapper_makes(&thread->process->mappings, k->call.stack.addresses[0] - 1, SYS_clone))
+        use_clues(tasks, thread, UINT64_MAX, true);
+    /* A fork keeps us from reading the stack, so only its name may be known. */
+    uint32_t first = k->missed_count;
+    while (first > 0 && k->missed_ns[first - 1] >= k->gap_start_ns)
+        first--;
+    for (uint32_t i = first; i < k->missed_count; i++) {
+        pz_record record = {PZ_RECORD_SAMPLE,
+                            .sample = {pz_tasks_introduce(tasks, thread), k->missed_ns[i],
+                                       (uint64_t)period_of(tasks), PZ_SAMPLE_SYSTEM_CALL}};
+        uint64_t frames[] = {pz_tasks_name_frame(tasks, thread->process, "fork", "", NULL),
+                             pz_tasks_name_frame(tasks, thread->process, PZ_TRUNCATED_FRAME, "",
+                                                 &thread->process->has_named_truncation)};
+        record.sample.frames = (pz_bytes){(const uint8_t *)frames, sizeof frames};
+        pz_tasks_send(tasks, thread->process, &record);
+    }
+    k->missed_count = first;
+}
+
 static void note_tick(const pz_tasks *tasks, int32_t *phase)
 {
     int64_t period = period_of(tasks), late = *phase - period;
@@ -207,10 +258,14 @@ static void take_tick(pz_tasks *tasks, pz_observed_thread *thread, const pz_ring
     if (stack->count > 0 &&
         pz_follows_system_call(&thread->process->mappings, stack->addresses[0] - 1)) {
         mode = PZ_SAMPLE_SYSTEM_CALL;
-        add_clue(tasks, thread, &k->call, record->ns, stack);
-    } else if (in_kernel && reach(&k->fault, record->ns, 10000000) != UINT64_MAX) {
+        add_call_clue(tasks, thread, record->ns, stack);
+    } else if (in_kernel && is_near(&k->fault, record->ns, 2 * FAULT_REACH_NS)) {
         mode = PZ_SAMPLE_PAGE_FAULT;
     }
+    /* It is still in the function that was faulting. */
+    if (stack->count > 1 && is_near(&k->fault, record->ns, CLUE_REACH_NS) &&
+        pz_call_stack_common_count(stack, &k->fault.stack) + 1 >= stack->count)
+        k->faulting_until_ns = record->ns;
     settle(tasks, thread, stack);
     send_sample(tasks, thread, record->ns, mode, stack);
     k->gap_start_ns = record->ns + 1;
@@ -218,23 +273,35 @@ static void take_tick(pz_tasks *tasks, pz_observed_thread *thread, const pz_ring
     k->sample.stack = *stack;
 }
 
+static void take_fault(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns,
+                       const pz_call_stack *stack)
+{
+    kernel_time *k = thread->cpu_time.kernel;
+    uint64_t ns_per_fault = (thread->cpu_time.ran_ns - k->ran_at_fault_ns) / PZ_FAULTS_PER_SAMPLE;
+
+    k->ran_at_fault_ns = thread->cpu_time.ran_ns;
+    k->faults_are_dense = ns_per_fault <= DENSE_FAULT_NS;
+    k->faulting_from_ns = k->fault.ns && ns_per_fault <= SLOW_FAULT_NS ? k->fault.ns : ns;
+    k->faulting_until_ns = ns;
+    add_clue(tasks, thread, &k->fault, ns, stack);
+}
+
 void pz_cpu_time_sample(pz_tasks *tasks, pz_observed_thread *thread, const pz_ring_record *record)
 {
     pz_thread_snapshot snapshot;
     pz_call_stack stack = {0};
-    uint64_t period = 0;
-    bool has_registers = pz_ring_sample_read(record, &period, &snapshot);
+    bool has_registers = pz_ring_sample_read(record, &snapshot);
     int32_t *phase = advance(tasks, thread, record->ns);
 
     thread->cpu_time.heard_ns = record->ns;
     if (has_registers)
         thread->cpu_time.stack_pointer = snapshot.registers[PZ_REGISTER_SP];
-    if ((record->is_fault && period < FAULTS_PER_SAMPLE_MIN) || !kernel_time_of(thread))
+    if (!kernel_time_of(thread))
         return;
     if (has_registers)
         pz_unwind(&thread->process->mappings, &snapshot, &stack);
     if (record->is_fault) {
-        add_clue(tasks, thread, &thread->cpu_time.kernel->fault, record->ns, &stack);
+        take_fault(tasks, thread, record->ns, &stack);
         return;
     }
     if (phase)
@@ -256,10 +323,49 @@ static void check_silence(pz_observed_thread *thread, kernel_time *k, uint64_t n
     thread->cpu_time.heard_ns = now_ns;
 }
 
+static bool is_worth_a_look(const pz_observed_thread *thread, uint64_t period, uint64_t now_ns)
+{
+    const pz_cpu_time *time = &thread->cpu_time;
+    const kernel_time *k = time->kernel;
+
+    if (now_ns < time->look_ns + period / 2 || time->counted_ns <= time->look_ns ||
+        (k->faults_are_dense && now_ns <= k->fault.ns + FAULT_REACH_NS))
+        return false;
+    return (thread->state.state == PZ_SWITCH_RUNNING ||
+            thread->state.state == PZ_SWITCH_PREEMPTED) &&
+           (k->missed_count > 0 || now_ns < k->last_missed_ns + RECENT_NS / 4);
+}
+
+/* These calls keep readers of the process's memory waiting. */
+static bool locks_memory(const pz_mappings *mappings, const pz_call_stack *stack)
+{
+    static const uint32_t numbers[] = {SYS_clone, SYS_mmap,     SYS_munmap,  SYS_mremap,
+                                       SYS_brk,   SYS_mprotect, SYS_madvise, SYS_mlock};
+    bool found = false;
+
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        found |= pz_wrapper_makes(mappings, stack->addresses[0] - 1, numbers[i]);
+    return found;
+}
+
+static void look(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_ns)
+{
+    kernel_time *k = thread->cpu_time.kernel;
+    bool is_certain = k->missed_count > 0 && k->last_missed_ns >= k->gap_start_ns;
+    pz_call_stack stack;
+    uint64_t seen_ns = 0;
+
+    thread->cpu_time.look_ns = now_ns;
+    /* A look that was held up may have seen a later call than the one that it was made for. */
+    if (pz_find_system_call(&thread->process->mappings, thread->tid, thread->cpu_time.stack_pointer,
+                            is_certain, &stack, &seen_ns) &&
+        (seen_ns < now_ns + SLOW_LOOK_NS || locks_memory(&thread->process->mappings, &stack)))
+        add_call_clue(tasks, thread, thread->cpu_time.counted_ns, &stack);
+}
+
 void pz_cpu_time_poll(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_ns)
 {
     bool is_running = thread->state.state == PZ_SWITCH_RUNNING;
-    bool can_run = is_running || thread->state.state == PZ_SWITCH_PREEMPTED;
 
     if (is_running)
         advance(tasks, thread, now_ns);
@@ -268,19 +374,8 @@ void pz_cpu_time_poll(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_
         return;
     if (is_running && now_ns > thread->cpu_time.heard_ns + SILENCE_NS)
         check_silence(thread, k, now_ns);
-
-    /* Looks are rationed, and none is needed while page faults explain the time. */
-    uint64_t period = (uint64_t)period_of(tasks);
-    bool is_certain = k->missed_count > 0 && k->last_missed_ns >= k->gap_start_ns;
-    if (can_run && (k->missed_count > 0 || now_ns < k->last_missed_ns + RECENT_NS / 4) &&
-        now_ns >= thread->cpu_time.look_ns + period / 2 && now_ns > k->fault.ns + period &&
-        thread->cpu_time.counted_ns > thread->cpu_time.look_ns) {
-        pz_call_stack stack;
-        thread->cpu_time.look_ns = now_ns;
-        if (pz_find_system_call(&thread->process->mappings, thread->tid,
-                                thread->cpu_time.stack_pointer, is_certain, &stack))
-            add_clue(tasks, thread, &k->call, thread->cpu_time.counted_ns, &stack);
-    }
+    if (is_worth_a_look(thread, (uint64_t)period_of(tasks), now_ns))
+        look(tasks, thread, now_ns);
     if (k->missed_count > 0 && now_ns > k->missed_ns[0] + WAIT_FOR_CLUE_NS)
         settle(tasks, thread, NULL);
 }

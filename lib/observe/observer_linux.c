@@ -213,6 +213,8 @@ static void on_thread_record(pz_observer *observer, pz_observed_thread *thread,
     const mapping_body *mapped = body;
 
     if (record->header.type == PERF_RECORD_FORK) {
+        if (((const task_body *)body)->pid != record->pid && !thread->is_ours)
+            pz_cpu_time_fork(&observer->tasks, thread, record->ns);
         on_fork(observer, thread, body, record->ns);
     } else if (record->header.type == PERF_RECORD_EXIT) {
         end_thread(observer, thread, record->ns);

@@ -11,6 +11,11 @@
 #include "observe/observer.h"
 #include "observe/unwinder.h"
 
+enum {
+    /* A frequency would not do: the kernel holds to it by the wall clock, and adapts slowly. */
+    PZ_FAULTS_PER_SAMPLE = 211
+};
+
 /** The ids of the events that were opened on one thread. Zeroed, it holds every id. */
 typedef struct pz_event_ids {
     uint64_t first, last;
@@ -46,7 +51,7 @@ void pz_rings_drain(pz_rings *rings, uint64_t until_ns,
                     void (*visit)(void *context, const pz_ring_record *record), void *context);
 
 /** Reads a PERF_RECORD_SAMPLE. False if it has no registers of a 64-bit program. */
-bool pz_ring_sample_read(const pz_ring_record *record, uint64_t *period, pz_thread_snapshot *out);
+bool pz_ring_sample_read(const pz_ring_record *record, pz_thread_snapshot *out);
 
 /** Closes the descriptors, and touches nothing else: a fork child has no rings. */
 void pz_rings_forget(pz_rings *rings);

@@ -16,7 +16,6 @@ enum {
     SMALL_RING_BYTES = 256 * KIB, /* half of what the kernel lets any user lock for each CPU */
     LARGE_RING_BYTES = 2048 * KIB,
     ALL_RINGS_BYTES = 6144 * KIB,
-    FAULT_SAMPLES_PER_SECOND = 400,
     RECORD_MAX_BYTES = 1 << 16
 };
 
@@ -100,7 +99,7 @@ static size_t ring_bytes_of(const pz_rings *rings, bool is_fault)
 
 static struct perf_event_attr attributes(const pz_rings *rings, bool is_fault)
 {
-    uint32_t rate = is_fault ? FAULT_SAMPLES_PER_SECOND : rings->options.samples_per_second;
+    uint32_t rate = rings->options.samples_per_second;
     struct perf_event_attr attr = pz_perf_attr(
         &(pz_perf_code){.type = PERF_TYPE_SOFTWARE,
                         .config = {is_fault ? PERF_COUNT_SW_PAGE_FAULTS : PERF_COUNT_SW_TASK_CLOCK},
@@ -110,11 +109,10 @@ static struct perf_event_attr attributes(const pz_rings *rings, bool is_fault)
     if (rate == 0)
         attr = pz_perf_dummy_attr();
     attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                       PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = SAMPLED_REGISTERS;
     attr.sample_stack_user = is_fault ? 8 * KIB : stack_copy_bytes(rings->ring_bytes, rate);
-    attr.freq = is_fault;
-    attr.sample_period = is_fault ? rate : rate ? 1000000000 / rate : 0;
+    attr.sample_period = is_fault ? PZ_FAULTS_PER_SAMPLE : rate ? 1000000000 / rate : 0;
     attr.inherit = attr.sample_id_all = attr.use_clockid = attr.watermark = 1;
     attr.clockid = CLOCK_MONOTONIC_RAW;
     attr.wakeup_watermark = UINT32_MAX;
@@ -289,11 +287,10 @@ void pz_rings_drain(pz_rings *rings, uint64_t until_ns,
     }
 }
 
-bool pz_ring_sample_read(const pz_ring_record *record, uint64_t *period, pz_thread_snapshot *out)
+bool pz_ring_sample_read(const pz_ring_record *record, pz_thread_snapshot *out)
 {
     const uint64_t *word = (const uint64_t *)(const void *)record->body.data + 3;
 
-    *period = *word++;
     if (*word++ != PERF_SAMPLE_REGS_ABI_64)
         return false;
     for (int i = 0; i < REGISTER_COUNT; i++)

@@ -15,8 +15,9 @@
  * Searches the stack around `near`, a recent SP, or around its top if that is 0. Where several
  * candidates hold, `out` has the callers that they share. With `is_certain`, the thread is known
  * to be in the kernel, so a call through a pointer may be the wrapper's too. False if none holds.
+ * `*seen_ns` is when the stack had been read.
  */
 bool pz_find_system_call(const pz_mappings *mappings, uint32_t tid, uint64_t near, bool is_certain,
-                         pz_call_stack *out);
+                         pz_call_stack *out, uint64_t *seen_ns);
 
 #endif

@@ -8,13 +8,16 @@
 #include <unistd.h>
 
 #include "observe/call_sites.h"
+#include "observe/observer.h"
 #include "observe/proc.h"
 
 enum {
     PAGE_BYTES = 4096,
     BELOW_BYTES = 80 << 10, /* room for a callee with a buffer of 64 KiB */
     ABOVE_BYTES = 16 << 10,
-    CANDIDATES_MAX = 64
+    CANDIDATES_MAX = 64,
+    /* A stack that ends among the C library's calls on the way to main() says nothing. */
+    START_FRAMES = 3
 };
 
 typedef struct search {
@@ -75,6 +78,22 @@ static void merge(pz_call_stack *found, const pz_call_stack *candidate, bool has
         pz_call_stack_keep_outer(found, common);
 }
 
+/*
+ * A call through a pointer may have led anywhere, so a dead frame fits under it as well as a live
+ * one. What is sure is the call into the library, such as fread().
+ */
+static void keep_library_entry(const pz_mappings *mappings, pz_call_stack *stack)
+{
+    const pz_mapping *library = pz_mappings_find(mappings, stack->addresses[0] - 1);
+    uint32_t inside = 1;
+
+    while (inside < stack->count &&
+           pz_mappings_find(mappings, stack->addresses[inside] - 1) == library)
+        inside++;
+    if (stack->count - inside > START_FRAMES)
+        pz_call_stack_keep_outer(stack, stack->count - inside + 1);
+}
+
 static void scan(search *s, bool through_pointers, pz_call_stack *out)
 {
     int tries = 0;
@@ -88,13 +107,16 @@ static void scan(search *s, bool through_pointers, pz_call_stack *out)
         if (!wrapper && !(through_pointers && kind == PZ_CALL_INDIRECT))
             continue;
         tries++;
-        if (try_candidate(s, i, wrapper))
-            merge(out, &s->candidate, wrapper != 0);
+        if (!try_candidate(s, i, wrapper))
+            continue;
+        if (!wrapper)
+            keep_library_entry(s->mappings, &s->candidate);
+        merge(out, &s->candidate, wrapper != 0);
     }
 }
 
 bool pz_find_system_call(const pz_mappings *mappings, uint32_t tid, uint64_t near, bool is_certain,
-                         pz_call_stack *out)
+                         pz_call_stack *out, uint64_t *seen_ns)
 {
     out->count = 0;
     out->is_whole = false;
@@ -107,7 +129,8 @@ bool pz_find_system_call(const pz_mappings *mappings, uint32_t tid, uint64_t nea
         return false;
     s->mappings = mappings;
     copy_stack(s, near ? near : top_of_stack(mappings->pid, tid));
+    *seen_ns = pz_observer_now_ns();
     scan(s, is_certain, out);
     free(s);
-    return out->count > 0;
+    return out->count > START_FRAMES;
 }

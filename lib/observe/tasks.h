@@ -78,6 +78,10 @@ uint32_t pz_tasks_introduce(pz_tasks *tasks, pz_observed_thread *thread);
 /** Sends a record in the stream of a process that has had a thread introduced. */
 bool pz_tasks_send(pz_tasks *tasks, const pz_observed_process *process, pz_record *record);
 
+/** A frame with that name. It is sent unless `*is_sent`, which is then set; that may be NULL. */
+uint64_t pz_tasks_name_frame(pz_tasks *tasks, const pz_observed_process *process,
+                             const char *function, const char *module, bool *is_sent);
+
 /** A stack as the `frames` of a record, in `room`. Sends the modules and names that it needs. */
 pz_bytes pz_tasks_frames(pz_tasks *tasks, pz_observed_process *process, const pz_call_stack *stack,
                          uint64_t room[PZ_CALL_STACK_MAX + 1]);

@@ -255,17 +255,20 @@ static void introduce_module(pz_tasks *tasks, pz_observed_process *process, pz_m
                                 build_id.bytes ? 0 : mapping->file->stamp}});
 }
 
-static uint64_t name_frame(pz_tasks *tasks, const pz_observed_process *process,
-                           const char *function, const char *module, bool *is_sent)
+uint64_t pz_tasks_name_frame(pz_tasks *tasks, const pz_observed_process *process,
+                             const char *function, const char *module, bool *is_sent)
 {
     size_t bytes = strlen(function);
     uint64_t id = PZ_NAMED_FRAME | (uint64_t)pz_frame_checksum(function, bytes) << 30 |
                   pz_frame_checksum(function + bytes / 2, bytes - bytes / 2) >> 2;
 
-    if (!*is_sent)
-        *is_sent = pz_tasks_send(
-            tasks, process,
-            &(pz_record){PZ_RECORD_NAMED_FRAME, .named_frame = {id, 0, function, "", module}});
+    if (is_sent && *is_sent)
+        return id;
+    bool has_gone = pz_tasks_send(
+        tasks, process,
+        &(pz_record){PZ_RECORD_NAMED_FRAME, .named_frame = {id, 0, function, "", module}});
+    if (is_sent)
+        *is_sent = has_gone;
     return id;
 }
 
@@ -282,11 +285,12 @@ pz_bytes pz_tasks_frames(pz_tasks *tasks, pz_observed_process *process, const pz
             function = pz_jit_map_find(&process->jit_map, process->pid, stack->addresses[i] - 1);
         if (!function && mapping && mapping->file && !mapping->module && has_own_streams(tasks))
             introduce_module(tasks, process, mapping);
-        room[i] = function ? name_frame(tasks, process, function->name, "[jit]", &function->is_sent)
+        room[i] = function ? pz_tasks_name_frame(tasks, process, function->name, "[jit]",
+                                                 &function->is_sent)
                            : stack->addresses[i] & ~PZ_NAMED_FRAME;
     }
     if (count > 0 && !stack->is_whole)
-        room[count++] =
-            name_frame(tasks, process, PZ_TRUNCATED_FRAME, "", &process->has_named_truncation);
+        room[count++] = pz_tasks_name_frame(tasks, process, PZ_TRUNCATED_FRAME, "",
+                                            &process->has_named_truncation);
     return (pz_bytes){(const uint8_t *)room, count * sizeof *room};
 }

@@ -23,6 +23,8 @@
 enum {
     PAGE_BYTES = 4096,
     FRAME_SEARCH_BYTES = 1 << 18,
+    STACK_ARGUMENTS_BYTES = 48,
+    UNSIZED_FRAME_BYTES = 512,
     FRAME_GUESSES_MAX = 16
 };
 
@@ -59,6 +61,7 @@ typedef struct walk {
     uint64_t copy_address;
     pz_bytes copy;
     bool is_doubtful; /* each further caller must agree with its callee */
+    bool is_guess;    /* the first frame may be that of a call that is over */
     int guesses_left;
     uint64_t page_address;
     uint8_t page[PAGE_BYTES];
@@ -193,10 +196,10 @@ static bool restore(walk *w, struct Dwarf_Frame_s *rules, const frame *callee, i
     uint8_t last = count > 0 ? ops[count - 1].atom : 0;
     bool is_value =
         last == OP_STACK_VALUE || last == OP_REGX || (last >= OP_REG0 && last < OP_BREG0);
-    if (count > 0 && evaluate(w, callee, caller->registers[PZ_REGISTER_SP], ops, count, &value) &&
-        (is_value || read_word(w, value, &value)))
-        set_register(caller, number, value);
-    else if (number != PZ_REGISTER_PC && read_register(callee, (uint64_t)number, &value))
+    bool is_saved = count > 0 &&
+                    evaluate(w, callee, caller->registers[PZ_REGISTER_SP], ops, count, &value) &&
+                    (is_value || read_word(w, value, &value));
+    if (is_saved || (number != PZ_REGISTER_PC && read_register(callee, (uint64_t)number, &value)))
         set_register(caller, number, value);
     return count > 0 || !ops;
 }
@@ -329,21 +332,27 @@ static void walk_from(walk *w, frame current, pz_call_stack *out);
  */
 static void guess_frame_pointer(walk *w, frame current, pz_call_stack *out)
 {
-    uint64_t start = current.registers[PZ_REGISTER_SP], address = 0;
+    uint64_t least = 0, address = 0, target = 0;
+    bool is_sized = pz_frame_bytes(w->mappings, instruction_of(&current), &least);
+    uint64_t start = current.registers[PZ_REGISTER_SP] + least;
+    /* A dead frame must not be free to pick whichever live caller would have it. */
+    uint64_t reach = w->is_guess && is_sized ? STACK_ARGUMENTS_BYTES : FRAME_SEARCH_BYTES;
     uint32_t count = out->count;
 
     w->is_doubtful = true;
-    for (uint64_t at = start; at - start < FRAME_SEARCH_BYTES && read_word(w, at + 8, &address);
-         at += 8) {
+    for (uint64_t at = start; at - start <= reach && read_word(w, at + 8, &address); at += 8) {
         if (!pz_mappings_find(w->mappings, address) ||
             !pz_call_may_reach(w->mappings, address, instruction_of(&current)))
             continue;
+        if (w->is_guess && !is_sized && at - start > UNSIZED_FRAME_BYTES &&
+            pz_call_before(w->mappings, address, &target) != PZ_CALL_DIRECT)
+            return;
         if (w->guesses_left-- <= 0)
             return;
         set_register(&current, PZ_REGISTER_FP, at);
         out->count = count - 1;
         walk_from(w, current, out);
-        if (out->is_whole)
+        if (out->is_whole || w->is_guess)
             return;
         out->count = count;
     }
@@ -366,8 +375,9 @@ static void walk_from(walk *w, frame current, pz_call_stack *out)
 static void unwind(const pz_mappings *mappings, const pz_thread_snapshot *snapshot, bool is_guess,
                    pz_call_stack *out)
 {
-    walk w = {mappings, snapshot->registers[PZ_REGISTER_SP], snapshot->stack, is_guess,
-              FRAME_GUESSES_MAX};
+    walk w = {mappings,        snapshot->registers[PZ_REGISTER_SP],
+              snapshot->stack, is_guess,
+              is_guess,        FRAME_GUESSES_MAX};
     frame first = {snapshot->known, .is_interrupted = true};
 
     memcpy(first.registers, snapshot->registers, sizeof first.registers);

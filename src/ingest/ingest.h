@@ -27,6 +27,7 @@ enum {
 };
 
 typedef struct pz_ingest pz_ingest;
+struct pz_symbols;
 
 /** Zero means the default. */
 typedef struct pz_ingest_options {
@@ -86,6 +87,9 @@ pz_ingest_totals pz_ingest_count(const pz_ingest *ingest);
 /** Ends a stream for good, as its PZ_RECORD_END would have. What is open becomes unfinished. */
 void pz_ingest_end_stream(pz_ingest *ingest, uint64_t stream);
 
+/** An observer's stream will end with that time, so a runtime that starts later is not its own. */
+void pz_ingest_foresee_end(pz_ingest *ingest, uint64_t stream, uint64_t monotonic_ns);
+
 /** Ends every stream, then calls pz_writer_finish(). */
 pz_status pz_ingest_finish(pz_ingest *ingest, pz_error *err);
 
@@ -97,5 +101,10 @@ pz_status pz_ingest_finish_for_now(pz_ingest *ingest, pz_error *err);
 
 /** The symbol store has a new file: names what was waiting for it. Opening does this too. */
 void pz_ingest_symbols_arrived(pz_ingest *ingest, pz_bytes build_id);
+
+/** Takes over a module's symbols that the caller has read, so that naming need not wait for that.
+ */
+void pz_ingest_take_symbols(pz_ingest *ingest, const pz_module_record *module,
+                            struct pz_symbols *symbols);
 
 #endif

@@ -8,6 +8,7 @@
 typedef struct image {
     uint64_t start_ns, end_ns;
     uint64_t observer_stream; /* 0 until an observer has spoken of it */
+    uint64_t runtime_stream;
     int64_t paused_from, paused_until;
     uint32_t process;
     bool has_runtime, declines_states;
@@ -18,11 +19,11 @@ typedef struct known_thread {
     bool is_marked, is_observed;
 } known_thread;
 
-const pz_layout pz_image_layout =
-    PZ_LAYOUT(sizeof(image), PZ_SAVED(1, image, start_ns), PZ_SAVED(2, image, end_ns),
-              PZ_SAVED(3, image, observer_stream), PZ_SAVED(4, image, paused_from),
-              PZ_SAVED(5, image, paused_until), PZ_SAVED(6, image, process),
-              PZ_SAVED(7, image, has_runtime), PZ_SAVED(8, image, declines_states));
+const pz_layout pz_image_layout = PZ_LAYOUT(
+    sizeof(image), PZ_SAVED(1, image, start_ns), PZ_SAVED(2, image, end_ns),
+    PZ_SAVED(3, image, observer_stream), PZ_SAVED(4, image, paused_from),
+    PZ_SAVED(5, image, paused_until), PZ_SAVED(6, image, process), PZ_SAVED(7, image, has_runtime),
+    PZ_SAVED(8, image, declines_states), PZ_SAVED(9, image, runtime_stream));
 
 const pz_layout pz_known_thread_layout = PZ_LAYOUT(
     sizeof(known_thread), PZ_SAVED(1, known_thread, process), PZ_SAVED(2, known_thread, thread),
@@ -77,7 +78,8 @@ void pz_observed_note_process(pz_stream *stream, const pz_process_record *record
     if (record->is_observed)
         known->observer_stream = pz_saved_map_key_of(stream).id;
     else
-        known->has_runtime = true;
+        known->runtime_stream = pz_saved_map_key_of(stream).id;
+    known->has_runtime |= !record->is_observed;
 }
 
 static image *edit_image(pz_stream *stream)
@@ -93,6 +95,22 @@ void pz_observed_end_process(pz_stream *stream, uint64_t monotonic_ns)
     image *known = edit_image(stream);
     if (known)
         known->end_ns = monotonic_ns;
+}
+
+void pz_ingest_foresee_end(pz_ingest *ingest, uint64_t id, uint64_t monotonic_ns)
+{
+    pz_stream *stream = pz_saved_map_find(&ingest->maps[PZ_MAP_STREAMS], PZ_KEY(0, id));
+    if (stream)
+        pz_observed_end_process(stream, monotonic_ns);
+}
+
+pz_stream *pz_observed_runtime_of(const pz_stream *stream)
+{
+    const image *known = image_of(stream);
+    return known && known->has_runtime
+               ? pz_saved_map_find(&stream->parts.ingest->maps[PZ_MAP_STREAMS],
+                                   PZ_KEY(0, known->runtime_stream))
+               : NULL;
 }
 
 void pz_observed_note_pause(pz_stream *stream, int64_t time, bool paused)

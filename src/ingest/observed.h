@@ -17,6 +17,9 @@ void pz_observed_note_process(pz_stream *stream, const pz_process_record *record
 /** The stream's process has ended, or has run another program. */
 void pz_observed_end_process(pz_stream *stream, uint64_t monotonic_ns);
 
+/** The stream that the process's own runtime sends, which may be this one; or NULL. */
+pz_stream *pz_observed_runtime_of(const pz_stream *stream);
+
 /** An observer cannot see a pause, so what it sends from within one is left out here. */
 void pz_observed_note_pause(pz_stream *stream, int64_t time, bool paused);
 bool pz_observed_is_paused(const pz_stream *stream, int64_t time);

@@ -137,12 +137,33 @@ pz_thread *pz_threads_need(pz_stream *stream, uint64_t id)
     return thread;
 }
 
+/* A name that the program gave to a thread before its first event, or to one that has none. */
+static early_name *find_early_name(pz_stream *stream, uint64_t id, uint64_t tid)
+{
+    bool is_observed = (id & PZ_OBSERVED_THREAD) != 0;
+    pz_stream *runtime = is_observed ? pz_observed_runtime_of(stream) : stream;
+    pz_saved_map *names = runtime ? pz_stream_map_of(runtime, PZ_MAP_EARLY_NAMES) : NULL;
+    early_name *found = names ? pz_saved_map_find(names, PZ_KEY(is_observed, tid)) : NULL;
+    return found || !names ? found : pz_saved_map_find(names, PZ_KEY(0, tid));
+}
+
+static void rename_thread(pz_stream *stream, uint32_t track, const pz_thread_name_record *record)
+{
+    const pz_track_info *old = pz_catalog_track(pz_stream_catalog(stream), track);
+    pz_track_info info = *old;
+    info.name = *record->name ? record->name : info.name;
+    info.group = *record->group ? record->group : info.group;
+    if (old->process == stream->process &&
+        (strcmp(info.name, old->name) != 0 || strcmp(info.group, old->group) != 0))
+        define_thread(stream, &info);
+}
+
 void pz_threads_add(pz_stream *stream, const pz_thread_record *record)
 {
     if (pz_threads_edit(stream, record->id))
         return;
     pz_saved_map *early_names = pz_stream_map_of(stream, PZ_MAP_EARLY_NAMES);
-    early_name *early = pz_saved_map_find(early_names, PZ_KEY(0, record->tid));
+    early_name *early = find_early_name(stream, record->id, record->tid);
     pz_thread_record named = *record;
     if (early) {
         named.name = *early->name ? early->name : named.name;
@@ -170,19 +191,16 @@ void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record)
     const uint32_t *live = record->id ? NULL : find_tid(stream, record->tid);
     const pz_thread *thread = pz_threads_edit(stream, live ? *live : record->id);
     if (thread && pz_thread_is_observed(thread) &&
-        pz_observed_thread_is_marked(stream, thread->tid))
+        (pz_observed_thread_is_marked(stream, thread->tid) ||
+         find_early_name(stream, thread->id, thread->tid)))
         return;
     if (thread) {
-        const pz_track_info *old =
-            pz_catalog_track(pz_stream_catalog(stream), thread->tracks[PZ_KIND_ZONE]);
-        pz_track_info info = *old;
-        info.name = *record->name ? record->name : info.name;
-        info.group = *record->group ? record->group : info.group;
-        if (strcmp(info.name, old->name) != 0 || strcmp(info.group, old->group) != 0)
-            define_thread(stream, &info);
-    } else if (record->id == 0) {
+        rename_thread(stream, thread->tracks[PZ_KIND_ZONE], record);
+    } else if (record->id == 0 || record->id == PZ_OBSERVED_THREAD) {
+        if (!pz_observed_thread_is_marked(stream, record->tid))
+            rename_thread(stream, pz_observed_thread_of(stream->parts.ingest, record->tid), record);
         early_name *early = pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_EARLY_NAMES),
-                                             PZ_KEY(0, record->tid), sizeof *early);
+                                             PZ_KEY(record->id != 0, record->tid), sizeof *early);
         if (*record->name)
             g_strlcpy(early->name, record->name, sizeof early->name);
         if (*record->group)
@@ -198,6 +216,10 @@ void pz_threads_end(pz_stream *stream, const pz_ending_record *record)
     pz_fiber_queue_leave(stream, thread, PZ_FIBER_ENDS_PREVIOUS, record->ticks);
     thread->end = pz_stream_time(stream, record->ticks);
     g_ptr_array_add(stream->parts.ended_threads, thread);
+    early_name *early = find_early_name(stream, thread->id, thread->tid);
+    if (early && pz_saved_map_key_of(early).scope != 0)
+        pz_saved_map_remove(pz_stream_map_of(pz_observed_runtime_of(stream), PZ_MAP_EARLY_NAMES),
+                            early);
     uint32_t *live = find_tid(stream, thread->tid);
     if (live && *live == thread->id)
         pz_saved_map_remove(pz_stream_map_of(stream, PZ_MAP_TIDS), live);

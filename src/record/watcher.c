@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "observe/libdw.h"
+#include "record/symbol_loader.h"
 #include "runtime/os/atomic.h"
 #include "runtime/os/os.h"
+#include "wire/events.h"
 
 #define POLL_PERIOD_MS 4
 #define TURN_NS 300000
@@ -21,6 +23,9 @@ struct pz_watcher {
     GMutex observer_lock, queue_lock;
     pz_observer *observer;
     GByteArray *queue;
+    /* The collector's own. */
+    GByteArray *taken; /* from the queue; its first record may be waiting for symbols */
+    pz_symbol_loader *loader;
 };
 
 static bool enqueue(void *context, uint64_t stream, pz_record *record)
@@ -81,6 +86,8 @@ pz_watcher *pz_watcher_start(const pz_observer_options *options)
     own.send = enqueue;
     own.context = watcher;
     watcher->queue = g_byte_array_new();
+    watcher->taken = g_byte_array_new();
+    watcher->loader = pz_symbol_loader_new();
     g_mutex_init(&watcher->observer_lock);
     g_mutex_init(&watcher->queue_lock);
     pz_libdw_load();
@@ -101,13 +108,54 @@ static void stop(pz_watcher *watcher)
     g_clear_pointer(&watcher->observer, pz_observer_close);
 }
 
-static GByteArray *take_queue(pz_watcher *watcher)
+static void take_queue(pz_watcher *watcher)
 {
     g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->queue_lock);
-    GByteArray *taken = watcher->queue;
 
-    watcher->queue = g_byte_array_new();
-    return taken;
+    g_byte_array_append(watcher->taken, watcher->queue->data, watcher->queue->len);
+    g_byte_array_set_size(watcher->queue, 0);
+}
+
+typedef struct entry {
+    uint64_t stream;
+    pz_bytes encoded;
+    pz_record record;
+} entry;
+
+static bool next_entry(pz_bytes *rest, entry *out)
+{
+    if (!pz_bytes_take(rest, &out->stream, sizeof out->stream))
+        return false;
+    out->encoded = *rest;
+    pz_record_next(rest, &out->record);
+    out->encoded.bytes -= rest->bytes;
+    return true;
+}
+
+static pz_status feed(const entry *e, pz_writer *writer, pz_ingest *ingest, pz_error *err)
+{
+    uint64_t stream = OBSERVED_STREAM | e->stream;
+
+    if (e->stream == 0) {
+        pz_writer_add_notice(writer, e->record.notice.text);
+        return PZ_OK;
+    }
+    pz_status status = pz_ingest_feed(
+        ingest, stream, pz_ingest_stream(ingest, stream).next_sequence, e->encoded, err);
+    /* Ingest has a notice for a stream that it refuses or has ended. */
+    return status == PZ_ERR_LIMIT || status == PZ_ERR_STATE ? PZ_OK : status;
+}
+
+/* A new stream must find its process and threads at once, so word of those waits for no symbols. */
+static pz_status feed_ahead(pz_bytes rest, pz_writer *writer, pz_ingest *ingest, pz_error *err)
+{
+    for (entry next; next_entry(&rest, &next);) {
+        if (next.record.kind == PZ_RECORD_PROCESS || next.record.kind == PZ_RECORD_THREAD)
+            PZ_TRY(feed(&next, writer, ingest, err));
+        else if (next.record.kind == PZ_RECORD_END)
+            pz_ingest_foresee_end(ingest, OBSERVED_STREAM | next.stream, next.record.end.ticks);
+    }
+    return PZ_OK;
 }
 
 pz_status pz_watcher_collect(pz_watcher *watcher, pz_watcher_reach reach, pz_writer *writer,
@@ -120,27 +168,26 @@ pz_status pz_watcher_collect(pz_watcher *watcher, pz_watcher_reach reach, pz_wri
     else if (reach == PZ_WATCHER_NOW || !watcher->thread.handle)
         poll_observer(watcher);
 
-    g_autoptr(GByteArray) queue = take_queue(watcher);
-    *bytes += queue->len;
-    for (pz_bytes rest = {queue->data, queue->len}; rest.bytes > 0;) {
-        uint64_t stream;
-        pz_record record;
-        memcpy(&stream, rest.data, sizeof stream);
-        pz_bytes payload = rest = (pz_bytes){rest.data + sizeof stream, rest.bytes - sizeof stream};
-        pz_record_next(&rest, &record);
-        payload.bytes -= rest.bytes;
-        if (stream == 0) {
-            pz_writer_add_notice(writer, record.notice.text);
-            continue;
-        }
+    guint held = watcher->taken->len;
+    take_queue(watcher);
+    if (watcher->taken->len == 0)
+        return PZ_OK;
+    PZ_TRY(feed_ahead((pz_bytes){watcher->taken->data + held, watcher->taken->len - held}, writer,
+                      ingest, err));
 
-        stream |= OBSERVED_STREAM;
-        pz_status status = pz_ingest_feed(
-            ingest, stream, pz_ingest_stream(ingest, stream).next_sequence, payload, err);
-        /* Ingest has a notice for a stream that it refuses or has ended. */
-        if (status != PZ_OK && status != PZ_ERR_LIMIT && status != PZ_ERR_STATE)
-            return status;
+    pz_bytes left = {watcher->taken->data, watcher->taken->len}, rest = left;
+    bool waits = reach == PZ_WATCHER_LAST;
+    for (entry next; next_entry(&rest, &next); left = rest) {
+        if (next.record.kind == PZ_RECORD_MODULE &&
+            !pz_symbol_loader_is_done(watcher->loader, &next.record.module, waits, ingest))
+            break;
+        if (next.record.kind != PZ_RECORD_PROCESS && next.record.kind != PZ_RECORD_THREAD)
+            PZ_TRY(feed(&next, writer, ingest, err));
     }
+    guint fed = watcher->taken->len - (guint)left.bytes;
+    if (fed > 0)
+        g_byte_array_remove_range(watcher->taken, 0, fed);
+    *bytes += fed;
     return PZ_OK;
 }
 
@@ -149,6 +196,8 @@ void pz_watcher_free(pz_watcher *watcher)
     if (!watcher)
         return;
     stop(watcher);
+    pz_symbol_loader_free(watcher->loader);
+    g_byte_array_unref(watcher->taken);
     g_byte_array_unref(watcher->queue);
     g_mutex_clear(&watcher->observer_lock);
     g_mutex_clear(&watcher->queue_lock);

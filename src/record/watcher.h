@@ -16,8 +16,8 @@ pz_watcher *pz_watcher_start(const pz_observer_options *options);
 
 typedef enum pz_watcher_reach {
     PZ_WATCHER_QUEUED, /* what was observed a moment ago */
-    PZ_WATCHER_NOW,    /* all that has happened */
-    PZ_WATCHER_LAST    /* the same, and nothing more is observed */
+    PZ_WATCHER_NOW,    /* at least every process and thread until now */
+    PZ_WATCHER_LAST    /* all, and nothing more is observed */
 } pz_watcher_reach;
 
 /** Gives records to ingest, and adds their size to `*bytes`. Accepts NULL. */

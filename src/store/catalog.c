@@ -5,8 +5,22 @@
 #include "store/format/events.h"
 
 enum {
-    ID_LEAP_MAX = 1 << 16 /* ids that damage may have taken from between two sound blocks */
+    ID_LEAP_MAX = 1 << 16, /* ids that damage may have taken from between two sound blocks */
+    BATCH_BYTES = 2048,
+    CALL_DEPTH_MAX = 4096
 };
+
+/* Stacks share their outer calls. One is laid out as an array only when it is asked for. */
+typedef struct call {
+    const struct call *caller;
+    const pz_stack_frame *frame;
+    uint32_t depth;
+} call;
+
+typedef struct stored_stack {
+    pz_stack_info info;
+    const call *innermost; /* until `info` has the frames */
+} stored_stack;
 
 struct pz_catalog {
     GPtrArray *defined[PZ_CLASS_COUNT]; /* by id - 1; NULL where damage left a hole */
@@ -16,6 +30,7 @@ struct pz_catalog {
     GHashTable *thread_tracks;
     GStringChunk *texts;
     GPtrArray *allocations;
+    size_t batch_start, batch_end; /* of the last block that was written, if it is a batch */
 };
 
 static const uint32_t id_limits[PZ_CLASS_COUNT] = {
@@ -23,6 +38,8 @@ static const uint32_t id_limits[PZ_CLASS_COUNT] = {
     [PZ_CLASS_TRACK] = PZ_TRACKS_MAX,   [PZ_CLASS_STACK] = PZ_SITES_MAX,
     [PZ_CLASS_NOTICE] = 1000,           [PZ_CLASS_COUNTER] = PZ_TRACE_COUNTERS_MAX,
     [PZ_CLASS_PROPERTY] = PZ_SITES_MAX, [PZ_CLASS_KIND] = PZ_KINDS_MAX,
+    [PZ_CLASS_TEXT] = PZ_SITES_MAX,     [PZ_CLASS_FRAME] = PZ_SITES_MAX,
+    [PZ_CLASS_CALL] = INT32_MAX,
 };
 
 static void *get_kind(pz_catalog *catalog, uint32_t id, pz_input *in)
@@ -157,13 +174,44 @@ static void *get_track(pz_catalog *catalog, uint32_t id, pz_input *in)
     return track;
 }
 
+static const void *find(const pz_catalog *catalog, pz_class which, uint32_t id, const void *blank)
+{
+    const GPtrArray *defined = catalog->defined[which];
+    return id - 1 < defined->len && defined->pdata[id - 1] ? defined->pdata[id - 1] : blank;
+}
+
+static void *get_frame(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    pz_stack_frame *frame = allocate(catalog, sizeof *frame);
+    (void)id;
+    frame->address = pz_get_number(in);
+    frame->module = find(catalog, PZ_CLASS_TEXT, get_id(in), "");
+    frame->function = find(catalog, PZ_CLASS_TEXT, get_id(in), "");
+    frame->file = find(catalog, PZ_CLASS_TEXT, get_id(in), "");
+    frame->line = get_id(in);
+    return frame;
+}
+
+static void *get_call(pz_catalog *catalog, uint32_t id, pz_input *in)
+{
+    static const pz_stack_frame lost = {.module = "", .function = "", .file = ""};
+    call *found = allocate(catalog, sizeof *found);
+    (void)id;
+    found->caller = find(catalog, PZ_CLASS_CALL, get_id(in), NULL);
+    found->frame = find(catalog, PZ_CLASS_FRAME, get_id(in), &lost);
+    found->depth = found->caller ? MIN(found->caller->depth + 1, CALL_DEPTH_MAX) : 1;
+    return found;
+}
+
 static void *get_stack(pz_catalog *catalog, uint32_t id, pz_input *in)
 {
     uint32_t count = (uint32_t)pz_get_at_most(in, pz_input_left(in));
-    pz_stack_info *stack = allocate(catalog, sizeof *stack + count * sizeof(pz_stack_frame));
+    stored_stack *stack = allocate(catalog, sizeof *stack + count * sizeof(pz_stack_frame));
     pz_stack_frame *frames = (pz_stack_frame *)(stack + 1);
 
-    *stack = (pz_stack_info){id, count, frames};
+    stack->info = (pz_stack_info){id, count, frames};
+    if (count == 0 && pz_input_left(in))
+        stack->innermost = find(catalog, PZ_CLASS_CALL, get_id(in), NULL);
     for (uint32_t i = 0; i < count; i++) {
         frames[i].address = pz_get_number(in);
         frames[i].module = get_text(catalog, in);
@@ -183,7 +231,7 @@ static void *get_counter(pz_catalog *catalog, uint32_t id, pz_input *in)
     return counter;
 }
 
-static void *get_notice(pz_catalog *catalog, uint32_t id, pz_input *in)
+static void *get_plain_text(pz_catalog *catalog, uint32_t id, pz_input *in)
 {
     (void)id;
     return get_text(catalog, in);
@@ -200,8 +248,8 @@ static void *get_property(pz_catalog *catalog, uint32_t id, pz_input *in)
 static bool take_in(pz_catalog *catalog, pz_class which, uint32_t id, pz_input fields)
 {
     static void *(*const readers[PZ_CLASS_COUNT])(pz_catalog *, uint32_t, pz_input *) = {
-        get_site,    get_process, get_track,    get_stack,
-        get_counter, get_notice,  get_property, get_kind};
+        get_site,     get_process, get_track,      get_stack, get_counter, get_plain_text,
+        get_property, get_kind,    get_plain_text, get_frame, get_call};
     GPtrArray *defined = catalog->defined[which];
     if (id == 0 || id > id_limits[which] || id > defined->len + ID_LEAP_MAX)
         return false;
@@ -222,6 +270,36 @@ static bool take_in(pz_catalog *catalog, pz_class which, uint32_t id, pz_input f
     return true;
 }
 
+static bool take_in_batch(pz_catalog *catalog, pz_input batch)
+{
+    bool sound = true;
+    while (pz_input_left(&batch) && !batch.failed) {
+        uint64_t which = pz_get_number(&batch);
+        uint32_t id = get_id(&batch);
+        pz_input fields = pz_get_blob(&batch);
+        if (which < PZ_CLASS_COUNT)
+            sound &= take_in(catalog, (pz_class)which, id, fields);
+    }
+    return sound && !batch.failed;
+}
+
+/* A block's header would outweigh each of these definitions, so they share one. */
+static void put_in_batch(pz_catalog *catalog, pz_class which, uint32_t id, const GByteArray *fields,
+                         GByteArray *blocks)
+{
+    if (blocks->len == 0 || blocks->len != catalog->batch_end ||
+        catalog->batch_end - catalog->batch_start > BATCH_BYTES) {
+        catalog->batch_start = pz_block_begin(blocks);
+        pz_put_number(blocks, PZ_CLASS_BATCH);
+        pz_put_number(blocks, 0);
+    }
+    pz_put_number(blocks, which);
+    pz_put_number(blocks, id);
+    pz_put_blob(blocks, fields->data, fields->len);
+    pz_block_end(blocks, catalog->batch_start, PZ_TAG_DEFINITION);
+    catalog->batch_end = blocks->len;
+}
+
 bool pz_catalog_load(pz_catalog *catalog, pz_input blocks)
 {
     bool sound = true;
@@ -233,7 +311,9 @@ bool pz_catalog_load(pz_catalog *catalog, pz_input blocks)
         }
         uint64_t which = pz_get_number(&body);
         uint32_t id = get_id(&body);
-        if (which < PZ_CLASS_COUNT)
+        if (which == PZ_CLASS_BATCH)
+            sound &= take_in_batch(catalog, body);
+        else if (which < PZ_CLASS_COUNT)
             sound &= take_in(catalog, (pz_class)which, id, body);
     }
     return sound;
@@ -251,19 +331,18 @@ uint32_t pz_catalog_define(pz_catalog *catalog, pz_class which, uint32_t id,
     id = id ? id : catalog->defined[which]->len + 1;
     if (!take_in(catalog, which, id, pz_input_of(fields->data, fields->len)))
         return 0;
+    if (which == PZ_CLASS_STACK || (which >= PZ_CLASS_TEXT && which <= PZ_CLASS_CALL)) {
+        put_in_batch(catalog, which, id, fields, blocks);
+        return id;
+    }
 
+    catalog->batch_end = 0;
     size_t block = pz_block_begin(blocks);
     pz_put_number(blocks, which);
     pz_put_number(blocks, id);
     g_byte_array_append(blocks, fields->data, fields->len);
     pz_block_end(blocks, block, PZ_TAG_DEFINITION);
     return id;
-}
-
-static const void *find(const pz_catalog *catalog, pz_class which, uint32_t id, const void *blank)
-{
-    const GPtrArray *defined = catalog->defined[which];
-    return id - 1 < defined->len && defined->pdata[id - 1] ? defined->pdata[id - 1] : blank;
 }
 
 const pz_site_info *pz_catalog_site(const pz_catalog *catalog, uint32_t id)
@@ -288,7 +367,15 @@ const pz_process_info *pz_catalog_process(const pz_catalog *catalog, uint32_t id
 const pz_stack_info *pz_catalog_stack(const pz_catalog *catalog, uint32_t id)
 {
     static const pz_stack_info blank = {0};
-    return find(catalog, PZ_CLASS_STACK, id, &blank);
+    stored_stack *stack = (stored_stack *)find(catalog, PZ_CLASS_STACK, id, NULL);
+    if (stack && stack->innermost) {
+        const call *at = g_steal_pointer(&stack->innermost);
+        pz_stack_frame *frames = allocate((pz_catalog *)catalog, at->depth * sizeof *frames);
+        stack->info = (pz_stack_info){id, at->depth, frames};
+        for (uint32_t level = 0; level < stack->info.frame_count; level++, at = at->caller)
+            frames[level] = *at->frame;
+    }
+    return stack ? &stack->info : &blank;
 }
 
 const pz_counter_info *pz_catalog_counter(const pz_catalog *catalog, uint32_t id)

@@ -57,7 +57,9 @@ class Threads(Case):
         self.assertEqual(kept.get("handler", 0) + self.report()[1], handled)
 
     def test_markup_keeps_errno_and_allocates_nothing(self):
-        self.run_threads("keeps_errno_and_allocates_nothing")
+        # The observer, which samples and thread state need, allocates on the sender thread.
+        self.run_command(*scenario("threads", "keeps_errno_and_allocates_nothing"),
+                         env={"PERFZONE_SAMPLE": 0, "PERFZONE_THREAD_STATE": 0})
         self.assertEqual(self.counts(), {"plain": 30_000, "values": 30_000, "stack": 3})
 
 

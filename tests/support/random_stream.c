@@ -153,6 +153,22 @@ static void send_thread(program *p, made_stream *stream, uint32_t id)
                                    .switches = {id, {(uint8_t *)&entry, sizeof entry}}});
 }
 
+/* An observer's word on the first thread. */
+static void send_sample(const program *p, made_stream *stream, unsigned pass)
+{
+    const uint64_t id = PZ_OBSERVED_THREAD | 1, frames[] = {0x10 + pass % 3, PZ_NAMED_FRAME | 1};
+    if (pass == 2) {
+        put_record(stream, (pz_record){PZ_RECORD_THREAD, .thread = {id, 9999, p->now, "watched"}});
+        put_record(stream,
+                   (pz_record){PZ_RECORD_NAMED_FRAME, .named_frame = {frames[1], 0, "made"}});
+    }
+    put_record(
+        stream,
+        (pz_record){
+            PZ_RECORD_SAMPLE,
+            .sample = {id, p->now, 1000, pass % 4, {(const uint8_t *)frames, sizeof frames}}});
+}
+
 made_stream *random_stream(uint64_t seed, unsigned passes, bool lossy, stream_truth *truth)
 {
     program p = {.random = seed, .lossy = lossy};
@@ -174,6 +190,8 @@ made_stream *random_stream(uint64_t seed, unsigned passes, bool lossy, stream_tr
         uint64_t first = random_below(&p.random, THREADS);
         for (uint32_t i = 0; i < THREADS; i++)
             send_thread(&p, stream, 1 + (first + i) % THREADS);
+        if (lossy)
+            send_sample(&p, stream, pass);
         if (lossy && random_below(&p.random, 8) == 0)
             put_record(stream, (pz_record){PZ_RECORD_PAUSE, .pause = {p.now, pass % 2}});
         put_watermark(stream, p.now - random_below(&p.random, 5000));

@@ -31,9 +31,10 @@ static void tell_name(uint64_t tid, const char *name, const char *group)
     bool attached = pz_peek(&lease.writer->head.window) != &pz_idle_window;
     if (tid == lease.writer->tid && attached)
         record.thread_name.id = lease.writer->slot->thread;
-    /* A thread that has not joined yet brings its own name when it does. */
-    if (tid != lease.writer->tid || attached)
-        pz_define(&record);
+    /* A thread that has not joined yet brings its own name when it does, but it may be sampled. */
+    if (tid == lease.writer->tid && !attached)
+        record.thread_name.id = PZ_OBSERVED_THREAD;
+    pz_define(&record);
     pz_lease_drop(lease);
 }
 

@@ -8,6 +8,7 @@
 #include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "ingest/files/packed.h"
+#include "query/samples/export.h"
 #include "query/sql/sql.h"
 #include "query/stats.h"
 
@@ -28,6 +29,14 @@ static const format formats[] = {
      pz_export_folded,
      true,
      {"a folded export", {".folded"}, "([^\n]+ \\d+\n)+[^\n]*\\z"}},
+    {"folded-samples",
+     pz_export_folded_samples,
+     true,
+     {"a folded export", {".folded"}, "([^\n]+ \\d+\n)+[^\n]*\\z"}},
+    {"pprof",
+     pz_export_pprof,
+     false,
+     {"a pprof export", {".pprof", ".pb.gz"}, "\\x1f\\x8b.{8}" PZ_PPROF_NAME}},
     {"csv", pz_export_csv, true, {"a CSV export", {".csv"}, "id,parent_id,thread_id,site_id,"}},
     {"sqlite",
      NULL,
@@ -49,6 +58,16 @@ static const format *choose_format(const char *name, const char *output)
                 return f;
     }
     return NULL;
+}
+
+static bool has_spans(pz_trace *trace, pz_kind kind)
+{
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++)
+        if (pz_catalog_track(catalog, id)->kind == kind &&
+            pz_trace_track_extent(trace, id).span_count > 0)
+            return true;
+    return false;
 }
 
 static pz_status export_trace(const format *f, pz_trace *trace, const pz_selection *selection,
@@ -78,6 +97,11 @@ static void say_what_is_missing(const format *f, pz_trace *trace, const pz_selec
     if (info->unit == PZ_UNIT_INSTRUCTIONS && f->write == pz_export_chrome)
         pz_say("this trace has no times: each instruction will be shown as a nanosecond");
     pz_cli_warn_of_loss(trace);
+    if (f->write == pz_export_pprof || f->write == pz_export_folded_samples) {
+        if (!has_spans(trace, PZ_KIND_SAMPLE))
+            pz_say("warning: this trace has no stack samples");
+        return;
+    }
 
     /* Its files are copied unread, so nothing else would find the damage that closing names. */
     bool is_whole = selection->from <= 0 && selection->to > info->end;
@@ -103,7 +127,9 @@ static int run(const pz_args *args)
     const char *output = pz_args_text(args, "output", "-");
     const format *f = choose_format(pz_args_text(args, "format", NULL), output);
     if (!f)
-        return pz_args_misuse(args, "say which --format: chrome, folded, csv, sqlite or stream");
+        return pz_args_misuse(args,
+                              "say which --format: chrome, folded, folded-samples, pprof, csv, "
+                              "sqlite or stream");
     pz_scratch_guard();
     pz_trace *trace = pz_cli_open_trace(input);
     if (!trace)
@@ -114,6 +140,9 @@ static int run(const pz_args *args)
         return PZ_EXIT_USAGE;
     }
 
+    if (f->write == pz_export_folded && !has_spans(trace, PZ_KIND_ZONE) &&
+        has_spans(trace, PZ_KIND_SAMPLE))
+        f = choose_format("folded-samples", NULL);
     say_what_is_missing(f, trace, &selection);
     pz_error err;
     pz_status status = export_trace(f, trace, &selection, input, output, &err);
@@ -122,8 +151,8 @@ static int run(const pz_args *args)
 }
 
 static const pz_option options[] = {
-    {"format", 'f', PZ_OPTION_CHOICE, "chrome|folded|csv|sqlite|stream",
-     "The default follows the file's name: .json, .folded, .csv, .db or .pzs."},
+    {"format", 'f', PZ_OPTION_CHOICE, "chrome|folded|folded-samples|pprof|csv|sqlite|stream",
+     "The default follows the file's name: .json, .folded, .pprof, .csv, .db or .pzs."},
     {"output", 'o', PZ_OPTION_TEXT, "FILE", "The default, -, is standard output."},
     PZ_RANGE_OPTIONS,
     {0},
@@ -134,7 +163,8 @@ const pz_command pz_export_command = {
     .summary = "write a trace for another tool, or as one file",
     .operands = "TRACE",
     .description =
-        "chrome is for Perfetto and speedscope. folded is for flame graphs. csv has a "
+        "chrome is for Perfetto and speedscope. folded is for flame graphs of zones, and "
+        "folded-samples of stack samples, which pprof has too. csv has a "
         "row for each zone. sqlite has the tables of `perfzone sql`. stream is the trace "
         "in one .pzs file, which every command reads.",
     .example = "perfzone export server.pz --format chrome --from 10s --to 12s -o stall.json\n"

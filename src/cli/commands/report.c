@@ -104,10 +104,11 @@ const pz_command pz_report_command = {
     .operands = "TRACE",
     .description =
         "Shows each zone's count, total and self time and the spread of its durations, then the "
-        "call tree, and whatever else the trace has: counters, locks, memory, plots. TRACE is a "
+        "call tree, and whatever else the trace has: the hottest functions, counters, locks, "
+        "memory, plots. TRACE is a "
         ".pz folder, which may still be growing, or a .pzs stream.\n\n"
         "Only complete calls are counted, each at the time it ended. Quantiles are within 1%; "
-        "all other figures are exact.",
+        "functions' times are from stack samples; all other figures are exact.",
     .example = "perfzone report app.pz\n"
                "perfzone report app.pz --thread 'worker*' --from 2s --to 3s --sort p99",
     .options = options,

@@ -106,6 +106,14 @@ uint64_t pz_module_files_add(pz_ingest *ingest, const pz_module_record *record)
     return key;
 }
 
+void pz_ingest_take_symbols(pz_ingest *ingest, const pz_module_record *module, pz_symbols *symbols)
+{
+    file_symbols *held = symbols_of(ingest, find_file(ingest, pz_module_files_add(ingest, module)));
+    if (held->own)
+        held->overwritten = g_slist_prepend(held->overwritten, held->own);
+    held->own = symbols;
+}
+
 void pz_module_files_add_symbol(pz_ingest *ingest, uint64_t file, const pz_symbol_record *record)
 {
     const module_file *found = find_file(ingest, file);

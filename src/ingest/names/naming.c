@@ -7,7 +7,8 @@
 #include <xxhash.h>
 
 enum {
-    STACK_FRAMES_MAX = 1024
+    STACK_FRAMES_MAX = 1024,
+    STACK_BYTES = 512 /* about what the catalog needs for one; stacks share most of their calls */
 };
 
 /* The scopes of PZ_MAP_UNNAMED. Its values are arrays of `spot`. */
@@ -133,13 +134,31 @@ static bool append_named_frame(pz_ingest *ingest, pz_place place, GArray *frames
     return true;
 }
 
+/* Compilers make copies and parts of a function: parse.isra.0, or "parse(int) [clone .cold]". */
+static const char *without_clone_suffix(const char *name)
+{
+    static const char *const suffixes[] = {" [clone .",  ".constprop.", ".isra.", ".part.",
+                                           ".lto_priv.", ".llvm.",      ".cold"};
+    size_t length = strlen(name);
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        const char *found = g_strstr_len(name, (gssize)length, suffixes[i]);
+        /* Go has dots in its names, as in "store.coldRead". */
+        if (found && (i == 0 || !g_ascii_isalpha(found[strlen(suffixes[i])])))
+            length = (size_t)(found - name);
+    }
+    g_autofree char *stem = name[length] ? g_strndup(name, length) : NULL;
+    return stem ? g_intern_string(stem) : name;
+}
+
 static void append_frames(pz_ingest *ingest, pz_place place, bool with_inlined, GArray *frames)
 {
     /* A return address may lie in the next line, or past the end of the function. */
     pz_place call = {place.file, place.address - 1};
     pz_symbol function;
     if (!pz_module_files_symbol_at(ingest, call, true, &function))
-        function.name = "";
+        function = (pz_symbol){"", place.address};
+    if (with_inlined)
+        function.name = without_clone_suffix(function.name);
 
     g_autoptr(GArray) sources = g_array_new(false, true, sizeof(pz_source_frame));
     if (with_inlined)
@@ -149,7 +168,9 @@ static void append_frames(pz_ingest *ingest, pz_place place, bool with_inlined, 
             ingest, call, &g_array_index(g_array_set_size(sources, 1), pz_source_frame, 0).source);
     for (guint i = 0; i < sources->len; i++) {
         const pz_source_frame *found = &g_array_index(sources, pz_source_frame, i);
-        pz_stack_frame frame = {place.address, pz_module_files_path(ingest, place.file),
+        /* Samples fall on every instruction, and would make too many stacks to keep apart. */
+        pz_stack_frame frame = {with_inlined ? function.start : place.address,
+                                pz_module_files_path(ingest, place.file),
                                 found->inlined_name ? found->inlined_name : function.name,
                                 found->source.file ? found->source.file : "", found->source.line};
         g_array_append_val(frames, frame);
@@ -165,10 +186,10 @@ static uint32_t define_stack(pz_ingest *ingest, unnamed_scope scope, uint32_t id
         if (!append_named_frame(ingest, spots[i].place, frames))
             append_frames(ingest, spots[i].place, scope == UNNAMED_OBSERVED_STACK, frames);
     }
-    /* The catalog keeps each text once, and stacks share most of theirs. */
-    ingest->facts->defined_bytes += frames->len * (sizeof(pz_stack_frame) + 8);
+    uint32_t known_count = pz_catalog_stack_count(pz_writer_catalog(ingest->writer));
     id = pz_writer_define_stack(ingest->writer,
                                 &(pz_stack_info){id, frames->len, (const void *)frames->data});
+    ingest->facts->defined_bytes += id > known_count ? STACK_BYTES + frames->len * 8 : 0;
     remember(ingest, PZ_KEY(scope, id), spots, count);
     return id;
 }
@@ -202,7 +223,9 @@ static uint32_t name_stack(pz_stream *stream, unnamed_scope scope, pz_bytes addr
     const uint32_t *known = pz_saved_map_find(stacks, key);
     if (known)
         return *known;
-    if (pz_saved_map_count(stacks) >= PZ_INGEST_STACKS_MAX) {
+    /* Samples never stop bringing new stacks, so they get only half of the table. */
+    bool is_observed = scope == UNNAMED_OBSERVED_STACK;
+    if (!is_observed && pz_saved_map_count(stacks) >= PZ_INGEST_STACKS_MAX) {
         pz_ingest_notice(ingest, "call stacks past the first %d different ones were left out",
                          PZ_INGEST_STACKS_MAX);
         return 0;
@@ -212,7 +235,8 @@ static uint32_t name_stack(pz_stream *stream, unnamed_scope scope, pz_bytes addr
 
     place_frames(stream, addresses, time, spots, count);
     uint32_t id = define_stack(ingest, scope, 0, spots, count);
-    *(uint32_t *)pz_saved_map_put(stacks, key, sizeof id) = id;
+    if (!is_observed || pz_saved_map_count(stacks) < PZ_INGEST_STACKS_MAX / 2)
+        *(uint32_t *)pz_saved_map_put(stacks, key, sizeof id) = id;
     return id;
 }
 
@@ -223,6 +247,13 @@ uint32_t pz_naming_stack(pz_stream *stream, pz_bytes addresses, int64_t time)
 
 uint32_t pz_naming_observed_stack(pz_stream *stream, pz_bytes frames, int64_t time)
 {
+    pz_ingest *ingest = stream->parts.ingest;
+    /* Zones, locks and allocations need the other half. */
+    if (ingest->facts->defined_bytes > ingest->options.memory_bytes / 2) {
+        pz_ingest_notice(ingest, "later samples have only their innermost function: their stacks "
+                                 "would take too much memory");
+        frames.bytes = MIN(frames.bytes, sizeof(uint64_t));
+    }
     return name_stack(stream, UNNAMED_OBSERVED_STACK, frames, time);
 }
 

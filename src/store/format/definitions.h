@@ -18,6 +18,10 @@ typedef enum pz_class {
     PZ_CLASS_NOTICE,
     PZ_CLASS_PROPERTY,
     PZ_CLASS_KIND, /* its id is the kind's number plus 1 */
+    PZ_CLASS_TEXT,
+    PZ_CLASS_FRAME,
+    PZ_CLASS_CALL,  /* a frame, and the call that led to it */
+    PZ_CLASS_BATCH, /* many small definitions in one block; it has no id of its own */
     PZ_CLASS_COUNT
 } pz_class;
 

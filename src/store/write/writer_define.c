@@ -64,17 +64,37 @@ uint32_t pz_writer_define_track(pz_writer *writer, const pz_track_info *track)
     return define(writer, PZ_CLASS_TRACK, track->id, fields);
 }
 
-uint32_t pz_writer_define_stack(pz_writer *writer, const pz_stack_info *stack)
+static uint32_t define_text(pz_writer *writer, const char *text)
 {
     g_autoptr(GByteArray) fields = g_byte_array_new();
-    pz_put_number(fields, stack->frame_count);
-    for (uint32_t i = 0; i < stack->frame_count; i++) {
-        pz_put_number(fields, stack->frames[i].address);
-        pz_put_text(fields, stack->frames[i].module);
-        pz_put_text(fields, stack->frames[i].function);
-        pz_put_text(fields, stack->frames[i].file);
-        pz_put_number(fields, stack->frames[i].line);
-    }
+    pz_put_text(fields, text);
+    return text && *text ? define(writer, PZ_CLASS_TEXT, 0, fields) : 0;
+}
+
+static uint32_t define_call(pz_writer *writer, uint32_t caller, const pz_stack_frame *frame)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_number(fields, frame->address);
+    pz_put_number(fields, define_text(writer, frame->module));
+    pz_put_number(fields, define_text(writer, frame->function));
+    pz_put_number(fields, define_text(writer, frame->file));
+    pz_put_number(fields, frame->line);
+    uint32_t frame_id = define(writer, PZ_CLASS_FRAME, 0, fields);
+
+    pz_put_number(g_byte_array_set_size(fields, 0), caller);
+    pz_put_number(fields, frame_id);
+    return define(writer, PZ_CLASS_CALL, 0, fields);
+}
+
+uint32_t pz_writer_define_stack(pz_writer *writer, const pz_stack_info *stack)
+{
+    uint32_t call = 0;
+    for (uint32_t level = stack->frame_count; level-- > 0;)
+        call = define_call(writer, call, &stack->frames[level]);
+
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_number(fields, 0); /* frames of its own, as version 1 has them */
+    pz_put_number(fields, call);
     return define(writer, PZ_CLASS_STACK, stack->id, fields);
 }
 
