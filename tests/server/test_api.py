@@ -207,6 +207,8 @@ class Answers(unittest.TestCase):
         found = self.get("search", q="thread=t4")["calls"]
         self.assertEqual([call["kind"] for call in found], ["zone", "lock_wait", "lock_hold"])
         self.assertEqual(len(self.get("search", q="kind=plot value>2")["calls"]), 1)
+        self.assertEqual(len(self.get("search", q="VALUE 1.5")["calls"]), 1)
+        self.assertEqual(self.get("search", q="kind=plot worth")["calls"], [])
 
     def test_pages_of_a_search_neither_skip_nor_repeat_calls_of_one_duration(self):
         text = "name=parse duration<110ns"

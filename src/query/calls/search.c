@@ -203,12 +203,22 @@ static bool has_phrase(const term *wanted, const char *text)
     return false;
 }
 
+/* Formatting every span is slow, and numbers bring only a few letters into a text. */
 static bool could_have_phrase(const term *wanted, const pz_site_info *site)
 {
-    for (uint32_t i = 0; i < site->parameter_count; i++)
-        if (!wanted->relation || site->parameters[i].type == PZ_VALUE_STRING)
+    g_autoptr(GString) letters = g_string_new("0123456789abcdefx.,+-= (nil)infp");
+
+    for (uint32_t i = 0; i < site->parameter_count; i++) {
+        char conversion = pz_argument_conversion(site, i);
+        if (site->parameters[i].type == PZ_VALUE_STRING || conversion == 'c' || conversion == 'm')
             return true;
-    return has_phrase(wanted, site->format);
+        g_string_append(letters, site->parameters[i].name);
+    }
+    if (wanted->relation || site->parameter_count == 0)
+        return has_phrase(wanted, site->format);
+    g_autofree char *phrase = g_ascii_strdown(wanted->phrase, -1);
+    g_string_ascii_down(g_string_append(letters, site->format));
+    return phrase[strspn(phrase, letters->str)] == '\0';
 }
 
 /* Adds a test, unless the site alone settles it. False if no span of the site can match. */
