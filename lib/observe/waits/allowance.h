@@ -26,12 +26,17 @@ static inline void pz_allowance_refill(pz_allowance *allowance, uint64_t now_ns,
     allowance->refilled_ns = now_ns;
 }
 
-/** The last half is kept for waits that have proved long, but are not those of idle threads. */
+/** Whether a wait has proved long, but is not yet that of an idle thread. */
+static inline bool pz_is_stall(uint64_t wait_age_ns)
+{
+    return wait_age_ns >= 8 * PZ_MS && wait_age_ns < PZ_IDLE_NS;
+}
+
+/** The last half is kept for stalls. */
 static inline bool pz_allowance_covers(const pz_allowance *allowance, uint64_t most_ns,
                                        uint64_t wait_age_ns)
 {
-    bool matters = wait_age_ns >= 8 * PZ_MS && wait_age_ns < PZ_IDLE_NS;
-    return (uint64_t)allowance->used_ns < (matters ? most_ns : most_ns / 2);
+    return (uint64_t)allowance->used_ns < (pz_is_stall(wait_age_ns) ? most_ns : most_ns / 2);
 }
 
 #endif

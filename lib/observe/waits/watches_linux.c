@@ -238,23 +238,32 @@ static bool needs_watches(const pz_observed_wait *wait, uint64_t now_ns)
            (wait->is_presumed || now_ns - wait->start_ns >= YOUNGEST_WATCHED_NS);
 }
 
+/* Each wait gets its likeliest watch before any gets its second. */
+static void watch_for_newest(update *u, const pz_tasks *tasks, const pz_observed_wait *wait,
+                             bool stalls)
+{
+    const pz_observed_wait *chosen[WATCHED_WAITS_MAX];
+    uint32_t count = 0;
+
+    for (; wait && count < WATCHED_WAITS_MAX; wait = wait->next)
+        if (needs_watches(wait, u->now_ns) && pz_is_stall(u->now_ns - wait->start_ns) == stalls)
+            chosen[count++] = wait;
+    if (count > 0 && u->thread_count == 0)
+        choose_threads(u, tasks);
+    for (int rank = 0; rank < RANKS; rank++)
+        for (uint32_t i = 0; i < count; i++)
+            watch_for(u, chosen[i], rank);
+}
+
 void pz_watches_update(pz_watches *watches, const pz_tasks *tasks, const pz_observed_wait *first,
                        uint64_t now_ns, const pz_allowance *allowance)
 {
     update u = {watches, now_ns, allowance};
-    const pz_observed_wait *chosen[WATCHED_WAITS_MAX];
-    uint32_t count = 0;
 
-    for (const pz_observed_wait *wait = first; wait && count < WATCHED_WAITS_MAX; wait = wait->next)
-        if (needs_watches(wait, now_ns))
-            chosen[count++] = wait;
     for (int i = 0; i < PZ_WATCHES_MAX; i++)
         charge_hits(&watches->items[i]);
-    if (count > 0)
-        choose_threads(&u, tasks);
-    for (int rank = 0; rank < RANKS; rank++)
-        for (uint32_t i = 0; i < count; i++)
-            watch_for(&u, chosen[i], rank);
+    watch_for_newest(&u, tasks, first, true);
+    watch_for_newest(&u, tasks, first, false);
     for (int i = 0; i < PZ_WATCHES_MAX; i++)
         if (watches->items[i].breakpoint.page)
             release_if_stale(&watches->items[i], now_ns);
