@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 BIN = Path(os.environ["PZ_BUILD_DIR"]) / "bin"
-WHY_SHARE, IMPORT_GROWTH, IMPORT_MB = 0.25, 13, 512
+WHY_SHARE, WHY_SECONDS, IMPORT_GROWTH, IMPORT_MB = 0.25, 1, 13, 512
 
 
 def timed(*words: object) -> tuple[float, float, bytes]:
@@ -48,6 +48,7 @@ def measure_why(folder: Path, calls: int) -> None:
     print(f"  record {recording:.2f} s; why {seconds:.2f} s in {megabytes:.0f} MB")
     print(f"  share {seconds / recording:.3f}; target under {WHY_SHARE}:",
           outcome(seconds < WHY_SHARE * recording))
+    print(f"  with samples and waits; target under {WHY_SECONDS} s:", outcome(seconds < WHY_SECONDS))
 
 
 def write_json(path: Path, size: int) -> None:

@@ -102,7 +102,13 @@ static void hog(void)
 
 static void start_hog(void)
 {
-    CPU_SET(sched_getcpu(), &one_cpu);
+    cpu_set_t others;
+    int cpu = sched_getcpu();
+    CPU_SET(cpu, &one_cpu);
+    /* The bystanders inherit this. On the call's CPU they would be causes too. */
+    sched_getaffinity(0, sizeof others, &others);
+    CPU_CLR(cpu, &others);
+    sched_setaffinity(0, sizeof others, &others);
     open_pipe();
     start_thread("encoder", hog);
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The root causes that `why` names, on traces whose every sample and wait a test has written. */
 #include "base/files.h"
+#include "query/calls/frames.h"
 #include "query/why/why.h"
 #include "store/write/writer.h"
 #include "support/testing.h"
@@ -184,7 +185,7 @@ static void names_the_function_that_sets_slow_calls_apart(G_GNUC_UNUSED void **s
 {
     check(rebuild, "function:rebuild",
           "In all 4 slow calls, *ms of 30.3 ms on average was spent running rebuild (app.c:7): *"
-          "Stack: main > serve > rebuild.");
+          "Stack: main > serve > rebuild > hash.");
     check(copy, "function:copy", "* 100% was in merge under malloc.*");
     check(parse_more, "function:hash", "*Normal calls spend a mean of about 300 µs there.*");
 }
@@ -200,6 +201,12 @@ static void both_of_two(scene *s, G_GNUC_UNUSED int which)
     s->now = run(s, CALLER, "store serve main", 100 * MS);
 }
 
+static void two_phases(scene *s, int which)
+{
+    s->now =
+        run(s, CALLER, which ? "sweep collect serve main" : "mark collect serve main", 30 * MS);
+}
+
 static void many_small(scene *s, G_GNUC_UNUSED int which)
 {
     static const char *const stacks[] = {"a reload serve main", "b reload serve main",
@@ -212,6 +219,7 @@ static void neither_merges_causes_nor_scatters_one(G_GNUC_UNUSED void **state)
 {
     check(either_of_two, "function:keys function:del", "In 3 of 4 slow calls*");
     check(both_of_two, "function:load function:store", NULL);
+    check(two_phases, "function:sweep function:mark", "*part of collect, which took *");
     check(many_small, "function:reload", NULL);
 }
 
@@ -301,11 +309,37 @@ static void rebuild_in_a_crowd(scene *s, int which)
     lose_cpu(s, 60 * MS);
 }
 
+static void run_briefly_in_a_crowd(scene *s, int which)
+{
+    if (which != 1)
+        return;
+    s->next_sample[CALLER] = MS;
+    s->now = run(s, CALLER, "hash rebuild serve main", 9500 * US);
+    lose_cpu(s, 17 * MS);
+}
+
 static void blames_who_had_the_cpu_only_if_that_is_the_stall(G_GNUC_UNUSED void **state)
 {
     check(lose_cpu_for_long, "chain:encode off_cpu:preempted", "*pre-empted by thread other*");
     check(lose_a_time_slice, "", NULL);
+    check(run_briefly_in_a_crowd, "function:rebuild off_cpu:preempted", "*rests on *sample*");
     check(rebuild_in_a_crowd, "function:rebuild off_cpu:preempted", NULL);
+}
+
+static void long_names_lose_their_parameters(G_GNUC_UNUSED void **state)
+{
+    static const char *const names[][2] = {
+        {"db::Index::add(std::vector<int, std::allocator<int> > const&) const", "db::Index::add"},
+        {"std::map<int, void (*)(int)>::operator[](int&&)", "std::map::operator[]"},
+        {"(anonymous namespace)::Job::operator()(int)", "Job::operator()"},
+        {"operator<<(Out&, int)", "operator<<"},
+        {"<alloc::string::String as core::fmt::Write>::write_str",
+         "<alloc::string::String as core::fmt::Write>::write_str"},
+        {"main.(*Server).handle", "main.(*Server).handle"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        g_autofree char *name = pz_function_short_name(names[i][0]);
+        assert_string_equal(name, names[i][1]);
+    }
 }
 
 int main(void)
@@ -315,6 +349,7 @@ int main(void)
         cmocka_unit_test(neither_merges_causes_nor_scatters_one),
         cmocka_unit_test(names_what_was_waited_on),
         cmocka_unit_test(each_call_is_too_short_to_be_seen),
+        cmocka_unit_test(long_names_lose_their_parameters),
         cmocka_unit_test(follows_wakers_and_blames_no_bystander),
         cmocka_unit_test(blames_who_had_the_cpu_only_if_that_is_the_stall),
     };

@@ -21,6 +21,8 @@ static void append_thread(const pz_account *account, uint32_t thread, GString *o
     if (process != pz_catalog_track(catalog, account->thread)->process)
         g_string_append_printf(out, " of process %" PRId64,
                                pz_catalog_process(catalog, process)->pid);
+    else if (strcmp(label, pz_catalog_track(catalog, account->thread)->name) == 0)
+        g_string_append_printf(out, " (tid %" PRId64 ")", pz_catalog_track(catalog, thread)->tid);
 }
 
 static void append_wait(const pz_wait *wait, const pz_stack_frame *frame, GString *out)

@@ -8,7 +8,7 @@
 #include "query/wording.h"
 
 enum {
-    NAME_CHARACTERS = 120,
+    NAME_CHARACTERS = 100,
     OUTER_CALLERS_SHOWN = 4,
     INNER_CALLERS_SHOWN = 8
 };
@@ -68,6 +68,50 @@ const pz_stack_frame *pz_stack_own_frame(const pz_stack_info *stack)
     return stack->frame_count ? stack->frames : NULL;
 }
 
+char *pz_function_short_name(const char *name)
+{
+    static const char anonymous[] = "(anonymous namespace)::";
+    g_autoptr(GString) out = g_string_new(NULL);
+    int depth = 0;
+    for (const char *at = name; *at; at++) {
+        char last = out->len ? out->str[out->len - 1] : ' ';
+        if (depth == 0 && g_str_has_prefix(at, anonymous)) {
+            at += strlen(anonymous) - 1;
+        } else if (depth == 0 && g_str_has_suffix(out->str, "operator") && strchr("(<>-", *at)) {
+            size_t length = *at == '(' ? MIN(strlen(at), 2) : strspn(at, "<>=-*");
+            g_string_append_len(out, at, (gssize)length);
+            at += length - 1;
+        } else if (depth > 0) {
+            depth += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
+        } else if ((*at == '(' || *at == '<') && !strchr(" .:", last)) {
+            depth = 1;
+        } else {
+            g_string_append_c(out, *at);
+        }
+    }
+    if (g_str_has_suffix(out->str, " const"))
+        g_string_truncate(out, out->len - strlen(" const"));
+    return pz_shorten(out->str, NAME_CHARACTERS);
+}
+
+bool pz_function_has_zone(const char *name, const pz_site_info *zone)
+{
+    if (zone->kind != PZ_KIND_ZONE || !*zone->function || !strstr(name, zone->function))
+        return false;
+    g_autofree char *plain = pz_function_short_name(name);
+    size_t scope = strlen(plain) - MIN(strlen(zone->function), strlen(plain));
+    return strcmp(plain + scope, zone->function) == 0 && (!scope || plain[scope - 1] == ':');
+}
+
+pz_stack_info pz_stack_within(const pz_stack_info *stack, const pz_site_info *zone)
+{
+    pz_stack_info within = *stack;
+    for (uint32_t i = 0; i < stack->frame_count; i++)
+        if (pz_function_has_zone(stack->frames[i].function, zone))
+            within.frame_count = i + 1;
+    return within;
+}
+
 const pz_stack_frame *pz_stack_find(const pz_stack_info *stack, const char *function)
 {
     for (uint32_t i = 0; i < stack->frame_count; i++)
@@ -81,10 +125,11 @@ void pz_stack_append_callers(const pz_stack_info *stack, const pz_stack_frame *l
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     for (uint32_t i = stack->frame_count; i-- > 0 && &stack->frames[i] >= last;)
         if (pz_frame_is_own(stack, i) &&
+            (&stack->frames[i] == last || strcmp(stack->frames[i].function, last->function) != 0) &&
             !g_ptr_array_find_with_equal_func(names, stack->frames[i].function, g_str_equal, NULL))
             g_ptr_array_add(names, (void *)stack->frames[i].function);
     for (guint i = 0; names->len > 1 && i < names->len; i++) {
-        g_autofree char *name = pz_shorten(names->pdata[i], NAME_CHARACTERS / 2);
+        g_autofree char *name = pz_function_short_name(names->pdata[i]);
         if (i < OUTER_CALLERS_SHOWN || i + INNER_CALLERS_SHOWN >= names->len)
             g_string_append_printf(out, "%s%s", i ? " > " : "", name);
         else if (i == OUTER_CALLERS_SHOWN)
@@ -94,7 +139,7 @@ void pz_stack_append_callers(const pz_stack_info *stack, const pz_stack_frame *l
 
 void pz_frame_append_place(const pz_stack_frame *frame, GString *out)
 {
-    g_autofree char *name = pz_shorten(pz_frame_function(frame), NAME_CHARACTERS);
+    g_autofree char *name = pz_function_short_name(pz_frame_function(frame));
     g_string_append(out, name);
     if (*frame->file && frame->line && !is_system_module(frame->module))
         g_string_append_printf(out, " (%s:%u)", file_name(frame->file), frame->line);

@@ -7,7 +7,7 @@
 
 enum {
     /* Values are looked for unasked only among so many zones, since each must be read. */
-    SPANS_TO_SPLIT = 30000000
+    SPANS_TO_SPLIT = 10000000
 };
 
 #define VALUES_ERROR_SHARE 0.2

@@ -20,11 +20,13 @@ enum {
 
 #define LEAST_SHARE 0.15 /* of the change in sampled time */
 #define LEAST_DEVIATIONS 3
-#define NEAR_TIE 0.85 /* then the inner function is taken */
+/* An inner function is preferred if it changed as much for its size, and has this share of it. */
+#define INNER_SHARE 0.3
+#define NEAR_TIE 0.97
 
 /* A stack of one run. */
 typedef struct sampled {
-    const pz_stack_info *stack;
+    pz_stack_info stack;
     pz_side side;
     double time, variance; /* its part in the mean of one call, over the side's runs */
     bool is_taken;
@@ -42,11 +44,13 @@ typedef struct gathering {
     pz_side side;
     double runs;
     GArray *stacks; /* of sampled */
+    const pz_site_info *site;
 } gathering;
 
 static void add_stack(gathering *g, uint32_t stack, double time, double samples)
 {
-    sampled added = {pz_catalog_stack(g->catalog, stack), g->side, time / g->runs};
+    sampled added = {pz_stack_within(pz_catalog_stack(g->catalog, stack), g->site), g->side,
+                     time / g->runs};
     added.variance = pz_square(added.time) / samples;
     g_array_append_val(g->stacks, added);
 }
@@ -62,6 +66,7 @@ static pz_status gather_run(const pz_diff *diff, pz_trace *trace, gathering *g, 
     g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
     if (g->zone && pz_sites_named(g->catalog, PZ_KIND_ZONE, g->zone->name, sites, NULL) != PZ_OK)
         return PZ_OK;
+    g->site = pz_catalog_site(g->catalog, sites->len ? g_array_index(sites, uint32_t, 0) : 0);
     pz_scan_filter filter = pz_scan_all(diff->selection);
     filter.sites = (uint32_t *)sites->data;
     filter.site_count = sites->len;
@@ -80,10 +85,10 @@ static pz_status gather_run(const pz_diff *diff, pz_trace *trace, gathering *g, 
 
 static void tally_stack(const sampled *s, GHashTable *functions)
 {
-    const pz_stack_frame *innermost = pz_stack_own_frame(s->stack);
-    for (uint32_t i = 0; i < s->stack->frame_count; i++) {
-        const pz_stack_frame *frame = &s->stack->frames[i];
-        if (frame != innermost && !pz_frame_is_own(s->stack, i))
+    const pz_stack_frame *innermost = pz_stack_own_frame(&s->stack);
+    for (uint32_t i = 0; i < s->stack.frame_count; i++) {
+        const pz_stack_frame *frame = &s->stack.frames[i];
+        if (frame != innermost && !pz_frame_is_own(&s->stack, i))
             continue;
         function *f = g_hash_table_lookup(functions, pz_frame_function(frame));
         if (!f)
@@ -116,17 +121,25 @@ static double depth_of(const function *f)
     return f->depth / (f->time[PZ_AFTER] + f->time[PZ_BEFORE]);
 }
 
+static double change_of(const function *f)
+{
+    return fabs(f->time[PZ_AFTER] - f->time[PZ_BEFORE]);
+}
+
 static const function *choose(GHashTable *functions, double whole)
 {
     g_autoptr(GList) all = g_hash_table_get_values(functions);
-    const function *chosen = NULL;
-    double best = 0;
+    const function *best = NULL;
     for (const GList *at = all; at; at = at->next)
-        best = MAX(best, score_of(at->data, whole));
-    for (const GList *at = all; at && best > 0; at = at->next)
-        if (score_of(at->data, whole) >= best * NEAR_TIE &&
-            (!chosen || depth_of(at->data) < depth_of(chosen)))
-            chosen = at->data;
+        if (score_of(at->data, whole) > (best ? score_of(best, whole) : 0))
+            best = at->data;
+    const function *chosen = best;
+    for (const GList *at = all; at && best; at = at->next) {
+        const function *f = at->data;
+        if (change_of(f) >= change_of(best) * INNER_SHARE && depth_of(f) < depth_of(chosen) &&
+            score_of(f, whole) / change_of(f) >= score_of(best, whole) / change_of(best) * NEAR_TIE)
+            chosen = f;
+    }
     return chosen;
 }
 
@@ -152,14 +165,14 @@ static void name_functions(pz_diff *diff, const pz_diff_zone *zone, GArray *stac
             return;
         pz_side more = whole > 0 ? PZ_AFTER : PZ_BEFORE;
         g_autoptr(GString) callers = g_string_new(NULL);
-        pz_stack_append_callers(f->heaviest[more]->stack, f->frames[more], callers);
+        pz_stack_append_callers(&f->heaviest[more]->stack, f->frames[more], callers);
         pz_changed_function named = {zone,
                                      f->frames[more],
                                      {f->time[0], f->time[1]},
                                      g_string_chunk_insert(diff->names, callers->str)};
         g_array_append_val(diff->functions, named);
         for (guint i = 0; i < stacks->len; i++)
-            all[i].is_taken |= pz_stack_find(all[i].stack, pz_frame_function(named.frame)) != NULL;
+            all[i].is_taken |= pz_stack_find(&all[i].stack, pz_frame_function(named.frame)) != NULL;
     }
 }
 

@@ -90,7 +90,10 @@ static void put_findings(const pz_inquiry *inquiry, pz_result *answer)
     }
     if (inquiry->slow_calls && inquiry->findings->len + inquiry->trends->len == 0)
         pz_result_note(
-            rows, "Nothing that the trace holds sets the slow calls apart from the normal ones.");
+            rows,
+            inquiry->has_jitter
+                ? "Nothing stands out from the jitter of a busy machine."
+                : "Nothing that the trace holds sets the slow calls apart from the normal ones.");
 
     rows = pz_result_nest(answer);
     for (guint i = 0; i < inquiry->trends->len; i++) {

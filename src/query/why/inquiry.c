@@ -9,10 +9,13 @@ enum {
     LABEL_CHARACTERS = 100
 };
 
-/* Jitter that takes more of a zone's time than this is worth a finding. */
-#define JITTER_SHARE 0.2
+/* Jitter that takes more of a zone's time is worth a finding. A crowded machine adds much to waits,
+   but one rival on the same CPU, which takes half, should be told. */
+#define RUNNING_JITTER_SHARE 0.2
+#define WAITING_JITTER_SHARE 0.45
+#define JITTER_TOTAL_NS 50e6 /* or a few time slices would do, in a zone that hardly runs */
 /* What only goes with a root cause ranks below it. */
-#define ASSOCIATION_WEIGHT 0.9
+#define ASSOCIATION_WEIGHT 0.8
 
 pz_finding *pz_why_add_finding(pz_inquiry *inquiry, const char *kind, const char *name,
                                double strength, char *summary)
@@ -30,10 +33,11 @@ void pz_why_add_limit(pz_inquiry *inquiry, const char *format, ...)
     va_end(values);
 }
 
-bool pz_why_is_jitter(pz_inquiry *inquiry, double worst, double total)
+bool pz_why_is_jitter(pz_inquiry *inquiry, bool runs, double worst, double total)
 {
+    double share = runs ? RUNNING_JITTER_SHARE : WAITING_JITTER_SHARE;
     bool is_jitter = !inquiry->is_threshold_given && worst < PZ_WHY_JITTER_NS &&
-                     total < JITTER_SHARE * (double)inquiry->totals->total;
+                     total < MAX(share * (double)inquiry->totals->total, JITTER_TOTAL_NS);
     inquiry->has_jitter |= is_jitter;
     return is_jitter;
 }
@@ -109,10 +113,11 @@ static void add_limits_of_data(pz_inquiry *inquiry)
     const pz_trace_info *info = pz_trace_describe(inquiry->trace);
     bool has_dropped = pz_trace_lacks_detail(inquiry->trace, &inquiry->filter.selection);
     if (inquiry->has_jitter && inquiry->findings->len == 0)
-        pz_why_add_limit(inquiry,
-                         "Delays of under %s that cost the zone little time are taken for the "
-                         "machine's jitter. Give --over to have them explained too.",
-                         pz_format_duration(PZ_WHY_JITTER_NS).text);
+        pz_why_add_limit(
+            inquiry,
+            "Pre-emption, or more of a call's usual work or waits, is taken for jitter "
+            "while it is under %s a call. Give --over to have that explained too.",
+            pz_format_duration(PZ_WHY_JITTER_NS).text);
     if (inquiry->slow_calls == inquiry->calls && inquiry->calls)
         pz_why_add_limit(
             inquiry,

@@ -15,6 +15,8 @@
 #define PZ_WHY_FINDING_SHARE 0.05
 /* Any call may lose up to this long to an interrupt, a late timer or a time slice or two. */
 #define PZ_WHY_JITTER_NS 10e6
+/* Where such delays make a finding, they count this much, so as not to outrank a real stall. */
+#define PZ_WHY_JITTER_WEIGHT 0.3
 
 enum {
     PZ_WHY_BASELINE_CALLS = 200, /* normal calls whose children are looked up */
@@ -112,7 +114,7 @@ void pz_why_add_limit(pz_inquiry *inquiry, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
 /** Whether a loss of `total`, and of `worst` in one call, is no more than any program meets. */
-bool pz_why_is_jitter(pz_inquiry *inquiry, double worst, double total);
+bool pz_why_is_jitter(pz_inquiry *inquiry, bool runs, double worst, double total);
 
 /** pz_call_time_split(), which sets `is_cancelled` if it was. */
 pz_time_split pz_why_time_split(pz_inquiry *inquiry, const pz_span *span);

@@ -4,12 +4,9 @@
 #include "query/names.h"
 #include "query/why/roots.h"
 
-enum {
-    NAME_CHARACTERS = 60
-};
-
 /* A detail is told if it holds this share of the cause's time. */
 #define DETAIL_SHARE 0.2
+#define OBVIOUS_WEIGHT 0.6
 
 static const pz_stack_info *stack_of(const pz_claim *claim)
 {
@@ -45,7 +42,7 @@ static void describe_leaf(const pz_claim *claim, GString *out)
         if (shown[i] >= named || !*shown[i]->function ||
             (i && strcmp(shown[i]->function, shown[i - 1]->function) == 0))
             continue;
-        g_autofree char *name = pz_shorten(shown[i]->function, NAME_CHARACTERS);
+        g_autofree char *name = pz_function_short_name(shown[i]->function);
         g_string_append_printf(out, "%s%s", out->len ? " under " : "", name);
     }
 }
@@ -130,17 +127,13 @@ static void append_waits(const pz_root_total *total, GString *out)
                                pz_format_share(((detail *)objects->data)->time).text);
 }
 
-/* Without the callers of the function that has the zone, which all its calls share. */
 static void append_stack(const pz_claim *claim, const pz_stack_info *stack,
                          const pz_stack_frame *last, GString *out)
 {
     const pz_catalog *catalog = pz_trace_catalog(claim->call->account.trace);
-    const pz_site_info *site = pz_catalog_site(catalog, claim->call->span->site);
-    pz_stack_info below = *stack;
-    for (uint32_t i = 0; site->kind == PZ_KIND_ZONE && i < stack->frame_count; i++)
-        if (&stack->frames[i] >= last && strcmp(stack->frames[i].function, site->function) == 0)
-            below.frame_count = i + 1;
-    pz_stack_append_callers(&below, last, out);
+    pz_stack_info within =
+        pz_stack_within(stack, pz_catalog_site(catalog, claim->call->span->site));
+    pz_stack_append_callers(&within, last, out);
 }
 
 static void describe_callers(const pz_claim *claim, GString *out)
@@ -148,14 +141,19 @@ static void describe_callers(const pz_claim *claim, GString *out)
     append_stack(claim, stack_of(claim), frame_of(claim), out);
 }
 
-static void append_callers(const pz_root_total *total, GString *out)
+static void append_callers(const pz_root *root, const pz_root_total *total, GString *out)
 {
     g_autoptr(GArray) paths = list_details(total, describe_callers);
-    for (guint i = 0; i < paths->len; i++) {
-        const detail *path = &g_array_index(paths, detail, i);
-        if (*path->text && (i == 0 || path->time >= DETAIL_SHARE))
-            g_string_append_printf(out, i ? " Also: %s." : " Stack: %s.", path->text);
-    }
+    const detail *all = (detail *)paths->data;
+    const pz_stack_info *stack = stack_of(all->longest);
+    const pz_stack_frame *inner = root->inner ? pz_stack_find(stack, root->inner) : NULL;
+    g_autoptr(GString) first = g_string_new(NULL);
+    append_stack(all->longest, stack,
+                 inner ? MIN(inner, frame_of(all->longest)) : frame_of(all->longest), first);
+    if (first->len)
+        g_string_append_printf(out, " Stack: %s.", first->str);
+    if (paths->len > 1 && *all[1].text && all[1].time >= DETAIL_SHARE)
+        g_string_append_printf(out, " Also: %s.", all[1].text);
 }
 
 static void append_waiter(const pz_claim *claim, GString *out)
@@ -184,12 +182,13 @@ static char *name_of(const pz_root *root, const pz_claim *example)
     const pz_wait *wait = example->piece.step->wait;
     const pz_stack_frame *frame = frame_of(example);
     if (root->function)
-        return g_strdup(root->function);
+        return pz_function_short_name(root->function);
     bool has_name = *wait->object && (wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_SOCKET ||
                                       wait->kind == PZ_WAIT_FILE_LOCK);
     if (!has_name && !is_own(example) && (!frame || strcmp(frame->function, wait->call) == 0))
         return pz_thread_label(pz_trace_catalog(example->call->account.trace), wait->thread);
-    return g_strdup(has_name ? wait->object : frame ? pz_frame_function(frame) : wait->call);
+    return has_name ? g_strdup(wait->object)
+                    : pz_function_short_name(frame ? pz_frame_function(frame) : wait->call);
 }
 
 void pz_root_report(pz_inquiry *inquiry, const pz_root *root, const pz_root_total *total)
@@ -215,6 +214,9 @@ void pz_root_report(pz_inquiry *inquiry, const pz_root *root, const pz_root_tota
         g_string_append_printf(text, ", in zone %s", example->call->child);
     g_string_append_printf(text, ": %s of the extra time.",
                            pz_format_share(MIN(total->extra / inquiry->extra, 1)).text);
+    if (!is_estimate && root->function && total->samples < 3)
+        g_string_append_printf(text, " That rests on %s.",
+                               total->samples == 1 ? "one sample" : "two samples");
     if (is_estimate)
         g_string_append_printf(text, " Most are too short to be looked at, so this rests on %s.",
                                some);
@@ -231,7 +233,11 @@ void pz_root_report(pz_inquiry *inquiry, const pz_root *root, const pz_root_tota
         g_string_append_printf(text, " Normal calls spend a mean of about %s there.",
                                pz_format_duration(root->normal_time).text);
     (root->function ? append_leaves : append_waits)(total, text);
-    append_callers(total, text);
+    if (root->whole)
+        g_string_append_printf(text, " It is part of %s, which took %s of the extra time.",
+                               root->whole,
+                               pz_format_share(MIN(root->whole_time / inquiry->extra, 1)).text);
+    append_callers(root, total, text);
     append_waiter(example, text);
 
     const pz_claim *worst = sides->len > 1 && !is_own(example) ? other_side->longest : example;
@@ -239,10 +245,16 @@ void pz_root_report(pz_inquiry *inquiry, const pz_root *root, const pz_root_tota
     if (strcmp(label, inquiry->zone) != 0)
         g_string_append_printf(text, " Example: %s.", label);
     g_autofree char *name = name_of(root, example);
+    /* The function that has the zone is little news, so an argument or a child may come first. */
+    bool is_obvious =
+        root->function && is_own(example) &&
+        pz_function_has_zone(root->function, pz_why_site(inquiry, example->call->span));
     pz_why_add_finding(inquiry,
                        !is_own(example) ? "chain"
                        : root->function ? "function"
                                         : "wait",
-                       name, total->credit / inquiry->extra, g_string_free(text, false))
+                       name,
+                       MIN(total->credit / inquiry->extra, 1) * (is_obvious ? OBVIOUS_WEIGHT : 1),
+                       g_string_free(text, false))
         ->call = worst->call->span->id;
 }

@@ -314,16 +314,19 @@ static void credit_call(pz_claim *claims, guint count, GHashTable *totals)
             if (claims[k].root == root)
                 g_ptr_array_add(total->claims, &claims[k]);
         double weight = s->longest->weight;
-        total->example = s->extra > total->worst ? s->longest : total->example;
-        total->worst = MAX(total->worst, s->extra);
+        total->example = s->extra * stretch > total->worst ? s->longest : total->example;
+        total->worst = MAX(total->worst, s->extra * stretch);
         total->calls++;
+        total->samples += s->samples;
         total->stands_for += call->stands_for;
         total->weight += weight;
         total->time += s->time * weight;
         total->duration += (double)call->span->duration * weight;
         total->preempted += call->preempted * weight;
         total->extra += s->extra * weight;
-        total->credit += s->extra * stretch * weight;
+        bool may_be_jitter =
+            root->is_usual && !root->function && s->extra * stretch < PZ_WHY_JITTER_NS;
+        total->credit += s->extra * stretch * weight * (may_be_jitter ? PZ_WHY_JITTER_WEIGHT : 1);
         call->cause = call->cause ? call->cause : root;
     }
     /* The story of a recorded lock has its holder's call, which says more. */
@@ -351,7 +354,8 @@ void pz_why_explain_roots(pz_inquiry *inquiry)
         const pz_root *root = roots->pdata[i];
         const pz_root_total *total = g_hash_table_lookup(totals, root);
         if (total && total->credit >= search.extra * PZ_WHY_FINDING_SHARE &&
-            !(root->is_usual && pz_why_is_jitter(inquiry, total->worst, total->extra)))
+            !(root->is_usual &&
+              pz_why_is_jitter(inquiry, root->function, total->worst, total->extra)))
             pz_root_report(inquiry, root, total);
     }
 }

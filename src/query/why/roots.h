@@ -10,9 +10,13 @@
 
 typedef struct pz_root {
     const char *function; /* NULL for a wait */
+    const char *inner;    /* the innermost function in which most of that time lies */
     double normal_time;   /* in a normal call, on average */
     /* Normal calls do the same in about the same share of their time, so it may be jitter. */
     bool is_usual;
+    /* A caller of `function` that lost much more, and that normal calls hardly enter; or NULL. */
+    const char *whole;
+    double whole_time;
 } pz_root;
 
 /** A piece of a call's account. Those of one call are next to each other. */
@@ -38,7 +42,7 @@ void pz_roots_find_functions(pz_root_search *search);
 typedef struct pz_root_total {
     GPtrArray *claims;
     const pz_claim *example; /* the longest in the call that lost most to it */
-    size_t calls;
+    size_t calls, samples;
     double stands_for,
         weight; /* the calls that they represent, and with those that were not seen */
     double time, duration, extra, credit, worst, preempted;

@@ -310,7 +310,8 @@ static void report_off_cpu(wait_study *study, int state)
             time += call->off_cpu[state];
             extra += lost * call->stands_for;
             /* A culprit was pre-empted because it was long, more than the other way round. */
-            brief += lost < PZ_WHY_JITTER_NS || !call->victim ? lost * call->stands_for : 0;
+            if (lost < PZ_WHY_JITTER_NS || (state == PREEMPTED && !call->victim))
+                brief += lost * call->stands_for;
             worst = MAX(worst, lost);
             count++;
         }
@@ -318,11 +319,13 @@ static void report_off_cpu(wait_study *study, int state)
     double share = extra / inquiry->extra;
     bool is_usual =
         state == PREEMPTED || inquiry->waiting_share > 0.1 || worst < PZ_WHY_JITTER_NS / 5;
-    if (share < PZ_WHY_FINDING_SHARE || (is_usual && pz_why_is_jitter(inquiry, worst, extra)))
+    if (share < PZ_WHY_FINDING_SHARE ||
+        (is_usual && pz_why_is_jitter(inquiry, false, worst, extra)))
         return;
     g_autofree char *calls = pz_why_some_calls(inquiry, count);
     /* It is how the time was lost more than why, so it ranks below a cause of the same reach. */
-    double strength = state == BLOCKED ? share * 0.9 : (share - brief / inquiry->extra * 0.6) * 0.5;
+    double weighed = share - (is_usual ? brief / inquiry->extra * (1 - PZ_WHY_JITTER_WEIGHT) : 0);
+    double strength = weighed * (state == BLOCKED ? 0.9 : 0.5);
     pz_why_add_finding(
         inquiry, "off_cpu", state == BLOCKED ? PZ_STATE_BLOCKED : PZ_STATE_PREEMPTED, strength,
         g_strdup_printf("In %s the thread was %s for %s in all: %s of the extra time. The mean "

@@ -6,7 +6,8 @@
 
 enum {
     KINDS = 3,
-    OTHER_ZONES = 3
+    OTHER_ZONES = 3,
+    CALLS_FOR_OTHER_FINDINGS = 10000000 /* in a larger trace they would be most of the wait */
 };
 
 static const pz_kind kinds[KINDS] = {PZ_KIND_ZONE, PZ_KIND_ASYNC, PZ_KIND_FRAME};
@@ -79,12 +80,19 @@ static pz_status fail_with_no_zone(const pz_catalog *catalog, const char *zone, 
     return pz_sites_named(catalog, PZ_KIND_ZONE, zone, sites, err);
 }
 
-static pz_status put_other_zone(const candidate *zone, int64_t over, pz_result *rows, pz_error *err)
+static pz_status put_other_zone(const candidate *zone, int64_t over, bool explains, pz_result *rows,
+                                pz_error *err)
 {
+    const pz_totals *totals = &zone->row.totals;
     g_auto(pz_inquiry) inquiry = {0};
-    PZ_TRY(pz_inquire(rows->trace, &zone->selection, &zone->row, over, &inquiry, err));
-    const pz_finding *first = inquiry.findings->len ? (pz_finding *)inquiry.findings->data : NULL;
-    PZ_PUT(rows, inquiry.zone, inquiry.slow_calls, (int64_t)zone->lost,
+    if (explains)
+        PZ_TRY(pz_inquire(rows->trace, &zone->selection, &zone->row, over, &inquiry, err));
+    const pz_finding *first =
+        explains && inquiry.findings->len ? (pz_finding *)inquiry.findings->data : NULL;
+    uint64_t slow_calls =
+        explains ? inquiry.slow_calls
+                 : pz_totals_count_over(totals, over >= 0 ? over : pz_outlier_threshold(totals));
+    PZ_PUT(rows, zone->row.site->name, slow_calls, (int64_t)zone->lost,
            pz_cell_text(first ? first->summary : NULL));
     if (first)
         pz_result_label(rows, "%s %s", first->kind, first->name);
@@ -111,10 +119,13 @@ static pz_status explain(const pz_selection *selection, const char *zone, int64_
     g_autofree char *widening = pz_coverage_sentence(trace, &all->stats->coverage);
     pz_why_put_answer(&inquiry, widening, answer);
 
+    uint64_t calls = 0;
+    for (guint i = 0; i < candidates->len; i++)
+        calls += all[i].row.totals.count;
     pz_result *others = pz_result_nest(answer);
     for (guint i = 1; i < candidates->len && i <= OTHER_ZONES; i++)
         if (all[i].lost > all->lost * PZ_WHY_FINDING_SHARE)
-            PZ_TRY(put_other_zone(&all[i], over, others, err));
+            PZ_TRY(put_other_zone(&all[i], over, calls <= CALLS_FOR_OTHER_FINDINGS, others, err));
     return PZ_OK;
 }
 
