@@ -37,7 +37,8 @@ class Threads(Case):
         apart = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
         if self.run_command(*apart, "true", status=None).returncode != 0:
             self.skipTest("no pid namespace can be made here")
-        done = self.stream([*apart, *scenario("threads", "reuses_an_id")], status=None)
+        done = self.stream([*apart, *scenario("threads", "reuses_an_id")], status=None,
+                           env={"PERFZONE_SAMPLE": 0, "PERFZONE_THREAD_STATE": 0})
         if done.returncode == 77:
             self.skipTest("the next thread id cannot be chosen here")
         self.assertEqual(done.returncode, 0, done.stderr)
