@@ -9,6 +9,7 @@
 #include "observe/tasks.h"
 
 enum {
+    NAMING_NS = 100 * 1000 * 1000, /* a younger thread may yet turn out to be ours */
     ATTACH_ROUNDS_MAX = 4
 };
 
@@ -166,6 +167,9 @@ static void on_name(pz_observer *observer, const pz_ring_record *record, const n
         on_exec(observer, record, body->name);
     else if (named)
         pz_tasks_rename(&observer->tasks, named, body->name);
+    /* A thread of ours is known by its name, and from now on its switches are left out. */
+    if (!(record->header.misc & PERF_RECORD_MISC_COMM_EXEC) && named && named->is_ours)
+        lose_state(observer, named, record->ns);
 }
 
 static void on_fork(pz_observer *observer, const pz_observed_thread *parent, const task_body *body,
@@ -366,7 +370,8 @@ void pz_observer_poll(pz_observer *observer)
         pz_waits_poll(observer->waits);
     for (pz_observed_thread *thread = tasks->first; thread; thread = thread->next) {
         thread->process->jit_map.is_current = false;
-        pz_thread_state_send(tasks, thread);
+        if (thread->id || thread->start_ns + NAMING_NS < now_ns)
+            pz_thread_state_send(tasks, thread);
         if (!thread->is_ours)
             pz_cpu_time_poll(tasks, thread, now_ns);
     }
