@@ -265,6 +265,22 @@ static void on_record(void *context, const pz_ring_record *record)
         on_thread_record(observer, thread, record);
 }
 
+/* A thread that sleeps already will have no switch to say so, and may never wake. */
+static void note_sleep(pz_observer *observer, pz_observed_thread *thread, uint64_t ns)
+{
+    char text[1024];
+
+    pz_proc_read(thread->process->pid, thread->tid, "stat", text, sizeof text);
+
+    const char *after_name = strrchr(text, ')');
+    if (after_name && after_name[1] && (after_name[2] == 'S' || after_name[2] == 'D') &&
+        !thread->is_ours) {
+        thread->state = (pz_switch_entry){ns, PZ_SWITCH_BLOCKED};
+        if (!observer->tasks.options.omits_thread_state)
+            pz_thread_state_add(&observer->tasks, thread, thread->state);
+    }
+}
+
 static void attach_thread(void *context, uint32_t tid)
 {
     pz_observer *observer = context;
@@ -280,12 +296,14 @@ static void attach_thread(void *context, uint32_t tid)
     }
     observer->attached_count++;
 
-    pz_observed_thread *thread =
-        tasks->options.target == PZ_OBSERVE_CHILD
-            ? NULL
-            : discover(tasks, tasks->options.pid, tid, pz_observer_now_ns());
+    uint64_t now_ns = pz_observer_now_ns();
+    pz_observed_thread *thread = tasks->options.target == PZ_OBSERVE_CHILD
+                                     ? NULL
+                                     : discover(tasks, tasks->options.pid, tid, now_ns);
     if (thread)
         thread->events = events;
+    if (thread && tasks->options.target == PZ_OBSERVE_RUNNING)
+        note_sleep(observer, thread, now_ns);
 }
 
 /* Threads that start meanwhile may have inherited only some events, so they get their own. */

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "observe/call_sites.h"
+#include "observe/patched_code.h"
 
 #define BIT(number) (UINT64_C(1) << (number))
 
@@ -303,7 +304,7 @@ static bool is_plausible(const walk *w, const frame *callee, const frame *caller
     if (!mapping->file || !mapping->file->image.data || (had_rules && !w->is_doubtful))
         return true;
     return pz_call_may_reach(w->mappings, address, instruction_of(callee)) ||
-           is_signal_return(w, address);
+           is_signal_return(w, address) || pz_is_agent_code(w->mappings, instruction_of(callee));
 }
 
 static step_result step(walk *w, const frame *callee, frame *caller)
@@ -320,6 +321,10 @@ static step_result step(walk *w, const frame *callee, frame *caller)
 
     free(rules);
     caller->registers[PZ_REGISTER_PC] &= ADDRESS_MASK;
+    caller->registers[PZ_REGISTER_PC] =
+        caller->is_interrupted
+            ? pz_patched_code_origin(w->mappings, caller->registers[PZ_REGISTER_PC])
+            : pz_patched_return_address(w->mappings, caller->registers[PZ_REGISTER_PC]);
     return result == STEP_TAKEN && !is_plausible(w, callee, caller, has_rules) ? STEP_FAILED
                                                                                : result;
 }
@@ -381,6 +386,8 @@ static void unwind(const pz_mappings *mappings, const pz_thread_snapshot *snapsh
     frame first = {snapshot->known, .is_interrupted = true};
 
     memcpy(first.registers, snapshot->registers, sizeof first.registers);
+    first.registers[PZ_REGISTER_PC] =
+        pz_patched_code_origin(mappings, first.registers[PZ_REGISTER_PC]);
     out->count = 0;
     out->is_whole = false;
     walk_from(&w, first, out);

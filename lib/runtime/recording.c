@@ -38,6 +38,7 @@ static uint32_t state = UNLOADED;
 static pz_settings settings;
 static bool is_permanent; /* this copy of the library is known never to be unloaded */
 static bool adoptable;    /* the recording did not come from a pz_start() in this process */
+static bool is_attached;  /* it came from pz_recording_attach() */
 
 typedef struct control {
     pz_os_errors errors;
@@ -87,6 +88,7 @@ static pz_status stop(void)
 {
     pz_status status = pz_run_end();
 
+    is_attached = false;
     set_state(status == PZ_ERR_BUSY ? CLOSED : IDLE);
     return status;
 }
@@ -107,9 +109,10 @@ static void in_fork_child(void)
 {
     pz_os_errors errors = pz_os_save_errors();
     /* Where a file has failed the parent, the child can at least be counted in it. */
-    bool due = pz_now.open && (!pz_now.halted || pz_session_file()->tally);
+    bool due = pz_now.open && !is_attached && (!pz_now.halted || pz_session_file()->tally);
 
     control_lock = 0;
+    is_attached = false;
     pz_inside++;
     pz_threads_forget();
     pz_connection_unlock();
@@ -191,6 +194,39 @@ void pz_recording_load_for_good(void)
     pz_recording_wake();
 }
 
+pz_status pz_recording_attach(const char *const *variables)
+{
+    control saved;
+
+    if (!take_control(&saved, CONTROL_TIMEOUT_MS))
+        return PZ_ERR_BUSY;
+
+    pz_status status = state == UNLOADED || state == IDLE ? PZ_OK : PZ_ERR_STATE;
+    pz_settings_use(variables);
+    if (state == UNLOADED)
+        load();
+    else if (state == IDLE)
+        start_with(&(pz_options){0});
+    pz_settings_use(NULL);
+    if (status == PZ_OK && (is_attached = state == RUNNING))
+        settings.from_environment = adoptable = false;
+    else if (status == PZ_OK)
+        status = PZ_ERR_IO;
+    give_control(saved);
+    return status;
+}
+
+void pz_recording_detach(void)
+{
+    control saved;
+
+    if (!take_control(&saved, CONTROL_TIMEOUT_MS))
+        return;
+    if (is_attached)
+        stop();
+    give_control(saved);
+}
+
 static pz_status adopt(const pz_options *options)
 {
     /* Counters and thread state are set up when a stream starts, and a token is asked for then. */
@@ -215,6 +251,8 @@ static pz_status start_or_adopt(const pz_options *options)
 {
     if (state == UNLOADED)
         load();
+    if (is_attached)
+        stop();
     /* The child of a program that chose its own output may choose another. */
     if (adoptable && !settings.from_environment && options->output && state != IDLE) {
         if (state == RUNNING)

@@ -50,6 +50,14 @@ void pz_recording_wake(void);
 /** The same, from a caller that knows this copy to have been loaded with the program. */
 void pz_recording_load_for_good(void);
 
+/**
+ * Start recording for a `perfzone record --pid`, with these "NAME=VALUE" in place of the
+ * environment. PZ_ERR_STATE if there is a recording already. The program's own pz_start() ends this
+ * one.
+ */
+pz_status pz_recording_attach(const char *const *variables);
+void pz_recording_detach(void);
+
 /** Stop markup for the rest of this recording. */
 void pz_recording_halt(void);
 

@@ -12,6 +12,24 @@
 #include "runtime/os/os.h"
 #include "wire/frame.h"
 
+static const char *const *given_variables;
+
+void pz_settings_use(const char *const *variables)
+{
+    given_variables = variables;
+}
+
+static const char *setting(const char *name)
+{
+    size_t bytes = strlen(name);
+
+    for (const char *const *at = given_variables; at && *at; at++) {
+        if (strncmp(*at, name, bytes) == 0 && (*at)[bytes] == '=' && (*at)[bytes + 1])
+            return *at + bytes + 1;
+    }
+    return given_variables ? NULL : pz_os_environment(name);
+}
+
 bool pz_copy_text(char *out, size_t out_bytes, const char *text)
 {
     if (!text) {
@@ -40,24 +58,24 @@ static pz_status refuse(const char **reason, const char *text)
 
 static const char *given_or(const char *given, const char *variable)
 {
-    return given && *given ? given : pz_os_environment(variable);
+    return given && *given ? given : setting(variable);
 }
 
 static bool variable_is(const char *variable, const char *value)
 {
-    const char *text = pz_os_environment(variable);
+    const char *text = setting(variable);
     return text && strcmp(text, value) == 0;
 }
 
 static uint64_t number_in(const char *variable)
 {
-    const char *text = pz_os_environment(variable);
+    const char *text = setting(variable);
     return text ? strtoull(text, NULL, 10) : 0;
 }
 
 bool pz_settings_ask_to_record(void)
 {
-    return pz_os_environment("PERFZONE_RECORD") || pz_os_environment("PERFZONE_OUTPUT");
+    return setting("PERFZONE_RECORD") || setting("PERFZONE_OUTPUT");
 }
 
 pz_status pz_options_read(const pz_options *given, pz_options *options, const char **reason)
@@ -80,7 +98,7 @@ pz_status pz_options_read(const pz_options *given, pz_options *options, const ch
 static size_t buffer_bytes_in_environment(void)
 {
     static const char units[] = "kmg";
-    const char *text = pz_os_environment("PERFZONE_BUFFER");
+    const char *text = setting("PERFZONE_BUFFER");
     char *end = NULL;
     double bytes = text ? strtod(text, &end) : 0;
 
@@ -97,7 +115,7 @@ static size_t buffer_bytes_in_environment(void)
 /* A rate past the limit takes the limit, and text that is no number the default. */
 static uint32_t samples_per_second_in_environment(void)
 {
-    const char *text = pz_os_environment("PERFZONE_SAMPLE");
+    const char *text = setting("PERFZONE_SAMPLE");
     uint64_t rate =
         text && *text >= '0' && *text <= '9' ? strtoull(text, NULL, 10) : PZ_SAMPLE_DEFAULT_HZ;
 
@@ -106,7 +124,7 @@ static uint32_t samples_per_second_in_environment(void)
 
 static uint32_t flags_in_environment(void)
 {
-    const char *stacks = pz_os_environment("PERFZONE_STACKS");
+    const char *stacks = setting("PERFZONE_STACKS");
     uint32_t flags = 0;
 
     if (stacks) {
@@ -127,7 +145,7 @@ static uint32_t output_checksum(const pz_settings *settings)
 /* PERFZONE_SESSION is "SESSION:CHECKSUM:FILE". It counts only while the output is the same. */
 static void inherit_session(pz_settings *settings)
 {
-    const char *text = pz_os_environment("PERFZONE_SESSION");
+    const char *text = setting("PERFZONE_SESSION");
     char *end = NULL;
     uint64_t session = text ? strtoull(text, &end, 16) : 0;
 
@@ -154,7 +172,7 @@ void pz_settings_bequeath(const pz_settings *settings, uint64_t file)
 /* PERFZONE_RECORD is "SESSION:ADDRESS". */
 static bool read_record_link(pz_settings *settings)
 {
-    const char *text = pz_os_environment("PERFZONE_RECORD");
+    const char *text = setting("PERFZONE_RECORD");
     char *end = NULL;
     uint64_t session = text ? strtoull(text, &end, 16) : 0;
 

@@ -35,6 +35,10 @@ typedef struct pz_settings {
     char counter_zones[2048];
 } pz_settings;
 
+/** Until this is called with NULL, settings come from these "NAME=VALUE" and not the environment.
+ */
+void pz_settings_use(const char *const *variables);
+
 /** Whether `perfzone record` or PERFZONE_OUTPUT asks for a recording. */
 bool pz_settings_ask_to_record(void);
 

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -54,11 +55,9 @@ static int spawn(pz_child *child, char *const *command, char *const *environment
     return error;
 }
 
-pz_status pz_child_start(pz_child *child, char *const *command, char *const *environment,
-                         pz_child_prepare *prepare, void *context, pz_error *err)
+static pz_status watch_signals(pz_child *child, sigset_t *original, pz_error *err)
 {
     sigset_t blocked;
-    sigset_t original;
 
     sigemptyset(&blocked);
     for (size_t i = 0; i < G_N_ELEMENTS(watched); i++)
@@ -70,7 +69,31 @@ pz_status pz_child_start(pz_child *child, char *const *command, char *const *env
     /* A closed terminal or a file size limit must fail a write, not end the collector. */
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGXFSZ);
-    sigprocmask(SIG_BLOCK, &blocked, &original);
+    sigprocmask(SIG_BLOCK, &blocked, original);
+    return PZ_OK;
+}
+
+pz_status pz_child_adopt(pz_child *child, pid_t pid, pz_error *err)
+{
+    PZ_TRY(watch_signals(child, NULL, err));
+    (void)signal(SIGCHLD, SIG_DFL); /* so that helpers can be waited for */
+    child->pid = pid;
+    child->adopted = (int)syscall(SYS_pidfd_open, pid, 0);
+    if (child->adopted < 0 && (errno == ESRCH || errno == EINVAL || errno == ENOENT))
+        return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no process %d%s", pid,
+                       kill(pid, 0) == 0 ? "; that is a thread's id" : "");
+    if (child->adopted < 0)
+        return pz_fail_errno(err, "cannot watch process %d", pid);
+    pz_raise_descriptor_limit();
+    return PZ_OK;
+}
+
+pz_status pz_child_start(pz_child *child, char *const *command, char *const *environment,
+                         pz_child_prepare *prepare, void *context, pz_error *err)
+{
+    sigset_t original;
+
+    PZ_TRY(watch_signals(child, &original, err));
     /* Orphans become ours, which shows whether the program has left any running. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
@@ -98,23 +121,26 @@ static void reap(pz_child *child)
 
 void pz_child_attend(pz_child *child, int other, int timeout_ms)
 {
-    struct pollfd waits[] = {{child->signals, POLLIN}, {other, POLLIN}};
+    struct pollfd waits[] = {
+        {child->signals, POLLIN}, {other, POLLIN}, {child->adopted ? child->adopted : -1, POLLIN}};
     struct signalfd_siginfo info;
 
-    if (poll(waits, G_N_ELEMENTS(waits), timeout_ms) <= 0 || !waits[0].revents)
+    if (poll(waits, G_N_ELEMENTS(waits), timeout_ms) <= 0)
         return;
-    while (read(child->signals, &info, sizeof info) == sizeof info) {
+    child->ended |= waits[2].revents != 0;
+    while (waits[0].revents && read(child->signals, &info, sizeof info) == sizeof info) {
         int number = (int)info.ssi_signo;
 
         if (number == SIGCHLD) {
-            reap(child);
+            if (!child->adopted)
+                reap(child);
             continue;
         }
         child->interrupted |= number != SIGUSR1 && number != SIGUSR2;
         /* What the terminal sends goes to the whole group, so the program has had it already. */
         bool has_it = info.ssi_code == SI_KERNEL && getpgid(child->pid) == getpgrp() &&
                       (number != SIGHUP || getsid(0) != getpid());
-        if (!child->ended && !has_it && (pid_t)info.ssi_pid != child->pid)
+        if (!child->adopted && !child->ended && !has_it && (pid_t)info.ssi_pid != child->pid)
             kill(child->pid, number);
     }
 }

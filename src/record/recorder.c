@@ -3,6 +3,8 @@
 #include "record/recorder.h"
 
 #include "base/files.h"
+#include "patch/protocol.h"
+#include "record/attach.h"
 #include "runtime/os/os.h"
 #include "store/missing.h"
 #include "store/properties.h"
@@ -29,7 +31,8 @@ static pz_status open_trace(pz_recorder *r, pz_error *err)
 static void watch_program(void *context, pid_t pid)
 {
     pz_recorder *r = context;
-    pz_observer_options options = {PZ_OBSERVE_CHILD, (uint32_t)pid, r->options.samples_per_second,
+    pz_observer_options options = {r->options.pid ? PZ_OBSERVE_RUNNING : PZ_OBSERVE_CHILD,
+                                   (uint32_t)pid, r->options.samples_per_second,
                                    .omits_thread_state = r->options.omits_thread_state};
 
     if (options.samples_per_second > 0 || !options.omits_thread_state)
@@ -42,7 +45,25 @@ static pz_status start_program(pz_recorder *r, char *const *command, char *const
     g_auto(GStrv) linked = g_environ_setenv(g_strdupv((GStrv)environment), "PERFZONE_RECORD",
                                             pz_record_link_address(r->link), TRUE);
 
-    return pz_child_start(&r->child, command, linked, watch_program, r, err);
+    if (*r->options.functions) {
+        PZ_TRY(pz_patcher_open(r->options.functions, &r->patcher, err));
+        linked = g_environ_setenv(linked, PZ_AGENT_VARIABLE, pz_patcher_address(r->patcher), TRUE);
+    }
+    PZ_TRY(pz_child_start(&r->child, command, linked, watch_program, r, err));
+    if (r->patcher)
+        pz_patcher_start(r->patcher);
+    return PZ_OK;
+}
+
+static pz_status attach(pz_recorder *r, char *const *environment, pz_error *err)
+{
+    PZ_TRY(pz_child_adopt(&r->child, r->options.pid, err));
+    PZ_TRY(pz_attach_check(&r->options, err));
+    watch_program(r, r->options.pid);
+    r->has_observed_process = pz_watcher_is_observing(r->watcher);
+    PZ_TRY(pz_attach_agent(r, environment, err));
+    r->child.exit_status = 0;
+    return PZ_OK;
 }
 
 pz_status pz_recorder_start(pz_recorder *r, const pz_recorder_options *options,
@@ -52,7 +73,8 @@ pz_status pz_recorder_start(pz_recorder *r, const pz_recorder_options *options,
 
     pz_status status = open_trace(r, err);
     if (status == PZ_OK)
-        status = start_program(r, command, environment, err);
+        status = options->pid ? attach(r, environment, err)
+                              : start_program(r, command, environment, err);
     if (status != PZ_OK && r->writer) {
         pz_recorder_close(r);
         pz_remove_tree(options->path);
@@ -62,6 +84,7 @@ pz_status pz_recorder_start(pz_recorder *r, const pz_recorder_options *options,
 
 void pz_recorder_close(pz_recorder *r)
 {
+    pz_patcher_free(g_steal_pointer(&r->patcher));
     pz_watcher_free(g_steal_pointer(&r->watcher));
     pz_record_link_close(g_steal_pointer(&r->link));
     g_clear_pointer(&r->ingest, pz_ingest_free);
@@ -86,6 +109,15 @@ static void note_missing(pz_recorder *r, bool last)
         pz_missing_add(r->writer, cause, missing.processes[cause]);
 }
 
+static void pass_on_messages(pz_recorder *r, bool last)
+{
+    if (r->patcher && last)
+        pz_patcher_stop(r->patcher);
+    for (char *message; r->patcher && (message = pz_patcher_take_message(r->patcher));
+         g_free(message))
+        r->options.warn(message);
+}
+
 pz_status pz_recorder_collect(pz_recorder *r, pz_error *err)
 {
     uint64_t committed_ns = 0;
@@ -98,7 +130,8 @@ pz_status pz_recorder_collect(pz_recorder *r, pz_error *err)
 
         if (!r->child.ended || running_ns == 0)
             running_ns = now;
-        last = is_over(&r->child, r->options.wait_all, now - running_ns);
+        last = r->options.pid ? pz_attach_is_over(r, now)
+                              : is_over(&r->child, r->options.wait_all, now - running_ns);
         /* A new stream joins the observed process, so ingest must first hear of any exec. */
         if (pz_record_link_admit(r->link))
             PZ_TRY(pz_watcher_collect(r->watcher, PZ_WATCHER_NOW, r->writer, r->ingest,
@@ -107,6 +140,7 @@ pz_status pz_recorder_collect(pz_recorder *r, pz_error *err)
         PZ_TRY(pz_watcher_collect(r->watcher, last ? PZ_WATCHER_LAST : PZ_WATCHER_QUEUED, r->writer,
                                   r->ingest, &uncommitted, err));
         note_missing(r, last);
+        pass_on_messages(r, last);
         uncommitted += bytes;
         if (uncommitted > 0 && now - committed_ns >= COMMIT_PERIOD_NS) {
             PZ_TRY(pz_writer_commit(r->writer, err));

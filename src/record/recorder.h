@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Runs a program and collects its events into a trace. This layer neither prints nor exits. */
+/* Runs a program or attaches to one, and collects its events. This layer neither prints nor exits.
+ */
 #ifndef PZ_RECORD_RECORDER_H
 #define PZ_RECORD_RECORDER_H
 
+#include "patch/patcher.h"
 #include "record/child.h"
 #include "record/link.h"
 #include "record/watcher.h"
@@ -13,6 +15,10 @@ typedef struct pz_recorder_options {
     bool wait_all;               /* go on until every process that the program started has ended */
     uint32_t samples_per_second; /* 0 for none */
     bool omits_thread_state;     /* and waits with it */
+    char *const *functions;      /* the values of --function, then NULL */
+    pid_t pid;                   /* of a process to attach to, or 0 */
+    uint64_t duration_ns;        /* for that; 0 for as long as it runs */
+    const char *agent_path;      /* for that too */
     pz_record_warn *warn;
 } pz_recorder_options;
 
@@ -22,11 +28,15 @@ typedef struct pz_recorder {
     pz_ingest *ingest;
     pz_record_link *link;
     pz_watcher *watcher; /* NULL if nothing is observed */
+    pz_patcher *patcher; /* NULL if no process has the agent */
     pz_child child;
+    /* When attached. */
+    bool has_observed_process, has_begun;
+    uint64_t started_ns, leaving_ns;
 } pz_recorder;
 
 /**
- * Creates the trace and starts the program. On failure no trace is left, and
+ * Creates the trace and starts the program or attaches. On failure no trace is left, and
  * `recorder->child.exit_status` tells whether the program or the recorder was at fault.
  */
 pz_status pz_recorder_start(pz_recorder *recorder, const pz_recorder_options *options,

@@ -98,6 +98,11 @@ pz_watcher *pz_watcher_start(const pz_observer_options *options)
     return watcher;
 }
 
+bool pz_watcher_is_observing(const pz_watcher *watcher)
+{
+    return watcher && watcher->observer;
+}
+
 static void stop(pz_watcher *watcher)
 {
     pz_store(&watcher->stopping, 1U);

@@ -14,6 +14,8 @@ typedef struct pz_watcher pz_watcher;
 /** `options` needs no `send`. If nothing can be observed, the reason becomes a notice. */
 pz_watcher *pz_watcher_start(const pz_observer_options *options);
 
+bool pz_watcher_is_observing(const pz_watcher *watcher); /* accepts NULL */
+
 typedef enum pz_watcher_reach {
     PZ_WATCHER_QUEUED, /* what was observed a moment ago */
     PZ_WATCHER_NOW,    /* at least every process and thread until now */

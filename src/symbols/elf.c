@@ -279,6 +279,37 @@ static bool line_at(pz_symbols *base, uint64_t address, pz_source_line *out)
     return found.file != NULL;
 }
 
+Elf *pz_symbols_elf(pz_symbols *symbols)
+{
+    return symbols->reader == &pz_elf_reader ? ((elf_symbols *)symbols)->files[0] : NULL;
+}
+
+GArray *pz_symbols_list_functions(pz_symbols *symbols)
+{
+    return pz_elf_table_list(table_of(symbols, true));
+}
+
+Dwarf *pz_symbols_dwarf(pz_symbols *base)
+{
+    elf_symbols *symbols = (elf_symbols *)base;
+    if (!symbols->ranges)
+        index_units(symbols);
+    return symbols->dwarf;
+}
+
+bool pz_symbols_function_entry(pz_symbols *base, uint64_t address, Dwarf_Die *out)
+{
+    elf_symbols *symbols = (elf_symbols *)base;
+    Dwarf_Die *unit = unit_at(symbols, address);
+    const Dwarf_Die *host = unit ? pz_inlined_host_at(symbols->inlined, unit, address) : NULL;
+    Dwarf_Addr first, start, end;
+
+    if (!host)
+        return false;
+    *out = *host;
+    return dwarf_ranges(out, 0, &first, &start, &end) > 0 && start == address;
+}
+
 const pz_symbol_reader pz_elf_reader = {.magic = ELFMAG,
                                         .open = open_symbols,
                                         .close = close_symbols,

@@ -14,7 +14,7 @@ typedef struct entry {
     const char *linked_name;
     char *name;
     unsigned rank;
-    bool is_ifunc;
+    bool is_ifunc, is_local;
 } entry;
 
 struct pz_elf_table {
@@ -60,7 +60,8 @@ static void read_section(Elf *elf, Elf_Scn *section, size_t names, bool function
                        .section_end = home.sh_addr + home.sh_size,
                        .linked_name = name,
                        .rank = pz_elf_symbol_rank(&symbol, name),
-                       .is_ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC};
+                       .is_ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC,
+                       .is_local = GELF_ST_BIND(symbol.st_info) == STB_LOCAL};
         g_array_append_val(entries, added);
     }
 }
@@ -170,6 +171,17 @@ bool pz_elf_table_at(pz_elf_table *table, uint64_t address, pz_symbol *out)
         return false;
     *out = symbol_of(best);
     return true;
+}
+
+GArray *pz_elf_table_list(const pz_elf_table *table)
+{
+    GArray *list = g_array_sized_new(false, false, sizeof(pz_elf_function), table->entries->len);
+    for (guint i = 0; i < table->entries->len; i++) {
+        const entry *e = &g_array_index(table->entries, entry, i);
+        pz_elf_function added = {e->linked_name, e->start, e->size, e->is_ifunc, e->is_local};
+        g_array_append_val(list, added);
+    }
+    return list;
 }
 
 typedef bool name_test(entry *candidate, const char *name);

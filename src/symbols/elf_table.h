@@ -5,7 +5,7 @@
 
 #include <gelf.h>
 
-#include "symbols/symbols.h"
+#include "symbols/elf_code.h"
 
 typedef struct pz_elf_table pz_elf_table;
 
@@ -15,6 +15,9 @@ void pz_elf_table_free(pz_elf_table *table); /* accepts NULL */
 
 bool pz_elf_table_at(pz_elf_table *table, uint64_t address, pz_symbol *out);
 void pz_elf_table_find(pz_elf_table *table, const char *name, GArray *found);
+
+/** As pz_symbols_list_functions(). */
+GArray *pz_elf_table_list(const pz_elf_table *table);
 
 /** Among the names of one address, the one of lowest rank is shown. */
 unsigned pz_elf_symbol_rank(const GElf_Sym *symbol, const char *name);

@@ -81,6 +81,12 @@ static const function_range *function_at(pz_inlined_index *index, Dwarf_Die *uni
                                       compare_with_address);
 }
 
+const Dwarf_Die *pz_inlined_host_at(pz_inlined_index *index, Dwarf_Die *unit, uint64_t address)
+{
+    const function_range *range = function_at(index, unit, address);
+    return range ? &range->function : NULL;
+}
+
 static bool enter_scope(Dwarf_Die *scope, uint64_t address)
 {
     Dwarf_Die child;

@@ -18,6 +18,9 @@ typedef struct pz_inlined_index pz_inlined_index;
 pz_inlined_index *pz_inlined_index_new(void);
 void pz_inlined_index_free(pz_inlined_index *index);
 
+/** The function whose own code holds the address, or NULL. */
+const Dwarf_Die *pz_inlined_host_at(pz_inlined_index *index, Dwarf_Die *unit, uint64_t address);
+
 /** Appends a pz_inlined_call for each that holds the address, outermost first. */
 void pz_inlined_calls_at(pz_inlined_index *index, Dwarf_Die *unit, uint64_t address, GArray *calls);
 

@@ -58,7 +58,8 @@ typedef struct pz_thread_writer {
     uint32_t first_call_block;
     uint32_t untracked_calls;
 
-    pz_zone *deep_zones; /* the open ones past `head.open`; mapped at first need */
+    pz_zone *deep_zones;                /* the open ones past `head.open`; mapped at first need */
+    struct pz_open_call *patched_calls; /* the agent's; likewise */
     void *sources;
     uint64_t tid;
     uint32_t lowest_depth; /* reached in the gap */

@@ -65,6 +65,11 @@ pz_zone pz_zone_begin_with(pz_site *site, const pz_datum *values)
     return begin(site, PZ_CALLER(), &(pz_value_source){.data = values});
 }
 
+pz_zone pz_zone_begin_from(pz_site *site, const pz_datum *values, uintptr_t caller)
+{
+    return begin(site, caller, &(pz_value_source){.data = values});
+}
+
 /* The depth of the zone that gets late values, or 0 if none does. */
 static uint32_t depth_of(pz_lease lease, pz_zone zone)
 {

@@ -7,6 +7,8 @@
 #ifndef PZ_RUNTIME_MARKUP_ZONES_H
 #define PZ_RUNTIME_MARKUP_ZONES_H
 
+#include <perfzone/dynamic.h>
+
 #include "runtime/buffer/writer.h"
 #include "runtime/markup/sites.h"
 #include "runtime/sources/sources.h"
@@ -103,6 +105,9 @@ PZ_HOT pz_zone pz_zone_open_at(pz_lease *lease, pz_word *at, uint32_t id, uint32
 /** `id` may be 0, for a site that could not be defined. */
 pz_zone pz_zone_open_fully(pz_lease *lease, uint32_t id, uint32_t extras, uintptr_t caller);
 void pz_zone_close_fully(pz_lease *lease, pz_zone zone, uint64_t ticks);
+
+/** As pz_zone_begin_with(), with a call stack that starts at `caller`. */
+pz_zone pz_zone_begin_from(pz_site *site, const pz_datum *values, uintptr_t caller);
 
 /** `zone` and those inside it were left by a longjmp. */
 void pz_zone_abandon(pz_lease *lease, pz_zone zone);

@@ -35,7 +35,7 @@ PZ_HOT void pz_ticks_fence(void)
 #if defined(_MSC_VER) && defined(_M_X64)
     _mm_lfence();
 #elif defined(__x86_64__)
-    __builtin_ia32_lfence();
+    __asm__ __volatile__("lfence" ::: "memory");
 #elif defined(__aarch64__)
     __asm__ __volatile__("isb" ::: "memory");
 #endif

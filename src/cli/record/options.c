@@ -7,10 +7,15 @@
 #include "cli/record/counters.h"
 #include "cli/record/preload.h"
 #include "observe/observer.h"
+#include "patch/request.h"
 #include "runtime/buffer/buffer.h"
 
 const pz_option pz_record_options[] = {
     {"output", 'o', PZ_OPTION_TEXT, "TRACE", "The trace to write. The default is perfzone.pz."},
+    {"function", 'f', PZ_OPTION_TEXT, "NAME",
+     "Make each call of this function a zone; * matches anything."},
+    {"pid", 'p', PZ_OPTION_INTEGER, "PID", "Record this running process, and leave it as it was."},
+    {"for", 0, PZ_OPTION_DURATION, "TIME", "With --pid: leave after this long."},
     {"events", 'e', PZ_OPTION_TEXT, "EVENTS", "Count these in each zone; see `perfzone pmu list`."},
     {"counter-zones", 0, PZ_OPTION_TEXT, "NAMES", "Count only in these zones; * matches anything."},
     {"counter-every", 0, PZ_OPTION_INTEGER, "N", "Count only every Nth call of each zone."},
@@ -80,6 +85,35 @@ int pz_record_sample_rate(const pz_args *args, uint32_t *samples_per_second)
         return pz_args_misuse(args, "PERFZONE_SAMPLE must be a number from 0 to %d, not '%s'",
                               PZ_SAMPLE_MAX_HZ, variable);
     *samples_per_second = (uint32_t)rate;
+    return PZ_EXIT_OK;
+}
+
+int pz_record_check_target(const pz_args *args)
+{
+    int64_t pid = pz_args_int(args, "pid", 0);
+    bool attaches = pz_args_has(args, "pid");
+
+    if (attaches == (*pz_args_operands(args) != NULL))
+        return pz_args_misuse(args, attaches ? "give a COMMAND or --pid, not both"
+                                             : "record needs a COMMAND, or --pid");
+    if (attaches && (pid < 1 || pid > INT32_MAX))
+        return pz_args_misuse(args, "--pid must be a process's id");
+    if (pz_args_has(args, "for") && (!attaches || pz_args_int(args, "for", 0) <= 0))
+        return pz_args_misuse(args, "--for goes with --pid, and must be more than 0");
+    if (attaches && (pz_record_interposed(args) || pz_args_has(args, "wait-all")))
+        return pz_args_misuse(args, "--locks, --memory and --wait-all need a COMMAND, not --pid");
+    for (char *const *text = pz_args_list(args, "function"); *text; text++) {
+        pz_request request;
+        pz_error err;
+
+        if (pz_request_parse(*text, &request, &err) != PZ_OK)
+            return pz_args_misuse(args, "--function: %s", err.message);
+        pz_request_clear(&request);
+#ifndef __x86_64__
+        return pz_args_misuse(args,
+                              "--function can patch only x86-64 code, and this is another CPU");
+#endif
+    }
     return PZ_EXIT_OK;
 }
 

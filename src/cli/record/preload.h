@@ -13,4 +13,7 @@ const char *pz_record_interposed(const pz_args *args);
 /** Gives an exit status. */
 int pz_record_set_preload(const pz_args *args, GStrv *environment);
 
+/** Where one of the libraries that go into programs is installed. For g_free(). */
+char *pz_record_library_path(const char *name);
+
 #endif
