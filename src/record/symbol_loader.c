@@ -8,8 +8,12 @@
 #include "runtime/os/os.h"
 #include "symbols/symbols.h"
 
+/* A short run is over by then, and its start does not compete with us for the processors. */
+#define FIRST_LOAD_NS 1000000000
+
 struct pz_symbol_loader {
     GHashTable *loaded;
+    uint64_t first_load_ns;
     /* The job in hand; `path` is NULL if there is none. */
     pz_os_thread thread;
     char *path;
@@ -23,6 +27,7 @@ pz_symbol_loader *pz_symbol_loader_new(void)
 {
     pz_symbol_loader *loader = g_new0(pz_symbol_loader, 1);
     loader->loaded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    loader->first_load_ns = pz_os_monotonic_ns() + FIRST_LOAD_NS;
     return loader;
 }
 
@@ -58,10 +63,12 @@ bool pz_symbol_loader_is_done(pz_symbol_loader *loader, const pz_module_record *
 
     if (g_hash_table_contains(loader->loaded, key))
         return true;
+    if (!loader->path && (waits || pz_os_monotonic_ns() < loader->first_load_ns))
+        return waits;
     if (!loader->path) {
-        *loader = (pz_symbol_loader){
-            loader->loaded, {load, loader}, g_strdup(module->path), id, module->file_stamp};
-        if (waits || !pz_os_thread_start(&loader->thread))
+        *loader = (pz_symbol_loader){loader->loaded,         0,  {load, loader},
+                                     g_strdup(module->path), id, module->file_stamp};
+        if (!pz_os_thread_start(&loader->thread))
             load(loader);
     }
     if (!waits && !pz_load(&loader->is_finished))

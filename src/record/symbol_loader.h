@@ -14,8 +14,8 @@ pz_symbol_loader *pz_symbol_loader_new(void);
 void pz_symbol_loader_free(pz_symbol_loader *loader);
 
 /**
- * True once ingest has the module's symbols, or they cannot be had; with `waits`, always. Until
- * then, ask about no other module.
+ * True once ingest has the module's symbols, or they cannot be had; with `waits`, always, and
+ * ingest may have to read them itself. Until then, ask about no other module.
  */
 bool pz_symbol_loader_is_done(pz_symbol_loader *loader, const pz_module_record *module, bool waits,
                               pz_ingest *ingest);

@@ -151,11 +151,17 @@ static pz_status feed(const entry *e, pz_writer *writer, pz_ingest *ingest, pz_e
     return status == PZ_ERR_LIMIT || status == PZ_ERR_STATE ? PZ_OK : status;
 }
 
-/* A new stream must find its process and threads at once, so word of those waits for no symbols. */
+/* A new stream must find its process and threads at once, and a file may soon be deleted. */
+static bool goes_ahead(uint64_t kind)
+{
+    return kind == PZ_RECORD_PROCESS || kind == PZ_RECORD_THREAD || kind == PZ_RECORD_MODULE ||
+           kind == PZ_RECORD_MODULE_END;
+}
+
 static pz_status feed_ahead(pz_bytes rest, pz_writer *writer, pz_ingest *ingest, pz_error *err)
 {
     for (entry next; next_entry(&rest, &next);) {
-        if (next.record.kind == PZ_RECORD_PROCESS || next.record.kind == PZ_RECORD_THREAD)
+        if (goes_ahead(next.record.kind))
             PZ_TRY(feed(&next, writer, ingest, err));
         else if (next.record.kind == PZ_RECORD_END)
             pz_ingest_foresee_end(ingest, OBSERVED_STREAM | next.stream, next.record.end.ticks);
@@ -186,7 +192,7 @@ pz_status pz_watcher_collect(pz_watcher *watcher, pz_watcher_reach reach, pz_wri
         if (next.record.kind == PZ_RECORD_MODULE &&
             !pz_symbol_loader_is_done(watcher->loader, &next.record.module, waits, ingest))
             break;
-        if (next.record.kind != PZ_RECORD_PROCESS && next.record.kind != PZ_RECORD_THREAD)
+        if (!goes_ahead(next.record.kind))
             PZ_TRY(feed(&next, writer, ingest, err));
     }
     guint fed = watcher->taken->len - (guint)left.bytes;
