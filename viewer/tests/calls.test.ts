@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Every call can be reached and shows true figures: of any kind, with any values, ended or not.
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { before, test } from 'node:test';
 import type { Page } from 'playwright-core';
 import { program, stop, until } from './stage';
@@ -14,6 +16,7 @@ import {
   seeWritten,
   setting,
   stageForTests,
+  viewWhere,
   watchWriting,
 } from './user';
 
@@ -132,6 +135,30 @@ test('a narrow window keeps the timeline beside a search', async () => {
   await page.goto(`${url}#/values/timeline?q=tiny`);
   await drawn(page);
   assert.ok((await boxOf(page.locator('canvas.tracks'))).width > 150);
+});
+
+test('Back undoes a double click, and deep levels can be put away again', async () => {
+  const nested = [...Array(20).keys()].map((i) => ({
+    ph: 'X',
+    name: `f${i}`,
+    pid: 1,
+    tid: 1,
+    ts: i,
+    dur: 50 - 2 * i,
+  }));
+  writeFileSync(join(stage.dir, 'deep.json'), JSON.stringify(nested));
+  stage.perfzone('import', 'deep.json', '-o', 'deep.pz');
+  const server = await stage.serve('view', 'deep.pz', '--no-browser');
+  const page = await open(`${server.url}#/deep/timeline?view=0..100000`);
+  await page.getByRole('button', { name: '4 more levels' }).click();
+  await page.getByRole('button', { name: 'Fewer levels' }).click();
+  await page.getByRole('button', { name: '4 more levels' }).waitFor();
+
+  const { x, y } = await pointAt(page, 'thread 1', 0.25, 'f0');
+  await page.mouse.dblclick(x, y);
+  await viewWhere(page, ({ to }) => to < 60_000n);
+  await page.goBack();
+  await viewWhere(page, ({ from, to }) => from === 0n && to === 100_000n);
 });
 
 test('kinds that no reader knows are drawn, found and shown', async () => {
