@@ -141,8 +141,9 @@ static void on_signal(int number)
 
 static void catch_signals(void)
 {
-    signal(SIGUSR1, on_signal);
-    signal(SIGUSR2, on_signal);
+    const struct sigaction action = {.sa_handler = on_signal};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGUSR2, &action, NULL);
 }
 
 static void signal_handler(bool stalls)

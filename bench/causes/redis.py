@@ -24,7 +24,7 @@ FILL_SET = "for i = 1, 600000 do redis.call('sadd', 'big', 'member' .. i) end"
 
 # For each: the server's options, the command that stalls (none for many SETs),
 # and what the first finding must name.
-STALLS = {
+STALLS: dict[str, tuple[list[str], list[str], str]] = {
     "KEYS": ([], ["keys", "*none*"], "keysCommand"),
     "DEL": ([], ["del", "big"], "delCommand"),
     "BGSAVE": ([], ["bgsave"], "fork.*bgsaveCommand"),
@@ -96,7 +96,7 @@ def main() -> None:
         for name, (options, command, root) in STALLS.items():
             findings = explain(bench, options, command)
             named += names_root(findings, root)
-            print(name, *(f"    {finding['summary']}" for finding in findings), sep="\n", flush=True)
+            print(name, *(f"    {finding['summary']}" for finding in findings), sep="\n")
         tell("named first", named, len(STALLS), "all", named == len(STALLS))
 
 

@@ -55,8 +55,8 @@ class Bench:
                             "PLANTED_PEER_PORT": str(listener.getsockname()[1])}
 
     def run(self, *words: str) -> str:
-        return subprocess.run(words, cwd=self.folder, env=self.environment, check=True, text=True,
-                              stdout=subprocess.PIPE, **self.user).stdout
+        return str(subprocess.run(words, cwd=self.folder, env=self.environment, check=True,
+                                  text=True, stdout=subprocess.PIPE, **self.user).stdout)
 
     def causes(self) -> dict[str, str]:
         """For each, a regular expression for its root."""

@@ -39,7 +39,7 @@ static void apply(pz_stream *stream, const pz_merged_event *event)
         pz_series_plot(stream, event->site, event->time, event->value);
         break;
     case PZ_OP_FRAME:
-        pz_series_mark_frame(stream, event->site, event->time);
+        pz_series_mark_frame(stream, event->site, event->time, event->thread_track);
         break;
     case PZ_OP_ASYNC_BEGIN:
     case PZ_OP_ASYNC_END:

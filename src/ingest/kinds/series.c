@@ -25,7 +25,7 @@ void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value
                  info, time, time, 0, 0, &(pz_value){.real = value}, NULL);
 }
 
-void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time)
+void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time, uint32_t thread)
 {
     const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), site);
     pz_series *series = pz_series_edit(stream, info);
@@ -33,7 +33,7 @@ void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time)
     if (series->frame_marks > 0)
         pz_track_add(pz_writer_track(pz_stream_writer(stream), series->track), info,
                      series->last_mark, time, 0, pz_merge_doubt(stream, series->last_mark),
-                     &(pz_value){.uint = series->frame_marks}, NULL);
+                     (pz_value[]){{.uint = series->frame_marks}, {.uint = thread}}, NULL);
     series->frame_marks++;
     series->last_mark = time;
 }

@@ -18,7 +18,7 @@ typedef struct pz_series {
 pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site);
 
 void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value);
-void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time);
+void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time, uint32_t thread);
 void pz_series_finish(pz_stream *stream);
 
 #endif

@@ -19,7 +19,7 @@ typedef struct visit {
     double sampled;
 } visit;
 
-/* A frame names no thread. It is taken to be that of the process with the most time in zones. */
+/* For a frame of a version 1 trace, which names no thread: the one with most time in zones. */
 static uint32_t busiest_thread(pz_trace *trace, uint32_t process, const pz_span *frame)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);

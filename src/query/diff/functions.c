@@ -128,14 +128,16 @@ static double change_of(const function *f)
 
 static const function *choose(GHashTable *functions, double whole)
 {
-    g_autoptr(GList) all = g_hash_table_get_values(functions);
+    GHashTableIter all;
+    void *item;
     const function *best = NULL;
-    for (const GList *at = all; at; at = at->next)
-        if (score_of(at->data, whole) > (best ? score_of(best, whole) : 0))
-            best = at->data;
+    for (g_hash_table_iter_init(&all, functions); g_hash_table_iter_next(&all, NULL, &item);)
+        if (score_of(item, whole) > (best ? score_of(best, whole) : 0))
+            best = item;
     const function *chosen = best;
-    for (const GList *at = all; at && best; at = at->next) {
-        const function *f = at->data;
+    for (g_hash_table_iter_init(&all, functions);
+         best && g_hash_table_iter_next(&all, NULL, &item);) {
+        const function *f = item;
         if (change_of(f) >= change_of(best) * INNER_SHARE && depth_of(f) < depth_of(chosen) &&
             score_of(f, whole) / change_of(f) >= score_of(best, whole) / change_of(best) * NEAR_TIE)
             chosen = f;

@@ -103,8 +103,12 @@ static void put_findings(const pz_inquiry *inquiry, pz_result *answer)
     }
 }
 
-static void put_parts(const pz_suspect *call, pz_result *rows)
+static void put_parts(const pz_site_info *site, const pz_suspect *call, pz_result *rows)
 {
+    if (!call->parts && site->kind != PZ_KIND_ZONE) { /* its own time is not stored */
+        PZ_PUT(rows, "all of it", call->span->duration);
+        return;
+    }
     for (guint i = 0; call->parts && i < call->parts->len; i++) {
         const pz_part *part = &g_array_index(call->parts, pz_part, i);
         PZ_PUT(rows, part->name, (int64_t)part->time);
@@ -132,7 +136,7 @@ static void put_call(const pz_inquiry *inquiry, const pz_suspect *call, pz_resul
         g_string_append_printf(text, "%skept others waiting for %s", text->len ? ", and " : "",
                                pz_format_duration(call->caused).text);
     PZ_PUT(rows, text->str);
-    put_parts(call, pz_result_nest(rows));
+    put_parts(site, call, pz_result_nest(rows));
     pz_result *path = pz_result_nest(rows);
     if (call->account.trace)
         pz_account_put_path(&call->account, PATH_ROWS, path);

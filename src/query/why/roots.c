@@ -29,7 +29,8 @@ static bool is_mostly_busy(const pz_inquiry *inquiry, uint32_t thread, GHashTabl
     uint64_t busy = 0;
     pz_trace_totals(inquiry->trace, &states, &table, NULL, NULL);
     for (uint32_t i = 0; i < table.count; i++)
-        if (strcmp(pz_catalog_site(inquiry->catalog, table.rows[i].site)->name, PZ_STATE_BLOCKED))
+        if (strcmp(pz_catalog_site(inquiry->catalog, table.rows[i].site)->name, PZ_STATE_BLOCKED) !=
+            0)
             busy += table.rows[i].total;
     bool is_busy = busy > (uint64_t)pz_trace_describe(inquiry->trace)->end / 3 * 2;
     g_hash_table_insert(known, GUINT_TO_POINTER(thread), GUINT_TO_POINTER(is_busy));
