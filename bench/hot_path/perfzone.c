@@ -96,6 +96,14 @@ static void fiber_switches(void)
     pz_fiber_leave();
 }
 
+static void idle_fiber_switches(void)
+{
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        pz_fiber_enter(2, "idle job");
+        pz_fiber_leave();
+    }
+}
+
 static void plain_locks(void)
 {
     for (int i = 0; i < BATCH_SIZE; i++) {
@@ -134,6 +142,7 @@ int main(void)
     measure("made", zones_of_a_made_site, NULL, 1);
     measure("made_values", values_of_a_made_site, NULL, 1);
     measure("fiber", fiber_switches, NULL, 1);
+    measure("idle_fiber", idle_fiber_switches, NULL, 1);
     measure("function", call_batch, NULL, 1);
     measure("lock", wrapped_locks, plain_locks, 1);
     measure("plot", plot_points, NULL, 1);

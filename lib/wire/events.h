@@ -74,7 +74,8 @@ typedef struct pz_memory_data {
     uint64_t bytes;
 } pz_memory_data;
 
-/** Bits of pz_fiber_data.flags. With neither of the first two, the thread runs its own code again.
+/** Bits of pz_fiber_data.flags. With neither of the first two, or with no data at all, the thread
+ * runs its own code again.
  */
 enum {
     PZ_FIBER_ENTERS = 1 << 0,    /* the thread's events now belong to the fiber `id` */

@@ -109,7 +109,8 @@ static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record
 pz_thread *pz_threads_add_fiber_row(pz_stream *stream, const char *name)
 {
     uint32_t id = FIRST_ROW_ID + stream->fiber_rows;
-    pz_track_info info = {.kind = PZ_KIND_ZONE,
+    pz_track_info info = {.id = pz_stream_old_fiber_row(stream),
+                          .kind = PZ_KIND_ZONE,
                           .process = stream->process,
                           .name = name,
                           .group = "",

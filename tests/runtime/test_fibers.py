@@ -130,6 +130,7 @@ class WithStacks(Case):
         said = self.perfzone("why", self.trace, "--zone", "job_a", "--over", "5ms").stdout
         self.assertIn("suspended in load", said)
         self.assertNotIn("job_b", said)
+        self.assertNotIn("blocked", said)
 
 
 @builds_programs

@@ -16,6 +16,10 @@ enum {
     JOB
 };
 
+enum {
+    FIBERS = 4
+};
+
 typedef struct event {
     uint64_t time;
     pz_op op;
@@ -28,6 +32,7 @@ typedef struct thread {
     uint64_t open[DEPTH];
     unsigned depth, awaited; /* 1 + a lock */
     uint64_t waiting_since;
+    unsigned fiber, own_depth; /* 1 + the fiber that it runs, and its own depth meanwhile */
     uint64_t tickets, answers;
 } thread;
 
@@ -37,6 +42,8 @@ typedef struct program {
     stream_truth truth;
     thread threads[THREADS];
     thread *holders[LOCKS];
+    unsigned fiber_depths[FIBERS];
+    bool fiber_runs[FIBERS];
     uint64_t held_since[LOCKS], block_since[BLOCKS];
 } program;
 
@@ -107,6 +114,27 @@ static void step_memory(program *p, thread *self, unsigned block)
     p->truth.peak_bytes = MAX(p->truth.peak_bytes, p->live_bytes);
 }
 
+static void step_fiber(program *p, thread *self, unsigned fiber)
+{
+    pz_fiber_data data = {0};
+    if (self->fiber) {
+        bool ends = fiber == 0;
+        data.flags = ends ? PZ_FIBER_ENDS_PREVIOUS : 0;
+        p->fiber_depths[self->fiber - 1] = ends ? 0 : self->depth;
+        p->fiber_runs[self->fiber - 1] = false;
+        self->depth = self->own_depth;
+        self->fiber = 0;
+    } else if (!p->fiber_runs[fiber]) {
+        data = (pz_fiber_data){fiber, .flags = PZ_FIBER_ENTERS};
+        p->fiber_runs[fiber] = true;
+        self->own_depth = self->depth;
+        self->depth = p->fiber_depths[fiber];
+        self->fiber = 1 + fiber;
+    }
+    data.depth = (uint16_t)self->depth;
+    emit(p, self, PZ_OP_FIBER, &data, PZ_FIBER_DATA_BYTES);
+}
+
 static void step(program *p)
 {
     static const pz_op marks[] = {PZ_OP_PLOT, PZ_OP_MESSAGE, PZ_OP_FRAME, PZ_OP_ASYNC_BEGIN,
@@ -116,6 +144,10 @@ static void step(program *p)
     p->now += 1 + random_below(&p->random, 3000);
     if (self->awaited) {
         step_lock(p, self, self->awaited - 1);
+    } else if (choice < 8 && p->lossy) {
+        step_fiber(p, self, choice % FIBERS);
+    } else if (choice < 12 && p->lossy) {
+        emit_at_site(p, self, PZ_OP_VALUES, JOB, p->now);
     } else if (choice < 40) {
         step_zone(p, self);
     } else if (choice < 65) {

@@ -32,6 +32,16 @@ export function nameShade(name: string): number {
   return (hash >>> 8) % NAME_COLOURS.light.length;
 }
 
+export function cssColour(rgb: number): string {
+  return `#${rgb.toString(16).padStart(6, '0')}`;
+}
+
+/** A colour that the program chose, made just light or dark enough for labels to be read on it. */
+export function chosenColour(rgb: number, theme: Theme): string {
+  const lightness = theme === 'light' ? 'max(l, 0.72)' : 'min(l, 0.58)';
+  return `oklch(from ${cssColour(rgb)} ${lightness} c h)`;
+}
+
 export function nameColour(name: string, theme: Theme): string {
   return NAME_COLOURS[theme][nameShade(name)] ?? 'gray';
 }

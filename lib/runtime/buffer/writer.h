@@ -32,6 +32,7 @@ typedef struct pz_saved_stack {
     pz_call *call;
     uint32_t first_call_block;
     uint32_t untracked_calls;
+    uint32_t is_plain; /* it has a few zones and nothing else: see fiber_switch.c */
     pz_zone open[PZ_INLINE_DEPTH_];
 } pz_saved_stack;
 
@@ -46,6 +47,7 @@ typedef struct pz_running_fiber {
     uint32_t untold_depth; /* how many zones will be open when it does */
     uint64_t seed;         /* for the serial numbers of new fibers' zones */
     pz_saved_stack *last_left;
+    bool has_counted; /* some zone on this thread has had counters */
 } pz_running_fiber;
 
 typedef struct pz_thread_writer {

@@ -14,8 +14,6 @@
 #include "runtime/markup/zones.h"
 #include "wire/text.h"
 
-#define EVENT_MAX_WORDS (1 + PZ_WORDS(PZ_FIBER_DATA_BYTES + PZ_FIBER_NAME_BYTES))
-
 /* What becomes of the fiber that is left. */
 typedef enum fiber_fate {
     SUSPENDED,
@@ -68,6 +66,7 @@ static PZ_COLD bool put_counters_so_far(pz_thread_writer *writer, uint64_t top)
 
 static PZ_COLD void restart_counters(pz_thread_writer *writer, uint64_t top)
 {
+    writer->fiber.has_counted = true;
     for (uint32_t depth = 1; depth <= pz_inline_depth(top); depth++) {
         if (pz_peek(pz_zone_entry(writer, depth)) & PZ_ENTRY_COUNTED)
             pz_sources_begin_zone(writer->sources, 0, pz_zone_source_depth(writer, depth));
@@ -105,6 +104,7 @@ static PZ_COLD void swap_deep_zones(pz_thread_writer *writer, pz_saved_stack *st
 
 PZ_HOT uint64_t save_stack(pz_thread_writer *writer, uint64_t top, pz_saved_stack *stack)
 {
+    pz_poke(&stack->is_plain, (uint32_t)pz_fibers_stack_is_plain(writer, top));
     pz_poke(&stack->top, top);
     stack->call = writer->call;
     stack->first_call_block = writer->first_call_block;
@@ -123,15 +123,6 @@ PZ_HOT uint64_t load_stack(pz_lease *lease, pz_saved_stack *stack)
     if (PZ_UNLIKELY(pz_inline_depth(lease->top) > PZ_INLINE_DEPTH_))
         swap_deep_zones(writer, stack);
     return copy_entries(writer->head.open, stack->open, lease->top);
-}
-
-PZ_HOT void load_empty_stack(pz_lease *lease)
-{
-    pz_thread_writer *writer = lease->writer;
-
-    lease->top = pz_zones_top_from(writer->fiber.seed += PZ_ZONE_SEED_STEP, PZ_ZONE_OF_FIBER);
-    writer->call = NULL;
-    writer->first_call_block = writer->untracked_calls = 0;
 }
 
 PZ_HOT void save_deep_zones(pz_thread_writer *writer, pz_saved_stack *stack)
@@ -243,7 +234,7 @@ bool pz_fibers_catch_up(pz_thread_writer *writer)
 {
     writer->fiber.is_untold = false;
 
-    pz_word *at = pz_reserve_anew(writer, EVENT_MAX_WORDS + 1, true);
+    pz_word *at = pz_reserve_anew(writer, PZ_FIBER_EVENT_MAX_WORDS + 1, true);
     if (at)
         put_switch(writer, at, writer->fiber.untold_depth, PZ_FIBER_IS_LATE, pz_ticks());
     writer->fiber.is_untold = !at;
@@ -256,7 +247,7 @@ static void drop_zones(uint64_t *top)
 }
 
 /* With `enters` false, to the thread's own stack. */
-PZ_HOT void switch_to(pz_lease *lease, bool enters, uint64_t id, const char *name, fiber_fate fate)
+static void switch_to(pz_lease *lease, bool enters, uint64_t id, const char *name, fiber_fate fate)
 {
     pz_thread_writer *writer = lease->writer;
     pz_running_fiber *running = &writer->fiber;
@@ -279,7 +270,8 @@ PZ_HOT void switch_to(pz_lease *lease, bool enters, uint64_t id, const char *nam
         next = NULL; /* the program has it on two threads */
 
     bool is_needed = !is_paused || had_zones || (next && pz_inline_depth(next->stack.top) > 0);
-    pz_word *at = is_needed && is_whole ? pz_reserve(writer, EVENT_MAX_WORDS, had_zones) : NULL;
+    pz_word *at =
+        is_needed && is_whole ? pz_reserve(writer, PZ_FIBER_EVENT_MAX_WORDS, had_zones) : NULL;
     uint64_t ticks = pz_ticks();
 
     if (PZ_UNLIKELY(!at)) {
@@ -308,7 +300,7 @@ PZ_HOT void switch_to(pz_lease *lease, bool enters, uint64_t id, const char *nam
         pz_poke(&next->is_running, 1U);
         marks = load_stack(lease, &next->stack);
     } else if (enters) {
-        load_empty_stack(lease);
+        pz_fibers_load_empty_stack(lease);
         copy_name(running, name);
     } else {
         marks = load_stack(lease, &writer->own_stack) & ~PZ_ENTRY_COUNTED;
@@ -331,24 +323,13 @@ PZ_HOT void switch_to(pz_lease *lease, bool enters, uint64_t id, const char *nam
     }
 }
 
-static void switch_in_any_way(pz_lease *lease, bool enters, uint64_t id, const char *name,
-                              fiber_fate fate)
-{
-    switch_to(lease, enters, id, name, fate);
-}
-
-PZ_HOT pz_lease lease_for_switch(void)
+pz_lease pz_fibers_lease(void)
 {
     bool recording = pz_peek(&pz_gate) != 0;
 
     if (!recording && (!pz_peek(&pz_now.open) || pz_peek(&pz_now.halted)))
         return (pz_lease){0};
     return pz_lease_take(recording ? PZ_LOSS_OTHER : PZ_LOSS_NONE);
-}
-
-pz_lease pz_fibers_lease(void)
-{
-    return lease_for_switch();
 }
 
 static bool is_running(const pz_thread_writer *writer, uint64_t id)
@@ -378,7 +359,7 @@ static void leave(pz_lease *lease, fiber_fate fate)
 
     if (nested)
         fiber->is_nested = false;
-    switch_in_any_way(lease, nested, nested ? fiber->outer_id : 0, NULL, fate);
+    switch_to(lease, nested, nested ? fiber->outer_id : 0, NULL, fate);
 }
 
 void pz_fibers_leave(pz_lease *lease)
@@ -394,7 +375,7 @@ void pz_fibers_enter_nested(pz_lease *lease, uint64_t id, const char *name)
 
     if (is_running(lease->writer, id))
         return;
-    switch_in_any_way(lease, true, id, name, ENCLOSES);
+    switch_to(lease, true, id, name, ENCLOSES);
     if (nests)
         nest_in(lease->writer, outer_id);
 }
@@ -408,50 +389,40 @@ static void replace(pz_lease *lease, uint64_t id, const char *name)
 
     if (nested)
         fiber->is_nested = false;
-    switch_in_any_way(lease, true, id, name, SUSPENDED);
+    switch_to(lease, true, id, name, SUSPENDED);
     if (nested && outer_id != id)
         nest_in(lease->writer, outer_id);
 }
 
-void pz_fiber_enter(uint64_t id, const char *name)
+void pz_fibers_enter_fully(uint64_t id, const char *name)
 {
-    pz_lease lease = lease_for_switch();
+    pz_lease lease = pz_fibers_lease();
 
     if (!lease.writer)
         return;
-    if (!lease.writer->fiber.runs) {
-        switch_to(&lease, true, id, name, SUSPENDED);
-    } else if (lease.writer->fiber.id != id) {
-        pz_lease copy = lease;
-        replace(&copy, id, name);
-        lease.top = copy.top;
-    }
+    if (!is_running(lease.writer, id))
+        replace(&lease, id, name);
+    pz_lease_drop(lease);
+}
+
+void pz_fibers_leave_fully(void)
+{
+    pz_lease lease = pz_fibers_lease();
+
+    if (!lease.writer)
+        return;
+    if (lease.writer->fiber.runs)
+        leave(&lease, SUSPENDED);
     pz_lease_drop(lease);
 }
 
 void pz_fiber_enter_nested(uint64_t id, const char *name)
 {
-    pz_lease lease = lease_for_switch();
+    pz_lease lease = pz_fibers_lease();
 
     if (!lease.writer)
         return;
     pz_fibers_enter_nested(&lease, id, name);
-    pz_lease_drop(lease);
-}
-
-void pz_fiber_leave(void)
-{
-    pz_lease lease = lease_for_switch();
-
-    if (!lease.writer)
-        return;
-    if (PZ_UNLIKELY(is_nested(lease.writer))) {
-        pz_lease copy = lease;
-        leave(&copy, SUSPENDED);
-        lease.top = copy.top;
-    } else if (lease.writer->fiber.runs) {
-        switch_to(&lease, false, 0, NULL, SUSPENDED);
-    }
     pz_lease_drop(lease);
 }
 
@@ -468,7 +439,7 @@ static void destroy_suspended(pz_thread_writer *writer, uint64_t id)
     if (!has_zones && !pz_peek(&pz_gate))
         return;
 
-    pz_word *at = pz_reserve(writer, EVENT_MAX_WORDS, has_zones);
+    pz_word *at = pz_reserve(writer, PZ_FIBER_EVENT_MAX_WORDS, has_zones);
     pz_ticks_fence();
     if (at)
         put_event(writer, at, (pz_fiber_data){id, .flags = PZ_FIBER_ONLY_ENDS}, 0, pz_ticks());
@@ -478,7 +449,7 @@ static void destroy_suspended(pz_thread_writer *writer, uint64_t id)
 
 void pz_fiber_destroyed(uint64_t id)
 {
-    pz_lease lease = lease_for_switch();
+    pz_lease lease = pz_fibers_lease();
 
     if (!lease.writer)
         return;

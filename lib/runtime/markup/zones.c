@@ -218,8 +218,12 @@ static void tell_moved(void)
 static bool end_in_saved(pz_saved_stack *stack, pz_zone zone)
 {
     uint32_t index = pz_inline_depth(zone) - 1;
-    return index < PZ_INLINE_DEPTH_ && index < pz_inline_depth(pz_peek(&stack->top)) &&
-           mark(&stack->open[index], zone, PZ_ENTRY_MOVED);
+
+    if (index >= PZ_INLINE_DEPTH_ || index >= pz_inline_depth(pz_peek(&stack->top)) ||
+        !mark(&stack->open[index], zone, PZ_ENTRY_MOVED))
+        return false;
+    pz_poke(&stack->is_plain, 0U);
+    return true;
 }
 
 /* Only a zone's own thread may write its end, so this marks it for that thread's next event. */

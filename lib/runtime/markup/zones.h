@@ -92,6 +92,7 @@ PZ_HOT pz_zone pz_zone_open_at(pz_lease *lease, pz_word *at, uint32_t id, uint32
     uint64_t ticks = pz_ticks();
     if (PZ_UNLIKELY(extras & PZ_EXTRA_COUNTERS)) {
         uint64_t before = ticks;
+        writer->fiber.has_counted = true;
         if (pz_sources_begin_zone(writer->sources, pz_site_number(id),
                                   pz_zone_source_depth(writer, depth)))
             pz_poke(entry, zone | PZ_ENTRY_COUNTED);

@@ -121,9 +121,9 @@ bool pz_fiber_queue_switch(pz_stream *stream, pz_thread *host, const pz_wire_eve
                            int64_t time)
 {
     pz_bytes rest = event->data;
-    pz_fiber_data data;
+    pz_fiber_data data = {.depth = UINT16_MAX};
     char name[PZ_FIBER_NAME_BYTES] = "";
-    if (!pz_bytes_take(&rest, &data, PZ_FIBER_DATA_BYTES) || host->fiber.is_row)
+    if ((rest.bytes > 0 && !pz_bytes_take(&rest, &data, PZ_FIBER_DATA_BYTES)) || host->fiber.is_row)
         return false;
     pz_bytes_take(&rest, name, MIN(rest.bytes, sizeof name - 1));
 

@@ -136,15 +136,31 @@ static char *track_key(const pz_track_info *track)
                            track->name);
 }
 
+static char *row_key(uint32_t process, uint32_t row)
+{
+    return g_strdup_printf("row %u %u", process, row);
+}
+
 void pz_ingest_index_old_tracks(pz_ingest *ingest)
 {
     const pz_catalog *catalog = pz_writer_catalog(ingest->writer);
     ingest->old_tracks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autofree uint32_t *rows = g_new0(uint32_t, pz_catalog_process_count(catalog) + 1);
     for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++) {
         const pz_track_info *track = pz_catalog_track(catalog, id);
         if (!track->thread)
             g_hash_table_insert(ingest->old_tracks, track_key(track), GUINT_TO_POINTER(id));
+        else if (track->owner == PZ_OWNER_FIBER &&
+                 track->process <= pz_catalog_process_count(catalog))
+            g_hash_table_insert(ingest->old_tracks, row_key(track->process, rows[track->process]++),
+                                GUINT_TO_POINTER(id));
     }
+}
+
+uint32_t pz_stream_old_fiber_row(const pz_stream *stream)
+{
+    g_autofree char *key = row_key(stream->process, stream->fiber_rows);
+    return GPOINTER_TO_UINT(g_hash_table_lookup(stream->parts.ingest->old_tracks, key));
 }
 
 pz_track *pz_stream_track(pz_stream *stream, uint32_t *id, pz_kind kind, const char *name,

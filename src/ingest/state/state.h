@@ -168,6 +168,9 @@ void pz_stream_release(void *stream);
 /** After a resume: a provisional ending may have defined tracks that no saved map knows. */
 void pz_ingest_index_old_tracks(pz_ingest *ingest);
 
+/** Such a track for the stream's next row of fibers, or 0. */
+uint32_t pz_stream_old_fiber_row(const pz_stream *stream);
+
 /** The process's track with no thread, defined on first use. Its id is kept in `*id`. */
 pz_track *pz_stream_track(pz_stream *stream, uint32_t *id, pz_kind kind, const char *name,
                           const char *group);

@@ -30,6 +30,8 @@ static void append_wait(const pz_wait *wait, const pz_stack_frame *frame, GStrin
     g_autofree char *object = pz_wait_object_text(wait);
     if (wait->kind == PZ_WAIT_SLEEP)
         g_string_append(out, "sleeping");
+    else if (wait->kind == PZ_WAIT_SUSPENDED)
+        g_string_append_printf(out, "suspended in %s", wait->object);
     else
         g_string_append_printf(out, "waiting on %s", object);
     if (*wait->call)

@@ -6,24 +6,13 @@
 
 #include "base/units.h"
 #include "query/names.h"
+#include "query/waits.h"
+#include "store/read/fiber_runs.h"
 #include "store/span.h"
 
 enum {
     STATES_IN_A_STEP = 1 << 15
 };
-
-pz_scan *pz_call_scan_thread(pz_trace *trace, const pz_span *call, pz_kind kind)
-{
-    const pz_catalog *catalog = pz_trace_catalog(trace);
-    uint32_t thread = pz_catalog_track(catalog, pz_span_track(call->id))->thread;
-    uint32_t track = pz_catalog_thread_track(catalog, thread, kind);
-
-    pz_scan_filter filter = pz_scan_all(pz_select_all(kind));
-    filter.selection.tracks = &track;
-    filter.selection.track_count = track != 0;
-    pz_scan_overlapping(&filter, call->start, pz_span_end(call));
-    return pz_scan_open(trace, &filter);
-}
 
 pz_scan *pz_call_scan_inside(pz_trace *trace, const pz_span *call)
 {
@@ -38,13 +27,14 @@ pz_scan *pz_call_scan_inside(pz_trace *trace, const pz_span *call)
     return pz_scan_open(trace, &filter);
 }
 
-bool pz_call_time_split(pz_trace *trace, const pz_span *call, const pz_progress *progress,
-                        pz_time_split *split)
+/* Adds the states of a thread while it ran the call. */
+static bool split_run(pz_trace *trace, const pz_span *call, pz_thread_run run,
+                      const pz_progress *progress, pz_time_split *split)
 {
-    g_autoptr(pz_scan) states = pz_call_scan_thread(trace, call, PZ_KIND_THREAD_STATE);
+    g_autoptr(pz_scan) states =
+        pz_thread_scan(trace, run.thread, PZ_KIND_THREAD_STATE, run.from, run.to);
     uint64_t read = 0;
 
-    *split = (pz_time_split){.unknown = call->duration};
     for (const pz_span *state; (state = pz_scan_next(states));) {
         if (++read % STATES_IN_A_STEP == 0 &&
             !pz_progress_step(progress, (uint64_t)(call->duration - split->unknown),
@@ -55,14 +45,28 @@ bool pz_call_time_split(pz_trace *trace, const pz_span *call, const pz_progress 
                         : strcmp(name, PZ_STATE_BLOCKED) == 0   ? &split->blocked
                         : strcmp(name, PZ_STATE_PREEMPTED) == 0 ? &split->preempted
                                                                 : NULL;
-        int64_t shared =
-            MIN(pz_span_end(state), pz_span_end(call)) - MAX(state->start, call->start);
+        int64_t shared = MIN(pz_span_end(state), run.to) - MAX(state->start, run.from);
         if (part) {
             shared = CLAMP(shared, 0, split->unknown);
             *part += shared;
             split->unknown -= shared;
         }
     }
+    return true;
+}
+
+bool pz_call_time_split(pz_trace *trace, const pz_span *call, const pz_progress *progress,
+                        pz_time_split *split)
+{
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    uint32_t thread = pz_catalog_track(catalog, pz_span_track(call->id))->thread;
+    g_autoptr(GArray) runs = pz_thread_runs(trace, thread, call->start, pz_span_end(call));
+    int64_t suspended = pz_span_suspended(call, pz_catalog_site(catalog, call->site));
+
+    *split = (pz_time_split){.suspended = suspended, .unknown = call->duration - suspended};
+    for (guint i = 0; i < runs->len; i++)
+        if (!split_run(trace, call, g_array_index(runs, pz_thread_run, i), progress, split))
+            return false;
     return true;
 }
 
@@ -155,6 +159,7 @@ void pz_call_put(pz_result *calls, const pz_span *span)
     pz_result *arguments = pz_result_nest(calls);
     pz_value values[PZ_SPAN_ARGUMENTS_MAX];
     uint32_t count = pz_span_arguments(span, site, values);
+    count = MIN(count, pz_site_argument_count(site));
     for (uint32_t i = 0; i < count; i++) {
         PZ_PUT(arguments, site->parameters[i].name, pz_value_type_name(site->parameters[i].type));
         put_value(arguments, site->parameters[i].type, &values[i]);

@@ -16,8 +16,9 @@ static pz_sample_mode mode_of(const pz_site_info *site)
     return mode;
 }
 
-static pz_status visit_threads(pz_trace *trace, pz_selection selection, pz_sample_visitor *visit,
-                               void *context, pz_error *err)
+/* With a `fiber`, the samples are given as its own. */
+static pz_status visit_threads(pz_trace *trace, pz_selection selection, uint32_t fiber,
+                               pz_sample_visitor *visit, void *context, pz_error *err)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
     g_autoptr(GArray) tracks = g_array_new(false, false, sizeof(uint32_t));
@@ -39,9 +40,11 @@ static pz_status visit_threads(pz_trace *trace, pz_selection selection, pz_sampl
     g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
     for (const pz_span *span; (span = pz_scan_next(scan));) {
         const pz_site_info *site = pz_catalog_site(catalog, span->site);
-        visit(context, &(pz_sample){span->start, (int64_t)pz_span_number(span, site, "weight_ns"),
-                                    pz_catalog_track(catalog, pz_span_track(span->id))->thread,
-                                    (uint32_t)pz_span_number(span, site, "stack"), mode_of(site)});
+        visit(
+            context,
+            &(pz_sample){span->start, (int64_t)pz_span_number(span, site, "weight_ns"),
+                         fiber ? fiber : pz_catalog_track(catalog, pz_span_track(span->id))->thread,
+                         (uint32_t)pz_span_number(span, site, "stack"), mode_of(site)});
     }
     return pz_scan_status(scan, err);
 }
@@ -59,7 +62,7 @@ pz_status pz_samples_each(pz_trace *trace, pz_selection selection, pz_sample_vis
                           void *context, pz_error *err)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
-    PZ_TRY(visit_threads(trace, selection, visit, context, err));
+    PZ_TRY(visit_threads(trace, selection, 0, visit, context, err));
     for (size_t i = 0; selection.tracks && i < selection.track_count; i++) {
         uint32_t fiber = pz_catalog_track(catalog, selection.tracks[i])->thread;
         if (!pz_is_fiber(catalog, fiber))
@@ -70,7 +73,7 @@ pz_status pz_samples_each(pz_trace *trace, pz_selection selection, pz_sample_vis
             if (!is_selected(&selection, run->thread))
                 PZ_TRY(visit_threads(
                     trace, (pz_selection){PZ_KIND_SAMPLE, &run->thread, 1, run->from, run->to},
-                    visit, context, err));
+                    fiber, visit, context, err));
         }
     }
     return PZ_OK;

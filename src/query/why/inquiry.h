@@ -44,7 +44,7 @@ typedef struct pz_suspect {
     double stands_for;  /* how many slow calls, where they were sampled */
     double caused;      /* the time for which other slow calls waited for its locks */
     pz_account account; /* all zero if it was not made */
-    double off_cpu[2];  /* blocked and pre-empted, outside lock waits */
+    double off_cpu[3];  /* blocked, pre-empted and suspended, outside lock waits */
     double lock_wait;
     bool has_lock_story; /* its summary names the holder of a recorded lock */
     double preempted;    /* on the whole critical path, and more than in a normal call */

@@ -183,8 +183,9 @@ static char *name_of(const pz_root *root, const pz_claim *example)
     const pz_stack_frame *frame = frame_of(example);
     if (root->function)
         return pz_function_short_name(root->function);
-    bool has_name = *wait->object && (wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_SOCKET ||
-                                      wait->kind == PZ_WAIT_FILE_LOCK);
+    bool has_name =
+        *wait->object && (wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_SOCKET ||
+                          wait->kind == PZ_WAIT_FILE_LOCK || wait->kind == PZ_WAIT_SUSPENDED);
     if (!has_name && !is_own(example) && (!frame || strcmp(frame->function, wait->call) == 0))
         return pz_thread_label(pz_trace_catalog(example->call->account.trace), wait->thread);
     return has_name ? g_strdup(wait->object)

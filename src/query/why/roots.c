@@ -105,8 +105,8 @@ static bool is_short_wait(const pz_inquiry *inquiry, const pz_claim *claim)
 {
     const pz_path_step *step = claim->piece.step;
     const pz_wait *wait = step->first ? step->first : step->wait;
-    return wait && wait->kind != PZ_WAIT_CPU && (double)wait->duration < SURELY_SEEN_NS &&
-           !pz_why_is_recorded_lock(inquiry, wait);
+    return wait && wait->kind != PZ_WAIT_CPU && wait->kind != PZ_WAIT_SUSPENDED &&
+           (double)wait->duration < SURELY_SEEN_NS && !pz_why_is_recorded_lock(inquiry, wait);
 }
 
 /* Short calls mostly get no sample and no look at their waits. Those that did speak for the rest.
@@ -171,7 +171,8 @@ static char *key_of_wait(const pz_inquiry *inquiry, const pz_claim *claim)
 {
     const pz_wait *wait = claim->piece.step->wait;
     if (claim->piece.step->state != PZ_STEP_WAITING || !wait ||
-        pz_why_is_recorded_lock(inquiry, wait) || !(*wait->call || wait->stack))
+        pz_why_is_recorded_lock(inquiry, wait) ||
+        !(*wait->call || wait->stack || wait->kind == PZ_WAIT_SUSPENDED))
         return NULL;
     /* A waker that waits for a thread before it on the path is only waking up. */
     if (claim->piece.step->hops && wait->waker && !claim->piece.is_spread)

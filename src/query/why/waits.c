@@ -10,8 +10,17 @@
 
 enum {
     BLOCKED,
-    PREEMPTED
+    PREEMPTED,
+    SUSPENDED,
+    OFF_CPU_STATES
 };
+
+static const struct {
+    const char *name, *word, *subject, *meaning;
+} states[OFF_CPU_STATES] = {
+    {PZ_STATE_BLOCKED, "blocked", "thread", "asleep, in I/O or on an unrecorded lock"},
+    {PZ_STATE_PREEMPTED, "pre-empted", "thread", "ready to run, but without a CPU"},
+    {PZ_STATE_SUSPENDED, "suspended", "fiber", "on no thread"}};
 
 enum {
     /* So many normal calls get an account, and up to the most if that covers too little time. */
@@ -36,7 +45,7 @@ typedef struct wait_study {
     pz_inquiry *inquiry;
     GHashTable *locks; /* name to lock_total */
     GArray *scheduler_sites;
-    double normal_calls, normal_lock_wait, normal_off_cpu[2];
+    double normal_calls, normal_lock_wait, normal_off_cpu[OFF_CPU_STATES];
     double blocked_unseen; /* of slow calls, in waits that were not looked at */
     bool has_states;
     size_t steps, calls_tried;
@@ -73,6 +82,8 @@ static void add_step(wait_study *study, pz_suspect *call, const pz_path_step *st
         call->off_cpu[PREEMPTED] += (double)step->duration;
     else if (is_lock)
         call->lock_wait += (double)step->duration;
+    else if (own && own->kind == PZ_WAIT_SUSPENDED)
+        call->off_cpu[SUSPENDED] += (double)step->duration;
     else if (own || step->state == PZ_STEP_WAITING)
         call->off_cpu[BLOCKED] += (double)step->duration;
     if (!own && step->state == PZ_STEP_WAITING)
@@ -159,11 +170,11 @@ static char *tell_off_cpu(const wait_study *study, const pz_suspect *call)
     g_autoptr(GString) text = g_string_new(NULL);
     double least = call->extra * PZ_WHY_CALL_SHARE;
     double running = (double)call->span->duration - call->lock_wait;
-    for (int state = BLOCKED; state <= PREEMPTED; state++) {
+    for (int state = 0; state < OFF_CPU_STATES; state++) {
         running -= call->off_cpu[state];
         if (call->off_cpu[state] - study->normal_off_cpu[state] >= least)
             g_string_append_printf(text, "%s %s for %s", text->len ? " and" : "was",
-                                   state == BLOCKED ? "blocked" : "pre-empted",
+                                   states[state].word,
                                    pz_format_duration(call->off_cpu[state]).text);
     }
     if (text->len && running >= least)
@@ -264,10 +275,10 @@ static pz_status measure_normal_calls(wait_study *study, pz_error *err)
         measure(study, call);
         g_free(count_lock_waits(study, call));
         double weight = 1 / ++study->normal_calls;
-        bool waits = call->lock_wait + call->off_cpu[BLOCKED] > 0;
+        bool waits = call->lock_wait + call->off_cpu[BLOCKED] + call->off_cpu[SUSPENDED] > 0;
         inquiry->waiting_share += (waits - inquiry->waiting_share) * weight;
         study->normal_lock_wait += (call->lock_wait - study->normal_lock_wait) * weight;
-        for (int state = BLOCKED; state <= PREEMPTED; state++)
+        for (int state = 0; state < OFF_CPU_STATES; state++)
             study->normal_off_cpu[state] +=
                 (call->off_cpu[state] - study->normal_off_cpu[state]) * weight;
     }
@@ -325,14 +336,12 @@ static void report_off_cpu(wait_study *study, int state)
     g_autofree char *calls = pz_why_some_calls(inquiry, count);
     /* It is how the time was lost more than why, so it ranks below a cause of the same reach. */
     double weighed = share - (is_usual ? brief / inquiry->extra * (1 - PZ_WHY_JITTER_WEIGHT) : 0);
-    double strength = weighed * (state == BLOCKED ? 0.9 : 0.5);
+    double strength = weighed * (state == PREEMPTED ? 0.5 : 0.9);
     pz_why_add_finding(
-        inquiry, "off_cpu", state == BLOCKED ? PZ_STATE_BLOCKED : PZ_STATE_PREEMPTED, strength,
-        g_strdup_printf("In %s the thread was %s for %s in all: %s of the extra time. The mean "
+        inquiry, "off_cpu", states[state].name, strength,
+        g_strdup_printf("In %s the %s was %s (%s) for %s in all: %s of the extra time. The mean "
                         "for normal calls is %s.",
-                        calls,
-                        state == BLOCKED ? "blocked (asleep, in I/O or on an unrecorded lock)"
-                                         : "pre-empted (ready to run, but without a CPU)",
+                        calls, states[state].subject, states[state].word, states[state].meaning,
                         pz_format_duration(time).text, pz_format_share(share).text,
                         pz_format_duration(normal).text));
 }
@@ -390,8 +399,8 @@ pz_status pz_why_explain_waits(pz_inquiry *inquiry, pz_error *err)
         return pz_fail_cancelled(err);
 
     report_locks(&study);
-    report_off_cpu(&study, BLOCKED);
-    report_off_cpu(&study, PREEMPTED);
+    for (int state = 0; state < OFF_CPU_STATES; state++)
+        report_off_cpu(&study, state);
     tell_what_is_missing(&study);
     return PZ_OK;
 }

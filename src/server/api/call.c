@@ -31,11 +31,11 @@ static const pz_row_type child_row = PZ_ROW_TYPE(
     "Child", {"name", PZ_CELL_TEXT}, {"site_id", PZ_CELL_ID}, {"count", PZ_CELL_INT},
     {"total_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, {"longest_id", PZ_CELL_ID, .nullable = true});
 
-static const pz_row_type split_row =
-    PZ_ROW_TYPE("TimeSplit", {"running_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
-                {"blocked_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
-                {"preempted_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
-                {"unknown_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT});
+static const pz_row_type split_row = PZ_ROW_TYPE(
+    "TimeSplit", {"running_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
+    {"blocked_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
+    {"preempted_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, .nullable = true},
+    {"suspended_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT}, {"unknown_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT});
 
 static const pz_row_type holder_row =
     PZ_ROW_TYPE("CallHolder", {"thread_id", PZ_CELL_ID}, {"thread_name", PZ_CELL_TEXT},
@@ -145,7 +145,7 @@ static pz_status put_costs(const pz_request *request, const pz_span *call, pz_er
     bool known = split.unknown < call->duration;
     pz_result *time = pz_result_nest(request->answer);
     PZ_PUT(time, PZ_KNOWN(known, split.running), PZ_KNOWN(known, split.blocked),
-           PZ_KNOWN(known, split.preempted), split.unknown);
+           PZ_KNOWN(known, split.preempted), split.suspended, split.unknown);
 
     if (pz_call_field_of_counter(request->catalog, "ipc", &field, NULL) == PZ_OK)
         ipc = pz_call_field_read(&field, request->catalog, call);

@@ -9,6 +9,7 @@
 #include "query/problems.h"
 #include "query/sections/sections.h"
 #include "server/api/api.h"
+#include "store/properties.h"
 
 enum {
     FOLLOW_MAX_US = 20 * G_USEC_PER_SEC,
@@ -150,7 +151,9 @@ static const pz_row_type track_row = PZ_ROW_TYPE(
     "Track", {"id", PZ_CELL_ID}, {"kind", PZ_CELL_TEXT},
     {"process_id", PZ_CELL_ID, .nullable = true}, {"thread_id", PZ_CELL_ID, .nullable = true},
     {"tid", PZ_CELL_INT}, {"name", PZ_CELL_TEXT}, {"group_name", PZ_CELL_TEXT},
-    {"spans", PZ_CELL_INT}, {"start", PZ_CELL_ID}, {"end", PZ_CELL_ID}, {"depths", PZ_CELL_INT});
+    {"spans", PZ_CELL_INT}, {"start", PZ_CELL_ID}, {"end", PZ_CELL_ID}, {"depths", PZ_CELL_INT},
+    {"owner", PZ_CELL_TEXT}, {"group_order", PZ_CELL_INT}, {"unit", PZ_CELL_TEXT, .nullable = true},
+    {"colour", PZ_CELL_TEXT, .nullable = true});
 
 static const pz_row_type kind_row =
     PZ_ROW_TYPE("Kind", {"name", PZ_CELL_TEXT}, {"owner", PZ_CELL_TEXT},
@@ -180,6 +183,21 @@ static void put_processes(pz_result *rows, const pz_catalog *catalog)
     }
 }
 
+static void put_style(pz_result *rows, const pz_catalog *catalog, const pz_track_info *track)
+{
+    bool is_zones = track->kind == PZ_KIND_ZONE,
+         is_plot = track->kind == PZ_KIND_PLOT && !*track->group;
+    const char *order =
+        is_zones ? pz_catalog_property_of(catalog, PZ_PROPERTY_GROUP_ORDER, track->group) : "";
+    const char *unit =
+        is_plot ? pz_catalog_property_of(catalog, PZ_PROPERTY_PLOT_UNIT, track->name) : "";
+    const char *colour =
+        is_plot ? pz_catalog_property_of(catalog, PZ_PROPERTY_PLOT_COLOUR, track->name) : "";
+    PZ_PUT(rows,
+           pz_owner_name(is_zones ? track->owner : pz_catalog_kind(catalog, track->kind)->owner),
+           g_ascii_strtoll(order, NULL, 10), PZ_KNOWN(*unit, unit), PZ_KNOWN(*colour, colour));
+}
+
 static void put_tracks(pz_result *rows, const pz_catalog *catalog)
 {
     for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++) {
@@ -189,6 +207,7 @@ static void put_tracks(pz_result *rows, const pz_catalog *catalog)
                pz_cell_reference(track->process), pz_cell_reference(track->thread), track->tid,
                track->name, track->group);
         PZ_PUT(rows, extent.span_count, extent.start, extent.end, extent.depth_count);
+        put_style(rows, catalog, track);
     }
 }
 

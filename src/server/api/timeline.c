@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "query/calls/fiber_chart.h"
 #include "query/calls/field.h"
 #include "query/calls/flame_chart.h"
 #include "query/sections/plots.h"
@@ -184,8 +185,10 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
     WRITE_INTEGERS("count", box->count);
     WRITE_INTEGERS("busy", box->busy);
     WRITE_INTEGERS("site_id", box->site);
-    WRITE_INTEGERS("flags", box->flags);
-    WRITE_INTEGERS("longest_id", box->id - id_base);
+    WRITE_INTEGERS("flags", box->flags & ~PZ_BOX_BORROWED);
+    WRITE_INTEGERS("longest_id", pz_span_ordinal(box->id));
+    if (first < end && (end[-1].flags & PZ_BOX_BORROWED))
+        WRITE_INTEGERS("longest_track", pz_span_track(box->id));
     WRITE_INTEGERS("longest_offset", box->longest_start - box->start);
     WRITE_INTEGERS("longest", box->longest_duration);
     g_free(column);
@@ -201,6 +204,12 @@ static void write_track(const tile *drawn, uint32_t track, const pz_box *first, 
         WRITE_COLUMN("last", pz_json_double, box->last);
     }
     pz_json_end_object(json);
+}
+
+/* Borrowed boxes follow their track's own. */
+static bool is_drawn_on(const pz_box *box, uint32_t track, bool follows_another)
+{
+    return box->flags & PZ_BOX_BORROWED ? follows_another : pz_span_track(box->id) == track;
 }
 
 static void write_tile(const tile *drawn, const GArray *tracks)
@@ -220,6 +229,8 @@ static void write_tile(const tile *drawn, const GArray *tracks)
                      id < drawn->charts->first_function ? site->name
                                                         : pz_flame_function(drawn->charts, id));
         pz_json_text(json, "group_name", site->group);
+        if (site->colour)
+            pz_json_int(json, "colour", site->colour);
         pz_json_end_object(json);
     }
     pz_json_end_array(json);
@@ -227,7 +238,7 @@ static void write_tile(const tile *drawn, const GArray *tracks)
     pz_json_array(json, "tracks");
     for (guint i = 0, first = 0, end = 0; i < tracks->len; i++, first = end) {
         uint32_t track = g_array_index(tracks, uint32_t, i);
-        while (end < drawn->count && pz_span_track(drawn->boxes[end].id) == track)
+        while (end < drawn->count && is_drawn_on(&drawn->boxes[end], track, end > first))
             end++;
         write_track(drawn, track, &drawn->boxes[first], &drawn->boxes[end]);
     }
@@ -247,6 +258,15 @@ static GArray *list_tracks(const pz_catalog *catalog, const pz_selection *select
     return tracks;
 }
 
+/* Whether its boxes are more than those of its own spans. */
+static bool is_charted(const pz_request *request, uint32_t track)
+{
+    const pz_kind_info *kind = pz_catalog_track_kind(request->catalog, track);
+    return pz_kind_is_sampled(kind) ||
+           (kind->id == PZ_KIND_FIBER_RUN &&
+            strcmp(pz_request_text(request, "fibers", ""), "thread") == 0);
+}
+
 /* Moves `*index` past a few tracks: a caller can stop before very deep ones take much memory. */
 static pz_status add_boxes(const pz_request *request, pz_selection selection, const GArray *tracks,
                            guint *index, int64_t cells, pz_flame_charts *charts, GArray *boxes,
@@ -255,12 +275,13 @@ static pz_status add_boxes(const pz_request *request, pz_selection selection, co
     const uint32_t *first = &g_array_index(tracks, uint32_t, *index);
     guint most = MIN(tracks->len - *index, TRACKS_AT_ONCE), plain = 0;
 
-    while (plain < most &&
-           !(charts && pz_kind_is_sampled(pz_catalog_track_kind(request->catalog, first[plain]))))
+    while (plain < most && !(charts && is_charted(request, first[plain])))
         plain++;
     selection.tracks = first;
     selection.track_count = MAX(plain, 1);
     *index += MAX(plain, 1);
+    if (!plain && pz_catalog_track(request->catalog, *first)->kind == PZ_KIND_FIBER_RUN)
+        return pz_fiber_chart(request->trace, &selection, (uint32_t)cells, boxes, err);
     return plain ? pz_trace_boxes(request->trace, &selection, (uint32_t)cells, boxes, err)
                  : pz_flame_chart(charts, selection, (uint32_t)cells, boxes, err);
 }

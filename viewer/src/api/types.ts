@@ -80,6 +80,8 @@ type BoxColumn = (typeof BOX_COLUMNS)[number];
 export type TrackBoxes<Column = Float64Array> = Record<BoxColumn, Column> & {
   id: string;
   id_base: string;
+  /** Present if some boxes are cut from the spans of other tracks. */
+  longest_track?: number[];
   text?: (string | null)[];
   counter?: (number | null)[];
   low?: (number | null)[];
@@ -95,7 +97,7 @@ export interface TimelineAnswer {
   from: string;
   to: string;
   details_complete: boolean;
-  sites: { id: number; name: string }[];
+  sites: { id: number; name: string; colour?: number }[];
   tracks: TrackBoxes<number[]>[];
 }
 

@@ -22,8 +22,11 @@ const STATES = {
   running: 'Running',
   blocked: 'Blocked',
   preempted: 'Pre-empted',
+  suspended: 'Suspended',
   unknown: 'Not recorded',
 } as const;
+
+const RARE_STATES = ['suspended', 'unknown'];
 
 export function Fact({ name, children }: { name: ReactNode; children: ReactNode }) {
   return (
@@ -71,7 +74,7 @@ export function TimeSplit({ detail: { call, time } }: Props) {
   if (!whole || call.kind !== 'zone' || call.duration_ns === null) return null;
   const parts = (Object.keys(STATES) as (keyof typeof STATES)[])
     .map((state) => ({ state, length: amount(time, state) }))
-    .filter(({ state, length }) => length !== null && (state !== 'unknown' || length > 0));
+    .filter(({ state, length }) => length !== null && (length > 0 || !RARE_STATES.includes(state)));
   const recorded = parts.some(({ state, length }) => state !== 'unknown' && length);
 
   return (

@@ -17,6 +17,7 @@ export type Setting =
   | 'hop' // the start of the step that is picked on the call's critical path
   | 'toggled' // rows that are folded or unfolded against their default
   | 'colour'
+  | 'fibers' // 'thread' draws their zones on the threads that ran them
   | 'q'
   | 'in' // the one kind that is searched
   | 'first' // the order of the matches

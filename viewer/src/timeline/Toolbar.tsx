@@ -95,6 +95,26 @@ function ColourChoice({ extent, detailed }: Pick<Props, 'extent' | 'detailed'>) 
   );
 }
 
+function FibersChoice() {
+  const { fibers = '' } = useRoute().settings;
+  if (!useTrace().catalog.tracks.some(({ kind }) => kind === 'fiber_run')) return null;
+  return (
+    <label className="labelled">
+      Fibers
+      <select
+        value={fibers}
+        onChange={({ target }) => {
+          amend({ fibers: target.value ? target.value : null });
+          target.blur();
+        }}
+      >
+        <option value="">by fiber</option>
+        <option value="thread">by thread</option>
+      </select>
+    </label>
+  );
+}
+
 interface Props {
   range: TimeRange | null;
   extent: Extent | null;
@@ -131,6 +151,7 @@ export function Toolbar({ range, extent, detailed, onShowAll, onFollow }: Props)
         </>
       )}
       <span className="spacer" />
+      <FibersChoice />
       <ColourChoice extent={extent} detailed={detailed} />
     </div>
   );

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The ways to colour zones on the timeline.
 import { INCOMPLETE, type TrackBoxes } from '../api/types';
-import { HEAT, NAME_COLOURS, nameShade } from '../colours';
+import { HEAT, NAME_COLOURS, chosenColour, nameShade } from '../colours';
 import type { Theme } from '../state/theme';
 import type { Tile } from './tiles';
 
@@ -52,8 +52,15 @@ function counterExtent(tile: Tile): Extent | null {
 
 export function shadingByName(tile: Tile, theme: Theme): Shading {
   const shades = bySite(tile, nameShade);
+  const palette = [...NAME_COLOURS[theme]];
+  const places = new Map<number, number>();
+  for (const [site, rgb] of tile.colours) {
+    const place = places.get(rgb) ?? palette.push(chosenColour(rgb, theme)) - 1;
+    places.set(rgb, place);
+    shades[site] = place;
+  }
   return {
-    palette: NAME_COLOURS[theme],
+    palette,
     shadeOf: (boxes, index) => shades[boxes.site_id[index] ?? 0] ?? UNMEASURED,
   };
 }

@@ -7,6 +7,8 @@ import { plotIndexAt } from './paint/plot';
 import type { Tile } from './tiles';
 
 const REACH_PIXELS = 4;
+/** A span's id is its track's, shifted by this, plus its ordinal. */
+const ORDINAL_BITS = 43n;
 
 export interface Hit {
   track: Drawn;
@@ -54,7 +56,9 @@ export function hitAt(
         ? plotIndexAt(boxes, (x - projection.origin) / projection.scale)
         : nearest(projection, boxes, x, (at) => coversRow || levelOf(lane, at) === level);
     if (index < 0) continue;
-    const id = (BigInt(boxes.id_base) + BigInt(boxes.longest_id[index] ?? 0)).toString();
+    const owner = boxes.longest_track?.[index];
+    const base = owner === undefined ? BigInt(boxes.id_base) : BigInt(owner) << ORDINAL_BITS;
+    const id = (base + BigInt(boxes.longest_id[index] ?? 0)).toString();
     return { track, boxes, index, id, tileFrom: tile.from, name: nameOf(tile, boxes, index) };
   }
   return null;

@@ -43,6 +43,8 @@ export interface Row {
 export interface Layout {
   rows: Row[];
   height: number;
+  /** Fibers have no rows, and their zones are drawn on the threads that ran them. */
+  byThread: boolean;
 }
 
 export const LABELS_WIDTH = 190;
@@ -52,18 +54,22 @@ const LEAST_ROW_HEIGHT = 26;
 const BUTTON_HEIGHT = 16;
 const SELF_GROUP = 'perfzone';
 const MEMORY_GROUP = 'memory';
+const FIBERS_KEY = 'dFibers';
 
 const LANE_ORDER = Object.keys(LOOKS);
 
-function drawnTracks({ kinds, tracks }: Catalog, stacks?: StackDepths): Drawn[] {
+function drawnTracks({ kinds, tracks }: Catalog, stacks?: StackDepths, byThread = false): Drawn[] {
   const byName = new Map(kinds.map((kind) => [kind.name, kind]));
+  const isFiber = ({ kind, owner }: Track) => kind === 'zone' && owner === 'fiber';
+  const fiberDepths = tracks.filter(isFiber).reduce((most, row) => Math.max(most, row.depths), 0);
   return tracks.flatMap((track) => {
     const described = byName.get(track.kind);
-    const look = described && lookOf(described);
-    if (!look) return [];
-    return [
-      { ...track, look, described, usualLevels: LOOKS[look].usualLevels, ...stacks?.get(track.id) },
-    ];
+    const own = described && lookOf(described);
+    if (!own || (byThread && isFiber(track))) return [];
+    const look: Look = byThread && own === 'runs' ? 'runsWithCalls' : own;
+    const depths = track.depths + (look === 'runsWithCalls' ? fiberDepths : 0);
+    const { usualLevels } = LOOKS[look];
+    return [{ ...track, look, described, depths, usualLevels, ...stacks?.get(track.id) }];
   });
 }
 
@@ -97,6 +103,7 @@ function grouped<Key>(tracks: Drawn[], keyOf: (track: Drawn) => Key): Map<Key, D
 function groupKey(track: Drawn): string {
   const name = track.group_name;
   if (track.look === 'bars') return 'a';
+  if (isThread(track) && track.owner === 'fiber') return FIBERS_KEY;
   if (isThread(track)) return name ? `c${name}` : 'b';
   if (track.look === 'slivers' || name === MEMORY_GROUP) return 'fMemory';
   if (track.look !== 'plot') return `d${name}`;
@@ -197,15 +204,22 @@ class Builder {
   }
 
   addGroups(tracks: Drawn[], indent: number): void {
-    // Within a sort of group, they keep the order in which the program made them.
+    // Threads of no group have the order 0. Equals stay in the order in which the program made them.
+    const sortOf = (key: string) => (key.startsWith('c') ? 'b' : key).charCodeAt(0);
     const groups = [...grouped(tracks, groupKey)].sort(
-      ([a], [b]) => a.charCodeAt(0) - b.charCodeAt(0),
+      ([a, [first]], [b, [second]]) =>
+        sortOf(a) - sortOf(b) ||
+        (first?.group_order ?? 0) - (second?.group_order ?? 0) ||
+        a.charCodeAt(0) - b.charCodeAt(0),
     );
     for (const [key, members] of groups) {
       const [first] = members;
       const label = key.slice(1);
       if (first && label) {
-        const note = countOf(members.length, isThread(first) ? 'thread' : 'track');
+        const note = countOf(
+          members.length,
+          key === FIBERS_KEY ? 'row' : isThread(first) ? 'thread' : 'track',
+        );
         const heading = { key: headingKey(first), role: 'group', label, note, indent } as const;
         if (!this.addHeading(heading, first.group_name === SELF_GROUP && first.look === 'plot'))
           continue;
@@ -220,8 +234,9 @@ export function layOut(
   catalog: Catalog,
   toggled: ReadonlySet<string>,
   stacks?: StackDepths,
+  byThread = false,
 ): Layout {
-  const drawn = drawnTracks(catalog, stacks);
+  const drawn = drawnTracks(catalog, stacks, byThread);
   const ofThread = grouped(drawn, (track) => track.thread_id);
   const overlays = ofThread.get(null)?.filter(({ look }) => look === 'overlay') ?? [];
   const builder = new Builder(
@@ -245,7 +260,7 @@ export function layOut(
     else if (builder.addHeading({ key, role: 'process', label, note, indent: 0 }))
       builder.addGroups(tracks, 1);
   }
-  return { rows: builder.rows, height: builder.height };
+  return { rows: builder.rows, height: builder.height, byThread };
 }
 
 /** The folds with which a level of a track is in sight. */

@@ -8,6 +8,9 @@ export const LOOKS = {
   states: { levelHeight: 6, usualLevels: 1 },
   marks: { levelHeight: 14, usualLevels: 1 },
   calls: { levelHeight: 18, usualLevels: 16 },
+  runs: { levelHeight: 16, usualLevels: 1 },
+  /** Runs of fibers, with their zones under them. */
+  runsWithCalls: { levelHeight: 18, usualLevels: 16 },
   holds: { levelHeight: 5, usualLevels: 2 },
   contention: { levelHeight: 16, usualLevels: 1 },
   waits: { levelHeight: 16, usualLevels: 1 },
@@ -23,6 +26,8 @@ export type Look = keyof typeof LOOKS;
 
 const OWN_LOOKS = new Map<string, Look>([
   ['thread_state', 'states'],
+  ['fiber_state', 'states'],
+  ['fiber_run', 'runs'],
   ['lock_hold', 'holds'],
   ['lock_wait', 'contention'],
   ['wait', 'waits'],
@@ -40,5 +45,5 @@ export function lookOf({ name, shape, drawn, sampled, thread_time }: Kind): Look
 
 /** Whether deep levels are left out until they are asked for. Other looks wrap them round. */
 export function hidesLevels(look: Look): boolean {
-  return look === 'calls' || look === 'boxes' || look === 'stacks';
+  return look === 'calls' || look === 'runsWithCalls' || look === 'boxes' || look === 'stacks';
 }

@@ -32,6 +32,7 @@ export interface Need {
   tracks: string[];
   /** Tracks just out of sight, which come along when a request is made anyway. */
   nearbyTracks: string[];
+  fibers: 'thread' | null;
   counter: string | null;
   commit: string;
 }
@@ -41,18 +42,21 @@ export function tracksIn(
   layout: Layout,
   top: number,
   height: number,
-): Pick<Need, 'tracks' | 'nearbyTracks'> {
+): Pick<Need, 'tracks' | 'nearbyTracks' | 'fibers'> {
   const within = (reach: number) => {
     const rows = rowsBetween(layout, top - reach, top + height + reach);
     return [...new Set(rows.flatMap((row) => row.lanes.map((lane) => lane.track.id)))];
   };
-  return { tracks: within(0), nearbyTracks: within(NEARBY_PIXELS) };
+  const fibers = layout.byThread ? 'thread' : null;
+  return { tracks: within(0), nearbyTracks: within(NEARBY_PIXELS), fibers };
 }
 
 export interface Tile {
   from: bigint;
   to: bigint;
   names: Map<number, string>;
+  /** Of the sites for which the program chose one, as 0xRRGGBB. */
+  colours: Map<number, number>;
   tracks: Map<string, TrackBoxes>;
   runs: Map<string, Run[]>;
   boxCount: number;
@@ -64,6 +68,7 @@ interface Asked extends TimeRange {
   widened: boolean;
   unitsPerPixel: number;
   tracks: Set<string>;
+  fibers: Need['fibers'];
   counter: string | null;
   commit: string;
 }
@@ -89,6 +94,7 @@ function meets(asked: Asked, need: Need, heading: number): boolean {
     zoom > 0.8 &&
     asked.commit === need.commit &&
     asked.counter === need.counter &&
+    asked.fibers === need.fibers &&
     need.tracks.slice(0, MOST_TRACKS).every((track) => asked.tracks.has(track))
   );
 }
@@ -105,6 +111,7 @@ function tileOf(answer: TimelineAnswer): Tile {
     from: BigInt(answer.from),
     to: BigInt(answer.to),
     names: new Map(answer.sites.map(({ id, name }) => [id, name])),
+    colours: new Map(answer.sites.flatMap(({ id, colour }) => (colour ? [[id, colour]] : []))),
     tracks: new Map(tracks.map((boxes) => [boxes.id, boxes])),
     runs: new Map(tracks.map((boxes) => [boxes.id, runsOf(boxes)])),
     boxCount: tracks.reduce((sum, { start }) => sum + start.length, 0),
@@ -148,7 +155,7 @@ export class TileLoader {
     return Math.abs(distance) < view.span / 2 ? Math.sign(distance) : 0;
   }
 
-  private async load({ view, width, counter, commit, ...need }: Need, heading: number) {
+  private async load({ view, width, counter, commit, fibers, ...need }: Need, heading: number) {
     const { signal } = this.controller;
     const range = around(view, marginsFor(heading, 'asked'));
     const tracks = [...new Set([...need.tracks, ...need.nearbyTracks])].slice(0, MOST_TRACKS);
@@ -160,11 +167,13 @@ export class TileLoader {
       cells: Math.max(2, Math.min(MOST_CELLS, cells)),
       text_cells: TEXT_PIXELS / PIXELS_PER_CELL,
       counter,
+      fibers,
     });
 
     this.busy = true;
     const widened = heading !== 0;
-    this.asked = { ...range, widened, unitsPerPixel, tracks: new Set(tracks), counter, commit };
+    const subject = { tracks: new Set(tracks), counter, commit, fibers };
+    this.asked = { ...range, widened, unitsPerPixel, ...subject };
     try {
       const path = sessionPath(this.session, 'timeline') + query;
       this.tile = tileOf(await request<TimelineAnswer>(path, { signal }));

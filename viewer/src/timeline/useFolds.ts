@@ -49,7 +49,11 @@ export function useFolds(
   };
   const { settings } = useRoute();
   const toggled = useMemo(() => parseToggled(settings.toggled), [settings.toggled]);
-  const layout = useMemo(() => layOut(catalog, toggled, stacks), [catalog, toggled, stacks]);
+  const byThread = settings.fibers === 'thread';
+  const layout = useMemo(
+    () => layOut(catalog, toggled, stacks, byThread),
+    [catalog, toggled, stacks, byThread],
+  );
 
   const revealed = useRef<string>();
   useEffect(() => {

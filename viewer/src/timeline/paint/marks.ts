@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Paints points such as messages, and frames and gaps.
 import { INCOMPLETE, type TrackBoxes } from '../../api/types';
-import { HEAT } from '../../colours';
+import { HEAT, cssColour } from '../../colours';
 import { countOf, formatAmount } from '../../quantities';
 import { kindTitle } from '../../ui/kinds';
 import { type LanePainter, eachBox, nameOf } from './frame';
@@ -21,14 +21,19 @@ export const paintMarks: LanePainter = (frame, lane, boxes) => {
   const marks: { index: number; x: number }[] = [];
   eachBox(frame, surface.width, boxes, (index, x) => marks.push({ index, x }));
 
-  context.beginPath();
-  for (const { x } of marks) {
-    context.moveTo(x - 4, top + 4);
-    context.lineTo(x + 4, top + 4);
-    context.lineTo(x, top + 11);
+  const byColour = new Map<number | undefined, Path2D>();
+  for (const { index, x } of marks) {
+    const rgb = frame.tile.colours.get(boxes.site_id[index] ?? 0);
+    const path = byColour.get(rgb) ?? new Path2D();
+    byColour.set(rgb, path);
+    path.moveTo(x - 4, top + 4);
+    path.lineTo(x + 4, top + 4);
+    path.lineTo(x, top + 11);
   }
-  context.fillStyle = inks.accent;
-  context.fill();
+  for (const [rgb, path] of byColour) {
+    context.fillStyle = rgb ? cssColour(rgb) : inks.accent;
+    context.fill(path);
+  }
 
   marks.forEach(({ index, x }, order) => {
     const room = (marks[order + 1]?.x ?? surface.width) - x - 16;

@@ -10,8 +10,9 @@ const NARROW_RANGE = 0.2;
 
 /** A value of the column that boxes sum up. It is rounded unless `exact`. */
 export function formatValue(track: Drawn, value: number | null, exact: boolean): string {
-  const inBytes = track.group_name === 'memory' || track.described.unit === 'bytes';
-  const unit = inBytes ? 'B' : (track.described.unit ?? '');
+  const given = track.unit ?? track.described.unit ?? '';
+  const inBytes = track.group_name === 'memory' || given === 'bytes';
+  const unit = inBytes ? 'B' : given;
   if (value === null) return 'not a finite number';
   if (!exact) return inBytes ? formatSize(value) : `${formatNumber(value)} ${unit}`.trim();
   const digits = Number.isSafeInteger(value) ? formatCount(value) : +value.toPrecision(15);
@@ -69,7 +70,7 @@ export const paintPlot: LanePainter = (frame, lane, boxes) => {
   const endX = surface.clip(Math.min(frame.endX, tileEndX));
   line.lineTo(endX, y);
 
-  context.strokeStyle = context.fillStyle = inks.accent;
+  context.strokeStyle = context.fillStyle = lane.track.colour ?? inks.accent;
   context.lineWidth = 1.25;
   context.stroke(line);
   line.lineTo(endX, bottom);

@@ -4,9 +4,9 @@ import { INCOMPLETE, type TrackBoxes, UNFINISHED } from '../../api/types';
 import { STACK_COLOURS } from '../../colours';
 import { formatAmount, formatCount } from '../../quantities';
 import type { Shading } from '../colouring';
-import type { Lane } from '../layout';
+import type { Lane, Row } from '../layout';
 import { MARK_PIXELS, type Wide, fillBoxes } from './boxes';
-import { type Frame, type LanePainter, nameOf } from './frame';
+import { type Frame, type LanePainter, eachBox, nameOf } from './frame';
 
 const LABEL_PIXELS = 22;
 const LABEL_PADDING = 4;
@@ -94,7 +94,19 @@ export const paintStacks: LanePainter = (frame, lane, boxes) => {
 export const paintWaits: LanePainter = (frame, lane, boxes) =>
   paintLabelled(frame, lane, boxes, plain(frame.surface.inks.unmeasured));
 
-export const paintStates: LanePainter = (frame, lane, boxes) => {
+/** A veil over a fiber's zones, for the time in which they were open but did not run. */
+function veilSuspensions(frame: Frame, boxes: TrackBoxes, row: Row): void {
+  const { surface } = frame;
+  const top = row.top - frame.scrollTop;
+  eachBox(frame, surface.width, boxes, (index, from, to) => {
+    const [left, right] = [surface.clip(from), surface.clip(to)];
+    const isOne = boxes.count[index] === 1 && right - left >= MARK_PIXELS;
+    if (isOne && nameOf(frame.tile, boxes, index) === 'suspended')
+      surface.fill(surface.inks.surface, left, top, right - left, row.height - 1, 0.55);
+  });
+}
+
+export const paintStates: LanePainter = (frame, lane, boxes, row) => {
   const { running, preempted, blocked } = frame.surface.inks;
   const shadeOf = (of: TrackBoxes, index: number) => {
     const state = nameOf(frame.tile, of, index);
@@ -102,6 +114,8 @@ export const paintStates: LanePainter = (frame, lane, boxes) => {
   };
   const thinner = { ...lane, levelHeight: lane.levelHeight - 1 };
   fillBoxes(frame, thinner, boxes, { palette: [running, preempted, blocked], shadeOf });
+  if (lane.track.kind === 'fiber_state')
+    frame.onTop.unshift(() => veilSuspensions(frame, boxes, row));
 };
 
 function plain(colour: string): Shading {

@@ -26,6 +26,8 @@ const PAINTERS: Record<Look, LanePainter> = {
   states: paintStates,
   marks: paintMarks,
   calls: paintZones,
+  runs: paintNamedSpans,
+  runsWithCalls: paintNamedSpans,
   holds: paintLockHolds,
   contention: paintLockWaits,
   waits: paintWaits,
