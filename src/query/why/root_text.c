@@ -47,6 +47,14 @@ static void describe_leaf(const pz_claim *claim, GString *out)
     }
 }
 
+/* The program's innermost function, if that is not the one that is named. */
+static void describe_callee(const pz_claim *claim, GString *out)
+{
+    const pz_stack_frame *own = pz_stack_own_frame(stack_of(claim));
+    g_autofree char *name = own < frame_of(claim) ? pz_function_short_name(own->function) : NULL;
+    g_string_append(out, name ? name : "");
+}
+
 static void describe_object(const pz_claim *claim, GString *out)
 {
     g_autofree char *object = pz_wait_object_text(claim->piece.step->wait);
@@ -108,6 +116,14 @@ static void append_leaves(const pz_root_total *total, GString *out)
         has_told = true;
     }
     g_string_append(out, has_told ? "." : "");
+
+    /* One of the program's functions may lie above many small leaves. */
+    g_autoptr(GArray) callees = list_details(total, describe_callee);
+    const detail *callee = (detail *)callees->data;
+    callee += !*callee->text && callees->len > 1;
+    if (*callee->text && callee->time >= DETAIL_SHARE / 2 && !strstr(out->str, callee->text))
+        g_string_append_printf(out, " Its callee %s has %s of it.", callee->text,
+                               pz_format_share(MIN(callee->time, 1)).text);
 }
 
 static void append_waits(const pz_root_total *total, GString *out)
