@@ -23,10 +23,10 @@ static volatile long sink;
     }
 #define TWINS(name, ...) FUNCTION(patched_##name, __VA_ARGS__) FUNCTION(plain_##name, __VA_ARGS__)
 
-TWINS(empty, void, (void), sink = 1, ())
+TWINS(empty, void, (void), sink += 3, ())
 TWINS(integers, long, (int a, long b), return sink = a + b, (i, 2))
 TWINS(real, double, (double x), return x * (double)sink, (bench_real))
-TWINS(string, void, (const char *text), sink = *text, (bench_text))
+TWINS(string, void, (const char *text), sink += *text, (bench_text))
 
 int main(void)
 {

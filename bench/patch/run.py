@@ -86,14 +86,17 @@ def costs(*tool: object) -> dict[str, tuple[float, float]]:
 
 
 def cost() -> None:
-    ours = costs(PERFZONE, "record", "--function", "patched_*", "--")
+    """The buffer is large, so that the program does not wait for the collector."""
+    ours = costs(PERFZONE, "record", "--buffer", "256M", "--function", "patched_*", "--")
     theirs = costs("uftrace", "record", "--no-libcall", "--no-event", "-P", "^patched_", "-a") \
         if shutil.which("uftrace") else {}
     print("What a patch adds to a call, and as a multiple of the floor (two timestamps)")
     print(f"  {'':<28}{'perfzone':>17}  {'target':<10}{'uftrace -P':>17}")
     for name, title, target in (("empty", "no values", 2), ("integers", "two integers and a result", 2),
-                                ("real", "a double and a result", None), ("string", "a string", None)):
-        cells = ["{:7.1f} ns {:6.2f}".format(*each[name]) if each else "" for each in (ours, theirs)]
+                                ("real", "a double and a result", 2), ("string", "a string", None)):
+        # uftrace passes over some short functions without a word.
+        cells = ["{:7.1f} ns {:6.2f}".format(*each[name]) if each and each[name][1] > 0.5 else "not patched"
+                 for each in (ours, theirs)]
         goal = f"{target} {verdict(ours[name][1] <= target)}" if target else ""
         print(f"  {title:<28}{cells[0]}  {goal:<10}{cells[1]}")
 

@@ -43,6 +43,7 @@ static pz_agent_hello hello_of(pz_agent_news news)
 {
     return (pz_agent_hello){.news = news,
                             .entry = (uintptr_t)pz_patch_entry,
+                            .quick_entry = (uintptr_t)pz_patch_quick_entry,
                             .runtime = (uintptr_t)pz_calls.calls,
                             .loader_hook = _r_debug.r_brk,
                             .records_elsewhere = records_elsewhere};

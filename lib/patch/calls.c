@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The usual entry and return of a patched call. As the inline path of markup does, this writes into
+ * The entry and return of a patched call. As the inline path of markup does, this writes into
  * the thread's window and declines whatever needs more. It is built without vector registers, and
  * calls nothing that might use them but through pz_call_slowly().
  */
@@ -15,11 +15,8 @@
 #include "patch/values.h"
 #include "wire/format.h"
 
-#define NEVER_INLINE __attribute__((noinline))
-
-pz_calls_runtime pz_calls;
-PZ_THREAD_LOCAL uint32_t pz_in_agent;
-PZ_THREAD_LOCAL uint64_t pz_top_before_event;
+PZ_USED pz_calls_runtime pz_calls;
+PZ_USED PZ_THREAD_LOCAL uint32_t pz_in_agent;
 
 typedef struct slow_work {
     void (*work)(pz_call_event *);
@@ -57,7 +54,7 @@ PZ_HOT bool is_own_call(void)
 
 PZ_HOT pz_window *hold(pz_thread_writer *writer, uint64_t top)
 {
-    pz_poke(&pz_top_before_event, top);
+    pz_poke(&writer->patched_top, top);
     pz_compiler_barrier();
     pz_poke(&writer->head.top, PZ_BUSY);
     pz_compiler_barrier();
@@ -67,7 +64,7 @@ PZ_HOT pz_window *hold(pz_thread_writer *writer, uint64_t top)
 PZ_HOT void release(pz_thread_writer *writer, uint64_t top)
 {
     pz_store(&writer->head.top, top);
-    pz_store(&pz_top_before_event, UINT64_C(0));
+    pz_store(&writer->patched_top, UINT64_C(0));
 }
 
 PZ_HOT bool has_space(const pz_window *window, const pz_hook_event *event,
@@ -75,12 +72,12 @@ PZ_HOT bool has_space(const pz_window *window, const pz_hook_event *event,
 {
     /* The head, the site's number, the values and their text, and the end after a result. */
     return window->limit - window->cursor >
-           3 + event->count + (read ? (ptrdiff_t)PZ_WORDS(read->text_bytes) : 0);
+           3 + event->count + (ptrdiff_t)PZ_WORDS(read->text_bytes);
 }
 
-/* All of an event but its time. With no `read`, the values are integers in `frame`. */
+/* All of an event but its time. */
 PZ_HOT pz_word *put_values(pz_word *at, uint32_t tag, const pz_hook_event *event,
-                           const uint64_t *frame, const pz_read_values *read)
+                           const pz_read_values *read)
 {
     size_t count = event->count;
     uint8_t *words = (uint8_t *)at + PZ_VALUES_OFFSET_;
@@ -88,9 +85,9 @@ PZ_HOT pz_word *put_values(pz_word *at, uint32_t tag, const pz_hook_event *event
 
     __builtin_memcpy(at + 1, &event->site.number, sizeof event->site.number);
     for (size_t i = 0; i < count; i++) {
-        uint64_t word = read ? read->values[i].uint : pz_read_integer(&event->values[i], frame);
+        uint64_t word = read->values[i].uint;
 
-        if (read && event->values[i].form >= PZ_FORM_C_STRING) {
+        if (event->values[i].form >= PZ_FORM_C_STRING) {
             pz_string string = read->values[i].string;
             for (size_t copied = 0; copied < string.bytes; copied++)
                 *end++ = (uint8_t)string.text[copied];
@@ -138,7 +135,7 @@ PZ_HOT bool begin_quickly(pz_hook *hook, const uint64_t *frame, const pz_read_va
     }
     at->tag = id;
     if (hook->entry.count > 0)
-        end = put_values(at, PZ_TAG_BEGIN_VALUES_, &hook->entry, frame, read);
+        end = put_values(at, PZ_TAG_BEGIN_VALUES_, &hook->entry, read);
     outer[1].zone = top + PZ_ZONE_STEP_;
     outer[1].slot = pz_slot_of(frame);
     outer[1].hook = hook;
@@ -157,8 +154,7 @@ PZ_HOT bool begin_quickly(pz_hook *hook, const uint64_t *frame, const pz_read_va
 
 /* With no `result`, none is recorded. */
 PZ_HOT bool end_quickly(pz_thread_writer *writer, const pz_open_call *call,
-                        const pz_hook_event *result, const uint64_t *frame,
-                        const pz_read_values *read)
+                        const pz_hook_event *result, const pz_read_values *read)
 {
     uint32_t low;
     uint32_t high;
@@ -181,7 +177,7 @@ PZ_HOT bool end_quickly(pz_thread_writer *writer, const pz_open_call *call,
         return false;
     }
     if (result)
-        at = put_values(at, PZ_TAG_LATE_VALUES_, result, frame, read);
+        at = put_values(at, PZ_TAG_LATE_VALUES_, result, read);
     at->ticks_low = low;
     at->tag = 0;
     pz_store(&window->cursor, at + 1);
@@ -194,12 +190,11 @@ static void end_before_tail_call(const uint64_t *frame)
     pz_thread_writer *writer = pz_calls_writer();
     const pz_open_call *call = pz_calls_find(writer, pz_slot_of(frame));
 
-    if (call && !end_quickly(writer, call, NULL, frame, NULL))
+    if (call && !end_quickly(writer, call, NULL, NULL))
         pz_call_slowly(pz_calls_end, &(pz_call_event){.frame = frame});
 }
 
-static NEVER_INLINE bool begin(pz_hook *hook, const uint64_t *frame, bool is_tail_call,
-                               uint32_t gate)
+static bool begin(pz_hook *hook, const uint64_t *frame, bool is_tail_call, uint32_t gate)
 {
     pz_read_values read;
     pz_call_event event = {hook, frame, read.values, is_tail_call};
@@ -215,11 +210,15 @@ static NEVER_INLINE bool begin(pz_hook *hook, const uint64_t *frame, bool is_tai
     return event.has_begun;
 }
 
-static NEVER_INLINE uintptr_t enter_fully(pz_hook *hook, const uint64_t *frame)
+PZ_USED uintptr_t pz_patch_enter(uint64_t *frame)
 {
+    pz_hook *hook = (pz_hook *)frame[PZ_PLACE_HOOK];
     pz_call_event event = {hook, frame};
     uint64_t return_address = frame[PZ_PLACE_RETURN_ADDRESS];
 
+    frame[PZ_PLACE_HOOK] = hook->body;
+    if (is_own_call())
+        return 0;
     if (hook->actions & PZ_HOOK_LOADER)
         pz_call_slowly(pz_agent_note_loader, &event);
     if (hook->actions & PZ_HOOK_LONGJMP && pz_peek(&pz_calls_writer()->head.top) != 0)
@@ -239,25 +238,7 @@ static NEVER_INLINE uintptr_t enter_fully(pz_hook *hook, const uint64_t *frame)
     return stub != 0 && begin(hook, frame, false, gate) ? stub : 0;
 }
 
-PZ_USED uintptr_t pz_patch_enter(uint64_t *frame)
-{
-    pz_hook *hook = (pz_hook *)frame[PZ_PLACE_HOOK];
-    uint64_t return_address = frame[PZ_PLACE_RETURN_ADDRESS];
-    uint32_t gate = pz_peek(pz_calls.parts.gate);
-
-    frame[PZ_PLACE_HOOK] = hook->body;
-    if (PZ_UNLIKELY(is_own_call()))
-        return 0;
-    if (PZ_LIKELY(hook->actions == PZ_HOOK_ZONE && hook->entry.only_integers && gate != 0 &&
-                  !pz_is_stub(return_address))) {
-        uintptr_t stub = pz_stub_for(return_address);
-        if (PZ_LIKELY(stub != 0 && begin_quickly(hook, frame, NULL, false, gate)))
-            return stub;
-    }
-    return enter_fully(hook, frame);
-}
-
-static NEVER_INLINE void leave_fully(const uint64_t *frame)
+PZ_USED void pz_patch_leave(const uint64_t *frame)
 {
     pz_thread_writer *writer = pz_calls_writer();
     const pz_open_call *call = pz_calls_find(writer, pz_slot_of(frame));
@@ -269,29 +250,8 @@ static NEVER_INLINE void leave_fully(const uint64_t *frame)
         const pz_hook_event *result = call->hook->result.count > 0 ? &call->hook->result : NULL;
 
         pz_read_values_of(&call->hook->result, frame, &read);
-        if (!end_quickly(writer, call, result, frame, &read))
+        if (!end_quickly(writer, call, result, &read))
             pz_call_slowly(pz_calls_end, &(pz_call_event){NULL, frame, read.values});
         call = left > 1 ? pz_calls_find(writer, pz_slot_of(frame)) : NULL;
     }
-}
-
-PZ_USED void pz_patch_leave(const uint64_t *frame)
-{
-    pz_thread_writer *writer = pz_calls_writer();
-    uint32_t depth = pz_calls_depth(writer);
-
-    if (PZ_LIKELY(depth > 0)) {
-        const pz_open_call *call = &writer->patched_calls[depth];
-
-        if (PZ_LIKELY(call->slot == pz_slot_of(frame) && call->tail_calls == 0 &&
-                      call->zone == pz_peek(pz_zone_entry(writer, depth)))) {
-            const pz_hook_event *result = &call->hook->result;
-
-            if (result->count == 0
-                    ? end_quickly(writer, call, NULL, frame, NULL)
-                    : result->only_integers && end_quickly(writer, call, result, frame, NULL))
-                return;
-        }
-    }
-    leave_fully(frame);
 }

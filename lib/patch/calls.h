@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Turns patched calls into zones. calls.c writes the usual events itself, and touches no vector
- * register. All else goes to calls_slow.c, which may use the C library and the runtime.
+ * Turns patched calls into zones. quick.c and calls.c write the usual events themselves, and touch
+ * no vector register. All else goes to calls_slow.c, which may use the C library and the runtime.
  *
  * Beside the runtime's stack of zones, a thread has a pz_open_call for each depth. It counts only
  * while its zone is the one at that depth. A call is known by its slot: the place on the stack that
@@ -44,8 +44,6 @@ extern PZ_INTERNAL pz_calls_runtime pz_calls;
 
 /** Nonzero while the thread runs the agent's own work, whose calls are not the program's. */
 extern PZ_INTERNAL PZ_THREAD_LOCAL uint32_t pz_in_agent;
-/** While calls.c has made the writer busy: the `top` that it had. */
-extern PZ_INTERNAL PZ_THREAD_LOCAL uint64_t pz_top_before_event;
 
 /** From now on calls are recorded in this copy of the runtime. */
 void pz_calls_use(const pz_runtime_calls *runtime);

@@ -118,12 +118,12 @@ static uintptr_t stack_pointer_in(const uint64_t *jump_buffer)
  */
 static void free_writer(pz_thread_writer *writer)
 {
-    uint64_t top = pz_top_before_event;
+    uint64_t top = writer->patched_top;
     uint32_t depth = pz_inline_depth(top);
 
     if (pz_peek(&writer->head.top) != PZ_BUSY || top == 0)
         return;
-    pz_top_before_event = 0;
+    writer->patched_top = 0;
     if (depth < (writer->deep_zones ? PZ_ZONE_DEPTH_MAX : PZ_INLINE_DEPTH_)) {
         top += PZ_ZONE_STEP_;
         pz_poke(pz_zone_entry(writer, depth + 1), top);

@@ -41,8 +41,7 @@ enum {
 };
 
 typedef enum pz_value_form {
-    PZ_FORM_SIGNED,
-    PZ_FORM_UNSIGNED,
+    PZ_FORM_INTEGER, /* a whole word, of which the site's format says how much counts */
     PZ_FORM_DOUBLE,
     PZ_FORM_FLOAT,
     PZ_FORM_C_STRING,
@@ -52,15 +51,13 @@ typedef enum pz_value_form {
 
 typedef struct pz_hook_value {
     uint16_t place, length_place;
-    uint8_t form;
-    uint8_t unused_bits; /* at the top of an integer's word */
+    uint32_t form;
 } pz_hook_value;
 
 /** A site, and where its values are. */
 typedef struct pz_hook_event {
     pz_site site;
     uint8_t count;
-    uint8_t only_integers;
     pz_hook_value values[PZ_SITE_ARGUMENTS_MAX];
 } pz_hook_event;
 

@@ -38,8 +38,8 @@ typedef enum pz_agent_news {
 typedef struct pz_agent_hello {
     uint64_t secret;
     uint32_t news, module_count;
-    uint64_t entry;   /* pz_patch_entry */
-    uint64_t runtime; /* tells the copies of libperfzone apart */
+    uint64_t entry, quick_entry; /* see stubs.h */
+    uint64_t runtime;            /* tells the copies of libperfzone apart */
     uint64_t loader_hook;
     uint64_t records_elsewhere; /* the program's own libperfzone is in use */
 } pz_agent_hello;

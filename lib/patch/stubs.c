@@ -12,10 +12,6 @@ PZ_USED uint32_t pz_has_xsave;
 
 _Static_assert(PZ_STUB_COUNT == 65536 && PZ_PLACE_RETURN_ADDRESS == 11, "as in the assembly");
 
-#define FUNCTION(name)                                                                             \
-    ".globl " name "\n.hidden " name "\n.type " name ", @function\n.balign 16\n" name              \
-    ":\n.cfi_startproc\n"
-#define END(name) ".cfi_endproc\n.size " name ", . - " name "\n"
 #define PUSH_REGISTERS                                                                             \
     ".irp name, r11, r10, rax, r9, r8, rcx, rdx, rsi, rdi\n"                                       \
     "push %\\name\n.cfi_adjust_cfa_offset 8\n.endr\n"
@@ -27,7 +23,7 @@ _Static_assert(PZ_STUB_COUNT == 65536 && PZ_PLACE_RETURN_ADDRESS == 11, "as in t
 __asm__(".pushsection .text\n"
 
 /* The hook is on the stack. pz_patch_enter() puts the body in its place, and gives a stub or 0. */
-FUNCTION("pz_patch_entry")
+PZ_ASM_FUNCTION("pz_patch_entry")
     ".cfi_adjust_cfa_offset 8\n"
     "endbr64\n"
     "sub $8, %rsp\n.cfi_adjust_cfa_offset 8\n"
@@ -42,10 +38,10 @@ FUNCTION("pz_patch_entry")
     "add $8, %rsp\n.cfi_adjust_cfa_offset -8\n"
     "notrack jmp *-24(%rsp)\n.cfi_adjust_cfa_offset 8\n"
     "1: notrack jmp *-8(%rsp)\n"
-END("pz_patch_entry")
+PZ_ASM_END("pz_patch_entry")
 
 /* The true return address is on the stack again. */
-FUNCTION("pz_patch_exit")
+PZ_ASM_FUNCTION("pz_patch_exit")
     "sub $16, %rsp\n.cfi_adjust_cfa_offset 16\n"
     PUSH_REGISTERS
     "mov %rsp, %rdi\n"
@@ -53,9 +49,9 @@ FUNCTION("pz_patch_exit")
     POP_REGISTERS
     "add $16, %rsp\n.cfi_adjust_cfa_offset -16\n"
     "ret\n"
-END("pz_patch_exit")
+PZ_ASM_END("pz_patch_exit")
 
-FUNCTION("pz_call_keeping_vectors")
+PZ_ASM_FUNCTION("pz_call_keeping_vectors")
     "push %rbp\n.cfi_adjust_cfa_offset 8\n.cfi_offset %rbp, -16\n"
     "mov %rsp, %rbp\n.cfi_def_cfa_register %rbp\n"
     "sub $2688, %rsp\n" /* up to AVX-512, which is all that the C library uses */
@@ -74,7 +70,7 @@ FUNCTION("pz_call_keeping_vectors")
     "fxrstor64 (%rsp)\n"
     "2: leave\n.cfi_def_cfa %rsp, 8\n"
     "ret\n"
-END("pz_call_keeping_vectors")
+PZ_ASM_END("pz_call_keeping_vectors")
 
 /*
  * A stub calls the body, so that the CPU predicts both returns. Its `call` takes the place of the
@@ -82,13 +78,13 @@ END("pz_call_keeping_vectors")
  *
  *     0  call *-16(%rsp)
  *     4  push TARGET(%rip)
- *    10  jmp pz_patch_exit
+ *    10  jmp pz_patch_quick_exit
  *
  * The frame has no size, but libgcc tells frames apart by their CFA. So that is one more than the
  * caller's stack pointer, which has a rule of its own.
  */
 #define STACK_POINTER "0x77, 0, 0x80, 0, 0x3f, 0x1a, 0x3a, 0x2a, 0x33, 0x24, 0x22"
-FUNCTION("pz_stubs")
+PZ_ASM_FUNCTION("pz_stubs")
     ".cfi_personality 0x1b, pz_patch_personality\n"
     /* CFA = rsp + (rip % 16 >= 10 ? 8 : 0) + 1 */
     ".cfi_escape 0x0f, 13, " STACK_POINTER ", 0x23, 1\n"
@@ -100,10 +96,10 @@ FUNCTION("pz_stubs")
     ".rept 65536\n"
     ".byte 0xff, 0x54, 0x24, 0xf0\n"
     "push pz_stub_targets + offset(%rip)\n"
-    ".byte 0xe9\n.long pz_patch_exit - . - 4\n"
+    ".byte 0xe9\n.long pz_patch_quick_exit - . - 4\n"
     "int3\n"
     ".set offset, offset + 8\n"
     ".endr\n"
-END("pz_stubs")
+PZ_ASM_END("pz_stubs")
 ".popsection\n");
 /* clang-format on */

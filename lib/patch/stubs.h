@@ -17,6 +17,14 @@
 #define PZ_STUB_COUNT (1 << PZ_STUB_BITS)
 #define PZ_STUB_BYTES 16
 #define PZ_STUB_PROBES 256
+#define PZ_STUB_HASH 0x9e3779b97f4a7c15
+
+#define PZ_ASM_FUNCTION(name)                                                                      \
+    ".globl " name "\n.hidden " name "\n.type " name ", @function\n.balign 16\n" name              \
+    ":\n.cfi_startproc\n"
+#define PZ_ASM_END(name) ".cfi_endproc\n.size " name ", . - " name "\n"
+#define PZ_ASM_TEXT(text) #text
+#define PZ_ASM_NUMBER(macro) PZ_ASM_TEXT(macro)
 
 extern PZ_INTERNAL const char pz_stubs[];
 extern PZ_INTERNAL uint64_t pz_stub_targets[PZ_STUB_COUNT];
@@ -24,6 +32,9 @@ extern PZ_INTERNAL uint32_t pz_has_xsave;
 
 /** Trampolines jump here. It saves the general registers, for pz_patch_enter(). */
 PZ_INTERNAL void pz_patch_entry(void);
+
+/** Or here, if the hook only begins a zone and its arguments are integers or doubles. */
+PZ_INTERNAL void pz_patch_quick_entry(void);
 
 /** Calls `work`, and keeps the vector and x87 registers as they were. */
 PZ_INTERNAL void pz_call_keeping_vectors(void (*work)(void *), void *context);
@@ -36,7 +47,7 @@ PZ_HOT bool pz_is_stub(uint64_t address)
 /** The stub that returns to `address`; 0 if all are taken. */
 PZ_HOT uintptr_t pz_stub_for(uint64_t address)
 {
-    uint64_t first = address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - PZ_STUB_BITS);
+    uint64_t first = address * PZ_STUB_HASH >> (64 - PZ_STUB_BITS);
 
     for (uint64_t i = first; i < first + PZ_STUB_PROBES; i++) {
         uint64_t *target = &pz_stub_targets[i % PZ_STUB_COUNT];

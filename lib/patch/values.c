@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
+#include "patch/calls.h"
+
 #define PAGE_BYTES 4096
 
 #define XMM(number)                                                                                \
@@ -59,7 +61,9 @@ static size_t read_memory(uint64_t address, void *out, size_t bytes)
     from[0] = (struct iovec){(void *)address, first};
     from[1] = (struct iovec){(void *)(address + first), bytes - first};
 
-    long self = pz_system_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
+    long self = (long)pz_peek(&pz_calls_writer()->tid);
+    self = self ? self : pz_system_call(SYS_gettid, 0, 0, 0, 0, 0, 0);
+
     long count = pz_system_call(SYS_process_vm_readv, self, (long)&to, 1, (long)from, 2, 0);
     return count > 0 ? (size_t)count : 0;
 }
@@ -114,8 +118,8 @@ void pz_read_values_of(const pz_hook_event *event, const uint64_t *frame, pz_rea
         const pz_hook_value *value = &event->values[i];
         pz_datum *datum = &out->values[i];
 
-        if (value->form <= PZ_FORM_UNSIGNED) {
-            datum->uint = pz_read_integer(value, frame);
+        if (value->form == PZ_FORM_INTEGER) {
+            datum->uint = frame[value->place];
         } else if (value->form == PZ_FORM_DOUBLE) {
             datum->uint = word_at(value->place, frame);
         } else if (value->form == PZ_FORM_FLOAT) {

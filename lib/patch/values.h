@@ -15,13 +15,6 @@ typedef struct pz_read_values {
     char text[PZ_VALUE_STRINGS_MAX * (PZ_READ_STRING_BYTES + 8)];
 } pz_read_values;
 
-PZ_HOT uint64_t pz_read_integer(const pz_hook_value *value, const uint64_t *frame)
-{
-    uint64_t word = frame[value->place] << value->unused_bits;
-    return value->form == PZ_FORM_SIGNED ? (uint64_t)((int64_t)word >> value->unused_bits)
-                                         : word >> value->unused_bits;
-}
-
 void pz_read_values_of(const pz_hook_event *event, const uint64_t *frame, pz_read_values *out);
 
 PZ_HOT long pz_system_call(long number, long a, long b, long c, long d, long e, long f)

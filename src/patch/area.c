@@ -188,11 +188,7 @@ static void describe(maker *m, const pz_value_list *list, pz_hook_event *event)
 {
     event->site.format = put_text(m, list->format);
     event->count = list->count;
-    event->only_integers = true;
-    for (size_t i = 0; i < list->count; i++) {
-        event->values[i] = list->values[i];
-        event->only_integers &= list->values[i].form <= PZ_FORM_UNSIGNED;
-    }
+    memcpy(event->values, list->values, list->count * sizeof *list->values);
 }
 
 static void fill_hook(maker *m, const pz_planned_hook *planned, pz_hook *hook)
@@ -209,6 +205,15 @@ static void fill_hook(maker *m, const pz_planned_hook *planned, pz_hook *hook)
     describe(m, &planned->values->result, &hook->result);
 }
 
+static bool is_quick(const pz_planned_hook *hook)
+{
+    bool is_quick = hook->actions == PZ_HOOK_ZONE;
+
+    for (size_t i = 0; is_quick && i < hook->values->arguments.count; i++)
+        is_quick = hook->values->arguments.values[i].form <= PZ_FORM_DOUBLE;
+    return is_quick;
+}
+
 static void lay_out(maker *m)
 {
     const GArray *planned = m->plan->hooks;
@@ -223,9 +228,13 @@ static void lay_out(maker *m)
         sizeof(pz_area_head));
 
     uint64_t entry = put_word(m, m->hello->entry);
-    for (guint i = 0; i < planned->len; i++)
-        hooks[i].body = put_trampoline(m, &g_array_index(planned, pz_planned_hook, i).placement,
-                                       m->address + m->hooks_offset + i * sizeof *hooks, entry);
+    uint64_t quick_entry = put_word(m, m->hello->quick_entry);
+    for (guint i = 0; i < planned->len; i++) {
+        const pz_planned_hook *hook = &g_array_index(planned, pz_planned_hook, i);
+        hooks[i].body =
+            put_trampoline(m, &hook->placement, m->address + m->hooks_offset + i * sizeof *hooks,
+                           is_quick(hook) ? quick_entry : entry);
+    }
     align(m, PAGE_BYTES, 0);
     m->image.offer.code_bytes = m->image.bytes->len;
     m->image.offer.patch_count = m->image.patches->len;

@@ -19,9 +19,17 @@
 /* From this version on, LLVM marks a function whose parameters or result it has removed. */
 #define CLANG_THAT_MARKS_CHANGES 15
 
-bool pz_value_list_add(pz_value_list *list, const char *name, pz_hook_value value, bool is_pointer)
+const char *pz_integer_conversion(size_t bytes, bool is_signed)
 {
-    static const char *const conversions[] = {"%lld", "%llu", "%.15g", "%.7g", "%s", "%s", "%s"};
+    static const char *const conversions[][2] = {
+        {"%hhu", "%hhd"}, {"%hu", "%hd"}, {"%u", "%d"}, {"%llu", "%lld"}};
+    return conversions[(bytes > 1) + (bytes > 2) + (bytes > 4)][is_signed];
+}
+
+bool pz_value_list_add(pz_value_list *list, const char *name, pz_hook_value value,
+                       const char *conversion)
+{
+    static const char *const conversions[] = {NULL, "%.15g", "%.7g", "%s", "%s", "%s"};
     bool is_string = value.form >= PZ_FORM_C_STRING;
     size_t used = strlen(list->format);
     char safe[PZ_FORMAT_NAME_BYTES];
@@ -32,7 +40,8 @@ bool pz_value_list_add(pz_value_list *list, const char *name, pz_hook_value valu
     g_strlcpy(safe, name ? name : "", sizeof safe);
     g_strcanon(safe, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
     g_snprintf(list->format + used, sizeof list->format - used, "%s%s%s%s", used ? " " : "", safe,
-               *safe ? "=" : "", is_pointer ? "%p" : conversions[value.form]);
+               *safe ? "=" : "",
+               value.form == PZ_FORM_INTEGER ? conversion : conversions[value.form]);
     list->values[list->count++] = value;
     list->string_count += is_string;
     return true;
@@ -121,7 +130,7 @@ static void add(pz_value_list *list, const char *name, const pz_passed_type *typ
 
     value.place = places[type->pointer_word];
     value.length_place = places[!type->pointer_word];
-    pz_value_list_add(list, name, value, type->is_pointer);
+    pz_value_list_add(list, name, value, type->conversion);
 }
 
 static void read_parameters(reading *r, Dwarf_Die *parent)

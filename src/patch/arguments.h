@@ -22,8 +22,13 @@ typedef struct pz_call_values {
     pz_value_list arguments, result;
 } pz_call_values;
 
-/** False if the list has no space for it. `name` may be NULL. */
-bool pz_value_list_add(pz_value_list *list, const char *name, pz_hook_value value, bool is_pointer);
+/** The conversion for an integer of 1, 2, 4 or 8 bytes. */
+const char *pz_integer_conversion(size_t bytes, bool is_signed);
+
+/** False if the list has no space for it. `name` may be NULL; only an integer has a `conversion`.
+ */
+bool pz_value_list_add(pz_value_list *list, const char *name, pz_hook_value value,
+                       const char *conversion);
 
 /** What the System V ABI has given to earlier arguments. */
 typedef struct pz_argument_places {

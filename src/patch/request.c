@@ -6,20 +6,21 @@
 
 #include "wire/format.h"
 
-static pz_hook_value value_for(const pz_format *format, const pz_format_field *field,
-                               const char *text)
+static pz_value_form form_of(const pz_format_field *field, const char *text)
 {
-    uint8_t kind = format->parameters[field->parameter];
-    uint8_t bits = kind <= PZ_PARAMETER_UNSIGNED ? MIN(field->bits, 32) : 64;
-
     if (field->type == PZ_FIELD_DOUBLE)
-        return (pz_hook_value){.form =
-                                   text[field->end - 2] == 'h' ? PZ_FORM_FLOAT : PZ_FORM_DOUBLE};
-    if (field->type == PZ_FIELD_STRING)
-        return (pz_hook_value){.form = PZ_FORM_C_STRING};
-    return (pz_hook_value){.form =
-                               field->type == PZ_FIELD_SIGNED ? PZ_FORM_SIGNED : PZ_FORM_UNSIGNED,
-                           .unused_bits = (uint8_t)(64 - bits)};
+        return text[field->end - 2] == 'h' ? PZ_FORM_FLOAT : PZ_FORM_DOUBLE;
+    return field->type == PZ_FIELD_STRING ? PZ_FORM_C_STRING : PZ_FORM_INTEGER;
+}
+
+static const char *conversion_of(const pz_format *format, const pz_format_field *field)
+{
+    bool is_int = format->parameters[field->parameter] <= PZ_PARAMETER_UNSIGNED;
+
+    if (field->type == PZ_FIELD_POINTER)
+        return "%p";
+    return pz_integer_conversion(is_int ? MIN(field->bits, 32) / 8 : 8,
+                                 field->type == PZ_FIELD_SIGNED);
 }
 
 static bool is_supported(const pz_format *format, const pz_format_field *field)
@@ -40,7 +41,7 @@ static pz_status read_values(const char *text, bool is_result, pz_value_list *ou
         conversions++;
     for (uint32_t i = 0; i < format.field_count; i++) {
         const pz_format_field *field = &format.fields[i];
-        pz_hook_value value = value_for(&format, field, text);
+        pz_hook_value value = {.form = form_of(field, text)};
         bool is_real = field->type == PZ_FIELD_DOUBLE;
 
         value.place = !is_result ? pz_take_argument_place(&places, is_real)
@@ -48,7 +49,7 @@ static pz_status read_values(const char *text, bool is_result, pz_value_list *ou
                                  : PZ_PLACE_RAX;
         conversions -= is_supported(&format, field) &&
                        pz_value_list_add(out, is_result ? PZ_RESULT_NAME : field->name, value,
-                                         field->type == PZ_FIELD_POINTER);
+                                         conversion_of(&format, field));
     }
     if (conversions > 0 || (is_result && format.field_count != 1))
         return pz_fail(err, PZ_ERR_ARGUMENT,

@@ -13,10 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/short_turns.h"
 #include "observe/proc.h"
 #include "runtime/os/os.h"
-
-#define YIELDS_BEFORE_SLEEP 4
 
 static const char *status_field(pid_t pid, const char *name, char text[8192])
 {
@@ -155,7 +154,12 @@ pz_status pz_tracee_session(void (*work)(void *), void *context, size_t bytes, p
 
     if (helper == 0) {
         /* Signals for our process group are not for it. */
+        sigset_t all;
+
         setsid();
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, NULL);
+        pz_ask_for_short_turns();
         work(context);
         memcpy(answer, context, bytes);
         _exit(0);
@@ -176,15 +180,22 @@ pz_status pz_tracee_session(void (*work)(void *), void *context, size_t bytes, p
 pz_tracee_stop pz_tracee_wait(pid_t tid, uint64_t deadline_ns, int *signal)
 {
     siginfo_t info = {0};
+    sigset_t on_stop;
 
+    sigemptyset(&on_stop);
+    sigaddset(&on_stop, SIGCHLD);
     *signal = 0;
-    for (int tries = 0; info.si_pid == 0; tries++) {
-        if (tries > 0 && pz_os_monotonic_ns() > deadline_ns)
-            return PZ_STOP_TIMEOUT;
-        if (tries > 0)
-            pz_os_sleep_us(tries <= YIELDS_BEFORE_SLEEP ? 0 : 10);
+    for (;;) {
         if (waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0)
             return PZ_STOP_GONE;
+        if (info.si_pid != 0)
+            break;
+
+        int64_t left_ns = (int64_t)(deadline_ns - pz_os_monotonic_ns());
+        if (left_ns <= 0)
+            return PZ_STOP_TIMEOUT;
+        sigtimedwait(&on_stop, NULL,
+                     &(struct timespec){left_ns / 1000000000, left_ns % 1000000000});
     }
     if (info.si_code != CLD_TRAPPED)
         return PZ_STOP_GONE;

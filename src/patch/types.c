@@ -6,6 +6,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "patch/arguments.h"
+
 #define NESTING_MAX 16
 
 static Dwarf_Word number_of(Dwarf_Die *die, unsigned name, Dwarf_Word fallback)
@@ -169,7 +171,7 @@ static pz_passed_type of_pointer(Dwarf_Die *type)
     else if (has_target && dwarf_tag(type) != DW_TAG_pointer_type && is_string_object(&target))
         passed.value.form = PZ_FORM_STRING_OBJECT;
     else
-        passed.value.form = PZ_FORM_UNSIGNED, passed.is_pointer = true;
+        passed.conversion = "%p";
     return passed;
 }
 
@@ -196,11 +198,8 @@ static pz_passed_type of_number(Dwarf_Die *type)
     if (size > 8 || encoding == DW_ATE_float || encoding == DW_ATE_complex_float ||
         encoding == DW_ATE_decimal_float)
         return (pz_passed_type){PZ_PASSED_SOMEHOW, 2};
-    /* LLVM defines only the lowest bit of a bool that it returns. */
-    return (pz_passed_type){
-        PZ_PASSED_IN_REGISTERS, 1, .is_recorded = true,
-        .value = {.form = is_signed ? PZ_FORM_SIGNED : PZ_FORM_UNSIGNED,
-                  .unused_bits = (uint8_t)(encoding == DW_ATE_boolean ? 63 : 64 - size * 8)}};
+    return (pz_passed_type){PZ_PASSED_IN_REGISTERS, 1, .is_recorded = true,
+                            .conversion = pz_integer_conversion(size, is_signed)};
 }
 
 pz_passed_type pz_passed_type_of(Dwarf_Die *owner, bool is_rust)

@@ -22,9 +22,10 @@ typedef struct pz_passed_type {
     bool needs_16_bytes_alignment;
     bool is_vector; /* one register, but two words of the stack */
 
-    bool is_recorded, is_pointer;
-    pz_hook_value value;   /* but for its places */
-    uint32_t pointer_word; /* of a counted string; the other is its length */
+    bool is_recorded;
+    const char *conversion; /* of an integer or an address */
+    pz_hook_value value;    /* but for its places */
+    uint32_t pointer_word;  /* of a counted string; the other is its length */
 } pz_passed_type;
 
 /** The type of a parameter, or the result of a function. With none it is `void`, of no words. */

@@ -2,9 +2,7 @@
 /* The queue holds, for each record, its stream's number and then the record as it is sent. */
 #include "record/watcher.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
+#include "base/short_turns.h"
 #include "observe/libdw.h"
 #include "record/symbol_loader.h"
 #include "runtime/os/atomic.h"
@@ -12,7 +10,6 @@
 #include "wire/events.h"
 
 #define POLL_PERIOD_MS 4
-#define TURN_NS 300000
 #define QUEUE_MAX_BYTES (256U << 20)
 /* Sets an observer's streams apart from those of the link, which also counts from 1. */
 #define OBSERVED_STREAM (UINT64_C(1) << 62)
@@ -49,29 +46,11 @@ static void poll_observer(pz_watcher *watcher)
         pz_observer_poll(watcher->observer);
 }
 
-/* Since Linux 6.12 a thread that asks for short turns gets them sooner, and so misses fewer waits.
- */
-static void ask_for_short_turns(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t turn_ns, deadline_ns, period_ns;
-    } attributes = {0};
-
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0) {
-        attributes.turn_ns = TURN_NS;
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-    }
-}
-
 static void watch(void *argument)
 {
     pz_watcher *watcher = argument;
 
-    ask_for_short_turns();
+    pz_ask_for_short_turns();
     while (!pz_load(&watcher->stopping)) {
         poll_observer(watcher);
         pz_os_wait(&watcher->stopping, 0, POLL_PERIOD_MS);

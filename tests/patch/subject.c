@@ -59,6 +59,12 @@ PUBLIC(large records(pair both, large big, long double wide, int after, double l
     return big;
 }
 
+PUBLIC(double scale(short by, double x, double y, long a, long b, long c, long d, long e, int stacked))
+{
+    sink += a + b + c + d + e + stacked;
+    return by * x + y;
+}
+
 PUBLIC(const char *greet(const char *name, void *context))
 {
     sink += (long)name + (long)context;
@@ -79,6 +85,7 @@ static void values(void)
     for (int i = 0; i < 2; i++) {
         REQUIRE(numbers(-3, 65535, -7, 1.5F, 2.25, true, RED, -1UL, -99) == 3.75);
         REQUIRE(records((pair){1, 2}, (large){{3}}, 4, 5, 6).words[0] == 21);
+        REQUIRE(scale(-2, 1.25, 8, 1, 2, 3, 4, 5, -6) == 5.5);
         errno = EDOM;
         greet("world", (void *)0x10);
         greet(NULL, NULL);

@@ -31,7 +31,7 @@ class Case(patching.Case):
 
 class Values(Case):
     def check_values(self, program):
-        self.record(["numbers", "records", "greet"], program, "values")
+        self.record(["numbers", "records", "greet", "scale"], program, "values")
         numbers = self.values("numbers")
         self.assertIn(numbers[0].pop("huge"), (-1, str(2**64 - 1), 2.0**64))
         numbers[1].pop("huge")
@@ -39,6 +39,8 @@ class Values(Case):
                                         "real": 2.25, "flag": 1, "hue": -1, "stacked": -99,
                                         "return": 3.75}])
         self.assertEqual(self.values("records"), 2 * [{"after": 5, "last": 6}])
+        self.assertEqual(self.values("scale"), 2 * [{"by": -2, "x": 1.25, "y": 8, "a": 1, "b": 2, "c": 3,
+                                                     "d": 4, "e": 5, "stacked": -6, "return": 5.5}])
         greetings = self.values("greet")
         self.assertEqual([call.get("name") for call in greetings],
                          2 * ["world", None, "(unreadable)", "xxx…", "x" * 256 + "…"])

@@ -62,6 +62,7 @@ typedef struct pz_thread_writer {
 
     pz_zone *deep_zones;                /* the open ones past `head.open`; mapped at first need */
     struct pz_open_call *patched_calls; /* the agent's; likewise */
+    uint64_t patched_top; /* while the agent has made it busy: the `top` that it had */
     void *sources;
     uint64_t tid;
     uint32_t lowest_depth; /* reached in the gap */
