@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The usual entry and return of a patched call: its values are plain words, it is not deeply nested,
- * and there is space. This does what begin_quickly() and end_quickly() in calls.c do, in a third of
- * the instructions, and leaves all else to them. Registers are saved below the stack pointer, in
- * the same frame (hook.h), where signals leave them alone.
+ * The usual entry and return of a patched call: its values are plain words, it is not deeply
+ * nested, and there is space. This does what begin_quickly() and end_quickly() in calls.c do, in a
+ * third of the instructions, and leaves all else to them. Registers are saved below the stack
+ * pointer, in the same frame (hook.h), where signals leave them alone.
  */
 #include <stddef.h>
 

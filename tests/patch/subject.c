@@ -59,7 +59,8 @@ PUBLIC(large records(pair both, large big, long double wide, int after, double l
     return big;
 }
 
-PUBLIC(double scale(short by, double x, double y, long a, long b, long c, long d, long e, int stacked))
+PUBLIC(double scale(short by, double x, double y, long a, long b, long c, long d, long e,
+                    int stacked))
 {
     sink += a + b + c + d + e + stacked;
     return by * x + y;
