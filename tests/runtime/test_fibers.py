@@ -101,11 +101,13 @@ class WithStacks(Case):
         self.record(scenario("fibers", "stacks"), "-e", "page-faults")
         self.assertEqual(self.sql(
             "select z.name, t.name, kind, depth, suspended_ns >= 300e6, suspended_ns < duration_ns "
-            "from zones z join threads t on t.id = thread_id where z.name != 'schedule' order by 1"),
+            "from zones z join threads t on t.id = thread_id "
+            "where z.name != 'schedule' order by 1"),
             [("job_a", "a", "fiber", 0, 1, 1), ("job_b", "b", "fiber", 0, 0, 1),
              ("load", "a", "fiber", 1, 1, 1)])
-        self.assertEqual(self.sql("select t.name, z.name from lock_holds h join threads t on t.id = "
-                                  "h.thread_id join zones z on z.id = zone_id"), [("a", "job_a")])
+        self.assertEqual(self.sql("select t.name, z.name from lock_holds h join threads t "
+                                  "on t.id = h.thread_id join zones z on z.id = zone_id"),
+                         [("a", "job_a")])
 
         report = self.perfzone_json("report", self.trace)
         self.assertEqual({row["name"]: row["runs"] for row in report["fibers"]}, {"a": 2, "b": 1})
@@ -135,9 +137,12 @@ class WithStacks(Case):
 
 @builds_programs
 class Libraries(Case):
-    def check(self, *command):
+    def build(self, *command):
         source = (harness.SOURCE / "tests/runtime/coroutines.cpp").read_text()
-        self.record(self.compile([*command, "-Wall", "-Wextra", "-Werror"], {"app.cpp": source}))
+        return self.compile([*command, "-Wall", "-Wextra", "-Werror"], {"app.cpp": source})
+
+    def check(self, program):
+        self.record(program)
         self.assert_includes(self.counts(), job=2000, step=4000, work=2, main=1)
         self.assertEqual(self.sql(
             "select count(*) from zones s join zones j on j.id = s.parent_id where s.name = 'step' "
@@ -147,16 +152,16 @@ class Libraries(Case):
                                   "thread_id where z.name in ('main', 'work')"), [("thread",)])
         self.assertEqual(self.sql("select count(*) from zones where not complete"), [(0,)])
 
-    def test_coroutines_with_gcc(self):
-        self.check("g++", "-std=c++20", "-O2")
+    def test_coroutines(self):
+        self.check(scenario("coroutines"))
 
     def test_coroutines_with_clang(self):
-        self.check("clang++", "-std=c++20", "-O0")
+        self.check(self.build("clang++", "-std=c++20", "-O0"))
 
     def test_boost_context(self):
         if not os.path.exists("/usr/include/boost/context/fiber.hpp"):
             self.need_tool("Boost.Context")
-        self.check("g++", "-DWITH_BOOST", "-Wl,--no-as-needed", "-lboost_context")
+        self.check(self.build("g++", "-DWITH_BOOST", "-Wl,--no-as-needed", "-lboost_context"))
 
 
 if __name__ == "__main__":

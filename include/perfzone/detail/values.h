@@ -171,7 +171,7 @@ PZ_INLINE_ int pz_inline_takes_values(const pz_site *site)
 }
 
 /* The library gets a copy, so that the macro's own array can stay in registers. */
-#define PZ_COPY_WORD_(index) (index < PZ_LAYOUT_COUNT_(layout) ? words[index] : 0)
+#define PZ_COPY_WORD_(index) ((index) < PZ_LAYOUT_COUNT_(layout) ? words[index] : 0)
 #define PZ_COPY_WORDS_                                                                             \
     {                                                                                              \
         PZ_COPY_WORD_(0), PZ_COPY_WORD_(1), PZ_COPY_WORD_(2), PZ_COPY_WORD_(3), PZ_COPY_WORD_(4),  \
