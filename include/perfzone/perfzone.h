@@ -59,8 +59,8 @@ enum {
 typedef struct pz_options {
     uint32_t struct_bytes; /* sizeof(pz_options); new fields go last, zero means default */
     uint32_t flags;        /* PZ_START_... */
-    const char *app;       /* default: the program's name */
-    const char *build;     /* a version or commit */
+    const char *app;       /* default: PERFZONE_APP, else the program's name */
+    const char *build;     /* a version or commit; default PERFZONE_BUILD */
     const char *output;    /* a .pzs path or tcp://HOST:PORT; PERFZONE_OUTPUT, else perfzone.pzs */
     void *buffer;          /* all recording memory; NULL lets the library map its own */
     size_t buffer_bytes;

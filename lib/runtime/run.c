@@ -27,12 +27,12 @@ static void define_process(void)
     pz_clock_record clock = pz_ticks_sample(pz_now.steady_ticks);
 
     pz_os_describe_process(&process, settings->with_arguments);
-    pz_define(
-        &(pz_record){PZ_RECORD_PROCESS,
-                     .process = {settings->session, process.pid, process.parent_pid, clock.ticks,
-                                 clock.monotonic_ns, clock.wall_ns, PZ_UNIT_CODE_NANOSECONDS,
-                                 buffer_bytes, settings->app[0] ? settings->app : process.name,
-                                 settings->build, process.host, process.command, process.system}});
+    pz_define(&(pz_record){
+        PZ_RECORD_PROCESS,
+        .process = {settings->session, process.pid, process.parent_pid, clock.ticks,
+                    clock.monotonic_ns, clock.wall_ns, PZ_UNIT_CODE_NANOSECONDS, buffer_bytes,
+                    settings->app[0] ? settings->app : process.name, settings->build, process.host,
+                    process.command, process.system, .labels = settings->labels}});
 }
 
 /* Make `pz_now.buffer` hold a new stream, to which nothing can write yet. */

@@ -240,8 +240,12 @@ pz_status pz_settings_read(const pz_options *options, bool ignore_record, pz_set
     settings->counter_every = options->counter_every;
     if (settings->counter_every == 0)
         settings->counter_every = (uint32_t)number_in("PERFZONE_COUNTER_EVERY");
-    pz_copy_text(settings->app, sizeof settings->app, options->app);
-    pz_copy_text(settings->build, sizeof settings->build, options->build);
+    pz_copy_text(settings->app, sizeof settings->app, given_or(options->app, "PERFZONE_APP"));
+    pz_copy_text(settings->build, sizeof settings->build,
+                 given_or(options->build, "PERFZONE_BUILD"));
+    if (!pz_copy_text(settings->labels, sizeof settings->labels,
+                      pz_os_environment("PERFZONE_LABELS")))
+        return refuse(reason, "PERFZONE_LABELS has more than 1,023 bytes");
     if (!pz_copy_text(settings->token, sizeof settings->token,
                       given_or(options->token, "PERFZONE_TOKEN")) ||
         !pz_copy_text(settings->counters, sizeof settings->counters,

@@ -30,6 +30,7 @@ typedef struct pz_settings {
     char output[4096];
     char app[128];
     char build[128];
+    char labels[1024];
     char token[512];
     char counters[2048];
     char counter_zones[2048];

@@ -8,7 +8,7 @@
  * pz_bytes. */
 static const char *const layouts[PZ_RECORD_KIND_COUNT] = {
     [0] = "",
-    [PZ_RECORD_PROCESS] = "nnnnnnnnsssssn",
+    [PZ_RECORD_PROCESS] = "nnnnnnnnsssssns",
     [PZ_RECORD_APP] = "ss",
     [PZ_RECORD_CLOCK] = "nnn",
     [PZ_RECORD_SITE] = "nnnnnsssssn",

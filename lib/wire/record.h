@@ -68,6 +68,7 @@ typedef struct pz_process_record {
     const char *command;  /* the program, and on request its arguments, joined by spaces */
     const char *system;   /* such as "linux-x86_64" */
     uint64_t is_observed; /* an observer sends the stream, and the process may have its own too */
+    const char *labels;   /* as in PERFZONE_LABELS */
 } pz_process_record;
 
 /** pz_start() adopted the recording. An empty string changes nothing. */

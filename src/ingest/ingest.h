@@ -37,6 +37,8 @@ typedef struct pz_ingest_options {
     size_t memory_bytes;      /* for definitions, live allocations, locks and open async spans */
     /* Time 0 of the trace, on the streams' monotonic clock. By default, the first one's start. */
     uint64_t start_monotonic_ns;
+    /* For processes that only an observer speaks of. Any may be NULL. */
+    const char *app, *build, *labels;
     /** Told of each module that a stream announces. May be NULL. */
     void (*on_module)(void *context, uint64_t stream, const pz_module_record *module);
     void *context;

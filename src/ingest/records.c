@@ -17,6 +17,7 @@
 #include "ingest/names/naming.h"
 #include "ingest/names/sites.h"
 #include "ingest/observed.h"
+#include "store/labels.h"
 #include "store/missing.h"
 #include "store/properties.h"
 
@@ -62,9 +63,35 @@ static bool names_the_trace(const pz_stream *stream)
     return stream->process == stream->parts.ingest->facts->earlier_processes + 1;
 }
 
-static void begin_process(pz_stream *stream, const pz_process_record *record)
+static const char *or_else(const char *text, const char *otherwise)
+{
+    return text && *text ? text : otherwise;
+}
+
+/* Labels named app, build and host take the place of the process's own. `*labels` holds them. */
+static pz_process_record apply_labels(pz_ingest *ingest, pz_process_record record, GStrv *labels)
+{
+    if (record.is_observed) {
+        record.app = or_else(ingest->options.app, record.app);
+        record.build = or_else(ingest->options.build, record.build);
+        record.labels = or_else(ingest->options.labels, record.labels);
+    }
+    bool is_clean;
+    *labels = pz_labels_parse(record.labels, &is_clean);
+    if (!is_clean)
+        pz_ingest_notice(ingest, "PERFZONE_LABELS has a part that is not NAME=VALUE: %.200s",
+                         record.labels);
+    record.app = or_else(pz_label_value(*labels, "app"), record.app);
+    record.build = or_else(pz_label_value(*labels, "build"), record.build);
+    record.host = or_else(pz_label_value(*labels, "host"), record.host);
+    return record;
+}
+
+static void begin_process(pz_stream *stream, const pz_process_record *sent)
 {
     pz_ingest *ingest = stream->parts.ingest;
+    g_auto(GStrv) labels = NULL;
+    const pz_process_record labelled = apply_labels(ingest, *sent, &labels), *record = &labelled;
     pz_saved_map *pids = &ingest->maps[PZ_MAP_PIDS];
     const uint32_t *parent = pz_saved_map_find(pids, PZ_KEY(0, record->parent_pid));
     pz_process_info info = {.id = pz_observed_find_process(ingest, record),
@@ -72,7 +99,8 @@ static void begin_process(pz_stream *stream, const pz_process_record *record)
                             .pid = (int64_t)record->pid,
                             .name = record->app,
                             .command = record->command,
-                            .build = record->build};
+                            .build = record->build,
+                            .labels = record->labels};
     stream->is_observed = record->is_observed != 0;
     stream->process =
         info.id && stream->is_observed ? info.id : pz_writer_define_process(ingest->writer, &info);
@@ -82,15 +110,16 @@ static void begin_process(pz_stream *stream, const pz_process_record *record)
     else if (ingest->facts->totals.streams == 1)
         ingest->facts->earlier_processes = stream->process - 1;
     *(uint32_t *)pz_saved_map_put(pids, PZ_KEY(0, record->pid), sizeof(uint32_t)) = stream->process;
-    ingest->facts->defined_bytes +=
-        sizeof info + strlen(info.name) + strlen(info.command) + strlen(info.build);
+    ingest->facts->defined_bytes += sizeof info + strlen(info.name) + strlen(info.command) +
+                                    strlen(info.build) + strlen(info.labels);
 
     if (names_the_trace(stream)) {
         bool replaces = !stream->is_observed && ingest->facts->totals.streams == 1 &&
                         (info.id || stream->process > 1);
         set_property(stream, "app", record->app, replaces);
-        set_property(stream, "build", record->build, false);
-        set_property(stream, "host", record->host, false);
+        set_property(stream, "build", record->build, !stream->is_observed);
+        set_property(stream, "host", record->host, !stream->is_observed);
+        set_property(stream, "labels", record->labels, !stream->is_observed);
         set_property(stream, "command", record->command, replaces);
         set_property(stream, "system", record->system, false);
     }
@@ -103,14 +132,15 @@ static void rename_process(pz_stream *stream, const pz_app_record *record)
     if (!pz_ingest_has_room(stream->parts.ingest))
         return;
     pz_process_info info = *pz_catalog_process(pz_stream_catalog(stream), stream->process);
-    info.name = *record->app ? record->app : info.name;
-    info.build = *record->build ? record->build : info.build;
+    g_auto(GStrv) labels = pz_labels_parse(info.labels, NULL);
+    info.name = or_else(pz_label_value(labels, "app"), or_else(record->app, info.name));
+    info.build = or_else(pz_label_value(labels, "build"), or_else(record->build, info.build));
     pz_writer_define_process(pz_stream_writer(stream), &info);
     stream->parts.ingest->facts->defined_bytes +=
         sizeof info + strlen(info.name) + strlen(info.command) + strlen(info.build);
     if (names_the_trace(stream)) {
-        set_property(stream, "app", record->app, true);
-        set_property(stream, "build", record->build, true);
+        set_property(stream, "app", info.name, true);
+        set_property(stream, "build", info.build, true);
     }
 }
 

@@ -10,7 +10,8 @@
 
 /* In the order of pz_lack_cause. */
 #define CAUSES                                                                                     \
-    "retention|widened|widened_unevenly|estimate|time_limit|lost_events|damage|row_limit|sampled"
+    "retention|widened|widened_unevenly|estimate|time_limit|lost_events|damage|row_limit|sampled|" \
+    "left_out|unreachable|behind"
 
 const pz_row_type pz_lack_row =
     PZ_ROW_TYPE("Lack", {"cause", PZ_CELL_TEXT, .choices = CAUSES}, {"message", PZ_CELL_TEXT},
@@ -22,6 +23,14 @@ const char *pz_lack_cause_name(pz_lack_cause cause)
 {
     g_auto(GStrv) names = g_strsplit(CAUSES, "|", -1);
     return g_intern_string(names[cause]);
+}
+
+pz_lack_cause pz_lack_cause_named(const char *name)
+{
+    for (pz_lack_cause cause = 0; cause < PZ_LACK_CAUSE_COUNT; cause++)
+        if (g_str_equal(pz_lack_cause_name(cause), name))
+            return cause;
+    return PZ_LACK_LEFT_OUT;
 }
 
 G_GNUC_PRINTF(3, 4) static void add(GArray *lacks, pz_lack lack, const char *format, ...)
@@ -45,14 +54,19 @@ static GArray *new_lacks(void)
     return lacks;
 }
 
+void pz_result_expect_lacks(pz_result *part)
+{
+    if (!part->outermost->lacks)
+        part->outermost->lacks = new_lacks();
+}
+
 void pz_result_lack(pz_result *part, pz_lack_cause cause, const char *format, ...)
 {
     va_list values;
     va_start(values, format);
     pz_lack lack = {cause, g_strdup_vprintf(format, values)};
     va_end(values);
-    if (!part->outermost->lacks)
-        part->outermost->lacks = new_lacks();
+    pz_result_expect_lacks(part);
     g_array_append_val(part->outermost->lacks, lack);
 }
 

@@ -20,10 +20,17 @@ typedef enum pz_lack_cause {
     PZ_LACK_LOST_EVENTS,
     PZ_LACK_DAMAGE,
     PZ_LACK_ROW_LIMIT,
-    PZ_LACK_SAMPLED
+    PZ_LACK_SAMPLED,
+    PZ_LACK_LEFT_OUT,
+    PZ_LACK_UNREACHABLE,
+    PZ_LACK_BEHIND,
+    PZ_LACK_CAUSE_COUNT
 } pz_lack_cause;
 
 const char *pz_lack_cause_name(pz_lack_cause cause);
+
+/** A name that this release does not know gives PZ_LACK_LEFT_OUT. */
+pz_lack_cause pz_lack_cause_named(const char *name);
 
 typedef struct pz_lack {
     pz_lack_cause cause;
@@ -37,6 +44,9 @@ GArray *pz_lacks_list(pz_trace *trace);
 /** Adds a lack to the answer that `part` belongs to. */
 void pz_result_lack(pz_result *part, pz_lack_cause cause, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/** Has an answer that is about no one trace list its lacks, even if it has none. */
+void pz_result_expect_lacks(pz_result *part);
 
 extern const pz_row_type pz_lack_row;
 

@@ -26,6 +26,14 @@ static int by_total(const void *a, const void *b)
 pz_status pz_stats_query(pz_trace *trace, const pz_selection *selection, bool by_site,
                          pz_stats *out, pz_error *err)
 {
+    if (selection->where) {
+        pz_selection any = *selection;
+        any.where = NULL;
+        PZ_TRY(pz_stats_query(trace, &any, by_site, out, err));
+        PZ_TRY(pz_stats_narrow(trace, selection, by_site, out, err));
+        qsort(out->rows, out->count, sizeof *out->rows, by_total);
+        return PZ_OK;
+    }
     g_auto(pz_site_totals) table = {0};
     *out = (pz_stats){0};
     PZ_TRY(pz_trace_totals(trace, selection, &table, &out->coverage, err));

@@ -12,7 +12,8 @@ typedef struct pz_by pz_by;
 typedef struct pz_stats_row {
     const pz_site_info *site; /* the first of those it covers; has the row's name */
     pz_totals totals;
-    pz_by *by; /* NULL for all of a zone's calls; see query/calls/split.h */
+    pz_by *by;            /* NULL for all of a zone's calls; see query/calls/split.h */
+    int64_t slowest_call; /* its id, if every call was read; otherwise 0 */
 } pz_stats_row;
 
 typedef struct pz_stats {
@@ -29,7 +30,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_stats, pz_stats_clear)
 
 static inline bool pz_selection_is_narrowed(const pz_selection *selection)
 {
-    return selection->tracks || selection->from > 0 || selection->to < INT64_MAX;
+    return selection->tracks || selection->where || selection->from > 0 ||
+           selection->to < INT64_MAX;
 }
 
 /** Says how far retention widened a range, for g_free(); NULL if it did not. */

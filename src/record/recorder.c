@@ -17,7 +17,11 @@
 
 static pz_status open_trace(pz_recorder *r, pz_error *err)
 {
-    pz_ingest_options options = {.local_files = true, .start_monotonic_ns = pz_os_monotonic_ns()};
+    pz_ingest_options options = {.local_files = true,
+                                 .start_monotonic_ns = pz_os_monotonic_ns(),
+                                 .app = g_getenv("PERFZONE_APP"),
+                                 .build = g_getenv("PERFZONE_BUILD"),
+                                 .labels = g_getenv("PERFZONE_LABELS")};
     const char *interposed = r->options.interposed;
 
     PZ_TRY(pz_writer_create(r->options.path, NULL, &r->writer, err));

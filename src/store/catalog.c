@@ -146,6 +146,7 @@ static void *get_process(pz_catalog *catalog, uint32_t id, pz_input *in)
     process->name = get_text(catalog, in);
     process->command = get_text(catalog, in);
     process->build = get_text(catalog, in);
+    process->labels = pz_input_left(in) ? get_text(catalog, in) : "";
     return process;
 }
 
@@ -360,7 +361,7 @@ const pz_track_info *pz_catalog_track(const pz_catalog *catalog, uint32_t id)
 
 const pz_process_info *pz_catalog_process(const pz_catalog *catalog, uint32_t id)
 {
-    static const pz_process_info blank = {.name = "", .command = "", .build = ""};
+    static const pz_process_info blank = {.name = "", .command = "", .build = "", .labels = ""};
     return find(catalog, PZ_CLASS_PROCESS, id, &blank);
 }
 

@@ -130,6 +130,7 @@ typedef struct pz_process_info {
     uint32_t id, parent;
     int64_t pid;
     const char *name, *command, *build;
+    const char *labels; /* read them through store/labels.h */
 } pz_process_info;
 
 /**

@@ -226,8 +226,8 @@ void pz_print_answer(const pz_result *answer, bool as_json, size_t limit)
         g_autoptr(pz_json) json = pz_json_to_file(stdout, true);
         pz_json_document(json);
         pz_result_members_json(json, answer);
-        if (answer->trace)
-            pz_lacks_json(json, answer, &answer->trace, 1);
+        if (answer->trace || answer->lacks)
+            pz_lacks_json(json, answer, &answer->trace, answer->trace != NULL);
         pz_json_end_object(json);
     } else {
         pz_print_record(answer, limit);

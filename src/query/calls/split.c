@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "counters/names/spelling.h"
+#include "store/conditions.h"
 #include "store/span.h"
 
 enum {
     FEW_VALUES = 64,
+    LONG_VALUE_BYTES = 200,
     MOST_VALUES = 10000, /* in a zone; the others share a row */
     SLOWEST_CALLS = 100  /* whose values are sure of a row */
 };
@@ -34,16 +36,24 @@ typedef struct target {
     bool is_given_up;
 } target;
 
+typedef enum purpose {
+    ONE_ARGUMENT,
+    NOTABLE_ARGUMENTS,
+    ALL_ARGUMENTS,
+    RECOUNT /* one row for each zone that has the argument */
+} purpose;
+
 typedef struct splitter {
-    const pz_catalog *catalog;
+    purpose purpose;
     const char *name;
+    const pz_catalog *catalog;
     GPtrArray *targets;
     GPtrArray **of_site; /* by id: its targets, or NULL */
     GArray *sites;
     size_t targets_left;
 } splitter;
 
-static pz_by *new_by(const char *name, pz_reading value, bool is_rest)
+pz_by *pz_by_new(const char *name, pz_reading value, bool is_rest)
 {
     g_autoptr(GString) texts = g_string_new(NULL);
     if (value.present || is_rest)
@@ -62,7 +72,7 @@ static pz_by *new_by(const char *name, pz_reading value, bool is_rest)
 
 pz_by *pz_by_copy(const pz_by *by)
 {
-    return by ? new_by(by->name, by->value, by->is_rest) : NULL;
+    return by ? pz_by_new(by->name, by->value, by->is_rest) : NULL;
 }
 
 static guint hash_reading(const void *key)
@@ -138,7 +148,7 @@ static void free_target(void *item)
 static tally *add_tally(target *t, pz_reading value, bool is_rest)
 {
     tally *added = g_new0(tally, 1);
-    added->row = (pz_stats_row){t->zone->site, .by = new_by(t->field.argument, value, is_rest)};
+    added->row = (pz_stats_row){t->zone->site, .by = pz_by_new(t->field.argument, value, is_rest)};
     if (t->zone->totals.nested)
         added->ended = g_array_new(false, false, sizeof(ended_call));
     g_ptr_array_add(t->tallies, added);
@@ -150,10 +160,15 @@ static tally *add_tally(target *t, pz_reading value, bool is_rest)
 /* NULL if the argument has turned out to have too many values. */
 static tally *tally_for(splitter *s, target *t, const pz_span *call)
 {
-    pz_reading value = pz_call_field_read(&t->field, s->catalog, call);
+    pz_reading value =
+        s->purpose == RECOUNT ? (pz_reading){0} : pz_call_field_read(&t->field, s->catalog, call);
     tally *found = g_hash_table_lookup(t->by_value, &value);
-    if (found || t->tallies->len < (s->name ? MOST_VALUES : FEW_VALUES))
-        return found ? found : add_tally(t, value, false);
+    if (found)
+        return found;
+    bool is_long =
+        s->purpose == ALL_ARGUMENTS && value.text && strlen(value.text) > LONG_VALUE_BYTES;
+    if (!is_long && t->tallies->len < (s->name ? MOST_VALUES : FEW_VALUES))
+        return add_tally(t, value, false);
     if (s->name)
         return t->rest ? t->rest : (t->rest = add_tally(t, (pz_reading){0}, true));
     t->is_given_up = true;
@@ -181,6 +196,8 @@ static void add_call(tally *t, const pz_span *call, uint32_t counter_count)
         totals->incomplete++;
         return;
     }
+    if (!totals->count || call->duration > totals->max)
+        t->row.slowest_call = call->id;
     totals->min = totals->count ? MIN(totals->min, call->duration) : call->duration;
     totals->max = totals->count++ ? MAX(totals->max, call->duration) : call->duration;
     totals->total += (uint64_t)call->duration;
@@ -242,7 +259,9 @@ static void choose_targets(splitter *s, const pz_stats *zones, bool by_site, GPt
         for (const pz_parameter *p = site->parameters; p < site->parameters + site->parameter_count;
              p++)
             if (s->name ? strcmp(p->name, s->name) == 0
-                        : p->type <= PZ_VALUE_STRING && p->type != PZ_VALUE_DOUBLE)
+                : s->purpose == ALL_ARGUMENTS
+                    ? *p->name != 0
+                    : p->type <= PZ_VALUE_STRING && p->type != PZ_VALUE_DOUBLE)
                 add_target(s, s->of_site[id], &zones->rows[place - 1], p->name);
     }
     for (uint32_t id = 1; id <= pz_catalog_site_count(s->catalog); id++)
@@ -258,7 +277,8 @@ static pz_status read_calls(splitter *s, pz_trace *trace, const pz_selection *se
     filter.site_count = s->sites->len;
     pz_trace_keep_to_detail(trace, &filter.selection);
     g_autoptr(GPtrArray) slowest = g_ptr_array_new_with_free_func(g_free);
-    PZ_TRY(pz_trace_slowest(trace, &filter, NULL, NULL, s->name ? SLOWEST_CALLS : 0, slowest, err));
+    PZ_TRY(pz_trace_slowest(trace, &filter, NULL, NULL,
+                            s->purpose == ONE_ARGUMENT ? SLOWEST_CALLS : 0, slowest, err));
     for (guint i = 0; i < slowest->len; i++) {
         const pz_span *call = slowest->pdata[i];
         tally_for(s, s->of_site[call->site]->pdata[0], call);
@@ -278,41 +298,91 @@ static pz_status read_calls(splitter *s, pz_trace *trace, const pz_selection *se
     return pz_scan_status(scan, err);
 }
 
-pz_status pz_stats_split(pz_trace *trace, const pz_selection *selection, const pz_stats *zones,
-                         bool by_site, const char *name, pz_stats *out, pz_error *err)
+static void take_rows(const target *t, GArray *rows)
 {
-    const pz_catalog *catalog = pz_trace_catalog(trace);
-    g_autoptr(GPtrArray) targets = g_ptr_array_new_with_free_func(free_target);
-    g_autoptr(GPtrArray) of_zones =
-        g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    g_autofree GPtrArray **of_site = g_new0(GPtrArray *, pz_catalog_site_count(catalog) + 1);
-    g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
-    splitter s = {catalog, name, targets, of_site, sites};
-    *out = (pz_stats){.coverage = zones->coverage};
-    choose_targets(&s, zones, by_site, of_zones);
-    if (targets->len)
-        PZ_TRY(read_calls(&s, trace, selection, err));
+    for (guint i = 0; i < t->tallies->len; i++) {
+        tally *each = t->tallies->pdata[i];
+        g_array_append_val(rows, each->row);
+        each->row = (pz_stats_row){0};
+    }
+}
 
-    GArray *rows = g_array_sized_new(false, false, sizeof(pz_stats_row), 1);
-    for (size_t i = 0; name && i < zones->count; i++) {
-        if (((GPtrArray *)of_zones->pdata[i])->len)
-            continue;
-        pz_stats_row whole = {zones->rows[i].site, .by = new_by(name, (pz_reading){0}, false)};
-        pz_totals_merge(&whole.totals, &zones->rows[i].totals);
+static bool is_wanted(const splitter *s, const target *t)
+{
+    /* A value that most calls have to themselves is an id. */
+    return !t->is_given_up &&
+           (s->purpose != NOTABLE_ARGUMENTS ||
+            (t->tallies->len > 1 && t->tallies->len <= t->zone->totals.count / 4));
+}
+
+static void add_rows(const splitter *s, const pz_stats_row *zone, const GPtrArray *targets,
+                     GArray *rows)
+{
+    if (s->purpose == ONE_ARGUMENT && targets->len == 0) {
+        pz_stats_row whole = {zone->site, .by = pz_by_new(s->name, (pz_reading){0}, false),
+                              .slowest_call = zone->slowest_call};
+        pz_totals_merge(&whole.totals, &zone->totals);
         g_array_append_val(rows, whole);
     }
     for (guint i = 0; i < targets->len; i++) {
         const target *t = targets->pdata[i];
-        /* A value that most calls have to themselves is an id. */
-        bool is_wanted = name || (!t->is_given_up && t->tallies->len > 1 &&
-                                  t->tallies->len <= t->zone->totals.count / 4);
-        for (guint k = 0; is_wanted && k < t->tallies->len; k++) {
-            g_array_append_val(rows, ((tally *)t->tallies->pdata[k])->row);
-            ((tally *)t->tallies->pdata[k])->row = (pz_stats_row){0};
-        }
+        if (is_wanted(s, t))
+            take_rows(t, rows);
+        else if (s->purpose == ALL_ARGUMENTS)
+            g_array_append_vals(rows,
+                                &(pz_stats_row){zone->site, .by = pz_by_new(t->field.argument,
+                                                                            (pz_reading){0}, true)},
+                                1);
     }
+}
+
+static pz_status split(splitter s, pz_trace *trace, const pz_selection *selection,
+                       const pz_stats *zones, bool by_site, pz_stats *out, pz_error *err)
+{
+    s.catalog = pz_trace_catalog(trace);
+    g_autoptr(GPtrArray) targets = s.targets = g_ptr_array_new_with_free_func(free_target);
+    g_autoptr(GPtrArray) of_zones =
+        g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    g_autofree GPtrArray **of_site = s.of_site =
+        g_new0(GPtrArray *, pz_catalog_site_count(s.catalog) + 1);
+    g_autoptr(GArray) sites = s.sites = g_array_new(false, false, sizeof(uint32_t));
+    *out = (pz_stats){.coverage = zones->coverage};
+    choose_targets(&s, zones, by_site, of_zones);
+    if (s.purpose == ALL_ARGUMENTS && pz_trace_lacks_detail(trace, selection))
+        for (guint i = 0; i < targets->len; i++)
+            ((target *)targets->pdata[i])->is_given_up = true;
+    else if (targets->len)
+        PZ_TRY(read_calls(&s, trace, selection, err));
+
+    GArray *rows = g_array_sized_new(false, false, sizeof(pz_stats_row), 1);
+    for (size_t i = 0; i < zones->count; i++)
+        add_rows(&s, &zones->rows[i], of_zones->pdata[i], rows);
     out->count = rows->len;
     out->rows = (pz_stats_row *)g_array_free(rows, false);
+    return PZ_OK;
+}
+
+pz_status pz_stats_split(pz_trace *trace, const pz_selection *selection, const pz_stats *zones,
+                         bool by_site, const char *name, pz_stats *out, pz_error *err)
+{
+    return split((splitter){name ? ONE_ARGUMENT : NOTABLE_ARGUMENTS, name}, trace, selection, zones,
+                 by_site, out, err);
+}
+
+pz_status pz_stats_split_all(pz_trace *trace, const pz_selection *selection, const pz_stats *zones,
+                             pz_stats *out, pz_error *err)
+{
+    return split((splitter){ALL_ARGUMENTS}, trace, selection, zones, false, out, err);
+}
+
+pz_status pz_stats_narrow(pz_trace *trace, const pz_selection *selection, bool by_site,
+                          pz_stats *zones, pz_error *err)
+{
+    g_auto(pz_stats) whole = *zones;
+    PZ_TRY(split((splitter){RECOUNT, selection->where->name}, trace, selection, &whole, by_site,
+                 zones, err));
+    for (size_t i = 0; i < zones->count; i++)
+        g_clear_pointer(&zones->rows[i].by, g_free);
     return PZ_OK;
 }
 

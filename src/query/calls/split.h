@@ -14,6 +14,7 @@ struct pz_by {
     char label[];     /* "cmd=get"; "" for calls that lack it */
 };
 
+pz_by *pz_by_new(const char *name, pz_reading value, bool is_rest);
 pz_by *pz_by_copy(const pz_by *by);
 
 /** Whether the call belongs in that row. */
@@ -34,6 +35,17 @@ void pz_by_put(pz_result *rows, const pz_by *by);
  */
 pz_status pz_stats_split(pz_trace *trace, const pz_selection *selection, const pz_stats *zones,
                          bool by_site, const char *name, pz_stats *out, pz_error *err);
+
+/**
+ * Gives the rows of every argument of the `zones`, in their order. An argument with many values or
+ * long ones, or whose calls retention has thinned, has one empty row that `is_rest`.
+ */
+pz_status pz_stats_split_all(pz_trace *trace, const pz_selection *selection, const pz_stats *zones,
+                             pz_stats *out, pz_error *err);
+
+/** Counts the `zones` again, with only the calls that meet the selection's `where`. */
+pz_status pz_stats_narrow(pz_trace *trace, const pz_selection *selection, bool by_site,
+                          pz_stats *zones, pz_error *err);
 
 /** Fails, with a suggestion, unless a zone of one of the traces has an argument of that name. */
 pz_status pz_check_argument(pz_trace *const *traces, size_t count, const char *name, pz_error *err);

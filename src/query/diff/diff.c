@@ -85,7 +85,7 @@ static void cover_all_runs(const pz_diff *diff, pz_diff_zone *zone)
         zone->runs[zone->run_count++] = (pz_totals){0};
 }
 
-static pz_totals *totals_for(pz_diff *diff, const char *name, const pz_by *by)
+pz_totals *pz_diff_value_totals(pz_diff *diff, const char *name, const pz_by *by)
 {
     g_autofree char *label = g_strjoin(" ", name, by && *by->label ? by->label : NULL, NULL);
     pz_diff_zone *zone = g_hash_table_lookup(diff->zone_by_name, label);
@@ -104,7 +104,7 @@ static pz_totals *totals_for(pz_diff *diff, const char *name, const pz_by *by)
 
 pz_totals *pz_diff_zone_totals(pz_diff *diff, const char *name)
 {
-    return totals_for(diff, name, NULL);
+    return pz_diff_value_totals(diff, name, NULL);
 }
 
 static bool matches(const char *pattern, const char *name)
@@ -142,7 +142,7 @@ static void add_row(pz_diff *diff, const pz_catalog *catalog, const pz_stats_row
         counters[own] = row->totals.counters[slot];
         renumbered.counter_count = MAX(renumbered.counter_count, own + 1);
     }
-    pz_totals_merge(totals_for(diff, row->site->name, row->by), &renumbered);
+    pz_totals_merge(pz_diff_value_totals(diff, row->site->name, row->by), &renumbered);
 }
 
 static pz_status add_rows(pz_diff *diff, pz_trace *trace, const pz_stats *all, pz_error *err)
@@ -245,7 +245,7 @@ pz_status pz_diff_finish(pz_diff *diff, pz_error *err)
         cover_all_runs(diff, diff->zones->pdata[i]);
     for (guint i = 0; i < diff->values->len; i++)
         cover_all_runs(diff, diff->values->pdata[i]);
-    if (diff->options.by)
+    if (diff->options.by && diff->traces->len)
         PZ_TRY(pz_check_argument((pz_trace **)diff->traces->pdata, diff->traces->len,
                                  diff->options.by, err));
     pz_diff_measure(diff, diff->zones, diff->values->len ? 1 - VALUES_ERROR_SHARE : 1);

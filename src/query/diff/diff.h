@@ -127,6 +127,7 @@ pz_status pz_diff_add_trace(pz_diff *diff, pz_side side, pz_trace *trace,
 /** Adds a run piece by piece: begins it, then gives the empty totals of each zone to fill. */
 void pz_diff_begin_run(pz_diff *diff, pz_side side);
 pz_totals *pz_diff_zone_totals(pz_diff *diff, const char *name);
+pz_totals *pz_diff_value_totals(pz_diff *diff, const char *name, const pz_by *by);
 
 /** Needs a run on each side. Fails if a pattern of the options matched no zone. */
 pz_status pz_diff_finish(pz_diff *diff, pz_error *err);

@@ -3,6 +3,7 @@
 #include "query/sections/locks.h"
 #include "query/sql/tables.h"
 #include "query/stats.h"
+#include "store/labels.h"
 
 typedef struct filler {
     pz_sql_source *source;
@@ -65,6 +66,19 @@ static void fill_processes(filler *f)
         put_text(f, process->command);
         put_text(f, process->build);
         end_row(f);
+    }
+}
+
+static void fill_labels(filler *f)
+{
+    for (uint32_t id = 1; id <= pz_catalog_process_count(f->catalog); id++) {
+        g_auto(GStrv) labels = pz_labels_of(f->catalog, id);
+        for (char **label = labels; *label; label += 2) {
+            put_number(f, true, id);
+            put_text(f, label[0]);
+            put_text(f, label[1]);
+            end_row(f);
+        }
     }
 }
 
@@ -164,6 +178,7 @@ static const struct {
     {"processes",
      "id INTEGER PRIMARY KEY, parent_id INTEGER, pid INTEGER, name TEXT, command TEXT, build TEXT",
      fill_processes},
+    {"labels", "process_id INTEGER, name TEXT, value TEXT", fill_labels},
     {"sites",
      "id INTEGER PRIMARY KEY, name TEXT, function TEXT, file TEXT, line INTEGER, group_name TEXT, "
      "kind TEXT, colour INTEGER",

@@ -174,7 +174,7 @@ static pz_status run_route(const route *found, char *const *parts, pz_request *r
         pz_result_described_json(request->json, "result", request->answer);
     else if (request->answer)
         pz_result_members_json(request->json, request->answer);
-    if (request->borrowed->len)
+    if (request->borrowed->len || (request->answer && request->answer->lacks))
         pz_lacks_json(request->json, request->answer, (pz_trace **)request->borrowed->pdata,
                       request->borrowed->len);
     pz_json_end_object(request->json);

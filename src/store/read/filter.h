@@ -3,6 +3,7 @@
 #ifndef PZ_STORE_READ_FILTER_H
 #define PZ_STORE_READ_FILTER_H
 
+#include "store/conditions.h"
 #include "store/read/reader.h"
 #include "store/read/scan.h"
 
@@ -35,7 +36,10 @@ static inline bool pz_filter_passes(const pz_filter *filter, const pz_span *span
            span->start < asked->start_to && pz_span_end(span) >= asked->selection.from &&
            pz_span_end(span) < asked->selection.to && span->id >= asked->min_id &&
            span->id <= asked->max_id && span->depth >= asked->min_depth &&
-           !(asked->complete_only && span->flags);
+           !(asked->complete_only && span->flags) &&
+           (!asked->selection.where ||
+            pz_span_meets(span, pz_catalog_site(filter->trace->catalog, span->site),
+                          asked->selection.where));
 }
 
 #endif

@@ -107,6 +107,8 @@ typedef struct pz_selection {
     int64_t from, to;
     const pz_progress *progress; /* may cancel the query with PZ_ERR_CANCELLED; may be NULL */
     bool is_trial; /* the caller checks the coverage itself, so widening is no shortfall */
+    /* Only spans with these arguments; or NULL. Scans and pz_stats_query() heed it, and no more. */
+    const struct pz_condition *where;
 } pz_selection;
 
 static inline pz_selection pz_select_all(pz_kind kind)

@@ -47,6 +47,7 @@ uint32_t pz_writer_define_process(pz_writer *writer, const pz_process_info *proc
     pz_put_text(fields, process->name);
     pz_put_text(fields, process->command);
     pz_put_text(fields, process->build);
+    pz_put_text(fields, process->labels);
     return define(writer, PZ_CLASS_PROCESS, process->id, fields);
 }
 
