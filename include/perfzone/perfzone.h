@@ -245,7 +245,11 @@ PZ_API void pz_zone_addf(pz_zone zone, pz_site *site, const char *format, ...) P
 
 PZ_API void pz_plot(pz_site *site, double value);
 PZ_API void pz_message(pz_site *site, const char *format, ...) PZ_PRINTF(2, 3);
+/* Frames are counted, and budgets kept, while nothing records too. A budget of 0 is none. */
 PZ_API void pz_frame_mark(pz_site *site);
+PZ_API void pz_frame_begin(pz_site *site);
+PZ_API void pz_frame_end(pz_site *site);
+PZ_API void pz_frame_budget(pz_site *site, uint64_t budget_ns);
 PZ_API void pz_async_begin(pz_site *site, uint64_t id);
 PZ_API void pz_async_beginf(pz_site *site, uint64_t id, const char *format, ...) PZ_PRINTF(3, 4);
 PZ_API void pz_async_end(pz_site *site, uint64_t id);
@@ -330,7 +334,13 @@ PZ_API int pz_locks_interposed(void);
 
 /* The boundary between two frames, of the main series or of a named one. */
 #define PZ_FRAME() PZ_FRAME_NAMED("frame")
-#define PZ_FRAME_NAMED(name) PZ_EVENT_(name, pz_frame_mark(PZ_SITE_(PZ_SITE_FRAME, name)), "")
+#define PZ_FRAME_NAMED(name) PZ_ALWAYS_(name, pz_frame_mark(PZ_SITE_(PZ_SITE_FRAME, name)))
+/* A frame with ends of its own, which may be on two threads. Frames of one name do not overlap. */
+#define PZ_FRAME_BEGIN(name) PZ_ALWAYS_(name, pz_frame_begin(PZ_SITE_(PZ_SITE_FRAME, name)))
+#define PZ_FRAME_END(name) PZ_ALWAYS_(name, pz_frame_end(PZ_SITE_(PZ_SITE_FRAME, name)))
+/* From now on, a frame of that name that takes longer than `ns` has missed its budget. */
+#define PZ_FRAME_BUDGET(name, ns)                                                                  \
+    PZ_ALWAYS_(name, pz_frame_budget(PZ_SITE_(PZ_SITE_FRAME, name), PZ_CAST_(uint64_t, ns)))
 
 /* A span that may end on another thread. Its two ends have the same name and id. */
 #define PZ_ASYNC_BEGIN(name, id)                                                                   \

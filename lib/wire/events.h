@@ -35,11 +35,13 @@ typedef enum pz_op {
     PZ_OP_FREE = 13,        /* pz_memory_data, with no size */
     PZ_OP_PLOT = 14,        /* uint32_t site, double */
     PZ_OP_MESSAGE = 15,     /* uint32_t site, values */
-    PZ_OP_FRAME = 16,       /* uint32_t site */
+    PZ_OP_FRAME = 16,       /* uint32_t site, then pz_frame_data but in version 1 */
     PZ_OP_ASYNC_BEGIN = 17, /* uint32_t site, uint64_t id, values */
     PZ_OP_ASYNC_END = 18,   /* uint32_t site, uint64_t id; joined by the site's name and the id */
     PZ_OP_FLOW_OUT = 19,    /* uint64_t id */
     PZ_OP_FLOW_IN = 20,     /* uint64_t id */
+    PZ_OP_FRAME_BEGIN = 21, /* uint32_t site, pz_frame_data */
+    PZ_OP_FRAME_END = 22,   /* likewise */
     PZ_OP_VALUES = 26,      /* uint32_t site, values: more for the innermost open zone */
     PZ_OP_VALUES_AT = 27,   /* uint32_t site, uint32_t depth, values: for the zone at that depth */
     PZ_OP_FIBER = 28, /* PZ_FIBER_DATA_BYTES of pz_fiber_data, then the fiber's name or nothing */
@@ -73,6 +75,11 @@ typedef struct pz_memory_data {
     uint64_t address;
     uint64_t bytes;
 } pz_memory_data;
+
+typedef struct pz_frame_data {
+    uint64_t number;    /* of the series' latest frame to begin, from 1; 0 if it is not known */
+    uint64_t budget_ns; /* 0 for none */
+} pz_frame_data;
 
 /** Bits of pz_fiber_data.flags. With neither of the first two, or with no data at all, the thread
  * runs its own code again.

@@ -81,7 +81,11 @@ static bool read_merged(pz_stream *stream, pz_bytes data, pz_merged_event *event
         event->site = site_for(stream, site, PZ_USE_PLOT);
         return pz_bytes_take(&data, &event->value, sizeof event->value);
     case PZ_OP_FRAME:
+    case PZ_OP_FRAME_BEGIN:
+    case PZ_OP_FRAME_END:
         event->site = site_for(stream, site, PZ_USE_FRAME);
+        pz_bytes_take(&data, &event->subject, sizeof event->subject);
+        pz_bytes_take(&data, &event->bytes, sizeof event->bytes);
         return true;
     default:
         event->site = site;
@@ -170,6 +174,8 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
         thread->ticket_ticks = event->ticks;
         pz_late_claim(stream, thread);
         return true;
+    case PZ_OP_FRAME_BEGIN:
+    case PZ_OP_FRAME_END:
     case PZ_OP_SPAN:
         return apply_other(stream, thread, event, time, stack);
     default:

@@ -7,6 +7,7 @@
 #include "ingest/kinds/async.h"
 #include "ingest/kinds/fiber_queue.h"
 #include "ingest/kinds/fibers.h"
+#include "ingest/kinds/frames.h"
 #include "ingest/kinds/gaps.h"
 #include "ingest/kinds/late_counters.h"
 #include "ingest/kinds/locks.h"
@@ -89,6 +90,7 @@ static void end_stream(pz_stream *stream)
     pz_locks_finish(stream);
     pz_memory_finish(stream);
     pz_async_finish(stream);
+    pz_frames_finish(stream);
     pz_series_finish(stream);
     pz_threads_finish(stream);
 

@@ -5,6 +5,7 @@
 #include "ingest/handover.h"
 #include "ingest/kinds/async.h"
 #include "ingest/kinds/flows.h"
+#include "ingest/kinds/frames.h"
 #include "ingest/kinds/locks.h"
 #include "ingest/kinds/memory.h"
 #include "ingest/kinds/series.h"
@@ -39,7 +40,9 @@ static void apply(pz_stream *stream, const pz_merged_event *event)
         pz_series_plot(stream, event->site, event->time, event->value);
         break;
     case PZ_OP_FRAME:
-        pz_series_mark_frame(stream, event->site, event->time, event->thread_track);
+    case PZ_OP_FRAME_BEGIN:
+    case PZ_OP_FRAME_END:
+        pz_frames_apply(stream, event);
         break;
     case PZ_OP_ASYNC_BEGIN:
     case PZ_OP_ASYNC_END:

@@ -22,4 +22,7 @@
 /* The group of the LOCK_WAIT sites whose spans are try-locks that failed, and last no time. */
 #define PZ_LOCK_GROUP_TRY "try"
 
+/* The group of the FRAME sites whose spans missed their budget, so that summaries count them. */
+#define PZ_FRAME_GROUP_MISSED "over budget"
+
 #endif

@@ -11,6 +11,9 @@
 #define PZ_PROPERTY_PLOT_COLOUR "plot_colour:" /* as "#rrggbb" */
 #define PZ_PROPERTY_GROUP_ORDER "group_order:"
 
+/** The latest budget, in nanoseconds, of the series of frames whose name follows. */
+#define PZ_PROPERTY_FRAME_BUDGET "frame_budget:"
+
 /** The attachment in which `record` lists what it interposed, as in "locks,memory". */
 #define PZ_INTERPOSED_ATTACHMENT "interposed"
 

@@ -54,6 +54,9 @@ int main(int argc, char **argv)
     pz_fiber_destroyed(1);
     PZ_FRAME();
     PZ_FRAME_NAMED("audio");
+    PZ_FRAME_BUDGET("physics", 16e6);
+    PZ_FRAME_BEGIN("physics");
+    PZ_FRAME_END("physics");
     PZ_FLOW_OUT(1);
     PZ_FLOW_IN(1);
     PZ_ASYNC_BEGIN("job", 1);

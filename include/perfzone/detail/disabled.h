@@ -25,6 +25,7 @@
     pz_zone zone = (PZ_SCOPEDF_(zone, 0, 0, group, name, __VA_ARGS__), 0U)
 #define PZ_END_(zone) PZ_CAST_(void, zone)
 #define PZ_EVENT_WITH_(flags, name, call, ...) PZ_MENTION_(call)
+#define PZ_ALWAYS_(name, call) PZ_MENTION_(call)
 #define PZ_IF_ACTIVE_(call) PZ_MENTION_(call)
 
 pz_site *pz_disabled_site(const char *group, const char *name); /* never called */
@@ -178,6 +179,21 @@ PZ_INLINE_ void pz_message(pz_site *site, const char *format, ...)
 PZ_INLINE_ void pz_frame_mark(pz_site *site)
 {
     (void)site;
+}
+
+PZ_INLINE_ void pz_frame_begin(pz_site *site)
+{
+    (void)site;
+}
+
+PZ_INLINE_ void pz_frame_end(pz_site *site)
+{
+    (void)site;
+}
+
+PZ_INLINE_ void pz_frame_budget(pz_site *site, uint64_t budget_ns)
+{
+    (void)site, (void)budget_ns;
 }
 
 PZ_INLINE_ void pz_async_begin(pz_site *site, uint64_t id)

@@ -292,6 +292,11 @@ class pz_inline_scope
         if (PZ_ACTIVE_())                                                                          \
             call;                                                                                  \
     } while (0)
+#define PZ_ALWAYS_(name, call)                                                                     \
+    do {                                                                                           \
+        PZ_DECLARE_(pz_event, PZ_IS_FIXED_(0, "", name));                                          \
+        call;                                                                                      \
+    } while (0)
 #define PZ_SITE_WITH_(kind, flags, name) pz_inline_site(PZ_PLACE_(pz_event, kind, flags, "", name))
 #define PZ_IF_ACTIVE_(call) (PZ_ACTIVE_() ? (call) : PZ_CAST_(void, 0))
 

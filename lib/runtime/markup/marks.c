@@ -81,9 +81,9 @@ void pz_plot(pz_site *site, double value)
     mark(site, PZ_OP_PLOT, &value, sizeof value);
 }
 
-void pz_frame_mark(pz_site *site)
+void pz_mark_frame(pz_site *site, pz_op op, pz_frame_data data)
 {
-    mark(site, PZ_OP_FRAME, "", 0);
+    mark(site, op, &data, sizeof data);
 }
 
 void pz_async_begin(pz_site *site, uint64_t id)

@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Plot points, and the frames between frame marks. */
+/* The tracks of series, and plot points. */
 #include "ingest/kinds/series.h"
-
-#include "ingest/merge.h"
 
 const pz_layout pz_series_layout =
     PZ_LAYOUT(sizeof(pz_series), PZ_SAVED(1, pz_series, track),
               PZ_SAVED(2, pz_series, live_bytes_site), PZ_SAVED(3, pz_series, live_bytes),
-              PZ_SAVED(4, pz_series, frame_marks), PZ_SAVED(5, pz_series, last_mark));
+              PZ_SAVED(4, pz_series, frame_marks), PZ_SAVED(5, pz_series, last_mark),
+              PZ_SAVED(6, pz_series, budget_ns), PZ_SAVED(7, pz_series, frame_site),
+              PZ_SAVED(8, pz_series, last_op), PZ_SAVED(9, pz_series, frame_thread));
 
 pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site)
 {
@@ -23,19 +23,6 @@ void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value
     const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), site);
     pz_track_add(pz_writer_track(pz_stream_writer(stream), pz_series_edit(stream, info)->track),
                  info, time, time, 0, 0, &(pz_value){.real = value}, NULL);
-}
-
-void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time, uint32_t thread)
-{
-    const pz_site_info *info = pz_catalog_site(pz_stream_catalog(stream), site);
-    pz_series *series = pz_series_edit(stream, info);
-    time = MAX(time, series->last_mark);
-    if (series->frame_marks > 0)
-        pz_track_add(pz_writer_track(pz_stream_writer(stream), series->track), info,
-                     series->last_mark, time, 0, pz_merge_doubt(stream, series->last_mark),
-                     (pz_value[]){{.uint = series->frame_marks}, {.uint = thread}}, NULL);
-    series->frame_marks++;
-    series->last_mark = time;
 }
 
 void pz_series_finish(pz_stream *stream)

@@ -10,15 +10,17 @@ typedef struct pz_series {
     uint32_t track;
     uint32_t live_bytes_site; /* a pool's plot */
     uint64_t live_bytes;
-    uint64_t frame_marks;
+    /* The rest is for frames. */
+    uint64_t frame_marks; /* the number of the latest to begin */
     int64_t last_mark;
+    uint64_t budget_ns;
+    uint32_t frame_site, frame_thread, last_op;
 } pz_series;
 
 /** The series of one of the trace's sites, touched, with its track defined. */
 pz_series *pz_series_edit(pz_stream *stream, const pz_site_info *site);
 
 void pz_series_plot(pz_stream *stream, uint32_t site, int64_t time, double value);
-void pz_series_mark_frame(pz_stream *stream, uint32_t site, int64_t time, uint32_t thread);
 void pz_series_finish(pz_stream *stream);
 
 #endif

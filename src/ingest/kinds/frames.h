@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Frames: from one mark to the next, or from a begin to an end. */
+#ifndef PZ_INGEST_KINDS_FRAMES_H
+#define PZ_INGEST_KINDS_FRAMES_H
+
+#include "ingest/merge.h"
+
+/** The event's `subject` is the frame's number, or 0, and its `bytes` is the budget. */
+void pz_frames_apply(pz_stream *stream, const pz_merged_event *event);
+
+/** Writes the frames that began and never ended. */
+void pz_frames_finish(pz_stream *stream);
+
+#endif
