@@ -10,6 +10,7 @@
 #include "query/lacks.h"
 #include "query/names.h"
 #include "query/wording.h"
+#include "store/properties.h"
 
 pz_trace *pz_cli_open_trace(const char *path)
 {
@@ -81,6 +82,9 @@ int pz_cli_read_range(const pz_args *args, const pz_trace *trace, pz_selection *
     if (pz_cli_read_amount(args, "from", unit, &selection->from) != PZ_EXIT_OK ||
         pz_cli_read_amount(args, "to", unit, &selection->to) != PZ_EXIT_OK)
         return PZ_EXIT_USAGE;
+    if (pz_is_untimed(pz_trace_catalog(trace)) &&
+        (pz_args_text(args, "from", NULL) || pz_args_text(args, "to", NULL)))
+        return pz_args_misuse(args, "this trace has no times, so --from and --to cannot apply");
     if (selection->from >= selection->to)
         return pz_args_misuse(args, "--from must be before --to");
     return PZ_EXIT_OK;

@@ -6,8 +6,6 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "wire/varint.h"
-
 static bool has_at(const uint8_t *head, size_t size, size_t offset, const char *magic)
 {
     return size >= offset + strlen(magic) && memcmp(head + offset, magic, strlen(magic)) == 0;
@@ -33,20 +31,6 @@ pz_status pz_gzip_read_head(const char *path, uint8_t *head, size_t *size, pz_er
     return status;
 }
 
-/* It is a row of packets: the byte 0x0a, a length, and that many bytes. Text can be so by chance.
- */
-static bool is_perfetto_protobuf(const uint8_t *head, size_t size)
-{
-    const uint8_t *at = head, *end = head + size;
-    uint64_t length;
-    while (at < end && *at++ == 0x0a && pz_varint_get(&at, end, &length)) {
-        if (length >= (size_t)(end - at))
-            return !g_utf8_validate_len((const char *)head, size, NULL) || memchr(head, 0x08, size);
-        at += length;
-    }
-    return false;
-}
-
 const char *pz_describe_foreign(const uint8_t *head, size_t size)
 {
     static const struct {
@@ -58,12 +42,12 @@ const char *pz_describe_foreign(const uint8_t *head, size_t size)
         {0, "\3757zXZ", "an xz file: unpack it first"},
         {0, "BZh", "a bzip2 file: unpack it first"},
         {0, "PK\3\4", "a zip archive: unpack it first"},
+        {0, "\xff\xfe", "UTF-16 text: convert it with `iconv -f UTF-16 -t UTF-8`"},
+        {0, "\xfe\xff", "UTF-16 text: convert it with `iconv -f UTF-16 -t UTF-8`"},
         {257, "ustar", "a tar archive: unpack it first"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(known); i++)
         if (has_at(head, size, known[i].offset, known[i].magic))
             return known[i].what;
-    return is_perfetto_protobuf(head, size)
-               ? "a trace in Perfetto's protobuf format: convert it with `traceconv json`"
-               : NULL;
+    return NULL;
 }

@@ -9,13 +9,18 @@
 #include "base/files.h"
 #include "formats/chrome/chrome.h"
 #include "formats/file_head.h"
+#include "formats/otlp/otlp.h"
+#include "formats/perf/perf.h"
+#include "formats/perfetto/perfetto.h"
+#include "formats/profiles/profiles.h"
 #include "formats/xperf/xperf.h"
 #include "ingest/files/stream_file.h"
 #include "pt/calls/import.h"
 #include "wire/frame.h"
 
 enum {
-    HEAD_BYTES = 64 << 10
+    HEAD_BYTES = 64 << 10,
+    SORT_BYTES = 48 << 20
 };
 
 typedef struct import_job {
@@ -33,7 +38,9 @@ typedef struct importer {
     const char *name;
     bool (*recognises)(const import_job *job);
     pz_status (*run)(const import_job *job, pz_error *err);
-    bool reads_gzip;
+    /* Instead of those: a test of the first bytes, and an importer that is given the writer. */
+    bool (*recognises_head)(const uint8_t *head, size_t size);
+    pz_importer *import;
 } importer;
 
 static bool is_stream(const import_job *job)
@@ -47,17 +54,11 @@ static pz_status import_stream(const import_job *job, pz_error *err)
     return pz_stream_file_convert(job->input, job->output, job->progress, err);
 }
 
-static bool is_chrome(const import_job *job)
+static bool is_sampling_perf_data(const import_job *job)
 {
-    return pz_chrome_recognises(job->head, job->head_size);
-}
-
-static pz_status import_chrome(const import_job *job, pz_error *err)
-{
-    g_autoptr(pz_writer) writer = NULL;
-    PZ_TRY(pz_writer_create(job->output, NULL, &writer, err));
-    PZ_TRY(pz_chrome_import(job->input, writer, 0, job->progress, err));
-    return pz_writer_finish(writer, err);
+    bool is_folder = job->head_size == 0;
+    return !job->is_gzip && (is_folder || pz_pt_is_perf_data(job->head, job->head_size)) &&
+           pz_perf_samples_recognises(job->input);
 }
 
 static bool is_xperf(const import_job *job)
@@ -96,9 +97,15 @@ static pz_status import_intel_pt(const import_job *job, pz_error *err)
 /* The first that recognises the input gets it, so formats with a magic number come first. */
 static const importer importers[] = {
     {"a .pzs stream", is_stream, import_stream},
+    {"perf.data", is_sampling_perf_data, .import = pz_perf_samples_import},
     {"Intel PT", is_intel_pt, import_intel_pt},
-    {"Chrome JSON", is_chrome, import_chrome, .reads_gzip = true},
+    {"OTLP", .recognises_head = pz_otlp_recognises, pz_otlp_import},
+    {"pprof", .recognises_head = pz_pprof_recognises, pz_pprof_import},
+    {"Perfetto", .recognises_head = pz_perfetto_recognises, pz_perfetto_import},
+    {".cpuprofile", .recognises_head = pz_cpuprofile_recognises, pz_cpuprofile_import},
     {"xperf CSV", is_xperf, import_xperf},
+    {"folded stacks", .recognises_head = pz_folded_recognises, pz_folded_import},
+    {"Chrome JSON", .recognises_head = pz_chrome_recognises, pz_chrome_import},
 };
 
 static pz_status read_head(const char *path, uint8_t *head, size_t *size, pz_error *err)
@@ -124,17 +131,30 @@ static pz_status read_head(const char *path, uint8_t *head, size_t *size, pz_err
     return status;
 }
 
+static pz_status write_trace(const importer *format, const import_job *job, pz_error *err)
+{
+    g_autoptr(pz_writer) writer = NULL;
+    PZ_TRY(pz_writer_create(job->output, NULL, &writer, err));
+    pz_writer_set_property(writer, "source", format->name);
+    PZ_TRY(format->import(&(pz_import_task){job->input, writer, job->progress, SORT_BYTES}, err));
+    return pz_writer_finish(writer, err);
+}
+
 static pz_status run_importer(const import_job *job, pz_error *err)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
-        bool is_recognised = importers[i].recognises(job);
-        if (is_recognised && job->is_gzip && !importers[i].reads_gzip)
-            return pz_fail(err, PZ_ERR_FORMAT, "%s is %s, gzipped: unpack it first, with `gunzip`",
-                           job->input, importers[i].name);
+        const importer *format = &importers[i];
+        bool is_recognised = format->recognises
+                                 ? format->recognises(job)
+                                 : format->recognises_head(job->head, job->head_size);
+        if (is_recognised && job->is_gzip && !format->import)
+            return pz_fail(
+                err, PZ_ERR_FORMAT, "%s is %s, gzipped: unpack it first, with `gunzip`", job->input,
+                pz_pt_is_perf_data(job->head, job->head_size) ? "a perf.data" : format->name);
         if (is_recognised)
-            return importers[i].run(job, err);
-        g_string_append_printf(known, "%s%s", i ? ", " : "", importers[i].name);
+            return format->run ? format->run(job, err) : write_trace(format, job, err);
+        g_string_append_printf(known, "%s%s", i ? ", " : "", format->name);
     }
     const char *inside = job->is_gzip ? " is gzipped, and what it holds" : "";
     const char *foreign = pz_describe_foreign(job->head, job->head_size);

@@ -3,6 +3,8 @@
 #ifndef PZ_STORE_PROPERTIES_H
 #define PZ_STORE_PROPERTIES_H
 
+#include "store/catalog.h"
+
 /** The property that lists the cuts and damage of the trace's stream, a line each; "" if none. */
 #define PZ_PROPERTY_STREAM_PROBLEMS "stream_problems"
 
@@ -13,6 +15,17 @@
 
 /** The latest budget, in nanoseconds, of the series of frames whose name follows. */
 #define PZ_PROPERTY_FRAME_BUDGET "frame_budget:"
+
+/** What the samples' weights count, such as "cycles"; "" if they are nanoseconds. */
+#define PZ_PROPERTY_SAMPLE_UNIT "sample_unit"
+
+/** Not "" if the samples' times are not known. They are then stored as 0, and never shown. */
+#define PZ_PROPERTY_UNTIMED "untimed"
+
+static inline bool pz_is_untimed(const pz_catalog *catalog)
+{
+    return *pz_catalog_property(catalog, PZ_PROPERTY_UNTIMED);
+}
 
 /** The attachment in which `record` lists what it interposed, as in "locks,memory". */
 #define PZ_INTERPOSED_ATTACHMENT "interposed"

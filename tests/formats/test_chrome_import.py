@@ -60,7 +60,7 @@ class Forms(chrome_json.Case):
         done = self.import_events(PLAIN + [event("E", "stranger", 11), event("s", "flow", 11),
                                            {"ph": "X", "name": "untimed"}, 7])
         self.assertEqual(self.sql(ZONES), PLAIN_ZONES)
-        for words in ("no open begin: 1", 'phase "s": 1', '"ts": 1', "not events: 1"):
+        for words in ("no open begin: 1", "no other joins: 1", '"ts": 1', "not events: 1"):
             self.assertIn(words, done.stderr)
 
     def test_overlapping_zones_are_both_kept(self):
@@ -219,12 +219,11 @@ class Forms(chrome_json.Case):
             gzip.compress(b"[]")[:10] + b"\xff" * 40: "cannot read",
             "hello": "none of the formats",
             "[section]\nkey = 1": "none of the formats",
-            b"\n[\x08\x01" + bytes(89): "Perfetto's protobuf",
+            b"\n\x02\x50\x01": "no track events",
             b"PK\3\4": "a zip archive",
             gzip.compress(b"hello"): "gzipped, and what it holds is in none of the formats",
-            gzip.compress(b"\n\x02\x08\x01" * 9): "Perfetto's protobuf",
             gzip.compress(b"\x89PZS" + bytes(60)): "a .pzs stream, gzipped",
-            gzip.compress(b"PERFILE2" + bytes(99)): "Intel PT, gzipped",
+            gzip.compress(b"PERFILE2" + bytes(99)): "perf.data, gzipped",
             gzip.compress(gzip.compress(b"[]")): "what it holds seems to be a gzip file",
             gzip.compress(b""): "empty inside",
             gzip.compress(b'[{"ph" 1}]'): "malformed JSON at line 1",

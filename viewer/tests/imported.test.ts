@@ -71,6 +71,16 @@ test('a sweep over an argument shows as a trend', async () => {
   await region(page, 'Trends').getByText('slower as argument n rises').waitFor();
 });
 
+test('folded stacks give a flame graph of counts, with no times', async () => {
+  writeFileSync(join(stage.dir, 'counts.folded'), 'main;parse 30\nmain 10\n');
+  stage.perfzone('import', 'counts.folded', '-o', 'counts.pz');
+  const { url } = await stage.serve('view', 'counts.pz', '--no-browser');
+  const page = await stage.newPage();
+  await page.goto(`${url}#/counts/flame`);
+  await region(page, 'Sampled functions').getByText('Width is counts').waitFor();
+  await region(page, 'Hot lines').waitFor();
+});
+
 const skip = process.arch !== 'x64' && 'Intel PT needs x86-64';
 
 test('a stepped call leads to its paths and its disassembly', { skip }, async () => {

@@ -67,9 +67,11 @@ const pz_command pz_import_command = {
     .name = "import",
     .summary = "make a trace from another tool's file",
     .operands = "FILE",
-    .description = "Reads Chrome Trace Event JSON (also gzipped), perf.data with Intel PT, xperf's "
-                   "CSV or a .pzs stream. The content tells which it is. What had to be skipped is "
-                   "counted on standard error, and kept with the trace.",
+    .description =
+        "Reads perf.data (samples, context switches or Intel PT), Chrome JSON, Perfetto's "
+        "protobuf, pprof, folded stacks, V8's .cpuprofile, OTLP spans, xperf's CSV or a "
+        ".pzs stream. The content tells which it is. What had to be skipped is counted "
+        "on standard error, and kept with the trace.",
     .example = "perfzone import build.json -o build.pz",
     .options = options,
     .min_operands = 1,

@@ -3,9 +3,7 @@
 #ifndef PZ_FORMATS_CHROME_CHROME_H
 #define PZ_FORMATS_CHROME_CHROME_H
 
-#include "base/error.h"
-#include "base/progress.h"
-#include "store/write/writer.h"
+#include "formats/chrome/parser.h"
 
 /* What an export adds to the format, so that importing it gives the same zones. */
 #define PZ_CHROME_TRACE_EVENT "perfzone_trace"
@@ -18,11 +16,17 @@
 /** Whether a file that starts so, once unpacked, may be such JSON. */
 bool pz_chrome_recognises(const uint8_t *head, size_t size);
 
-/**
- * Adds the file's events to a new trace, with a notice for each kind that was skipped. The caller
- * finishes the writer. `sort_bytes` bounds each of the two sorts; 0 means the default.
- */
-pz_status pz_chrome_import(const char *path, pz_writer *writer, size_t sort_bytes,
-                           const pz_progress *progress, pz_error *err);
+pz_importer pz_chrome_import;
+
+/** V8's .cpuprofile, which is what a trace's "ProfileChunk" events hold, in one piece. */
+bool pz_cpuprofile_recognises(const uint8_t *head, size_t size);
+pz_importer pz_cpuprofile_import;
+
+/** Visits the events of a file in another format, which must leave them as the JSON would. */
+typedef pz_status pz_chrome_reader(const pz_import_task *task, pz_chrome_visit *visit,
+                                   void *context, pz_error *err);
+
+/** Sorts, pairs and nests the events that `read` finds, as for JSON. */
+pz_status pz_chrome_import_with(pz_chrome_reader *read, const pz_import_task *task, pz_error *err);
 
 #endif

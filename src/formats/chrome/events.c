@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "formats/chrome/flows.h"
 #include "formats/chrome/import.h"
 
 enum {
@@ -13,16 +14,12 @@ enum {
     COARSE_CLOCK_EVENTS = 100 /* with fewer, times may be round by chance */
 };
 
-/* These keep every difference of times within 64 bits. */
-#define TIME_MIN_NS INT64_C(-1000000000000000000)
-#define TIME_MAX_NS INT64_C(4000000000000000000)
-
 typedef struct router {
     pz_chrome_importer *importer;
     const char *path;
     GString *key;
     int64_t sequence;
-    bool keeps_times;
+    bool keeps_times, is_json;
 } router;
 
 static const char *field(const pz_chrome_event *event, pz_chrome_field which)
@@ -31,11 +28,11 @@ static const char *field(const pz_chrome_event *event, pz_chrome_field which)
 }
 
 /* A long double has 64 bits of mantissa, where a double would lose an epoch's nanoseconds. */
-static bool parse_microseconds(const char *text, int64_t *ns)
+bool pz_chrome_parse_time(const char *text, int64_t *ns)
 {
     const char *at = text;
     int64_t whole = 0, scale = 1000;
-    for (; g_ascii_isdigit(*at) && whole < TIME_MAX_NS / 10000; at++)
+    for (; g_ascii_isdigit(*at) && whole < PZ_CHROME_TIME_MAX_NS / 10000; at++)
         whole = whole * 10 + (*at - '0');
     *ns = whole * scale;
     if (at > text && *at == '.')
@@ -46,19 +43,19 @@ static bool parse_microseconds(const char *text, int64_t *ns)
 
     char *end;
     long double value = strtold(text, &end) * 1000;
-    if (end == text || *end || !(value >= TIME_MIN_NS && value <= TIME_MAX_NS))
+    if (end == text || *end || !(value >= PZ_CHROME_TIME_MIN_NS && value <= PZ_CHROME_TIME_MAX_NS))
         return false;
     *ns = llroundl(value);
     return true;
 }
 
-static pz_chrome_owner *find_owner(router *r, const char *pid, const char *tid)
+pz_chrome_owner *pz_chrome_find_owner(pz_chrome_importer *importer, const char *pid,
+                                      const char *tid)
 {
-    pz_chrome_importer *importer = r->importer;
-    g_string_assign(r->key, pid);
+    GString *key = g_string_assign(importer->owner_key, pid);
     if (tid)
-        g_string_append(g_string_append_c(r->key, '\n'), tid);
-    pz_chrome_owner *owner = g_hash_table_lookup(importer->owner_by_key, r->key->str);
+        g_string_append(g_string_append_c(key, '\n'), tid);
+    pz_chrome_owner *owner = g_hash_table_lookup(importer->owner_by_key, key->str);
     if (owner)
         return owner;
 
@@ -66,13 +63,21 @@ static pz_chrome_owner *find_owner(router *r, const char *pid, const char *tid)
     owner->index = importer->owners->len;
     owner->start_step = owner->duration_step = MILLISECOND;
     g_ptr_array_add(importer->owners, owner);
-    g_hash_table_insert(importer->owner_by_key, g_strdup(r->key->str), owner);
+    g_hash_table_insert(importer->owner_by_key, g_strdup(key->str), owner);
     const char *id = tid ? tid : pid;
     if (*id && !g_ascii_string_to_signed(id, 10, INT64_MIN, INT64_MAX, &owner->number, NULL))
         owner->name = g_strdup(id);
     if (tid)
-        owner->process = find_owner(r, pid, NULL);
+        owner->process = pz_chrome_find_owner(importer, pid, NULL);
     return owner;
+}
+
+pz_status pz_chrome_check_owners(const pz_chrome_importer *importer, pz_error *err)
+{
+    if (importer->owners->len > OWNERS_MAX)
+        return pz_fail(err, PZ_ERR_LIMIT, "%s has more than %d threads and processes",
+                       importer->task->path, OWNERS_MAX);
+    return PZ_OK;
 }
 
 static void take_metadata(router *r, pz_chrome_owner *thread, const pz_chrome_item *item)
@@ -110,7 +115,7 @@ static void take_whole_span(router *r, pz_chrome_owner *thread, const pz_chrome_
                             pz_sort_key key, pz_chrome_item *item)
 {
     int64_t duration, *end = &item->record.end;
-    if (parse_microseconds(field(event, PZ_CHROME_DURATION), &duration) && duration >= 0) {
+    if (pz_chrome_parse_time(field(event, PZ_CHROME_DURATION), &duration) && duration >= 0) {
         *end += duration;
         refine_step(&thread->duration_step, duration);
         r->importer->end = MAX(r->importer->end, *end);
@@ -171,6 +176,8 @@ static uint64_t async_group(const pz_chrome_event *event)
 {
     static const pz_chrome_field parts[] = {PZ_CHROME_CATEGORY, PZ_CHROME_SCOPE, PZ_CHROME_ID,
                                             PZ_CHROME_PID};
+    if (event->async_track)
+        return XXH3_64bits(&event->async_track, sizeof event->async_track) | UINT64_C(1) << 63;
     size_t count = G_N_ELEMENTS(parts) - (*field(event, PZ_CHROME_GLOBAL_ID) != '\0');
     const GString *global = event->fields[PZ_CHROME_GLOBAL_ID];
     uint64_t hash = XXH3_64bits(global->str, global->len);
@@ -179,11 +186,78 @@ static uint64_t async_group(const pz_chrome_event *event)
     return hash | UINT64_C(1) << 63;
 }
 
+static uint64_t hash_field(const pz_chrome_event *event, pz_chrome_field which, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(field(event, which), event->fields[which]->len, seed);
+}
+
+/* Flow events match by category, name and id in any process, and the others by "bind_id". */
+static void find_flows(const pz_chrome_event *event, pz_kind kind)
+{
+    pz_chrome_field id = PZ_CHROME_BIND_ID;
+    pz_chrome_flow flow = {0};
+    if (kind == PZ_KIND_FLOW) {
+        char phase = *field(event, PZ_CHROME_PHASE);
+        id = *field(event, PZ_CHROME_GLOBAL_ID) ? PZ_CHROME_GLOBAL_ID : PZ_CHROME_ID;
+        flow.key = hash_field(event, PZ_CHROME_NAME, hash_field(event, PZ_CHROME_CATEGORY, 1));
+        flow.role = phase == 's' ? PZ_FLOW_START : phase == 't' ? PZ_FLOW_STEP : PZ_FLOW_END;
+    } else {
+        bool takes = *field(event, PZ_CHROME_FLOW_IN) == 't';
+        bool hands_on = *field(event, PZ_CHROME_FLOW_OUT) == 't';
+        if (!takes && !hands_on)
+            return;
+        flow.role = !takes ? PZ_FLOW_START : hands_on ? PZ_FLOW_STEP : PZ_FLOW_TAKE;
+    }
+    const char *text = field(event, id);
+    char *end;
+    flow.key = hash_field(event, id, flow.key);
+    flow.id = g_ascii_strtoull(text, &end, g_str_has_prefix(text, "0x") ? 16 : 10);
+    flow.id = *end ? flow.key >> 1 : flow.id;
+    g_array_append_val(event->flows, flow);
+}
+
+/* A span carries its flows' points. Those of an instant go among the zones, to find one there. */
+static void take_flows(router *r, const pz_chrome_event *event, pz_kind kind,
+                       const pz_chrome_owner *thread, int64_t time)
+{
+    find_flows(event, kind);
+    if (event->flows->len == 0 || kind == PZ_KIND_PLOT)
+        return;
+    bool is_span = kind == PZ_KIND_ZONE || kind == PZ_KIND_ASYNC;
+    g_autoptr(GByteArray) own = g_byte_array_new();
+    for (guint i = 0; i < event->flows->len; i++)
+        pz_chrome_put_flow(is_span ? event->arguments : own,
+                           &g_array_index(event->flows, pz_chrome_flow, i));
+    if (is_span)
+        return;
+
+    bool binds_to_next =
+        *field(event, PZ_CHROME_PHASE) == 'f' && *field(event, PZ_CHROME_BINDING_POINT) != 'e';
+    pz_chrome_item point = {{.end = time,
+                             .thread = thread->index,
+                             .kind = PZ_KIND_FLOW,
+                             .binds_to_next = binds_to_next},
+                            "",
+                            "",
+                            pz_input_of(own->data, own->len)};
+    pz_sort_key key = {pz_chrome_group(PZ_KIND_ZONE, thread), time,
+                       binds_to_next ? INT64_MIN : INT64_MAX, ++r->sequence};
+    pz_chrome_add_item(r->importer, r->importer->spans, key, &point);
+}
+
+static bool find_time(const pz_chrome_event *event, int64_t *time)
+{
+    *time = event->time_ns;
+    return event->has_time ? *time >= PZ_CHROME_TIME_MIN_NS && *time <= PZ_CHROME_TIME_MAX_NS
+                           : pz_chrome_parse_time(field(event, PZ_CHROME_TIME), time);
+}
+
 static bool kind_of_phase(char phase, pz_kind *kind)
 {
     *kind = strchr("XBE", phase)      ? PZ_KIND_ZONE
             : strchr("beSF", phase)   ? PZ_KIND_ASYNC
             : strchr("iIRnTp", phase) ? PZ_KIND_MESSAGE
+            : strchr("stf", phase)    ? PZ_KIND_FLOW
             : phase == 'C'            ? PZ_KIND_PLOT
                                       : PZ_KIND_NONE;
     return phase && *kind != PZ_KIND_NONE;
@@ -196,20 +270,24 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
     char phase = *field(event, PZ_CHROME_PHASE);
     pz_kind kind;
     int64_t time = 0;
+    if (phase == 'P' && r->is_json) {
+        importer->remarks.has_samples = true;
+        return PZ_OK;
+    }
     if (!kind_of_phase(phase, &kind) && phase != 'M') {
         importer->by_phase[g_ascii_isgraph(phase) ? (uint8_t)phase : 0]++;
         return PZ_OK;
     }
-    if (phase != 'M' && !parse_microseconds(field(event, PZ_CHROME_TIME), &time)) {
+    if (phase != 'M' && !find_time(event, &time)) {
         importer->untimed++;
         return PZ_OK;
     }
 
     const char *pid = field(event, PZ_CHROME_PID), *tid = field(event, PZ_CHROME_TID);
-    pz_chrome_owner *thread = find_owner(r, pid, *tid ? tid : pid);
-    if (importer->owners->len > OWNERS_MAX)
-        return pz_fail(err, PZ_ERR_LIMIT, "%s has more than %d threads and processes", r->path,
-                       OWNERS_MAX);
+    pz_chrome_owner *thread = pz_chrome_find_owner(importer, pid, *tid ? tid : pid);
+    PZ_TRY(pz_chrome_check_owners(importer, err));
+    if (phase != 'M')
+        take_flows(r, event, kind, thread, time);
     pz_chrome_item item = {.record = {.end = time, .thread = thread->index, .kind = (uint8_t)kind},
                            .name = field(event, PZ_CHROME_NAME),
                            .category = field(event, PZ_CHROME_CATEGORY),
@@ -244,7 +322,7 @@ static pz_status take_event(void *context, const pz_chrome_event *event, pz_erro
         take_counter(r, event, key, &item);
     } else if (kind == PZ_KIND_MESSAGE) {
         pz_chrome_add_item(importer, importer->spans, key, &item);
-    } else {
+    } else if (kind != PZ_KIND_FLOW) {
         item.record.is_end = strchr("EeF", phase);
         key.group = kind == PZ_KIND_ASYNC ? async_group(event) : key.group;
         pz_chrome_add_item(importer, importer->edges, key, &item);
@@ -287,14 +365,13 @@ static void find_rounding(pz_chrome_importer *importer)
     }
 }
 
-pz_status pz_chrome_read_events(pz_chrome_importer *importer, const char *path,
-                                const pz_progress *progress, pz_error *err)
+pz_status pz_chrome_read_events(pz_chrome_importer *importer, pz_chrome_reader *read, pz_error *err)
 {
     g_autoptr(GString) key = g_string_new(NULL);
-    router r = {.importer = importer, .path = path, .key = key};
-    importer->origin = TIME_MAX_NS;
-    importer->end = TIME_MIN_NS;
-    PZ_TRY(pz_chrome_parse(path, take_event, &r, &importer->remarks, progress, err));
+    const char *path = importer->task->path;
+    router r = {.importer = importer, .path = path, .key = key, .is_json = !read};
+    PZ_TRY(read ? read(importer->task, take_event, &r, err)
+                : pz_chrome_parse(importer->task, take_event, &r, &importer->remarks, err));
     if (r.sequence == 0 && importer->remarks.cut_short[0])
         return pz_fail(err, PZ_ERR_FORMAT,
                        "%s: malformed JSON at %s: it ends before any event does", path,

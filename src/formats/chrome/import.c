@@ -4,11 +4,10 @@
 
 #include <stdio.h>
 
+#include "formats/chrome/flows.h"
+#include "formats/chrome/samples.h"
+#include "formats/json_walk.h"
 #include "formats/notices.h"
-
-enum {
-    DEFAULT_SORT_BYTES = 48 << 20
-};
 
 void pz_chrome_add_item(pz_chrome_importer *importer, pz_sorter *sorter, pz_sort_key key,
                         const pz_chrome_item *item)
@@ -49,12 +48,10 @@ static void add_notices(const pz_chrome_importer *importer)
     pz_notice_count(writer, "skipped events with no \"ph\"", importer->by_phase[0]);
     for (int phase = 1; phase < 256; phase++) {
         char what[64];
-        snprintf(what, sizeof what, "skipped %s of phase \"%c\"",
-                 strchr("stf", phase) ? "flow events" : "events", phase);
+        snprintf(what, sizeof what, "skipped events of phase \"%c\"", phase);
         pz_notice_count(writer, what, importer->by_phase[phase]);
     }
     pz_notice_count(writer, "skipped items that are not events", remarks->not_events);
-    pz_notice_count(writer, "skipped stack samples", remarks->samples);
     pz_notice_count(writer, "skipped counter values that are not numbers", importer->not_numbers);
     pz_notice_count(writer, "skipped arguments past the 32nd of an event",
                     remarks->cut_arguments + importer->cut_arguments);
@@ -72,13 +69,20 @@ static void add_notices(const pz_chrome_importer *importer)
                     importer->overlapping);
 }
 
-static pz_status run_steps(pz_chrome_importer *importer, const char *path,
-                           const pz_progress *progress, pz_error *err)
+static pz_status run_steps(pz_chrome_importer *importer, pz_chrome_reader *read, bool has_events,
+                           pz_error *err)
 {
-    PZ_TRY(pz_chrome_read_events(importer, path, progress, err));
+    const pz_progress *progress = importer->task->progress;
+    g_autoptr(pz_chrome_samples) samples = pz_chrome_samples_new(importer);
+    if (has_events)
+        PZ_TRY(pz_chrome_read_events(importer, read, err));
     PZ_TRY(pz_chrome_pair_edges(importer, progress, err));
     g_clear_pointer(&importer->edges, pz_sorter_free);
+    if (importer->remarks.has_samples || !has_events)
+        PZ_TRY(pz_chrome_samples_read(samples, !has_events, err));
     PZ_TRY(pz_chrome_write_tracks(importer, progress, err));
+    PZ_TRY(pz_chrome_write_flows(importer->flow_points, importer->writer, err));
+    PZ_TRY(pz_chrome_samples_write(samples, err));
     add_notices(importer);
     return PZ_OK;
 }
@@ -90,14 +94,20 @@ static void free_owner(void *item)
     g_free(item);
 }
 
-pz_status pz_chrome_import(const char *path, pz_writer *writer, size_t sort_bytes,
-                           const pz_progress *progress, pz_error *err)
+static pz_status import(const pz_import_task *task, pz_chrome_reader *read, bool has_events,
+                        pz_error *err)
 {
-    sort_bytes = sort_bytes ? sort_bytes : DEFAULT_SORT_BYTES;
+    const char *folder = pz_writer_path(task->writer);
     pz_chrome_importer importer = {
-        .writer = writer,
-        .edges = pz_sorter_new(pz_writer_path(writer), sort_bytes),
-        .spans = pz_sorter_new(pz_writer_path(writer), sort_bytes),
+        .task = task,
+        .writer = task->writer,
+        .edges = pz_sorter_new(folder, task->sort_bytes),
+        .spans = pz_sorter_new(folder, task->sort_bytes),
+        .flow_points = pz_sorter_new(folder, task->sort_bytes),
+        .flows = g_array_new(false, false, sizeof(pz_chrome_flow)),
+        .origin = PZ_CHROME_TIME_MAX_NS,
+        .end = PZ_CHROME_TIME_MIN_NS,
+        .owner_key = g_string_new(NULL),
         .owners = g_ptr_array_new_with_free_func(free_owner),
         .owner_by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .site_notes = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref),
@@ -105,11 +115,13 @@ pz_status pz_chrome_import(const char *path, pz_writer *writer, size_t sort_byte
         .signature = g_string_new(NULL),
         .packed = g_byte_array_new(),
         .split = g_byte_array_new()};
-    pz_writer_set_property(writer, "source", "Chrome JSON");
 
-    pz_status status = run_steps(&importer, path, progress, err);
+    pz_status status = run_steps(&importer, read, has_events, err);
     g_clear_pointer(&importer.edges, pz_sorter_free);
     pz_sorter_free(importer.spans);
+    pz_sorter_free(importer.flow_points);
+    g_array_unref(importer.flows);
+    g_string_free(importer.owner_key, true);
     g_ptr_array_unref(importer.owners);
     g_hash_table_unref(importer.owner_by_key);
     g_hash_table_unref(importer.site_notes);
@@ -118,4 +130,26 @@ pz_status pz_chrome_import(const char *path, pz_writer *writer, size_t sort_byte
     g_byte_array_unref(importer.packed);
     g_byte_array_unref(importer.split);
     return status;
+}
+
+pz_status pz_chrome_import(const pz_import_task *task, pz_error *err)
+{
+    return import(task, NULL, true, err);
+}
+
+pz_status pz_chrome_import_with(pz_chrome_reader *read, const pz_import_task *task, pz_error *err)
+{
+    return import(task, read, true, err);
+}
+
+bool pz_cpuprofile_recognises(const uint8_t *head, size_t size)
+{
+    static const char *const keys[] = {"nodes", "startTime", "endTime", "timeDeltas", NULL};
+    const char *events = "\"traceEvents\"";
+    return pz_json_starts_with_key(head, size, keys) && !memmem(head, size, events, strlen(events));
+}
+
+pz_status pz_cpuprofile_import(const pz_import_task *task, pz_error *err)
+{
+    return import(task, NULL, false, err);
 }

@@ -4,6 +4,8 @@
  *
  *   events --begins and ends--> `edges`, by thread or async id --paired--+
  *      +-----whole spans, instants and counters--------------------------+--> `spans` --> tracks
+ *
+ * Flows (flows.h) and stack samples (samples.h) are written after the tracks.
  */
 #ifndef PZ_FORMATS_CHROME_IMPORT_H
 #define PZ_FORMATS_CHROME_IMPORT_H
@@ -14,6 +16,10 @@
 #include "formats/sorter.h"
 
 #define PZ_CHROME_OPEN_END INT64_MAX
+
+/* These keep every difference of times within 64 bits. */
+#define PZ_CHROME_TIME_MIN_NS INT64_C(-1000000000000000000)
+#define PZ_CHROME_TIME_MAX_NS INT64_C(4000000000000000000)
 
 /** A process, or a thread of one. It enters the trace with its first span. */
 typedef struct pz_chrome_owner {
@@ -37,7 +43,8 @@ typedef struct pz_chrome_record {
     uint32_t level;  /* 1 + its depth where the file tells; otherwise the times decide */
     uint8_t kind, flags;
     bool is_end;
-    bool is_nested; /* see PZ_NESTED_ARGUMENT */
+    bool binds_to_next; /* a flow's point that belongs to the next zone, not to the open one */
+    bool is_nested;     /* see PZ_NESTED_ARGUMENT */
 } pz_chrome_record;
 
 typedef struct pz_chrome_item {
@@ -47,13 +54,15 @@ typedef struct pz_chrome_item {
 } pz_chrome_item;
 
 typedef struct pz_chrome_importer {
+    const pz_import_task *task;
     pz_writer *writer;
-    pz_sorter *edges, *spans;
+    pz_sorter *edges, *spans, *flow_points;
+    GArray *flows; /* pz_chrome_flow: those of the item that was last decoded */
     GPtrArray *owners;
     GHashTable *owner_by_key;
     GHashTable *site_notes; /* an exported site's id to its arguments, as a GBytes */
     GHashTable *sites;      /* by signature */
-    GString *signature;
+    GString *signature, *owner_key;
     GByteArray *packed, *split;
     int64_t origin, end;
 
@@ -87,15 +96,31 @@ typedef struct pz_chrome_data {
 const pz_site_info *pz_chrome_decode(pz_chrome_importer *importer, const pz_chrome_item *item,
                                      pz_chrome_data *out);
 
-/** Fills `edges` and `spans` from the file, and finds the origin and the end of its time. */
-pz_status pz_chrome_read_events(pz_chrome_importer *importer, const char *path,
-                                const pz_progress *progress, pz_error *err);
+/** Reads microseconds. */
+bool pz_chrome_parse_time(const char *text, int64_t *ns);
+
+/** The thread or, if `tid` is NULL, the process. It is made on first use. */
+pz_chrome_owner *pz_chrome_find_owner(pz_chrome_importer *importer, const char *pid,
+                                      const char *tid);
+
+/** Fails if there are too many. */
+pz_status pz_chrome_check_owners(const pz_chrome_importer *importer, pz_error *err);
+
+/** The thread's id in the trace, which it enters if need be. */
+uint32_t pz_chrome_thread_id(pz_chrome_importer *importer, pz_chrome_owner *thread);
+
+/**
+ * Fills `edges` and `spans` from the file, and finds the origin and the end of its time. `read` is
+ * NULL for JSON.
+ */
+pz_status pz_chrome_read_events(pz_chrome_importer *importer, pz_chrome_reader *read,
+                                pz_error *err);
 
 /** Moves `edges` to `spans`. */
 pz_status pz_chrome_pair_edges(pz_chrome_importer *importer, const pz_progress *progress,
                                pz_error *err);
 
-/** Moves `spans` to the trace. */
+/** Moves `spans` to the trace, and the points of flows to `flow_points`. */
 pz_status pz_chrome_write_tracks(pz_chrome_importer *importer, const pz_progress *progress,
                                  pz_error *err);
 

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <zlib.h>
 
 #include "formats/chrome/chrome.h"
 #include "formats/chrome/tokens.h"
@@ -99,15 +97,12 @@ bool pz_chrome_recognises(const uint8_t *head, size_t size)
            memmem(head + at, size - at, "\"ph\"", strlen("\"ph\""));
 }
 
-static pz_status read_all(pz_chrome_parser *p, gzFile file, yajl_handle *tokenizer,
-                          const pz_progress *progress)
+static pz_status read_all(pz_chrome_parser *p, pz_source *source, yajl_handle *tokenizer)
 {
-    struct stat info;
-    uint64_t file_bytes = stat(p->path, &info) == 0 ? (uint64_t)info.st_size : 0;
     g_autofree uint8_t *chunk = g_malloc(CHUNK_BYTES);
     size_t token_bytes = 0;
-    for (int got; (got = gzread(file, chunk, CHUNK_BYTES)) > 0;) {
-        size_t size = (size_t)got, skipped = p->offset ? 0 : mark_bytes(chunk, size);
+    for (size_t size; (size = pz_source_read(source, chunk, CHUNK_BYTES));) {
+        size_t skipped = p->offset ? 0 : mark_bytes(chunk, size);
         if (!p->offset && is_utf16(chunk, size))
             return pz_fail(p->err, PZ_ERR_FORMAT,
                            "%s is UTF-16, but JSON must be UTF-8: convert it with "
@@ -120,14 +115,11 @@ static pz_status read_all(pz_chrome_parser *p, gzFile file, yajl_handle *tokeniz
         if (token_bytes > TOKEN_MAX_BYTES)
             return pz_fail(p->err, PZ_ERR_LIMIT, "%s: line %" PRIu64 " has a value of over %d MiB",
                            p->path, p->line + 1, TOKEN_MAX_BYTES >> 20);
-        if (!pz_progress_step(progress, (uint64_t)gzoffset(file), file_bytes))
-            return pz_fail_cancelled(p->err);
     }
     int code;
-    const char *cause = gzerror(file, &code);
-    if (code != Z_OK && code != Z_BUF_ERROR) /* which is a gzip file that was cut short */
-        return pz_fail(p->err, code == Z_ERRNO ? PZ_ERR_IO : PZ_ERR_FORMAT, "cannot read %s",
-                       cause);
+    gzerror(source->file, &code);
+    if (code != Z_BUF_ERROR) /* which is a gzip file that was cut short */
+        PZ_TRY(pz_source_status(source, p->err));
 
     /* The format lets a bare list go unclosed, for programs that cannot finish it. */
     if (p->depth && !(p->depth == 1 && p->list_depth == 1))
@@ -139,26 +131,21 @@ static pz_status read_all(pz_chrome_parser *p, gzFile file, yajl_handle *tokeniz
     return PZ_OK;
 }
 
-pz_status pz_chrome_parse(const char *path, pz_chrome_visit *visit, void *context,
-                          pz_chrome_remarks *remarks, const pz_progress *progress, pz_error *err)
+pz_status pz_chrome_parse(const pz_import_task *task, pz_chrome_visit *visit, void *context,
+                          pz_chrome_remarks *remarks, pz_error *err)
 {
-    gzFile file = gzopen(path, "rbe");
-    if (!file)
-        return pz_fail_errno(err, "cannot open %s", path);
+    g_auto(pz_source) source = {0};
+    PZ_TRY(pz_source_open(&source, task, err));
     pz_chrome_parser p = {
-        .path = path, .visit = visit, .context = context, .remarks = remarks, .err = err};
+        .path = task->path, .visit = visit, .context = context, .remarks = remarks, .err = err};
     g_autoptr(GString) key = p.key = g_string_new(NULL);
     g_autoptr(GString) scratch = p.scratch = g_string_new(NULL);
-    g_autoptr(GByteArray) arguments = p.event.arguments = g_byte_array_new();
-    for (unsigned field = 0; field < PZ_CHROME_FIELD_COUNT; field++)
-        p.event.fields[field] = g_string_new(NULL);
+    pz_chrome_event_init(&p.event);
 
     yajl_handle tokenizer = pz_chrome_new_tokenizer(&p);
-    pz_status status = read_all(&p, file, &tokenizer, progress);
+    pz_status status = read_all(&p, &source, &tokenizer);
     yajl_free(tokenizer);
-    gzclose(file);
     g_clear_pointer(&p.array, yajl_gen_free);
-    for (unsigned field = 0; field < PZ_CHROME_FIELD_COUNT; field++)
-        g_string_free(p.event.fields[field], true);
+    pz_chrome_event_clear(&p.event);
     return status;
 }

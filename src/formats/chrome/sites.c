@@ -2,6 +2,7 @@
 /* Finds an event's site: one for each name, category and list of arguments. */
 #include <stdlib.h>
 
+#include "formats/chrome/flows.h"
 #include "formats/chrome/import.h"
 
 enum {
@@ -12,6 +13,11 @@ enum {
 static bool take_own_argument(pz_chrome_importer *importer, const pz_chrome_argument *argument,
                               pz_chrome_data *out)
 {
+    pz_chrome_flow flow;
+    if (pz_chrome_get_flow(argument, &flow)) {
+        g_array_append_val(importer->flows, flow);
+        return true;
+    }
     if (argument->name[0] != 'p' || argument->type > PZ_VALUE_UINT)
         return false;
     if (strcmp(argument->name, PZ_CHROME_FLAGS_ARGUMENT) == 0) {
@@ -72,6 +78,7 @@ const pz_site_info *pz_chrome_decode(pz_chrome_importer *importer, const pz_chro
 {
     out->count = out->counts.measured = out->counts.estimated = 0;
     out->flags = item->record.flags;
+    importer->flows->len = 0;
     add_arguments(importer, item->arguments, out);
 
     pz_site_info site = {.kind = item->record.kind, .name = item->name, .group = item->category};

@@ -26,14 +26,26 @@ typedef enum token_kind {
 static unsigned field_named(const char *key, size_t length)
 {
     static const struct {
-        char name[8];
+        char name[16];
         unsigned field;
-    } fields[] = {
-        {"ph", PZ_CHROME_PHASE},     {"ts", PZ_CHROME_TIME},        {"pid", PZ_CHROME_PID},
-        {"tid", PZ_CHROME_TID},      {"name", PZ_CHROME_NAME},      {"cat", PZ_CHROME_CATEGORY},
-        {"dur", PZ_CHROME_DURATION}, {"args", FIELD_ARGS},          {"id", PZ_CHROME_ID},
-        {"id2", FIELD_ID2},          {"scope", PZ_CHROME_SCOPE},    {"site", PZ_CHROME_SITE},
-        {"depth", PZ_CHROME_DEPTH},  {"ordinal", PZ_CHROME_ORDINAL}};
+    } fields[] = {{"ph", PZ_CHROME_PHASE},
+                  {"ts", PZ_CHROME_TIME},
+                  {"pid", PZ_CHROME_PID},
+                  {"tid", PZ_CHROME_TID},
+                  {"name", PZ_CHROME_NAME},
+                  {"cat", PZ_CHROME_CATEGORY},
+                  {"dur", PZ_CHROME_DURATION},
+                  {"args", FIELD_ARGS},
+                  {"id", PZ_CHROME_ID},
+                  {"id2", FIELD_ID2},
+                  {"scope", PZ_CHROME_SCOPE},
+                  {"site", PZ_CHROME_SITE},
+                  {"depth", PZ_CHROME_DEPTH},
+                  {"ordinal", PZ_CHROME_ORDINAL},
+                  {"bp", PZ_CHROME_BINDING_POINT},
+                  {"bind_id", PZ_CHROME_BIND_ID},
+                  {"flow_in", PZ_CHROME_FLOW_IN},
+                  {"flow_out", PZ_CHROME_FLOW_OUT}};
     char padded[sizeof fields[0].name] = {0};
     if (length >= sizeof padded)
         return FIELD_OTHER;
@@ -108,9 +120,7 @@ static void begin_event(pz_chrome_parser *p)
 {
     p->in_event = true;
     p->argument_count = 0;
-    for (unsigned field = 0; field < PZ_CHROME_FIELD_COUNT; field++)
-        p->event.fields[field]->str[p->event.fields[field]->len = 0] = '\0';
-    g_byte_array_set_size(p->event.arguments, 0);
+    pz_chrome_event_reset(&p->event);
 }
 
 /* `text` is NULL unless the value is a string, a number or a boolean. */
@@ -142,8 +152,9 @@ static int on_value(pz_chrome_parser *p, token_kind kind, const char *text, size
                (p->depth == 0 || (p->depth == 1 && p->section == PZ_SECTION_EVENTS))) {
         p->list_depth = p->depth + 1;
         p->found_list = true;
+        p->remarks->is_bare_list = p->depth == 0;
     } else if (p->depth == 2 && p->section == PZ_SECTION_SAMPLES) {
-        p->remarks->samples++;
+        p->remarks->has_samples = true;
     }
     if (kind >= TOKEN_OBJECT && ++p->depth >= PZ_CHROME_NESTING_MAX)
         p->status = pz_fail(p->err, PZ_ERR_LIMIT, "%s: the JSON nests more than %d deep", p->path,

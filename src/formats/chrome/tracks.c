@@ -1,10 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Writes sorted spans to the trace: finds each one a track on which it nests. */
+#include "formats/chrome/flows.h"
 #include "formats/chrome/import.h"
 
 enum {
     LANES_MAX = 256,
     HELD_MAX = 64,
+    WAITING_FLOWS_MAX = 4096,
     COMMIT_STEP = 1 << 18
 };
 
@@ -14,6 +16,7 @@ typedef struct open_zone {
     uint32_t level;
     uint16_t flags;
     pz_counts *counts;
+    int64_t id;
 } open_zone;
 
 /* A thread's zones, or those of them that overlap the ones in the lanes before. */
@@ -30,6 +33,12 @@ typedef struct held_zone {
     uint8_t bytes[];
 } held_zone;
 
+typedef struct waiting_flow {
+    pz_chrome_flow flow;
+    int64_t time;
+    uint32_t thread;
+} waiting_flow;
+
 typedef struct track_writer {
     pz_chrome_importer *importer;
     pz_writer *writer;
@@ -38,32 +47,33 @@ typedef struct track_writer {
     lane lanes[LANES_MAX];
     uint32_t lane_count;
     GPtrArray *held;
-    GHashTable *tracks; /* of the other kinds, by name */
+    GArray *waiting_flows; /* for the next zone */
+    GHashTable *tracks;    /* of the other kinds, by name */
     int64_t row_ends[LANES_MAX];
 } track_writer;
 
-static uint32_t process_id(track_writer *w, pz_chrome_owner *process)
+static uint32_t process_id(pz_writer *writer, pz_chrome_owner *process)
 {
     if (!process->id)
         process->id = pz_writer_define_process(
-            w->writer, &(pz_process_info){.pid = process->number, .name = process->name});
+            writer, &(pz_process_info){.pid = process->number, .name = process->name});
     return process->id;
 }
 
-static uint32_t define_thread(track_writer *w, pz_chrome_owner *thread, const char *name)
+static uint32_t define_thread(pz_writer *writer, pz_chrome_owner *thread, const char *name)
 {
-    return pz_writer_define_track(w->writer,
+    return pz_writer_define_track(writer,
                                   &(pz_track_info){.kind = PZ_KIND_ZONE,
-                                                   .process = process_id(w, thread->process),
+                                                   .process = process_id(writer, thread->process),
                                                    .tid = thread->number,
                                                    .name = name,
                                                    .group = thread->group});
 }
 
-static uint32_t thread_id(track_writer *w, pz_chrome_owner *thread)
+uint32_t pz_chrome_thread_id(pz_chrome_importer *importer, pz_chrome_owner *thread)
 {
     if (!thread->id)
-        thread->id = define_thread(w, thread, thread->name);
+        thread->id = define_thread(importer->writer, thread, thread->name);
     return thread->id;
 }
 
@@ -110,7 +120,8 @@ static lane *add_lane(track_writer *w, pz_chrome_owner *thread)
     uint32_t index = w->lane_count++;
     g_autofree char *name = g_strdup_printf("%s%s(overlap %u)", thread->name ? thread->name : "",
                                             thread->name ? " " : "", index);
-    uint32_t id = index ? define_thread(w, thread, name) : thread_id(w, thread);
+    uint32_t id =
+        index ? define_thread(w->writer, thread, name) : pz_chrome_thread_id(w->importer, thread);
     w->lanes[index] =
         (lane){pz_writer_track(w->writer, id), g_array_new(false, false, sizeof(open_zone))};
     return &w->lanes[index];
@@ -138,6 +149,54 @@ static lane *choose_lane(track_writer *w, pz_chrome_owner *thread, const open_zo
     return best || w->lane_count == LANES_MAX ? best : add_lane(w, thread);
 }
 
+/* Adds the points of the item that was last decoded. */
+static void add_flow_points(track_writer *w, int64_t time, uint32_t thread, int64_t zone)
+{
+    const GArray *flows = w->importer->flows;
+    for (guint i = 0; i < flows->len; i++)
+        pz_chrome_add_flow_point(w->importer->flow_points, &g_array_index(flows, pz_chrome_flow, i),
+                                 time, thread, zone);
+}
+
+static void bind_waiting_flows(track_writer *w, int64_t zone)
+{
+    for (guint i = 0; i < w->waiting_flows->len; i++) {
+        const waiting_flow *point = &g_array_index(w->waiting_flows, waiting_flow, i);
+        pz_chrome_add_flow_point(w->importer->flow_points, &point->flow, point->time, point->thread,
+                                 zone);
+    }
+    w->waiting_flows->len = 0;
+}
+
+/* The last to begin of the zones that are open at `time`, or 0. */
+static int64_t zone_around(track_writer *w, int64_t time)
+{
+    const open_zone *found = NULL;
+    for (lane *l = w->lanes; l < w->lanes + w->lane_count; l++) {
+        while (innermost(l) && innermost(l)->end < time)
+            end_innermost(l);
+        if (innermost(l) && (!found || innermost(l)->start > found->start))
+            found = innermost(l);
+    }
+    return found ? found->id : 0;
+}
+
+static void take_flow_points(track_writer *w, const pz_chrome_item *item, uint32_t thread,
+                             int64_t time)
+{
+    pz_input in = item->arguments;
+    waiting_flow point = {.time = time, .thread = thread};
+    for (pz_chrome_argument argument;
+         pz_chrome_get_argument(&in, &argument) && pz_chrome_get_flow(&argument, &point.flow);) {
+        if (item->record.binds_to_next && w->waiting_flows->len < WAITING_FLOWS_MAX) {
+            g_array_append_val(w->waiting_flows, point);
+            continue;
+        }
+        int64_t zone = item->record.binds_to_next ? 0 : zone_around(w, time);
+        pz_chrome_add_flow_point(w->importer->flow_points, &point.flow, time, thread, zone);
+    }
+}
+
 static bool add_zone(track_writer *w, pz_chrome_owner *thread, const pz_site_info *site,
                      open_zone zone, const pz_chrome_data *data)
 {
@@ -155,7 +214,9 @@ static bool add_zone(track_writer *w, pz_chrome_owner *thread, const pz_site_inf
     }
     if (data->counts.measured)
         zone.counts = g_memdup2(&data->counts, sizeof data->counts);
-    pz_track_begin(l->track, site, zone.start, data->values);
+    zone.id = pz_track_begin(l->track, site, zone.start, data->values);
+    add_flow_points(w, zone.start, thread->id, zone.id);
+    bind_waiting_flows(w, zone.id);
     g_array_append_val(l->open, zone);
     w->importer->overlapping += l != w->lanes;
     return true;
@@ -167,9 +228,9 @@ static pz_track *track_for(track_writer *w, pz_chrome_owner *thread, const pz_si
     pz_track *track = g_hash_table_lookup(w->tracks, name);
     if (!track) {
         pz_track_info info = {
-            .kind = site->kind, .process = process_id(w, thread->process), .name = name};
+            .kind = site->kind, .process = process_id(w->writer, thread->process), .name = name};
         if (site->kind == PZ_KIND_MESSAGE) {
-            info.thread = thread_id(w, thread);
+            info.thread = pz_chrome_thread_id(w->importer, thread);
             info.tid = thread->number;
         }
         track = pz_writer_track(w->writer, pz_writer_define_track(w->writer, &info));
@@ -184,6 +245,10 @@ static void write_span(track_writer *w, int64_t start, const uint8_t *bytes, siz
     pz_chrome_item item = pz_chrome_item_of(bytes, size);
     pz_chrome_owner *thread = importer->owners->pdata[item.record.thread];
     start -= importer->origin;
+    if (item.record.kind == PZ_KIND_FLOW) {
+        take_flow_points(w, &item, pz_chrome_thread_id(importer, thread), start);
+        return;
+    }
     int64_t end = MIN(item.record.end, importer->end) - importer->origin;
     pz_chrome_data data;
     const pz_site_info *site = pz_chrome_decode(importer, &item, &data);
@@ -202,6 +267,8 @@ static void write_span(track_writer *w, int64_t start, const uint8_t *bytes, siz
         w->row_ends[row] = MAX(w->row_ends[row], end);
         pz_track_add(track_for(w, thread, site), site, start, end, row, data.flags, data.values,
                      &data.counts);
+        if (importer->flows->len)
+            add_flow_points(w, start, pz_chrome_thread_id(importer, thread), 0);
     }
 }
 
@@ -218,7 +285,8 @@ static void take_span(track_writer *w, const pz_sort_record *record)
     pz_chrome_record span = pz_chrome_item_of(record->bytes, record->size).record;
     int64_t rounding = ((pz_chrome_owner *)w->importer->owners->pdata[span.thread])->rounding;
     int64_t start = record->key.first;
-    bool may_move = span.kind == PZ_KIND_ZONE && !span.level && !span.flags;
+    bool may_move =
+        (span.kind == PZ_KIND_ZONE || span.kind == PZ_KIND_FLOW) && !span.level && !span.flags;
     write_held_before(w, may_move && w->held->len < HELD_MAX ? start - rounding : INT64_MAX);
     if (!may_move) {
         write_span(w, start, record->bytes, record->size);
@@ -243,6 +311,7 @@ static void take_span(track_writer *w, const pz_sort_record *record)
 static void end_group(track_writer *w)
 {
     write_held_before(w, INT64_MAX);
+    bind_waiting_flows(w, 0);
     for (; w->lane_count; w->lane_count--) {
         lane *l = &w->lanes[w->lane_count - 1];
         while (l->open->len)
@@ -259,7 +328,9 @@ pz_status pz_chrome_write_tracks(pz_chrome_importer *importer, const pz_progress
 {
     g_autoptr(GHashTable) tracks = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GPtrArray) held = g_ptr_array_new_with_free_func(g_free);
-    track_writer w = {importer, importer->writer, .held = held, .tracks = tracks};
+    g_autoptr(GArray) waiting_flows = g_array_new(false, false, sizeof(waiting_flow));
+    track_writer w = {importer, importer->writer, .held = held, .waiting_flows = waiting_flows,
+                      .tracks = tracks};
 
     pz_status status = PZ_OK;
     uint64_t group = 0, done = 0;

@@ -93,7 +93,8 @@ static void read_info(pz_perf_reader *reader, pz_perf_cursor body)
     if (info.type != PZ_PERF_AUXTRACE_INTEL_PT)
         return;
     reader->info = info;
-    reader->has_info = true;
+    reader->has_info = reader->recording->has_pt = true;
+    reader->is_stopped = reader->recording->visit != NULL;
     if (pz_perf_skip(&body, 1, sizeof info) && info.filter_bytes && info.filter_bytes <= body.left)
         reader->recording->filters = g_string_chunk_insert_len(
             reader->recording->texts, (const char *)body.at, (gssize)info.filter_bytes);
@@ -175,7 +176,7 @@ static void read_records(pz_perf_reader *reader, pz_perf_cursor records)
     pz_perf_cursor body;
     uint64_t released = 0;
 
-    while (take_record(&records, &header, &body)) {
+    while (!reader->is_stopped && take_record(&records, &header, &body)) {
         reader->order++;
         switch (header.type) {
         case PZ_PERF_RECORD_ATTR:
@@ -307,7 +308,7 @@ static pz_status finish(pz_perf_reader *reader, pz_error *err)
 {
     pz_pt_recording *recording = reader->recording;
 
-    if (!reader->has_info)
+    if (!reader->has_info && !recording->visit)
         return pz_fail(err, PZ_ERR_FORMAT,
                        "%s: this perf.data holds no Intel PT; `perfzone pt record` makes one "
                        "that does",

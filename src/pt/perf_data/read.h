@@ -40,6 +40,20 @@ static inline uint64_t pz_perf_take(pz_perf_cursor *cursor, size_t bytes)
     return GUINT64_FROM_LE(value);
 }
 
+/** A record of the kernel's, for pz_perf_walk(). */
+typedef struct pz_perf_record {
+    uint32_t type;
+    uint16_t misc;
+    int32_t pid, tid, cpu; /* -1 if the file does not say */
+    uint64_t time;         /* 0 if it does not */
+    const struct perf_event_attr *attr;
+    pz_perf_cursor body; /* of any record but a sample */
+
+    /* Of a sample. The registers and the stack are the program's. */
+    uint64_t ip, period;
+    pz_perf_cursor chain, registers, stack;
+} pz_perf_record;
+
 typedef struct pz_perf_reader {
     pz_pt_recording *recording;
     GPtrArray *attrs;       /* struct perf_event_attr */
@@ -47,7 +61,7 @@ typedef struct pz_perf_reader {
     GHashTable *cpu_by_id;
     GHashTable *stream_by_owner;
     pz_perf_pt_info info;
-    bool has_info, has_samples;
+    bool has_info, has_samples, is_stopped;
     bool in_file; /* the records at hand are in a mapped file */
     uint64_t order;
     uint64_t lost_records, damaged_records;

@@ -137,6 +137,7 @@ static pz_status read_raw(pz_pt_recording *recording, GBytes *contents,
     pz_pt_piece piece = {bytes, size, .joint = PZ_PT_JOINT_FRESH, .in_file = in_file};
     g_array_append_val(pz_pt_recording_add_stream(recording, -1, 0)->pieces, piece);
     recording->trace_bytes = size;
+    recording->has_pt = true;
 
     pz_pt_settings *settings = &recording->settings;
     settings->has_branches = settings->compresses_returns = true;
@@ -208,10 +209,9 @@ static pz_status map_file(pz_pt_recording *recording, const char *path, GBytes *
     return PZ_OK;
 }
 
-pz_status pz_pt_recording_open(const char *path, const pz_pt_raw_clock *clock,
-                               pz_pt_recording **out, pz_error *err)
+static pz_status read_files(pz_pt_recording *recording, const pz_pt_raw_clock *clock, pz_error *err)
 {
-    g_autoptr(pz_pt_recording) recording = new_recording(path);
+    const char *path = recording->path;
     g_autoptr(GPtrArray) others = g_ptr_array_new();
     bool is_directory = g_file_test(path, G_FILE_TEST_IS_DIR);
     g_autofree char *main_path = g_build_filename(path, is_directory ? "data" : NULL, NULL);
@@ -231,7 +231,27 @@ pz_status pz_pt_recording_open(const char *path, const pz_pt_raw_clock *clock,
         PZ_TRY(map_file(recording, other_path, &other, err));
         g_ptr_array_add(others, other);
     }
-    PZ_TRY(read_contents(recording, main, others, clock, true, err));
+    return read_contents(recording, main, others, clock, true, err);
+}
+
+pz_status pz_pt_recording_open(const char *path, const pz_pt_raw_clock *clock,
+                               pz_pt_recording **out, pz_error *err)
+{
+    g_autoptr(pz_pt_recording) recording = new_recording(path);
+
+    PZ_TRY(read_files(recording, clock, err));
+    *out = g_steal_pointer(&recording);
+    return PZ_OK;
+}
+
+pz_status pz_perf_walk(const char *path, pz_perf_visit *visit, void *context, pz_pt_recording **out,
+                       pz_error *err)
+{
+    g_autoptr(pz_pt_recording) recording = new_recording(path);
+
+    recording->visit = visit;
+    recording->context = context;
+    PZ_TRY(read_files(recording, NULL, err));
     *out = g_steal_pointer(&recording);
     return PZ_OK;
 }

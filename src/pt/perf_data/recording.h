@@ -67,6 +67,11 @@ typedef struct pz_pt_side {
     const char *build_id; /* hexadecimal, or NULL */
 } pz_pt_side;
 
+struct pz_perf_record;
+
+/** Gives false to stop. */
+typedef bool pz_perf_visit(void *context, const struct pz_perf_record *record);
+
 typedef struct pz_pt_recording {
     char *path;
     pz_pt_settings settings;
@@ -78,6 +83,11 @@ typedef struct pz_pt_recording {
     GStringChunk *texts;
     GPtrArray *storage; /* GBytes that the pieces point into */
     uint64_t trace_bytes;
+
+    /* For pz_perf_walk(). */
+    pz_perf_visit *visit;
+    void *context;
+    bool has_pt;
 } pz_pt_recording;
 
 /** What a raw stream cannot say about itself. Zero means not known. */
@@ -102,7 +112,14 @@ const uint8_t *pz_pt_find_psb(const uint8_t *bytes, size_t size);
 pz_status pz_pt_recording_open(const char *path, const pz_pt_raw_clock *clock,
                                pz_pt_recording **out, pz_error *err);
 
-/** The same for a file's contents. */
+/**
+ * Visits the kernel's records in a perf.data, in the file's order, unless it turns out to hold
+ * Intel PT. The recording then has only the file's build ids and warnings, and `has_pt`.
+ */
+pz_status pz_perf_walk(const char *path, pz_perf_visit *visit, void *context, pz_pt_recording **out,
+                       pz_error *err);
+
+/** As pz_pt_recording_open(), for a file's contents. */
 pz_status pz_pt_recording_parse(GBytes *contents, pz_pt_recording **out, pz_error *err);
 
 void pz_pt_recording_free(pz_pt_recording *recording);

@@ -68,21 +68,33 @@ static void skip_counts(pz_perf_cursor *body, uint64_t format)
     pz_perf_skip(body, count, 8 + 8 * __builtin_popcountll(format & (PERF_FORMAT_ID | lost)));
 }
 
-static void skip_registers(pz_perf_cursor *body, uint64_t present, uint64_t mask)
+static pz_perf_cursor take_items(pz_perf_cursor *body, uint64_t count, uint64_t each)
 {
-    if (take_if(body, present, 0) != PERF_SAMPLE_REGS_ABI_NONE)
-        pz_perf_skip(body, __builtin_popcountll(mask), 8);
+    const uint8_t *start = pz_perf_skip(body, count, each);
+
+    return (pz_perf_cursor){start, start ? count * each : 0};
 }
 
-/* The packets come last in a sample, after every other field. */
-static void skip_to_packets(pz_perf_cursor *body, const struct perf_event_attr *attr)
+static pz_perf_cursor take_registers(pz_perf_cursor *body, uint64_t present, uint64_t mask)
+{
+    uint64_t abi = take_if(body, present, 0);
+    pz_perf_cursor registers =
+        take_items(body, abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : __builtin_popcountll(mask), 8);
+
+    return abi == PERF_SAMPLE_REGS_ABI_64 ? registers : (pz_perf_cursor){0};
+}
+
+/* A sample's fields from its period to its copy of the stack. */
+static void take_call_state(pz_perf_cursor *body, const struct perf_event_attr *attr,
+                            pz_perf_record *sample)
 {
     uint64_t fields = attr->sample_type;
 
-    take_if(body, fields & PERF_SAMPLE_PERIOD, 0);
+    sample->period =
+        take_if(body, fields & PERF_SAMPLE_PERIOD, attr->freq ? 1 : attr->sample_period);
     if (fields & PERF_SAMPLE_READ)
         skip_counts(body, attr->read_format);
-    pz_perf_skip(body, take_if(body, fields & PERF_SAMPLE_CALLCHAIN, 0), 8);
+    sample->chain = take_items(body, take_if(body, fields & PERF_SAMPLE_CALLCHAIN, 0), 8);
     if (fields & PERF_SAMPLE_RAW)
         pz_perf_skip(body, pz_perf_take(body, 4), 1);
     if (fields & PERF_SAMPLE_BRANCH_STACK) {
@@ -90,14 +102,50 @@ static void skip_to_packets(pz_perf_cursor *body, const struct perf_event_attr *
         take_if(body, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX, 0);
         pz_perf_skip(body, count, sizeof(struct perf_branch_entry));
     }
-    skip_registers(body, fields & PERF_SAMPLE_REGS_USER, attr->sample_regs_user);
-    uint64_t stack_bytes = take_if(body, fields & PERF_SAMPLE_STACK_USER, 0);
-    pz_perf_skip(body, stack_bytes, 1);
-    take_if(body, stack_bytes, 0);
+    sample->registers =
+        take_registers(body, fields & PERF_SAMPLE_REGS_USER, attr->sample_regs_user);
+    sample->stack = take_items(body, take_if(body, fields & PERF_SAMPLE_STACK_USER, 0), 1);
+    uint64_t filled = take_if(body, sample->stack.left, 0);
+    sample->stack.left = MIN(sample->stack.left, filled);
+}
+
+static void visit_record(pz_perf_reader *reader, const struct perf_event_header *header,
+                         pz_perf_cursor body)
+{
+    bool is_sample = header->type == PERF_RECORD_SAMPLE;
+    pz_perf_record record = {header->type, header->misc,
+                             .attr = find_attr(reader, body, is_sample)};
+    origin from;
+
+    if (is_sample) {
+        take_if(&body, record.attr->sample_type & PERF_SAMPLE_IDENTIFIER, 0);
+        record.ip = take_if(&body, record.attr->sample_type & PERF_SAMPLE_IP, 0);
+        from = take_origin(&body, record.attr->sample_type);
+        const struct perf_event_attr *own =
+            g_hash_table_lookup(reader->attr_by_id, GSIZE_TO_POINTER(from.id));
+        record.attr = own ? own : record.attr;
+        take_call_state(&body, record.attr, &record);
+    } else {
+        from = take_trailer(reader, &body);
+        record.body = body;
+    }
+    record.pid = from.pid, record.tid = from.tid, record.cpu = from.cpu, record.time = from.time;
+    if (body.overrun)
+        reader->damaged_records++;
+    else if (!reader->is_stopped)
+        reader->is_stopped = !reader->recording->visit(reader->recording->context, &record);
+}
+
+/* The packets come last in a sample, after every other field. */
+static void skip_to_packets(pz_perf_cursor *body, const struct perf_event_attr *attr)
+{
+    uint64_t fields = attr->sample_type;
+
+    take_call_state(body, attr, &(pz_perf_record){0});
     take_if(body, fields & PERF_SAMPLE_WEIGHT_TYPE, 0);
     take_if(body, fields & PERF_SAMPLE_DATA_SRC, 0);
     take_if(body, fields & PERF_SAMPLE_TRANSACTION, 0);
-    skip_registers(body, fields & PERF_SAMPLE_REGS_INTR, attr->sample_regs_intr);
+    take_registers(body, fields & PERF_SAMPLE_REGS_INTR, attr->sample_regs_intr);
     pz_perf_skip(
         body,
         __builtin_popcountll(fields & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
@@ -186,6 +234,10 @@ static void read_buffer_update(pz_perf_reader *reader, pz_perf_cursor body, orig
 void pz_perf_read_kernel_record(pz_perf_reader *reader, const struct perf_event_header *header,
                                 pz_perf_cursor body)
 {
+    if (reader->recording->visit) {
+        visit_record(reader, header, body);
+        return;
+    }
     if (header->type == PERF_RECORD_SAMPLE) {
         read_sample(reader, body);
         return;

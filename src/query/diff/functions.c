@@ -193,9 +193,10 @@ static pz_status explain(pz_diff *diff, const pz_diff_zone *zone, pz_error *err)
 
 pz_status pz_diff_find_functions(pz_diff *diff, pz_error *err)
 {
-    /* Against a run with no samples, every function would seem new. */
+    /* Against a run with no samples of time, every function would seem new. */
     for (guint run = 0; run < diff->traces->len; run++)
-        if (!pz_catalog_has_track(pz_trace_catalog(diff->traces->pdata[run]), PZ_KIND_SAMPLE))
+        if (!pz_catalog_has_track(pz_trace_catalog(diff->traces->pdata[run]), PZ_KIND_SAMPLE) ||
+            *pz_samples_unit(pz_trace_catalog(diff->traces->pdata[run])))
             return PZ_OK;
     if (diff->zones->len == 0)
         return explain(diff, NULL, err);

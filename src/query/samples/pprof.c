@@ -4,11 +4,12 @@
  * and fields may come in any order, so each string, function and location is written when first
  * met.
  */
+#include <string.h>
 #include <zlib.h>
 
+#include "base/protobuf.h"
 #include "query/samples/export.h"
 #include "query/samples/profile.h"
-#include "store/format/bytes.h"
 
 /* The fields of a Profile. Those of the smaller messages are numbered from 1 in the order given. */
 enum {
@@ -29,31 +30,19 @@ typedef struct encoder {
     GHashTable *ids[STRING + 1]; /* by field: from an entry's content to its id */
 } encoder;
 
-static void put_number(GByteArray *out, uint64_t field, uint64_t value)
-{
-    pz_put_number(out, field << 3);
-    pz_put_number(out, value);
-}
-
-static void put_bytes(GByteArray *out, uint64_t field, const void *bytes, size_t size)
-{
-    pz_put_number(out, field << 3 | 2);
-    pz_put_blob(out, bytes, size);
-}
-
 /* Appends a message whose fields, from `first` on, are these numbers. */
 static GByteArray *put_numbers(GByteArray *out, uint64_t first, size_t count,
                                const uint64_t *values)
 {
     for (size_t i = 0; i < count; i++)
-        put_number(out, first + i, values[i]);
+        pz_proto_put_number(out, first + i, values[i]);
     return out;
 }
 
 static void put_pair(GByteArray *out, uint64_t field, uint64_t first, uint64_t second)
 {
     g_autoptr(GByteArray) pair = put_numbers(g_byte_array_new(), 1, 2, (uint64_t[]){first, second});
-    put_bytes(out, field, pair->data, pair->len);
+    pz_proto_put_bytes(out, field, pair->data, pair->len);
 }
 
 /* The id of an entry of one of the tables, from 1. `content` is all of it but that id. */
@@ -68,9 +57,9 @@ static uint64_t intern(encoder *e, uint64_t field, const void *content, size_t s
 
     g_autoptr(GByteArray) entry = g_byte_array_new();
     if (field != STRING)
-        put_number(entry, 1, id);
+        pz_proto_put_number(entry, 1, id);
     g_byte_array_append(entry, content, (guint)size);
-    put_bytes(e->out, field, entry->data, entry->len);
+    pz_proto_put_bytes(e->out, field, entry->data, entry->len);
     return id;
 }
 
@@ -94,7 +83,7 @@ static uint64_t location_id(encoder *e, const pz_stack_frame *frame)
     uint64_t function[] = {name, name, string_index(e, frame->file)};
     g_autoptr(GByteArray) location = g_byte_array_new();
 
-    put_number(location, 2, intern_numbers(e, MAPPING, G_N_ELEMENTS(mapping), mapping));
+    pz_proto_put_number(location, 2, intern_numbers(e, MAPPING, G_N_ELEMENTS(mapping), mapping));
     put_pair(location, 4, intern_numbers(e, FUNCTION, G_N_ELEMENTS(function), function),
              frame->line);
     return intern(e, LOCATION, location->data, location->len);
@@ -115,14 +104,14 @@ static void put_sample(encoder *e, const pz_catalog *catalog, const pz_profile_e
     g_autoptr(GByteArray) sample = g_byte_array_new();
 
     for (uint32_t level = 0; level < MAX(stack->frame_count, 1); level++)
-        put_number(sample, 1,
-                   location_id(e, stack->frame_count ? &stack->frames[level] : &unknown));
-    put_number(sample, 2, (uint64_t)entry->count);
-    put_number(sample, 2, (uint64_t)entry->weight);
+        pz_proto_put_number(sample, 1,
+                            location_id(e, stack->frame_count ? &stack->frames[level] : &unknown));
+    pz_proto_put_number(sample, 2, (uint64_t)entry->count);
+    pz_proto_put_number(sample, 2, (uint64_t)entry->weight);
     put_label(e, sample, "process", pz_catalog_process(catalog, thread->process)->name);
     put_label(e, sample, "thread", thread->name);
     put_label(e, sample, "mode", pz_sample_mode_name(entry->mode));
-    put_bytes(e->out, SAMPLE, sample->data, sample->len);
+    pz_proto_put_bytes(e->out, SAMPLE, sample->data, sample->len);
 }
 
 static void put_type(encoder *e, uint64_t field, const char *type, const char *unit)
@@ -139,12 +128,14 @@ static void encode(encoder *e, pz_trace *trace, const pz_selection *selection,
 
     string_index(e, "");
     put_type(e, SAMPLE_TYPE, "samples", "count");
-    put_type(e, SAMPLE_TYPE, "cpu", "nanoseconds");
-    put_type(e, PERIOD_TYPE, "cpu", "nanoseconds");
-    put_number(e->out, PERIOD, (uint64_t)(profile->weight / MAX(profile->count, 1)));
-    put_number(e->out, TIME_NANOS,
-               info->wall_start_ns ? (uint64_t)(info->wall_start_ns + from) : 0);
-    put_number(e->out, DURATION_NANOS, (uint64_t)(CLAMP(selection->to, from, info->end) - from));
+    const char *other = pz_samples_unit(pz_trace_catalog(trace));
+    put_type(e, SAMPLE_TYPE, *other ? other : "cpu", *other ? "count" : "nanoseconds");
+    put_type(e, PERIOD_TYPE, *other ? other : "cpu", *other ? "count" : "nanoseconds");
+    pz_proto_put_number(e->out, PERIOD, (uint64_t)(profile->weight / MAX(profile->count, 1)));
+    pz_proto_put_number(e->out, TIME_NANOS,
+                        info->wall_start_ns ? (uint64_t)(info->wall_start_ns + from) : 0);
+    pz_proto_put_number(e->out, DURATION_NANOS,
+                        (uint64_t)(CLAMP(selection->to, from, info->end) - from));
     for (guint i = 0; i < pz_profile_entry_count(profile); i++)
         put_sample(e, pz_trace_catalog(trace),
                    &g_array_index(profile->entries, pz_profile_entry, i));

@@ -22,10 +22,10 @@ void pz_profile_add(void *context, const pz_sample *sample)
     }
 
     pz_profile_entry *entry = &g_array_index(profile->entries, pz_profile_entry, place - 1);
-    entry->count++;
-    entry->weight += sample->weight;
-    profile->count++;
-    profile->weight += sample->weight;
+    entry->count += sample->count;
+    entry->weight += sample->amount;
+    profile->count += sample->count;
+    profile->weight += sample->amount;
 }
 
 void pz_profile_clear(pz_profile *profile)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* A profile: samples added up by stack, and from that by function or by source line. */
+/*
+ * A profile: samples added up by stack, and from that by function or by source line. Its
+ * weights are in pz_samples_unit().
+ */
 #ifndef PZ_QUERY_SAMPLES_PROFILE_H
 #define PZ_QUERY_SAMPLES_PROFILE_H
 

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "store/properties.h"
 #include "store/read/fiber_runs.h"
 #include "store/read/scan.h"
 #include "store/span.h"
@@ -14,6 +15,11 @@ static pz_sample_mode mode_of(const pz_site_info *site)
     while (mode < PZ_SAMPLE_KERNEL && strcmp(site->name, pz_sample_mode_name(mode)) != 0)
         mode++;
     return mode;
+}
+
+const char *pz_samples_unit(const pz_catalog *catalog)
+{
+    return pz_catalog_property(catalog, PZ_PROPERTY_SAMPLE_UNIT);
 }
 
 /* With a `fiber`, the samples are given as its own. */
@@ -40,11 +46,15 @@ static pz_status visit_threads(pz_trace *trace, pz_selection selection, uint32_t
     g_autoptr(pz_scan) scan = pz_scan_open(trace, &filter);
     for (const pz_span *span; (span = pz_scan_next(scan));) {
         const pz_site_info *site = pz_catalog_site(catalog, span->site);
-        visit(
-            context,
-            &(pz_sample){span->start, (int64_t)pz_span_number(span, site, "weight_ns"),
-                         fiber ? fiber : pz_catalog_track(catalog, pz_span_track(span->id))->thread,
-                         (uint32_t)pz_span_number(span, site, "stack"), mode_of(site)});
+        pz_sample sample = {span->start, (int64_t)pz_span_number(span, site, "weight_ns"),
+                            fiber ? fiber
+                                  : pz_catalog_track(catalog, pz_span_track(span->id))->thread,
+                            (uint32_t)pz_span_number(span, site, "stack"), mode_of(site)};
+        int64_t count = (int64_t)pz_span_number(span, site, "count");
+        sample.count = MAX(count, 1);
+        sample.amount =
+            sample.weight ? sample.weight : (int64_t)pz_span_number(span, site, "weight");
+        visit(context, &sample);
     }
     return pz_scan_status(scan, err);
 }

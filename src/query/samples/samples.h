@@ -7,11 +7,16 @@
 #include "wire/sample_modes.h"
 
 typedef struct pz_sample {
-    int64_t time, weight;
+    int64_t time, weight; /* the weight is 0 unless the trace's samples weigh time */
     uint32_t thread;
     uint32_t stack;      /* the program's own, also for time in the kernel; 0 if it is not known */
     pz_sample_mode mode; /* PZ_SAMPLE_USER, _SYSTEM_CALL, _PAGE_FAULT or _KERNEL */
+    /* An imported one may stand for many, and its amount may be in another unit than time. */
+    int64_t count, amount;
 } pz_sample;
+
+/** What amounts count, such as "cycles"; "" if they are nanoseconds, and so equal the weights. */
+const char *pz_samples_unit(const pz_catalog *catalog);
 
 typedef void pz_sample_visitor(void *context, const pz_sample *sample);
 

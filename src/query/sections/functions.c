@@ -42,7 +42,7 @@ static pz_status add_samples_in_zones(const pz_report *report, pz_result *out, p
     guint stride = 1 + samples->len / ZONE_SEARCHES_MAX;
     for (guint i = 0; i < samples->len; i += stride) {
         pz_sample sample = g_array_index(samples, pz_sample, i);
-        sample.weight *= stride;
+        sample.amount *= stride;
         if (is_in_zone(report->trace, &sample, sites))
             pz_profile_add(profile, &sample);
     }
@@ -55,20 +55,27 @@ static pz_status add_samples_in_zones(const pz_report *report, pz_result *out, p
 static const pz_row_type spot_row = PZ_ROW_TYPE(
     "HotSpot", {"name", PZ_CELL_TEXT, .title = "function"},
     {"self_share", PZ_CELL_REAL, PZ_IN_FRACTION, "share"},
-    {"self_ns", PZ_CELL_INT, PZ_IN_NS, "self"}, {"kernel_ns", PZ_CELL_INT, PZ_IN_NS, "in kernel"},
-    {"total_ns", PZ_CELL_INT, PZ_IN_NS, "total"}, {"samples", PZ_CELL_INT, PZ_IN_COUNT, "samples"},
-    {"module", PZ_CELL_TEXT}, {"file", PZ_CELL_TEXT, .title = "hottest line", .refers = PZ_TO_FILE},
+    {"self_ns", PZ_CELL_INT, PZ_IN_NS, "self", .nullable = true, .if_null = ""},
+    {"kernel_ns", PZ_CELL_INT, PZ_IN_NS, "in kernel", .nullable = true, .if_null = ""},
+    {"total_ns", PZ_CELL_INT, PZ_IN_NS, "total", .nullable = true, .if_null = ""},
+    {"self_weight", PZ_CELL_INT, PZ_IN_COUNT, "self weight", .nullable = true, .if_null = ""},
+    {"total_weight", PZ_CELL_INT, PZ_IN_COUNT, "total weight", .nullable = true, .if_null = ""},
+    {"samples", PZ_CELL_INT, PZ_IN_COUNT, "samples"}, {"module", PZ_CELL_TEXT},
+    {"file", PZ_CELL_TEXT, .title = "hottest line", .refers = PZ_TO_FILE},
     {"line", PZ_CELL_INT, .nullable = true});
 
-static void put_spots(pz_result *rows, const GArray *spots, int64_t weight, bool with_callers)
+static void put_spots(pz_result *rows, const GArray *spots, int64_t weight, bool is_time,
+                      bool with_callers)
 {
     for (guint i = 0; i < spots->len; i++) {
         const pz_hot_spot *spot = &g_array_index(spots, pz_hot_spot, i);
         if (spot->count == 0 && !with_callers)
             break;
         PZ_PUT(rows, spot->function)->hides_row = spot->count == 0;
-        PZ_PUT(rows, (double)spot->self / (double)MAX(weight, 1), spot->self, spot->kernel,
-               spot->total, spot->count, spot->module, spot->file);
+        PZ_PUT(rows, (double)spot->self / (double)MAX(weight, 1), PZ_KNOWN(is_time, spot->self),
+               PZ_KNOWN(is_time, spot->kernel), PZ_KNOWN(is_time, spot->total));
+        PZ_PUT(rows, PZ_KNOWN(!is_time, spot->self), PZ_KNOWN(!is_time, spot->total), spot->count,
+               spot->module, spot->file);
 
         const char *place = spot->line ? spot->file : spot->module;
         g_autofree char *name = g_path_get_basename(place);
@@ -90,8 +97,9 @@ static pz_status query(const pz_report *report, pz_result *out, pz_error *err)
 
     g_autoptr(GArray) functions = pz_profile_functions(&profile, report->catalog);
     g_autoptr(GArray) lines = pz_profile_lines(&profile, report->catalog);
-    put_spots(pz_result_nest(out), functions, profile.weight, true);
-    put_spots(pz_result_nest(out), lines, profile.weight, false);
+    bool is_time = !*pz_samples_unit(report->catalog);
+    put_spots(pz_result_nest(out), functions, profile.weight, is_time, true);
+    put_spots(pz_result_nest(out), lines, profile.weight, is_time, false);
     return PZ_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "query/problems.h"
 #include "query/sections/sections.h"
 #include "query/wording.h"
+#include "store/properties.h"
 
 static pz_status query_overview(const pz_report *report, pz_result *out,
                                 G_GNUC_UNUSED pz_error *err)
@@ -23,12 +24,13 @@ static pz_status query_overview(const pz_report *report, pz_result *out,
     for (uint32_t id = 1; id <= pz_catalog_notice_count(catalog); id++)
         PZ_PUT(notices, pz_catalog_notice(catalog, id));
 
-    pz_result_note(out, "%s%s%s: %s, %u thread%s, %s lost event%s%s", *app ? app : info->path,
-                   *build ? " " : "", build, pz_format_in_unit(info->unit, (double)info->end).text,
-                   threads->len, pz_plural(threads->len),
-                   info->lost_events ? pz_format_count(info->lost_events).text : "no",
-                   pz_plural(info->lost_events),
-                   info->state == PZ_TRACE_LIVE ? ", still recording" : "");
+    pz_result_note(
+        out, "%s%s%s: %s, %u thread%s, %s lost event%s%s", *app ? app : info->path,
+        *build ? " " : "", build,
+        pz_is_untimed(catalog) ? "no times" : pz_format_in_unit(info->unit, (double)info->end).text,
+        threads->len, pz_plural(threads->len),
+        info->lost_events ? pz_format_count(info->lost_events).text : "no",
+        pz_plural(info->lost_events), info->state == PZ_TRACE_LIVE ? ", still recording" : "");
     g_autofree char *widening = pz_coverage_sentence(report->trace, &report->zones->coverage);
     if (widening)
         pz_result_note(out, "%s", widening);

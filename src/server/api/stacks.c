@@ -16,7 +16,8 @@ enum {
 #define TIME_COLUMNS \
     {"slow_ns", PZ_CELL_INT, PZ_IN_NS, "in a slow call", .nullable = true}, \
     {"normal_ns", PZ_CELL_INT, PZ_IN_NS, "in a normal call", .nullable = true}, \
-    {"total_ns", PZ_CELL_INT, PZ_IN_NS, "CPU time"}, \
+    {"total_ns", PZ_CELL_INT, PZ_IN_NS, "CPU time", .nullable = true}, \
+    {"weight", PZ_CELL_INT, PZ_IN_COUNT, "weight"}, \
     {"samples", PZ_CELL_INT, PZ_IN_COUNT, "samples"}
 /* clang-format on */
 
@@ -31,7 +32,7 @@ static const pz_row_type line_row =
 
 const pz_row_type pz_stacks_answer = PZ_ROW_TYPE(
     "Stacks", {"partial", PZ_CELL_BOOL}, {"slow_calls", PZ_CELL_INT}, {"normal_calls", PZ_CELL_INT},
-    TIME_COLUMNS, {"nodes", PZ_CELL_TABLE, .of = &node_row},
+    {"weight_unit", PZ_CELL_TEXT}, TIME_COLUMNS, {"nodes", PZ_CELL_TABLE, .of = &node_row},
     {"lines", PZ_CELL_TABLE, 0, "Hot lines", &line_row});
 
 /* A function on one path from the root, or a source line. */
@@ -113,15 +114,17 @@ static GPtrArray *sorted_within(const place *outer)
     return places;
 }
 
-static void put_times(pz_result *rows, const place *each, const pz_stack_times *times)
+static void put_times(pz_result *rows, const place *each, const pz_stack_times *times, bool is_time)
 {
     for (int side = 1; side >= 0; side--)
-        PZ_PUT(rows, PZ_KNOWN(times->calls[side], each->time[side] / times->calls[side]));
-    PZ_PUT(rows, each->time[0] + each->time[1], each->samples);
+        PZ_PUT(rows,
+               PZ_KNOWN(is_time && times->calls[side], each->time[side] / times->calls[side]));
+    uint64_t weight = each->time[0] + each->time[1];
+    PZ_PUT(rows, PZ_KNOWN(is_time, weight), weight, each->samples);
 }
 
 static void put_nodes(pz_result *rows, const place *outer, uint32_t depth, const place *root,
-                      const pz_stack_times *times)
+                      const pz_stack_times *times, bool is_time)
 {
     g_autoptr(GPtrArray) places = sorted_within(outer);
     size_t parent = pz_result_count(rows) - 1;
@@ -132,8 +135,8 @@ static void put_nodes(pz_result *rows, const place *outer, uint32_t depth, const
             each->time[1] <= root->time[1] / LEAST_SHARE)
             continue;
         PZ_PUT(rows, pz_frame_function(each->frame), PZ_KNOWN(depth > 0, (int64_t)parent), depth);
-        put_times(rows, each, times);
-        put_nodes(rows, each, depth + 1, root, times);
+        put_times(rows, each, times, is_time);
+        put_nodes(rows, each, depth + 1, root, times, is_time);
     }
 }
 
@@ -143,8 +146,8 @@ static void add_sample(void *stacks, const pz_sample *sample)
         return;
     pz_stack_time *sum = &g_array_index((GArray *)stacks, pz_stack_time, sample->stack);
     sum->stack = sample->stack;
-    sum->time[0] += (uint64_t)sample->weight;
-    sum->samples[0]++;
+    sum->time[0] += (uint64_t)sample->amount;
+    sum->samples[0] += (uint64_t)sample->count;
 }
 
 static pz_status sum_all_samples(pz_request *request, pz_stack_times *times, pz_error *err)
@@ -173,6 +176,8 @@ static pz_status sum_in_calls(pz_request *request, pz_stack_times *times, pz_err
 pz_status pz_api_stacks(pz_request *request, pz_error *err)
 {
     bool has_zone = pz_request_text(request, "name", pz_request_text(request, "sites", NULL));
+    const char *unit = pz_samples_unit(request->catalog);
+    bool is_time = !*unit;
     g_auto(pz_stack_times) times = {0};
     g_auto(place) tree = {0}, lines = {0};
 
@@ -184,15 +189,15 @@ pz_status pz_api_stacks(pz_request *request, pz_error *err)
             add_stack(pz_catalog_stack(request->catalog, each->stack), &part, &tree, &lines);
     }
 
-    PZ_PUT(request->answer, times.calls[1], times.calls[0]);
-    put_times(request->answer, &tree, &times);
-    put_nodes(pz_result_nest(request->answer), &tree, 0, &tree, &times);
+    PZ_PUT(request->answer, times.calls[1], times.calls[0], is_time ? "ns" : unit);
+    put_times(request->answer, &tree, &times, is_time);
+    put_nodes(pz_result_nest(request->answer), &tree, 0, &tree, &times, is_time);
     pz_result *rows = pz_result_nest(request->answer);
     g_autoptr(GPtrArray) hottest = sorted_within(&lines);
     for (guint i = 0; i < MIN(hottest->len, LINES_MAX); i++) {
         const place *each = hottest->pdata[i];
         PZ_PUT(rows, pz_frame_function(each->frame), each->frame->file, each->frame->line);
-        put_times(rows, each, &times);
+        put_times(rows, each, &times, is_time);
     }
     return PZ_OK;
 }

@@ -2,6 +2,7 @@
 /* One case for each origin. The origin, not the stored description, decides a value's type. */
 #include "store/read/column.h"
 
+#include "store/properties.h"
 #include "store/read/zone_at.h"
 #include "store/span.h"
 
@@ -59,7 +60,7 @@ bool pz_span_column(pz_trace *trace, const pz_span *span, const pz_kind_column *
     case PZ_FROM_DEPTH:
         return give_number(out, PZ_VALUE_UINT, span->depth);
     case PZ_FROM_START:
-        return give_time(out, trace, span->start);
+        return (span->start || !pz_is_untimed(catalog)) && give_time(out, trace, span->start);
     case PZ_FROM_DURATION:
         return give_time(out, trace, span->duration);
     case PZ_FROM_SELF:

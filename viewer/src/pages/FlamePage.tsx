@@ -3,7 +3,7 @@
 import type { Flame, FlameNode, StackNode, Stacks } from '../api/answers';
 import { amount } from '../api/types';
 import { nameColour, stackColour } from '../colours';
-import { countOf, formatPercent } from '../quantities';
+import { countOf, formatNumber, formatPercent } from '../quantities';
 import { amend, useRoute } from '../state/route';
 import { useTheme } from '../state/theme';
 import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
@@ -45,25 +45,30 @@ function Zones({ tree, filter }: { tree: Flame; filter: string }) {
 function Functions({ stacks, filter }: { stacks: Stacks; filter: string }) {
   const theme = useTheme();
   const format = useAmountFormat();
-  const { nodes, total_ns: total } = stacks;
+  const { nodes, weight: total, weight_unit: unit } = stacks;
   if (nodes.length === 0)
     return <Notice title="No sample was taken here">Try another range or thread.</Notice>;
   return (
     <>
       <FlameGraph<StackNode>
         {...{ nodes, total, filter }}
-        totalOf={(node) => node.total_ns}
+        totalOf={(node) => node.weight}
         colourOf={({ name }) => stackColour(name, theme)}
         describe={(node) => (
           <>
             <strong>{node.name}</strong>
-            <span>{format(node.total_ns)}</span>
-            <span>{formatPercent(node.total_ns / total)} of all</span>
+            <span>
+              {node.total_ns === null ? `${formatNumber(node.weight)} ${unit}` : format(node.total_ns)}
+            </span>
+            <span>{formatPercent(node.weight / total)} of all</span>
             <span>{countOf(node.samples, 'sample')}</span>
           </>
         )}
       />
-      <HotLines lines={stacks.lines} times={{ total_ns: 'CPU time' }} />
+      <HotLines
+        lines={stacks.lines}
+        times={unit === 'ns' ? { total_ns: 'CPU time' } : { weight: unit }}
+      />
     </>
   );
 }
@@ -74,6 +79,8 @@ export function FlamePage() {
   const hasSamples = useHasSamples();
   const zones = useTraceQuery<Flame>('flame', scope);
   const samples = useTraceQuery<Stacks>(hasSamples ? 'stacks' : null, scope, SAMPLES_EVERY_MS);
+  const unit = samples.data?.weight_unit ?? 'ns';
+  const width = unit === 'ns' ? 'time on the CPU' : unit;
   return (
     <div className="page">
       <ScopeBar answer={zones.data}>
@@ -87,7 +94,7 @@ export function FlamePage() {
         <Answer to={zones}>{(tree) => <Zones tree={tree} filter={filter} />}</Answer>
       </Card>
       {hasSamples && (
-        <Card title="Sampled functions" hint="Width is time on the CPU, inside zones or not">
+        <Card title="Sampled functions" hint={`Width is ${width}, inside zones or not`}>
           <Answer to={samples}>{(stacks) => <Functions stacks={stacks} filter={filter} />}</Answer>
         </Card>
       )}

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 // The lines of the program's own source in which, or under which, most samples fell.
 import type { HotLine } from '../api/answers';
-import { formatSource } from '../quantities';
+import { formatNumber, formatSource } from '../quantities';
 import { useAmountFormat } from '../state/trace';
 import { type Column, Table, barColumn, numberColumn } from '../ui/Table';
 
-type Time = 'slow_ns' | 'normal_ns' | 'total_ns';
+type Time = 'slow_ns' | 'normal_ns' | 'total_ns' | 'weight';
 
 interface Props {
   lines: HotLine[];
@@ -14,7 +14,8 @@ interface Props {
 }
 
 export function HotLines({ lines, times }: Props) {
-  const format = useAmountFormat();
+  const formatTime = useAmountFormat();
+  const format = times.weight ? formatNumber : formatTime;
   const titled = Object.entries(times) as [Time, string][];
   const columns: Column<HotLine>[] = [
     {
