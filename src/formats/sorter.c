@@ -3,14 +3,14 @@
 #include "formats/sorter.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/files.h"
 
 enum {
-    TRANSFER_BYTES = 64 << 10
+    TRANSFER_BYTES = 64 << 10,
+    PREFETCH_ENTRIES = 12
 };
 
 typedef struct entry {
@@ -41,7 +41,7 @@ struct pz_sorter {
     pz_error error;
 };
 
-static int compare_keys(const void *left, const void *right)
+static inline int compare_keys(const void *left, const void *right)
 {
     const pz_sort_key *a = left, *b = right;
     if (a->group != b->group)
@@ -89,11 +89,43 @@ static void fail(pz_sorter *sorter)
             pz_fail_errno(&sorter->error, "cannot sort events in %s", sorter->folder);
 }
 
+/* Events come nearly in order, or as a few such rows in turn, so halves often need no merging. */
+static void merge_sort(entry *entries, size_t count, entry *spare)
+{
+    size_t half = count / 2;
+    if (half == 0)
+        return;
+    merge_sort(entries, half, spare);
+    merge_sort(entries + half, count - half, spare);
+    entry *out = entries, *right = entries + half;
+    if (compare_keys(right - 1, right) <= 0)
+        return;
+    while (compare_keys(out, right) <= 0)
+        out++;
+    const entry *left = spare, *left_end = mempcpy(spare, out, (size_t)(right - out) * sizeof *out);
+    while (left < left_end)
+        *out++ = right < entries + count && compare_keys(right, left) < 0 ? *right++ : *left++;
+}
+
 static void sort_entries(pz_sorter *sorter)
 {
-    if (sorter->out_of_order)
-        qsort(sorter->entries->data, sorter->entries->len, sizeof(entry), compare_keys);
+    if (sorter->out_of_order) {
+        g_autofree entry *spare = g_new(entry, sorter->entries->len / 2);
+        merge_sort((entry *)sorter->entries->data, sorter->entries->len, spare);
+    }
     sorter->out_of_order = false;
+}
+
+/* Sorted entries lead all over the arena. */
+static const entry *entry_at(const pz_sorter *sorter, size_t index)
+{
+    const entry *item = &g_array_index(sorter->entries, entry, index);
+    if (index + PREFETCH_ENTRIES < sorter->entries->len) {
+        const uint8_t *later = sorter->arena->data + item[PREFETCH_ENTRIES].offset;
+        __builtin_prefetch(later);
+        __builtin_prefetch(later + item[PREFETCH_ENTRIES].size);
+    }
+    return item;
 }
 
 static void spill(pz_sorter *sorter)
@@ -107,7 +139,7 @@ static void spill(pz_sorter *sorter)
     run added = {.at = sorter->file_bytes, .buffer = g_byte_array_new()};
     g_autoptr(GByteArray) out = g_byte_array_new();
     for (guint i = 0; i < sorter->entries->len && sorter->error.status == PZ_OK; i++) {
-        const entry *item = &g_array_index(sorter->entries, entry, i);
+        const entry *item = entry_at(sorter, i);
         g_byte_array_append(out, (const guint8 *)item, sizeof *item);
         g_byte_array_append(out, sorter->arena->data + item->offset, item->size);
         if (out->len < TRANSFER_BYTES && i + 1 < sorter->entries->len)
@@ -225,7 +257,7 @@ const pz_sort_record *pz_sorter_next(pz_sorter *sorter)
         return &g_array_index(sorter->runs, run, 0).record;
     if (!sorter->entries || sorter->next_entry == sorter->entries->len)
         return NULL;
-    const entry *item = &g_array_index(sorter->entries, entry, sorter->next_entry++);
+    const entry *item = entry_at(sorter, sorter->next_entry++);
     sorter->record = (pz_sort_record){item->key, sorter->arena->data + item->offset, item->size};
     return &sorter->record;
 }

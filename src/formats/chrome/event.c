@@ -24,7 +24,8 @@ void pz_chrome_event_clear(pz_chrome_event *event)
 void pz_chrome_event_reset(pz_chrome_event *event)
 {
     for (unsigned field = 0; field < PZ_CHROME_FIELD_COUNT; field++)
-        event->fields[field]->str[event->fields[field]->len = 0] = '\0';
+        if (event->fields[field]->len)
+            event->fields[field]->str[event->fields[field]->len = 0] = '\0';
     event->arguments->len = event->flows->len = 0;
     event->has_time = false;
     event->async_track = 0;

@@ -52,9 +52,11 @@ bool pz_chrome_parse_time(const char *text, int64_t *ns)
 pz_chrome_owner *pz_chrome_find_owner(pz_chrome_importer *importer, const char *pid,
                                       const char *tid)
 {
-    GString *key = g_string_assign(importer->owner_key, pid);
+    GString *key = importer->owner_key;
+    g_string_set_size(key, strlen(pid) + (tid ? strlen(tid) + 1 : 0));
+    char *end = stpcpy(key->str, pid);
     if (tid)
-        g_string_append(g_string_append_c(key, '\n'), tid);
+        stpcpy(stpcpy(end, "\n"), tid);
     pz_chrome_owner *owner = g_hash_table_lookup(importer->owner_by_key, key->str);
     if (owner)
         return owner;

@@ -25,8 +25,9 @@ typedef enum token_kind {
 
 static unsigned field_named(const char *key, size_t length)
 {
+    /* With each word's length known, these compile to a few comparisons of integers. */
     static const struct {
-        char name[16];
+        const char *name;
         unsigned field;
     } fields[] = {{"ph", PZ_CHROME_PHASE},
                   {"ts", PZ_CHROME_TIME},
@@ -46,12 +47,10 @@ static unsigned field_named(const char *key, size_t length)
                   {"bind_id", PZ_CHROME_BIND_ID},
                   {"flow_in", PZ_CHROME_FLOW_IN},
                   {"flow_out", PZ_CHROME_FLOW_OUT}};
-    char padded[sizeof fields[0].name] = {0};
-    if (length >= sizeof padded)
-        return FIELD_OTHER;
-    memcpy(padded, key, length);
+#pragma GCC unroll 32
     for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
-        if (memcmp(fields[i].name, padded, sizeof padded) == 0)
+        if (length == strlen(fields[i].name) &&
+            memcmp(key, fields[i].name, strlen(fields[i].name)) == 0)
             return fields[i].field;
     return FIELD_OTHER;
 }
@@ -63,8 +62,10 @@ static bool is_word(const char *text, size_t length, const char *word)
 
 static void set_text(GString *out, const char *text, size_t length)
 {
-    g_string_append_len(g_string_truncate(out, 0), text,
-                        (gssize)MIN(length, PZ_SPAN_STRING_MAX_BYTES));
+    length = MIN(length, PZ_SPAN_STRING_MAX_BYTES);
+    if (length >= out->allocated_len)
+        g_string_set_size(out, length);
+    *(char *)mempcpy(out->str, text, out->len = length) = '\0';
 }
 
 static void add_argument(pz_chrome_parser *p, token_kind kind, const char *text, size_t length)

@@ -68,7 +68,7 @@ static void count_sample(join *j, pz_sample *sample, bool slow)
     guint place = GPOINTER_TO_UINT(g_hash_table_lookup(j->place_of_stack, key)) - 1;
     pz_stack_time *sum = &g_array_index(j->out->stacks, pz_stack_time, place);
     sum->time[slow] += (uint64_t)sample->weight;
-    sum->samples[slow]++;
+    sum->samples[slow] += (uint64_t)MAX(sample->count, 1);
     sample->weight = 0;
 }
 
