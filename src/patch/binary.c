@@ -2,11 +2,13 @@
 /* Names come from the symbols, and code and unwind tables from the observer's reader. */
 #include "patch/binary.h"
 
+#include <dlfcn.h>
 #include <gelf.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "observe/libdw.h"
+#include "observe/proc.h"
 
 static void list_segments(pz_binary *binary, Elf *elf)
 {
@@ -57,10 +59,15 @@ pz_status pz_binary_open(uint32_t pid, const char *path, const pz_build_id *id, 
     pz_libdw_load();
     binary->path = g_strdup(path);
 
+    if (program_path && g_str_has_prefix(program_path, path)) {
+        char name[32];
+        pz_proc_read(pid, pid, "comm", name, sizeof name);
+        binary->alias = g_strdup(g_strchomp(name));
+    }
+
     pz_status status = open_at(path, id, binary, err);
     if (status != PZ_OK && open_at(rooted, id, binary, NULL) != PZ_OK &&
-        !(program_path && g_str_has_prefix(program_path, path) &&
-          open_at(program, id, binary, NULL) == PZ_OK))
+        !(binary->alias && open_at(program, id, binary, NULL) == PZ_OK))
         return status;
     *out = g_steal_pointer(&binary);
     return PZ_OK;
@@ -75,6 +82,7 @@ void pz_binary_close(pz_binary *binary)
     pz_code_file_release(binary->file);
     pz_symbols_close(binary->symbols);
     g_free(binary->path);
+    g_free(binary->alias);
     g_free(binary);
 }
 
@@ -119,6 +127,24 @@ uint64_t pz_binary_find(const pz_binary *binary, const char *name)
             return function->start;
     }
     return 0;
+}
+
+pz_code_range pz_binary_resolve(const pz_binary *binary, const char *linked_name)
+{
+    g_autofree char *name = g_strndup(linked_name, strcspn(linked_name, "@"));
+    void *code = dlsym(RTLD_DEFAULT, name);
+    g_autoptr(pz_symbols) ours = NULL;
+    Dl_info library;
+
+    if (!code || !dladdr(code, &library) ||
+        pz_symbols_open(library.dli_fname, NULL, &ours, NULL) != PZ_OK ||
+        pz_symbols_build_id(ours)->size == 0 ||
+        !pz_build_id_equal(pz_symbols_build_id(ours), pz_symbols_build_id(binary->symbols)))
+        return (pz_code_range){0};
+
+    uint64_t address = (uint64_t)((char *)code - (char *)library.dli_fbase);
+    pz_code_range function = pz_binary_function(binary, address);
+    return function.start == address ? function : (pz_code_range){0};
 }
 
 pz_code_range pz_binary_segment(const pz_binary *binary, uint64_t address)

@@ -9,7 +9,8 @@
 #include "symbols/elf_code.h"
 
 typedef struct pz_binary {
-    char *path; /* as the process knows it */
+    char *path;  /* as the process knows it */
+    char *alias; /* of a program: the process's name, since it may have been run through a link */
     pz_symbols *symbols;
     pz_code_file *file;
     pz_code_file *file_list; /* of that one */
@@ -28,6 +29,12 @@ bool pz_binary_imports(const pz_binary *binary, const char *name);
 
 /** The address of the function that has this linked name, or 0. */
 uint64_t pz_binary_find(const pz_binary *binary, const char *name);
+
+/**
+ * The code that an IFUNC of the C or the maths library leads to on this CPU, or an empty range. The
+ * answer is our own loader's, so it is known only if we have the same build of that library.
+ */
+pz_code_range pz_binary_resolve(const pz_binary *binary, const char *linked_name);
 
 /** These give an empty range if nothing holds the address. */
 pz_code_range pz_binary_segment(const pz_binary *binary, uint64_t address);

@@ -121,7 +121,7 @@ static void find_matches(pz_planner *planner, module *m)
 
     for (guint i = 0; i < planner->wishes->len; i++) {
         wish *w = &g_array_index(planner->wishes, wish, i);
-        if (pz_request_wants_module(&w->request, binary->path))
+        if (pz_request_wants_module(&w->request, binary))
             g_ptr_array_add(wishes, w);
     }
     for (guint i = 0; wishes->len > 0 && i < binary->functions->len; i++) {
@@ -245,27 +245,41 @@ static void add_zone(pz_planner *planner, module *m, const match *chosen, refusa
     const pz_request *request = &chosen->wish->request;
     g_auto(pz_function_names) names = pz_function_names_of(function->linked_name);
     pz_code_range range = {function->start, function->start + function->size};
-    const char *reason =
-        pz_binary_segment(binary, range.start).end < MAX(range.end, range.start + 1)
-            ? "it is not in a segment of read-only code"
-        : function->is_ifunc ? "it only chooses, at load time, which of several functions is used. "
-                               "With debug symbols, name those"
-                             : pz_check_return(binary, range, names.plain);
+    bool is_pattern = strchr(request->key, '*') != NULL;
     Dwarf_Die entry;
 
+    /* Several names may lead to one choice, so a pattern would count calls under the wrong one. */
+    if (function->is_ifunc)
+        range = is_pattern ? (pz_code_range){0} : pz_binary_resolve(binary, function->linked_name);
+
+    const char *reason = pz_check_return(binary, range, names.plain);
+    if (function->is_ifunc && range.end == 0)
+        reason = "it only chooses, at load time, which of several functions is used";
+    else if (pz_binary_segment(binary, range.start).end < MAX(range.end, range.start + 1))
+        reason = "it is not in a segment of read-only code";
     if (reason) {
         refuse(refused, reason, names.zone);
         return;
     }
 
-    pz_planned_hook *hook = hook_at(m, function->start, function->size);
-    bool has_entry = pz_symbols_function_entry(binary->symbols, function->start, &entry);
+    pz_planned_hook *hook = hook_at(m, range.start, range.end - range.start);
+    if (hook->name) {
+        refuse(refused, "another of the functions has the same code, and gets its calls",
+               names.zone);
+        return;
+    }
+
+    bool has_entry = pz_symbols_function_entry(binary->symbols, range.start, &entry);
     hook->actions = PZ_HOOK_ZONE;
     hook->values = g_memdup2(&request->values, sizeof request->values);
-    pz_symbols_line_at(binary->symbols, function->start, &hook->source);
+    pz_symbols_line_at(binary->symbols, range.start, &hook->source);
     if (has_entry && !request->has_values)
-        pz_call_values_read(&entry, function->start, names.is_clone, hook->values);
-    if (has_entry && !strchr(request->key, '*') && pz_is_also_inlined(&entry))
+        pz_call_values_read(&entry, range.start, names.is_clone, hook->values);
+    if (function->is_ifunc &&
+        (strcmp(names.plain, "memcpy") == 0 || strcmp(names.plain, "memmove") == 0))
+        SAY(planner, "memcpy and memmove have the same code, so %s gets the calls of both",
+            names.plain);
+    if (has_entry && !is_pattern && pz_is_also_inlined(&entry))
         SAY(planner, "%s is also inlined into some of its callers; those calls are not recorded",
             names.plain);
     hook->name = g_steal_pointer(&names.zone);

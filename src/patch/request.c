@@ -114,16 +114,17 @@ void pz_request_clear(pz_request *request)
     *request = (pz_request){0};
 }
 
-bool pz_request_wants_module(const pz_request *request, const char *path)
+bool pz_request_wants_module(const pz_request *request, const pz_binary *binary)
 {
     if (!request->library)
         return true;
 
     /* A library goes by a link too, whose name is the start of its file's. */
-    g_autofree char *file = g_path_get_basename(path);
+    g_autofree char *file = g_path_get_basename(binary->path);
     g_autofree char *versioned = g_strconcat(request->library, ".*", NULL);
     return g_pattern_match_simple(request->library, file) ||
-           g_pattern_match_simple(versioned, file) || strcmp(request->library, path) == 0;
+           g_pattern_match_simple(versioned, file) || strcmp(request->library, binary->path) == 0 ||
+           (binary->alias && g_pattern_match_simple(request->library, binary->alias));
 }
 
 static bool fits_loosely(const char *key, const char *name)

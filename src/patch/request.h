@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "patch/arguments.h"
+#include "patch/binary.h"
 #include "patch/function_name.h"
 
 /** How well a name fits. Only the best fits that a request has anywhere count. */
@@ -26,7 +27,7 @@ typedef struct pz_request {
 pz_status pz_request_parse(const char *text, pz_request *out, pz_error *err);
 void pz_request_clear(pz_request *request);
 
-bool pz_request_wants_module(const pz_request *request, const char *path);
+bool pz_request_wants_module(const pz_request *request, const pz_binary *binary);
 pz_fit pz_request_fit(const pz_request *request, const pz_function_names *names);
 
 #endif

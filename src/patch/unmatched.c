@@ -146,7 +146,7 @@ char *pz_explain_unmatched(const pz_request *request, const GPtrArray *binaries,
     for (guint i = 0; i < binaries->len; i++) {
         pz_binary *binary = binaries->pdata[i];
 
-        if (!pz_request_wants_module(request, binary->path))
+        if (!pz_request_wants_module(request, binary))
             continue;
         if (was_inlined(request, binary))
             return g_strdup_printf("cannot patch %s in %s: it was inlined everywhere, so there is "

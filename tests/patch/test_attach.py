@@ -1,8 +1,10 @@
 # SPDX-License-Identifier: MIT
 """`record --pid`: what it records, and that the process is left as it was."""
 
+import contextlib
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -17,9 +19,23 @@ MARKED = harness.program("patch_marked")
 
 def outline(pid):
     """What must be the same after `record` has gone."""
-    status = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+    lines = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines()
               if line.startswith(("Threads", "SigBlk", "TracerPid"))]
-    return status, sorted(os.listdir(f"/proc/{pid}/fd")), "memfd" in maps(pid)
+    return lines, sorted(os.listdir(f"/proc/{pid}/fd")), "memfd" in maps(pid)
+
+
+def status(pid, name, base=10):
+    return int(re.findall(rf"^{name}:\t(\w+)", Path(f"/proc/{pid}/status").read_text(), re.M)[0], base)
+
+
+def is_traced(pid):
+    with contextlib.suppress(OSError):
+        return any(status(tid, "TracerPid") for tid in os.listdir(f"/proc/{pid}/task"))
+
+
+def borrower(pid):
+    """The helper, while it has the main thread make a call, with its signals blocked."""
+    return status(pid, "SigBlk", 16) and status(pid, "TracerPid")
 
 
 def maps(pid):
@@ -85,7 +101,7 @@ class Attach(patching.Case):
             if turn % 4 == 3:
                 self.await_patches(service)
             else:
-                while record.poll() is None and not self.is_traced(service) and outline(service.pid) == before:
+                while record.poll() is None and not is_traced(service.pid) and outline(service.pid) == before:
                     pass
             time.sleep(moments.choice([0, 0, 0.001, 0.01]))
             record.kill()
@@ -96,12 +112,19 @@ class Attach(patching.Case):
         self.assertEqual(self.ask(service, "abc"), "3")
         self.assertEqual(patching.changed_code(service.pid), [])
 
-    def is_traced(self, process):
-        try:
-            return any("TracerPid:\t0" not in status.read_text()
-                       for status in Path(f"/proc/{process.pid}/task").glob("*/status"))
-        except OSError:
-            return False
+    def test_a_borrowed_thread_finds_its_way_back_if_the_helper_is_killed_too(self):
+        service = self.serve(SERVICE, 0, -1)
+        self.perfzone("record", "--pid", service.pid, "--for", "1ms", "-f", "add_one", "--no-sample")
+        for turn in range(3):
+            record = self.attach(service, "-f", "add_one", "--for", "1ms", "-o", f"{turn}.pz", "--no-sample")
+            while record.poll() is None:
+                if (helper := borrower(service.pid)):
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(helper, signal.SIGKILL)
+                    record.kill()
+        self.perfzone("record", "--pid", service.pid, "--for", "100ms", "-f", "add_one")
+        self.assertIn("add_one", self.counts("complete"))
+        self.assertEqual(status(service.pid, "SigBlk", 16), 0)
 
     def test_later_libraries_fork_children_and_the_end_of_the_process(self):
         service = self.serve(SERVICE)

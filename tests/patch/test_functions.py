@@ -202,12 +202,16 @@ class Names(Case):
         self.assertEqual([call["n"] for call in self.values("plugin_work")], 3 * [0, 4])
 
     def test_what_has_no_call_is_explained(self):
-        done = self.record(["patch_subject:desend", "patch_subject:only_inlined", "strlen", "dlsym"],
+        done = self.record(["patch_subject:desend", "patch_subject:only_inlined", "strle*", "dlsym"],
                            SUBJECT, "values", status=125)
         self.assertIn("no function matches 'desend'; the nearest names are descend", done.stderr)
         self.assertRegex(done.stderr, "only_inlined .*: it was inlined everywhere")
         self.assertRegex(done.stderr, "strlen .*: it only chooses")
         self.assertRegex(done.stderr, "dlsym .*: it uses its own return address")
+
+    def test_a_function_that_the_c_library_chooses_at_load_time(self):
+        self.perfzone("record", "-f", "strlen(text=%s) -> %zu", harness.program("patch_service"), input="four\n")
+        self.assertIn({"text": "four", "return": 4}, self.values("strlen"))
 
     def test_a_static_program_is_explained(self):
         (self.dir / "app.c").write_text("int main(void) { return 0; }")
