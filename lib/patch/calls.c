@@ -210,6 +210,27 @@ static bool begin(pz_hook *hook, const uint64_t *frame, bool is_tail_call, uint3
     return event.has_begun;
 }
 
+/* The loader goes by its caller's address for a search path, and for RTLD_NEXT and RTLD_DEFAULT. */
+static bool depends_on_caller(const pz_hook *hook, const uint64_t *frame)
+{
+    const char *name = (const char *)frame[PZ_PLACE_RDI];
+    bool has_folder = false;
+
+    if (hook->actions & PZ_HOOK_DLSYM)
+        return frame[PZ_PLACE_RDI] + 1 <= 1;
+    if (!(hook->actions & PZ_HOOK_DLOPEN) || !name)
+        return false;
+    for (; *name && *name != '$'; name++)
+        has_folder |= *name == '/';
+    return *name || !has_folder;
+}
+
+static bool may_have_open_calls(void)
+{
+    pz_thread_writer *writer = pz_calls_writer();
+    return pz_calls_depth(writer) > 0 || pz_peek(&writer->patched_top) != 0;
+}
+
 PZ_USED uintptr_t pz_patch_enter(uint64_t *frame)
 {
     pz_hook *hook = (pz_hook *)frame[PZ_PLACE_HOOK];
@@ -221,8 +242,12 @@ PZ_USED uintptr_t pz_patch_enter(uint64_t *frame)
         return 0;
     if (hook->actions & PZ_HOOK_LOADER)
         pz_call_slowly(pz_agent_note_loader, &event);
-    if (hook->actions & PZ_HOOK_LONGJMP && pz_peek(&pz_calls_writer()->head.top) != 0)
+    if (hook->actions & PZ_HOOK_LONGJMP && may_have_open_calls())
         pz_call_slowly(pz_calls_note_longjmp, &event);
+    if (pz_is_stub(return_address) && depends_on_caller(hook, frame)) {
+        pz_call_slowly(pz_calls_abandon_slot, &event);
+        frame[PZ_PLACE_RETURN_ADDRESS] = pz_stub_target(return_address);
+    }
 
     uint32_t gate = pz_peek(pz_calls.parts.gate);
     if (!(hook->actions & PZ_HOOK_ZONE) || gate == 0)

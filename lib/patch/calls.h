@@ -63,6 +63,7 @@ void pz_call_slowly(void (*work)(pz_call_event *), pz_call_event *event);
 void pz_calls_begin(pz_call_event *event);
 void pz_calls_end(pz_call_event *event); /* the call that pz_calls_find() gives */
 void pz_calls_note_longjmp(pz_call_event *event);
+void pz_calls_abandon_slot(pz_call_event *event);
 void pz_calls_count_no_stub(pz_call_event *event);
 void pz_calls_end_unknown(pz_call_event *event);
 

@@ -139,6 +139,11 @@ void pz_calls_note_longjmp(pz_call_event *event)
                   stack_pointer_in((const uint64_t *)event->frame[PZ_PLACE_RDI]));
 }
 
+void pz_calls_abandon_slot(pz_call_event *event)
+{
+    abandon_below(pz_calls_writer(), pz_slot_of(event->frame) + 1);
+}
+
 void pz_calls_count_no_stub(pz_call_event *event)
 {
     static uint32_t has_told;

@@ -65,7 +65,9 @@ typedef struct pz_hook_event {
 enum {
     PZ_HOOK_ZONE = 1,
     PZ_HOOK_LOADER = 2, /* the dynamic loader has changed its list of modules */
-    PZ_HOOK_LONGJMP = 4
+    PZ_HOOK_LONGJMP = 4,
+    PZ_HOOK_DLOPEN = 8,
+    PZ_HOOK_DLSYM = 16
 };
 
 typedef struct pz_hook {

@@ -16,11 +16,11 @@ set_target_properties(
              LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/perfzone
              LINK_DEPENDS ${agent_exports})
 target_include_directories(perfzone_agent PRIVATE include lib)
-target_compile_options(perfzone_agent PRIVATE -fasynchronous-unwind-tables -fno-sanitize=all)
+target_compile_options(perfzone_agent PRIVATE -fasynchronous-unwind-tables -fno-sanitize=all -fno-lto)
 # These run between a caller and its callee, whose vector registers they must not touch.
 set_property(SOURCE lib/patch/calls.c lib/patch/values.c APPEND
              PROPERTY COMPILE_OPTIONS -O2 -mgeneral-regs-only -ffreestanding -fno-stack-protector
-                      -fno-lto $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
+                      $<$<C_COMPILER_ID:GNU>:-fno-tree-loop-distribute-patterns>)
 target_link_options(perfzone_agent PRIVATE "LINKER:--version-script=${agent_exports}"
                                            "LINKER:-z,now,-z,nodelete")
 target_link_libraries(perfzone_agent PRIVATE perfzone::lz4 Threads::Threads ${CMAKE_DL_LIBS})

@@ -44,6 +44,11 @@ PZ_HOT bool pz_is_stub(uint64_t address)
     return address - (uintptr_t)pz_stubs < (uint64_t)PZ_STUB_COUNT * PZ_STUB_BYTES;
 }
 
+PZ_HOT uint64_t pz_stub_target(uint64_t address)
+{
+    return pz_stub_targets[(address - (uintptr_t)pz_stubs) / PZ_STUB_BYTES];
+}
+
 /** The stub that returns to `address`; 0 if all are taken. */
 PZ_HOT uintptr_t pz_stub_for(uint64_t address)
 {

@@ -335,7 +335,7 @@ static void place_hooks(module *m, refusals *refused)
         all[i] = (pz_planned_hook){0};
         if (!reason)
             all[kept++] = hook;
-        else if (hook.actions != PZ_HOOK_LONGJMP)
+        else if (hook.actions & (PZ_HOOK_ZONE | PZ_HOOK_LOADER))
             refuse(refused, reason,
                    hook.name ? hook.name : "the hook that tells of later libraries");
         if (reason)
@@ -346,14 +346,20 @@ static void place_hooks(module *m, refusals *refused)
 
 static void finish_plan(pz_planner *planner, module *m)
 {
-    static const char *const jumps[] = {"_longjmp", "longjmp", "siglongjmp", "__longjmp_chk"};
+    static const struct {
+        const char *name;
+        uint64_t action;
+    } of_libc[] = {{"_longjmp", PZ_HOOK_LONGJMP},   {"longjmp", PZ_HOOK_LONGJMP},
+                   {"siglongjmp", PZ_HOOK_LONGJMP}, {"__longjmp_chk", PZ_HOOK_LONGJMP},
+                   {"dlopen", PZ_HOOK_DLOPEN},      {"dlsym", PZ_HOOK_DLSYM},
+                   {"dlvsym", PZ_HOOK_DLSYM}};
     g_autoptr(GHashTable) refused =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
 
     add_zones(planner, m, refused);
     add_action(m, m->loader_hook, PZ_HOOK_LOADER);
-    for (size_t i = 0; strstr(m->plan.binary->path, "/libc.so") && i < G_N_ELEMENTS(jumps); i++)
-        add_action(m, pz_binary_find(m->plan.binary, jumps[i]), PZ_HOOK_LONGJMP);
+    for (size_t i = 0; strstr(m->plan.binary->path, "/libc.so") && i < G_N_ELEMENTS(of_libc); i++)
+        add_action(m, pz_binary_find(m->plan.binary, of_libc[i].name), of_libc[i].action);
     place_hooks(m, refused);
     tell_refusals(planner, m->plan.binary, refused);
     g_clear_pointer(&m->matches, g_array_unref);

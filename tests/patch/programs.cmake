@@ -3,6 +3,7 @@
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   set(ordinary LINK Threads::Threads ${CMAKE_DL_LIBS} OPTIONS -g -O2)
   perfzone_program(patch_subject patch/subject.c patch/shapes.c ${ordinary})
+  target_link_options(patch_subject PRIVATE "LINKER:--enable-new-dtags,-rpath,${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
   perfzone_program(patch_classes patch/classes.cpp ${ordinary})
   perfzone_program(patch_service patch/service.c patch/shapes.c ${ordinary})
   perfzone_program(patch_marked patch/marked.c OPTIONS -g -O2)

@@ -369,10 +369,15 @@ static KEEP void stacks(void)
     getchar();
 }
 
+PUBLIC(void *load(const char *name))
+{
+    return dlopen(name, RTLD_NOW);
+}
+
 static void plugins(void)
 {
     for (int i = 0; i < 3; i++) {
-        void *library = dlopen(path, RTLD_NOW);
+        void *library = load(path);
         int (*plugin_work)(int);
 
         REQUIRE(library);

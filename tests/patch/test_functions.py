@@ -201,6 +201,12 @@ class Names(Case):
                     harness.program("libpatch_plugin.so"))
         self.assertEqual([call["n"] for call in self.values("plugin_work")], 3 * [0, 4])
 
+    def test_a_tail_call_to_dlopen_keeps_the_programs_search_path(self):
+        self.record(["patch_subject:load"], SUBJECT, "plugins", "libpatch_plugin.so")
+        self.assertEqual(self.counts(), {"load": 3})
+        self.record(["patch_subject:load"], SUBJECT, "plugins", harness.program("libpatch_plugin.so"))
+        self.assertEqual(self.counts("complete"), {"load": 3})
+
     def test_what_has_no_call_is_explained(self):
         done = self.record(["patch_subject:desend", "patch_subject:only_inlined", "strle*", "dlsym"],
                            SUBJECT, "values", status=125)
