@@ -36,7 +36,7 @@ class Chromium(chrome_json.Case):
         self.assertEqual(
             self.sql("SELECT (SELECT count(*) FROM zones) + (SELECT count(*) FROM async_spans)"),
             [[types["1"] + legacy]])
-        [[measured]] = self.sql("SELECT duration_ns FROM async_spans WHERE name = 'from the page'")
+        [[measured]] = self.sql("SELECT duration_ns FROM zones WHERE name = 'from the page'")
         self.assertAlmostEqual(measured, 1_000_000, delta=200_000)
         self.assertIn(["CrBrowserMain"], self.sql("SELECT name FROM threads"))
         self.assertGreater(self.sql("SELECT count(*) FROM flows WHERE from_zone_id")[0][0], 100)

@@ -46,7 +46,8 @@ Promise.all([...Array(40).keys()].map(async (n) => {
   fs.writeFileSync('spans.jsonl',
     halves.map((half) => Buffer.from(otlp.JsonTraceSerializer.serializeRequest(half))).join('\\n'));
   console.log(JSON.stringify(spans.map((s) =>
-    [s.spanContext().spanId, s.name, s.duration[0] * 1e9 + s.duration[1], s.parentSpanId ?? null])));
+    [s.spanContext().spanId, s.name, s.duration[0] * 1e9 + s.duration[1],
+     s.parentSpanId ?? null])));
 });"""
 
 
@@ -57,8 +58,8 @@ class Producers(chrome_json.Case):
         self.run_command("go", "run", "main.go")
         for name, unit, own, total in (("cpu.pb.gz", "ns", "self_ns", "total_ns"),
                                        ("heap.pb.gz", "B", "self_weight", "total_weight")):
-            top = self.run_command("go", "tool", "pprof", "-top", f"-unit={unit}", "-symbolize=none",
-                                   "-nodefraction=0", name).stdout
+            top = self.run_command("go", "tool", "pprof", "-top", f"-unit={unit}",
+                                   "-symbolize=none", "-nodefraction=0", name).stdout
             rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(\S+)", top, re.M)
             self.assertTrue(rows)
             self.perfzone("import", name, "-o", "t.pz")

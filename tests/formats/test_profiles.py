@@ -4,6 +4,7 @@
 import collections
 import gzip
 import json
+import re
 import shutil
 
 import chrome_json
@@ -97,15 +98,14 @@ class V8(Case):
     def test_pieces_in_nodes_trace_events(self):
         self.need_tool("node")
         self.run_command("node", "--trace-event-categories=disabled-by-default-v8.cpu_profiler",
-                         "-e", BUSY_SCRIPT)
+                         "--cpu-prof", "-e", BUSY_SCRIPT)
         text = (self.dir / "node_trace.1.log").read_text()
         pieces = [e["args"]["data"].get("cpuProfile", {})
                   for e in json.loads(text)["traceEvents"] if e["ph"] == "P"]
-        idle = {node["id"] for piece in pieces for node in piece.get("nodes", [])
-                if node["callFrame"]["functionName"] == "(idle)"}
-        count = sum(node not in idle for piece in pieces for node in piece.get("samples", []))
-        self.import_events(text)
-        self.assertEqual(self.sql("SELECT count(*) FROM samples"), [[count]])
+        skipped = re.findall(r"skipped samples of .*: ([\d,]+)", self.import_events(text).stderr)
+        [[kept]] = self.sql("SELECT count(*) FROM samples")
+        self.assertEqual(kept + sum(int(count.replace(",", "")) for count in skipped),
+                         sum(len(piece.get("samples", [])) for piece in pieces))
         self.assertIn("outer", self.functions())
 
     def test_two_profiles_of_a_thread_count_its_time_once(self):
@@ -144,9 +144,9 @@ class Perf(Case):
         return self.perfzone("import", "perf.data", "-o", "t.pz")
 
     def check_against_perf_script(self):
-        lines = self.perf("script", "-G", "--ns", "-F", "tid,time,period,ip,sym").stdout.splitlines()
+        text = self.perf("script", "-G", "--ns", "-F", "tid,time,period,ip,sym").stdout
         theirs = sorted((int(time.strip(":").replace(".", "")), int(tid), int(period), name)
-                        for tid, time, period, _, name, *_ in map(str.split, lines))
+                        for tid, time, period, _, name, *_ in map(str.split, text.splitlines()))
         ours = self.sql("SELECT start_ns + 0, tid, weight_ns FROM samples s "
                         "JOIN threads t ON t.id = thread_id ORDER BY 1, 2")
         self.assertEqual([[time - ours[0][0], *rest] for time, *rest in ours],

@@ -64,7 +64,8 @@ class Otlp(chrome_json.Case):
         data = protobuf.otlp_request()
         for form in (data, struct.pack(">I", len(data)) + data):
             self.import_events(form)
-            self.assertEqual(self.sql(ZONES), [[f"span {i + 1}", i, i, 98 - 2 * i] for i in range(3)])
+            self.assertEqual(self.sql(ZONES),
+                             [[f"span {i + 1}", i, i, 98 - 2 * i] for i in range(3)])
             self.assertEqual(self.sql("SELECT sum(value) FROM args WHERE name = 'k[0]'"), [[6]])
             self.assertIn("cut short", self.import_events(form[:-3], "bad", status=1).stderr)
 
