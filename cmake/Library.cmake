@@ -60,3 +60,4 @@ install(DIRECTORY include/perfzone TYPE INCLUDE)
 install(FILES cmake/perfzone-config.cmake cmake/perfzone-lz4.cmake
               ${PROJECT_BINARY_DIR}/perfzone-config-version.cmake DESTINATION ${package_dir})
 install(FILES ${PROJECT_BINARY_DIR}/perfzone.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+include(${CMAKE_CURRENT_LIST_DIR}/Tracy.cmake)

@@ -4,6 +4,7 @@ add_library(bench_hooked_calls OBJECT hot_path/calls.c)
 target_compile_options(bench_hooked_calls PRIVATE -finstrument-functions)
 perfzone_program(bench_hot_path hot_path/perfzone.c
                  LINK bench_batches bench_hooked_calls perfzone_static)
+perfzone_program(bench_drop_in hot_path/drop_in.cpp LINK bench_batches perfzone_tracy)
 
 add_library(bench_profiled_calls OBJECT hot_path/calls.c)
 target_compile_options(bench_profiled_calls PRIVATE -pg)

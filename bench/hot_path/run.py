@@ -120,6 +120,16 @@ def cell(figures: Figures, name: str) -> str:
     return "{:7.1f} ns {:6.2f}".format(*figures[name]) if name in figures else " " * 17
 
 
+def print_drop_in() -> None:
+    figures = measure(BIN / "perfzone", "record", "--", BIN / "bench_drop_in")
+    print("Tracy's markup through the drop-in, as a multiple of PZ_ZONE in the same program")
+    for name, title, target in [("drop_in", "ZoneScoped", 1.05), ("drop_in_c", "TracyCZone", None),
+                                ("drop_in_located", "a SourceLocationData", None)]:
+        ratio = figures[name][1] / figures["drop_in_own"][1]
+        verdict = f"{target} {'met' if ratio <= target else 'MISSED'}" if target else ""
+        print(f"  {title:<26}{figures[name][0]:7.1f} ns {ratio:6.2f}  {verdict}".rstrip())
+
+
 def main() -> None:
     peers: dict[str, Callable[[], Figures]] = {"LTTng-UST": lttng, "uftrace": uftrace,
                                                "Tracy": tracy}
@@ -140,6 +150,7 @@ def main() -> None:
         others = "".join(f"  {cell(figures, name)}" for figures in theirs.values())
         print(f"  {title:<26}{cell(ours, name)}  {verdict:<12}{others}".rstrip())
     print(*notes, sep="\n", end="\n" if notes else "")
+    print_drop_in()
 
 
 if __name__ == "__main__":

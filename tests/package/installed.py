@@ -118,6 +118,22 @@ class Installed(harness.Case):
                              *flags, "-o", "app")
             self.assert_records(prefix / "bin" / "perfzone", "./app", env=env)
 
+    def test_the_drop_in_for_tracy(self):
+        prefix = self.unpack_tarball().rename(self.dir / "prefix")
+        env = {"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "LD_LIBRARY_PATH": prefix / "lib"}
+        source = CONSUMER / "tracy_app.c"
+        flags = self.run_command("pkg-config", "--cflags", "--libs", "perfzone-tracy", env=env)
+        self.run_command("cc", source, *flags.stdout.split(), "-o", "app")
+        (self.dir / "CMakeLists.txt").write_text(
+            "cmake_minimum_required(VERSION 3.21)\nproject(game C)\n"
+            f"find_package(Tracy CONFIG REQUIRED)\nadd_executable(app {source})\n"
+            "target_link_libraries(app Tracy::TracyClient)\n")
+        self.run_command("cmake", "-B", "game", f"-DTracy_DIR={prefix}/lib/cmake/perfzone/tracy")
+        self.run_command("cmake", "--build", "game")
+        for program in "./app", "game/app":
+            self.perfzone("record", "-o", "out.pz", "--", program, env=env)
+            self.assertEqual(list(self.zones("out.pz")), ["marked for Tracy"])
+
     def test_fetch_content_needs_only_a_c_compiler_and_lz4(self):
         for program in self.build_consumer(f"-DPERFZONE_URL={self.url}",
                                            "-DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON",
