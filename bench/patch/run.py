@@ -92,10 +92,12 @@ def cost() -> None:
         if shutil.which("uftrace") else {}
     print("What a patch adds to a call, and as a multiple of the floor (two timestamps)")
     print(f"  {'':<28}{'perfzone':>17}  {'target':<10}{'uftrace -P':>17}")
-    for name, title, target in (("empty", "no values", 2), ("integers", "two integers and a result", 2),
+    for name, title, target in (("empty", "no values", 2),
+                                ("integers", "two integers and a result", 2),
                                 ("real", "a double and a result", 2), ("string", "a string", None)):
         # uftrace passes over some short functions without a word.
-        cells = ["{:7.1f} ns {:6.2f}".format(*each[name]) if each and each[name][1] > 0.5 else "not patched"
+        cells = ["{:7.1f} ns {:6.2f}".format(*each[name]) if each and each[name][1] > 0.5
+                 else "not patched"
                  for each in (ours, theirs)]
         goal = f"{target} {verdict(ours[name][1] <= target)}" if target else ""
         print(f"  {title:<28}{cells[0]}  {goal:<10}{cells[1]}")
@@ -116,20 +118,23 @@ def counts() -> None:
     need("sqlite3", "valgrind", "nm", "ldd")
     program = ["sqlite3", "-init", "/dev/null", ":memory:"]
     library = re.findall(r"/\S*libsqlite3\S*", run("ldd", shutil.which("sqlite3")).stdout)[0]
-    names = {line.split()[2] for line in run("nm", "-D", library).stdout.splitlines() if " T " in line}
+    names = {line.split()[2] for line in run("nm", "-D", library).stdout.splitlines()
+             if " T " in line}
     plain = run(*program, input=SQL, check=False)
     patched = run(PERFZONE, "record", "-q", "--function", "libsqlite3.so:*", "--", *program,
                   input=SQL, check=False)
     run("valgrind", "--tool=callgrind", "--compress-strings=no", "--callgrind-out-file=calls",
         *program, input=SQL, check=False)
     ours, theirs = zone_counts("perfzone.pz"), callgrind_counts("calls")
-    wrong = {name: (ours.get(name, 0), theirs[name]) for name in names if ours.get(name, 0) != theirs[name]}
+    wrong = {name: (ours.get(name, 0), theirs[name]) for name in names
+             if ours.get(name, 0) != theirs[name]}
     is_same = (plain.stdout, plain.returncode) == (patched.stdout, patched.returncode)
     print(f"sqlite3 with all {len(names)} named functions of its library patched: "
           f"{sum(ours.values()):,} calls of {len(ours)}")
     print(f"  counts that differ from callgrind's: {wrong or 0}  {verdict(not wrong)}")
     print(f"  output and exit status are unchanged: {verdict(is_same)}")
-    print("".join(f"  {line}\n" for line in patched.stderr.splitlines() if "perfzone" in line), end="")
+    print("".join(f"  {line}\n" for line in patched.stderr.splitlines() if "perfzone" in line),
+          end="")
 
 
 def slowest_answer_ms(service: subprocess.Popen[str], goes_on: Callable[[], bool]) -> float:
@@ -150,17 +155,20 @@ def stops() -> None:
                  "shape_branch", "shape_call", "shape_tail", "shape_loop_at_2"]
     held, answers, usual = [], [], []
     for _ in range(ATTACHMENTS):
-        with running(BIN / "patch_service", 48, 1, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as service:
+        with running(BIN / "patch_service", 48, 1, stdin=subprocess.PIPE,
+                     stdout=subprocess.PIPE) as service:
             assert service.stdout and service.stdout.readline() == "ready\n"
             end = time.monotonic() + 0.3
             usual.append(slowest_answer_ms(service, lambda: time.monotonic() < end))
             with running(PERFZONE, "record", "--pid", service.pid, "--for", "100ms",
-                         *(f"--function={name}" for name in functions), stderr=subprocess.PIPE) as record:
+                         *(f"--function={name}" for name in functions),
+                         stderr=subprocess.PIPE) as record:
                 answers.append(slowest_answer_ms(service, lambda: record.poll() is None))
                 number, unit = re.findall(r"at most (\S+) (\S+)", record.communicate()[1])[0]
             held.append(float(number) * {"s": 1000, "ms": 1}.get(unit, 0.001))
     print(f"The longest stop in attaching and leaving, with 10 functions and 50 threads ({ATTACHMENTS} processes)")
-    for title, figures in (("as `record` times it", held), ("the slowest answer meanwhile", answers),
+    for title, figures in (("as `record` times it", held),
+                           ("the slowest answer meanwhile", answers),
                            ("the same with no `record`", usual)):
         goal = f"  under 10 {verdict(max(held) < 10)}" if figures is held else ""
         print(f"  {title:<30} median {statistics.median(figures):5.2f} ms, worst {max(figures):5.2f} ms{goal}")
@@ -191,11 +199,13 @@ def redis() -> None:
             time.sleep(0.05)
         client = threading.Thread(target=count_up, args=(stop, tally))
         client.start()
-        with running("redis-benchmark", "-s", "redis.sock", "-l", "-q", "-c", 8, "-t", "set,get,sadd,hset",
+        with running("redis-benchmark", "-s", "redis.sock", "-l", "-q", "-c", 8, "-t",
+                     "set,get,sadd,hset",
                      stdout=subprocess.DEVNULL) as load:
             seconds = 0.0
             for turn in range(REDIS_ROUNDS):
-                command = [PERFZONE, "record", "--pid", server.pid, "--for", "30ms", "-o", "round.pz",
+                command = [PERFZONE, "record", "--pid", server.pid, "--for", "30ms", "-o",
+                           "round.pz",
                            "-f", "call", "-f", "dict*", "-f", "sds*", "-f", "zmalloc", "-f", "read"]
                 start = time.monotonic()
                 if turn % 3 == 2:

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 
 #include "patch/agent.h"
+#include "patch/fiber_calls.h"
 #include "patch/stubs.h"
 #include "patch/values.h"
 #include "wire/format.h"
@@ -136,10 +137,8 @@ PZ_HOT bool begin_quickly(pz_hook *hook, const uint64_t *frame, const pz_read_va
     at->tag = id;
     if (hook->entry.count > 0)
         end = put_values(at, PZ_TAG_BEGIN_VALUES_, &hook->entry, read);
-    outer[1].zone = top + PZ_ZONE_STEP_;
-    outer[1].slot = pz_slot_of(frame);
-    outer[1].hook = hook;
-    outer[1].tail_calls = tail_calls;
+    pz_calls_put(writer, depth + 1,
+                 (pz_open_call){top + PZ_ZONE_STEP_, pz_slot_of(frame), hook, tail_calls});
     pz_poke(pz_zone_entry(writer, depth + 1), top + PZ_ZONE_STEP_);
     pz_inline_ticks(&low, &high);
     if (PZ_UNLIKELY(high != window->ticks_high)) {
@@ -269,8 +268,10 @@ PZ_USED void pz_patch_leave(const uint64_t *frame)
     const pz_open_call *call = pz_calls_find(writer, pz_slot_of(frame));
     pz_read_values read;
 
-    if (!call && writer->fiber.runs)
-        pz_call_slowly(pz_calls_end_unknown, &(pz_call_event){.frame = frame});
+    if ((!call || call->tail_calls > 0) && pz_has_run_fibers(writer)) {
+        pz_call_slowly(pz_calls_recover, &(pz_call_event){.frame = frame});
+        call = pz_calls_find(writer, pz_slot_of(frame));
+    }
     for (uint64_t left = call ? call->tail_calls + 1 : 0; call && left > 0; left--) {
         const pz_hook_event *result = call->hook->result.count > 0 ? &call->hook->result : NULL;
 

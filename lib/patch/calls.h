@@ -65,7 +65,7 @@ void pz_calls_end(pz_call_event *event); /* the call that pz_calls_find() gives 
 void pz_calls_note_longjmp(pz_call_event *event);
 void pz_calls_abandon_slot(pz_call_event *event);
 void pz_calls_count_no_stub(pz_call_event *event);
-void pz_calls_end_unknown(pz_call_event *event);
+void pz_calls_recover(pz_call_event *event); /* those of this slot: see fiber_calls.h */
 
 PZ_HOT pz_thread_writer *pz_calls_writer(void)
 {

@@ -6,10 +6,13 @@
 #include <signal.h>
 
 #include "patch/agent.h"
+#include "patch/fiber_calls.h"
 #include "patch/stubs.h"
 #include "runtime/os/os.h"
 
 #define JUMP_BUFFER_SP 6
+
+pz_open_call pz_kept_calls[1 << PZ_KEPT_CALL_BITS];
 
 void pz_calls_use(const pz_runtime_calls *runtime)
 {
@@ -74,8 +77,8 @@ void pz_calls_begin(pz_call_event *event)
     if (zone == 0) {
         pz_agent_note_loss();
     } else if (has_calls(writer)) {
-        writer->patched_calls[pz_inline_depth(zone)] =
-            (pz_open_call){zone, slot, event->hook, tail_calls};
+        pz_calls_put(writer, pz_inline_depth(zone),
+                     (pz_open_call){zone, slot, event->hook, tail_calls});
         event->has_begun = true;
     } else {
         pz_calls.calls->zone_abandon(zone);
@@ -92,15 +95,20 @@ void pz_calls_end(pz_call_event *event)
         pz_calls.calls->zone_end(call->zone);
 }
 
-/* Fibers share their thread's calls, so another may have written over this one's. */
-void pz_calls_end_unknown(pz_call_event *event)
+void pz_calls_recover(pz_call_event *event)
 {
     pz_thread_writer *writer = pz_calls_writer();
-    uint32_t depth = pz_inline_depth(pz_peek(&writer->head.top));
+    uintptr_t slot = pz_slot_of(event->frame);
 
-    (void)event;
-    if (depth - 1 < PZ_ZONE_DEPTH_MAX)
-        pz_calls.calls->zone_end(pz_peek(pz_zone_entry(writer, depth)) & ~PZ_ENTRY_MARKS);
+    for (uint32_t depth = has_calls(writer) ? pz_calls_depth(writer) : 0; depth > 0; depth--) {
+        const pz_open_call *kept = pz_kept_call(slot, depth);
+        pz_open_call call = {pz_load(&kept->zone), pz_load(&kept->slot), pz_load(&kept->hook),
+                             pz_load(&kept->tail_calls)};
+
+        if (call.slot == slot && call.zone == pz_load(&kept->zone) &&
+            call.zone == (pz_peek(pz_zone_entry(writer, depth)) & ~PZ_ENTRY_MARKS))
+            pz_calls_put(writer, depth, call);
+    }
 }
 
 /* glibc hides a jmp_buf's pointers with a word of the thread's. */
@@ -161,10 +169,19 @@ static void end_innermost(pz_call_event *event)
     const pz_open_call *call = NULL;
 
     (void)event;
-    for (uint32_t depth = pz_calls_depth(writer); !call && depth > 0; depth--)
+    for (uint32_t depth = pz_calls_depth(writer); !call && depth > 0; depth--) {
         call = pz_calls_at(writer, depth);
-    for (uint64_t i = 0, count = call ? call->tail_calls + 1 : 0; i < count; i++)
-        pz_calls.calls->zone_end((call - i)->zone);
+        /* With no slot to go by, a call that a fiber has written over cannot be found. */
+        if (pz_has_run_fibers(writer))
+            break;
+    }
+    for (uintptr_t slot = call ? call->slot : 0; call; call = pz_calls_find(writer, slot)) {
+        bool is_last = call->tail_calls == 0;
+
+        pz_calls.calls->zone_end(call->zone);
+        if (is_last || pz_calls_find(writer, slot) == call)
+            break;
+    }
 }
 
 /* An exception is leaving a patched call, whose own destructors have run. */

@@ -25,6 +25,7 @@ PZ_USED static void name_constants(void)
     NAME(open, offsetof(pz_thread_writer, head.open));
     NAME(calls, offsetof(pz_thread_writer, patched_calls));
     NAME(held_top, offsetof(pz_thread_writer, patched_top));
+    NAME(fiber_runs, offsetof(pz_thread_writer, fiber.runs));
     NAME(cursor, offsetof(pz_window, cursor));
     NAME(limit, offsetof(pz_window, limit));
     NAME(ticks_high, offsetof(pz_window, ticks_high));
@@ -94,6 +95,7 @@ PZ_ASM_FUNCTION("pz_patch_quick_entry")
     "lea pz_stub_targets(%rip), %rax; cmp %rcx, (%rax,%rdx,8); jne 9f\n"
     "shl $4, %edx; lea pz_stubs(%rip), %rax; add %rdx, %rax; mov %rax, -8(%rsp)\n"
     "find_call 0, 9f\n"
+    "cmpl $0, .Lfiber_runs(%r10); jne 9f\n"
     "lea 8(%rsp), %rcx; cmp %rcx, .Lslot(%rsi); jbe 9f\n"
     "hold\n"
     "mov %rcx, 32+.Lslot(%rsi); mov %r11, 32+.Lhook(%rsi); movq $0, 32+.Ltail_calls(%rsi)\n"

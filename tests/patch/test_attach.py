@@ -25,7 +25,8 @@ def outline(pid):
 
 
 def status(pid, name, base=10):
-    return int(re.findall(rf"^{name}:\t(\w+)", Path(f"/proc/{pid}/status").read_text(), re.M)[0], base)
+    return int(re.findall(rf"^{name}:\t(\w+)", Path(f"/proc/{pid}/status").read_text(), re.M)[0],
+               base)
 
 
 def is_traced(pid):
@@ -67,7 +68,8 @@ class Attach(patching.Case):
         service = self.serve(programs / "patch_service", 6, 0, **user)
         before = self.settled(service, 6)
         for request in "first", "second":
-            record = self.attach(service, "-f", "handle", "-f", "shape_*", perfzone=programs / "perfzone", **user)
+            record = self.attach(service, "-f", "handle", "-f", "shape_*",
+                                 perfzone=programs / "perfzone", **user)
             self.await_patches(service)
             for _ in range(20):
                 self.assertEqual(self.ask(service, request), str(len(request)))
@@ -81,14 +83,16 @@ class Attach(patching.Case):
     def test_samples_and_waits_need_nothing_in_the_process(self):
         service = self.serve(SERVICE, 2, -1)
         self.perfzone("record", "--pid", service.pid, "--for", "400ms", "--sample", 1000)
-        self.assertIn(("compute",), self.rows("SELECT function FROM stacks JOIN samples ON stacks.id = stack_id"))
-        self.assertLessEqual({("epoll_wait",), ("clock_nanosleep",)}, set(self.rows("SELECT call FROM waits")))
+        self.assertIn(("compute",),
+                      self.rows("SELECT function FROM stacks JOIN samples ON stacks.id = stack_id"))
+        self.assertLessEqual({("epoll_wait",), ("clock_nanosleep",)},
+                             set(self.rows("SELECT call FROM waits")))
         self.assertNotIn("perfzone-agent", maps(service.pid))
         self.assertIsNone(service.poll())
 
     def test_a_thread_that_only_computes_is_not_disturbed(self):
         service = self.serve(SERVICE, 0, -1)
-        self.perfzone("record", "--pid", service.pid, "--for", "100ms", "-f", "check_shapes")
+        self.perfzone("record", "--pid", service.pid, "--for", "300ms", "-f", "check_shapes")
         self.assertIn("check_shapes", self.counts("complete"))
         self.assertIsNone(service.poll())
 
@@ -114,25 +118,29 @@ class Attach(patching.Case):
 
     def test_a_borrowed_thread_finds_its_way_back_if_the_helper_is_killed_too(self):
         service = self.serve(SERVICE, 0, -1)
-        self.perfzone("record", "--pid", service.pid, "--for", "1ms", "-f", "add_one", "--no-sample")
+        self.perfzone("record", "--pid", service.pid, "--for", "1ms", "-f", "add_one",
+                      "--no-sample")
         for turn in range(3):
-            record = self.attach(service, "-f", "add_one", "--for", "1ms", "-o", f"{turn}.pz", "--no-sample")
+            record = self.attach(service, "-f", "add_one", "--for", "1ms", "-o", f"{turn}.pz",
+                                 "--no-sample")
             while record.poll() is None:
                 if (helper := borrower(service.pid)):
                     with contextlib.suppress(ProcessLookupError):
                         os.kill(helper, signal.SIGKILL)
                     record.kill()
-        self.perfzone("record", "--pid", service.pid, "--for", "100ms", "-f", "add_one")
+        self.perfzone("record", "--pid", service.pid, "--for", "300ms", "-f", "add_one")
         self.assertIn("add_one", self.counts("complete"))
         self.assertEqual(status(service.pid, "SigBlk", 16), 0)
 
     def test_later_libraries_fork_children_and_the_end_of_the_process(self):
         service = self.serve(SERVICE)
-        record = self.attach(service, "-f", "handle", "-f", "patch_*:plugin_work", "-f", "plugin_work")
+        record = self.attach(service, "-f", "handle", "-f", "patch_*:plugin_work", "-f",
+                             "plugin_work")
         self.await_patches(service)
         self.ask(service, f"load {harness.program('libpatch_plugin.so')}")
         self.assertEqual(self.ask(service, "fork"), "4")
-        second = self.perfzone("record", "--pid", service.pid, "-f", "handle", "-o", "2.pz", status=125)
+        second = self.perfzone("record", "--pid", service.pid, "-f", "handle", "-o", "2.pz",
+                               status=125)
         self.assertIn("another `perfzone record` is attached", second.stderr)
         service.stdin.close()
         self.assertEqual((service.wait(), record.wait()), (0, 0))
@@ -166,7 +174,8 @@ class Attach(patching.Case):
         user, programs = self.ordinary_user("patch_service")
 
         def refusal(pid, *options):
-            done = self.run_command(programs / "perfzone", "record", "--pid", pid, *options, status=125, **user)
+            done = self.run_command(programs / "perfzone", "record", "--pid", pid, *options,
+                                    status=125, **user)
             self.assertFalse((self.dir / "perfzone.pz").exists())
             return done.stderr
 

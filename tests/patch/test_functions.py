@@ -10,6 +10,7 @@ import harness
 import patching
 
 SUBJECT = harness.program("patch_subject")
+MARKED = harness.program("patch_marked")
 HERE = Path(__file__).parent
 
 
@@ -39,7 +40,8 @@ class Values(Case):
                                         "real": 2.25, "flag": 1, "hue": -1, "stacked": -99,
                                         "return": 3.75}])
         self.assertEqual(self.values("records"), 2 * [{"after": 5, "last": 6}])
-        self.assertEqual(self.values("scale"), 2 * [{"by": -2, "x": 1.25, "y": 8, "a": 1, "b": 2, "c": 3,
+        self.assertEqual(self.values("scale"),
+                         2 * [{"by": -2, "x": 1.25, "y": 8, "a": 1, "b": 2, "c": 3,
                                                      "d": 4, "e": 5, "stacked": -6, "return": 5.5}])
         greetings = self.values("greet")
         self.assertEqual([call.get("name") for call in greetings],
@@ -48,7 +50,8 @@ class Values(Case):
 
     def test_come_from_dwarf_and_bad_pointers_do_no_harm(self):
         self.check_values(SUBJECT)
-        self.assertRegex(self.rows("SELECT file FROM sites WHERE name = 'greet'")[0][0], "subject.c$")
+        self.assertRegex(self.rows("SELECT file FROM sites WHERE name = 'greet'")[0][0],
+                         "subject.c$")
 
     def test_are_the_same_from_clang_unoptimised_and_not_position_independent(self):
         self.need_tool("clang")
@@ -83,7 +86,8 @@ class Safety(Case):
         self.record(["descend", "ping", "pong"], SUBJECT, "recursion")
         self.assertEqual({name: row["count"] for name, row in self.zones("perfzone.pz").items()},
                          {"descend": 5000, "ping": 300000, "pong": 300000})
-        self.assertEqual(self.rows("SELECT max(depth) FROM zones WHERE name = 'descend'"), [(4999,)])
+        self.assertEqual(self.rows("SELECT max(depth) FROM zones WHERE name = 'descend'"),
+                         [(4999,)])
 
     def test_longjmp_leaves_its_calls_incomplete_and_later_ones_outside(self):
         self.record(["jumper", "leaf"], SUBJECT, "jumps")
@@ -92,7 +96,8 @@ class Safety(Case):
 
     def test_a_handler_on_another_stack_is_inside_the_call(self):
         self.record(["raiser", "leaf"], SUBJECT, "signals")
-        self.assertEqual(self.counts("complete AND depth = (name = 'leaf')"), {"raiser": 50, "leaf": 50})
+        self.assertEqual(self.counts("complete AND depth = (name = 'leaf')"),
+                         {"raiser": 50, "leaf": 50})
 
     def test_calls_in_handlers_are_recorded_or_counted_as_lost(self):
         calls = int(self.record(["leaf"], SUBJECT, "timer").stdout)
@@ -126,7 +131,8 @@ class Safety(Case):
 
     def test_backtrace_and_samples_see_through_a_patch(self):
         record = self.start_command(harness.PERFZONE, "record", "-f", "finds_on_stack", "-f",
-                                    "spinner", "-f", "stacks", SUBJECT, "stacks", stdin=subprocess.PIPE)
+                                    "spinner", "-f", "stacks", SUBJECT, "stacks",
+                                    stdin=subprocess.PIPE)
         query = ("SELECT (SELECT group_concat(function, ' ') FROM (SELECT function FROM stacks "
                  "WHERE id = stack_id ORDER BY level LIMIT 3)) AS path FROM samples "
                  "WHERE path LIKE 'spinner%'")
@@ -157,7 +163,8 @@ class Safety(Case):
 class Names(Case):
     def test_cpp_names_values_and_exceptions(self):
         self.record(["shop::Till::add", "Till::receipt", "shop::twice<int>", "shop::fail(int)",
-                     "pass_on", "shop::rec*", "shop::Guard::~Guard"], harness.program("patch_classes"))
+                     "pass_on", "shop::rec*", "shop::Guard::~Guard"],
+                    harness.program("patch_classes"))
         self.assertEqual(self.counts("complete"),
                          {"shop::Till::add": 2, "shop::Till::receipt": 1, "shop::twice<int>": 1,
                           "shop::fail": 30, "shop::pass_on": 10, "shop::recover": 10,
@@ -204,11 +211,13 @@ class Names(Case):
     def test_a_tail_call_to_dlopen_keeps_the_programs_search_path(self):
         self.record(["patch_subject:load"], SUBJECT, "plugins", "libpatch_plugin.so")
         self.assertEqual(self.counts(), {"load": 3})
-        self.record(["patch_subject:load"], SUBJECT, "plugins", harness.program("libpatch_plugin.so"))
+        self.record(["patch_subject:load"], SUBJECT, "plugins",
+                    harness.program("libpatch_plugin.so"))
         self.assertEqual(self.counts("complete"), {"load": 3})
 
     def test_what_has_no_call_is_explained(self):
-        done = self.record(["patch_subject:desend", "patch_subject:only_inlined", "strle*", "dlsym"],
+        done = self.record(["patch_subject:desend", "patch_subject:only_inlined", "strle*",
+                            "dlsym"],
                            SUBJECT, "values", status=125)
         self.assertIn("no function matches 'desend'; the nearest names are descend", done.stderr)
         self.assertRegex(done.stderr, "only_inlined .*: it was inlined everywhere")
@@ -216,7 +225,8 @@ class Names(Case):
         self.assertRegex(done.stderr, "dlsym .*: it uses its own return address")
 
     def test_a_function_that_the_c_library_chooses_at_load_time(self):
-        self.perfzone("record", "-f", "strlen(text=%s) -> %zu", harness.program("patch_service"), input="four\n")
+        self.perfzone("record", "-f", "strlen(text=%s) -> %zu", harness.program("patch_service"),
+                      input="four\n")
         self.assertIn({"text": "four", "return": 4}, self.values("strlen"))
 
     def test_a_static_program_is_explained(self):
@@ -227,9 +237,16 @@ class Names(Case):
 
 class Company(Case):
     def test_patched_calls_nest_with_the_programs_own_zones(self):
-        self.perfzone("record", "-f", "handle", "--locks", harness.program("patch_marked"), input="a\n")
+        self.perfzone("record", "-f", "handle", "--locks", MARKED, input="a\n")
         self.assertEqual(self.rows("SELECT name, depth FROM zones ORDER BY depth"),
                          [("outer", 0), ("handle", 1), ("inner", 2)])
+
+    def test_calls_follow_marked_fibers(self):
+        self.perfzone("record", "-f", "yielder", "-f", "schedule", MARKED, input="fibers\n")
+        self.assertEqual(self.counts("complete AND depth = 0"),
+                         {"yielder": 20, "schedule": 1, "outer": 1})
+        self.assertEqual(self.values("yielder")[:4], 2 * [{"fiber": 0, "return": 0},
+                                                          {"fiber": 1, "return": 1}])
 
     def test_an_ordinary_user_needs_no_privilege(self):
         user, programs = self.ordinary_user("patch_subject")
