@@ -166,12 +166,14 @@ def stops() -> None:
                 answers.append(slowest_answer_ms(service, lambda: record.poll() is None))
                 number, unit = re.findall(r"at most (\S+) (\S+)", record.communicate()[1])[0]
             held.append(float(number) * {"s": 1000, "ms": 1}.get(unit, 0.001))
-    print(f"The longest stop in attaching and leaving, with 10 functions and 50 threads ({ATTACHMENTS} processes)")
+    print("The longest stop in attaching and leaving, with 10 functions and 50 threads "
+          f"({ATTACHMENTS} processes)")
     for title, figures in (("as `record` times it", held),
                            ("the slowest answer meanwhile", answers),
                            ("the same with no `record`", usual)):
         goal = f"  under 10 {verdict(max(held) < 10)}" if figures is held else ""
-        print(f"  {title:<30} median {statistics.median(figures):5.2f} ms, worst {max(figures):5.2f} ms{goal}")
+        print(f"  {title:<30} median {statistics.median(figures):5.2f} ms, "
+              f"worst {max(figures):5.2f} ms{goal}")
 
 
 def count_up(stop: threading.Event, tally: collections.Counter[str]) -> None:
@@ -223,8 +225,10 @@ def redis() -> None:
         stop.set()
         client.join()
         is_alive = server.poll() is None
-    is_met = is_alive and not tally["failed"] and tally["recorded"] + tally["killed"] == REDIS_ROUNDS
-    print(f"Redis under load: {tally['recorded']} rounds recorded calls, and {tally['killed']} ended with kill -9")
+    rounds = tally["recorded"] + tally["killed"]
+    is_met = is_alive and not tally["failed"] and rounds == REDIS_ROUNDS
+    print(f"Redis under load: {tally['recorded']} rounds recorded calls, "
+          f"and {tally['killed']} ended with kill -9")
     print(f"  it {'runs' if is_alive else 'CRASHED'}; {tally['failed']} of {tally['requests']:,} "
           f"checked requests failed  {verdict(is_met)}")
 

@@ -147,6 +147,7 @@ PZ_HOT bool begin_quickly(pz_hook *hook, const uint64_t *frame, const pz_read_va
     }
     at->ticks_low = low;
     pz_store(&window->cursor, end);
+    pz_count_cost(writer, read->start_ticks, read->end_ticks);
     release(writer, top + PZ_ZONE_STEP_);
     return true;
 }
@@ -170,13 +171,18 @@ PZ_HOT bool end_quickly(pz_thread_writer *writer, const pz_open_call *call,
     pz_word *at = window->cursor;
 
     pz_inline_ticks(&low, &high);
+    /* The call had ended before its string was read. */
+    if (result && read->start_ticks != 0 && read->start_ticks >> 32 == high)
+        low = (uint32_t)read->start_ticks;
     if (PZ_UNLIKELY(high != window->ticks_high ||
                     (result ? !has_space(window, result, read) : at >= window->limit))) {
         release(writer, top);
         return false;
     }
-    if (result)
+    if (result) {
         at = put_values(at, PZ_TAG_LATE_VALUES_, result, read);
+        pz_count_cost(writer, read->start_ticks, read->end_ticks);
+    }
     at->ticks_low = low;
     at->tag = 0;
     pz_store(&window->cursor, at + 1);

@@ -88,11 +88,11 @@ void pz_calls_begin(pz_call_event *event)
 void pz_calls_end(pz_call_event *event)
 {
     const pz_open_call *call = pz_calls_find(pz_calls_writer(), pz_slot_of(event->frame));
+    bool has_result = call && event->values && call->hook->result.count > 0;
 
-    if (call && event->values && call->hook->result.count > 0)
-        pz_calls.calls->zone_add(call->zone, &call->hook->result.site, event->values);
     if (call)
-        pz_calls.calls->zone_end(call->zone);
+        pz_calls.calls->zone_end(call->zone, has_result ? &call->hook->result.site : NULL,
+                                 event->values);
 }
 
 void pz_calls_recover(pz_call_event *event)
@@ -178,7 +178,7 @@ static void end_innermost(pz_call_event *event)
     for (uintptr_t slot = call ? call->slot : 0; call; call = pz_calls_find(writer, slot)) {
         bool is_last = call->tail_calls == 0;
 
-        pz_calls.calls->zone_end(call->zone);
+        pz_calls.calls->zone_end(call->zone, NULL, NULL);
         if (is_last || pz_calls_find(writer, slot) == call)
             break;
     }

@@ -33,7 +33,7 @@ bool pz_recorder_address_read(const char *text, pz_recorder_address *out)
     char *name = NULL;
 
     *out = (pz_recorder_address){text ? strtoull(text, &name, 16) : 0, {AF_UNIX}};
-    if (out->secret == 0 || *name++ != ':' ||
+    if (!name || out->secret == 0 || *name++ != ':' ||
         !pz_copy_text(out->name.sun_path + 1, sizeof out->name.sun_path - 1, name))
         return false;
     out->name_bytes = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name));

@@ -10,9 +10,10 @@
 #include "patch/calls.h"
 #include "patch/stubs.h"
 
-_Static_assert(sizeof(pz_open_call) == 32 && sizeof(pz_hook_value) == 8 && PZ_STUB_BITS == 16 &&
-                   PZ_STUB_BYTES == 16 && PZ_VALUES_OFFSET_ == 12,
-               "as in the assembly");
+_Static_assert(sizeof(pz_open_call) == 32 && sizeof(pz_hook_value) == 8, "as in the assembly");
+_Static_assert(PZ_STUB_BITS == 16, "likewise");
+_Static_assert(PZ_STUB_BYTES == 16, "likewise");
+_Static_assert(PZ_VALUES_OFFSET_ == 12, "likewise");
 
 #define NAME(name, value) __asm__(".set .L" #name ", %c0" : : "i"(value))
 

@@ -113,7 +113,7 @@ static pz_string string_of(const pz_hook_value *value, const uint64_t *frame, ch
 
 void pz_read_values_of(const pz_hook_event *event, const uint64_t *frame, pz_read_values *out)
 {
-    out->text_bytes = 0;
+    out->text_bytes = out->start_ticks = out->end_ticks = 0;
     for (size_t i = 0; i < event->count; i++) {
         const pz_hook_value *value = &event->values[i];
         pz_datum *datum = &out->values[i];
@@ -125,7 +125,9 @@ void pz_read_values_of(const pz_hook_event *event, const uint64_t *frame, pz_rea
         } else if (value->form == PZ_FORM_FLOAT) {
             datum->uint = widen_float((uint32_t)word_at(value->place, frame));
         } else {
+            out->start_ticks = out->start_ticks ? out->start_ticks : __builtin_ia32_rdtsc();
             datum->string = string_of(value, frame, out->text + out->text_bytes);
+            out->end_ticks = __builtin_ia32_rdtsc();
             out->text_bytes += datum->string.bytes;
         }
     }

@@ -11,6 +11,7 @@
 
 typedef struct pz_read_values {
     pz_datum values[PZ_SITE_ARGUMENTS_MAX];
+    uint64_t start_ticks, end_ticks; /* of reading the strings; both 0 if there are none */
     size_t text_bytes;
     char text[PZ_VALUE_STRINGS_MAX * (PZ_READ_STRING_BYTES + 8)];
 } pz_read_values;

@@ -34,8 +34,7 @@ typedef struct pz_runtime_calls {
     pz_status (*attach)(const char *const *variables);
     void (*detach)(void);
     pz_zone (*zone_begin)(pz_site *site, const pz_datum *values, uintptr_t caller);
-    void (*zone_add)(pz_zone zone, pz_site *site, const pz_datum *values);
-    void (*zone_end)(pz_zone zone);
+    void (*zone_end)(pz_zone zone, pz_site *result, const pz_datum *values); /* or two NULLs */
     void (*zone_abandon)(pz_zone zone);
     void (*zone_lost)(const char *notice); /* which may be NULL */
 

@@ -28,6 +28,20 @@ static pz_runtime_parts parts(void)
                               (intptr_t)&pz_inside - thread};
 }
 
+/* Storing the result, which may mean defining its site or waiting, is no part of the call. */
+static void end_zone(pz_zone zone, pz_site *result, const pz_datum *values)
+{
+    uint64_t ticks = pz_ticks();
+
+    pz_zone_add(zone, result, values);
+
+    pz_lease lease = pz_lease_take(PZ_LOSS_NONE);
+    if (lease.writer) {
+        pz_zone_close_fully(&lease, zone, ticks);
+        pz_lease_drop(lease);
+    }
+}
+
 static void abandon_zone(pz_zone zone)
 {
     pz_lease lease = pz_lease_take(PZ_LOSS_NONE);
@@ -64,8 +78,7 @@ __attribute__((used)) const pz_runtime_calls pz_runtime_own_calls = {pz_recordin
                                                                      pz_recording_attach,
                                                                      pz_recording_detach,
                                                                      pz_zone_begin_from,
-                                                                     pz_zone_add,
-                                                                     pz_zone_end,
+                                                                     end_zone,
                                                                      abandon_zone,
                                                                      lose_zone,
                                                                      &pz_runtime_is_embedded};

@@ -31,7 +31,7 @@ static char *demangled(const char *name, int style)
 
     free(text);
     for (char *tag, *end; copy && (tag = strstr(copy, "[abi:")) && (end = strchr(tag, ']'));)
-        memmove(tag, end + 1, strlen(end));
+        memmove(tag, end + 1, strlen(end + 1) + 1);
     return copy;
 }
 

@@ -20,7 +20,7 @@ MARKED = harness.program("patch_marked")
 def outline(pid):
     """What must be the same after `record` has gone."""
     lines = [line for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-              if line.startswith(("Threads", "SigBlk", "TracerPid"))]
+             if line.startswith(("Threads", "SigBlk", "TracerPid"))]
     return lines, sorted(os.listdir(f"/proc/{pid}/fd")), "memfd" in maps(pid)
 
 
@@ -59,7 +59,8 @@ class Attach(patching.Case):
         return said
 
     def settled(self, process, threads):
-        self.wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/fd")) >= 3 + (threads + 1) // 2,
+        descriptors = 3 + (threads + 1) // 2
+        self.wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/fd")) >= descriptors,
                         "its threads have started")
         return outline(process.pid)
 
@@ -74,8 +75,9 @@ class Attach(patching.Case):
             for _ in range(20):
                 self.assertEqual(self.ask(service, request), str(len(request)))
             self.leave(record)
-            self.assertEqual(self.rows("SELECT count(*) FROM zones WHERE name = 'handle' AND text = "
-                                       f"'request={request} return={len(request)}'"), [(20,)])
+            self.assertEqual(self.rows("SELECT count(*) FROM zones WHERE name = 'handle' AND "
+                                       f"text = 'request={request} return={len(request)}'"),
+                             [(20,)])
             self.assertEqual(set(self.counts("complete").values()), {20})
             self.assertEqual(patching.changed_code(service.pid), [])
             self.wait_until(lambda: outline(service.pid) == before, "it is as it was")
@@ -105,7 +107,8 @@ class Attach(patching.Case):
             if turn % 4 == 3:
                 self.await_patches(service)
             else:
-                while record.poll() is None and not is_traced(service.pid) and outline(service.pid) == before:
+                while (record.poll() is None and not is_traced(service.pid)
+                       and outline(service.pid) == before):
                     pass
             time.sleep(moments.choice([0, 0, 0.001, 0.01]))
             record.kill()

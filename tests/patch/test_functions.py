@@ -41,8 +41,8 @@ class Values(Case):
                                         "return": 3.75}])
         self.assertEqual(self.values("records"), 2 * [{"after": 5, "last": 6}])
         self.assertEqual(self.values("scale"),
-                         2 * [{"by": -2, "x": 1.25, "y": 8, "a": 1, "b": 2, "c": 3,
-                                                     "d": 4, "e": 5, "stacked": -6, "return": 5.5}])
+                         2 * [{"by": -2, "x": 1.25, "y": 8, "a": 1, "b": 2, "c": 3, "d": 4, "e": 5,
+                               "stacked": -6, "return": 5.5}])
         greetings = self.values("greet")
         self.assertEqual([call.get("name") for call in greetings],
                          2 * ["world", None, "(unreadable)", "xxx…", "x" * 256 + "…"])
