@@ -337,7 +337,8 @@ TEST(a_frame_across_a_pause_is_incomplete)
     put_words(s, A, 90, PZ_OP_FRAME, one, NULL, 0);
     put_words(s, A, 99, PZ_OP_FRAME, one, NULL, 0);
     assert_kind(s, PZ_KIND_FRAME,
-                "frame 10..20 number=1\nframe 20..90 incomplete number=2\nframe 90..99 number=3\n");
+                "frame 10..20 number=1 thread=b\nframe 20..90 incomplete number=2 thread=a\n"
+                "frame 90..99 number=3 thread=a\n");
     assert_kind(s, PZ_KIND_GAP, "paused 25..85\n");
 }
 

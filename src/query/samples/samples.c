@@ -34,7 +34,10 @@ static pz_status visit_threads(pz_trace *trace, pz_selection selection, uint32_t
         if (track)
             g_array_append_val(tracks, track);
     }
-    if (selection.tracks && tracks->len == 0)
+    for (uint32_t id = 1; !selection.tracks && id <= pz_catalog_track_count(catalog); id++)
+        if (pz_catalog_track(catalog, id)->kind == PZ_KIND_SAMPLE)
+            g_array_append_val(tracks, id);
+    if (tracks->len == 0)
         return PZ_OK;
     selection.kind = PZ_KIND_SAMPLE;
     selection.tracks = (const void *)tracks->data;
