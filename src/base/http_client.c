@@ -58,7 +58,7 @@ pz_status pz_http_send(const pz_http_request *request, int *code, GString *answe
     if (!curl)
         return pz_fail(err, PZ_ERR_MEMORY, "cannot start libcurl");
     struct curl_slist *headers = list_headers(request);
-    const char *authorities = g_getenv("PERFZONE_CA_FILE");
+    const char *authorities = g_getenv("SSL_CERT_FILE");
     char cause[CURL_ERROR_SIZE] = "";
 
     curl_easy_setopt(curl, CURLOPT_URL, request->url);

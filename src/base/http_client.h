@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Requests over HTTP and HTTPS, by libcurl. Certificates are verified, against the system's
- * authorities or those in the file that PERFZONE_CA_FILE names. Redirects are not followed, so a
+ * authorities or those in the file that SSL_CERT_FILE names. Redirects are not followed, so a
  * token goes only where it was meant to.
  */
 #ifndef PZ_BASE_HTTP_CLIENT_H

@@ -60,7 +60,7 @@ void pz_help_print_man_page(void)
          ".TP\n.B PERFZONE_TOKEN\nThe server's access token.\n"
          ".TP\n.B PERFZONE_APP, PERFZONE_BUILD\nThe program's name and version.\n"
          ".TP\n.B PERFZONE_LABELS\nThe program's labels, as in region=eu,tier=canary.\n"
-         ".TP\n.B PERFZONE_CA_FILE\nThe authorities that https:// servers are checked against.\n"
+         ".TP\n.B SSL_CERT_FILE\nThe authorities that https:// servers are checked against.\n"
          ".TP\n.B NO_COLOR\nTurns colour off.\n"
          ".SH EXIT STATUS\n"
          "0 for success, 1 for a failure, 2 for wrong usage and 3 when diff finds a regression.\n"

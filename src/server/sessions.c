@@ -25,6 +25,7 @@ struct pz_sessions {
     pthread_mutex_t lock;
     GHashTable *entries; /* by id */
     char *intake_problem;
+    struct pz_summarizer *summarizer;
 };
 
 static void free_entry(void *pointer)
@@ -57,6 +58,16 @@ void pz_sessions_free(pz_sessions *sessions)
 const char *pz_sessions_intake_address(const pz_sessions *sessions)
 {
     return sessions->intake_address;
+}
+
+struct pz_summarizer *pz_sessions_summarizer(const pz_sessions *sessions)
+{
+    return sessions->summarizer;
+}
+
+void pz_sessions_set_summarizer(pz_sessions *sessions, struct pz_summarizer *summarizer)
+{
+    sessions->summarizer = summarizer;
 }
 
 static char *id_of_file(const char *path)
@@ -135,6 +146,7 @@ void pz_session_facts_name(pz_session_facts *facts, const pz_catalog *catalog)
     g_strlcpy(facts->build, pz_catalog_property(catalog, "build"), sizeof facts->build);
     g_strlcpy(facts->host, pz_catalog_property(catalog, "host"), sizeof facts->host);
     g_strlcpy(facts->command, pz_catalog_property(catalog, "command"), sizeof facts->command);
+    g_strlcpy(facts->labels, pz_catalog_property(catalog, "labels"), sizeof facts->labels);
     facts->last_heard_ns =
         g_ascii_strtoll(pz_catalog_property(catalog, PZ_PROPERTY_LAST_HEARD), NULL, 10);
 }

@@ -16,7 +16,7 @@ typedef struct pz_sessions pz_sessions;
 
 typedef struct pz_session_facts {
     char id[256];
-    char app[256], build[256], host[256], command[1024];
+    char app[256], build[256], host[256], command[1024], labels[1024];
     char problem[1024]; /* why the trace cannot be opened, or "" */
     pz_trace_info info; /* less its path */
     uint64_t zones;
@@ -33,6 +33,10 @@ void pz_sessions_add(pz_sessions *sessions, const char *path);
 
 /** The HOST:PORT to which programs connect, or NULL if none are collected. */
 const char *pz_sessions_intake_address(const pz_sessions *sessions);
+
+/** What answers questions about all the sessions; NULL for `view`. Set it before serving. */
+struct pz_summarizer *pz_sessions_summarizer(const pz_sessions *sessions);
+void pz_sessions_set_summarizer(pz_sessions *sessions, struct pz_summarizer *summarizer);
 
 /** The trace's path, for g_free(); or NULL. */
 char *pz_sessions_path(pz_sessions *sessions, const char *id);

@@ -2,21 +2,25 @@
 /* perfzone serve: the collector and the viewer, on a folder of traces. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/http_client.h"
 #include "cli/commands/serving.h"
 #include "cli/term/terminal.h"
 #include "server/collect/admission.h"
 #include "server/collect/maintenance.h"
+#include "server/summarizer.h"
 
 enum {
     DEFAULT_HTTP_PORT = 7421,
     DEFAULT_MAX_PROGRAMS = 1024,
     DEFAULT_STALL_SECONDS = 30,
-    GREETING_SECONDS = 10
+    GREETING_SECONDS = 10,
+    SUMMARIES_SHARE = 16 /* they may take one part in so many of --max-size */
 };
 
 #define DEFAULT_MAX_SYMBOL_BYTES INT64_C(10000000000)
@@ -32,6 +36,9 @@ typedef struct server {
     pz_collector *collector;
     pz_maintenance *maintenance;
     pz_admission *admission;
+    pz_clickhouse *clickhouse;
+    char *url;
+    pz_summarizer *summarizer;
 } server;
 
 static void stop(server *self)
@@ -40,6 +47,9 @@ static void stop(server *self)
     g_clear_pointer(&self->maintenance, pz_maintenance_stop);
     g_clear_pointer(&self->collector, pz_collector_free);
     g_clear_pointer(&self->http, pz_http_free);
+    g_clear_pointer(&self->summarizer, pz_summarizer_stop);
+    g_clear_pointer(&self->clickhouse, pz_clickhouse_free);
+    g_free(self->url);
     g_clear_pointer(&self->setting.uploads, pz_uploads_free);
     g_clear_pointer(&self->setting.sessions, pz_sessions_free);
     pz_listener_close(&self->programs);
@@ -70,6 +80,27 @@ static pz_status claim_folder(server *self, const char *dir, pz_error *err)
     return PZ_OK;
 }
 
+/* An address that stands for every interface means nothing to others. */
+static char *own_url(const pz_endpoint *endpoint)
+{
+    bool is_any =
+        g_str_has_prefix(endpoint->text, "0.0.0.0:") || g_str_has_prefix(endpoint->text, "[::]:");
+    return is_any ? g_strconcat("http://", g_get_host_name(), strrchr(endpoint->text, ':'), NULL)
+                  : g_strconcat("http://", endpoint->text, NULL);
+}
+
+static int read_cluster(const pz_args *args, server *self)
+{
+    const char *url = pz_args_text(args, "public-url", NULL);
+    pz_error err;
+    if (pz_args_has(args, "clickhouse") &&
+        pz_clickhouse_new(pz_args_list(args, "clickhouse"), &self->clickhouse, &err) != PZ_OK)
+        return pz_args_misuse(args, "--clickhouse: %s", err.message);
+    if (!(self->url = url ? pz_url_base(url) : own_url(&self->serving.http.endpoint)))
+        return pz_args_misuse(args, "--public-url: give a URL such as http://HOST:7421");
+    return PZ_EXIT_OK;
+}
+
 static pz_status start(server *self, const pz_args *args, const char *dir, pz_error *err)
 {
     g_autofree char *symbols = g_build_filename(dir, "symbols", NULL);
@@ -81,6 +112,11 @@ static pz_status start(server *self, const pz_args *args, const char *dir, pz_er
                            &setting->uploads, err));
     setting->sessions = pz_sessions_new(dir, self->programs.endpoint.text);
     setting->segment_bytes = pz_disk_policy_segment_bytes(&self->policy);
+    PZ_TRY(pz_summarizer_start(
+        &(pz_summarizer_setting){dir, self->policy.max_bytes / SUMMARIES_SHARE, self->clickhouse,
+                                 self->url, self->serving.token},
+        &self->summarizer, err));
+    pz_sessions_set_summarizer(setting->sessions, self->summarizer);
     PZ_TRY(pz_http_new(&self->serving.http, &self->serving.access, setting->sessions, &self->http,
                        err));
     self->collector = pz_collector_new(dir, setting);
@@ -118,6 +154,8 @@ static int run(const pz_args *args)
     if (status == PZ_EXIT_OK)
         status =
             pz_serving_listen(args, &self.serving, "http", DEFAULT_HTTP_PORT, &self.serving.http);
+    if (status == PZ_EXIT_OK)
+        status = read_cluster(args, &self);
     if (status != PZ_EXIT_OK)
         return status;
     if (start(&self, args, dir, &err) != PZ_OK)
@@ -136,6 +174,11 @@ static const pz_option options[] = {
     {"listen", 0, PZ_OPTION_TEXT, "HOST:PORT", "Where programs connect. Default 127.0.0.1:7420."},
     {"http", 0, PZ_OPTION_TEXT, "HOST:PORT", "Where browsers connect. Default 127.0.0.1:7421."},
     PZ_ACCESS_OPTIONS,
+    {"clickhouse", 0, PZ_OPTION_TEXT, "URL",
+     "Ship summaries to this ClickHouse, and answer for every collector that does. Give it once "
+     "for each of a cluster's servers."},
+    {"public-url", 0, PZ_OPTION_TEXT, "URL",
+     "Where other collectors and people reach this server. The default is the address of --http."},
     {"max-size", 0, PZ_OPTION_SIZE, "SIZE",
      "Drop the oldest detail to keep all the traces together under this size."},
     {"max-age", 0, PZ_OPTION_DURATION, "TIME", "Drop detail that is older than this."},

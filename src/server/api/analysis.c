@@ -31,40 +31,24 @@ pz_status pz_api_why(pz_request *request, pz_error *err)
     return pz_why_query(&selection, zone, (int64_t)over, request->answer, err);
 }
 
-/* The request's table of parameters keeps only the last of each name. */
-static GPtrArray *repeated_parameter(const pz_request *request, const char *wanted)
-{
-    GPtrArray *values = g_ptr_array_new_with_free_func(g_free);
-    GUriParamsIter parameters;
-    g_uri_params_iter_init(&parameters, request->query, -1, "&", G_URI_PARAMS_WWW_FORM);
-    for (char *name, *value; g_uri_params_iter_next(&parameters, &name, &value, NULL);
-         g_free(name)) {
-        if (strcmp(name, wanted) == 0)
-            g_ptr_array_add(values, value);
-        else
-            g_free(value);
-    }
-    return values;
-}
-
 static pz_status add_side(pz_request *request, pz_diff *diff, pz_side side, pz_error *err)
 {
     const char *name = side == PZ_BEFORE ? "before" : "after";
-    g_autoptr(GPtrArray) sessions = repeated_parameter(request, name);
-    if (sessions->len == 0 || sessions->len > DIFF_RUNS_MAX)
+    g_auto(GStrv) sessions = pz_request_texts(request, name);
+    if (!*sessions || g_strv_length(sessions) > DIFF_RUNS_MAX)
         return pz_fail(err, PZ_ERR_ARGUMENT, "give %s=SESSION from 1 to %d times", name,
                        DIFF_RUNS_MAX);
     pz_selection selection = pz_select_all(PZ_KIND_ZONE);
     selection.progress = request->progress;
-    for (guint i = 0; i < sessions->len; i++) {
+    for (char **id = sessions; *id; id++) {
         pz_trace *trace;
-        PZ_TRY(pz_request_open_session(request, sessions->pdata[i], &trace, err));
+        PZ_TRY(pz_request_open_session(request, *id, &trace, err));
         PZ_TRY(pz_diff_add_trace(diff, side, trace, &selection, err));
     }
     return PZ_OK;
 }
 
-pz_status pz_api_diff(pz_request *request, pz_error *err)
+pz_status pz_request_diff_options(const pz_request *request, pz_diff_options *out, pz_error *err)
 {
     pz_diff_options options = PZ_DIFF_DEFAULTS;
     long double over = options.over, min_effect = options.min_effect * 100,
@@ -72,10 +56,17 @@ pz_status pz_api_diff(pz_request *request, pz_error *err)
     PZ_TRY(read_amount(request, "over", &over, err));
     PZ_TRY(read_amount(request, "min_effect", &min_effect, err));
     PZ_TRY(read_amount(request, "noise", &noise, err));
-    g_autoptr(GPtrArray) zones = repeated_parameter(request, "name");
-    g_ptr_array_add(zones, NULL);
-    options = (pz_diff_options){(double)min_effect / 100, (double)noise / 100, (int64_t)over,
-                                (char **)zones->pdata, pz_request_text(request, "by", NULL)};
+    *out = (pz_diff_options){(double)min_effect / 100, (double)noise / 100, (int64_t)over};
+    return PZ_OK;
+}
+
+pz_status pz_api_diff(pz_request *request, pz_error *err)
+{
+    pz_diff_options options;
+    PZ_TRY(pz_request_diff_options(request, &options, err));
+    g_auto(GStrv) zones = pz_request_texts(request, "name");
+    options.zones = zones;
+    options.by = pz_request_text(request, "by", NULL);
 
     g_autoptr(pz_diff) diff = pz_diff_new(&options);
     for (pz_side side = 0; side < PZ_SIDES; side++)

@@ -22,6 +22,21 @@ const char *pz_request_text(const pz_request *request, const char *name, const c
     return text && text[0] ? text : fallback;
 }
 
+/* The request's table of parameters keeps only the last of each name. */
+char **pz_request_texts(const pz_request *request, const char *wanted)
+{
+    g_autoptr(GStrvBuilder) values = g_strv_builder_new();
+    GUriParamsIter parameters;
+    g_uri_params_iter_init(&parameters, request->query, -1, "&", G_URI_PARAMS_WWW_FORM);
+    for (char *name, *value; g_uri_params_iter_next(&parameters, &name, &value, NULL);) {
+        if (strcmp(name, wanted) == 0)
+            g_strv_builder_add(values, value);
+        g_free(name);
+        g_free(value);
+    }
+    return g_strv_builder_end(values);
+}
+
 pz_status pz_request_int(const pz_request *request, const char *name, int64_t least, int64_t most,
                          int64_t *value, pz_error *err)
 {

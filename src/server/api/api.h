@@ -58,6 +58,14 @@ pz_status pz_request_int(const pz_request *request, const char *name, int64_t le
 pz_status pz_request_real(const pz_request *request, const char *name, long double *value,
                           pz_error *err);
 
+/** Every value of a parameter that may be repeated, for g_strfreev(). */
+char **pz_request_texts(const pz_request *request, const char *name);
+
+/** Reads over, min_effect and noise. */
+struct pz_diff_options;
+pz_status pz_request_diff_options(const pz_request *request, struct pz_diff_options *options,
+                                  pz_error *err);
+
 /** `*index` is the place of the parameter's value in `words`, which reads "a|b|c". */
 pz_status pz_request_choice(const pz_request *request, const char *name, const char *words,
                             int *index, pz_error *err);

@@ -243,7 +243,8 @@ bool pz_router_is_status(const pz_exchange *exchange)
     if (g_str_has_prefix(path, "sessions/"))
         return !strchr(path + strlen("sessions/"), '/') || g_str_has_suffix(path, "/pause") ||
                g_str_has_suffix(path, "/resume");
-    return strcmp(path, "sessions") == 0 || strcmp(path, "server") == 0;
+    return strcmp(path, "sessions") == 0 || strcmp(path, "server") == 0 ||
+           strcmp(path, "fleet/state") == 0;
 }
 
 void pz_router_answer(pz_sessions *sessions, pz_trace_pool *pool, pz_exchange *exchange)

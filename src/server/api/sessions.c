@@ -8,7 +8,8 @@
 #include "query/calls/flame_chart.h"
 #include "query/problems.h"
 #include "query/sections/sections.h"
-#include "server/api/api.h"
+#include "server/api/session_row.h"
+#include "store/labels.h"
 #include "store/properties.h"
 
 enum {
@@ -16,8 +17,11 @@ enum {
     PAUSE_MAX_US = 2 * G_USEC_PER_SEC
 };
 
+static const pz_row_type label_row =
+    PZ_ROW_TYPE("Label", {"name", PZ_CELL_TEXT}, {"value", PZ_CELL_TEXT});
+
 /* All but `id`, `state` and `problem` are null for a trace that cannot be opened. */
-static const pz_row_type session_row = PZ_ROW_TYPE(
+const pz_row_type pz_session_row = PZ_ROW_TYPE(
     "SessionRow", {"id", PZ_CELL_TEXT}, {"state", PZ_CELL_TEXT, .choices = "live|ended|lost"},
     {"problem", PZ_CELL_TEXT, .nullable = true}, {"app", PZ_CELL_TEXT, .nullable = true},
     {"build", PZ_CELL_TEXT, .nullable = true}, {"host", PZ_CELL_TEXT, .nullable = true},
@@ -26,7 +30,8 @@ static const pz_row_type session_row = PZ_ROW_TYPE(
     {"end", PZ_CELL_ID, .nullable = true}, {"detail_from", PZ_CELL_ID, .nullable = true},
     {"commit", PZ_CELL_TEXT, .nullable = true}, {"zones", PZ_CELL_INT, .nullable = true},
     {"lost_events", PZ_CELL_INT, .nullable = true}, {"disk_bytes", PZ_CELL_INT, .nullable = true},
-    {"can_pause", PZ_CELL_BOOL, .nullable = true}, {"paused", PZ_CELL_BOOL, .nullable = true});
+    {"can_pause", PZ_CELL_BOOL, .nullable = true}, {"paused", PZ_CELL_BOOL, .nullable = true},
+    {"labels", PZ_CELL_TABLE, .of = &label_row, .nullable = true});
 
 typedef struct commit_label {
     char text[32];
@@ -41,7 +46,7 @@ static commit_label label_commit(const pz_session_facts *facts)
     return label;
 }
 
-static void put_session(pz_result *sessions, const pz_session_facts *facts)
+void pz_session_put(pz_result *sessions, const pz_session_facts *facts)
 {
     static const char *const states[] = {
         [PZ_TRACE_LIVE] = "live", [PZ_TRACE_ENDED] = "ended", [PZ_TRACE_LOST] = "lost"};
@@ -59,13 +64,17 @@ static void put_session(pz_result *sessions, const pz_session_facts *facts)
            info->unit == PZ_UNIT_NANOSECONDS ? "ns" : "instructions");
     PZ_PUT(sessions, info->end, info->detail_from, commit.text, facts->zones, info->lost_events,
            info->disk_bytes, facts->can_pause, facts->paused);
+    pz_result *rows = pz_result_nest(sessions);
+    g_auto(GStrv) labels = pz_labels_parse(facts->labels, NULL);
+    for (char **text = labels; *text; text++)
+        PZ_PUT(rows, *text);
 }
 
 static pz_session_facts put_this_session(const pz_request *request)
 {
     pz_session_facts facts;
     pz_sessions_describe(request->sessions, request->session, request->trace, &facts);
-    put_session(pz_result_nest(request->answer), &facts);
+    pz_session_put(pz_result_nest(request->answer), &facts);
     return facts;
 }
 
@@ -89,20 +98,8 @@ pz_status pz_api_server(pz_request *request, G_GNUC_UNUSED pz_error *err)
     return PZ_OK;
 }
 
-const pz_row_type pz_sessions_answer =
-    PZ_ROW_TYPE("SessionList", {"sessions", PZ_CELL_TABLE, .of = &session_row});
-
-pz_status pz_api_sessions(pz_request *request, G_GNUC_UNUSED pz_error *err)
-{
-    g_autoptr(GArray) list = pz_sessions_list(request->sessions);
-    pz_result *sessions = pz_result_nest(request->answer);
-    for (guint i = 0; i < list->len; i++)
-        put_session(sessions, &g_array_index(list, pz_session_facts, i));
-    return PZ_OK;
-}
-
 const pz_row_type pz_session_answer =
-    PZ_ROW_TYPE("OneSession", {"session", PZ_CELL_RECORD, .of = &session_row});
+    PZ_ROW_TYPE("OneSession", {"session", PZ_CELL_RECORD, .of = &pz_session_row});
 
 pz_status pz_api_session(pz_request *request, pz_error *err)
 {
@@ -113,7 +110,7 @@ pz_status pz_api_session(pz_request *request, pz_error *err)
         PZ_TRY(pz_request_open_session(request, request->item, &trace, err));
         pz_sessions_describe(request->sessions, request->item, trace, &facts);
     }
-    put_session(pz_result_nest(request->answer), &facts);
+    pz_session_put(pz_result_nest(request->answer), &facts);
     request->again =
         strcmp(pz_request_text(request, "after", ""), label_commit(&facts).text) == 0 &&
         g_get_monotonic_time() - request->arrived_us < FOLLOW_MAX_US;
@@ -168,7 +165,7 @@ static const pz_row_type ipc_row =
     PZ_ROW_TYPE("IpcCounters", {"instructions", PZ_CELL_TEXT}, {"cycles", PZ_CELL_TEXT});
 
 const pz_row_type pz_catalog_answer = PZ_ROW_TYPE(
-    "Catalog", {"session", PZ_CELL_RECORD, .of = &session_row},
+    "Catalog", {"session", PZ_CELL_RECORD, .of = &pz_session_row},
     {"processes", PZ_CELL_TABLE, .of = &process_row}, {"tracks", PZ_CELL_TABLE, .of = &track_row},
     {"kinds", PZ_CELL_TABLE, .of = &kind_row}, {"counters", PZ_CELL_TABLE, .of = &counter_row},
     {"ipc", PZ_CELL_RECORD, .of = &ipc_row, .nullable = true},
