@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
-// Chooses between the list of sessions and one session.
+// Chooses between the list of sessions, the fleet and one session.
 import type { ServerInfo } from './api/types';
 import { useQuery } from './api/useQuery';
+import { FleetPage } from './fleet/FleetPage';
 import { SessionsPage } from './pages/SessionsPage';
 import { SessionShell } from './shell/SessionShell';
-import { useRoute } from './state/route';
+import { FLEET_PAGE, useRoute } from './state/route';
 
 export function App() {
-  const { session } = useRoute();
+  const { session, page } = useRoute();
   // This question costs the server nothing, so no answer means that it has stopped.
   const { data: server, error } = useQuery<ServerInfo>('server', {
     revision: null,
@@ -15,6 +16,7 @@ export function App() {
     limitMs: 5000,
   });
   const isAway = error?.passing ?? false;
+  if (session === null && page === FLEET_PAGE) return <FleetPage isAway={isAway} />;
   return session === null ? (
     <SessionsPage isAway={isAway} server={server} />
   ) : (

@@ -11,6 +11,7 @@ import './style/pages.css';
 import './style/timeline.css';
 import './style/panel.css';
 import './style/charts.css';
+import './style/fleet.css';
 
 async function start(element: HTMLElement): Promise<void> {
   const asking = askEarly();

@@ -3,8 +3,14 @@
 // answer would cost a render and a frame before the next question was asked.
 import { request, sessionPath } from './api/client';
 import type { EarlyAnswers } from './api/early';
-import { type Catalog, type ServerInfo, type SessionList, onlySession } from './api/types';
-import { currentRoute, redirectTo } from './state/route';
+import {
+  type Catalog,
+  NEWEST_SESSIONS,
+  type ServerInfo,
+  type SessionList,
+  onlySession,
+} from './api/types';
+import { FLEET_PAGE, currentRoute, redirectTo } from './state/route';
 import { parseRange, rangeText, viewportOf, wholeTrace } from './time/viewport';
 import { LABELS_WIDTH, layOut, parseToggled } from './timeline/layout';
 import { TileLoader, tracksIn } from './timeline/tiles';
@@ -18,9 +24,12 @@ async function askForCatalog(answers: EarlyAnswers): Promise<Catalog | null> {
     answers.set(path, answer);
     return answer;
   };
+  if (currentRoute().session === null && currentRoute().page === FLEET_PAGE) return null;
   const id =
     currentRoute().session ??
-    onlySession(...(await Promise.all([ask<ServerInfo>('server'), ask<SessionList>('sessions')])));
+    onlySession(
+      ...(await Promise.all([ask<ServerInfo>('server'), ask<SessionList>(NEWEST_SESSIONS)])),
+    );
   return id === null ? null : ask<Catalog>(sessionPath(id, 'catalog'));
 }
 

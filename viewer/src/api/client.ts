@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Requests to the server's JSON API.
 
-export type Parameters = Record<string, string | number | bigint | null | undefined>;
+export type Parameters = Record<string, string | string[] | number | bigint | null | undefined>;
 
 /** The status is 0 when the server could not be reached. */
 export class ApiError extends Error {
@@ -29,7 +29,7 @@ export function sessionPath(session: string, route?: string): string {
 export function queryString(parameters: Parameters): string {
   const query = new URLSearchParams();
   for (const [name, value] of Object.entries(parameters)) {
-    if (value !== null && value !== undefined) query.set(name, String(value));
+    for (const each of [value ?? []].flat()) query.append(name, String(each));
   }
   const text = query.toString();
   return text && `?${text}`;

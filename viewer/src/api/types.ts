@@ -42,17 +42,22 @@ export type Session = Known<Omit<Api.SessionRow, 'started' | 'problem'>> &
 
 export type UnreadableSession = Known<Pick<Api.SessionRow, 'id' | 'problem'>>;
 
-export interface SessionList {
+export interface SessionList extends Omit<Api.SessionList, 'sessions'> {
   sessions: (Session | UnreadableSession)[];
 }
+
+export const SESSIONS_AT_A_TIME = 200;
+export const NEWEST_SESSIONS = `sessions?limit=${SESSIONS_AT_A_TIME}`;
 
 /** `perfzone view` with one trace has no use for a list. */
 export function onlySession(
   server: Api.ServerInfo | null,
   list: SessionList | null,
 ): string | null {
-  const [first, second] = list?.sessions ?? [];
-  return server?.mode === 'view' && first?.problem === null && !second ? first.id : null;
+  const [first] = list?.sessions ?? [];
+  return server?.mode === 'view' && first?.problem === null && list?.all_count === 1
+    ? first.id
+    : null;
 }
 
 export function threadName(thread: Api.Track): string {

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 // The sessions that the server holds.
 import { useEffect, useState } from 'react';
+import type { SessionGroup } from '../api/answers';
+import { queryString } from '../api/client';
 import {
+  SESSIONS_AT_A_TIME,
   type ServerInfo,
   type Session,
   type SessionList,
@@ -9,19 +12,28 @@ import {
   onlySession,
 } from '../api/types';
 import { useQuery } from '../api/useQuery';
-import { NOT_MEASURED, countOf, formatAmount, formatDate, formatSize } from '../quantities';
+import { FleetTabs } from '../fleet/FleetTabs';
+import { LabelFilter, useConditions, withCondition } from '../fleet/LabelFilter';
+import {
+  NOT_MEASURED,
+  countOf,
+  formatAmount,
+  formatCount,
+  formatDate,
+  formatSize,
+} from '../quantities';
 import { StateBadge } from '../shell/StateBadge';
-import { TopBar } from '../shell/TopBar';
-import { redirectTo, sessionHref } from '../state/route';
+import { amend, go, redirectTo, sessionHref, useRoute } from '../state/route';
 import { Card } from '../ui/Card';
 import { Filter } from '../ui/Filter';
 import { Answer, Notice } from '../ui/Notice';
 import { type Column, Table, numberColumn } from '../ui/Table';
 
 const COLUMNS: Column<Session>[] = [
-  { title: 'State', value: (s) => s.state, show: (s) => <StateBadge session={s} /> },
+  { title: 'State', key: 'state', value: (s) => s.state, show: (s) => <StateBadge session={s} /> },
   {
     title: 'Program',
+    key: 'app',
     value: (s) => s.app,
     show: (s) => (
       <>
@@ -33,27 +45,85 @@ const COLUMNS: Column<Session>[] = [
     ),
     wide: true,
   },
-  { title: 'Build', value: (s) => s.build },
-  { title: 'Host', value: (s) => s.host },
+  { title: 'Build', key: 'build', value: (s) => s.build },
+  { title: 'Host', key: 'host', value: (s) => s.host },
+  {
+    title: 'Labels',
+    value: (s) =>
+      s.labels
+        .filter(({ name }) => !['app', 'build', 'host'].includes(name))
+        .map(({ name, value }) => `${name}=${value}`)
+        .join(' '),
+  },
   {
     title: 'Started',
+    key: 'started',
     value: (s) => (s.started === null ? null : BigInt(s.started)),
     show: (s) => (s.started === null ? NOT_MEASURED : formatDate(BigInt(s.started))),
   },
   {
     title: 'Length',
+    key: 'length',
     value: (s) => BigInt(s.end),
     show: (s) => formatAmount(s.unit, Number(s.end)),
     numeric: true,
   },
-  numberColumn('Zones', (s) => s.zones),
-  numberColumn('Lost events', (s) => s.lost_events),
-  numberColumn('On disk', (s) => s.disk_bytes, formatSize),
+  { ...numberColumn('Zones', (s) => s.zones), key: 'zones' },
+  { ...numberColumn('Lost events', (s) => s.lost_events), key: 'lost_events' },
+  { ...numberColumn('On disk', (s) => s.disk_bytes, formatSize), key: 'disk_bytes' },
 ];
 
-function Sessions({ sessions, server }: SessionList & { server: ServerInfo | null }) {
-  const [filter, setFilter] = useState('');
-  if (sessions.length === 0) {
+const GROUP_COLUMNS: Column<SessionGroup>[] = [
+  numberColumn('Sessions', (group) => group.sessions),
+  numberColumn('Live', (group) => group.live),
+  {
+    title: 'Last started',
+    value: ({ last_started }) => (last_started === null ? null : BigInt(last_started)),
+    show: ({ last_started }) =>
+      last_started === null ? NOT_MEASURED : formatDate(BigInt(last_started)),
+  },
+  numberColumn('Zones', (group) => group.zones),
+  numberColumn('Lost events', (group) => group.lost_events),
+  numberColumn('On disk', (group) => group.disk_bytes, formatSize),
+];
+
+function Groups({ by, list }: { by: string; list: SessionList }) {
+  const cut = list.group_count > list.groups.length;
+  return (
+    <Card
+      title={`By ${by}`}
+      hint={`${cut ? `The newest ${formatCount(list.groups.length)} of ` : ''}${countOf(list.group_count, 'value')}; click one to list its sessions`}
+    >
+      <Table
+        columns={[
+          {
+            title: by,
+            key: 'value',
+            value: ({ value }) => value,
+            show: ({ value }) => value ?? NOT_MEASURED,
+            wide: true,
+          },
+          ...GROUP_COLUMNS,
+        ]}
+        rows={list.groups}
+        order="-Last started"
+        onPick={({ value }) => go({ ...withCondition(`${by}=${value ?? ''}`), by: null })}
+      />
+    </Card>
+  );
+}
+
+interface Props {
+  list: SessionList;
+  server: ServerInfo | null;
+  onOrder: (order: string) => void;
+  onMore: () => void;
+}
+
+function Sessions({ list, server, onOrder, onMore }: Props) {
+  const { filter = '', by = '' } = useRoute().settings;
+  const { sessions } = list;
+  if (list.all_count === 0) {
     const address = server?.intake_address?.replace(/^(0\.0\.0\.0|\[::\])/, location.hostname);
     return (
       <Notice title="No program has connected yet">
@@ -65,23 +135,44 @@ function Sessions({ sessions, server }: SessionList & { server: ServerInfo | nul
 
   const readable = sessions.filter((s): s is Session => s.problem === null);
   const unreadable = sessions.filter((s): s is UnreadableSession => s.problem !== null);
-  const live = readable.filter(({ state }) => state === 'live').length;
-  const shown = readable.filter(({ id, app, build, host }) =>
-    [id, app, build, host].join('\n').toLowerCase().includes(filter.toLowerCase()),
-  );
+  const { count } = list;
+  const suggestions = readable.flatMap(({ app, build, host, labels }) => [
+    ...Object.entries({ app, build, host }).map(([name, value]) => `${name}=${value}`),
+    ...labels.map(({ name, value }) => `${name}=${value}`),
+  ]);
   return (
     <>
+      <div className="fleet-bar">
+        <label>
+          Group by{' '}
+          <select value={by} onChange={({ target }) => go({ by: target.value || null })}>
+            <option value="">nothing</option>
+            {list.label_names.map((name) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
+        </label>
+        <LabelFilter suggestions={[...new Set(suggestions)].sort()} />
+      </div>
+      {by && <Groups by={by} list={list} />}
       <Card
         title="Sessions"
-        hint={`${countOf(readable.length, 'session')}, ${live} live`}
-        tools={<Filter text={filter} onChange={setFilter} />}
+        hint={`${countOf(count - unreadable.length, 'session')}, ${list.live_count} live`}
+        tools={<Filter text={filter} onChange={(text) => amend({ filter: text || null })} />}
       >
         <Table
           columns={COLUMNS}
-          rows={shown}
-          order="-Started"
+          rows={readable}
+          order="-started"
+          partial={sessions.length < count}
+          onOrder={onOrder}
           onPick={({ id }) => location.assign(sessionHref(id))}
         />
+        {sessions.length < count && (
+          <button className="more" onClick={onMore}>
+            Fetch more of the other {formatCount(count - sessions.length)}
+          </button>
+        )}
       </Card>
       {unreadable.length > 0 && (
         <Card title="Traces that cannot be read">
@@ -99,7 +190,17 @@ function Sessions({ sessions, server }: SessionList & { server: ServerInfo | nul
 }
 
 export function SessionsPage({ server, isAway }: { server: ServerInfo | null; isAway: boolean }) {
-  const list = useQuery<SessionList>('sessions', { revision: null, everyMs: 1000 });
+  const { filter, by } = useRoute().settings;
+  const [order, setOrder] = useState('');
+  const [limit, setLimit] = useState(SESSIONS_AT_A_TIME);
+  const sorting = order
+    ? { sort: order.replace(/^-/, ''), order: order.startsWith('-') ? 'desc' : 'asc' }
+    : {};
+  const question = { limit, where: useConditions(), q: filter, by, ...sorting };
+  const list = useQuery<SessionList>(`sessions${queryString(question)}`, {
+    revision: null,
+    everyMs: 1000,
+  });
   const only = onlySession(server, list.data);
   useEffect(() => {
     document.title = 'perfzone';
@@ -108,7 +209,7 @@ export function SessionsPage({ server, isAway }: { server: ServerInfo | null; is
 
   return (
     <>
-      <TopBar />
+      <FleetTabs />
       {list.data && (isAway || list.error) && (
         <div className="banner" role="alert">
           The server cannot be reached. Reconnecting…
@@ -118,7 +219,14 @@ export function SessionsPage({ server, isAway }: { server: ServerInfo | null; is
       <main>
         <div className="page">
           <Answer to={(server && only === null) || list.error ? list : { ...list, data: null }}>
-            {(data) => <Sessions {...data} server={server} />}
+            {(data) => (
+              <Sessions
+                list={data}
+                server={server}
+                onOrder={(to) => setOrder(to === 'Labels' || to === '-Labels' ? '' : to)}
+                onMore={() => setLimit(5 * limit)}
+              />
+            )}
           </Answer>
         </div>
       </main>

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The URL's fragment holds the whole view: #/SESSION/PAGE?NAME=VALUE...
+// The pages about all sessions are #?NAME=VALUE... and #fleet?NAME=VALUE...
 import { useSyncExternalStore } from 'react';
 import { queryString } from '../api/client';
 
@@ -37,13 +38,27 @@ export type Setting =
   | 'value'
   | 'before'
   | 'after'
+  | 'where' // NAME=VALUE conditions on labels, a line each
+  | 'since' // how far back the fleet page looks, or FROM..TO
+  | 'spike' // FROM..TO picked on the fleet's chart
+  | 'figure'
   | 'draft' // SQL that has not been run yet
   | 'sql';
 
 /** Null removes a setting. */
 export type Change = { page?: string } & Partial<Record<Setting, string | null>>;
 
+export const FLEET_PAGE = 'fleet';
+
 function parse(text: string): Route {
+  const [, own, ownQuery] = /^#(\w*)(?:\?(.*))?$/s.exec(text) ?? [];
+  if (own !== undefined) {
+    return {
+      session: null,
+      page: own,
+      settings: Object.fromEntries(new URLSearchParams(ownQuery)),
+    };
+  }
   const [, session, page, query] = /^#\/([^/?]+)\/?([^?]*)\??(.*)$/s.exec(text) ?? [];
   return {
     // Unlike decodeURIComponent, this puts up with a link that was cut short.
@@ -84,6 +99,10 @@ export function sessionHref(
   return `#/${encodeURIComponent(session)}/${page}${queryString(settings)}`;
 }
 
+export function serverHref({ page = '', ...settings }: Change): string {
+  return `#${page === FLEET_PAGE ? page : ''}${queryString(settings)}`;
+}
+
 /** Opens a session in place of the page that is open, which Back will then skip. */
 export function redirectTo(session: string, settings: Route['settings'] = {}): void {
   history.replaceState(null, '', sessionHref(session, settings));
@@ -91,7 +110,8 @@ export function redirectTo(session: string, settings: Route['settings'] = {}): v
 }
 
 export function hrefFor(change: Change): string {
-  return sessionHref(current.session ?? '', { page: current.page, ...current.settings, ...change });
+  const whole = { page: current.page, ...current.settings, ...change };
+  return current.session === null ? serverHref(whole) : sessionHref(current.session, whole);
 }
 
 /** Changes the view as a step that Back undoes. */
