@@ -180,6 +180,10 @@ pz_status pz_diff_put(const pz_diff *diff, size_t limit, pz_result *answer, pz_e
     for (guint i = 0; i < diff->zones->len; i++)
         put_zone(diff, diff->zones->pdata[i], rows);
 
+    if (diff->traces->len == 0) {
+        PZ_PUT(answer, PZ_NULL);
+        return PZ_OK;
+    }
     pz_trace *first[PZ_SIDES] = {NULL};
     for (guint run = diff->traces->len; run-- > 0;)
         first[pz_diff_side(diff, run)] = diff->traces->pdata[run];
