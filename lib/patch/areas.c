@@ -16,6 +16,7 @@
 #define REACH_BYTES ((int64_t)INT32_MAX - 65536)
 #define SEARCH_STEP_BYTES (INT64_C(1) << 20)
 #define CACHE_LINE_BYTES 64
+#define PAGE_BYTES 4096
 
 static pz_area areas[AREAS_MAX];
 static size_t area_count;
@@ -42,13 +43,13 @@ static uint8_t *map_at(int64_t hint, int64_t bytes, int64_t start, int64_t end)
 /* Below the module if that can be: a program's heap grows from its end. */
 static uint8_t *map_near(int64_t bytes, int64_t start, int64_t end)
 {
-    int64_t page = start & -4096;
+    int64_t page = start & -PAGE_BYTES;
     uint8_t *memory = NULL;
 
     for (int64_t at = page - bytes; !memory && at > 65536 && reaches(at, bytes, start, end);
          at -= SEARCH_STEP_BYTES)
         memory = map_at(at, bytes, start, end);
-    for (int64_t at = page + (REACH_BYTES & -4096) - bytes; !memory && at > end;
+    for (int64_t at = page + (REACH_BYTES & -PAGE_BYTES) - bytes; !memory && at > end;
          at -= SEARCH_STEP_BYTES)
         memory = map_at(at, bytes, start, end);
     return memory;
@@ -159,13 +160,56 @@ static int change_module(const pz_area *area, change what)
     return has_skipped ? EBUSY : 0;
 }
 
+typedef struct job {
+    pz_area *area;
+    change what;
+    int error;
+} job;
+
+static bool is_module_of(const pz_area *area, const struct dl_phdr_info *module)
+{
+    const pz_patch *patch = (const pz_patch *)(area->memory + area->offer.code_bytes);
+
+    for (int i = 0; area->module_bias == module->dlpi_addr && i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+        uint64_t start = module->dlpi_addr + segment->p_vaddr;
+
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+            start - patch->segment_start < PAGE_BYTES &&
+            patch->segment_end - (start + segment->p_filesz) < PAGE_BYTES)
+            return true;
+    }
+    return false;
+}
+
+static int do_job(struct dl_phdr_info *module, size_t size, void *context)
+{
+    job *j = context;
+
+    (void)size;
+    if (!is_module_of(j->area, module))
+        return 0;
+    j->area->is_active = true;
+    j->error = change_module(j->area, j->what);
+    return 1;
+}
+
+/* The loader's lock keeps the module from being unloaded meanwhile. It may have gone already. */
+static int change_if_loaded(pz_area *area, change what)
+{
+    job j = {area, what};
+
+    dl_iterate_phdr(do_job, &j);
+    return j.error;
+}
+
 int pz_area_activate(pz_area *area, bool write)
 {
     if (!area->is_filled &&
         mprotect(area->memory, area->offer.code_bytes, PROT_READ | PROT_EXEC) != 0)
         return errno;
-    area->is_filled = area->is_active = true;
-    return change_module(area, write ? PUT_IN : ONLY_CHECK);
+    area->is_filled = true;
+    return change_if_loaded(area, write ? PUT_IN : ONLY_CHECK);
 }
 
 void pz_areas_forget(uint64_t module_start)
@@ -178,26 +222,14 @@ void pz_areas_forget(uint64_t module_start)
     }
 }
 
-static int deactivate(struct dl_phdr_info *module, size_t size, void *context)
-{
-    (void)size, (void)context;
-    for (pz_area *area = areas; area < areas + area_count; area++) {
-        if (area->is_active && (!module || area->module_bias == module->dlpi_addr)) {
-            change_module(area, TAKE_OUT);
-            area->is_active = false;
-        }
-    }
-    return 0;
-}
-
 void pz_areas_deactivate(bool is_alone)
 {
-    /* The loader's lock keeps modules from being unloaded; in a fork child it may be held for good.
-     */
-    if (is_alone)
-        deactivate(NULL, 0, NULL);
-    else
-        dl_iterate_phdr(deactivate, NULL);
-    for (size_t i = 0; i < area_count; i++)
-        areas[i].is_active = false;
+    for (pz_area *area = areas; area < areas + area_count; area++) {
+        /* In a fork child the loader's lock may be held for good. */
+        if (area->is_active && is_alone)
+            change_module(area, TAKE_OUT);
+        else if (area->is_active)
+            change_if_loaded(area, TAKE_OUT);
+        area->is_active = false;
+    }
 }
