@@ -58,7 +58,9 @@ function Functions({ stacks, filter }: { stacks: Stacks; filter: string }) {
           <>
             <strong>{node.name}</strong>
             <span>
-              {node.total_ns === null ? `${formatNumber(node.weight)} ${unit}` : format(node.total_ns)}
+              {node.total_ns === null
+                ? `${formatNumber(node.weight)} ${unit}`
+                : format(node.total_ns)}
             </span>
             <span>{formatPercent(node.weight / total)} of all</span>
             <span>{countOf(node.samples, 'sample')}</span>
