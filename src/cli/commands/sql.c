@@ -17,6 +17,8 @@ static pz_status print_result(const pz_args *args, pz_trace *trace, pz_error *er
         streams && isatty(STDOUT_FILENO) ? NULL : pz_progress_begin("Querying");
     g_autoptr(pz_sql) sql = NULL;
     PZ_TRY(pz_sql_open(trace, pz_args_operands(args)[1], 0, progress, &sql, err));
+    if (pz_args_has(args, "bare-numbers"))
+        pz_sql_bare_numbers(sql);
     g_autoptr(pz_result) answer = pz_result_new(&pz_sql_answer, trace);
     pz_result *rows = pz_sql_run(sql, true, answer);
     if (pz_result_count(rows) == 0 && !pz_args_has(args, "json"))
@@ -46,6 +48,7 @@ static int run(const pz_args *args)
 static const pz_option options[] = {
     {"csv", 0, PZ_OPTION_FLAG, NULL, "Print CSV, with a header row."},
     PZ_JSON_OPTION,
+    {"bare-numbers", 0, PZ_OPTION_FLAG, NULL, "With --json, never write a number as a string."},
     {0},
 };
 

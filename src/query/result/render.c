@@ -54,12 +54,16 @@ static void write_cell(pz_json *json, const char *key, const pz_result_column *c
                       (column->type == PZ_CELL_ANY &&
                        (cell->integer > EXACT_IN_A_DOUBLE ||
                         cell->integer < (cell->is_unsigned ? 0 : -EXACT_IN_A_DOUBLE)));
-        (quoted ? pz_json_text : pz_json_number)(json, key, pz_cell_digits(cell).text);
+        (quoted && !column->has_bare_numbers ? pz_json_text : pz_json_number)(
+            json, key, pz_cell_digits(cell).text);
         break;
     }
     case PZ_CELL_REAL:
-        (isfinite(cell->real) ? pz_json_number : pz_json_text)(json, key,
-                                                               pz_format_exactly(cell->real).text);
+        if (isinf(cell->real) && column->has_bare_numbers)
+            pz_json_number(json, key, cell->real > 0 ? "9e999" : "-9e999");
+        else
+            (isfinite(cell->real) ? pz_json_number
+                                  : pz_json_text)(json, key, pz_format_exactly(cell->real).text);
         break;
     case PZ_CELL_TABLE:
         pz_result_json(json, key, cell->nested);

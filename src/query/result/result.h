@@ -71,6 +71,7 @@ typedef struct pz_result_column {
     const char *help;
     pz_cell_target refers;
     unsigned most_shown; /* rows of a nested result that the terminal shows; 0 for no such limit */
+    bool has_bare_numbers; /* JSON quotes none, for a reader that keeps all 64 bits */
 } pz_result_column;
 
 struct pz_row_type {

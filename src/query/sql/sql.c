@@ -21,6 +21,7 @@ struct pz_sql {
     pz_sql_source source;
     unsigned small_tables; /* those that the statement reads */
     int code;
+    bool has_bare_numbers;
 
     const pz_progress *outer;
     pz_progress watch;
@@ -202,7 +203,7 @@ static void read_batch(pz_result *rows, void *source)
 }
 
 /* One block of memory, whose names are those in `names`. */
-static pz_row_type *describe_rows(const pz_result *names)
+static pz_row_type *describe_rows(const pz_result *names, bool has_bare_numbers)
 {
     size_t count = pz_result_count(names);
     pz_row_type *type = g_malloc0(sizeof *type + (count + 1) * sizeof(pz_result_column));
@@ -210,7 +211,8 @@ static pz_row_type *describe_rows(const pz_result *names)
     *type = (pz_row_type){"SqlRow", columns, .is_tuple = true};
     for (size_t i = 0; i < count; i++) {
         const char *name = pz_result_row(names, i)->text;
-        columns[i] = (pz_result_column){name, PZ_CELL_ANY, .title = name};
+        columns[i] = (pz_result_column){name, PZ_CELL_ANY, .title = name,
+                                        .has_bare_numbers = has_bare_numbers};
     }
     return type;
 }
@@ -223,13 +225,18 @@ const pz_row_type pz_sql_answer =
     PZ_ROW_TYPE("SqlAnswer", {"columns", PZ_CELL_LIST, .of = &pz_text_row},
                 {"rows", PZ_CELL_TABLE, 0, "", &any_row}, {"truncated", PZ_CELL_BOOL});
 
+void pz_sql_bare_numbers(pz_sql *sql)
+{
+    sql->has_bare_numbers = true;
+}
+
 pz_result *pz_sql_run(pz_sql *sql, bool streams, pz_result *answer)
 {
     pz_result *names = pz_result_nest(answer), *rows = pz_result_nest(answer);
     PZ_PUT(answer, false);
     for (int column = 0; column < sqlite3_column_count(sql->statement); column++)
         PZ_PUT(names, sqlite3_column_name(sql->statement, column));
-    rows->type = rows->own_type = describe_rows(names);
+    rows->type = rows->own_type = describe_rows(names, sql->has_bare_numbers);
     rows->column_count = pz_result_count(names);
 
     sql->code = sqlite3_step(sql->statement);

@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_sql, pz_sql_close)
 /** A record of columns, rows and truncated. */
 extern const pz_row_type pz_sql_answer;
 
+/** In the answer's JSON, no number will be a string. */
+void pz_sql_bare_numbers(pz_sql *sql);
+
 /**
  * Fills the answer with the first 10,000 rows or 8 MB. If it `streams`, the rest follow while it is
  * rendered, and `sql` must last until then. Gives the rows.
