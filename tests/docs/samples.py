@@ -122,6 +122,9 @@ class Manual(servers.Case):
             return self.compile_block(block)
         if block.language == "sql":
             return self.run_queries(block)
+        if block.language == "python":  # The python tier has the package, and runs these.
+            compile(block.text, block.place, "exec")
+            return ""
         if block.language == "lisp":
             return self.run_lisp(block)
         self.assertIn(block.language, ("sh", "console"), "name its language, or say why not run")
