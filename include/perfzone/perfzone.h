@@ -61,7 +61,7 @@ typedef struct pz_options {
     uint32_t flags;        /* PZ_START_... */
     const char *app;       /* default: PERFZONE_APP, else the program's name */
     const char *build;     /* a version or commit; default PERFZONE_BUILD */
-    const char *output;    /* a .pzs path or tcp://HOST:PORT; PERFZONE_OUTPUT, else perfzone.pzs */
+    const char *output;    /* a path, tcp://HOST:PORT or ring; PERFZONE_OUTPUT, or perfzone.pzs */
     void *buffer;          /* all recording memory; NULL lets the library map its own */
     size_t buffer_bytes;
     const char *token;         /* the server's access token; default PERFZONE_TOKEN */
@@ -167,6 +167,20 @@ PZ_API pz_status pz_stop(void);
  * @return PZ_OK, PZ_ERR_TIMEOUT, PZ_ERR_IO, or PZ_ERR_STATE if nothing is recording.
  */
 PZ_API pz_status pz_flush(uint32_t timeout_ms);
+
+/**
+ * With the output "ring": write its events, up to this call, to a new .pzs file. An earlier stream
+ * at `path` is renamed to PATH.old. Other threads go on recording meanwhile. It maps a copy of the
+ * ring, about half the size of the buffer, until it returns. Not for signal handlers.
+ *
+ * @retval PZ_OK           The file is whole.
+ * @retval PZ_ERR_STATE    Nothing is recording, or the output is not a ring.
+ * @retval PZ_ERR_ARGUMENT `path` is NULL or empty.
+ * @retval PZ_ERR_IO       The file cannot be written; see pz_last_error().
+ * @retval PZ_ERR_MEMORY   No memory for the copy.
+ * @retval PZ_ERR_TIMEOUT  The file, or the library's thread, made no progress for 10 seconds.
+ */
+PZ_API pz_status pz_snapshot(const char *path);
 
 /** While paused, nothing new is recorded; zones that are open still end. Pauses do not nest. */
 PZ_API void pz_pause(void);

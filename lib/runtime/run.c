@@ -117,7 +117,10 @@ static pz_status open_stream(void)
     /* The host's pages should fault now, and not inside some zone. */
     uint8_t *memory = own_memory ? own_memory : memset(settings->buffer, 0, buffer_bytes);
     size_t skip = (size_t)(0 - (uintptr_t)memory) % PZ_CACHE_LINE;
-    pz_now.buffer = pz_buffer_view(memory + skip, buffer_bytes - skip, shared);
+    pz_buffer_use use =
+        settings->output_kind == PZ_OUTPUT_RING ? PZ_BUFFER_TO_KEEP : PZ_BUFFER_TO_SEND;
+    pz_now.buffer =
+        pz_buffer_view(memory + skip, buffer_bytes - skip, shared ? PZ_BUFFER_TO_SHARE : use);
 
     status = begin_stream();
     if (shared && !pz_os_share(&offer))

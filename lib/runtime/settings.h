@@ -9,6 +9,7 @@
 typedef enum pz_output_kind {
     PZ_OUTPUT_FILE,
     PZ_OUTPUT_TCP,
+    PZ_OUTPUT_RING,  /* the buffer itself, until pz_snapshot() */
     PZ_OUTPUT_RECORD /* shared memory that `perfzone record` drains */
 } pz_output_kind;
 

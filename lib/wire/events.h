@@ -42,6 +42,7 @@ typedef enum pz_op {
     PZ_OP_FLOW_IN = 20,     /* uint64_t id */
     PZ_OP_FRAME_BEGIN = 21, /* uint32_t site, pz_frame_data */
     PZ_OP_FRAME_END = 22,   /* likewise */
+    PZ_OP_EARLIER = 23,     /* pz_earlier_data, just after a begin in a pz_open_zones_record */
     PZ_OP_VALUES = 26,      /* uint32_t site, values: more for the innermost open zone */
     PZ_OP_VALUES_AT = 27,   /* uint32_t site, uint32_t depth, values: for the zone at that depth */
     PZ_OP_FIBER = 28, /* PZ_FIBER_DATA_BYTES of pz_fiber_data, then the fiber's name or nothing */
@@ -75,6 +76,12 @@ typedef struct pz_memory_data {
     uint64_t address;
     uint64_t bytes;
 } pz_memory_data;
+
+/** What a zone spent before a snapshot's window: in children that ended, and suspended. */
+typedef struct pz_earlier_data {
+    uint64_t child_ticks;
+    uint64_t suspended_ticks;
+} pz_earlier_data;
 
 typedef struct pz_frame_data {
     uint64_t number;    /* of the series' latest frame to begin, from 1; 0 if it is not known */

@@ -98,6 +98,17 @@ size_t pz_frame_encode(uint8_t kind, uint64_t stream, uint64_t sequence, pz_byte
     return sizeof header + header.stored_bytes;
 }
 
+void pz_frame_renumber(uint8_t *frame, uint64_t stream, uint64_t sequence)
+{
+    pz_frame_header header;
+
+    memcpy(&header, frame, sizeof header);
+    header.stream = stream;
+    header.sequence = sequence;
+    header.header_checksum = header_checksum(&header);
+    memcpy(frame, &header, sizeof header);
+}
+
 pz_status pz_frame_read_header(const uint8_t *data, pz_frame_header *header)
 {
     memcpy(header, data, sizeof *header);

@@ -57,6 +57,9 @@ size_t pz_frame_compressor_bytes(void);
 size_t pz_frame_encode(uint8_t kind, uint64_t stream, uint64_t sequence, pz_bytes payload,
                        void *compressor, uint8_t *out);
 
+/** Make a whole frame part of another stream. */
+void pz_frame_renumber(uint8_t *frame, uint64_t stream, uint64_t sequence);
+
 /**
  * Check the PZ_FRAME_HEADER_BYTES at `data`.
  *

@@ -44,6 +44,8 @@ typedef enum pz_record_kind {
     PZ_RECORD_NAMED_FRAME = 25,
     PZ_RECORD_WAIT = 26,
     PZ_RECORD_STYLE = 27,
+    PZ_RECORD_WINDOW = 28,
+    PZ_RECORD_OPEN_ZONES = 29,
     PZ_RECORD_KIND_COUNT
 } pz_record_kind;
 
@@ -326,6 +328,26 @@ typedef struct pz_style_record {
     const char *unit;
 } pz_style_record;
 
+/** The stream is a snapshot of a ring, which had overwritten events until `ticks`. */
+typedef struct pz_window_record {
+    uint64_t ticks;
+    uint64_t hides_zones; /* any thread may have open zones that no pz_open_zones_record tells of */
+} pz_window_record;
+
+enum {
+    PZ_OPEN_ZONES_OF_FIBER = 1, /* the thread is the one that runs it, or 0 */
+    PZ_OPEN_ZONES_HIDE_SOME = 2 /* more zones are open below these */
+};
+
+/** The events that began the zones which a thread or a fiber has open as a snapshot starts. */
+typedef struct pz_open_zones_record {
+    pz_events_record events;
+    uint64_t flags; /* PZ_OPEN_ZONES_... */
+    uint64_t fiber;
+    uint64_t since_ticks; /* when the fiber was last entered or left */
+    const char *name;     /* of the fiber */
+} pz_open_zones_record;
+
 typedef struct pz_record {
     uint64_t kind; /* a pz_record_kind, or one from a newer writer */
     union {
@@ -353,6 +375,8 @@ typedef struct pz_record {
         pz_symbol_record symbol;
         pz_missing_record missing;
         pz_style_record style;
+        pz_window_record window;
+        pz_open_zones_record open_zones;
         pz_wait_record wait;
         pz_sample_record sample;
         pz_named_frame_record named_frame;

@@ -11,6 +11,7 @@
 #include "ingest/kinds/late_values.h"
 #include "ingest/kinds/plain.h"
 #include "ingest/kinds/suspended_zones.h"
+#include "ingest/kinds/window.h"
 #include "ingest/names/naming.h"
 #include "ingest/names/sites.h"
 #include "ingest/zone_loop.h"
@@ -158,6 +159,8 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
     case PZ_OP_VALUES:
     case PZ_OP_VALUES_AT:
         return pz_late_values_add(stream, thread, event);
+    case PZ_OP_EARLIER:
+        return pz_window_add_earlier(stream, thread, event);
     case PZ_OP_FIBER:
         return pz_fiber_queue_switch(stream, thread, event, time);
     case PZ_OP_COUNTERS_SO_FAR:

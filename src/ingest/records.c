@@ -13,6 +13,7 @@
 #include "ingest/kinds/samples.h"
 #include "ingest/kinds/series.h"
 #include "ingest/kinds/waits.h"
+#include "ingest/kinds/window.h"
 #include "ingest/names/modules.h"
 #include "ingest/names/naming.h"
 #include "ingest/names/sites.h"
@@ -255,6 +256,11 @@ bool pz_records_apply(pz_stream *stream, const pz_record *record)
         break;
     case PZ_RECORD_EVENTS:
         return pz_events_apply(stream, &record->events);
+    case PZ_RECORD_WINDOW:
+        pz_window_begin(stream, &record->window);
+        break;
+    case PZ_RECORD_OPEN_ZONES:
+        return pz_window_open_zones(stream, &record->open_zones);
     case PZ_RECORD_PAUSE:
         pz_gaps_pause(stream, &record->pause);
         pz_observed_note_pause(stream, pz_stream_time(stream, record->pause.ticks),

@@ -195,7 +195,7 @@ static void admit(pz_record_link *link, process offered)
                                   : "its libperfzone is newer" REBUILD_ADVICE);
         link->missing.processes[PZ_MISSING_OTHER_RELEASE]++;
     } else if (header->session == link->session) {
-        pz_buffer buffer = pz_buffer_view(header, offered.bytes, true);
+        pz_buffer buffer = pz_buffer_view(header, offered.bytes, PZ_BUFFER_TO_SHARE);
         process *p = g_memdup2(&offered, sizeof offered);
 
         p->work = g_malloc(pz_drain_work_bytes(&buffer));

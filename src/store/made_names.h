@@ -14,9 +14,10 @@
 #define PZ_SELF_OVERHEAD "markup overhead ns"
 #define PZ_SELF_FILL "buffer fill %"
 
-/* The causes of gaps. The last two have a count of 0, as nobody counted. */
+/* The causes of gaps. All but the first have a count of 0, as nobody counted. */
 #define PZ_GAP_DROPPED "dropped"
 #define PZ_GAP_PAUSED "paused"
+#define PZ_GAP_OVERWRITTEN "overwritten"
 #define PZ_GAP_DAMAGED "stream damaged"
 
 /* The group of the LOCK_WAIT sites whose spans are try-locks that failed, and last no time. */

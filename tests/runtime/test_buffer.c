@@ -56,7 +56,7 @@ static void every_size_of_buffer_has_room_for_all_its_parts(void **state)
     for (size_t bytes = PZ_BUFFER_MIN_BYTES - 63; bytes <= PZ_BUFFER_MAX_BYTES;
          bytes += bytes / 9) {
         uint8_t *memory = (uint8_t *)4096;
-        pz_buffer buffer = pz_buffer_view(memory, bytes, false);
+        pz_buffer buffer = pz_buffer_view(memory, bytes, PZ_BUFFER_TO_SEND);
         size_t sender =
             48 * 1024 + pz_frame_compressor_bytes() + pz_drain_work_bytes(&buffer) + 128;
 
@@ -95,7 +95,7 @@ static void fill(const pz_buffer *buffer)
 static void a_scribbled_buffer_cannot_hurt_the_collector(void **state)
 {
     uint8_t *memory = aligned_alloc(PZ_CACHE_LINE, PZ_BUFFER_MIN_BYTES);
-    pz_buffer buffer = pz_buffer_view(memory, PZ_BUFFER_MIN_BYTES, true);
+    pz_buffer buffer = pz_buffer_view(memory, PZ_BUFFER_MIN_BYTES, PZ_BUFFER_TO_SHARE);
     g_autofree void *work = g_malloc(pz_drain_work_bytes(&buffer));
     int damaged = 0;
 
@@ -141,7 +141,7 @@ static uint64_t overhead_in_pass(pz_drain *drain)
 static void a_better_cost_of_events_never_lowers_the_overhead_told(void **state)
 {
     uint8_t *memory = aligned_alloc(PZ_CACHE_LINE, PZ_BUFFER_MIN_BYTES);
-    pz_buffer buffer = pz_buffer_view(memory, PZ_BUFFER_MIN_BYTES, true);
+    pz_buffer buffer = pz_buffer_view(memory, PZ_BUFFER_MIN_BYTES, PZ_BUFFER_TO_SHARE);
     g_autofree void *work = g_malloc(pz_drain_work_bytes(&buffer));
     pz_drain drain;
 

@@ -54,6 +54,12 @@ PZ_INLINE_ pz_status pz_flush(uint32_t timeout_ms)
     return PZ_OK;
 }
 
+PZ_INLINE_ pz_status pz_snapshot(const char *path)
+{
+    (void)path;
+    return PZ_ERR_STATE;
+}
+
 PZ_INLINE_ void pz_pause(void)
 {
 }

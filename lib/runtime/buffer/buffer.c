@@ -19,8 +19,9 @@ static size_t power_of_two_within(size_t size, size_t least, size_t most)
     return result;
 }
 
-pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared)
+pz_buffer pz_buffer_view(void *memory, size_t bytes, pz_buffer_use use)
 {
+    bool shared = use == PZ_BUFFER_TO_SHARE;
     uint8_t *at = memory;
     size_t keyed_bytes = power_of_two_within(bytes / (shared ? 8 : 16), 16 * KB, 32 * KB * KB);
     /* Blocks are small so that many idle threads, each pinning one, leave space for busy ones. */
@@ -32,6 +33,8 @@ pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared)
                         .keyed_site_count = (uint32_t)(keyed_bytes / PZ_KEYED_SITE_BYTES),
                         .sender_bytes = shared ? 0 : 160 * KB + bytes / 4};
 
+    if (use == PZ_BUFFER_TO_KEEP && bytes > PZ_BUFFER_MIN_BYTES)
+        buffer.sender_bytes += (bytes - PZ_BUFFER_MIN_BYTES) / 16 * 5;
     buffer.header = pz_carve(&at, sizeof *buffer.header);
     buffer.slots = pz_carve(&at, buffer.slot_count * sizeof *buffer.slots);
     buffer.keyed_sites = pz_carve(&at, keyed_bytes);

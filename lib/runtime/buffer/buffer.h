@@ -129,8 +129,14 @@ static inline void *pz_carve(uint8_t **at, size_t bytes)
     return piece;
 }
 
+typedef enum pz_buffer_use {
+    PZ_BUFFER_TO_SEND,
+    PZ_BUFFER_TO_SHARE, /* with `record`, so there is no sender's part */
+    PZ_BUFFER_TO_KEEP   /* a ring: the sender's part, where events are compressed, is the largest */
+} pz_buffer_use;
+
 /** Divide `memory`, which is aligned to a cache line and of a size within the limits. */
-pz_buffer pz_buffer_view(void *memory, size_t bytes, bool shared);
+pz_buffer pz_buffer_view(void *memory, size_t bytes, pz_buffer_use use);
 
 /** Make every block and slot free. */
 void pz_buffer_format(const pz_buffer *buffer);

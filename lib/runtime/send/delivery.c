@@ -3,6 +3,7 @@
 #include "runtime/send/delivery.h"
 
 #include "runtime/recording.h"
+#include "runtime/ring/ring.h"
 #include "runtime/send/drain.h"
 #include "runtime/send/namer.h"
 #include "runtime/send/session.h"
@@ -37,6 +38,8 @@ static const pz_transport *transport_of(pz_output_kind kind)
 {
     if (kind == PZ_OUTPUT_TCP)
         return &pz_tcp_transport;
+    if (kind == PZ_OUTPUT_RING)
+        return &pz_ring_transport;
     return kind == PZ_OUTPUT_RECORD ? NULL : &pz_file_transport;
 }
 
@@ -59,13 +62,16 @@ pz_status pz_delivery_open(const pz_settings *settings)
                          .session = settings->session,
                          .stream = pz_os_random() | 1,
                          .continues = settings->continues,
-                         .upload_symbols = !(settings->flags & PZ_START_NO_SYMBOL_UPLOAD),
-                         .state = pz_carve(&at, PZ_LINK_STATE_BYTES)};
+                         .upload_symbols = !(settings->flags & PZ_START_NO_SYMBOL_UPLOAD)};
+    if (transport != &pz_ring_transport)
+        own.link.state = pz_carve(&at, PZ_LINK_STATE_BYTES);
     own.compressor = pz_carve(&at, pz_frame_compressor_bytes());
     pz_drain_init(&own.drain, buffer, pz_carve(&at, pz_drain_work_bytes(buffer)));
-    /* A server asks for whole symbol files instead. */
-    if (transport == &pz_file_transport)
-        pz_namer_init(&own.namer, buffer, &at);
+    /* A server asks for whole symbol files instead. A file needs no frame sent again, so it can
+     * spare more memory for this than a ring. */
+    if (transport != &pz_tcp_transport)
+        pz_namer_init(&own.namer, buffer,
+                      buffer->sender_bytes / (transport == &pz_file_transport ? 4 : 32), &at);
     own.link.ring.memory = at;
     own.link.ring.capacity = buffer->sender_bytes - (size_t)(at - buffer->sender);
 
@@ -86,6 +92,7 @@ void pz_delivery_close(void)
 void pz_delivery_forget(void)
 {
     pz_delivery_close();
+    pz_history_forget();
     own.flush_pending = own.flushing = 0;
     memset(&pz_delivery_signals, 0, sizeof pz_delivery_signals);
 }
@@ -146,6 +153,7 @@ uint32_t pz_delivery_pass(void)
         own.link.upload_symbols = false;
     do {
         fits = make_frame();
+        own.link.is_between_passes = !in_pass();
         more = own.transport->pump(&own.link);
     } while (fits && in_pass() && !pz_peek(&pz_now.halted));
 
@@ -153,7 +161,7 @@ uint32_t pz_delivery_pass(void)
         own.flushing = own.flush_pending;
         own.flush_sequence = ring->next_sequence;
     }
-    if (ring->oldest_sequence >= own.flush_sequence)
+    if (ring->oldest_sequence >= own.flush_sequence || own.link.keeps_frames)
         pz_store(&pz_delivery_signals.flush_done, own.flushing);
 
     /* While there is no space, writers that woke the sender would only waste its time. */

@@ -13,12 +13,11 @@ typedef struct module_head {
     size_t bytes; /* of this and the record that follows */
 } module_head;
 
-void pz_namer_init(pz_namer *namer, const pz_buffer *buffer, uint8_t **at)
+void pz_namer_init(pz_namer *namer, const pz_buffer *buffer, size_t spare_bytes, uint8_t **at)
 {
     size_t seen_bytes = buffer->payload_bytes;
 
-    /* A file needs no frame sent again, so the ring can spare this. */
-    while (seen_bytes * 2 <= buffer->sender_bytes / 4)
+    while (seen_bytes * 2 <= spare_bytes)
         seen_bytes *= 2;
     *namer = (pz_namer){.payload_bytes = buffer->payload_bytes,
                         .seen_capacity = seen_bytes / sizeof *namer->seen};

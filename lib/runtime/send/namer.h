@@ -43,8 +43,8 @@ typedef struct pz_namer {
     size_t payload_bytes;
 } pz_namer;
 
-/** Takes its memory, which must be zeroed, from `*at`. */
-void pz_namer_init(pz_namer *namer, const pz_buffer *buffer, uint8_t **at);
+/** Takes its memory, which must be zeroed, from `*at`: about `spare_bytes` for addresses seen. */
+void pz_namer_init(pz_namer *namer, const pz_buffer *buffer, size_t spare_bytes, uint8_t **at);
 
 /** Only when it is not busy. The payload must last until it is not busy again. */
 void pz_namer_take(pz_namer *namer, pz_bytes payload);

@@ -5,6 +5,7 @@
 #include "runtime/buffer/definitions.h"
 #include "runtime/buffer/event_cost.h"
 #include "runtime/buffer/threads.h"
+#include "runtime/ring/ring.h"
 #include "runtime/send/delivery.h"
 #include "runtime/send/session.h"
 #include "runtime/send/transport.h"
@@ -45,7 +46,7 @@ bool pz_polling_run(void)
 {
     uint64_t now = pz_os_monotonic_ns();
 
-    if (now - own.poll_ns < PZ_DELIVERY_PERIOD_MS * MS / 2)
+    if (now - own.poll_ns < PZ_DELIVERY_PERIOD_MS * MS / 2 && !pz_history_is_wanted())
         return true;
     own.poll_ns = now;
     if (pz_peek(&pz_now.buffer.header->abandoned))

@@ -55,6 +55,11 @@ void pz_ring_mark_sent(pz_ring *ring, size_t bytes)
     ring->sent = past_skip(ring, ring->sent + bytes);
 }
 
+uint8_t *pz_ring_oldest(const pz_ring *ring)
+{
+    return at(ring, past_skip(ring, ring->oldest));
+}
+
 void pz_ring_acknowledge(pz_ring *ring, uint64_t next_sequence)
 {
     while (ring->oldest_sequence < next_sequence && !pz_ring_is_empty(ring)) {

@@ -32,6 +32,9 @@ void pz_ring_commit(pz_ring *ring, size_t bytes);
 pz_bytes pz_ring_unsent(pz_ring *ring);
 void pz_ring_mark_sent(pz_ring *ring, size_t bytes);
 
+/** The oldest frame of a ring that is not empty. */
+uint8_t *pz_ring_oldest(const pz_ring *ring);
+
 /** Forget the frames before `next_sequence`, as far as they were wholly sent. */
 void pz_ring_acknowledge(pz_ring *ring, uint64_t next_sequence);
 

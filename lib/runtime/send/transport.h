@@ -25,9 +25,11 @@ typedef struct pz_link {
     bool continues; /* an earlier stream of this session wrote to the same target */
     bool upload_symbols;
     bool is_ending; /* the recording has ended, and the program waits for the rest to go */
+    bool is_between_passes;
     /* Set by the transport. */
-    bool has_sent; /* part of a frame, at any time */
-    bool gives_up; /* while ending: waiting would be in vain */
+    bool keeps_frames; /* a frame is delivered once it is in the ring */
+    bool has_sent;     /* part of a frame, at any time */
+    bool gives_up;     /* while ending: waiting would be in vain */
     pz_ring ring;
     void *state; /* PZ_LINK_STATE_BYTES for the transport: zeroed, aligned to a cache line */
 } pz_link;
@@ -43,6 +45,7 @@ typedef struct pz_transport {
 
 extern const pz_transport pz_file_transport;
 extern const pz_transport pz_tcp_transport;
+extern const pz_transport pz_ring_transport; /* it gets no `state` */
 
 /**
  * Say what pz_connection_state() and pz_last_error() return; `reason` may be NULL. A link starts

@@ -175,7 +175,9 @@ static void enter(pz_stream *stream, pz_thread *host, pz_fiber_data data, const 
                              "it, so its open zones are marked incomplete");
         end_run_in_doubt(stream, row);
     }
-    if (row && data.depth != row->parts.zones->depth)
+    /* Zones that are hidden below the row's own explain a greater depth. */
+    if (row && data.depth != row->parts.zones->depth &&
+        !(row->depth_unknown && data.depth > row->parts.zones->depth))
         pz_thread_unwind(stream, row, data.depth < row->parts.zones->depth ? data.depth : 0,
                          row->fiber.since);
     if (row && data.depth == 0 && is_renamed(stream, row, name)) {
@@ -211,6 +213,23 @@ void pz_fibers_switch(pz_stream *stream, pz_thread *host, pz_fiber_data data, co
         leave(stream, row, data.flags, time);
     if (data.flags & PZ_FIBER_ENTERS)
         enter(stream, host, data, name, time);
+}
+
+pz_thread *pz_fibers_resume(pz_stream *stream, pz_thread *host, uint64_t key, const char *name,
+                            int64_t since)
+{
+    if (find_row(stream, key) || (host && host->fiber.is_inside))
+        return NULL;
+    pz_thread *row = give_row(stream, key, *name ? name : "fiber", 0);
+    if (host)
+        host->fiber.is_inside = true;
+    if (row)
+        row->fiber.since = since;
+    if (row && host) {
+        row->fiber.partner = host->id;
+        host->fiber.partner = row->id;
+    }
+    return row;
 }
 
 void pz_fibers_restore(pz_stream *stream)

@@ -18,6 +18,13 @@ void pz_fibers_switch(pz_stream *stream, pz_thread *host, pz_fiber_data data, co
 /** The row of the fiber that the thread is running, as of the last switch applied; or NULL. */
 pz_thread *pz_fibers_running(pz_stream *stream, const pz_thread *host);
 
+/**
+ * At the start of a snapshot: gives a row to a fiber that `host` has run since then, or that with
+ * no host has been suspended since then. NULL past a limit, or if it has a row already.
+ */
+pz_thread *pz_fibers_resume(pz_stream *stream, pz_thread *host, uint64_t key, const char *name,
+                            int64_t since);
+
 void pz_fibers_restore(pz_stream *stream);
 void pz_fibers_finish(pz_stream *stream);
 

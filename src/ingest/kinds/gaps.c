@@ -42,6 +42,11 @@ void pz_gaps_loss(pz_stream *stream, const pz_loss_record *record)
         queue_loss(stream, NULL, record->ticks, time);
 }
 
+void pz_gaps_overwritten(pz_stream *stream, int64_t from, int64_t to)
+{
+    add_gap(stream, NULL, PZ_GAP_OVERWRITTEN, from, to, 0);
+}
+
 static void end_gap(pz_stream *stream, int64_t *since, const char *cause, int64_t time)
 {
     if (*since >= 0)

@@ -14,6 +14,9 @@ void pz_gaps_pause(pz_stream *stream, const pz_pause_record *record);
 void pz_gaps_damage(pz_stream *stream);
 void pz_gaps_recover(pz_stream *stream, uint64_t watermark_ticks);
 
+/** A ring had overwritten the events of that time. */
+void pz_gaps_overwritten(pz_stream *stream, int64_t from, int64_t to);
+
 void pz_gaps_finish(pz_stream *stream);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "query/names.h"
 #include "query/sections/sections.h"
+#include "store/made_names.h"
 #include "store/read/totals.h"
 
 /* Calls `add` with each site's totals on each track of the kind. */
@@ -142,7 +143,11 @@ static pz_status query_gaps(const pz_report *report, pz_result *out, pz_error *e
     pz_result *rows = pz_result_nest(out);
     PZ_TRY(each_track(report->trace, &report->selection, PZ_KIND_GAP, add_gap, rows, err));
     pz_result_sort(rows, "lost_events");
-    if (pz_result_count(rows) > 0)
+    bool spoils_self_time = false;
+    for (size_t row = 0; row < pz_result_count(rows); row++)
+        spoils_self_time |=
+            strcmp(pz_result_cell(rows, row, "cause")->text, PZ_GAP_OVERWRITTEN) != 0;
+    if (spoils_self_time)
         pz_result_note(rows,
                        "A zone that is open across a gap has the missing calls in its self time.");
     return PZ_OK;

@@ -83,3 +83,16 @@ void pz_track_amend(pz_track *track, uint32_t depth, pz_zone_reference *zone,
         pz_events_put_arguments(events, site->shape, values);
     pz_track_put(track, op, track->last_time);
 }
+
+/* Only a zone that is carried over from an earlier chunk has a place for that time. */
+void pz_track_add_child_time(pz_track *track, int64_t time)
+{
+    pz_events *events = &track->events;
+    if (time <= 0 || track->depth == 0 || events->count == 0)
+        return;
+    pz_builder_seal((pz_builder *)track);
+    if (track->depth == events->open_count) {
+        int64_t *child_time = &events->open[track->depth - 1].child_time;
+        *child_time = MIN(*child_time + time, PZ_TIME_MAX);
+    }
+}

@@ -149,6 +149,9 @@ pz_span *pz_track_open_zone(const pz_track *track, uint32_t depth, const pz_zone
 void pz_track_amend(pz_track *track, uint32_t depth, pz_zone_reference *zone,
                     const pz_site_info *site, const pz_value *values);
 
+/** The innermost open zone spent this long in children that are not on the track. Slow. */
+void pz_track_add_child_time(pz_track *track, int64_t time);
+
 /** Ends open zones as unfinished at `time`, seals the track and frees its memory. It may go on. */
 void pz_track_close(pz_track *track, int64_t time);
 
