@@ -30,6 +30,7 @@ HOSTS = 100 if QUICK else 1000
 HOUR = 3600
 START = 1_740_787_200 + 23 * HOUR
 CALLS_A_MINUTE = 100
+REPEATS = 5
 SHIPPING_SECONDS = 10 if QUICK else 60
 
 
@@ -49,7 +50,7 @@ def milliseconds(ask: Callable[[], object]) -> float:
 
 
 def median_ms(ask: Callable[[], object]) -> float:
-    return statistics.median(milliseconds(ask) for _ in range(5))
+    return statistics.median(milliseconds(ask) for _ in range(REPEATS))
 
 
 def wait_for(url: str, member: str) -> Any:
@@ -77,10 +78,10 @@ def from_traces(folder: Path, *words: str) -> dict[str, list[int]]:
 
 
 @contextlib.contextmanager
-def serving(folder: Path) -> Iterator[str]:
+def serving(folder: Path) -> Iterator[tuple[str, int]]:
     server = servers.serve(folder)
     try:
-        yield f"http://127.0.0.1:{server.http_port}"
+        yield f"http://127.0.0.1:{server.http_port}", server.process.pid
     finally:
         server.stop()
 
@@ -97,16 +98,17 @@ def running(cluster: Any) -> Iterator[None]:
 def server(folder: Path) -> None:
     print(f"One server, {HOSTS:,} sessions of an hour")
     fleets.make(folder / "traces", 0, HOSTS, START, HOUR, CALLS_A_MINUTE)
-    with serving(folder) as url:
+    with serving(folder) as (url, pid):
         state = wait_for(url, "summarized_until")
         chance = random.Random(1)
-        times = []
+        times, cpu = [], cpu_seconds(pid)
         for _ in range(30):
             since, until = sorted(chance.sample(range(START, START + HOUR), 2))
             times.append(milliseconds(lambda: clusters.api(
                 url, "fleet/report", name="request", by="build", since=f"@{since}", until=f"@{until}")))
         row("a zone's p99 by build, 30 random ranges: median", statistics.median(times), "ms", 200)
         row("the slowest of them", max(times), "ms", 200)
+        row("the server's CPU for each", 1000 * (cpu_seconds(pid) - cpu) / len(times), "ms")
         row("the same for cmd=get in region=eu, all the time", median_ms(lambda: clusters.api(
             url, "fleet/report", name="request", by="build", where=["cmd=get", "region=eu"])), "ms", 200)
         row("the chart, in 60 steps", median_ms(lambda: clusters.api(
@@ -125,10 +127,12 @@ def server(folder: Path) -> None:
 def listing(folder: Path) -> None:
     print(f"The list of {10 * HOSTS:,} sessions")
     fleets.make(folder / "traces", 0, 10 * HOSTS, START, 120, 6)
-    with serving(folder) as url:
+    with serving(folder) as (url, pid):
         row("the first time after a start", milliseconds(lambda: clusters.api(url, "sessions", limit=200)), "ms")
         wait_for(url, "summarized_until")
+        cpu = cpu_seconds(pid)
         row("the newest 200", median_ms(lambda: clusters.api(url, "sessions", limit=200)), "ms")
+        row("the server's CPU for that", 1000 * (cpu_seconds(pid) - cpu) / REPEATS, "ms")
         row("chosen by label and grouped by another", median_ms(lambda: clusters.api(
             url, "sessions", limit=200, where="region=eu", by="build")), "ms")
         row("floor: looking at each trace's folder", median_ms(
@@ -160,7 +164,10 @@ def cluster(folder: Path) -> None:
         def ask(**more: object) -> Any:
             return clusters.api(fleet.collectors[0].url, "fleet/report", name="request", by="build",
                                 since=f"@{START}", until=f"@{START + HOUR}", **more)
+        pids = [node.process.pid for node in fleet.shards + fleet.collectors]
+        cpu = sum(map(cpu_seconds, pids))
         row("a zone's p99 by build over an hour", median_ms(ask), "ms", 1000)
+        row("all servers' CPU for that", 1000 * (sum(map(cpu_seconds, pids)) - cpu) / REPEATS, "ms")
         row("the same for cmd=get in region=eu", median_ms(lambda: ask(where=["cmd=get", "region=eu"])), "ms", 1000)
         check("both equal to the answers from the traces themselves",
               figures(ask()) == from_traces(folder) and figures(ask(where=["cmd=get", "region=eu"]))

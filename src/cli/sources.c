@@ -88,9 +88,10 @@ bool pz_cli_narrow(pz_cli_question *asked, pz_trace *trace, pz_selection *select
         if (chosen++ && memcmp(plan.where, asked->plan.where, sizeof plan.where) != 0)
             return false;
         asked->plan = plan;
-        for (guint k = 0; k < process->threads->len; k++)
-            if (has_thread(selection, g_array_index(process->threads, uint32_t, k)))
-                g_array_append_val(asked->threads, g_array_index(process->threads, uint32_t, k));
+        const GArray *threads = process->tracks[PZ_CALLS_OF_ZONES];
+        for (guint k = 0; k < threads->len; k++)
+            if (has_thread(selection, g_array_index(threads, uint32_t, k)))
+                g_array_append_val(asked->threads, g_array_index(threads, uint32_t, k));
     }
     if (chosen < processes->len) {
         selection->tracks = (uint32_t *)asked->threads->data;

@@ -14,6 +14,12 @@ enum {
     LACKS_OF_A_CAUSE_MAX = 10
 };
 
+const char *pz_call_kind_name(pz_call_kind kind)
+{
+    static const char *const names[] = {"zone", "async", "frame"};
+    return names[kind];
+}
+
 pz_status pz_question_init(pz_question *question, const pz_condition *where, char *const *by,
                            const char *since, const char *until, pz_error *err)
 {

@@ -17,6 +17,17 @@ enum {
     PZ_WHERE_MAX = 16
 };
 
+/** What is counted as calls. Here a "zone" is the name of any of them. */
+typedef enum pz_call_kind {
+    PZ_CALLS_OF_ZONES,
+    PZ_CALLS_ASYNC,
+    PZ_CALLS_FRAMES,
+    PZ_CALL_KINDS
+} pz_call_kind;
+
+#define PZ_CALL_KIND_NAMES "zone|async|frame"
+const char *pz_call_kind_name(pz_call_kind kind);
+
 /** A NAME is a label in a process that has such a label, and otherwise an argument. */
 typedef struct pz_question {
     int64_t since, until; /* calls count when they end; 0 and PZ_WALL_TIME_MAX for any time */
@@ -27,6 +38,7 @@ typedef struct pz_question {
     bool by_process;
     int64_t step;        /* groups for each such stretch of time since 1970; or 0 */
     bool only_processes; /* no groups are wanted */
+    pz_call_kind kind;
     const pz_progress *progress;
 } pz_question;
 
@@ -46,7 +58,7 @@ static inline bool pz_question_has_range(const pz_question *question)
 
 typedef struct pz_source pz_source;
 
-/** A process that has zones. */
+/** A process that has calls. */
 typedef struct pz_member {
     pz_source *source;
     const char *collector, *url; /* of the collector that holds it; "" if that is the source */

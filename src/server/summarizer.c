@@ -20,7 +20,8 @@
 
 enum {
     NICENESS = 5,
-    REST_FACTOR = 100 /* work that may wait is followed by this many times its cost in rest */
+    BUSY_BYTES = 64 << 10, /* shipped in one round */
+    REST_FACTOR = 100      /* work that may wait is followed by this many times its cost in rest */
 };
 
 #define ROUND_NS (PZ_SECOND_NS / 2)
@@ -61,6 +62,7 @@ struct pz_summarizer {
     pz_database *db;
     GHashTable *memos; /* by session */
     uint64_t round;
+    int64_t next_trim_us;
     bool has_complained;
     pz_database *shipping_db;
     pz_shipper shipper;
@@ -118,7 +120,8 @@ static bool is_due(const memo *known, const pz_listed_trace *trace, int64_t now,
 {
     int64_t age = now - known->summarized_at;
     if (known->has_failed)
-        return age >= RETRY_NS || (known->stamp != trace->stamp && age >= LIVE_PERIOD_NS);
+        return age >= (known->is_pending ? LIVE_PERIOD_NS : RETRY_NS) ||
+               (known->stamp != trace->stamp && !known->is_pending);
     return known->stamp != trace->stamp &&
            (age < 0 || age >= period || now - trace->changed_at >= QUIET_NS ||
             (now - MINUTE_GRACE_NS) / PZ_MINUTE_NS !=
@@ -145,6 +148,18 @@ static gboolean forget_if_gone(void *session, void *known, void *context)
     pz_summarizer *self = context;
     return ((memo *)known)->round != self->round &&
            pz_summaries_forget(self->db, session, NULL) == PZ_OK;
+}
+
+static pz_status trim(pz_summarizer *self, pz_error *err)
+{
+    if (!self->setting.max_bytes || g_get_monotonic_time() < self->next_trim_us)
+        return PZ_OK;
+    int64_t began = own_cpu_ns();
+    pz_status status =
+        pz_summaries_trim(self->db, self->setting.max_bytes,
+                          self->cluster ? atomic_load(&self->shipped_version) : INT64_MAX, err);
+    self->next_trim_us = g_get_monotonic_time() + REST_FACTOR * (own_cpu_ns() - began) / 1000;
+    return status;
 }
 
 /* Sets `*listing_ns` to what it cost to find the changes. */
@@ -181,10 +196,7 @@ static pz_status summarize_round(pz_summarizer *self, bool is_last, int64_t *lis
     self->state.summarized_until = MAX(self->state.summarized_until, complete_until);
     self->state.summarizing_cpu_ns = own_cpu_ns();
     pthread_mutex_unlock(&self->lock);
-    if (!self->setting.max_bytes)
-        return PZ_OK;
-    return pz_summaries_trim(self->db, self->setting.max_bytes,
-                             self->cluster ? atomic_load(&self->shipped_version) : INT64_MAX, err);
+    return trim(self, err);
 }
 
 static void begin_thread(const char *name)
@@ -220,7 +232,7 @@ static void *keep_shipping(void *context)
 {
     pz_summarizer *self = context;
     begin_thread("pz-ship");
-    while (rest(self, 2 * ROUND_NS)) {
+    for (int64_t pause_ns = ROUND_NS; rest(self, pause_ns);) {
         pz_summarizer_state before = pz_summarizer_describe(self);
         if (!atomic_load(&self->has_database))
             continue;
@@ -232,6 +244,9 @@ static void *keep_shipping(void *context)
             pz_log("cannot ship to ClickHouse, and will keep trying: %s", err.message);
         else if (status == PZ_OK && *before.problem)
             pz_log("shipping to ClickHouse goes on");
+        /* ClickHouse wants few inserts. */
+        pause_ns =
+            self->shipper.bytes - before.shipped_bytes > BUSY_BYTES ? LIVE_PERIOD_NS : 2 * ROUND_NS;
         atomic_store(&self->shipped_version, self->shipper.version);
 
         pthread_mutex_lock(&self->lock);

@@ -46,7 +46,7 @@ class Usage(harness.Case):
 
     def test_wrong_usage_is_one_line_and_status_2(self):
         trace = self.trace()
-        for words, cause in ((["report"], "needs TRACE"), (["report", "a", "b"], "unexpected"),
+        for words, cause in ((["report"], "needs SOURCE"), (["check", "a", "b"], "unexpected"),
                              (["report", "a", "--from"], "needs a value"),
                              (["report", trace, "--from", "10"], "not a duration"),
                              (["report", "a", "--sort", "size"], "not one of"),

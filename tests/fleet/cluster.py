@@ -82,6 +82,10 @@ class Questions:
             self.wait_for_shipping()
         report = self.perfzone_json("report", self.urls[-1], where, f"--where=cmd={HOSTILE}", "--by=cmd")
         self.assertEqual([(row["by"], row["count"]) for row in report["zones"]], [({"cmd": HOSTILE}, 203)])
+        worker.communicate()
+        self.wait_for_shipping()
+        self.wait_until(lambda: self.zones(self.urls[-1], where, "-zflight")["flight"]["count"] == 203,
+                        "the async spans have arrived")
         report = self.perfzone_json("report", self.urls[-1], where, "--by=id", "-zrequest")
         self.assertEqual(sum(row["count"] for row in report["zones"]), 203)
         self.assertEqual([lack["cause"] for lack in report["lacks"]], ["left_out"])

@@ -68,6 +68,10 @@ class LiveServer(servers.Case):
                     fleets.wait_for(self, lambda: server.api("fleet/state"), "summarized_until")
                 self.assertEqual(counts("--by=cmd", "--where=tier=canary", "--since=1h"), expected)
                 self.assertEqual(counts("--by=id"), dict.fromkeys(range(sum(expected.values())), 1))
+        worker.communicate()
+        self.session_in_state(server, "ended")
+        fleets.wait_for(self, lambda: server.api("fleet/state"), "summarized_until")
+        self.assertEqual(self.perfzone_json("why", url, "-zflight", env=secret)["calls"], 203)
         self.assertIn("PERFZONE_TOKEN", self.perfzone("report", url, status=1).stderr)
 
     def test_certificates_are_verified(self):

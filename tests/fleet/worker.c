@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A service to label. Each line of its input, "COUNT COMMAND", makes that many requests, and is
- * answered once they are flushed. With an argument, it makes so many a second until its input ends,
- * and prints how many it made. A request has an id, and nine steps inside it.
+ * A service to label. Each line of its input, "COUNT COMMAND", makes that many requests, as zones
+ * and as async spans, and is answered once they are flushed. With an argument, it makes so many a
+ * second until its input ends, and prints how many it made. A request has an id, and nine steps
+ * inside it.
  */
 #include <perfzone/perfzone.h>
 #include <poll.h>
@@ -44,6 +45,10 @@ int main(int argc, char **argv)
     while (fgets(line, sizeof line, stdin)) {
         line[strcspn(line, "\n")] = '\0';
         long count = strtol(line, &command, 10);
+        for (long id = 0; id < count; id++) {
+            PZ_ASYNC_BEGIN("flight", id);
+            PZ_ASYNC_END("flight", id);
+        }
         serve(count, command + (*command == ' '));
         printf("%d\n", pz_flush(TIMEOUT_MS));
         fflush(stdout);

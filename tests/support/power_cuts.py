@@ -14,6 +14,8 @@ CALLS = "mkdir,mkdirat,openat,pwrite64,ftruncate,truncate,fsync,fdatasync,rename
         "renameat2,unlink,unlinkat,sendto"
 SECTOR_BYTES = 512
 TEXT = r"((?:\\x..)*)"
+# SQLite looks after this file, and it is made again from the traces.
+SUMMARIES = "".join(f"\\x{byte:02x}" for byte in b"/summaries.db")
 
 
 def strace(log):
@@ -114,12 +116,12 @@ class Disk:
         for line in log.read_text().splitlines():
             if start := re.match(r"(\d+) +(\w+)\((.*)", line):
                 thread, call, arguments = start.groups()
-                begun[thread] = (call, arguments)
-                if call != "openat":
+                begun[thread] = None if SUMMARIES in line[:4096] else (call, arguments)
+                if begun[thread] and call != "openat":
                     self.begin(thread, call, arguments)
                     yield call
             thread = line.split()[0]
-            if re.search(r"\) += \d", line[-4096:]):
+            if begun.get(thread) and re.search(r"\) += \d", line[-4096:]):
                 self.end(thread, *begun[thread])
                 if begun[thread][0] != "openat":
                     yield begun[thread][0]

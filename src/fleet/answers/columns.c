@@ -183,8 +183,8 @@ static pz_status fail_with_nearest(const char *what, const pz_nearest *nearest, 
 static pz_status check_spelling(const GPtrArray *sources, const pz_question *asked,
                                 const char *name, const char *zone, pz_error *err)
 {
-    pz_question any = {asked->since, asked->until, .where = &(pz_condition){0}, .by = {name},
-                       .progress = asked->progress};
+    pz_question any = {asked->since, asked->until,        .where = &(pz_condition){0},
+                       .by = {name}, .kind = asked->kind, .progress = asked->progress};
     g_autoptr(pz_survey) survey = NULL;
     PZ_TRY(pz_survey_take(sources, &any, &survey, err));
     if (survey->groups->len == 0 || (name && has_values(survey, 0)))
@@ -211,14 +211,23 @@ pz_status pz_survey_take_checked(const GPtrArray *sources, const pz_question *qu
 {
     g_autoptr(pz_survey) survey = NULL;
     PZ_TRY(pz_survey_take(sources, question, &survey, err));
+    const char *zone = question->zones && !question->zone ? *question->zones : question->zone;
+    /* What is no zone's name may be that of an async span or of frames. */
+    for (pz_question other = *question;
+         zone && !survey->groups->len && ++other.kind < PZ_CALL_KINDS;) {
+        pz_survey *found;
+        PZ_TRY(pz_survey_take(sources, &other, &found, err));
+        bool found_calls = found->groups->len > 0;
+        pz_survey_free(found_calls ? survey : found);
+        survey = found_calls ? found : survey;
+    }
     bool is_empty = survey->groups->len == 0;
     for (const pz_condition *each = question->where; is_empty && each->name; each++)
         PZ_TRY(check_spelling(sources, question, each->name, NULL, err));
     for (int i = 0; !is_empty && question->by[i]; i++)
         if (!has_values(survey, i))
-            PZ_TRY(check_spelling(sources, question, question->by[i], NULL, err));
+            PZ_TRY(check_spelling(sources, &survey->question, question->by[i], NULL, err));
     /* Over a part of the time, a zone may well have had no calls. */
-    const char *zone = question->zones && !question->zone ? *question->zones : question->zone;
     if (is_empty && zone && !strpbrk(zone, "*?") && !pz_question_has_range(question))
         PZ_TRY(check_spelling(sources, question, NULL, zone, err));
     *out = g_steal_pointer(&survey);

@@ -90,27 +90,33 @@ static double time_lost(const pz_totals *totals, int64_t threshold, int64_t norm
     return lost;
 }
 
-static pz_status choose_zone(const GPtrArray *sources, pz_question question, int64_t over,
+/* Sets the question's kind. */
+static pz_status choose_zone(const GPtrArray *sources, pz_question *question, int64_t over,
                              char **zone, pz_error *err)
 {
-    question.by[0] = NULL;
-    g_autoptr(pz_survey) survey = NULL;
-    PZ_TRY(pz_survey_take_checked(sources, &question, &survey, err));
-    const pz_group *worst = NULL;
-    double most = -1;
-    for (guint i = 0; i < survey->groups->len; i++) {
-        const pz_group *group = survey->groups->pdata[i];
-        int64_t threshold = threshold_of(&group->totals, over);
-        double lost = time_lost(&group->totals, threshold, median_under(&group->totals, threshold));
-        if (!worst || lost > most || (lost == most && group->totals.total > worst->totals.total)) {
-            worst = group;
-            most = lost;
+    double most_lost = -1;
+    uint64_t its_total = 0;
+    pz_question any = *question;
+    for (any.kind = 0; any.kind < PZ_CALL_KINDS; any.kind++) {
+        g_autoptr(pz_survey) survey = NULL;
+        PZ_TRY((any.kind == PZ_CALLS_OF_ZONES ? pz_survey_take_checked
+                                              : pz_survey_take)(sources, &any, &survey, err));
+        for (guint i = 0; i < survey->groups->len; i++) {
+            const pz_group *group = survey->groups->pdata[i];
+            const pz_totals *totals = &group->totals;
+            int64_t threshold = threshold_of(totals, over);
+            double lost = time_lost(totals, threshold, median_under(totals, threshold));
+            if (lost < most_lost || (lost == most_lost && totals->total <= its_total))
+                continue;
+            most_lost = lost;
+            its_total = totals->total;
+            question->kind = any.kind;
+            g_free(*zone);
+            *zone = g_strdup(group->key.zone);
         }
     }
-    if (!worst)
-        return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no call to explain: none matches");
-    *zone = g_strdup(worst->key.zone);
-    return PZ_OK;
+    return *zone ? PZ_OK
+                 : pz_fail(err, PZ_ERR_NOT_FOUND, "there is no call to explain: none matches");
 }
 
 static double loss_of(const inquiry *self, const pz_share *share)
@@ -330,11 +336,11 @@ pz_status pz_fleet_why(const GPtrArray *sources, const pz_question *question, in
                        pz_result *answer, pz_error *err)
 {
     g_autofree char *zone = g_strdup(question->zone);
-    if (!zone)
-        PZ_TRY(choose_zone(sources, *question, over, &zone, err));
     pz_question each = *question;
-    each.zone = zone;
     each.by[0] = NULL;
+    if (!zone)
+        PZ_TRY(choose_zone(sources, &each, over, &zone, err));
+    each.zone = zone;
     each.by_process = true;
     g_auto(inquiry) self = {.answer = answer};
     PZ_TRY(pz_survey_take_checked(sources, &each, &self.survey, err));

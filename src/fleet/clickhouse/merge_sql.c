@@ -95,6 +95,7 @@ void pz_write_merge_sql(const pz_question *question, const char *argument, GStri
                     ", argMax((collector, session, process, slowest_call), max_ns), sum(calls), "
                     "sum(total_ns), sum(nested_ns), sum(self_ns), min(min_ns), max(max_ns), "
                     "sumMap(buckets, bucket_calls) FROM summaries FINAL WHERE calls > 0");
+    g_string_append_printf(sql, " AND kind = '%s'", pz_call_kind_name(question->kind));
     if (question->since)
         g_string_append_printf(sql, " AND minute >= toDateTime(%" PRId64 ")",
                                MIN(question->since / PZ_SECOND_NS, UINT32_MAX));

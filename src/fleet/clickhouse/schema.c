@@ -13,14 +13,15 @@ static const struct {
     const char *name, *columns, *layout, *shard_by;
 } tables[] = {
     {"summaries",
-     "minute DateTime, zone String, argument String, value String, value_type Enum8('none' = 0, "
+     "minute DateTime, kind Enum8('zone' = 0, 'async' = 1, 'frame' = 2), "
+     "zone String, argument String, value String, value_type Enum8('none' = 0, "
      "'text' = 1, 'number' = 2), "
      "collector String, session String, process UInt32, label_names Array(String), "
      "label_values Array(String), arguments Array(String), unsplit_arguments Array(String), "
      "calls UInt64, total_ns UInt64, nested_ns UInt64, self_ns UInt64, min_ns UInt64, "
      "max_ns UInt64, slowest_call UInt64, buckets Array(UInt16), bucket_calls Array(UInt64)",
      "PARTITION BY toYYYYMM(minute) "
-     "ORDER BY (argument, zone, minute, value, value_type, collector, session, process)",
+     "ORDER BY (kind, argument, zone, minute, value, value_type, collector, session, process)",
      "session"},
     {"processes",
      "collector String, session String, process UInt32, url String, pid Int64, "

@@ -54,7 +54,7 @@ static void put_totals(GByteArray *out, const pz_totals *totals, int64_t slowest
 
 static const char summaries_sql[] =
     "SELECT m.version, m.minute * 60, zone, argument, value, name, number, labels, split, unsplit,"
-    " totals FROM minutes m INDEXED BY minutes_by_version"
+    " totals, kind FROM minutes m INDEXED BY minutes_by_version"
     " CROSS JOIN processes p ON p.id = m.process CROSS JOIN sessions ON sessions.id = p.session"
     " CROSS JOIN summaries s INDEXED BY summaries_by_process"
     "   ON s.process = m.process AND s.level = 0 AND s.minute = m.minute"
@@ -72,6 +72,7 @@ static void put_summary(const pz_shipper *shipper, sqlite3_stmt *row, GByteArray
     const char *value = pz_column_text(row, 4);
     g_auto(GStrv) split = pz_column_list(row, 8), unsplit = pz_column_list(row, 9);
     put_int(out, row, 1, 4);
+    put_int(out, row, 11, 1);
     pz_put_text(out, pz_column_text(row, 2));
     pz_put_text(out, pz_column_text(row, 3));
     pz_put_text(out, *value ? value + 1 : "");

@@ -218,8 +218,8 @@ static pz_status fit_minutes_to_trace(const surveyor *s, session *each, pz_trace
     g_autoptr(GArray) counted = pz_counted_load(s->db, each->id);
     g_autoptr(GArray) processes = pz_trace_processes(trace);
     for (guint i = 0; each->is_stale && changed && i < processes->len; i++)
-        PZ_TRY(pz_find_first_change(trace, &g_array_index(processes, pz_traced_process, i), counted,
-                                    &changed, err));
+        PZ_TRY(pz_find_first_change(trace, &g_array_index(processes, pz_traced_process, i),
+                                    question->kind, counted, &changed, err));
     each->to = MIN(each->to, changed);
 
     int64_t detail = info->detail_from ? each->origin + info->detail_from : 0;

@@ -20,7 +20,17 @@ static void clear_process(void *item)
 {
     pz_traced_process *process = item;
     g_strfreev(process->member.labels);
-    g_array_unref(process->threads);
+    for (int kind = 0; kind < PZ_CALL_KINDS; kind++)
+        g_array_unref(process->tracks[kind]);
+}
+
+/* PZ_CALL_KINDS if its spans are not calls. */
+static pz_call_kind call_kind_of(pz_kind kind)
+{
+    return kind == PZ_KIND_ZONE    ? PZ_CALLS_OF_ZONES
+           : kind == PZ_KIND_ASYNC ? PZ_CALLS_ASYNC
+           : kind == PZ_KIND_FRAME ? PZ_CALLS_FRAMES
+                                   : PZ_CALL_KINDS;
 }
 
 static int64_t time_of_day(const pz_trace *trace, int64_t time)
@@ -38,8 +48,9 @@ GArray *pz_trace_processes(pz_trace *trace)
 
     for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++) {
         const pz_track_info *track = pz_catalog_track(catalog, id);
+        pz_call_kind kind = call_kind_of(track->kind);
         pz_track_extent extent =
-            track->kind == PZ_KIND_ZONE ? pz_trace_track_extent(trace, id) : (pz_track_extent){0};
+            kind < PZ_CALL_KINDS ? pz_trace_track_extent(trace, id) : (pz_track_extent){0};
         if (!extent.span_count)
             continue;
         const pz_process_info *info = pz_catalog_process(catalog, track->process);
@@ -47,14 +58,15 @@ GArray *pz_trace_processes(pz_trace *trace)
             pz_traced_process added = {{.process = info->id,
                                         .pid = info->pid,
                                         .labels = pz_labels_of(catalog, info->id),
-                                        .start = INT64_MAX},
-                                       g_array_new(false, false, sizeof(uint32_t))};
+                                        .start = INT64_MAX}};
+            for (int each = 0; each < PZ_CALL_KINDS; each++)
+                added.tracks[each] = g_array_new(false, false, sizeof(uint32_t));
             places[info->id] = g_array_append_val(processes, added)->len;
         }
         pz_traced_process *own = &g_array_index(processes, pz_traced_process, places[info->id] - 1);
         own->member.start = MIN(own->member.start, time_of_day(trace, extent.start));
         own->member.end = MAX(own->member.end, time_of_day(trace, extent.end));
-        g_array_append_val(own->threads, id);
+        g_array_append_val(own->tracks[kind], id);
     }
     return processes;
 }
@@ -65,18 +77,21 @@ GHashTable *pz_trace_argument_names(const pz_trace *trace)
     GHashTable *names = g_hash_table_new(g_str_hash, g_str_equal);
     for (uint32_t id = 1; id <= pz_catalog_site_count(catalog); id++) {
         const pz_site_info *site = pz_catalog_site(catalog, id);
-        for (uint32_t i = 0; site->kind == PZ_KIND_ZONE && i < site->parameter_count; i++)
+        for (uint32_t i = 0; call_kind_of(site->kind) < PZ_CALL_KINDS && i < site->parameter_count;
+             i++)
             g_hash_table_add(names, (char *)site->parameters[i].name);
     }
     return names;
 }
 
-pz_selection pz_select_between(const pz_trace *trace, const GArray *threads, int64_t since,
+pz_selection pz_select_between(const pz_trace *trace, const GArray *tracks, int64_t since,
                                int64_t until)
 {
     int64_t origin = time_of_day(trace, 0);
-    return (pz_selection){PZ_KIND_ZONE, threads ? (const uint32_t *)threads->data : NULL,
-                          threads ? threads->len : 0, since > 0 ? since - origin : INT64_MIN,
+    const uint32_t *ids = tracks && tracks->len ? (uint32_t *)tracks->data : NULL;
+    return (pz_selection){ids ? pz_catalog_track(pz_trace_catalog(trace), *ids)->kind
+                              : PZ_KIND_ZONE,
+                          ids, ids ? tracks->len : 0, since > 0 ? since - origin : INT64_MIN,
                           until < PZ_WALL_TIME_MAX ? until - origin : INT64_MAX};
 }
 
@@ -102,7 +117,7 @@ int64_t pz_row_slowest(pz_trace *trace, const pz_selection *selection, const pz_
         return row->slowest_call;
     g_autoptr(GArray) sites = g_array_new(false, false, sizeof(uint32_t));
     g_autoptr(GPtrArray) found = g_ptr_array_new_with_free_func(g_free);
-    if (pz_sites_named(pz_trace_catalog(trace), PZ_KIND_ZONE, row->site->name, sites, NULL))
+    if (pz_sites_named(pz_trace_catalog(trace), row->site->kind, row->site->name, sites, NULL))
         return 0;
     pz_scan_filter filter = pz_scan_all(*selection);
     filter.sites = (uint32_t *)sites->data;
@@ -118,7 +133,7 @@ int64_t pz_row_slowest(pz_trace *trace, const pz_selection *selection, const pz_
 typedef struct reader {
     pz_survey *survey;
     pz_trace *trace;
-    const GArray *threads;
+    const GArray *tracks;
     const pz_member *member;
     pz_plan plan;
 } reader;
@@ -139,7 +154,7 @@ static void keep_wanted_zones(const pz_survey *survey, pz_stats *zones)
 static pz_status read_step(const reader *r, int64_t since, int64_t until, pz_error *err)
 {
     const pz_question *question = &r->survey->question;
-    pz_selection selection = pz_select_between(r->trace, r->threads, since, until);
+    pz_selection selection = pz_select_between(r->trace, r->tracks, since, until);
     selection.progress = question->progress;
     g_auto(pz_stats) rows = {0};
     PZ_TRY(pz_stats_query(r->trace, &selection, false, &rows, err));
@@ -227,7 +242,7 @@ pz_status pz_survey_read_trace(pz_survey *survey, pz_trace *trace, const pz_read
     guint members_before = survey->members->len;
     for (guint i = 0; i < processes->len; i++) {
         pz_traced_process *process = &g_array_index(processes, pz_traced_process, i);
-        reader r = {survey, trace, process->threads};
+        reader r = {survey, trace, process->tracks[question->kind]};
         PZ_TRY(pz_plan_make(question, process->member.labels, arguments, &r.plan, err));
         if (r.plan.is_excluded || process->member.end < question->since ||
             process->member.start >= question->until)
@@ -235,7 +250,7 @@ pz_status pz_survey_read_trace(pz_survey *survey, pz_trace *trace, const pz_read
         process->member.source = job->source;
         process->member.session = job->session;
         r.member = pz_survey_admit(survey, &process->member);
-        if (question->only_processes)
+        if (question->only_processes || r.tracks->len == 0)
             continue;
         bool skips = job->visit && job->skip_from < job->skip_to;
         if (skips)
@@ -261,13 +276,15 @@ pz_status pz_explain_process(const char *path, uint32_t process, const pz_questi
     while (own < end && own->member.process != process)
         own++;
     if (own == end)
-        return pz_fail(err, PZ_ERR_NOT_FOUND, "the session has no process %u with zones", process);
+        return pz_fail(err, PZ_ERR_NOT_FOUND, "the session has no process %u with calls", process);
 
     g_autoptr(GHashTable) arguments = pz_trace_argument_names(trace);
     pz_plan plan;
     PZ_TRY(pz_plan_make(question, own->member.labels, arguments, &plan, err));
-    pz_selection selection =
-        pz_select_between(trace, own->threads, question->since, question->until);
+    /* `why` takes async spans and frames only from the whole trace. */
+    pz_selection selection = pz_select_between(
+        trace, question->kind == PZ_CALLS_OF_ZONES ? own->tracks[question->kind] : NULL,
+        question->since, question->until);
     selection.progress = question->progress;
     selection.where = plan.where->name ? plan.where : NULL;
     g_autoptr(pz_result) answer = pz_result_new(&pz_why_answer, trace);

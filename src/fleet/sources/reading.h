@@ -8,17 +8,17 @@
 
 typedef struct pz_traced_process {
     pz_member member;
-    GArray *threads; /* of uint32_t */
+    GArray *tracks[PZ_CALL_KINDS]; /* of uint32_t */
 } pz_traced_process;
 
-/** The processes that have zones, as pz_traced_process; for g_array_unref(). */
+/** The processes that have calls, as pz_traced_process; for g_array_unref(). */
 GArray *pz_trace_processes(pz_trace *trace);
 
-/** The set of its zones' arguments' names, for g_hash_table_unref(). */
+/** The set of its calls' arguments' names, for g_hash_table_unref(). */
 GHashTable *pz_trace_argument_names(const pz_trace *trace);
 
-/** The calls on those threads that end between two times of day. */
-pz_selection pz_select_between(const pz_trace *trace, const GArray *threads, int64_t since,
+/** The calls on those tracks, of one kind, that end between two times of day. */
+pz_selection pz_select_between(const pz_trace *trace, const GArray *tracks, int64_t since,
                                int64_t until);
 
 /** The zone's name as valid UTF-8, for g_free(). */

@@ -168,6 +168,7 @@ static GString *url_for(const char *base, const char *route, const pz_question *
                    question->since % PZ_SECOND_NS);
     pz_url_add(url, "until", "@%" PRId64 ".%09" PRId64, question->until / PZ_SECOND_NS,
                question->until % PZ_SECOND_NS);
+    pz_url_add(url, "kind", "%s", pz_call_kind_name(question->kind));
     if (question->zone)
         pz_url_add(url, "name", "%s", question->zone);
     for (const pz_condition *each = question->where; each->name; each++)

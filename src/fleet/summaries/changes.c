@@ -60,11 +60,11 @@ static pz_status search_back(pz_trace *trace, uint32_t track, uint64_t calls, in
     return PZ_OK;
 }
 
-pz_status pz_find_first_change(pz_trace *trace, const pz_traced_process *process, GArray *counted,
-                               int64_t *minute, pz_error *err)
+pz_status pz_find_first_change(pz_trace *trace, const pz_traced_process *process, pz_call_kind kind,
+                               GArray *counted, int64_t *minute, pz_error *err)
 {
-    for (guint i = 0; i < process->threads->len; i++) {
-        uint32_t track = g_array_index(process->threads, uint32_t, i);
+    for (guint i = 0; i < process->tracks[kind]->len; i++) {
+        uint32_t track = g_array_index(process->tracks[kind], uint32_t, i);
         g_array_set_size(counted, MAX(counted->len, track + 1));
         uint64_t *before = &g_array_index(counted, uint64_t, track), now;
         PZ_TRY(count_from(trace, track, 0, &now, err));
@@ -74,6 +74,10 @@ pz_status pz_find_first_change(pz_trace *trace, const pz_traced_process *process
         int64_t first = process->member.start / PZ_MINUTE_NS;
         PZ_TRY(search_back(trace, track, now > *before ? now - *before : 1, &first,
                            process->member.end / PZ_MINUTE_NS, err));
+        /* Spans that threads share can be stored a moment out of order. */
+        pz_selection earlier =
+            pz_select_between(trace, NULL, (first - 1) * PZ_MINUTE_NS, PZ_WALL_TIME_MAX);
+        first -= kind != PZ_CALLS_OF_ZONES && *before && !pz_trace_lacks_detail(trace, &earlier);
         *minute = MIN(*minute, first);
         *before = now;
     }

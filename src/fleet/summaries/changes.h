@@ -16,7 +16,7 @@ GArray *pz_counted_load(pz_database *db, int64_t session);
 void pz_counted_save(pz_database *db, int64_t session, const GArray *counted);
 
 /** Lowers `*minute` to the first in which the process has new calls, and updates `counted`. */
-pz_status pz_find_first_change(pz_trace *trace, const pz_traced_process *process, GArray *counted,
-                               int64_t *minute, pz_error *err);
+pz_status pz_find_first_change(pz_trace *trace, const pz_traced_process *process, pz_call_kind kind,
+                               GArray *counted, int64_t *minute, pz_error *err);
 
 #endif

@@ -71,8 +71,9 @@ static void load_series(pz_merger *merger)
         series each = {sqlite3_column_int64(row, 0), pz_survey_text(survey, pz_column_text(row, 1)),
                        pz_survey_text(survey, pz_column_text(row, 2)), pz_column_list(row, 3),
                        pz_column_list(row, 4)};
-        bool is_wanted =
-            !survey->question.only_processes && pz_survey_wants_zone(survey, each.zone);
+        bool is_wanted = !survey->question.only_processes &&
+                         sqlite3_column_int64(row, 5) == survey->question.kind &&
+                         pz_survey_wants_zone(survey, each.zone);
         g_hash_table_add(merger->arguments, (char *)each.argument);
         for (char **name = each.unsplit; *name; name++) {
             g_hash_table_add(merger->arguments, (char *)pz_survey_text(survey, *name));

@@ -22,6 +22,7 @@ typedef struct job {
     int64_t session, version;
     int64_t gap_from, gap_to; /* the time that retention blurred before it could be summarized */
     const pz_traced_process *process;
+    pz_call_kind kind;
     int64_t process_id, minute;
     GHashTable *earlier; /* the minute's summaries that are yet to be replaced, by "SERIES VALUE" */
     bool has_changed;
@@ -74,11 +75,13 @@ static void put_summary(job *j, const pz_stats_row *row, int64_t slowest_call, c
     const char *argument = row->by ? row->by->name : "";
     int64_t series = pz_database_run(
         j->db,
-        "SELECT id FROM series WHERE zone = ? AND argument = ? AND split = ? AND unsplit = ?",
-        "tttt", zone, argument, split, unsplit);
+        "SELECT id FROM series WHERE zone = ? AND argument = ? AND split = ? AND unsplit = ?"
+        " AND kind = ?",
+        "tttti", zone, argument, split, unsplit, (int64_t)j->kind);
     if (!series)
-        series = pz_database_run(j->db, "INSERT INTO series VALUES(NULL, ?, ?, ?, ?) RETURNING id",
-                                 "tttt", zone, argument, split, unsplit);
+        series =
+            pz_database_run(j->db, "INSERT INTO series VALUES(NULL, ?, ?, ?, ?, ?) RETURNING id",
+                            "tttti", zone, argument, split, unsplit, (int64_t)j->kind);
 
     g_autofree char *key = g_strdup_printf("%" G_GINT64_FORMAT " %s", series, value ? value : "");
     GBytes *before = g_hash_table_lookup(j->earlier, key);
@@ -119,10 +122,12 @@ static void replace_minute(job *j, const pz_selection *selection, const pz_stats
 {
     g_autoptr(GHashTable) earlier =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
-    sqlite3_stmt *row = pz_database_ask(j->db,
-                                        "SELECT series || ' ' || value, totals FROM summaries"
-                                        " WHERE process = ? AND level = 0 AND minute = ?",
-                                        "ii", j->process_id, j->minute);
+    sqlite3_stmt *row =
+        pz_database_ask(j->db,
+                        "SELECT series || ' ' || value, totals FROM summaries"
+                        " CROSS JOIN series ON series.id = series"
+                        " WHERE process = ? AND level = 0 AND minute = ? AND kind = ?",
+                        "iii", j->process_id, j->minute, (int64_t)j->kind);
     while (pz_database_next(j->db, row)) {
         pz_input bytes = pz_column_bytes(row, 1);
         g_hash_table_insert(earlier, g_strdup(pz_column_text(row, 0)),
@@ -154,12 +159,13 @@ static int64_t next_busy_minute(const job *j, const pz_selection *selection)
     int64_t next = PZ_NO_MINUTE, origin = pz_trace_describe(j->trace)->wall_start_ns;
     for (size_t i = 0; i < selection->track_count; i++) {
         pz_scan_filter filter = pz_scan_all(
-            (pz_selection){PZ_KIND_ZONE, selection->tracks + i, 1, selection->to, INT64_MAX});
+            (pz_selection){selection->kind, selection->tracks + i, 1, selection->to, INT64_MAX});
         filter.complete_only = true;
         g_autoptr(pz_scan) scan = pz_scan_open(j->trace, &filter);
         const pz_span *call = pz_scan_next(scan);
         if (call)
-            next = MIN(next, (origin + pz_span_end(call)) / PZ_MINUTE_NS);
+            next = MIN(next, (origin + pz_span_end(call)) / PZ_MINUTE_NS -
+                                 (j->kind != PZ_CALLS_OF_ZONES));
     }
     return next;
 }
@@ -168,7 +174,7 @@ static int64_t next_busy_minute(const job *j, const pz_selection *selection)
 static pz_status summarize_minute(job *j, pz_error *err)
 {
     int64_t since = j->minute * PZ_MINUTE_NS, until = since + PZ_MINUTE_NS;
-    pz_selection selection = pz_select_between(j->trace, j->process->threads, since, until);
+    pz_selection selection = pz_select_between(j->trace, j->process->tracks[j->kind], since, until);
     selection.progress = j->progress;
     selection.is_trial = true;
     g_auto(pz_stats) zones = {0};
@@ -181,7 +187,8 @@ static pz_status summarize_minute(job *j, pz_error *err)
         PZ_TRY(pz_stats_split_all(j->trace, &selection, &zones, &values, err));
         replace_minute(j, &selection, &zones, &values);
     }
-    bool may_skip = !j->has_changed && !pz_trace_lacks_detail(j->trace, &selection);
+    bool may_skip = !j->has_changed && (j->kind == PZ_CALLS_OF_ZONES || zones.count == 0) &&
+                    !pz_trace_lacks_detail(j->trace, &selection);
     j->minute = MAX(j->minute + 1, may_skip ? next_busy_minute(j, &selection) : 0);
     return PZ_OK;
 }
@@ -209,10 +216,12 @@ static pz_status summarize_process(job *j, GArray *counted, pz_error *err)
                         j->process_id))
         relabel(j, labels);
 
-    j->minute = PZ_NO_MINUTE;
-    PZ_TRY(pz_find_first_change(j->trace, j->process, counted, &j->minute, err));
-    while (j->minute <= member->end / PZ_MINUTE_NS)
-        PZ_TRY(summarize_minute(j, err));
+    for (j->kind = 0; j->kind < PZ_CALL_KINDS; j->kind++) {
+        j->minute = PZ_NO_MINUTE;
+        PZ_TRY(pz_find_first_change(j->trace, j->process, j->kind, counted, &j->minute, err));
+        while (j->minute <= member->end / PZ_MINUTE_NS)
+            PZ_TRY(summarize_minute(j, err));
+    }
     return PZ_OK;
 }
 
@@ -252,6 +261,8 @@ static pz_status summarize_trace(job *j, const pz_listed_trace *listed, int64_t 
     j->version = pz_database_run(j->db, "SELECT version FROM state", "");
     find_session(j, listed->session, is_dated ? info->wall_start_ns : 0);
 
+    /* Damage that is met on the way will not be met again, unlike that which opening finds. */
+    guint problems_at_first = g_strv_length((char **)pz_trace_problems(j->trace));
     g_autoptr(GArray) counted = pz_counted_load(j->db, j->session);
     g_autoptr(GArray) processes = pz_trace_processes(j->trace);
     for (guint i = 0; is_dated && i < processes->len; i++) {
@@ -263,10 +274,11 @@ static pz_status summarize_trace(job *j, const pz_listed_trace *listed, int64_t 
     g_auto(GStrv) problems = pz_problems_list(j->trace);
     pz_database_run(j->db,
                     "UPDATE sessions SET stamp = ?, summarized_at = ?, lost_events = ?,"
-                    " gap_from = ?, gap_to = ?, damage = coalesce(?, damage), version = ?"
-                    " WHERE id = ?",
-                    "iiiiitii", listed->stamp, now, (int64_t)info->lost_events, j->gap_from,
-                    j->gap_to, problems[0], next_version(j), j->session);
+                    " gap_from = ?, gap_to = ?, lasting_damage = coalesce(?6, lasting_damage),"
+                    " damage = coalesce(?7, lasting_damage), version = ?8 WHERE id = ?9",
+                    "iiiiittii", listed->stamp, now, (int64_t)info->lost_events, j->gap_from,
+                    j->gap_to, pz_trace_problems(j->trace)[problems_at_first], problems[0],
+                    next_version(j), j->session);
     pz_database_run(j->db, "UPDATE state SET version = ?", "i", j->version);
     return PZ_OK;
 }

@@ -10,7 +10,7 @@
 #include "server/summarizer.h"
 
 enum {
-    DEFAULT_STEPS = 120,
+    DEFAULT_STEPS = 90, /* an hour then has steps of a minute, which summaries answer */
     DIFF_SENTENCES = 10
 };
 
@@ -56,6 +56,9 @@ static pz_status read_question(const pz_request *request, asked *out, pz_error *
                             pz_request_text(request, "until", NULL), err));
     out->question.zone = pz_request_text(request, "name", NULL);
     out->question.zones = out->zones;
+    int kind = PZ_CALLS_OF_ZONES;
+    PZ_TRY(pz_request_choice(request, "kind", PZ_CALL_KIND_NAMES, &kind, err));
+    out->question.kind = kind;
     out->question.progress = request->progress;
 
     pz_summarizer *summarizer = pz_sessions_summarizer(request->sessions);

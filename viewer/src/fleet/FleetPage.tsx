@@ -24,6 +24,7 @@ const RANGES = {
   '7d': 'Week',
   all: 'All',
 };
+const KINDS = { zone: 'Zones', async: 'Async spans', frame: 'Frames' };
 const LIVE = { revision: null, everyMs: 5000 };
 const SUGGESTED_VALUES = 50;
 
@@ -67,7 +68,7 @@ function GroupBy({ by, names }: { by: string; names: string[] }) {
       By{' '}
       <input
         key={by}
-        size={12}
+        type="search"
         placeholder="nothing"
         title="A label or an argument"
         spellCheck={false}
@@ -172,7 +173,7 @@ export function FleetPage({ isAway }: { isAway: boolean }) {
   const since = settings.since ?? '1h';
   const zoomed = parsePeriod(since);
   const time = zoomed ? timeParameters(zoomed) : { since: since === 'all' ? null : since };
-  const scope = { ...time, where: useConditions() };
+  const scope = { ...time, kind: settings.kind, where: useConditions() };
   const labels = useQuery<FleetLabels>(`fleet/labels${queryString(time)}`, LIVE).data?.labels;
   const report = useQuery<FleetReport>(`fleet/report${queryString(scope)}`, LIVE);
   useEffect(() => {
@@ -211,8 +212,7 @@ export function FleetPage({ isAway }: { isAway: boolean }) {
             <LabelFilter suggestions={suggestions} />
           </div>
           {zone !== undefined && labels && <ZoneCards zone={zone} by={by} scope={scope} />}
-          <Card
-            title="Zones"
+          <Card title="Zones" tools={<Choice<string> label="Kind" options={KINDS} value={settings.kind ?? 'zone'} onChange={(kind) => go({ kind, zone: null })} />}
             hint={
               report.data &&
               `${countOf(report.data.scope.sessions, 'session')}; ${formatCount(report.data.lost_events)} lost events`

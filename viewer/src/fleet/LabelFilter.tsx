@@ -48,6 +48,7 @@ export function LabelFilter({ suggestions }: { suggestions: string[] }) {
         </button>
       ))}
       <input
+        type="search"
         aria-label="Where"
         placeholder="Where name=value"
         title="A name, = and a value, then Enter"
