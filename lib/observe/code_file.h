@@ -44,6 +44,9 @@ uint64_t pz_code_file_bias(pz_code_file *file, uint64_t address, uint64_t offset
 
 /* These take the file's own addresses. */
 
+/** The address of a symbol that the file exports, or 0. */
+uint64_t pz_code_file_export(pz_code_file *file, const char *name);
+
 /** NULL if the file does not hold them all. */
 const uint8_t *pz_code_file_bytes(pz_code_file *file, uint64_t address, size_t bytes);
 

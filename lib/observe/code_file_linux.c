@@ -217,6 +217,23 @@ uint64_t pz_code_file_bias(pz_code_file *file, uint64_t address, uint64_t offset
     return address - offset;
 }
 
+uint64_t pz_code_file_export(pz_code_file *file, const char *name)
+{
+    const Elf64_Shdr *table = is_readable(file) ? section_named(file, ".dynsym") : NULL;
+    const Elf64_Shdr *names = table ? section_at(file, table->sh_link) : NULL;
+    const Elf64_Sym *symbols = names && table->sh_offset % sizeof(uint64_t) == 0
+                                   ? part(file, table->sh_offset, table->sh_size)
+                                   : NULL;
+    size_t bytes = strlen(name) + 1;
+
+    for (size_t i = 0; symbols && i < table->sh_size / sizeof *symbols; i++) {
+        const char *text = part(file, names->sh_offset + symbols[i].st_name, bytes);
+        if (symbols[i].st_shndx != SHN_UNDEF && text && memcmp(text, name, bytes) == 0)
+            return symbols[i].st_value;
+    }
+    return 0;
+}
+
 const uint8_t *pz_code_file_bytes(pz_code_file *file, uint64_t address, size_t bytes)
 {
     const Elf64_Phdr *segment;

@@ -61,15 +61,11 @@ static kernel_time *kernel_time_of(pz_observed_thread *thread)
     return thread->cpu_time.kernel;
 }
 
-static void send_sample(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns,
-                        pz_sample_mode mode, const pz_call_stack *stack)
+static void send_inferred(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns,
+                          pz_sample_mode mode, const pz_call_stack *stack)
 {
-    uint64_t room[PZ_CALL_STACK_MAX + 1];
-    pz_record record = {PZ_RECORD_SAMPLE, .sample = {pz_tasks_introduce(tasks, thread), ns,
-                                                     (uint64_t)period_of(tasks), mode}};
-
-    record.sample.frames = pz_tasks_frames(tasks, thread->process, stack, room);
-    pz_tasks_send(tasks, thread->process, &record);
+    if (!pz_python_take_tick(tasks, thread, ns, mode, stack, NULL))
+        pz_tasks_send_sample(tasks, thread, ns, mode, stack);
 }
 
 static bool is_near(const clue *c, uint64_t ns, uint64_t most_ns)
@@ -92,9 +88,9 @@ static bool explain_tick(pz_tasks *tasks, pz_observed_thread *thread, uint64_t n
     bool is_fault = near_fault && (k->faults_are_dense || (is_last_try && !near_call));
 
     if (is_fault)
-        send_sample(tasks, thread, ns, PZ_SAMPLE_PAGE_FAULT, &k->fault.stack);
+        send_inferred(tasks, thread, ns, PZ_SAMPLE_PAGE_FAULT, &k->fault.stack);
     else if (near_call)
-        send_sample(tasks, thread, ns, PZ_SAMPLE_SYSTEM_CALL, &k->call.stack);
+        send_inferred(tasks, thread, ns, PZ_SAMPLE_SYSTEM_CALL, &k->call.stack);
     return is_fault || near_call;
 }
 
@@ -128,7 +124,7 @@ static void settle(pz_tasks *tasks, pz_observed_thread *thread, const pz_call_st
     pz_call_stack_keep_outer(&common,
                              next && is_brief ? pz_call_stack_common_count(&common, next) : 0);
     for (uint32_t i = 0; i < k->missed_count; i++)
-        send_sample(tasks, thread, k->missed_ns[i], PZ_SAMPLE_KERNEL, &common);
+        send_inferred(tasks, thread, k->missed_ns[i], PZ_SAMPLE_KERNEL, &common);
     k->missed_count = 0;
 }
 
@@ -229,9 +225,12 @@ void pz_cpu_time_fork(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
         pz_record record = {PZ_RECORD_SAMPLE,
                             .sample = {pz_tasks_introduce(tasks, thread), k->missed_ns[i],
                                        (uint64_t)period_of(tasks), PZ_SAMPLE_SYSTEM_CALL}};
-        uint64_t frames[] = {pz_tasks_name_frame(tasks, thread->process, "fork", "", NULL),
-                             pz_tasks_name_frame(tasks, thread->process, PZ_TRUNCATED_FRAME, "",
-                                                 &thread->process->has_named_truncation)};
+        uint64_t frames[] = {
+            pz_tasks_name_frame(tasks, thread->process,
+                                (pz_named_frame_record){0, 0, "fork", "", ""}, NULL),
+            pz_tasks_name_frame(tasks, thread->process,
+                                (pz_named_frame_record){0, 0, PZ_TRUNCATED_FRAME, "", ""},
+                                &thread->process->has_named_truncation)};
         record.sample.frames = (pz_bytes){(const uint8_t *)frames, sizeof frames};
         pz_tasks_send(tasks, thread->process, &record);
     }
@@ -247,7 +246,7 @@ static void note_tick(const pz_tasks *tasks, int32_t *phase)
 }
 
 static void take_tick(pz_tasks *tasks, pz_observed_thread *thread, const pz_ring_record *record,
-                      const pz_call_stack *stack)
+                      const pz_thread_snapshot *snapshot, const pz_call_stack *stack)
 {
     kernel_time *k = thread->cpu_time.kernel;
     bool in_kernel =
@@ -267,7 +266,8 @@ static void take_tick(pz_tasks *tasks, pz_observed_thread *thread, const pz_ring
         pz_call_stack_common_count(stack, &k->fault.stack) + 1 >= stack->count)
         k->faulting_until_ns = record->ns;
     settle(tasks, thread, stack);
-    send_sample(tasks, thread, record->ns, mode, stack);
+    if (!pz_python_take_tick(tasks, thread, record->ns, mode, stack, snapshot))
+        pz_tasks_send_sample(tasks, thread, record->ns, mode, stack);
     k->gap_start_ns = record->ns + 1;
     k->sample.ns = record->ns;
     k->sample.stack = *stack;
@@ -306,7 +306,7 @@ void pz_cpu_time_sample(pz_tasks *tasks, pz_observed_thread *thread, const pz_ri
     }
     if (phase)
         note_tick(tasks, phase);
-    take_tick(tasks, thread, record, &stack);
+    take_tick(tasks, thread, record, has_registers ? &snapshot : NULL, &stack);
 }
 
 /* The program may have stopped our events, with prctl(). The kernel's own account tells. */

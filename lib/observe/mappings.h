@@ -10,6 +10,7 @@ typedef struct pz_mapping {
     uint64_t bias;      /* an address less this is the file's own */
     pz_code_file *file; /* NULL for code that was made at run time */
     uint32_t module;    /* its id in the process's stream; 0 until it is sent */
+    bool lacks_python;  /* it has been searched */
 } pz_mapping;
 
 /** Zeroed, it has none. */

@@ -104,6 +104,7 @@ static void set_state(pz_observer *observer, pz_observed_thread *thread, pz_swit
         pz_waits_switch(observer->waits, thread, entry);
         pz_thread_state_add(&observer->tasks, thread, entry);
     }
+    pz_python_switch(thread, entry);
     thread->state = entry;
 }
 
@@ -392,6 +393,7 @@ void pz_observer_poll(pz_observer *observer)
             pz_thread_state_send(tasks, thread);
         if (!thread->is_ours)
             pz_cpu_time_poll(tasks, thread, now_ns);
+        pz_python_poll(tasks, thread, now_ns);
     }
     if ((observer->has_lost_records || tasks->dropped_records) && !observer->has_told_of_loss) {
         pz_tasks_notice(

@@ -7,6 +7,7 @@
 #include "observe/jit_map.h"
 #include "observe/observer.h"
 #include "observe/proc.h"
+#include "observe/python/python.h"
 #include "observe/thread_state.h"
 #include "observe/waits/waits.h"
 
@@ -23,10 +24,12 @@ typedef struct pz_observed_process {
     uint64_t stream; /* 0 until there is something to say about it */
     uint32_t last_thread_id, last_module_id;
     bool has_named_truncation;
+    bool has_new_code; /* since Python was last sought in it */
     char name[PZ_TASK_NAME_BYTES];
     pz_code_file *program; /* of its first mapping, or NULL */
     pz_mappings mappings;
     pz_jit_map jit_map;
+    pz_python_process *python; /* NULL if it has none */
 } pz_observed_process;
 
 typedef struct pz_observed_thread {
@@ -42,11 +45,12 @@ typedef struct pz_observed_thread {
     pz_cpu_time cpu_time;
     pz_unsent_switches switches;
     pz_thread_waits waits;
+    pz_python_thread python;
 } pz_observed_thread;
 
 typedef struct pz_tasks {
     pz_observer_options options;
-    bool sees_kernel;
+    bool sees_kernel, has_told_of_python;
     uint32_t cpu_count;
     uint64_t last_stream;
     uint64_t dropped_records;
@@ -78,13 +82,16 @@ uint32_t pz_tasks_introduce(pz_tasks *tasks, pz_observed_thread *thread);
 /** Sends a record in the stream of a process that has had a thread introduced. */
 bool pz_tasks_send(pz_tasks *tasks, const pz_observed_process *process, pz_record *record);
 
-/** A frame with that name. It is sent unless `*is_sent`, which is then set; that may be NULL. */
+/** Gives the frame its id. It is sent unless `*is_sent`, which is then set; that may be NULL. */
 uint64_t pz_tasks_name_frame(pz_tasks *tasks, const pz_observed_process *process,
-                             const char *function, const char *module, bool *is_sent);
+                             pz_named_frame_record frame, bool *is_sent);
 
 /** A stack as the `frames` of a record, in `room`. Sends the modules and names that it needs. */
 pz_bytes pz_tasks_frames(pz_tasks *tasks, pz_observed_process *process, const pz_call_stack *stack,
                          uint64_t room[PZ_CALL_STACK_MAX + 1]);
+
+void pz_tasks_send_sample(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns,
+                          pz_sample_mode mode, const pz_call_stack *stack);
 
 /** Tells the user what is missing, and how to get it. */
 void pz_tasks_notice(pz_tasks *tasks, const char *format, ...)

@@ -9,7 +9,7 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-#include "wire/frame.h"
+#include "wire/text.h"
 
 static uint64_t clock_ns(clockid_t clock)
 {
@@ -70,6 +70,7 @@ static pz_observed_process *begin_process(const pz_observed_thread *parent, uint
         return NULL;
     process->pid = process->mappings.pid = pid;
     process->start_ns = ns;
+    process->has_new_code = true;
     if (!parent)
         return process;
 
@@ -155,6 +156,7 @@ void pz_tasks_map(pz_tasks *tasks, pz_observed_process *process, const pz_code_m
                           &(pz_record){PZ_RECORD_MODULE_END, .module_end = {old->module, ns}});
     }
     pz_mappings_add(mappings, added);
+    process->has_new_code = true;
 }
 
 static void end_process(pz_tasks *tasks, pz_observed_process *process, uint64_t ns)
@@ -164,6 +166,7 @@ static void end_process(pz_tasks *tasks, pz_observed_process *process, uint64_t 
     pz_code_file_release(process->program);
     pz_mappings_clear(&process->mappings);
     pz_jit_map_clear(&process->jit_map);
+    pz_python_end_process(process);
     free(process);
 }
 
@@ -181,6 +184,7 @@ void pz_tasks_end(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
     pz_observed_thread **link = &tasks->buckets[thread->tid % PZ_TASK_BUCKETS];
 
     pz_cpu_time_end(tasks, thread, ns);
+    pz_python_end_thread(tasks, thread);
     if (thread->id)
         pz_tasks_send(tasks, process,
                       &(pz_record){PZ_RECORD_THREAD_END, .thread_end = {thread->id, ns}});
@@ -255,21 +259,22 @@ static void introduce_module(pz_tasks *tasks, pz_observed_process *process, pz_m
                                 build_id.bytes ? 0 : mapping->file->stamp}});
 }
 
-uint64_t pz_tasks_name_frame(pz_tasks *tasks, const pz_observed_process *process,
-                             const char *function, const char *module, bool *is_sent)
+static uint64_t hash_on(uint64_t hash, const char *text)
 {
-    size_t bytes = strlen(function);
-    uint64_t id = PZ_NAMED_FRAME | (uint64_t)pz_frame_checksum(function, bytes) << 30 |
-                  pz_frame_checksum(function + bytes / 2, bytes - bytes / 2) >> 2;
+    return pz_text_hash(hash, (pz_bytes){(const uint8_t *)text, strlen(text)});
+}
 
+uint64_t pz_tasks_name_frame(pz_tasks *tasks, const pz_observed_process *process,
+                             pz_named_frame_record frame, bool *is_sent)
+{
+    frame.id = PZ_NAMED_FRAME | hash_on(hash_on(frame.line, frame.function), frame.file) >> 2;
     if (is_sent && *is_sent)
-        return id;
-    bool has_gone = pz_tasks_send(
-        tasks, process,
-        &(pz_record){PZ_RECORD_NAMED_FRAME, .named_frame = {id, 0, function, "", module}});
+        return frame.id;
+    bool has_gone =
+        pz_tasks_send(tasks, process, &(pz_record){PZ_RECORD_NAMED_FRAME, .named_frame = frame});
     if (is_sent)
         *is_sent = has_gone;
-    return id;
+    return frame.id;
 }
 
 pz_bytes pz_tasks_frames(pz_tasks *tasks, pz_observed_process *process, const pz_call_stack *stack,
@@ -278,6 +283,9 @@ pz_bytes pz_tasks_frames(pz_tasks *tasks, pz_observed_process *process, const pz
     size_t count = stack->count;
 
     for (size_t i = 0; i < count; i++) {
+        if ((room[i] = stack->addresses[i]) & PZ_NAMED_FRAME && process->python)
+            continue;
+
         pz_mapping *mapping = pz_mappings_find(&process->mappings, stack->addresses[i] - 1);
         pz_jit_function *function = NULL;
 
@@ -285,12 +293,28 @@ pz_bytes pz_tasks_frames(pz_tasks *tasks, pz_observed_process *process, const pz
             function = pz_jit_map_find(&process->jit_map, process->pid, stack->addresses[i] - 1);
         if (!function && mapping && mapping->file && !mapping->module && has_own_streams(tasks))
             introduce_module(tasks, process, mapping);
-        room[i] = function ? pz_tasks_name_frame(tasks, process, function->name, "[jit]",
-                                                 &function->is_sent)
-                           : stack->addresses[i] & ~PZ_NAMED_FRAME;
+        room[i] =
+            function
+                ? pz_tasks_name_frame(tasks, process,
+                                      (pz_named_frame_record){0, 0, function->name, "", "[jit]"},
+                                      &function->is_sent)
+                : stack->addresses[i] & ~PZ_NAMED_FRAME;
     }
     if (count > 0 && !stack->is_whole)
-        room[count++] = pz_tasks_name_frame(tasks, process, PZ_TRUNCATED_FRAME, "",
-                                            &process->has_named_truncation);
+        room[count++] = pz_tasks_name_frame(
+            tasks, process, (pz_named_frame_record){0, 0, PZ_TRUNCATED_FRAME, "", ""},
+            &process->has_named_truncation);
     return (pz_bytes){(const uint8_t *)room, count * sizeof *room};
+}
+
+void pz_tasks_send_sample(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns,
+                          pz_sample_mode mode, const pz_call_stack *stack)
+{
+    uint64_t room[PZ_CALL_STACK_MAX + 1];
+    pz_record record = {PZ_RECORD_SAMPLE,
+                        .sample = {pz_tasks_introduce(tasks, thread), ns,
+                                   1000000000 / tasks->options.samples_per_second, mode}};
+
+    record.sample.frames = pz_tasks_frames(tasks, thread->process, stack, room);
+    pz_tasks_send(tasks, thread->process, &record);
 }

@@ -40,7 +40,14 @@ typedef struct pz_call_stack {
     bool is_whole; /* it reaches the start of its thread */
     /* Innermost first. Each is one past an address in the instruction, as a return address is. */
     uint64_t addresses[PZ_CALL_STACK_MAX];
+    uint64_t top;                        /* the thread's SP */
+    uint32_t heights[PZ_CALL_STACK_MAX]; /* of each frame's SP above that */
 } pz_call_stack;
+
+static inline uint64_t pz_call_stack_pointer(const pz_call_stack *stack, uint32_t index)
+{
+    return stack->top + stack->heights[index];
+}
 
 /**
  * Stack that the snapshot lacks is read from the process, so a blocked thread needs only its SP

@@ -366,6 +366,7 @@ static void guess_frame_pointer(walk *w, frame current, pz_call_stack *out)
 static void walk_from(walk *w, frame current, pz_call_stack *out)
 {
     for (frame caller; out->count < PZ_CALL_STACK_MAX; current = caller) {
+        out->heights[out->count] = (uint32_t)(current.registers[PZ_REGISTER_SP] - out->top);
         out->addresses[out->count++] = instruction_of(&current) + 1;
 
         step_result result = step(w, &current, &caller);
@@ -389,6 +390,7 @@ static void unwind(const pz_mappings *mappings, const pz_thread_snapshot *snapsh
     first.registers[PZ_REGISTER_PC] =
         pz_patched_code_origin(mappings, first.registers[PZ_REGISTER_PC]);
     out->count = 0;
+    out->top = snapshot->registers[PZ_REGISTER_SP];
     out->is_whole = false;
     walk_from(&w, first, out);
 }
@@ -418,5 +420,6 @@ void pz_call_stack_keep_outer(pz_call_stack *stack, uint32_t count)
 {
     memmove(stack->addresses, stack->addresses + stack->count - count,
             count * sizeof *stack->addresses);
+    memmove(stack->heights, stack->heights + stack->count - count, count * sizeof *stack->heights);
     stack->count = count;
 }

@@ -16,6 +16,9 @@ typedef enum pz_sample_mode {
 /** The outermost frame of a stack that does not reach the start of its thread. */
 #define PZ_TRUNCATED_FRAME "[truncated]"
 
+/** The module of a frame that is a Python function. */
+#define PZ_PYTHON_MODULE "[python]"
+
 static inline const char *pz_sample_mode_name(uint64_t mode)
 {
     static const char *const names[PZ_SAMPLE_MODE_COUNT] = {"user", "system call", "page fault",

@@ -7,9 +7,11 @@ import textwrap
 
 import harness
 import pages
+from test_python import PythonFrames  # noqa: F401 (they run with this interpreter too)
 
 PYTHON = os.environ["PZ_PYTHON"]
 PATH = f"{harness.PERFZONE.parent}:{os.environ['PATH']}"
+EXAMPLE = harness.SOURCE / "examples/word_service.py"
 MS = 1_000_000
 
 
@@ -372,6 +374,23 @@ class EveryFunction(Case):
         self.assertIn("Calendar.yeardays2calendar", self.zones("m.pzs"))
         self.assertIn("no such file",
                       self.run_command(PYTHON, "-m", "perfzone", "absent.py", status=2).stderr)
+
+
+class Causes(Case):
+    def check_example(self, trace):
+        findings = {(finding["kind"], finding["name"]): finding["summary"]
+                    for finding in self.perfzone_json("why", trace, "--over", "20ms")["findings"]}
+        self.assertIn("word_service.py:", findings["function", "rebuild_index"])
+        self.assertIn(("function", "garbage collection"), findings)
+        self.assertRegex(findings["chain", "sort_words"], "GIL.* by handle .*thread housekeeper")
+
+    def test_under_record(self):
+        self.perfzone("record", "-o", "t.pz", "--", PYTHON, EXAMPLE)
+        self.check_example("t.pz")
+
+    def test_streaming_to_a_file(self):
+        self.run_command(PYTHON, EXAMPLE, env={"PERFZONE_OUTPUT": "t.pzs"})
+        self.check_example("t.pzs")
 
 
 class Queries(Case):

@@ -22,6 +22,7 @@ typedef struct pz_blocked_call {
     uint64_t futex;
     uint64_t variable;   /* the address of that lock or condition */
     uint64_t owner_word; /* where the lock keeps its owner's tid; 0 if it keeps none */
+    uint32_t holder;     /* the tid of the thread that has Python's lock, if it is that */
     bool is_shared;      /* other processes may use the futex */
 
     uint32_t awaited; /* the thread or process whose end it waits for; 0 for any child */

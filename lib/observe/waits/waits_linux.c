@@ -174,7 +174,8 @@ static void conclude(pz_waits *waits, pz_observed_wait *wait)
             send_seen(waits, wait, waking);
         else if (!was_sent)
             send_unseen(waits, wait->thread, wait->cpu, wait->start_ns, wait->end_ns);
-        if (waking.waker || !waking.has_timed_out || !presume_repeat(wait)) {
+        if ((waking.waker && !wait->call.holder) || !waking.has_timed_out ||
+            !presume_repeat(wait)) {
             forget(waits, wait);
             return;
         }
@@ -325,6 +326,7 @@ static void look(pz_waits *waits, pz_observed_thread *thread)
         .registers = {[PZ_REGISTER_SP] = wait->call.sp, [PZ_REGISTER_PC] = wait->call.pc}};
     wait->owner = pz_futex_owner(memory, &wait->call);
     pz_unwind(memory, &snapshot, &wait->stack);
+    pz_python_describe_wait(waits->tasks, thread, &wait->call, &wait->stack);
     wait->look_ns = pz_observer_now_ns();
     if (wait->call.futex)
         pz_peers_add(&wait->peers, (pz_peer){thread->process->pid, -1, wait->call.futex});

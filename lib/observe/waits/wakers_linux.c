@@ -220,6 +220,9 @@ pz_waking pz_waking_of(const pz_observed_wait *wait, const pz_runs *runs, const 
 
     if (call->awaited) {
         out.waker = call->awaited;
+    } else if (call->holder) {
+        out.waker = call->holder;
+        out.is_inferred = wait->is_presumed;
     } else if (wait->owner && !wait->has_changed_owner) {
         out.waker = wait->owner;
         out.is_inferred = !out.has_timed_out && !ran_at_wakeup(&q, wait->owner);

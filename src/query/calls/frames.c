@@ -6,6 +6,7 @@
 
 #include "query/samples/samples.h"
 #include "query/wording.h"
+#include "wire/sample_modes.h"
 
 enum {
     NAME_CHARACTERS = 100,
@@ -38,19 +39,37 @@ static bool is_system_module(const char *module)
            (starts_with_any(module, folders) && strstr(file_name(module), ".so"));
 }
 
+static bool is_python(const pz_stack_frame *frame)
+{
+    return strcmp(frame->module, PZ_PYTHON_MODULE) == 0;
+}
+
+/* Packages count as the program's, since it may be installed among them. */
+static bool is_pythons_library(const char *path)
+{
+    return g_str_has_prefix(path, "<frozen ") || strstr(path, "/perfzone/_") ||
+           (strstr(path, "/python3.") && strstr(path, "/lib") && !strstr(path, "-packages/"));
+}
+
 bool pz_frame_is_own(const pz_stack_info *stack, uint32_t index)
 {
     static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/", NULL};
     static const char *const scopes[] = {"std::", "__gnu_cxx::", "core::", "alloc::", NULL};
     const pz_stack_frame *frame = &stack->frames[index];
+    if (is_python(frame))
+        return !is_pythons_library(frame->file);
+    if (is_pythons_library(frame->module))
+        return false;
     if (!*frame->function || *frame->function == '[' || strcmp(frame->function, "_start") == 0 ||
         is_system_module(frame->module) || starts_with_any(frame->file, folders) ||
         starts_with_any(frame->function, scopes) || strstr(frame->file, "include/perfzone/") ||
         strstr(frame->file, "/include/c++/"))
         return false;
-    /* Code with no lines, in a module that has them, came from a static library or is a stub. */
+    /* Code with no lines, in a module that has them, came from a static library or is a stub.
+     * If Python called it, the caller says more. */
     for (uint32_t i = index + 1; !*frame->file && i < stack->frame_count; i++)
-        if (*stack->frames[i].file && strcmp(stack->frames[i].module, frame->module) == 0)
+        if (*stack->frames[i].file &&
+            (strcmp(stack->frames[i].module, frame->module) == 0 || is_python(&stack->frames[i])))
             return false;
     return true;
 }
@@ -143,6 +162,6 @@ void pz_frame_append_place(const pz_stack_frame *frame, GString *out)
     g_string_append(out, name);
     if (*frame->file && frame->line && !is_system_module(frame->module))
         g_string_append_printf(out, " (%s:%u)", file_name(frame->file), frame->line);
-    else if (*frame->function && *frame->module)
+    else if (*frame->function && *frame->module && !is_python(frame))
         g_string_append_printf(out, " (%s)", file_name(frame->module));
 }
