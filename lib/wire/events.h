@@ -47,6 +47,7 @@ typedef enum pz_op {
     PZ_OP_VALUES_AT = 27,   /* uint32_t site, uint32_t depth, values: for the zone at that depth */
     PZ_OP_FIBER = 28, /* PZ_FIBER_DATA_BYTES of pz_fiber_data, then the fiber's name or nothing */
     PZ_OP_COUNTERS_SO_FAR = 29, /* uint32_t depth, then as PZ_OP_COUNTERS: its fiber is leaving */
+    PZ_OP_GPU_ZONE = 30,        /* pz_gpu_zone_data (wire/gpu.h) */
     PZ_OP_SPAN = 31, /* uint32_t site, uint64_t start ticks, values; the site's group is a kind */
     PZ_OP_BEGIN = 32
 } pz_op;

@@ -7,6 +7,7 @@
 #include "ingest/kinds/async.h"
 #include "ingest/kinds/fiber_queue.h"
 #include "ingest/kinds/gaps.h"
+#include "ingest/kinds/gpu.h"
 #include "ingest/kinds/late_counters.h"
 #include "ingest/kinds/late_values.h"
 #include "ingest/kinds/plain.h"
@@ -163,6 +164,8 @@ static bool apply(pz_stream *stream, pz_thread *thread, pz_wire_event *event,
         return pz_window_add_earlier(stream, thread, event);
     case PZ_OP_FIBER:
         return pz_fiber_queue_switch(stream, thread, event, time);
+    case PZ_OP_GPU_ZONE:
+        return pz_gpu_zones_add(stream, event);
     case PZ_OP_COUNTERS_SO_FAR:
         if (!pz_bytes_take(&event->data, &depth, sizeof depth))
             return false;

@@ -11,7 +11,9 @@
 enum {
     LINGER_NS = 1000 * 1000 * 1000,
     NAME_BYTES = 256,
-    FIRST_ROW_ID = 1 << 30 /* no program starts that many threads */
+    FIRST_ROW_ID = 1 << 30, /* no program starts that many threads */
+    GPU_ROWS_MAX = 1024,
+    FIRST_GPU_ROW_ID = FIRST_ROW_ID - GPU_ROWS_MAX
 };
 
 typedef struct early_name {
@@ -127,6 +129,20 @@ pz_thread *pz_threads_add_fiber_row(pz_stream *stream, const char *name)
     pz_thread *row = keep_thread(stream, id, 0, track);
     row->fiber.is_row = true;
     return row;
+}
+
+pz_thread *pz_threads_add_gpu_row(pz_stream *stream, const char *name)
+{
+    uint32_t id = FIRST_GPU_ROW_ID + stream->gpu_rows;
+    pz_track_info info = {.kind = PZ_KIND_ZONE,
+                          .process = stream->process,
+                          .name = name,
+                          .group = "",
+                          .owner = PZ_OWNER_DEVICE};
+    bool fits = stream->gpu_rows < GPU_ROWS_MAX && !pz_threads_edit(stream, id);
+    uint32_t track = fits ? define_thread(stream, &info) : 0;
+    stream->gpu_rows += track != 0;
+    return track ? keep_thread(stream, id, 0, track) : NULL;
 }
 
 pz_thread *pz_threads_need(pz_stream *stream, uint64_t id)

@@ -60,6 +60,7 @@ pz_thread *pz_threads_need(pz_stream *stream, uint64_t id);
 
 /** NULL past a limit. */
 pz_thread *pz_threads_add_fiber_row(pz_stream *stream, const char *name);
+pz_thread *pz_threads_add_gpu_row(pz_stream *stream, const char *name);
 
 void pz_threads_add(pz_stream *stream, const pz_thread_record *record);
 void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record);

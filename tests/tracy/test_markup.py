@@ -109,6 +109,11 @@ class Markup(Case):
         self.assertEqual([calls[name] for name in ("pcall", "bad", "good")],
                          [[1, 1], [3, 0], [1, 1]])
 
+    def test_lua_hook_and_a_tail_call(self):
+        self.lua("local function last() end local function first() return last() end first()",
+                 "hook")
+        self.assertEqual([call[3:] for call in self.calls()], [(0, 1), (1, 1), (1, 1)])
+
     def test_a_program_that_is_not_recorded_writes_nothing(self):
         for part in "zones", "locations", "marks", "locks":
             self.run_command(harness.program("tracy_engine"), part, status=3)
@@ -123,7 +128,8 @@ class Markup(Case):
     def test_include_paths_and_strict_warnings(self):
         paths = ["Tracy.hpp", "tracy/tracy/Tracy.hpp", "public/tracy/Tracy.hpp", "TracyC.h",
                  "tracy/public/tracy/TracyC.h", "common/TracyColor.hpp", "client/TracyLock.hpp",
-                 "common/TracySystem.hpp", "common/TracyQueue.hpp", "TracyClient.cpp"]
+                 "common/TracySystem.hpp", "common/TracyQueue.hpp", "TracyClient.cpp",
+                 "tracy/TracyOpenGL.hpp", "common/TracyVersion.hpp"]
         (self.dir / "all.cpp").write_text(
             "".join(f"#include <{path}>\n" for path in paths) +
             "void f() { ZoneScoped; { ZoneScopedN(nullptr); FrameMark; } TracyCZone(z, 1) "

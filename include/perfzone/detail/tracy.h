@@ -4,6 +4,7 @@
 #define PERFZONE_DETAIL_TRACY_H
 
 #include "../dynamic.h"
+#include "../gpu.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -45,6 +46,18 @@ PZ_API void pz_tracy_lock_entering(pz_tracy_lock *lock, unsigned mode);
 PZ_API void pz_tracy_lock_entered(pz_tracy_lock *lock, unsigned mode, int taken);
 PZ_API void pz_tracy_lock_left(pz_tracy_lock *lock, unsigned mode);
 PZ_API void pz_tracy_lock_name(const void *lock, const char *name, size_t bytes);
+
+/** Where the calling thread keeps its pz_gl. */
+PZ_API void **pz_tracy_gl_context(void);
+PZ_API void pz_tracy_gpu_name(pz_gpu *gpu, const char *name, size_t bytes);
+
+/* Queues and queries that the program has numbered itself. `ticks` in the first two is now. */
+PZ_API void pz_tracy_gpu_create(uint8_t id, int64_t ticks, double ns_per_tick);
+PZ_API void pz_tracy_gpu_sync(uint8_t id, int64_t ticks);
+PZ_API pz_gpu *pz_tracy_gpu(uint8_t id);
+PZ_API void pz_tracy_gpu_begin(uint8_t id, uint16_t query, pz_site *site);
+PZ_API void pz_tracy_gpu_end(uint8_t id, uint16_t query);
+PZ_API void pz_tracy_gpu_time(uint8_t id, uint16_t query, int64_t ticks);
 
 #ifdef __cplusplus
 }

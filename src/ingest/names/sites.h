@@ -20,7 +20,8 @@ typedef enum pz_site_use {
     PZ_USE_PLOT,
     PZ_USE_FRAME,
     PZ_USE_POOL,
-    PZ_USE_PLAIN, /* as the kind that its group names */
+    PZ_USE_PLAIN,    /* as the kind that its group names */
+    PZ_USE_GPU_ZONE, /* kinds/gpu.c defines these */
     PZ_SITE_USES
 } pz_site_use;
 

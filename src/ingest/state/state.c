@@ -40,7 +40,8 @@ static const pz_layout stream_layout = PZ_LAYOUT(
     PZ_SAVED(10, pz_stream, switch_horizon), PZ_SAVED(11, pz_stream, process),
     PZ_SAVED(12, pz_stream, gap_track), PZ_SAVED(13, pz_stream, async_track),
     PZ_SAVED(14, pz_stream, module_generation), PZ_SAVED(15, pz_stream, lock_sweep_count),
-    PZ_SAVED(30, pz_stream, fiber_rows), PZ_SAVED(31, pz_stream, fiber_running_site),
+    PZ_SAVED(40, pz_stream, gpu_rows), PZ_SAVED(30, pz_stream, fiber_rows),
+    PZ_SAVED(31, pz_stream, fiber_running_site),
     PZ_SAVED_ARRAY(16, pz_stream, state_sites, uint32_t),
     PZ_SAVED_ARRAY(17, pz_stream, counters, uint8_t), PZ_SAVED(18, pz_stream, held_bytes),
     PZ_SAVED(19, pz_stream, async_serial), PZ_SAVED_ARRAY(20, pz_stream, async_lanes, uint64_t),
@@ -78,6 +79,7 @@ const pz_layout *const pz_stream_layouts[PZ_STREAM_MAPS] = {
     [PZ_MAP_FIBER_STEPS] = &pz_fiber_steps_layout,
     [PZ_MAP_FIBER_BYTES] = &pz_bytes_layout,
     [PZ_MAP_SUSPENDED_ZONES] = &pz_suspended_zone_layout,
+    [PZ_MAP_GPU_QUEUES] = &pz_gpu_queue_layout,
     [PZ_MAP_FLOWS] = &pz_flow_outs_layout,
 };
 

@@ -55,6 +55,7 @@ typedef enum pz_stream_map {
     PZ_MAP_FIBER_STEPS,
     PZ_MAP_FIBER_BYTES,
     PZ_MAP_SUSPENDED_ZONES,
+    PZ_MAP_GPU_QUEUES,
     PZ_STREAM_MAPS
 } pz_stream_map;
 
@@ -67,8 +68,8 @@ extern const pz_layout pz_module_file_layout, pz_unnamed_layout, pz_thread_layou
     pz_early_name_layout, pz_site_layout, pz_module_layout, pz_held_record_layout,
     pz_merged_event_layout, pz_unmerged_layout, pz_lock_layout, pz_allocation_layout,
     pz_counts_layout, pz_fiber_steps_layout, pz_suspended_zone_layout, pz_async_span_layout,
-    pz_series_layout, pz_flow_outs_layout, pz_image_layout, pz_known_thread_layout,
-    pz_named_frame_layout;
+    pz_series_layout, pz_flow_outs_layout, pz_gpu_queue_layout, pz_image_layout,
+    pz_known_thread_layout, pz_named_frame_layout;
 
 typedef struct pz_ingest_facts {
     pz_ingest_totals totals;
@@ -127,6 +128,7 @@ typedef struct pz_stream {
     uint32_t process, gap_track, async_track;
     uint32_t module_generation;
     uint32_t lock_sweep_count;
+    uint32_t gpu_rows;
     uint32_t fiber_rows, fiber_running_site;
     uint32_t state_sites[3];
     uint8_t counters[PZ_TRACE_COUNTERS_MAX]; /* the trace's id for each column */

@@ -226,6 +226,8 @@ PZ_TRACY_CALL_(custom_name_lockable_ctx, (TracyCLockCtx lock, const char *name, 
                pz_tracy_lock_name(lock, name, bytes))
 /* clang-format on */
 
+#include "../common/perfzone_tracy_gpu.h"
+
 #define PZ_TRACY_C_ZONE_(zone, name, flags, active)                                                \
     PZ_TRACY_DECLARE_(zone, name, flags);                                                          \
     TracyCZoneCtx zone =                                                                           \

@@ -134,12 +134,13 @@ static inline void LuaHook(lua_State *state, lua_Debug *event)
 #ifdef PZ_TRACY_ON_
     bool begins = event->event == LUA_HOOKCALL;
 #ifdef LUA_HOOKTAILCALL
-    if (event->event == LUA_HOOKTAILCALL) {
-        begins = true;
-        if (!detail::lua_zones().empty() && detail::lua_zones().back().function)
-            detail::lua_end(&detail::lua_zones().back());
-    }
+    bool ends_caller = event->event == LUA_HOOKTAILCALL;
+    begins |= ends_caller;
+#else
+    bool ends_caller = event->event == LUA_HOOKTAILRET;
 #endif
+    if (ends_caller && !detail::lua_zones().empty() && detail::lua_zones().back().function)
+        detail::lua_end(&detail::lua_zones().back());
     if ((!begins && event->event != LUA_HOOKRET) || !lua_getinfo(state, "f", event))
         return;
 

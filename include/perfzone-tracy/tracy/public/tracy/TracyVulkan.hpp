@@ -1,0 +1,3 @@
+/* SPDX-License-Identifier: MIT */
+/* Another path by which programs include this. */
+#include "../../tracy/TracyVulkan.hpp"
