@@ -24,6 +24,8 @@ endif()
 
 if(WIN32)
   add_compile_definitions(_WIN32_WINNT=0x0602 _CRT_SECURE_NO_WARNINGS)
+  # The function hooks need _AddressOfReturnAddress().
+  add_compile_options($<$<C_COMPILER_ID:Clang>:-fms-extensions>)
 endif()
 
 if(PERFZONE_SANITIZE)
