@@ -14,6 +14,7 @@ option(PERFZONE_TOOLS "Build the perfzone command as well as the library" ${tool
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
   option(PERFZONE_INTEL_PT "Let the command decode Intel PT and single-step (needs libipt)" ON)
 endif()
+option(PERFZONE_TLS "Let the library send to tls:// (needs OpenSSL 3; Linux only)" OFF)
 option(PERFZONE_WERROR "Treat warnings as errors" OFF)
 option(PERFZONE_FUZZ "Build the libFuzzer targets (needs clang)" OFF)
 set(PERFZONE_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")

@@ -3,7 +3,8 @@
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(TOOL_DEPS REQUIRED IMPORTED_TARGET glib-2.0 libzstd libxxhash yajl sqlite3 zlib
-                  libevent libevent_pthreads libdw libelf libcurl)
+                  libevent libevent_pthreads libevent_openssl openssl>=3
+                  libdw libelf libcurl)
 foreach(name iberty pfm Zydis)
   find_library(${name}_LIBRARY ${name} REQUIRED)
   list(APPEND tool_libraries ${${name}_LIBRARY})

@@ -193,11 +193,12 @@ static pz_status read_output(const char *given, pz_settings *settings, const cha
     if (!output)
         output = "perfzone.pzs";
     bool is_ring = strcmp(output, "ring") == 0;
-    if (is_ring || strncmp(output, "tcp://", 6) == 0) {
+    if (is_ring || strncmp(output, "tcp://", 6) == 0 || strncmp(output, "tls://", 6) == 0) {
         settings->output_kind = is_ring ? PZ_OUTPUT_RING : PZ_OUTPUT_TCP;
         fits = pz_copy_text(settings->output, sizeof settings->output, output);
     } else if (strstr(output, "://")) {
-        return refuse(reason, "the output must be a path, tcp://HOST:PORT or ring");
+        return refuse(reason,
+                      "the output must be a path, tcp://HOST:PORT, tls://HOST:PORT or ring");
     } else {
         settings->output_kind = PZ_OUTPUT_FILE;
         fits = pz_os_absolute_path(output, settings->output, sizeof settings->output);

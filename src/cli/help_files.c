@@ -52,19 +52,22 @@ void pz_help_print_man_page(void)
          ".SH COMMANDS");
     for (const pz_command *const *command = pz_commands; *command; command++)
         print_man_section(*command);
-    puts(".SH ENVIRONMENT\n"
-         ".TP\n.B PERFZONE_OUTPUT\nMakes a program that is linked with libperfzone record itself,"
-         " to a .pzs path or to tcp://HOST:PORT.\n"
-         ".TP\n.B PERFZONE_OVERFLOW\nWhat a program does when its buffer is full: drop or wait.\n"
-         ".TP\n.B PERFZONE_COUNTERS\nEvents to attach to zones, as for record \\-e.\n"
-         ".TP\n.B PERFZONE_TOKEN\nThe server's access token.\n"
-         ".TP\n.B PERFZONE_APP, PERFZONE_BUILD\nThe program's name and version.\n"
-         ".TP\n.B PERFZONE_LABELS\nThe program's labels, as in region=eu,tier=canary.\n"
-         ".TP\n.B SSL_CERT_FILE\nThe authorities that https:// servers are checked against.\n"
-         ".TP\n.B NO_COLOR\nTurns colour off.\n"
-         ".SH EXIT STATUS\n"
-         "0 for success, 1 for a failure, 2 for wrong usage and 3 when diff finds a regression.\n"
-         "record exits with its program's status, or with 125 to 127 for its own failures.");
+    puts(
+        ".SH ENVIRONMENT\n"
+        ".TP\n.B PERFZONE_OUTPUT\nMakes a program that is linked with libperfzone record itself,"
+        " to a .pzs path or to tcp://HOST:PORT or tls://HOST:PORT.\n"
+        ".TP\n.B PERFZONE_OVERFLOW\nWhat a program does when its buffer is full: drop or wait.\n"
+        ".TP\n.B PERFZONE_COUNTERS\nEvents to attach to zones, as for record \\-e.\n"
+        ".TP\n.B PERFZONE_TOKEN\nThe token with which programs send to a server.\n"
+        ".TP\n.B PERFZONE_READ_TOKEN\nThe token with which people and commands read from one.\n"
+        ".TP\n.B PERFZONE_CA_FILE\nThe authorities that a program checks a tls:// server against.\n"
+        ".TP\n.B PERFZONE_APP, PERFZONE_BUILD\nThe program's name and version.\n"
+        ".TP\n.B PERFZONE_LABELS\nThe program's labels, as in region=eu,tier=canary.\n"
+        ".TP\n.B SSL_CERT_FILE\nThe authorities that https:// servers are checked against.\n"
+        ".TP\n.B NO_COLOR\nTurns colour off.\n"
+        ".SH EXIT STATUS\n"
+        "0 for success, 1 for a failure, 2 for wrong usage and 3 when diff finds a regression.\n"
+        "record exits with its program's status, or with 125 to 127 for its own failures.");
 }
 
 static void print_completion_case(const pz_command *command)

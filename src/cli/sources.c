@@ -137,7 +137,8 @@ int pz_cli_open_sources(const pz_args *args, char *const *words, const char *con
         if (!is_new(seen, *words))
             continue;
         if (pz_is_url(*words)) {
-            if (pz_server_source_new(*words, g_getenv("PERFZONE_TOKEN"), &server, &err) != PZ_OK)
+            if (pz_server_source_new(*words, g_getenv("PERFZONE_READ_TOKEN"), &server, &err) !=
+                PZ_OK)
                 return pz_args_misuse(args, "%s", err.message);
             g_ptr_array_add(*sources, server);
         } else if (pz_cli_names_many_traces(*words)) {

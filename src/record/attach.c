@@ -42,9 +42,13 @@ pz_status pz_attach_check(const pz_recorder_options *options, pz_error *err)
 
 static GStrv settings_in(char *const *environment, const char *link)
 {
-    static const char *const not_settings[] = {"PERFZONE_OUTPUT",  "PERFZONE_TOKEN",
-                                               "PERFZONE_SESSION", "PERFZONE_RECORD",
-                                               PZ_AGENT_VARIABLE,  NULL};
+    static const char *const not_settings[] = {"PERFZONE_OUTPUT",
+                                               "PERFZONE_TOKEN",
+                                               "PERFZONE_READ_TOKEN",
+                                               "PERFZONE_SESSION",
+                                               "PERFZONE_RECORD",
+                                               PZ_AGENT_VARIABLE,
+                                               NULL};
     GStrv settings = g_environ_setenv(NULL, "PERFZONE_RECORD", link, TRUE);
 
     for (; *environment && g_strv_length(settings) < PZ_AGENT_VARIABLES_MAX - 1; environment++) {

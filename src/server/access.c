@@ -35,14 +35,24 @@ static void digest(const char *text, uint8_t out[DIGEST_BYTES])
     g_checksum_get_digest(checksum, out, &size);
 }
 
-bool pz_access_admits(const pz_access *access, const char *token)
+static bool is_same_token(const char *known, const char *token)
 {
-    if (!access->token || !token)
-        return !access->token;
     uint8_t wanted[DIGEST_BYTES], given[DIGEST_BYTES];
-    digest(access->token, wanted);
+    if (!known || !token)
+        return false;
+    digest(known, wanted);
     digest(token, given);
     return memcmp(wanted, given, DIGEST_BYTES) == 0;
+}
+
+bool pz_access_admits(const pz_access *access, const char *token)
+{
+    return !access->token || is_same_token(access->token, token);
+}
+
+bool pz_access_is_sending_token(const pz_access *access, const char *token)
+{
+    return is_same_token(access->sending_token, token);
 }
 
 pz_status pz_access_check_user(const pz_access *access, int fd, pz_error *err)
@@ -92,6 +102,7 @@ static bool is_our_name(const pz_access *access, const char *listening_name, con
         return access->token || IN6_IS_ADDR_LOOPBACK(&ipv6);
     return g_ascii_strcasecmp(name, "localhost") == 0 ||
            g_ascii_strcasecmp(name, listening_name) == 0 ||
+           (access->certificate && pz_certificate_has_name(access->certificate, name)) ||
            (access->token && g_ascii_strcasecmp(name, g_get_host_name()) == 0);
 }
 

@@ -75,14 +75,13 @@ pz_endpoint pz_endpoint_of_peer(int fd)
     return describe(fd, true);
 }
 
-static pz_status listen_on(const struct addrinfo *address, uint16_t port, bool has_token,
+static pz_status listen_on(const struct addrinfo *address, uint16_t port, const char *token_advice,
                            pz_listener *out, pz_error *err)
 {
-    if (!has_token && !is_loopback(address->ai_addr))
+    if (token_advice && !is_loopback(address->ai_addr))
         return pz_fail(err, PZ_ERR_ARGUMENT,
-                       "%s can be reached from other machines, so it needs a token: set "
-                       "PERFZONE_TOKEN or give --token-file",
-                       out->host);
+                       "%s can be reached from other machines, so it needs a token: %s", out->host,
+                       token_advice);
 
     /* Accepted sockets inherit TCP_NODELAY. A restarted server must get its port back at once. */
     const int on = 1;
@@ -100,7 +99,7 @@ static pz_status listen_on(const struct addrinfo *address, uint16_t port, bool h
     return PZ_OK;
 }
 
-pz_status pz_listener_open(const char *address, uint16_t default_port, bool has_token,
+pz_status pz_listener_open(const char *address, uint16_t default_port, const char *token_advice,
                            pz_listener *out, pz_error *err)
 {
     uint16_t port = default_port;
@@ -121,7 +120,7 @@ pz_status pz_listener_open(const char *address, uint16_t default_port, bool has_
     const struct addrinfo *chosen = found;
     while (chosen && chosen->ai_family != AF_INET)
         chosen = chosen->ai_next;
-    pz_status status = listen_on(chosen ? chosen : found, port, has_token, out, err);
+    pz_status status = listen_on(chosen ? chosen : found, port, token_advice, out, err);
     freeaddrinfo(found);
     return status;
 }

@@ -19,11 +19,12 @@ typedef struct pz_listener {
 
 /**
  * Listens on "HOST:PORT", "HOST", ":PORT" or "PORT". With no host it is 127.0.0.1.
+ * `token_advice` is NULL if the port has a token, and otherwise says how to give it one.
  *
  * @retval PZ_ERR_ARGUMENT The address is malformed, or is not loopback and there is no token.
  * @retval PZ_ERR_BUSY     The port is taken.
  */
-pz_status pz_listener_open(const char *address, uint16_t default_port, bool has_token,
+pz_status pz_listener_open(const char *address, uint16_t default_port, const char *token_advice,
                            pz_listener *out, pz_error *err);
 void pz_listener_close(pz_listener *listener);
 

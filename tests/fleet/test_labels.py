@@ -46,7 +46,7 @@ class Labels(servers.Case):
 
 class LiveServer(servers.Case):
     def test_counts_are_exact_before_and_after_summarizing(self):
-        secret = {"PERFZONE_TOKEN": "a-secret-of-some-length"}
+        secret = {"PERFZONE_TOKEN": "to-send", "PERFZONE_READ_TOKEN": "to-read"}
         server = self.serve(env=secret)
         url = f"http://127.0.0.1:{server.http_port}"
         worker = self.start_command(
@@ -72,7 +72,7 @@ class LiveServer(servers.Case):
         self.session_in_state(server, "ended")
         fleets.wait_for(self, lambda: server.api("fleet/state"), "summarized_until")
         self.assertEqual(self.perfzone_json("why", url, "-zflight", env=secret)["calls"], 203)
-        self.assertIn("PERFZONE_TOKEN", self.perfzone("report", url, status=1).stderr)
+        self.assertIn("PERFZONE_READ_TOKEN", self.perfzone("report", url, status=1).stderr)
 
     def test_certificates_are_verified(self):
         self.need_tool("openssl")

@@ -30,7 +30,7 @@ class Access(servers.Case):
 
     def test_the_token_comes_as_a_header_or_a_cookie(self):
         (self.dir / "token").write_bytes("\ufeffa+b/c;d= \r\n".encode())
-        server = self.serve("--token-file", self.dir / "token")
+        server = self.serve("--read-token-file", self.dir / "token")
         for headers, status in (({}, 401), ({"Authorization": "Bearer a+b"}, 401),
                                 ({"Cookie": f"perfzone-{server.http_port}=no"}, 401),
                                 ({"Authorization": "Bearer a+b/c;d="}, 200)):

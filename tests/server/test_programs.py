@@ -11,30 +11,10 @@ from pathlib import Path
 import harness
 import servers
 import streams
+from servers import Puppet
 
 CONNECTING, CONNECTED, REFUSED, FAILED = 1, 2, 3, 4
 PERMISSION, TIMEOUT = -9, -11
-
-
-class Puppet:
-    def __init__(self, case, output, **env):
-        self.process = case.start_command(
-            harness.program("server_puppet"),
-            env={"PERFZONE_OUTPUT": output, "PERFZONE_SYMBOL_UPLOAD": 0, **env},
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-
-    def do(self, line):
-        print(line, file=self.process.stdin, flush=True)
-        answer, _, self.error = self.process.stdout.readline().strip().partition(" ")
-        return int(answer)
-
-    def deliver(self, zones):
-        self.do(f"zones {zones}")
-        assert self.do("flush") == 0, self.error
-
-    def finish(self):
-        self.process.stdin.close()
-        assert self.process.wait(harness.PATIENCE_SECONDS) == 0
 
 
 class Programs(servers.Case):
@@ -262,7 +242,7 @@ class Programs(servers.Case):
         for output in ("tcp://127.0.0.1:port", "tcp://127.0.0.1:65536", "tcp://[::1:7420"):
             puppet = Puppet(self, output)
             self.assertNotEqual(puppet.do("start 0"), 0)
-            self.assertEqual(puppet.error, f"{output}: expected tcp://HOST:PORT")
+            self.assertEqual(puppet.error, f"{output}: expected HOST:PORT after the ://")
 
     def test_a_program_outlives_a_server_that_talks_nonsense(self):
         with socket.create_server(("127.0.0.1", 0)) as mock:

@@ -80,7 +80,7 @@ class Users(servers.Case):
                       self.perfzone("view", "x.pz", "--allow-user", "no one", status=2).stderr)
 
         server.stop()
-        server = self.serve(env={"PERFZONE_TOKEN": "secret"})
+        server = self.serve(env={"PERFZONE_TOKEN": "secret", "PERFZONE_READ_TOKEN": "other"})
         self.assertEqual(self.status(server, STRANGER), 200)
         self.assertEqual(self.status(server, 0, headers={}), 401)
         self.sender_of(STRANGER, server, session=2, token="secret").welcomed()

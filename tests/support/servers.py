@@ -4,6 +4,7 @@
 import http.client
 import json
 import re
+import ssl
 import subprocess
 import urllib.parse
 from pathlib import Path
@@ -13,8 +14,9 @@ import streams
 
 
 class Server:
-    def __init__(self, log_path, *words, env=None, wrapper=(), **options):
-        self.log_path, self.token = Path(log_path), (env or {}).get("PERFZONE_TOKEN")
+    def __init__(self, log_path, *words, env=None, wrapper=(), authority=None, **options):
+        self.log_path, self.token = Path(log_path), (env or {}).get("PERFZONE_READ_TOKEN")
+        self.authority = authority
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
                 [str(word) for word in (*wrapper, harness.PERFZONE, *words)],
@@ -22,11 +24,11 @@ class Server:
                 encoding="utf-8", **options)
         line = self.process.stdout.readline()
         if words[0] == "serve":
-            assert "tcp://" in line, self.log()
-            self.output = line[line.index("tcp://"):].strip()
+            assert "PERFZONE_OUTPUT=" in line, self.log()
+            self.output = line.partition("=")[2].strip()
             self.program_port = int(self.output.rsplit(":", 1)[1])
             line = self.process.stdout.readline()
-        assert "http://" in line, self.log()
+        assert ("https://" if authority else "http://") in line, self.log()
         self.http_port = int(re.search(r":(\d+)/", line)[1])
 
     def log(self):
@@ -39,8 +41,10 @@ class Server:
         return self.process.wait(harness.PATIENCE_SECONDS)
 
     def request(self, target, method="GET", headers=None):
-        connection = http.client.HTTPConnection("127.0.0.1", self.http_port,
-                                                timeout=harness.PATIENCE_SECONDS)
+        place = {"host": "127.0.0.1", "port": self.http_port, "timeout": harness.PATIENCE_SECONDS}
+        connection = http.client.HTTPSConnection(
+            **place, context=ssl.create_default_context(cafile=self.authority)
+        ) if self.authority else http.client.HTTPConnection(**place)
         if headers is None:
             headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         try:
@@ -75,6 +79,27 @@ def serve(folder, *words, port=0, **options):
 
 def view(folder, *traces, **options):
     return Server(Path(folder) / "server.log", "view", *traces, "--no-browser", **options)
+
+
+class Puppet:
+    def __init__(self, case, output, program="server_puppet", **env):
+        self.process = case.start_command(
+            harness.program(program),
+            env={"PERFZONE_OUTPUT": output, "PERFZONE_SYMBOL_UPLOAD": 0, **env},
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def do(self, line):
+        print(line, file=self.process.stdin, flush=True)
+        answer, _, self.error = self.process.stdout.readline().strip().partition(" ")
+        return int(answer)
+
+    def deliver(self, zones):
+        self.do(f"zones {zones}")
+        assert self.do("flush") == 0, self.error
+
+    def finish(self):
+        self.process.stdin.close()
+        assert self.process.wait(harness.PATIENCE_SECONDS) == 0
 
 
 class Case(harness.Case):

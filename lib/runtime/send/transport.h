@@ -5,7 +5,7 @@
  * The sender thread fills the ring and calls `pump` after every pass: every 10 ms when idle, and
  * every millisecond or sooner while frames wait. When the recording ends it pumps until the ring
  * is empty or has not shrunk for a second, or the transport gives up. No call may block or
- * allocate, apart from `open`.
+ * allocate, apart from `open`; TLS alone allocates.
  */
 #ifndef PZ_RUNTIME_SEND_TRANSPORT_H
 #define PZ_RUNTIME_SEND_TRANSPORT_H
@@ -18,7 +18,7 @@
 #define PZ_LINK_STATE_BYTES ((size_t)48 * 1024)
 
 typedef struct pz_link {
-    const char *target; /* the output: an absolute path, or "tcp://HOST:PORT" */
+    const char *target; /* the output: an absolute path, or tcp:// or tls://HOST:PORT */
     const char *token;  /* "" for none */
     uint64_t session;
     uint64_t stream;

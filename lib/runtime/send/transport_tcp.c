@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The TCP transport. Frames stay in the ring until the server says that they are in the trace.
+ * The TCP transport, plain or under TLS. Frames stay in the ring until the server says that they
+ * are in the trace.
  *
  *   AWAY --time to retry--> GREETING --WELCOME--> STREAMING
  *     ^------------------------+---------------------+   any failure, or silence
@@ -16,6 +17,7 @@
 
 #include "runtime/os/atomic.h"
 #include "runtime/send/session.h"
+#include "runtime/send/tls.h"
 #include "runtime/send/transport.h"
 
 enum {
@@ -43,6 +45,7 @@ typedef struct tcp {
     pz_os_address addresses[ADDRESSES_MAX];
     size_t address_count, address_index;
     pz_os_handle socket;
+    bool is_tls;
     phase phase;
     bool sends_early;  /* this connection does not wait for its WELCOME */
     bool is_mid_frame; /* so no control frame can be sent */
@@ -98,12 +101,31 @@ static pz_status resolve_target(pz_link *link)
     unsigned long port;
 
     if (!split_target(link->target, host, &port))
-        return fail_to_open(link, PZ_ERR_ARGUMENT, "expected tcp://HOST:PORT");
+        return fail_to_open(link, PZ_ERR_ARGUMENT, "expected HOST:PORT after the ://");
     if (strlen(link->token) > TOKEN_MAX_BYTES)
         return fail_to_open(link, PZ_ERR_ARGUMENT, "the token is longer than 255 bytes");
+    self->is_tls = strncmp(link->target, "tls://", strlen("tls://")) == 0;
+    pz_status status = self->is_tls ? pz_tls_prepare(host, &reason) : PZ_OK;
+    if (status != PZ_OK)
+        return fail_to_open(link, status, reason);
     snprintf(service, sizeof service, "%u", (unsigned)(uint16_t)port);
     self->address_count = pz_os_resolve(host, service, self->addresses, ADDRESSES_MAX, &reason);
     return self->address_count ? PZ_OK : fail_to_open(link, PZ_ERR_NOT_FOUND, reason);
+}
+
+static bool send_bytes(tcp *self, pz_bytes data, size_t *sent, const char **reason)
+{
+    return self->is_tls ? pz_tls_send(data, sent, reason)
+                        : pz_os_socket_send(&self->socket, data, sent, reason);
+}
+
+static bool receive_bytes(tcp *self, size_t *received, const char **reason)
+{
+    uint8_t *room = self->in + self->in_bytes;
+    size_t most = sizeof self->in - self->in_bytes;
+
+    return self->is_tls ? pz_tls_receive(room, most, received, reason)
+                        : pz_os_socket_receive(&self->socket, room, most, received, reason);
 }
 
 static void close_link(pz_link *link)
@@ -148,6 +170,8 @@ static void dial(pz_link *link)
         hang_up(link, reason);
         return;
     }
+    if (self->is_tls)
+        pz_tls_begin(&self->socket);
     self->phase = GREETING;
     self->dialed_ms = self->now_ms;
     self->in_bytes = 0;
@@ -255,8 +279,7 @@ static void listen_to_server(pz_link *link)
     const char *reason;
 
     for (int i = 0; i < RECEIVES_IN_A_PUMP && received > 0 && self->phase != AWAY; i++) {
-        if (!pz_os_socket_receive(&self->socket, self->in + self->in_bytes,
-                                  sizeof self->in - self->in_bytes, &received, &reason)) {
+        if (!receive_bytes(self, &received, &reason)) {
             hang_up(link, reason);
             return;
         }
@@ -302,7 +325,7 @@ static void speak_to_server(pz_link *link)
             continue;
         if (data.bytes == 0)
             return;
-        if (!pz_os_socket_send(&self->socket, data, &sent, &reason)) {
+        if (!send_bytes(self, data, &sent, &reason)) {
             listen_to_server(link); /* it may have said why */
             if (self->phase != AWAY)
                 hang_up(link, reason);
@@ -366,7 +389,7 @@ static bool pump(pz_link *link)
 }
 
 /* A server with no token checks which user made the socket. So the greeting leaves at once, without
-   a wait, before the program can drop root. */
+   a wait, before the program can drop root. A handshake is left to the sender thread. */
 static pz_status open_link(pz_link *link)
 {
     tcp *self = link->state;
@@ -375,7 +398,7 @@ static pz_status open_link(pz_link *link)
     self->now_ms = pz_os_monotonic_ns() / 1000000;
     for (size_t i = 0; status == PZ_OK && i < self->address_count && self->phase == AWAY; i++) {
         dial(link);
-        if (self->phase != AWAY)
+        if (self->phase != AWAY && !self->is_tls)
             speak_to_server(link);
     }
     return status;

@@ -81,12 +81,14 @@ static pz_status claim_folder(server *self, const char *dir, pz_error *err)
 }
 
 /* An address that stands for every interface means nothing to others. */
-static char *own_url(const pz_endpoint *endpoint)
+static char *own_url(const pz_serving *serving)
 {
+    const pz_endpoint *endpoint = &serving->http.endpoint;
+    const char *scheme = pz_serving_scheme(serving);
     bool is_any =
         g_str_has_prefix(endpoint->text, "0.0.0.0:") || g_str_has_prefix(endpoint->text, "[::]:");
-    return is_any ? g_strconcat("http://", g_get_host_name(), strrchr(endpoint->text, ':'), NULL)
-                  : g_strconcat("http://", endpoint->text, NULL);
+    return is_any ? g_strconcat(scheme, g_get_host_name(), strrchr(endpoint->text, ':'), NULL)
+                  : g_strconcat(scheme, endpoint->text, NULL);
 }
 
 static int read_cluster(const pz_args *args, server *self)
@@ -96,7 +98,7 @@ static int read_cluster(const pz_args *args, server *self)
     if (pz_args_has(args, "clickhouse") &&
         pz_clickhouse_new(pz_args_list(args, "clickhouse"), &self->clickhouse, &err) != PZ_OK)
         return pz_args_misuse(args, "--clickhouse: %s", err.message);
-    if (!(self->url = url ? pz_url_base(url) : own_url(&self->serving.http.endpoint)))
+    if (!(self->url = url ? pz_url_base(url) : own_url(&self->serving)))
         return pz_args_misuse(args, "--public-url: give a URL such as http://HOST:7421");
     return PZ_EXIT_OK;
 }
@@ -124,11 +126,11 @@ static pz_status start(server *self, const pz_args *args, const char *dir, pz_er
                                 err));
 
     int64_t max_programs = pz_args_int(args, "max-programs", DEFAULT_MAX_PROGRAMS);
-    self->admission =
-        pz_admission_open(&self->programs, pz_http_loop(self->http),
-                          &(pz_admission_setting){
-                              &self->serving.access, self->collector, MIN(max_programs, INT32_MAX),
-                              MIN(setting->stall_us, GREETING_SECONDS * G_USEC_PER_SEC)});
+    self->admission = pz_admission_open(
+        &self->programs, pz_http_loop(self->http),
+        &(pz_admission_setting){&self->serving.program_access, self->collector,
+                                MIN(max_programs, INT32_MAX),
+                                MIN(setting->stall_us, GREETING_SECONDS * G_USEC_PER_SEC)});
     return PZ_OK;
 }
 
@@ -148,7 +150,7 @@ static int run(const pz_args *args)
         (pz_disk_policy){pz_args_int(args, "max-size", 0), pz_args_int(args, "max-age", 0),
                          pz_args_int(args, "min-free", -1)};
 
-    int status = pz_serving_begin(args, &self.serving);
+    int status = pz_serving_begin(args, true, &self.serving);
     if (status == PZ_EXIT_OK)
         status = pz_serving_listen(args, &self.serving, "listen", PZ_DEFAULT_PORT, &self.programs);
     if (status == PZ_EXIT_OK)
@@ -161,9 +163,10 @@ static int run(const pz_args *args)
     if (start(&self, args, dir, &err) != PZ_OK)
         return pz_say_failure(&err);
 
-    pz_print_line("programs: PERFZONE_OUTPUT=tcp://%s", self.programs.endpoint.text);
-    pz_print_line("viewer:   http://%s/%s", self.serving.http.endpoint.text,
-                  self.serving.token ? "?token=TOKEN" : "");
+    pz_print_line("programs: PERFZONE_OUTPUT=%s://%s",
+                  self.serving.access.certificate ? "tls" : "tcp", self.programs.endpoint.text);
+    pz_print_line("viewer:   %s%s/%s", pz_serving_scheme(&self.serving),
+                  self.serving.http.endpoint.text, self.serving.token ? "?token=TOKEN" : "");
     fflush(stdout);
     pz_http_run(self.http);
     return PZ_EXIT_OK;
@@ -173,6 +176,12 @@ static const pz_option options[] = {
     {"dir", 0, PZ_OPTION_TEXT, "DIR", "Where the traces and symbols are kept. Required."},
     {"listen", 0, PZ_OPTION_TEXT, "HOST:PORT", "Where programs connect. Default 127.0.0.1:7420."},
     {"http", 0, PZ_OPTION_TEXT, "HOST:PORT", "Where browsers connect. Default 127.0.0.1:7421."},
+    {"token-file", 0, PZ_OPTION_TEXT, "FILE",
+     "Take events only from programs that have the token in this file; or set PERFZONE_TOKEN. It "
+     "lets no one read. --listen needs one beyond loopback."},
+    {"read-token-file", 0, PZ_OPTION_TEXT, "FILE",
+     "Answer only those who have the token in this file; or set PERFZONE_READ_TOKEN. --http needs "
+     "one beyond loopback."},
     PZ_ACCESS_OPTIONS,
     {"clickhouse", 0, PZ_OPTION_TEXT, "URL",
      "Ship summaries to this ClickHouse, and answer for every collector that does. Give it once "
@@ -203,6 +212,6 @@ const pz_command pz_serve_command = {
         "Retention drops detail only: statistics, call trees and each zone's slowest calls stay.",
     .example = "perfzone serve --dir traces\n"
                "perfzone serve --dir traces --max-size 200GB --max-age 14d\n"
-               "perfzone serve --dir traces --listen 0.0.0.0 --http 0.0.0.0 --token-file token",
+               "perfzone serve --dir traces --listen 0.0.0.0 --token-file send.token",
     .options = options,
     .run = run};

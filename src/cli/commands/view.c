@@ -25,7 +25,7 @@ static int run(const pz_args *args)
     g_autoptr(pz_http) http = NULL;
     pz_error err;
 
-    int status = pz_serving_begin(args, &serving);
+    int status = pz_serving_begin(args, false, &serving);
     if (status == PZ_EXIT_OK)
         status = pz_serving_listen(args, &serving, "http", 0, &serving.http);
     if (status != PZ_EXIT_OK)
@@ -41,7 +41,8 @@ static int run(const pz_args *args)
         return pz_say_failure(&err);
 
     /* The token stays out of the address: other users can read a command line. */
-    g_autofree char *url = g_strdup_printf("http://%s/", serving.http.endpoint.text);
+    g_autofree char *url =
+        g_strdup_printf("%s%s/", pz_serving_scheme(&serving), serving.http.endpoint.text);
     pz_print_line("%s", url);
     fflush(stdout);
     pz_say("%sCtrl-C stops the viewer", serving.token ? "add ?token=TOKEN to that address; " : "");
@@ -55,6 +56,9 @@ static const pz_option options[] = {
     {"http", 0, PZ_OPTION_TEXT, "HOST:PORT",
      "Where to serve the page. The default is a free port on 127.0.0.1."},
     {"no-browser", 0, PZ_OPTION_FLAG, NULL, "Only print the address."},
+    {"token-file", 0, PZ_OPTION_TEXT, "FILE",
+     "Admit only those who have the token in this file; or set PERFZONE_READ_TOKEN. Any address "
+     "but loopback needs one."},
     PZ_ACCESS_OPTIONS,
     {0}};
 

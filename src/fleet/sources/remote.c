@@ -185,7 +185,7 @@ static pz_status get(const char *base, const pz_http_request *request, GString *
     if (code == 200)
         return PZ_OK;
     if (code == 401)
-        return pz_fail(err, PZ_ERR_PERMISSION, "%s wants %s token: set PERFZONE_TOKEN", base,
+        return pz_fail(err, PZ_ERR_PERMISSION, "%s wants %s token: set PERFZONE_READ_TOKEN", base,
                        request->token ? "another" : "a");
     g_autoptr(pz_tree) tree = pz_tree_parse(answer->str);
     const char *message = pz_tree_text(pz_tree_get(pz_tree_get(tree, "error"), "message"));

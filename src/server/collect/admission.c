@@ -3,7 +3,10 @@
  * no thread. */
 #include "server/collect/admission.h"
 
+#include <errno.h>
 #include <event2/event.h>
+#include <openssl/ssl.h>
+#include <string.h>
 
 #include "server/log.h"
 
@@ -86,6 +89,36 @@ static void judge(caller *guest, const char *token)
     }
 }
 
+/* By the first byte, so that a program that speaks no TLS can be told why it is refused. False if
+   there is nothing more to do for now. */
+static bool begin_tls(caller *guest, pz_certificate *certificate)
+{
+    pz_peer *peer = guest->peer;
+    char first;
+    ssize_t got = recv(peer->fd, &first, 1, MSG_PEEK);
+
+    if (got > 0 && memcmp(&first, PZ_STREAM_MAGIC, 1) != 0) {
+        peer->tls = pz_certificate_accept(certificate);
+        SSL_set_fd(peer->tls, peer->fd);
+    } else if (got > 0) {
+        refuse(guest, PZ_REFUSE_FOR_GOOD, "this server takes only TLS: use tls://, not tcp://");
+    } else if (got == 0 || errno != EAGAIN) {
+        dismiss(guest, NULL);
+        return false;
+    }
+    return peer->tls != NULL;
+}
+
+static void dismiss_leaver(caller *guest)
+{
+    const pz_peer *peer = guest->peer;
+    g_autofree char *failure =
+        peer->tls_failure ? g_strconcat("TLS failed: ", peer->tls_failure, NULL) : NULL;
+
+    /* A health check connects and says nothing. */
+    dismiss(guest, !failure && peer->in->len ? "it left in the middle of its greeting" : failure);
+}
+
 static void on_readable(evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
 {
     caller *guest = context;
@@ -98,6 +131,9 @@ static void on_readable(evutil_socket_t fd, G_GNUC_UNUSED short what, void *cont
             dismiss(guest, NULL);
         return;
     }
+    pz_certificate *certificate = guest->admission->setting.access->certificate;
+    if (certificate && !guest->peer->tls && !begin_tls(guest, certificate))
+        return;
     bool is_open = pz_peer_receive(guest->peer, GREETING_BYTES);
     pz_status status = pz_peer_take_hello(guest->peer, &token, &err);
     if (status == PZ_OK)
@@ -106,8 +142,8 @@ static void on_readable(evutil_socket_t fd, G_GNUC_UNUSED short what, void *cont
         refuse(guest, PZ_REFUSE_FOR_GOOD, err.message);
     else if (status != PZ_PARTIAL)
         dismiss(guest, err.message);
-    else if (!is_open) /* a health check connects and says nothing */
-        dismiss(guest, guest->peer->in->len ? "it left in the middle of its greeting" : NULL);
+    else if (!is_open)
+        dismiss_leaver(guest);
 }
 
 static void on_next_turn(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)

@@ -3,11 +3,14 @@
 #include "server/collect/peer.h"
 
 #include <errno.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "server/log.h"
+#include "server/tls.h"
 
 enum {
     FIRST_RECEIVE_BYTES = 16 << 10,
@@ -37,6 +40,7 @@ pz_peer *pz_peer_new(int fd)
 void pz_peer_free(pz_peer *peer)
 {
     atomic_fetch_sub(&peer_count, 1);
+    SSL_free(peer->tls);
     close(peer->fd);
     g_byte_array_unref(peer->in);
     g_byte_array_unref(peer->out);
@@ -44,11 +48,51 @@ void pz_peer_free(pz_peer *peer)
     g_free(peer);
 }
 
+/* Gives the result of a call of OpenSSL that moved no bytes, as recv() and send() would. */
+static ssize_t fail_as_socket(pz_peer *peer)
+{
+    int error = SSL_get_error(peer->tls, 0);
+    if (error == SSL_ERROR_SSL && !peer->tls_failure)
+        peer->tls_failure = pz_tls_error_text(ERR_peek_error());
+    ERR_clear_error();
+    errno = error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE ? EAGAIN : ECONNRESET;
+    return -1;
+}
+
+/* Takes whole records only, since poll() would not tell of the rest of one. */
+static bool receive_records(pz_peer *peer, size_t most)
+{
+    uint8_t record[SSL3_RT_MAX_PLAIN_LENGTH];
+
+    ERR_clear_error();
+    for (size_t total = 0, got; total < most; total += got) {
+        if (!SSL_read_ex(peer->tls, record, sizeof record, &got)) {
+            fail_as_socket(peer);
+            return errno == EAGAIN;
+        }
+        g_byte_array_append(peer->in, record, (guint)got);
+    }
+    return true;
+}
+
+static ssize_t send_some(pz_peer *peer)
+{
+    size_t sent;
+
+    if (!peer->tls)
+        return send(peer->fd, peer->out->data, peer->out->len, MSG_NOSIGNAL);
+    ERR_clear_error();
+    return SSL_write_ex(peer->tls, peer->out->data, peer->out->len, &sent) ? (ssize_t)sent
+                                                                           : fail_as_socket(peer);
+}
+
 bool pz_peer_receive(pz_peer *peer, size_t most)
 {
     if (peer->in_taken)
         g_byte_array_remove_range(peer->in, 0, (guint)peer->in_taken);
     peer->in_taken = 0;
+    if (peer->tls)
+        return receive_records(peer, most);
 
     /* Room grows only for a program that fills it. */
     for (size_t room = MIN(most, FIRST_RECEIVE_BYTES); room > 0; room = MIN(most, room * 4)) {
@@ -135,7 +179,7 @@ bool pz_peer_flush(pz_peer *peer)
 {
     if (peer->out->len == 0)
         return true;
-    ssize_t sent = send(peer->fd, peer->out->data, peer->out->len, MSG_NOSIGNAL);
+    ssize_t sent = send_some(peer);
     /* A program that has gone may have left frames to read, so only reading ends a connection. */
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         sent = peer->out->len;

@@ -4,12 +4,15 @@
 #define PZ_SERVER_COLLECT_PEER_H
 
 #include <glib.h>
+#include <openssl/types.h>
 
 #include "server/listener.h"
 #include "wire/control.h"
 
 typedef struct pz_peer {
     int fd;
+    SSL *tls;                /* or NULL; freed with the peer */
+    const char *tls_failure; /* why TLS ended the connection, or NULL */
     pz_endpoint address;
     GByteArray *in, *out, *scratch;
     size_t in_taken;
@@ -28,7 +31,7 @@ void pz_peer_free(pz_peer *peer); /* closes the socket */
 /** How many there are in the process. */
 unsigned pz_peer_count(void);
 
-/** Reads what has arrived, up to `most` bytes. False once the other end has closed. */
+/** Reads what has arrived, up to about `most` bytes. False once the other end has closed. */
 bool pz_peer_receive(pz_peer *peer, size_t most);
 
 /** PZ_OK with a frame of at most `most` bytes, PZ_PARTIAL until one is whole, or a failure. */

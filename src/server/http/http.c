@@ -10,11 +10,13 @@
  */
 #include "server/http/http.h"
 
-#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
 #include <event2/event.h>
 #include <event2/thread.h>
+#include <openssl/err.h>
+#include <poll.h>
 #include <signal.h>
 
 #include "server/api/router.h"
@@ -54,7 +56,7 @@ typedef struct client {
     pz_endpoint peer;
     struct evhttp_connection *connection;
     bool has_sent_bytes; /* since its last whole request */
-    struct event *stall, *leave, *retry, *answered;
+    struct event *stall, *leave, *look_again, *retry, *answered;
     struct evhttp_request *request; /* NULL while idle */
     pz_exchange exchange;
 } client;
@@ -95,6 +97,7 @@ static void on_answered(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short wh
     g_autoptr(GString) answer = g_steal_pointer(&asker->exchange.answer);
     clear_exchange(&asker->exchange);
     event_del(asker->leave);
+    event_del(asker->look_again);
     evtimer_add(asker->stall, &client_patience);
     pz_http_reply_answer(g_steal_pointer(&asker->request), asker->exchange.code,
                          asker->exchange.is_csv, answer);
@@ -105,13 +108,15 @@ static void on_retry(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what,
     enqueue(context);
 }
 
-static void on_readable_during_query(evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
+/* Under TLS a goodbye comes before the end of the connection, so bytes prove nothing. */
+static void on_readable_during_query(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what,
+                                     void *context)
 {
     client *asker = context;
-    char next;
-    ssize_t got = recv(fd, &next, 1, MSG_PEEK);
-    if (got == 0 || (got < 0 && errno != EAGAIN))
+    if (poll(&(struct pollfd){event_get_fd(asker->leave), POLLRDHUP}, 1, 0) > 0)
         atomic_store(&asker->exchange.abandoned, true);
+    else
+        evtimer_add(asker->look_again, &retry_interval);
 }
 
 static void on_request(struct evhttp_request *request, void *context)
@@ -152,17 +157,31 @@ static void on_input(G_GNUC_UNUSED struct evbuffer *input, const struct evbuffer
     ((client *)context)->has_sent_bytes |= change->n_added > 0;
 }
 
+/* libevent keeps codes of its own among OpenSSL's. */
+static unsigned long tls_error_of(struct bufferevent *socket)
+{
+    unsigned long code = bufferevent_get_openssl_error(socket);
+    while (code && ERR_GET_LIB(code) != ERR_LIB_SSL)
+        code = bufferevent_get_openssl_error(socket);
+    return code;
+}
+
 static void on_close(struct evhttp_connection *connection, void *context)
 {
     client *leaver = context;
+    unsigned long tls_error = tls_error_of(evhttp_connection_get_bufferevent(connection));
 
-    if (leaver->has_sent_bytes)
+    if (tls_error)
+        pz_log_refusal("%s: closed: TLS failed: %s", leaver->peer.text,
+                       pz_tls_error_text(tls_error));
+    else if (leaver->has_sent_bytes)
         pz_log_refusal("%s: closed: it sent no valid HTTP request", leaver->peer.text);
     evbuffer_remove_cb(bufferevent_get_input(evhttp_connection_get_bufferevent(connection)),
                        on_input, leaver);
     g_hash_table_remove(leaver->http->clients, connection);
     event_free(leaver->stall);
     event_free(leaver->leave);
+    event_free(leaver->look_again);
     event_free(leaver->retry);
     event_free(leaver->answered);
     clear_exchange(&leaver->exchange);
@@ -189,6 +208,7 @@ static void admit(pz_http *http, struct evhttp_connection *connection, struct bu
     joiner->connection = connection;
     joiner->stall = evtimer_new(http->base, on_stall, joiner);
     joiner->leave = event_new(http->base, fd, EV_READ, on_readable_during_query, joiner);
+    joiner->look_again = evtimer_new(http->base, on_readable_during_query, joiner);
     joiner->retry = evtimer_new(http->base, on_retry, joiner);
     joiner->answered = event_new(http->base, -1, 0, on_answered, joiner);
     evtimer_add(joiner->stall, &client_patience);
@@ -215,7 +235,14 @@ static void on_arrival(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short wha
 
 static struct bufferevent *make_socket(struct event_base *base, void *context)
 {
-    arrival arrived = {context, bufferevent_socket_new(base, -1, 0)};
+    pz_certificate *certificate = ((pz_http *)context)->access->certificate;
+    arrival arrived = {context, certificate ? bufferevent_openssl_socket_new(
+                                                  base, -1, pz_certificate_accept(certificate),
+                                                  BUFFEREVENT_SSL_ACCEPTING, BEV_OPT_CLOSE_ON_FREE)
+                                            : bufferevent_socket_new(base, -1, 0)};
+    /* libevent would serve in the clear instead. */
+    if (!arrived.socket)
+        g_error("out of memory");
     bufferevent_incref(arrived.socket);
     event_base_once(base, -1, EV_TIMEOUT, on_arrival, g_memdup2(&arrived, sizeof arrived), NULL);
     return arrived.socket;

@@ -97,11 +97,13 @@ static char *token_in_query(struct evhttp_request *request)
 }
 
 /* The redirect takes the token out of the address bar, from where links are copied. */
-static void sign_in(struct evhttp_request *request, const pz_listener *listener, const char *token)
+static void sign_in(struct evhttp_request *request, const pz_listener *listener, bool is_tls,
+                    const char *token)
 {
     g_autofree char *name = cookie_name(listener);
     g_autofree char *value = g_uri_escape_string(token, NULL, false);
-    g_autofree char *cookie = g_strdup_printf("%s=%s; HttpOnly; SameSite=Strict", name, value);
+    g_autofree char *cookie = g_strdup_printf("%s=%s; HttpOnly; SameSite=Strict%s", name, value,
+                                              is_tls ? "; Secure" : "");
 
     add_header(request, "Set-Cookie", cookie);
     add_header(request, "Location", "./");
@@ -149,16 +151,21 @@ const char *pz_http_screen(struct evhttp_request *request, const pz_access *acce
         return refuse(request, peer, 403, err.message);
 
     g_autofree char *token = for_api ? offered_token(request, listener) : token_in_query(request);
+    if (pz_access_is_sending_token(access, token))
+        return refuse(request, peer, 401,
+                      "that token only lets programs send; to read, use the server's read token, "
+                      "from its --read-token-file or PERFZONE_READ_TOKEN");
     if ((for_api || token) && !pz_access_admits(access, token))
         return refuse(request, peer, 401,
-                      token ? "the token is wrong"
-                            : "this server needs its token: open /?token=TOKEN in a browser, or "
-                              "send 'Authorization: Bearer TOKEN'");
+                      token
+                          ? "the token is wrong"
+                          : "this server needs its read token: open /?token=TOKEN in a browser, or "
+                            "send 'Authorization: Bearer TOKEN'");
     if (for_api)
         return path + strlen(API_PREFIX);
 
     if (token && access->token)
-        sign_in(request, listener, token);
+        sign_in(request, listener, access->certificate != NULL, token);
     else
         reply_file(request, path ? path : "/");
     return NULL;
