@@ -3,7 +3,7 @@
  * A job system with a hitch. Each frame runs a few jobs as fibers on two threads. Now and then the
  * job that streams terrain misses its cache, and the frame goes over its budget.
  *
- *     PERFZONE_OUTPUT=ring ./job_system       # writes hitch.pzs at the first slow frame
+ *     PERFZONE_OUTPUT=ring ./job_system       # writes hitch.pzs at the slowest frame
  *     perfzone why hitch.pzs --zone frame
  *     perfzone view hitch.pzs
  */
@@ -15,7 +15,7 @@
 #include <ucontext.h>
 
 enum {
-    FRAMES = 120,
+    FRAMES = 60,
     WORKERS = 2,
     JOBS = 4,
     BUDGET_NS = 16666667
@@ -95,9 +95,7 @@ static void run_job(job *next)
 
     next->worker = &worker;
     pz_fiber_enter(id, next->name);
-    PZ_FLOW_IN(id);
     swapcontext(&worker, &next->context);
-    PZ_FLOW_OUT(id);
     next->is_done ? pz_fiber_destroyed(id) : pz_fiber_leave();
 }
 
@@ -123,7 +121,6 @@ static void prepare_job(int index)
     getcontext(&next->context);
     next->context.uc_stack = (stack_t){.ss_sp = next->stack, .ss_size = sizeof next->stack};
     makecontext(&next->context, (void (*)(void))start_job, 1, index);
-    PZ_FLOW_OUT(next);
 }
 
 static void run_frame(void)
@@ -133,14 +130,12 @@ static void run_frame(void)
         prepare_job(i);
     for (int i = 0; i < 4; i++) /* the start and the end of two turns */
         pthread_barrier_wait(&turn);
-    for (int i = 0; i < JOBS; i++)
-        PZ_FLOW_IN(&jobs[i]);
 }
 
 int main(void)
 {
     pthread_t workers[WORKERS];
-    bool is_saved = false;
+    int64_t worst_ns = BUDGET_NS;
 
     pz_thread_name("main");
     pthread_barrier_init(&turn, NULL, WORKERS + 1);
@@ -154,9 +149,12 @@ int main(void)
         run_frame();
         PZ_FRAME_END("frame");
 
-        bool is_slow = now_ns(CLOCK_MONOTONIC) - start > 1.5 * BUDGET_NS;
-        if (is_slow && !is_saved && (is_saved = pz_snapshot("hitch.pzs") == PZ_OK))
-            printf("frame %d was slow; hitch.pzs has what led up to it\n", frame);
+        int64_t took_ns = now_ns(CLOCK_MONOTONIC) - start;
+        if (took_ns > worst_ns && pz_snapshot("hitch.pzs") == PZ_OK) {
+            printf("frame %d took %.1f ms; hitch.pzs has what led up to it\n", frame,
+                   took_ns / 1e6);
+            worst_ns = took_ns;
+        }
     }
     for (int i = 0; i < WORKERS; i++)
         pthread_join(workers[i], NULL);

@@ -6,6 +6,7 @@
  * usage: fake PART [BITS [RATE_ERROR [calibrated]]]
  */
 #include <perfzone/gpu.h>
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <tracy/TracyC.h>
@@ -160,6 +161,32 @@ static void overslept(void)
     collect();
 }
 
+static void *record_zones(void *unused)
+{
+    static pz_site site = {.name = "threaded"};
+
+    for (int i = 0; i < 2000; i++) {
+        uint32_t query = pz_gpu_zone_begin(gpu, &site);
+        pz_gpu_timestamp(gpu, query, counter());
+        pz_gpu_timestamp(gpu, pz_gpu_zone_end(gpu, query), counter());
+        pz_gpu_collect(gpu, NULL, NULL, NULL);
+    }
+    return unused;
+}
+
+static void threads(void)
+{
+    pthread_t others[3];
+
+    pz_gpu_destroy(gpu);
+    gpu = pz_gpu_create(&(pz_gpu_options){sizeof(pz_gpu_options), .ns_per_tick = NS_PER_TICK});
+    calibrate();
+    for (int i = 0; i < 3; i++)
+        pthread_create(&others[i], NULL, record_zones, NULL);
+    for (int i = 0; i < 3; i++)
+        pthread_join(others[i], NULL);
+}
+
 static void tracy(void)
 {
     static const struct ___tracy_source_location_data outer = {"outer", "f", "f.c", 1, 0};
@@ -188,7 +215,8 @@ int main(int count, char **words)
         const char *name;
         void (*run)(void);
     } parts[] = {{"disorder", disorder},       {"stale", stale},         {"restart", restart},
-                 {"uncollected", uncollected}, {"overslept", overslept}, {"tracy", tracy}};
+                 {"uncollected", uncollected}, {"overslept", overslept}, {"tracy", tracy},
+                 {"threads", threads}};
 
     bits = count > 2 ? (unsigned)atoi(words[2]) : bits;
     rate_error = count > 3 ? atof(words[3]) : 0;

@@ -67,6 +67,13 @@ class Queue(Case):
         self.part("uncollected")
         self.assertEqual(self.report(), ({"submit": 64, "draw": 32}, 32))
 
+    def test_each_zone_of_several_threads_is_recorded_or_counted(self):
+        self.part("threads")
+        counts, lost = self.report()
+        self.assertEqual(counts["threaded"] + lost, 6000)
+        self.assertEqual(self.sql("select count(distinct to_zone_id) from flows"),
+                         [(counts["threaded"],)])
+
     def test_tracys_low_level_calls(self):
         self.part("tracy")
         self.assertEqual(self.on_gpu(), [("outer", "wgpu", 0, 1), ("inner", "wgpu", 1, 1)])

@@ -49,7 +49,8 @@ class Markup(Case):
         self.assertEqual(self.sql("select name, count(*) from frames where complete group by 1"),
                          [("audio", 3), ("frame", 2), ("net", 2)])
         plots = self.perfzone_json("report", self.trace)["plots"]
-        self.assertIn(("heap size", 2048, "bytes"), [(p["name"], p["max"], p["unit"]) for p in plots])
+        self.assertIn(("heap size", 2048, "bytes"),
+                      [(p["name"], p["max"], p["unit"]) for p in plots])
         self.assertEqual(self.sql("select text, ifnull(colour, 0), group_name from messages "
                                   "join sites s on s.id = site_id order by start_ns"),
                          [("build 7", 0, "app info"), ("50%s", 0, ""), ("red", 0xff0000, ""),

@@ -4,7 +4,8 @@
  *
  * Each zone has a slot, whose number gives its two queries. `order` is a ring of all the slots'
  * numbers: those from `tail` to `head` are in use, oldest first, and the rest are given out in
- * turn. So a query is used again as late as can be. `guard` is never held across a call to the
+ * turn. So a query is used again as late as can be. Threads that record zones share only
+ * `head_guard`, so one that collects never holds them up. No guard is held across a call to the
  * GPU's API.
  */
 #include <perfzone/gpu.h>
@@ -31,8 +32,7 @@
 enum {
     HAS_START = 1 << 0,
     HAS_END = 1 << 1,
-    IS_ENDED = 1 << 2, /* on the CPU, so the end's query will be written */
-    IS_SPOILED = 1 << 3
+    IS_SPOILED = 1 << 2
 };
 
 typedef struct slot {
@@ -42,6 +42,7 @@ typedef struct slot {
     uint64_t flow;
     uint32_t site_id;
     uint32_t state;
+    uint32_t is_ended; /* on the CPU, so the end's query will be written */
 } slot;
 
 typedef struct finished_zone {
@@ -52,7 +53,8 @@ typedef struct finished_zone {
 } finished_zone;
 
 struct pz_gpu {
-    uint32_t guard, is_collecting;
+    uint32_t guard; /* for the clock, the name and the timestamps */
+    uint32_t head_guard, is_collecting;
     uint32_t id, capacity;
     uint64_t head, tail;
     uint64_t lost;
@@ -167,34 +169,35 @@ uint32_t pz_gpu_zone_begin(pz_gpu *gpu, pz_site *site)
 
     uint64_t flow = FLOW_MARK + pz_add(&last_flow, UINT64_C(1));
     int64_t now = now_ns();
-    if (!take(gpu))
-        return query;
-    if (gpu->head - pz_load(&gpu->tail) < gpu->capacity) {
-        uint32_t number = *order_at(gpu, gpu->head++);
-        slot *zone = &gpu->slots[number];
+    if (pz_lock_take(&gpu->head_guard, TIMEOUT_MS)) {
+        if (gpu->head - pz_load(&gpu->tail) < gpu->capacity) {
+            uint32_t number = *order_at(gpu, gpu->head);
+            slot *zone = &gpu->slots[number];
 
-        *zone = (slot){
-            .raw = {zone->raw[0], zone->raw[1]}, .recorded_ns = now, .flow = flow, .site_id = id};
-        query = 2 * number;
-    } else {
-        gpu->lost++;
+            *zone = (slot){.raw = {zone->raw[0], zone->raw[1]},
+                           .recorded_ns = now,
+                           .flow = flow,
+                           .site_id = id};
+            query = 2 * number;
+            pz_store(&gpu->head, gpu->head + 1);
+        }
+        pz_lock_give(&gpu->head_guard);
     }
-    pz_lock_give(&gpu->guard);
-    if (query != PZ_GPU_NO_QUERY)
+    if (query == PZ_GPU_NO_QUERY)
+        pz_add(&gpu->lost, UINT64_C(1));
+    else
         pz_flow_out(flow);
     return query;
 }
 
 uint32_t pz_gpu_zone_end(pz_gpu *gpu, uint32_t query)
 {
-    if (!gpu || query / 2 >= gpu->capacity || !take(gpu))
+    if (!gpu || query / 2 >= gpu->capacity)
         return PZ_GPU_NO_QUERY;
 
     slot *zone = &gpu->slots[query / 2];
-    bool is_open = zone->site_id != 0 && !(zone->state & IS_ENDED);
-    pz_poke(&zone->state, zone->state | IS_ENDED);
-    pz_lock_give(&gpu->guard);
-    return is_open ? query | 1 : PZ_GPU_NO_QUERY;
+    return pz_peek(&zone->site_id) != 0 && !pz_swap(&zone->is_ended, 1U) ? query | 1
+                                                                         : PZ_GPU_NO_QUERY;
 }
 
 static void stamp(pz_gpu *gpu, uint32_t query, uint64_t raw, bool may_be_stale)
@@ -232,7 +235,8 @@ static void read_due(pz_gpu *gpu, uint64_t head, pz_gpu_read_query *read, void *
 
     for (uint64_t at = gpu->tail; at < head; at++) {
         uint32_t number = *order_at(gpu, at);
-        if ((pz_peek(&gpu->slots[number].state) & (IS_ENDED | HAS_END)) == IS_ENDED &&
+        if (pz_load(&gpu->slots[number].is_ended) &&
+            !(pz_peek(&gpu->slots[number].state) & HAS_END) &&
             read(context, 2 * number + 1, &ticks))
             stamp(gpu, 2 * number + 1, ticks, true);
     }
@@ -255,7 +259,7 @@ static const slot *running_zone(pz_gpu *gpu, uint64_t head, int64_t now)
 
     for (uint64_t at = gpu->tail; at < head; at++) {
         const slot *zone = &gpu->slots[*order_at(gpu, at)];
-        if ((zone->state & ~IS_ENDED) == HAS_START && now - zone->read_ns < PARENT_PATIENCE_NS &&
+        if (zone->state == HAS_START && now - zone->read_ns < PARENT_PATIENCE_NS &&
             (!first || is_before(zone->ticks[0], first->ticks[0])))
             first = zone;
     }
@@ -266,7 +270,7 @@ static const slot *running_zone(pz_gpu *gpu, uint64_t head, int64_t now)
 static uint32_t sift(pz_gpu *gpu, uint64_t head, bool is_last)
 {
     int64_t now = now_ns();
-    bool is_short = gpu->head - gpu->tail > gpu->capacity / 2;
+    bool is_short = head - gpu->tail > gpu->capacity / 2;
     const slot *running = is_last || is_short ? NULL : running_zone(gpu, head, now);
     uint64_t kept = head;
     uint32_t count = 0;
@@ -286,8 +290,9 @@ static uint32_t sift(pz_gpu *gpu, uint64_t head, bool is_last)
                                           zone->recorded_ns, zone->read_ns);
         gpu->finished[count++] =
             (finished_zone){zone->flow, .slot = number, .site_id = is_good ? zone->site_id : 0};
-        gpu->lost += !is_good;
-        zone->site_id = 0;
+        if (!is_good)
+            pz_add(&gpu->lost, UINT64_C(1));
+        pz_poke(&zone->site_id, 0U);
     }
     for (uint32_t i = 0; i < count; i++)
         *order_at(gpu, --kept) = gpu->finished[i].slot;
@@ -393,10 +398,9 @@ static void settle(pz_gpu *gpu, uint64_t head, bool is_last, pz_gpu_reset_querie
         return;
 
     uint32_t count = sift(gpu, head, is_last);
-    uint64_t lost = gpu->lost;
+    uint64_t lost = pz_swap(&gpu->lost, UINT64_C(0));
     put_on_timeline(gpu, count);
     memcpy(name, gpu->name, sizeof name);
-    gpu->lost = 0;
     pz_lock_give(&gpu->guard);
 
     record(gpu, count, name, lost);
@@ -410,16 +414,13 @@ void pz_gpu_collect(pz_gpu *gpu, pz_gpu_read_query *read, pz_gpu_reset_queries *
 {
     if (!gpu || pz_swap(&gpu->is_collecting, 1U))
         return;
-    if (take(gpu)) {
-        uint64_t head = gpu->head;
-        pz_os_errors errors = pz_os_save_errors();
 
-        pz_lock_give(&gpu->guard);
-        if (read)
-            read_due(gpu, head, read, context);
-        settle(gpu, head, false, reset, context);
-        pz_os_restore_errors(errors);
-    }
+    uint64_t head = pz_load(&gpu->head);
+    pz_os_errors errors = pz_os_save_errors();
+    if (read)
+        read_due(gpu, head, read, context);
+    settle(gpu, head, false, reset, context);
+    pz_os_restore_errors(errors);
     pz_store(&gpu->is_collecting, 0U);
 }
 

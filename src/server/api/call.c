@@ -53,6 +53,7 @@ const pz_row_type pz_call_answer = PZ_ROW_TYPE(
     {"time", PZ_CELL_RECORD, .of = &split_row}, {"ipc", PZ_CELL_REAL, .nullable = true},
     {"stack", PZ_CELL_TABLE, .of = &pz_stack_frame_row},
     {"holder", PZ_CELL_RECORD, .of = &holder_row, .nullable = true},
+    {"submitter", PZ_CELL_RECORD, .of = &pz_call_row, .nullable = true},
     {"rank", PZ_CELL_RECORD, .of = &rank_row, .nullable = true},
     {"children", PZ_CELL_TABLE, .of = &child_row}, {"lock_waits", PZ_CELL_TABLE, .of = &wait_row},
     {"stuck", PZ_CELL_TABLE, .of = &wait_row}, {"deadlock", PZ_CELL_BOOL});
@@ -173,6 +174,27 @@ static void put_holder(pz_result *row, const pz_span *wait)
         PZ_PUT(holder, PZ_NULL);
 }
 
+/* A GPU zone's flow, from the zone that recorded its commands, ends where it starts. */
+static void put_submitter(const pz_request *request, uint32_t thread, const pz_span *call)
+{
+    g_autofree pz_span *submitter = NULL;
+
+    if (pz_catalog_track(request->catalog, thread)->owner == PZ_OWNER_DEVICE) {
+        g_autoptr(pz_scan) flows = pz_thread_scan(request->trace, thread, PZ_KIND_FLOW,
+                                                  call->start - 1, pz_span_end(call) + 1);
+        for (const pz_span *flow; !submitter && (flow = pz_scan_next(flows));) {
+            const pz_site_info *site = pz_catalog_site(request->catalog, flow->site);
+            if ((int64_t)pz_span_number(flow, site, "to_zone") == call->id)
+                submitter = pz_trace_find_span(request->trace,
+                                               (int64_t)pz_span_number(flow, site, "from_zone"));
+        }
+    }
+    if (submitter)
+        pz_call_put(pz_result_nest(request->answer), submitter);
+    else
+        PZ_PUT(request->answer, PZ_NULL);
+}
+
 static void put_waits(pz_result *rows, const GPtrArray *waits)
 {
     for (guint i = 0; i < waits->len; i++) {
@@ -237,6 +259,7 @@ pz_status pz_api_call(pz_request *request, pz_error *err)
     const pz_parameter *taken = pz_span_argument(call, site, "stack", &stack);
     pz_section_put_stack(answer, taken && taken->type == PZ_VALUE_STACK ? (uint32_t)stack.uint : 0);
     put_holder(answer, call);
+    put_submitter(request, thread, call);
     PZ_TRY(put_rank(request, call, err));
     PZ_TRY(put_children(request, call, err));
     return put_lock_waits(request, call, err);

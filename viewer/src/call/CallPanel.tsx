@@ -5,7 +5,8 @@ import { amount } from '../api/types';
 import type { Query } from '../api/useQuery';
 import { PathSection } from '../pt/PathSection';
 import { formatCount, formatInstant, formatRatio } from '../quantities';
-import { amend } from '../state/route';
+import { toCall } from '../state/places';
+import { amend, hrefFor } from '../state/route';
 import { useAmountFormat, useTrace } from '../state/trace';
 import { IconButton } from '../ui/Icon';
 import { hasDuration, kindTitle, useKind } from '../ui/kinds';
@@ -67,6 +68,11 @@ function Details({ detail, path }: { detail: CallDetail; path: PathStep[] }) {
       <PathSection call={call} />
       <section>
         {detail.thread_name && <Fact name="Thread">{detail.thread_name}</Fact>}
+        {detail.submitter && (
+          <Fact name="Submitted in">
+            <a href={hrefFor(toCall(detail.submitter))}>{detail.submitter.name}</a>
+          </Fact>
+        )}
         <Fact name="Start">{formatInstant(unit, BigInt(call.start))}</Fact>
         {kind?.shape === 'nested' && <Fact name="Self">{format(amount(call, 'self'))}</Fact>}
         {detail.site.group_name && <Fact name="Group">{detail.site.group_name}</Fact>}
