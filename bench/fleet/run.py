@@ -151,12 +151,24 @@ def cluster(folder: Path) -> None:
         for shard in fleet.shards:
             columns = [line.split("\t")[0] for line in clusters.sql(shard.url, "DESCRIBE summaries_local").splitlines()]
             for hours in range(1, 24):
-                clusters.sql(shard.url, f"INSERT INTO summaries_local SELECT minute - {hours * HOUR}, "
-                             f"{', '.join(columns[1:])} FROM summaries_local WHERE minute >= toDateTime({START})")
-        while any(clusters.sql(shard.url, "SELECT count() FROM system.merges") != "0\n" for shard in fleet.shards):
+                clusters.sql(
+                    shard.url,
+                    f"INSERT INTO summaries_local SELECT minute - {hours * HOUR}, "
+                    f"{', '.join(columns[1:])} FROM summaries_local WHERE minute >= toDateTime({START})",
+                )
+        while any(
+            clusters.sql(shard.url, "SELECT count() FROM system.merges") != "0\n"
+            for shard in fleet.shards
+        ):
             time.sleep(1)
-        stored = [clusters.sql(shard.url, "SELECT sum(rows), sum(bytes) FROM system.parts "
-                               "WHERE active AND table = 'summaries_local'").split() for shard in fleet.shards]
+        stored = [
+            clusters.sql(
+                shard.url,
+                "SELECT sum(rows), sum(bytes) FROM system.parts "
+                "WHERE active AND table = 'summaries_local'",
+            ).split()
+            for shard in fleet.shards
+        ]
         rows, size = (sum(int(each[i]) for each in stored) for i in (0, 1))
         row("summaries", rows / 1e6, "M")
         row("on disk, each", size / rows, "B")
@@ -168,7 +180,12 @@ def cluster(folder: Path) -> None:
         cpu = sum(map(cpu_seconds, pids))
         row("a zone's p99 by build over an hour", median_ms(ask), "ms", 1000)
         row("all servers' CPU for that", 1000 * (sum(map(cpu_seconds, pids)) - cpu) / REPEATS, "ms")
-        row("the same for cmd=get in region=eu", median_ms(lambda: ask(where=["cmd=get", "region=eu"])), "ms", 1000)
+        row(
+            "the same for cmd=get in region=eu",
+            median_ms(lambda: ask(where=["cmd=get", "region=eu"])),
+            "ms",
+            1000,
+        )
         check("both equal to the answers from the traces themselves",
               figures(ask()) == from_traces(folder) and figures(ask(where=["cmd=get", "region=eu"]))
               == from_traces(folder, "--where=cmd=get", "--where=region=eu"))
@@ -181,18 +198,33 @@ def shipping(folder: Path) -> None:
         for rate in 1000, 10_000, 50_000:
             print(f"A collector with 4 programs of {10 * rate:,} zones a second each")
             before, cpu_before = wait_for(node.url, "shipped_until"), cpu_seconds(node.process.pid)
-            workers = [subprocess.Popen([BIN / "fleet_worker", str(rate)], stdin=subprocess.PIPE,
-                                        stdout=subprocess.DEVNULL,
-                                        env={"PERFZONE_OUTPUT": fleet.outputs[0], "PERFZONE_OVERFLOW": "wait"})
-                       for _ in range(4)]
+            workers = [
+                subprocess.Popen(
+                    [BIN / "fleet_worker", str(rate)],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    env={"PERFZONE_OUTPUT": fleet.outputs[0], "PERFZONE_OVERFLOW": "wait"},
+                )
+                for _ in range(4)
+            ]
             time.sleep(SHIPPING_SECONDS)
             for worker in workers:
                 worker.communicate()
-            after, cpu = wait_for(node.url, "shipped_until"), cpu_seconds(node.process.pid) - cpu_before
-            grown = {name: after[name] - before[name] for name in ("shipping_cpu_ns", "summarizing_cpu_ns", "shipped_bytes")}
+            after, cpu = (
+                wait_for(node.url, "shipped_until"),
+                cpu_seconds(node.process.pid) - cpu_before,
+            )
+            grown = {
+                name: after[name] - before[name]
+                for name in ("shipping_cpu_ns", "summarizing_cpu_ns", "shipped_bytes")
+            }
             row("the collector's CPU, of one core", 100 * cpu / SHIPPING_SECONDS, "%")
             row("of that, shipping", grown["shipping_cpu_ns"] / cpu / 1e7, "%", 5)
-            row("of that, summarizing, which every server does", grown["summarizing_cpu_ns"] / cpu / 1e7, "%")
+            row(
+                "of that, summarizing, which every server does",
+                grown["summarizing_cpu_ns"] / cpu / 1e7,
+                "%",
+            )
             sizes.append(grown["shipped_bytes"] / SHIPPING_SECONDS / 4)
             row("shipped for a program, each second", sizes[-1], "B")
     row("bytes at 50 times the rate of calls", sizes[-1] / sizes[0], "x", 1.5)

@@ -19,7 +19,7 @@
 #include "server/log.h"
 
 enum {
-    NICENESS = 5,
+    NICENESS = 2,
     BUSY_BYTES = 64 << 10, /* shipped in one round */
     REST_FACTOR = 100      /* work that may wait is followed by this many times its cost in rest */
 };

@@ -26,8 +26,10 @@ class Questions:
     def wait_for_shipping(self):
         now = time.time_ns()
         for url in self.urls:
-            self.wait_until(lambda: int(clusters.api(url, "fleet/state")["shipped_until"] or 0) > now,
-                            f"{url} has shipped everything")
+            self.wait_until(
+                lambda: int(clusters.api(url, "fleet/state")["shipped_until"] or 0) > now,
+                f"{url} has shipped everything",
+            )
 
     def start_worker(self, output, labels, *words):
         return self.start_command(
@@ -68,7 +70,9 @@ class Questions:
     def test_diff_and_chart(self):
         diff = self.perfzone_json("diff", self.urls[0], "--by=build", "--where=app=shop", "-zreq*")
         self.assertEqual([diff["before_runs"], diff["after_runs"], diff["regressions"]], [9, 3, 1])
-        chart = clusters.api(self.urls[0], "fleet/chart", name="query", where="app=shop", step=5 * MINUTE)
+        chart = clusters.api(
+            self.urls[0], "fleet/chart", name="query", where="app=shop", step=5 * MINUTE
+        )
         self.assertEqual([point["count"] for point in chart["lines"][0]["points"]], [
             len(fleets.groups(self.calls, since=at, until=at + 5 * MINUTE)[("query",)])
             for at in range(START * SECOND, (START + SECONDS) * SECOND, 5 * MINUTE)])
@@ -80,22 +84,34 @@ class Questions:
             print(count, HOSTILE, file=worker.stdin, flush=True)
             worker.stdout.readline()
             self.wait_for_shipping()
-        report = self.perfzone_json("report", self.urls[-1], where, f"--where=cmd={HOSTILE}", "--by=cmd")
-        self.assertEqual([(row["by"], row["count"]) for row in report["zones"]], [({"cmd": HOSTILE}, 203)])
+        report = self.perfzone_json(
+            "report", self.urls[-1], where, f"--where=cmd={HOSTILE}", "--by=cmd"
+        )
+        self.assertEqual(
+            [(row["by"], row["count"]) for row in report["zones"]], [({"cmd": HOSTILE}, 203)]
+        )
         worker.communicate()
         self.wait_for_shipping()
-        self.wait_until(lambda: self.zones(self.urls[-1], where, "-zflight")["flight"]["count"] == 203,
-                        "the async spans have arrived")
+        self.wait_until(
+            lambda: self.zones(self.urls[-1], where, "-zflight")["flight"]["count"] == 203,
+            "the async spans have arrived",
+        )
         report = self.perfzone_json("report", self.urls[-1], where, "--by=id", "-zrequest")
         self.assertEqual(sum(row["count"] for row in report["zones"]), 203)
         self.assertEqual([lack["cause"] for lack in report["lacks"]], ["left_out"])
 
     def test_the_documented_query_gives_the_same_quantile(self):
         page = (harness.SOURCE / "docs" / "clickhouse.md").read_text()
-        query = re.search(r"```sql\n(.*?)```", page, re.S)[1].replace("now() - 3600", f"toDateTime({START})")
+        query = re.search(r"```sql\n(.*?)```", page, re.S)[1].replace(
+            "now() - 3600", f"toDateTime({START})"
+        )
         rows = dict(line.split("\t") for line in clusters.sql(self.engine, query).splitlines())
-        for row in self.perfzone_json("report", self.urls[0], "--where=app=shop", "--by=build", "-zrequest")["zones"]:
-            self.assertAlmostEqual(float(rows[row["by"]["build"]]), row["p99_ns"], delta=row["p99_ns"] / 60)
+        for row in self.perfzone_json(
+            "report", self.urls[0], "--where=app=shop", "--by=build", "-zrequest"
+        )["zones"]:
+            self.assertAlmostEqual(
+                float(rows[row["by"]["build"]]), row["p99_ns"], delta=row["p99_ns"] / 60
+            )
 
 
 class Fleet(harness.Case):
@@ -158,9 +174,13 @@ class TwoShards(Questions, Fleet):
         self.stop(self.cluster.collectors[1])
         why, lacks = self.ask("why")
         self.assertEqual(why["calls"], len(self.calls) // 2)
-        self.assertIn(f"could not be read: {self.urls[1]}", lacks)
-        self.wait_until(lambda: time.sleep(1) or f"behind: the collector {self.urls[1]}" in self.ask("report")[1],
-                        "the report says that a collector is behind")
+        self.assertRegex(lacks, f"unreachable: the calls of .* could not be read: .*{self.urls[1]}")
+        self.wait_until(
+            lambda: (
+                time.sleep(1) or f"behind: the collector {self.urls[1]}" in self.ask("report")[1]
+            ),
+            "the report says that a collector is behind",
+        )
 
     def test_a_collector_that_stops_ships_its_last_calls(self):
         self.start_worker(self.outputs[1], "test=stop").communicate("7 get\n")
@@ -194,8 +214,10 @@ class CurrentEngine(Questions, Fleet):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        engine = subprocess.Popen(["node", Path(__file__).parent / "chdb/serve.cjs", cls.home / "chdb"],
-                                  stdout=subprocess.PIPE)
+        engine = subprocess.Popen(
+            ["node", Path(__file__).parent / "chdb/serve.cjs", cls.home / "chdb"],
+            stdout=subprocess.PIPE,
+        )
         cls.addClassCleanup(engine.__exit__, None, None, None)
         cls.addClassCleanup(engine.kill)
         cls.engine = f"http://127.0.0.1:{int(engine.stdout.readline())}"

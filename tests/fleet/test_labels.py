@@ -30,7 +30,9 @@ class Labels(servers.Case):
         self.assertEqual([report["app"], report["build"], report["host"]], ["shop", "1.4", "web1"])
 
     def test_a_part_that_is_no_label_is_pointed_out(self):
-        self.assertEqual(set(self.labels(WORKER, PERFZONE_LABELS="canary,a=1")), {"app", "host", "a"})
+        self.assertEqual(
+            set(self.labels(WORKER, PERFZONE_LABELS="canary,a=1")), {"app", "host", "a"}
+        )
         self.assertIn("not NAME=VALUE", self.perfzone("report", "a.pz").stdout)
 
     def test_each_process_has_its_own(self):
@@ -50,8 +52,16 @@ class LiveServer(servers.Case):
         server = self.serve(env=secret)
         url = f"http://127.0.0.1:{server.http_port}"
         worker = self.start_command(
-            WORKER, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            env={"PERFZONE_OUTPUT": server.output, "PERFZONE_LABELS": "tier=canary", **secret, **QUIET})
+            WORKER,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={
+                "PERFZONE_OUTPUT": server.output,
+                "PERFZONE_LABELS": "tier=canary",
+                **secret,
+                **QUIET,
+            },
+        )
 
         def counts(*words):
             rows = self.perfzone_json("report", url, "-zrequest", *words, env=secret)["zones"]

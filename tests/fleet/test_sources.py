@@ -113,12 +113,16 @@ class MadeFleet(servers.Case):
             answer = self.perfzone_json("diff", *words, "--fail-on-regression", status=status)
             return answer["before_runs"], answer["after_runs"]
         self.assertEqual(diff(self.url, "--by=build", status=3), (6, 2))
-        self.assertEqual(diff(*self.traces, "--before", "build=1.5", "--after", "build=1.4"), (2, 6))
+        self.assertEqual(
+            diff(*self.traces, "--before", "build=1.5", "--after", "build=1.4"), (2, 6)
+        )
         self.assertEqual(diff(self.folder, "--by=region", "--where=build=1.4"), (4, 2))
         self.assertEqual(diff(self.url, "--by=host", "--before=web0", "--after=web1"), (1, 1))
         zones = self.perfzone_json("diff", self.url, "--by=build", "--by=cmd", "-zrequest")["zones"]
         self.assertEqual({zone["by"]["cmd"] for zone in zones}, {"get", "set", "del"})
-        self.assertIn("host has 8 values", self.perfzone("diff", self.url, "--by=host", status=2).stderr)
+        self.assertIn(
+            "host has 8 values", self.perfzone("diff", self.url, "--by=host", status=2).stderr
+        )
         self.assertIn("no calls with build=9", self.perfzone(
             "diff", self.url, "--before=build=1.4", "--after=build=9", status=1).stderr)
 
@@ -127,7 +131,9 @@ class MadeFleet(servers.Case):
             chart = self.server.answer("fleet/chart?" + urllib.parse.urlencode(
                 {"name": "request", "by": "build", "step": step, "since": fleets.at(since or 1)}))
             expected = {}
-            for (zone, build), calls in fleets.groups(self.calls, by=["build"], since=since).items():
+            for (zone, build), calls in fleets.groups(
+                self.calls, by=["build"], since=since
+            ).items():
                 for call in calls if zone == "request" else []:
                     key = build, call.end - call.end % step
                     expected[key] = expected.get(key, 0) + 1
@@ -147,11 +153,15 @@ class MadeFleet(servers.Case):
 
     def test_mistakes_are_named(self):
         for words, status, text in [
-                (["--by=regoin"], 1, "did you mean 'region'"), (["--where=buld=1"], 1, "'build'"),
-                (["--zone=requets"], 1, "did you mean 'request'"), (["--where=eu"], 2, "NAME=VALUE"),
-                (["--since=yesterday"], 2, "not a time"), (["--thread=a"], 2, "--thread"),
-                (["--since=1h", "--until=2h"], 2, "before"),
-                (["--by=cmd", "--by=status"], 1, "one argument")]:
+            (["--by=regoin"], 1, "did you mean 'region'"),
+            (["--where=buld=1"], 1, "'build'"),
+            (["--zone=requets"], 1, "did you mean 'request'"),
+            (["--where=eu"], 2, "NAME=VALUE"),
+            (["--since=yesterday"], 2, "not a time"),
+            (["--thread=a"], 2, "--thread"),
+            (["--since=1h", "--until=2h"], 2, "before"),
+            (["--by=cmd", "--by=status"], 1, "one argument"),
+        ]:
             self.assertIn(text, self.perfzone("report", self.url, *words, status=status).stderr)
 
     def test_times_of_day(self):

@@ -212,7 +212,16 @@ export function FleetPage({ isAway }: { isAway: boolean }) {
             <LabelFilter suggestions={suggestions} />
           </div>
           {zone !== undefined && labels && <ZoneCards zone={zone} by={by} scope={scope} />}
-          <Card title="Zones" tools={<Choice<string> label="Kind" options={KINDS} value={settings.kind ?? 'zone'} onChange={(kind) => go({ kind, zone: null })} />}
+          <Card
+            title="Zones"
+            tools={
+              <Choice<string>
+                label="Kind"
+                options={KINDS}
+                value={settings.kind ?? 'zone'}
+                onChange={(kind) => go({ kind, zone: null })}
+              />
+            }
             hint={
               report.data &&
               `${countOf(report.data.scope.sessions, 'session')}; ${formatCount(report.data.lost_events)} lost events`

@@ -100,7 +100,7 @@ export function LatencyChart({ chart, figure, picked, onPick }: Props) {
   const band = (period: Period | null, className: string) => {
     const [left, end] = [Math.max(period?.from ?? to, from), Math.min(period?.to ?? from, to)];
     const box = { x: x(left), width: x(end) - x(left), y: MARGIN.top, height: bottom - MARGIN.top };
-    return left < end && <rect className={className} {...box} />;
+    return left < end && right > MARGIN.left && <rect className={className} {...box} />;
   };
 
   return (
