@@ -66,14 +66,21 @@ def cpu_seconds(pid: int) -> float:
 
 
 def figures(report: Any) -> dict[str, list[int]]:
-    return {json.dumps(zone["by"]): [zone[name] for name in ("count", "total_ns", "p50_ns", "p99_ns", "max_ns")]
-            for zone in report["zones"]}
+    return {
+        json.dumps(zone["by"]): [
+            zone[name] for name in ("count", "total_ns", "p50_ns", "p99_ns", "max_ns")
+        ]
+        for zone in report["zones"]
+    }
 
 
 def from_traces(folder: Path, *words: str) -> dict[str, list[int]]:
     traces = sorted(folder.glob("**/*.pz"))
-    done = subprocess.run([BIN / "perfzone", "report", *traces, "-zrequest", "--by=build", "--json", *words],
-                          check=True, capture_output=True)
+    done = subprocess.run(
+        [BIN / "perfzone", "report", *traces, "-zrequest", "--by=build", "--json", *words],
+        check=True,
+        capture_output=True,
+    )
     return figures(json.loads(done.stdout))
 
 
@@ -104,57 +111,111 @@ def server(folder: Path) -> None:
         times, cpu = [], cpu_seconds(pid)
         for _ in range(30):
             since, until = sorted(chance.sample(range(START, START + HOUR), 2))
-            times.append(milliseconds(lambda: clusters.api(
-                url, "fleet/report", name="request", by="build", since=f"@{since}", until=f"@{until}")))
+            times.append(
+                milliseconds(
+                    lambda: clusters.api(
+                        url,
+                        "fleet/report",
+                        name="request",
+                        by="build",
+                        since=f"@{since}",
+                        until=f"@{until}",
+                    )
+                )
+            )
         row("a zone's p99 by build, 30 random ranges: median", statistics.median(times), "ms", 200)
         row("the slowest of them", max(times), "ms", 200)
         row("the server's CPU for each", 1000 * (cpu_seconds(pid) - cpu) / len(times), "ms")
-        row("the same for cmd=get in region=eu, all the time", median_ms(lambda: clusters.api(
-            url, "fleet/report", name="request", by="build", where=["cmd=get", "region=eu"])), "ms", 200)
-        row("the chart, in 60 steps", median_ms(lambda: clusters.api(
-            url, "fleet/chart", name="request", by="build", steps=60)), "ms")
+        row(
+            "the same for cmd=get in region=eu, all the time",
+            median_ms(
+                lambda: clusters.api(
+                    url, "fleet/report", name="request", by="build", where=["cmd=get", "region=eu"]
+                )
+            ),
+            "ms",
+            200,
+        )
+        row(
+            "the chart, in 60 steps",
+            median_ms(
+                lambda: clusters.api(url, "fleet/chart", name="request", by="build", steps=60)
+            ),
+            "ms",
+        )
         row("why", median_ms(lambda: clusters.api(url, "fleet/why", name="request")), "ms")
-        row("floor: the p99 from the traces themselves", milliseconds(
-            lambda: from_traces(folder, f"--since=@{START + 420}")), "ms")
-        check("equal to that answer", from_traces(folder, f"--since=@{START + 420}") == figures(
-            clusters.api(url, "fleet/report", name="request", by="build", since=f"@{START + 420}")))
+        row(
+            "floor: the p99 from the traces themselves",
+            milliseconds(lambda: from_traces(folder, f"--since=@{START + 420}")),
+            "ms",
+        )
+        check(
+            "equal to that answer",
+            from_traces(folder, f"--since=@{START + 420}")
+            == figures(
+                clusters.api(
+                    url, "fleet/report", name="request", by="build", since=f"@{START + 420}"
+                )
+            ),
+        )
     minutes = HOSTS * 60 * 7 / 8  # one host in four runs for half the time
     row("summarizing, for a process and minute", state["summarizing_cpu_ns"] / minutes / 1000, "us")
-    row("summaries on disk, for a process and minute",
-        (folder / "traces/summaries.db").stat().st_size / minutes, "B")
+    row(
+        "summaries on disk, for a process and minute",
+        (folder / "traces/summaries.db").stat().st_size / minutes,
+        "B",
+    )
 
 
 def listing(folder: Path) -> None:
     print(f"The list of {10 * HOSTS:,} sessions")
     fleets.make(folder / "traces", 0, 10 * HOSTS, START, 120, 6)
     with serving(folder) as (url, pid):
-        row("the first time after a start", milliseconds(lambda: clusters.api(url, "sessions", limit=200)), "ms")
+        row(
+            "the first time after a start",
+            milliseconds(lambda: clusters.api(url, "sessions", limit=200)),
+            "ms",
+        )
         wait_for(url, "summarized_until")
         cpu = cpu_seconds(pid)
         row("the newest 200", median_ms(lambda: clusters.api(url, "sessions", limit=200)), "ms")
         row("the server's CPU for that", 1000 * (cpu_seconds(pid) - cpu) / REPEATS, "ms")
-        row("chosen by label and grouped by another", median_ms(lambda: clusters.api(
-            url, "sessions", limit=200, where="region=eu", by="build")), "ms")
-        row("floor: looking at each trace's folder", median_ms(
-            lambda: [entry.stat() for entry in os.scandir(folder / "traces")]), "ms")
+        row(
+            "chosen by label and grouped by another",
+            median_ms(
+                lambda: clusters.api(url, "sessions", limit=200, where="region=eu", by="build")
+            ),
+            "ms",
+        )
+        row(
+            "floor: looking at each trace's folder",
+            median_ms(lambda: [entry.stat() for entry in os.scandir(folder / "traces")]),
+            "ms",
+        )
 
 
 def cluster(folder: Path) -> None:
     print(f"Two shards, {HOSTS:,} hosts, a day of summaries")
     fleet = clusters.new(folder)
     for number, node in enumerate(fleet.collectors):
-        fleets.make(node.folder / "traces", number * HOSTS // 2, HOSTS // 2, START, HOUR, CALLS_A_MINUTE)
+        fleets.make(
+            node.folder / "traces", number * HOSTS // 2, HOSTS // 2, START, HOUR, CALLS_A_MINUTE
+        )
     with running(fleet):
         for node in fleet.collectors:
             wait_for(node.url, "shipped_until")
         # The collectors have shipped the last hour. The other 23 are copies of it.
         for shard in fleet.shards:
-            columns = [line.split("\t")[0] for line in clusters.sql(shard.url, "DESCRIBE summaries_local").splitlines()]
+            columns = [
+                line.split("\t")[0]
+                for line in clusters.sql(shard.url, "DESCRIBE summaries_local").splitlines()
+            ]
             for hours in range(1, 24):
                 clusters.sql(
                     shard.url,
                     f"INSERT INTO summaries_local SELECT minute - {hours * HOUR}, "
-                    f"{', '.join(columns[1:])} FROM summaries_local WHERE minute >= toDateTime({START})",
+                    f"{', '.join(columns[1:])} FROM summaries_local "
+                    f"WHERE minute >= toDateTime({START})",
                 )
         while any(
             clusters.sql(shard.url, "SELECT count() FROM system.merges") != "0\n"
@@ -174,8 +235,16 @@ def cluster(folder: Path) -> None:
         row("on disk, each", size / rows, "B")
 
         def ask(**more: object) -> Any:
-            return clusters.api(fleet.collectors[0].url, "fleet/report", name="request", by="build",
-                                since=f"@{START}", until=f"@{START + HOUR}", **more)
+            return clusters.api(
+                fleet.collectors[0].url,
+                "fleet/report",
+                name="request",
+                by="build",
+                since=f"@{START}",
+                until=f"@{START + HOUR}",
+                **more,
+            )
+
         pids = [node.process.pid for node in fleet.shards + fleet.collectors]
         cpu = sum(map(cpu_seconds, pids))
         row("a zone's p99 by build over an hour", median_ms(ask), "ms", 1000)
@@ -186,9 +255,12 @@ def cluster(folder: Path) -> None:
             "ms",
             1000,
         )
-        check("both equal to the answers from the traces themselves",
-              figures(ask()) == from_traces(folder) and figures(ask(where=["cmd=get", "region=eu"]))
-              == from_traces(folder, "--where=cmd=get", "--where=region=eu"))
+        check(
+            "both equal to the answers from the traces themselves",
+            figures(ask()) == from_traces(folder)
+            and figures(ask(where=["cmd=get", "region=eu"]))
+            == from_traces(folder, "--where=cmd=get", "--where=region=eu"),
+        )
 
 
 def shipping(folder: Path) -> None:

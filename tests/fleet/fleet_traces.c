@@ -5,6 +5,7 @@
  * Host N has the trace DIR/webN.pz. It starts N % 50 seconds and a bit after the Unix time START,
  * and serves CALLS requests a minute until SECONDS after START. Odd hosts are in region eu. Every
  * fourth runs build 1.5, which starts half way, and one in five of whose queries takes 5 ms more.
+ * Hosts with negative numbers are in region moon, where every query takes 300 us more.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,8 @@
 
 enum {
     THREADS = 2,
-    STALL_NS = 5000000
+    STALL_NS = 5000000,
+    MOON_NS = 300000
 };
 
 typedef struct fleet {
@@ -40,6 +42,7 @@ static void add_calls(pz_writer *writer, pz_track **tracks, int host, int64_t le
                                    {.integer = id}};
         pz_track_begin(track, request, now, values);
         pz_track_begin(track, query, now += g_rand_int_range(random, 20000, 40000), NULL);
+        now += host < 0 ? MOON_NS : 0;
         now += host % 4 == 3 && g_rand_int_range(random, 0, 5) == 0 ? STALL_NS : 0;
         pz_track_end(track, now += g_rand_int_range(random, 200000, 400000), 0, NULL);
         pz_track_end(track, now + 10000, 0, NULL);
@@ -50,8 +53,9 @@ static pz_status write_host(const fleet *self, int host, pz_error *err)
 {
     g_autofree char *name = g_strdup_printf("web%d", host);
     g_autofree char *path = g_strdup_printf("%s/%s.pz", self->dir, name);
-    const char *build = host % 4 == 3 ? "1.5" : "1.4",
-               *labels = host % 2 ? "region=eu" : "region=us";
+    const char *build = host % 4 == 3 ? "1.5" : "1.4", *labels = host < 0   ? "region=moon"
+                                                                 : host % 2 ? "region=eu"
+                                                                            : "region=us";
     int64_t delay = (host % 4 == 3 ? self->seconds / 2 : 0) * PZ_SECOND_NS +
                     host % 50 * PZ_SECOND_NS + 123456789;
     g_autoptr(pz_writer) writer = NULL;

@@ -108,6 +108,12 @@ class MadeFleet(servers.Case):
         self.assertEqual(labels(self.url, "--where=build=1.5"), [])
         self.assertEqual(labels(self.url, "--where=build=1.4", "--over=400us"), [])
 
+    def test_why_finds_processes_that_are_slower_in_every_call(self):
+        fleets.make(self.dir / "more", -4, 7, START, 600, 8)
+        why = self.perfzone_json("why", "more", "--zone=request")
+        self.assertEqual([(each["name"], each["value"]) for each in why["findings"][:2]],
+                         [("region", "moon"), ("query", None)])
+
     def test_diff_takes_processes_as_runs(self):
         def diff(*words, status=0):
             answer = self.perfzone_json("diff", *words, "--fail-on-regression", status=status)

@@ -42,7 +42,7 @@ void pz_survey_pass_lacks(const pz_survey *survey, pz_result *answer)
         const pz_lack *lack = &g_array_index(survey->lacks, pz_lack, i);
         guint same = 0;
         while (same < given->len &&
-               strcmp(g_array_index(given, pz_lack, same).message, lack->message))
+               strcmp(g_array_index(given, pz_lack, same).message, lack->message) != 0)
             same++;
         if (same == given->len)
             pz_result_lack(answer, lack->cause, "%s", lack->message);

@@ -4,6 +4,7 @@
  * which labels the slow calls share. Then the processes that lost most time are each asked why.
  */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/json_tree.h"
@@ -16,12 +17,15 @@
 
 enum {
     PROCESSES_ASKED = 3,
+    CALLS_FOR_A_MEDIAN = 10,
     FINDINGS_OF_A_PROCESS = 4,
     CALLS_OF_A_PROCESS = 20
 };
 
 /* A process is asked why if it lost this much of the time that the worst one did. */
 #define LEAST_LOSS 0.2
+/* Processes differ if one's median is this many times the next one's. */
+#define LEAST_GAP 1.3
 
 static const pz_row_type finding_row =
     PZ_ROW_TYPE("FleetFinding", {"kind", PZ_CELL_TEXT}, {"name", PZ_CELL_TEXT},
@@ -57,6 +61,7 @@ typedef struct inquiry {
     int64_t threshold, normal_median;
     uint64_t slow_calls;
     GArray *shares; /* of pz_share, most time lost first */
+    GArray *labels; /* of pz_shared_label */
     pz_result *answer, *findings, *culprits, *victims;
 } inquiry;
 
@@ -64,6 +69,7 @@ static void clear_inquiry(inquiry *self)
 {
     pz_totals_clear(&self->all);
     g_clear_pointer(&self->shares, g_array_unref);
+    g_clear_pointer(&self->labels, g_array_unref);
     g_clear_pointer(&self->survey, pz_survey_free);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(inquiry, clear_inquiry)
@@ -130,20 +136,67 @@ static int most_lost_first(const void *left, const void *right, void *self)
     return (a < b) - (a > b);
 }
 
-static void count_slow_calls(inquiry *self, int64_t over)
+/* Gives the time that slow calls lose. */
+static double count_slow_calls(inquiry *self, int64_t threshold)
+{
+    const GPtrArray *groups = self->survey->groups;
+    self->threshold = threshold;
+    self->normal_median = median_under(&self->all, threshold);
+    self->slow_calls = 0;
+    g_array_set_size(self->shares, 0);
+    for (guint i = 0; i < groups->len; i++) {
+        const pz_group *group = groups->pdata[i];
+        pz_share share = {group, group->totals.count,
+                          pz_totals_count_over(&group->totals, threshold)};
+        self->slow_calls += share.slow_calls;
+        g_array_append_val(self->shares, share);
+    }
+    g_clear_pointer(&self->labels, g_array_unref);
+    self->labels = pz_find_shared_labels((pz_share *)self->shares->data, self->shares->len);
+    return time_lost(&self->all, threshold, self->normal_median);
+}
+
+static int ascending(const void *left, const void *right)
+{
+    return (*(double *)left > *(double *)right) - (*(double *)left < *(double *)right);
+}
+
+/* A duration in the widest gap between the processes' medians; or -1 if they are all alike. */
+static int64_t threshold_between_processes(const GPtrArray *groups)
+{
+    g_autoptr(GArray) medians = g_array_new(false, false, sizeof(double));
+    for (guint i = 0; i < groups->len; i++) {
+        const pz_totals *totals = &((pz_group *)groups->pdata[i])->totals;
+        if (totals->count >= CALLS_FOR_A_MEDIAN)
+            g_array_append_vals(medians, &(double){1 + (double)pz_totals_quantile(totals, 0.5)}, 1);
+    }
+    g_array_sort(medians, ascending);
+    const double *sorted = (double *)medians->data;
+    double widest = LEAST_GAP, middle = -1;
+    for (guint i = 1; i < medians->len; i++) {
+        if (sorted[i] / sorted[i - 1] >= widest) {
+            widest = sorted[i] / sorted[i - 1];
+            middle = sqrt(sorted[i] * sorted[i - 1]);
+        }
+    }
+    return (int64_t)middle;
+}
+
+/* Processes that are slower in every call have no outliers, and may be half of the fleet. */
+static void choose_threshold(inquiry *self, int64_t over)
 {
     const GPtrArray *groups = self->survey->groups;
     for (guint i = 0; i < groups->len; i++)
         pz_totals_merge(&self->all, &((pz_group *)groups->pdata[i])->totals);
-    self->threshold = threshold_of(&self->all, over);
-    self->normal_median = median_under(&self->all, self->threshold);
     self->shares = g_array_new(false, false, sizeof(pz_share));
-    for (guint i = 0; i < groups->len; i++) {
-        const pz_group *group = groups->pdata[i];
-        pz_share share = {group, group->totals.count,
-                          pz_totals_count_over(&group->totals, self->threshold)};
-        self->slow_calls += share.slow_calls;
-        g_array_append_val(self->shares, share);
+    int64_t outliers = threshold_of(&self->all, over);
+    int64_t between = over < 0 ? threshold_between_processes(groups) : -1;
+    double lost = count_slow_calls(self, outliers);
+    if (between >= 0 && between < outliers) {
+        double needed = self->labels->len ? lost : LEAST_LOSS * lost;
+        double more = count_slow_calls(self, threshold_of(&self->all, between)) - lost;
+        if (more < needed || self->labels->len == 0)
+            count_slow_calls(self, outliers);
     }
     g_array_sort_with_data(self->shares, most_lost_first, self);
 }
@@ -174,8 +227,7 @@ static void put_finding(const inquiry *self, const char *kind, const char *name,
 
 static void put_shared_labels(const inquiry *self)
 {
-    g_autoptr(GArray) labels =
-        pz_find_shared_labels((pz_share *)self->shares->data, self->shares->len);
+    const GArray *labels = self->labels;
     for (guint i = 0; i < labels->len; i++) {
         const pz_shared_label *label = &g_array_index(labels, pz_shared_label, i);
         g_autofree char *summary = g_strdup_printf(
@@ -344,7 +396,7 @@ pz_status pz_fleet_why(const GPtrArray *sources, const pz_question *question, in
     each.by_process = true;
     g_auto(inquiry) self = {.answer = answer};
     PZ_TRY(pz_survey_take_checked(sources, &each, &self.survey, err));
-    count_slow_calls(&self, over);
+    choose_threshold(&self, over);
 
     g_autofree char *first_line = headline(&self);
     uint64_t normal_calls = self.all.count - self.slow_calls;

@@ -212,9 +212,9 @@ static void add_sums(pz_input *in, uint64_t sign, pz_totals *totals)
 static void add_buckets(pz_input *in, uint64_t sign, pz_histogram *histogram)
 {
     uint64_t *counts = NULL;
-    for (uint32_t bucket = 0, octave = PZ_OCTAVES; pz_input_left(in) && !in->failed;) {
+    for (uint32_t bucket = 0, octave = 0; pz_input_left(in) && !in->failed;) {
         bucket += (uint32_t)pz_get_at_most(in, PZ_BUCKETS - 1 - bucket);
-        if (bucket >> PZ_OCTAVE_BITS != octave)
+        if (!counts || bucket >> PZ_OCTAVE_BITS != octave)
             counts = pz_histogram_octave(histogram, octave = bucket >> PZ_OCTAVE_BITS);
         counts[bucket % PZ_OCTAVE_BUCKETS] += sign * pz_get_number(in);
     }

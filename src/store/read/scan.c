@@ -58,6 +58,15 @@ static void push(pz_scan *scan, const GArray *nodes)
         g_array_append_val(scan->pending, g_array_index(nodes, pz_node, i));
 }
 
+/* A list of a leaf's spans is worth making only to look some of them up. */
+static bool reads_straight_through(const pz_scan *scan, const pz_node *leaf)
+{
+    const pz_scan_filter *asked = &scan->filter.asked;
+    return asked->sites && pz_node_is_within(leaf, &asked->selection) && asked->min_id == 0 &&
+           asked->max_id == INT64_MAX && asked->start_from == INT64_MIN &&
+           asked->start_to == INT64_MAX;
+}
+
 static void enter(pz_scan *scan, const pz_node *node)
 {
     pz_trace *trace = scan->filter.trace;
@@ -66,7 +75,7 @@ static void enter(pz_scan *scan, const pz_node *node)
         push(scan, children);
         if (!scan->filter.asked.beginnings)
             scan->list = pz_span_list_of_dropped(trace, scan->track, node, children);
-    } else if (!scan->filter.asked.beginnings) {
+    } else if (!scan->filter.asked.beginnings && !reads_straight_through(scan, node)) {
         scan->list = pz_span_list_of_leaf(trace, scan->track, node);
     } else if ((scan->events = pz_read_leaf(trace, scan->track, node))) {
         pz_walk_start(&scan->walk, scan->events);
@@ -127,6 +136,18 @@ static bool next_event(pz_scan *scan)
     return true;
 }
 
+static bool next_passing_span(pz_scan *scan)
+{
+    pz_walk *walk = &scan->walk;
+    while (walk->at < scan->events->count)
+        if (pz_walk_step(walk, &scan->current) && pz_filter_passes(&scan->filter, &scan->current))
+            return true;
+    while (pz_walk_next(walk, scan->close_at, &scan->current))
+        if (pz_filter_passes(&scan->filter, &scan->current))
+            return true;
+    return false;
+}
+
 const pz_span *pz_scan_next(pz_scan *scan)
 {
     const pz_selection *selection = &scan->filter.asked.selection;
@@ -136,7 +157,9 @@ const pz_span *pz_scan_next(pz_scan *scan)
             if (pz_filter_passes(&scan->filter, span))
                 return span;
         }
-        while (scan->events && next_event(scan))
+        if (scan->events && !scan->filter.asked.beginnings && next_passing_span(scan))
+            return &scan->current;
+        while (scan->events && scan->filter.asked.beginnings && next_event(scan))
             if (pz_span_end(&scan->current) >= selection->from &&
                 pz_span_end(&scan->current) < selection->to)
                 return &scan->current;

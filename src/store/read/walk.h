@@ -85,7 +85,16 @@ static inline pz_span pz_walk_span(const pz_walk *walk, const pz_walk_frame *zon
 static inline void pz_walk_end(pz_walk *walk, int64_t time, uint16_t flags,
                                const uint64_t *counter_words, pz_span *span)
 {
-    *span = pz_walk_span(walk, &walk->frames[walk->depth--], time);
+    /* Field by field: a whole struct is built on the stack, and copying that stalls. */
+    pz_span ended = pz_walk_span(walk, &walk->frames[walk->depth--], time);
+    span->start = ended.start;
+    span->duration = ended.duration;
+    span->self = ended.self;
+    span->id = ended.id;
+    span->parent = ended.parent;
+    span->site = ended.site;
+    span->depth = ended.depth;
+    span->argument_words = ended.argument_words;
     span->flags = flags;
     span->counter_words = counter_words;
     walk->frames[walk->depth].child_time += (uint64_t)span->duration;
