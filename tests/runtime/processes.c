@@ -133,6 +133,19 @@ static void closes_descriptors(void)
     CHECK(own && fputs("mine", own) >= 0 && fclose(own) == 0);
 }
 
+/* The library reads /proc all the while. */
+static void reopens_descriptors(void)
+{
+    work(10);
+    for (int round = 0; round < 1500; round++) {
+        for (int descriptor = 3; descriptor < 8; descriptor++)
+            close(descriptor);
+        CHECK(dup(STDERR_FILENO) == 3);
+        usleep(100);
+        CHECK(close(3) == 0);
+    }
+}
+
 static void *outlive_main(void *main_thread)
 {
     pthread_join(*(pthread_t *)main_thread, NULL);
@@ -262,6 +275,7 @@ int main(int argc, char **argv)
                                          SCENARIO(forks_raw),
                                          SCENARIO(execs),
                                          SCENARIO(closes_descriptors),
+                                         SCENARIO(reopens_descriptors),
                                          SCENARIO(main_thread_exits),
                                          SCENARIO(daemonises),
                                          SCENARIO(idles),

@@ -87,6 +87,12 @@ class Manners(Case):
         self.record(scenario("processes", "closes_descriptors"))
         self.assertEqual(self.counts(), {"work": 20})
 
+    def test_the_librarys_passing_descriptors_never_meet_the_programs(self):
+        if tuple(map(int, os.uname().release.split(".")[:2])) < (5, 9):
+            self.skipTest("this kernel has no close_range")
+        self.stream(scenario("processes", "reopens_descriptors"))
+        self.assertEqual(self.counts(), {"work": 10})
+
     def test_an_idle_threads_last_zone_arrives(self):
         record = self.start_record(scenario("processes", "idles"))
         record.stdout.readline()

@@ -37,12 +37,16 @@ class Threads(Case):
         apart = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
         if self.run_command(*apart, "true", status=None).returncode != 0:
             self.skipTest("no pid namespace can be made here")
-        done = self.stream([*apart, *scenario("threads", "reuses_an_id")], status=None,
-                           env={"PERFZONE_SAMPLE": 0, "PERFZONE_THREAD_STATE": 0})
+        done = self.stream([*apart, *scenario("threads", "reuses_an_id")], status=None)
         if done.returncode == 77:
             self.skipTest("the next thread id cannot be chosen here")
         self.assertEqual(done.returncode, 0, done.stderr)
-        self.assertEqual(self.sql("select tid, count(*) from threads group by 1"), [(500, 2)])
+        self.assertEqual(self.sql("select count(*) from threads where tid = 500"), [(2,)])
+        # Neither thread has states from the other's life.
+        self.assertEqual(self.sql("select z.id, s.thread_id from zones z join "
+                                  "thread_states s on z.start_ns between s.start_ns and "
+                                  "s.start_ns + s.duration_ns join threads t on t.id = s.thread_id "
+                                  "where t.tid = 500 and z.thread_id != s.thread_id"), [])
 
     def test_starts_and_stops_race_with_markup(self):
         self.run_threads("starts_and_stops")

@@ -21,6 +21,7 @@
 
 #include "counters/perf/region_clock.h"
 #include "runtime/os/notes_linux.h"
+#include "runtime/os/side_thread_linux.h"
 #include "runtime/os/system_linux.h"
 #include "runtime/settings.h"
 
@@ -128,11 +129,13 @@ void pz_os_set_environment(const char *name, const char *value)
     setenv(name, value, 1);
 }
 
-pz_os_vitals pz_os_read_vitals(void)
+static pz_os_vitals vitals;
+
+static void read_vitals(void)
 {
     char text[1024];
-    pz_os_vitals vitals = {0};
 
+    vitals = (pz_os_vitals){0};
     /* The second field is the resident size. Unlike that in `stat`, it is summed over all CPUs. */
     if (pz_read_text("/proc/thread-self/statm", text, sizeof text) > 0 && strchr(text, ' '))
         vitals.resident_bytes = strtoull(strchr(text, ' '), NULL, 10) * (uint64_t)getpagesize();
@@ -140,8 +143,16 @@ pz_os_vitals pz_os_read_vitals(void)
     if (pz_read_text("/proc/self/status", text, 256) > 0 && strstr(text, "\nState:\tZ")) {
         char status[4096];
         pz_read_text("/proc/self/status", status, sizeof status);
-        vitals.caller_is_alone = strstr(status, "\nThreads:\t2\n") != NULL;
+        vitals.caller_is_alone =
+            strstr(status, pz_side_thread_exists() ? "\nThreads:\t3\n" : "\nThreads:\t2\n") != NULL;
     }
+}
+
+pz_os_vitals pz_os_read_vitals(void)
+{
+    pz_side_thread_run(read_vitals);
+    if (vitals.caller_is_alone)
+        pz_side_thread_end();
     return vitals;
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/send/session.h"
 #include "runtime/send/transport.h"
 #include "runtime/sources/modules.h"
+#include "runtime/sources/sampling.h"
 #include "runtime/sources/sources.h"
 
 #define MS UINT64_C(1000000)
@@ -28,7 +29,7 @@ void pz_polling_reset(void)
 
 bool pz_polling_read_vitals(void)
 {
-    pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
+    pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns() + pz_sampling_cpu_ns());
     /* A process that may never deliver its stream must leave the counts of missing processes to
      * another. */
     if (pz_delivery_is_likely())

@@ -7,6 +7,7 @@
 #include "runtime/buffer/threads.h"
 #include "runtime/send/delivery.h"
 #include "runtime/send/polling.h"
+#include "runtime/sources/sampling.h"
 
 #define MS UINT64_C(1000000)
 #define STUCK_NS (1500 * MS)
@@ -35,6 +36,12 @@ static PZ_THREAD_LOCAL bool is_sender;
 bool pz_sender_is_caller(void)
 {
     return is_sender;
+}
+
+void pz_sender_enlist_caller(void)
+{
+    is_sender = true;
+    pz_inside = 1;
 }
 
 static void stand_in(void);
@@ -87,7 +94,7 @@ static void deliver_rest(void)
 {
     pz_event_cost_refine();
     if (is_sender)
-        pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns());
+        pz_poke(&pz_now.buffer.header->sender_cpu_ns, pz_os_thread_cpu_ns() + pz_sampling_cpu_ns());
     own.result = pz_delivery_finish();
 }
 
@@ -118,8 +125,7 @@ static void reach(uint32_t phase)
 static void run(void *unused)
 {
     (void)unused;
-    is_sender = true;
-    pz_inside = 1;
+    pz_sender_enlist_caller();
     for (uint32_t asked; (asked = pz_load(&signals.asked)) != PHASE_FINISHED;) {
         uint32_t sleep_ms = PZ_DELIVERY_PERIOD_MS;
 

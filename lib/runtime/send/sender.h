@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The sender: the library's one thread. It drains the buffer into a transport (delivery.h) and does
+ * The sender: a thread that drains the buffer into a transport (delivery.h) and does
  * the periodic work (polling.h). Under `perfzone record`, which drains for itself, it only polls.
  *
  * In a process that can start no thread, whoever would have woken the sender does its pass instead.
@@ -28,5 +28,8 @@ void pz_sender_wake(void);
 /** A block was taken: wake the sender if many have been since it went to sleep. */
 void pz_sender_note_fill(void);
 bool pz_sender_is_caller(void);
+
+/** The calling thread works for the sender from now on: it records nothing, and never waits. */
+void pz_sender_enlist_caller(void);
 
 #endif

@@ -13,4 +13,7 @@ void pz_sampling_stop(void);
 void pz_sampling_forget(void);
 void pz_sampling_poll(void);
 
+/** What it has spent on another thread than the sender. */
+uint64_t pz_sampling_cpu_ns(void);
+
 #endif

@@ -7,7 +7,9 @@
 #include "observe/libdw.h"
 #include "observe/observer.h"
 #include "runtime/buffer/definitions.h"
+#include "runtime/os/side_thread_linux.h"
 #include "runtime/recording.h"
+#include "runtime/send/sender.h"
 #include "runtime/sources/modules.h"
 
 /* Most fork children exec or exit sooner than this, and they pay nothing. */
@@ -18,8 +20,9 @@
 static struct {
     pz_observer *observer;
     pz_observer_options options;
-    uint64_t due_ns; /* when the sender is to open the observer; 0 if it is not */
-    bool is_fork_child, has_told_of_libdw;
+    uint64_t due_ns; /* when the observer is to be opened; 0 if it is not */
+    uint64_t start_ns, start_ticks;
+    bool is_wanted, is_fork_child, has_told_of_libdw;
 } own;
 
 /* Sites and threads share the ring of definitions, and matter more than switches and waits. */
@@ -30,13 +33,24 @@ static bool definitions_are_crowded(void)
     return pz_peek(&header->definitions_head) - freed > pz_now.buffer.definitions_bytes / 2;
 }
 
+/* A thread's true start tells it from an earlier one with the same id. */
+static uint64_t ticks_at(uint64_t ns)
+{
+    uint64_t now_ticks = pz_ticks(), now_ns = pz_observer_now_ns();
+
+    if (ns <= own.start_ns || ns >= now_ns)
+        return ns <= own.start_ns ? own.start_ticks : now_ticks;
+    return now_ticks - (uint64_t)((double)(now_ticks - own.start_ticks) * (double)(now_ns - ns) /
+                                  (double)(now_ns - own.start_ns));
+}
+
 static bool send_record(void *context, uint64_t stream, pz_record *record)
 {
     uint64_t *ticks = pz_record_ticks(record);
 
     (void)context, (void)stream;
     if (ticks)
-        *ticks = pz_ticks();
+        *ticks = record->kind == PZ_RECORD_THREAD ? ticks_at(*ticks) : pz_ticks();
     if ((record->kind == PZ_RECORD_SWITCHES || record->kind == PZ_RECORD_WAIT) &&
         definitions_are_crowded())
         return false;
@@ -54,22 +68,19 @@ static bool send_record(void *context, uint64_t stream, pz_record *record)
     return pz_define(record);
 }
 
-static void open_observer(void *unused)
+static void open_observer(void)
 {
-    (void)unused;
     own.due_ns = 0;
     own.observer = pz_observer_open(&own.options);
 }
 
-/* prctl(PR_TASK_PERF_EVENTS_DISABLE) stops the events that the calling thread has opened. */
-static void open_observer_on_helper(void)
+static void observe(void)
 {
-    pz_os_thread helper = {open_observer};
-
-    if (pz_os_thread_start(&helper))
-        pz_os_thread_finish(&helper, true);
-    else
-        open_observer(NULL);
+    pz_sender_enlist_caller();
+    if (own.due_ns && pz_os_monotonic_ns() >= own.due_ns)
+        open_observer();
+    if (own.observer)
+        pz_observer_poll(own.observer);
 }
 
 void pz_sampling_start(const pz_settings *settings)
@@ -81,6 +92,11 @@ void pz_sampling_start(const pz_settings *settings)
         settings->flags & PZ_START_NO_SAMPLES ? 0 : settings->samples_per_second, send_record,
         .omits_thread_state = omits_state};
     own.has_told_of_libdw = false;
+    own.start_ns = pz_observer_now_ns();
+    own.start_ticks = pz_ticks();
+    /* Starting a thread allocates, which is better done now than behind the program's back. */
+    if (!own.is_fork_child)
+        pz_side_thread_start();
     /* `record` observes from outside. */
     if (settings->output_kind == PZ_OUTPUT_RECORD && omits_state)
         pz_define(&(pz_record){PZ_RECORD_SWITCHES});
@@ -93,23 +109,31 @@ void pz_sampling_start(const pz_settings *settings)
                          "room to unwind them; raise `ulimit -v`, or use `perfzone record`");
     } else if (own.is_fork_child) {
         own.due_ns = pz_os_monotonic_ns() + FORK_DELAY_NS;
+        own.is_wanted = true;
     } else {
         /* Not on the sender: a dlclose() that waits for it holds the loader's lock. */
         pz_libdw_load();
-        open_observer_on_helper();
+        /* prctl(PR_TASK_PERF_EVENTS_DISABLE) stops the events that its caller has opened. */
+        pz_side_thread_run(open_observer);
+        own.is_wanted = own.observer != NULL;
     }
 }
 
 void pz_sampling_poll(void)
 {
-    if (own.due_ns && pz_os_monotonic_ns() >= own.due_ns)
-        open_observer(NULL);
-    if (own.observer)
-        pz_observer_poll(own.observer);
+    if (own.is_wanted)
+        pz_side_thread_offer(observe);
+}
+
+uint64_t pz_sampling_cpu_ns(void)
+{
+    return pz_side_thread_cpu_ns();
 }
 
 void pz_sampling_stop(void)
 {
+    pz_side_thread_end();
+    own.is_wanted = false;
     pz_observer_close(own.observer);
     own.observer = NULL;
     own.due_ns = 0;
@@ -117,6 +141,8 @@ void pz_sampling_stop(void)
 
 void pz_sampling_forget(void)
 {
+    pz_side_thread_forget();
+    own.is_wanted = false;
     pz_observer_forget(own.observer);
     own.observer = NULL;
     own.due_ns = 0;

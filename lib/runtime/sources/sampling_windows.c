@@ -7,6 +7,11 @@ void pz_sampling_start(const pz_settings *settings)
     (void)settings;
 }
 
+uint64_t pz_sampling_cpu_ns(void)
+{
+    return 0;
+}
+
 void pz_sampling_stop(void)
 {
 }

@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT */
+/* The caller sets `is_busy`, and the thread clears it. Each waits on that word for the other. */
+#include "runtime/os/side_thread_linux.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "runtime/os/atomic.h"
+#include "runtime/os/os.h"
+
+enum {
+    CLOSE_RANGE_CALL = 436, /* on all architectures */
+    INTO_OWN_TABLE = 2,     /* CLOSE_RANGE_UNSHARE */
+    LONGEST_WAIT_MS = 60000
+};
+
+static struct {
+    pz_os_thread thread;
+    void (*job)(void); /* NULL ends the thread */
+    uint32_t is_busy;
+    uint64_t cpu_ns;
+} own;
+
+static void await(uint32_t is_busy)
+{
+    while (pz_load(&own.is_busy) != is_busy)
+        pz_os_wait(&own.is_busy, !is_busy, LONGEST_WAIT_MS);
+}
+
+static void announce(uint32_t is_busy)
+{
+    pz_store(&own.is_busy, is_busy);
+    pz_os_wake(&own.is_busy);
+}
+
+static void serve(void *unused)
+{
+    (void)unused;
+    /* With the whole range the kernel copies nothing, so no file of the host's is held open. */
+    syscall(CLOSE_RANGE_CALL, 0U, ~0U, INTO_OWN_TABLE);
+    for (await(true); own.job; await(true)) {
+        own.job();
+        pz_poke(&own.cpu_ns, pz_os_thread_cpu_ns());
+        announce(false);
+    }
+}
+
+bool pz_side_thread_start(void)
+{
+    if (own.thread.handle)
+        return true;
+    own.thread.run = serve;
+    return pz_os_thread_start(&own.thread);
+}
+
+void pz_side_thread_offer(void (*job)(void))
+{
+    if (pz_load(&own.is_busy))
+        return;
+    if (!pz_side_thread_start()) {
+        job();
+        return;
+    }
+    own.job = job;
+    announce(true);
+}
+
+void pz_side_thread_run(void (*job)(void))
+{
+    await(false);
+    pz_side_thread_offer(job);
+    await(false);
+}
+
+bool pz_side_thread_exists(void)
+{
+    return own.thread.handle != 0;
+}
+
+uint64_t pz_side_thread_cpu_ns(void)
+{
+    return pz_peek(&own.cpu_ns);
+}
+
+void pz_side_thread_end(void)
+{
+    if (!own.thread.handle)
+        return;
+    await(false);
+    own.job = NULL;
+    announce(true);
+    pz_os_thread_finish(&own.thread, true);
+    own.thread.handle = 0;
+    own.is_busy = false;
+}
+
+void pz_side_thread_forget(void)
+{
+    memset(&own, 0, sizeof own);
+}
