@@ -148,8 +148,7 @@ static void crashes_lose_nothing_and_double_nothing(G_GNUC_UNUSED void **state)
         g_autoptr(pz_trace) crashed = collect(crashed_name, streams, seed);
         for (pz_kind kind = 0; kind < PZ_KIND_COUNT; kind++) {
             g_autofree char *expected = spans_as_text(calm, kind);
-            /* The random streams hold no waits and no flows. */
-            assert_true(*expected || kind == PZ_KIND_WAIT || kind == PZ_KIND_FLOW);
+            assert_true(*expected);
             assert_spans(crashed, kind, expected);
         }
         assert_int_equal(pz_catalog_track_count(pz_trace_catalog(crashed)),

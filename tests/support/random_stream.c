@@ -3,6 +3,7 @@
 #include "support/random_stream.h"
 
 #include "support/testing.h"
+#include "wire/wait_kinds.h"
 
 enum {
     THREADS = 4,
@@ -148,6 +149,10 @@ static void step(program *p)
         step_fiber(p, self, choice % FIBERS);
     } else if (choice < 12 && p->lossy) {
         emit_at_site(p, self, PZ_OP_VALUES, JOB, p->now);
+    } else if (choice < 16 && p->lossy && !self->fiber) {
+        /* Which row a fiber gets may differ after a resume, and with it the row's last flow. */
+        emit(p, self, choice % 2 ? PZ_OP_FLOW_IN : PZ_OP_FLOW_OUT,
+             &(uint64_t){1 + random_below(&p->random, 3)}, sizeof(uint64_t));
     } else if (choice < 40) {
         step_zone(p, self);
     } else if (choice < 65) {
@@ -199,6 +204,17 @@ static void send_sample(const program *p, made_stream *stream, unsigned pass)
         (pz_record){
             PZ_RECORD_SAMPLE,
             .sample = {id, p->now, 1000, pass % 4, {(const uint8_t *)frames, sizeof frames}}});
+    /* Every third is sent while it goes on, and the next takes its place. */
+    pz_wait_record wait = {.thread = id,
+                           .start_ns = p->now - 30,
+                           .duration_ns = 20,
+                           .kind = PZ_WAIT_PIPE,
+                           .flags = pass % 3 == 0 ? PZ_WAIT_UNFINISHED : 0,
+                           .waker_tid = pass % 2 ? 9999 : 0,
+                           .call = "read",
+                           .object = "pipe (fd 3)",
+                           .frames = {(const uint8_t *)frames, sizeof frames}};
+    put_record(stream, (pz_record){PZ_RECORD_WAIT, .wait = wait});
 }
 
 made_stream *random_stream(uint64_t seed, unsigned passes, bool lossy, stream_truth *truth)

@@ -126,14 +126,15 @@ static bool restore_track(pz_writer *writer, uint32_t id, const pz_logged_track 
         track->last_time = last->last_time;
         track->events.first_ordinal = last->end_ordinal;
     }
-    if (!pz_log_decode_pieces(logged->tail, &writer->segments.packer, &track->events))
+    if (!pz_log_decode_pieces(logged->tail, &writer->segments.packer, &track->events) ||
+        !pz_log_decode_pieces(logged->open, &writer->segments.packer, &builder->open_span))
         return false;
 
     g_auto(pz_walk) walk;
     pz_walk_start(&walk, &track->events);
     pz_walk_finish(&walk);
     track->depth = walk.depth;
-    track->next_ordinal = pz_span_ordinal(walk.next_id);
+    builder->open_ordinal = track->next_ordinal = pz_span_ordinal(walk.next_id);
     track->last_time = MAX(track->last_time, pz_events_bounds(&track->events).last_time);
     builder->logged_events = track->events.count;
     builder->logged_words = track->events.word_count;
