@@ -203,6 +203,12 @@ pz_status pz_ingest_finish_for_now(pz_ingest *ingest, pz_error *err)
     return pz_ingest_finish(ingest, err);
 }
 
+void pz_ingest_take_symbols(pz_ingest *ingest, uint64_t file, pz_symbols *symbols)
+{
+    pz_module_files_take_back(ingest, file, symbols);
+    pz_naming_retry(ingest);
+}
+
 void pz_ingest_symbols_arrived(pz_ingest *ingest, pz_bytes build_id)
 {
     pz_build_id id = pz_build_id_of(build_id.data, build_id.bytes);

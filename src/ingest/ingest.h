@@ -41,6 +41,11 @@ typedef struct pz_ingest_options {
     const char *app, *build, *labels;
     /** Told of each module that a stream announces. May be NULL. */
     void (*on_module)(void *context, uint64_t stream, const pz_module_record *module);
+    /**
+     * Takes symbols that are slow to read, and reads them elsewhere for pz_ingest_take_symbols().
+     * The stacks that need them get their names then. May be NULL.
+     */
+    void (*read_aside)(void *context, uint64_t file, struct pz_symbols *symbols);
     void *context;
 } pz_ingest_options;
 
@@ -104,9 +109,7 @@ pz_status pz_ingest_finish_for_now(pz_ingest *ingest, pz_error *err);
 /** The symbol store has a new file: names what was waiting for it. Opening does this too. */
 void pz_ingest_symbols_arrived(pz_ingest *ingest, pz_bytes build_id);
 
-/** Takes over a module's symbols that the caller has read, so that naming need not wait for that.
- */
-void pz_ingest_take_symbols(pz_ingest *ingest, const pz_module_record *module,
-                            struct pz_symbols *symbols);
+/** Takes back what `read_aside` was given. */
+void pz_ingest_take_symbols(pz_ingest *ingest, uint64_t file, struct pz_symbols *symbols);
 
 #endif

@@ -1,33 +1,47 @@
 /* SPDX-License-Identifier: MIT */
-/* The latest process for each pid, and the latest thread for each tid. */
+/* The latest process for each pid, and the latest few threads for each tid. */
 #include "ingest/observed.h"
+
+#include <string.h>
 
 #include "ingest/threads.h"
 
-/* One program in one process. Its times are monotonic, but those of the pause are the trace's. */
+enum {
+    PAUSES_KEPT = 16,
+    NAMESAKES_KEPT = 8
+};
+
+/* One program in one process. Its times are monotonic, but those of its pauses are the trace's. */
 typedef struct image {
     uint64_t start_ns, end_ns;
     uint64_t observer_stream; /* 0 until an observer has spoken of it */
     uint64_t runtime_stream;
-    int64_t paused_from, paused_until;
+    int64_t paused_from[PAUSES_KEPT], paused_until[PAUSES_KEPT]; /* the latest first */
     uint32_t process;
     bool has_runtime, declines_states;
 } image;
 
+/* A tid has an array of these, the latest last. */
 typedef struct known_thread {
+    int64_t start;
     uint32_t process, thread;
     bool is_marked, is_observed;
+    bool goes_on; /* it is the one before it, whose runtime has started again */
 } known_thread;
 
-const pz_layout pz_image_layout = PZ_LAYOUT(
-    sizeof(image), PZ_SAVED(1, image, start_ns), PZ_SAVED(2, image, end_ns),
-    PZ_SAVED(3, image, observer_stream), PZ_SAVED(4, image, paused_from),
-    PZ_SAVED(5, image, paused_until), PZ_SAVED(6, image, process), PZ_SAVED(7, image, has_runtime),
-    PZ_SAVED(8, image, declines_states), PZ_SAVED(9, image, runtime_stream));
+const pz_layout pz_image_layout =
+    PZ_LAYOUT(sizeof(image), PZ_SAVED(1, image, start_ns), PZ_SAVED(2, image, end_ns),
+              PZ_SAVED(3, image, observer_stream), PZ_SAVED_ARRAY(4, image, paused_from, int64_t),
+              PZ_SAVED_ARRAY(5, image, paused_until, int64_t), PZ_SAVED(6, image, process),
+              PZ_SAVED(7, image, has_runtime), PZ_SAVED(8, image, declines_states),
+              PZ_SAVED(9, image, runtime_stream));
 
-const pz_layout pz_known_thread_layout = PZ_LAYOUT(
+static const pz_layout namesake_layout = PZ_LAYOUT(
     sizeof(known_thread), PZ_SAVED(1, known_thread, process), PZ_SAVED(2, known_thread, thread),
-    PZ_SAVED(3, known_thread, is_marked), PZ_SAVED(4, known_thread, is_observed));
+    PZ_SAVED(3, known_thread, is_marked), PZ_SAVED(4, known_thread, is_observed),
+    PZ_SAVED(5, known_thread, start), PZ_SAVED(6, known_thread, goes_on));
+
+const pz_layout pz_known_thread_layout = PZ_LAYOUT_OF_ARRAY(namesake_layout);
 
 static image *find_image(const pz_ingest *ingest, uint64_t pid)
 {
@@ -67,12 +81,18 @@ void pz_observed_note_process(pz_stream *stream, const pz_process_record *record
         pz_stream *observer = restarts ? pz_saved_map_find(&ingest->maps[PZ_MAP_STREAMS],
                                                            PZ_KEY(0, known->observer_stream))
                                        : NULL;
-        *known = (image){record->start_monotonic_ns, UINT64_MAX,
-                         observer ? known->observer_stream : 0, .process = stream->process};
+        if (!observer)
+            *known = (image){0};
+        known->start_ns = record->start_monotonic_ns;
+        known->end_ns = observer ? known->end_ns : UINT64_MAX;
+        known->process = stream->process;
+        known->declines_states = false;
         if (observer) {
+            int64_t time = pz_clock_from_monotonic(&observer->clock, known->start_ns);
+            known->paused_until[0] = MIN(known->paused_until[0], time);
             observer->parts.unsaved = true;
             pz_saved_map_touch(&ingest->maps[PZ_MAP_STREAMS], observer);
-            pz_threads_move(observer, stream->process);
+            pz_threads_move(observer, stream->process, time);
         }
     }
     if (record->is_observed)
@@ -116,17 +136,29 @@ pz_stream *pz_observed_runtime_of(const pz_stream *stream)
 void pz_observed_note_pause(pz_stream *stream, int64_t time, bool paused)
 {
     image *known = edit_image(stream);
-    bool was_paused = known && known->paused_until == INT64_MAX;
-    if (known && paused != was_paused) {
-        known->paused_from = paused ? time : known->paused_from;
-        known->paused_until = paused ? INT64_MAX : time;
+    if (!known || paused == (known->paused_until[0] == INT64_MAX))
+        return;
+    if (paused) {
+        size_t bytes = sizeof known->paused_from - sizeof *known->paused_from;
+        memmove(known->paused_from + 1, known->paused_from, bytes);
+        memmove(known->paused_until + 1, known->paused_until, bytes);
+        known->paused_from[0] = time;
     }
+    known->paused_until[0] = paused ? INT64_MAX : time;
+}
+
+static bool is_within_pause(const image *known, int64_t from, int64_t to)
+{
+    for (size_t i = 0; i < PAUSES_KEPT && to < known->paused_until[i]; i++)
+        if (known->paused_from[i] <= from)
+            return true;
+    return false;
 }
 
 bool pz_observed_is_paused(const pz_stream *stream, int64_t time)
 {
     const image *known = image_of(stream);
-    return known && known->paused_from <= time && time < known->paused_until;
+    return known && is_within_pause(known, time, time);
 }
 
 void pz_observed_decline_states(pz_stream *stream)
@@ -139,41 +171,97 @@ void pz_observed_decline_states(pz_stream *stream)
 bool pz_observed_wants_states(const pz_stream *stream, int64_t from, int64_t to)
 {
     const image *known = image_of(stream);
-    return !known ||
-           !(known->declines_states || (known->paused_from <= from && to < known->paused_until));
+    return !known || !(known->declines_states || is_within_pause(known, from, to));
 }
 
-static known_thread *find_thread(const pz_ingest *ingest, uint64_t tid)
+typedef struct namesakes {
+    known_thread *items;
+    size_t count;
+} namesakes;
+
+static namesakes find_threads(const pz_ingest *ingest, uint64_t tid)
 {
-    return pz_saved_map_find(&ingest->maps[PZ_MAP_KNOWN_THREADS], PZ_KEY(0, tid));
+    known_thread *items = pz_saved_map_find(&ingest->maps[PZ_MAP_KNOWN_THREADS], PZ_KEY(0, tid));
+    return (namesakes){items, items ? pz_saved_map_size_of(items) / sizeof *items : 0};
 }
 
-uint32_t pz_observed_join_thread(pz_stream *stream, uint64_t tid, bool is_observed)
+/*
+ * An observer gives a thread's birth, and a runtime its first event. So the match is the nearest
+ * on that side; but the clocks are not exact, and an observer may have come late.
+ */
+static uint64_t misfit(const known_thread *known, int64_t start, bool is_observed)
 {
-    known_thread *known = find_thread(stream->parts.ingest, tid);
-    if (!known || known->process != stream->process ||
-        (is_observed ? known->is_observed : known->is_marked))
+    int64_t birth = is_observed ? start : known->start, first = is_observed ? known->start : start;
+    return birth <= first ? (uint64_t)(first - birth) : (uint64_t)(birth - first) + INT64_MAX;
+}
+
+uint32_t pz_observed_join_thread(pz_stream *stream, uint64_t tid, int64_t start, bool is_observed)
+{
+    namesakes all = find_threads(stream->parts.ingest, tid);
+    known_thread *best = NULL;
+    for (size_t i = 0; i < all.count; i++) {
+        known_thread *known = &all.items[i];
+        if (known->process == stream->process &&
+            !(is_observed ? known->is_observed : known->is_marked) &&
+            (!best || misfit(known, start, is_observed) < misfit(best, start, is_observed)))
+            best = known;
+    }
+    if (!best)
         return 0;
-    known->is_marked = known->is_observed = true;
-    pz_saved_map_touch(&stream->parts.ingest->maps[PZ_MAP_KNOWN_THREADS], known);
-    return known->thread;
+    best->is_marked = best->is_observed = true;
+    best->start = is_observed ? MIN(best->start, start) : best->start;
+    pz_saved_map_touch(&stream->parts.ingest->maps[PZ_MAP_KNOWN_THREADS], all.items);
+    return best->thread;
 }
 
-void pz_observed_note_thread(pz_stream *stream, uint64_t tid, uint32_t thread, bool is_observed)
+static void add_namesake(pz_ingest *ingest, uint64_t tid, known_thread added)
 {
-    known_thread *known = pz_saved_map_put(&stream->parts.ingest->maps[PZ_MAP_KNOWN_THREADS],
-                                           PZ_KEY(0, tid), sizeof *known);
-    *known = (known_thread){stream->process, thread, !is_observed, is_observed};
+    size_t had = find_threads(ingest, tid).count, count = MIN(had + 1, NAMESAKES_KEPT);
+    known_thread *items =
+        pz_saved_map_put(&ingest->maps[PZ_MAP_KNOWN_THREADS], PZ_KEY(0, tid), count * sizeof added);
+    if (count == had)
+        memmove(items, items + 1, (count - 1) * sizeof added);
+    items[count - 1] = added;
+}
+
+void pz_observed_note_thread(pz_stream *stream, uint64_t tid, int64_t start, uint32_t thread,
+                             bool is_observed)
+{
+    add_namesake(stream->parts.ingest, tid,
+                 (known_thread){start, stream->process, thread, !is_observed, is_observed});
+}
+
+void pz_observed_note_sequel(pz_stream *stream, uint64_t tid, int64_t start, uint32_t thread)
+{
+    add_namesake(stream->parts.ingest, tid,
+                 (known_thread){start, stream->process, thread, false, true, true});
+}
+
+uint32_t pz_observed_thread_then(const pz_ingest *ingest, uint64_t tid, uint32_t thread,
+                                 int64_t time, int64_t *until)
+{
+    namesakes all = find_threads(ingest, tid);
+    *until = INT64_MAX;
+    for (size_t i = all.count; i-- > 1;) {
+        if (all.items[i].thread == thread && all.items[i].goes_on && time < all.items[i].start) {
+            thread = all.items[i - 1].thread;
+            *until = all.items[i].start;
+        }
+    }
+    return thread;
 }
 
 bool pz_observed_thread_is_marked(const pz_stream *stream, uint64_t tid)
 {
-    const known_thread *known = find_thread(stream->parts.ingest, tid);
-    return known && known->process == stream->process && known->is_marked;
+    namesakes all = find_threads(stream->parts.ingest, tid);
+    const known_thread *latest = all.count ? &all.items[all.count - 1] : NULL;
+    return latest && latest->process == stream->process && latest->is_marked;
 }
 
-uint32_t pz_observed_thread_of(const pz_ingest *ingest, uint64_t tid)
+uint32_t pz_observed_thread_of(const pz_ingest *ingest, uint64_t tid, int64_t time)
 {
-    const known_thread *known = find_thread(ingest, tid);
-    return known ? known->thread : 0;
+    namesakes all = find_threads(ingest, tid);
+    while (all.count > 1 && all.items[all.count - 1].start > time)
+        all.count--;
+    return all.count ? all.items[all.count - 1].thread : 0;
 }

@@ -31,13 +31,21 @@ void pz_observed_decline_states(pz_stream *stream);
 bool pz_observed_wants_states(const pz_stream *stream, int64_t from, int64_t to);
 
 /** Joins the thread that the other side has defined for `tid`, and gives its id; or 0. */
-uint32_t pz_observed_join_thread(pz_stream *stream, uint64_t tid, bool is_observed);
-void pz_observed_note_thread(pz_stream *stream, uint64_t tid, uint32_t thread, bool is_observed);
+uint32_t pz_observed_join_thread(pz_stream *stream, uint64_t tid, int64_t start, bool is_observed);
+void pz_observed_note_thread(pz_stream *stream, uint64_t tid, int64_t start, uint32_t thread,
+                             bool is_observed);
+
+/** From `start`, when its runtime started again, the system's thread is `thread` of the trace. */
+void pz_observed_note_sequel(pz_stream *stream, uint64_t tid, int64_t start, uint32_t thread);
+
+/** What `thread` was at `time`, which may lie before such a restart; and `*until` when. */
+uint32_t pz_observed_thread_then(const pz_ingest *ingest, uint64_t tid, uint32_t thread,
+                                 int64_t time, int64_t *until);
 
 /** Whether the runtime knows the thread, and so has the last word on its name. */
 bool pz_observed_thread_is_marked(const pz_stream *stream, uint64_t tid);
 
-/** The latest thread of any process that had this system id, or 0. */
-uint32_t pz_observed_thread_of(const pz_ingest *ingest, uint64_t tid);
+/** The thread of any process that had this system id at that time, or 0. */
+uint32_t pz_observed_thread_of(const pz_ingest *ingest, uint64_t tid, int64_t time);
 
 #endif

@@ -64,13 +64,14 @@ static uint32_t define_thread(pz_stream *stream, const pz_track_info *info)
     return pz_writer_define_track(pz_stream_writer(stream), info);
 }
 
-static uint32_t join_or_define(pz_stream *stream, pz_track_info info, bool is_observed)
+static uint32_t join_or_define(pz_stream *stream, pz_track_info info, int64_t start,
+                               bool is_observed)
 {
-    info.id = pz_observed_join_thread(stream, (uint64_t)info.tid, is_observed);
+    info.id = pz_observed_join_thread(stream, (uint64_t)info.tid, start, is_observed);
     if (info.id)
         return is_observed ? info.id : define_thread(stream, &info);
     uint32_t track = define_thread(stream, &info);
-    pz_observed_note_thread(stream, (uint64_t)info.tid, track, is_observed);
+    pz_observed_note_thread(stream, (uint64_t)info.tid, start, track, is_observed);
     return track;
 }
 
@@ -100,7 +101,9 @@ static pz_thread *begin_thread(pz_stream *stream, const pz_thread_record *record
     uint32_t alive =
         pz_saved_map_count(threads) - stream->parts.ended_threads->len - stream->fiber_rows;
     bool is_observed = (record->id & PZ_OBSERVED_THREAD) != 0;
-    uint32_t track = alive < PZ_INGEST_THREADS_MAX ? join_or_define(stream, info, is_observed) : 0;
+    int64_t start = stream->clock.count ? pz_stream_time(stream, record->ticks) : 0;
+    uint32_t track =
+        alive < PZ_INGEST_THREADS_MAX ? join_or_define(stream, info, start, is_observed) : 0;
     if (track == 0) {
         pz_ingest_notice(stream->parts.ingest, "there were too many threads; some were left out");
         return NULL;
@@ -215,7 +218,9 @@ void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record)
         rename_thread(stream, thread->tracks[PZ_KIND_ZONE], record);
     } else if (record->id == 0 || record->id == PZ_OBSERVED_THREAD) {
         if (!pz_observed_thread_is_marked(stream, record->tid))
-            rename_thread(stream, pz_observed_thread_of(stream->parts.ingest, record->tid), record);
+            rename_thread(stream,
+                          pz_observed_thread_of(stream->parts.ingest, record->tid, INT64_MAX),
+                          record);
         early_name *early = pz_saved_map_put(pz_stream_map_of(stream, PZ_MAP_EARLY_NAMES),
                                              PZ_KEY(record->id != 0, record->tid), sizeof *early);
         if (*record->name)
@@ -259,9 +264,11 @@ static void leave_state(pz_stream *stream, pz_thread *thread, int64_t time)
     uint32_t *site = &stream->state_sites[thread->state];
     if (*site == 0)
         *site = pz_stream_kind_site(stream, PZ_KIND_THREAD_STATE, names[thread->state], "")->id;
-    pz_track_add(pz_thread_track(stream, thread, PZ_KIND_THREAD_STATE),
-                 pz_catalog_site(pz_stream_catalog(stream), *site), thread->state_since, time, 0, 0,
-                 &(pz_value){.uint = thread->cpu}, NULL);
+    for (int64_t from = thread->state_since, until; from < time; from = until) {
+        pz_track *track = pz_thread_track_at(stream, thread, PZ_KIND_THREAD_STATE, from, &until);
+        pz_track_add(track, pz_catalog_site(pz_stream_catalog(stream), *site), from,
+                     MIN(time, until), 0, 0, &(pz_value){.uint = thread->cpu}, NULL);
+    }
 }
 
 void pz_threads_switch(pz_stream *stream, const pz_switches_record *record)
@@ -304,19 +311,24 @@ void pz_threads_lose_track(pz_stream *stream)
     }
 }
 
-static void close_thread(pz_stream *stream, pz_thread *thread)
+static void close_tracks(pz_stream *stream, const pz_thread *thread, int64_t end)
 {
-    int64_t end = thread->end >= 0 ? thread->end : stream->latest;
-    /* A process that did not stop in good order took its last context switches with it. */
-    bool all_sent = !stream->ending || stream->stopped || thread->end >= 0;
-    leave_state(stream, thread, all_sent ? end : MIN(end, stream->switch_horizon));
     for (size_t kind = 0; kind < PZ_KIND_COUNT; kind++) {
         if (thread->tracks[kind] && !(kind == PZ_KIND_ZONE && pz_thread_is_observed(thread)))
             pz_track_close(pz_writer_track(pz_stream_writer(stream), thread->tracks[kind]), end);
     }
 }
 
-void pz_threads_move(pz_stream *stream, uint32_t process)
+static void close_thread(pz_stream *stream, pz_thread *thread)
+{
+    int64_t end = thread->end >= 0 ? thread->end : stream->latest;
+    /* A process that did not stop in good order took its last context switches with it. */
+    bool all_sent = !stream->ending || stream->stopped || thread->end >= 0;
+    leave_state(stream, thread, all_sent ? end : MIN(end, stream->switch_horizon));
+    close_tracks(stream, thread, end);
+}
+
+void pz_threads_move(pz_stream *stream, uint32_t process, int64_t time)
 {
     pz_saved_map *map = pz_stream_map_of(stream, PZ_MAP_THREADS);
     g_autoptr(GPtrArray) threads = pz_saved_map_list(map);
@@ -328,10 +340,11 @@ void pz_threads_move(pz_stream *stream, uint32_t process)
         pz_track_info info =
             *pz_catalog_track(pz_stream_catalog(stream), thread->tracks[PZ_KIND_ZONE]);
         info.process = process;
-        close_thread(stream, thread);
-        thread->state_since = MAX(thread->state_since, stream->latest);
+        info.id = 0;
+        close_tracks(stream, thread, time);
         memset(thread->tracks, 0, sizeof thread->tracks);
-        thread->tracks[PZ_KIND_ZONE] = join_or_define(stream, info, true);
+        thread->tracks[PZ_KIND_ZONE] = define_thread(stream, &info);
+        pz_observed_note_sequel(stream, thread->tid, time, thread->tracks[PZ_KIND_ZONE]);
         thread->parts.zones =
             pz_writer_track(pz_stream_writer(stream), thread->tracks[PZ_KIND_ZONE]);
         pz_saved_map_touch(map, thread);
@@ -398,19 +411,30 @@ void pz_thread_release(void *thread)
     g_free(((pz_thread *)thread)->parts.open);
 }
 
+static uint32_t need_track(pz_stream *stream, uint32_t thread, pz_kind kind)
+{
+    const pz_track_info *owner = pz_catalog_track(pz_stream_catalog(stream), thread);
+    pz_track_info info = {
+        .kind = kind, .process = owner->process, .thread = thread, .tid = owner->tid};
+    uint32_t track = pz_catalog_thread_track(pz_stream_catalog(stream), thread, kind);
+    return track ? track : pz_writer_define_track(pz_stream_writer(stream), &info);
+}
+
 pz_track *pz_thread_track(pz_stream *stream, pz_thread *thread, pz_kind kind)
 {
     if (thread->tracks[kind] == 0)
-        thread->tracks[kind] =
-            pz_catalog_thread_track(pz_stream_catalog(stream), thread->tracks[PZ_KIND_ZONE], kind);
-    if (thread->tracks[kind] == 0) {
-        pz_track_info info = {.kind = kind,
-                              .process = stream->process,
-                              .thread = thread->tracks[PZ_KIND_ZONE],
-                              .tid = (int64_t)thread->tid};
-        thread->tracks[kind] = pz_writer_define_track(pz_stream_writer(stream), &info);
-    }
+        thread->tracks[kind] = need_track(stream, thread->tracks[PZ_KIND_ZONE], kind);
     return pz_writer_track(pz_stream_writer(stream), thread->tracks[kind]);
+}
+
+pz_track *pz_thread_track_at(pz_stream *stream, pz_thread *thread, pz_kind kind, int64_t time,
+                             int64_t *until)
+{
+    uint32_t now = thread->tracks[PZ_KIND_ZONE];
+    uint32_t then = pz_observed_thread_then(stream->parts.ingest, thread->tid, now, time, until);
+    if (then == now)
+        return pz_thread_track(stream, thread, kind);
+    return pz_writer_track(pz_stream_writer(stream), need_track(stream, then, kind));
 }
 
 void pz_thread_begin_zone(pz_thread *thread, const pz_site_info *site, int64_t time,

@@ -67,8 +67,8 @@ void pz_threads_rename(pz_stream *stream, const pz_thread_name_record *record);
 void pz_threads_end(pz_stream *stream, const pz_ending_record *record);
 void pz_threads_switch(pz_stream *stream, const pz_switches_record *record);
 
-/** For an observer's stream: its threads go on as threads of another process of the trace. */
-void pz_threads_move(pz_stream *stream, uint32_t process);
+/** For an observer's stream: from `time`, its threads are those of another process. */
+void pz_threads_move(pz_stream *stream, uint32_t process, int64_t time);
 
 /** After damage: no open zone can be matched with its end, and no state is known. */
 void pz_threads_lose_track(pz_stream *stream);
@@ -82,6 +82,10 @@ void pz_threads_restore(pz_stream *stream);
 void pz_thread_release(void *thread);
 
 pz_track *pz_thread_track(pz_stream *stream, pz_thread *thread, pz_kind kind);
+
+/** The same for what an observer saw at `time`, perhaps before a move. It serves until `*until`. */
+pz_track *pz_thread_track_at(pz_stream *stream, pz_thread *thread, pz_kind kind, int64_t time,
+                             int64_t *until);
 
 void pz_thread_begin_zone(pz_thread *thread, const pz_site_info *site, int64_t time,
                           const pz_value *values);

@@ -17,11 +17,15 @@
 
 static pz_status open_trace(pz_recorder *r, pz_error *err)
 {
+    r->loader = pz_symbol_loader_new();
+
     pz_ingest_options options = {.local_files = true,
                                  .start_monotonic_ns = pz_os_monotonic_ns(),
                                  .app = g_getenv("PERFZONE_APP"),
                                  .build = g_getenv("PERFZONE_BUILD"),
-                                 .labels = g_getenv("PERFZONE_LABELS")};
+                                 .labels = g_getenv("PERFZONE_LABELS"),
+                                 .read_aside = pz_symbol_loader_add,
+                                 .context = r->loader};
     const char *interposed = r->options.interposed;
 
     PZ_TRY(pz_writer_create(r->options.path, NULL, &r->writer, err));
@@ -91,6 +95,7 @@ void pz_recorder_close(pz_recorder *r)
     pz_patcher_free(g_steal_pointer(&r->patcher));
     pz_watcher_free(g_steal_pointer(&r->watcher));
     pz_record_link_close(g_steal_pointer(&r->link));
+    g_clear_pointer(&r->loader, pz_symbol_loader_free);
     g_clear_pointer(&r->ingest, pz_ingest_free);
     g_clear_pointer(&r->writer, pz_writer_free);
 }
@@ -122,6 +127,21 @@ static void pass_on_messages(pz_recorder *r, bool last)
         r->options.warn(message);
 }
 
+/* `*bytes` is what the programs' buffers gave. What else is new is added to `*uncommitted`. */
+static pz_status collect_once(pz_recorder *r, bool last, size_t *bytes, size_t *uncommitted,
+                              pz_error *err)
+{
+    PZ_TRY(pz_watcher_take(r->watcher, last ? PZ_WATCHER_LAST : PZ_WATCHER_QUEUED, r->writer,
+                           r->ingest, err));
+    /* A new stream joins the observed process, so ingest must first hear of any exec. */
+    if (pz_record_link_admit(r->link))
+        PZ_TRY(pz_watcher_take(r->watcher, PZ_WATCHER_NOW, r->writer, r->ingest, err));
+    PZ_TRY(pz_record_link_collect(r->link, r->ingest, last, bytes, err));
+    PZ_TRY(pz_watcher_feed(r->watcher, r->writer, r->ingest, uncommitted, err));
+    *uncommitted += pz_symbol_loader_deliver(r->loader, last, r->ingest);
+    return PZ_OK;
+}
+
 pz_status pz_recorder_collect(pz_recorder *r, pz_error *err)
 {
     uint64_t committed_ns = 0;
@@ -136,13 +156,7 @@ pz_status pz_recorder_collect(pz_recorder *r, pz_error *err)
             running_ns = now;
         last = r->options.pid ? pz_attach_is_over(r, now)
                               : is_over(&r->child, r->options.wait_all, now - running_ns);
-        /* A new stream joins the observed process, so ingest must first hear of any exec. */
-        if (pz_record_link_admit(r->link))
-            PZ_TRY(pz_watcher_collect(r->watcher, PZ_WATCHER_NOW, r->writer, r->ingest,
-                                      &uncommitted, err));
-        PZ_TRY(pz_record_link_collect(r->link, r->ingest, last, &bytes, err));
-        PZ_TRY(pz_watcher_collect(r->watcher, last ? PZ_WATCHER_LAST : PZ_WATCHER_QUEUED, r->writer,
-                                  r->ingest, &uncommitted, err));
+        PZ_TRY(collect_once(r, last, &bytes, &uncommitted, err));
         note_missing(r, last);
         pass_on_messages(r, last);
         uncommitted += bytes;

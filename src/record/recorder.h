@@ -7,6 +7,7 @@
 #include "patch/patcher.h"
 #include "record/child.h"
 #include "record/link.h"
+#include "record/symbol_loader.h"
 #include "record/watcher.h"
 
 typedef struct pz_recorder_options {
@@ -27,6 +28,7 @@ typedef struct pz_recorder {
     pz_writer *writer;
     pz_ingest *ingest;
     pz_record_link *link;
+    pz_symbol_loader *loader;
     pz_watcher *watcher; /* NULL if nothing is observed */
     pz_patcher *patcher; /* NULL if no process has the agent */
     pz_child child;

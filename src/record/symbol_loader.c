@@ -1,89 +1,74 @@
 /* SPDX-License-Identifier: MIT */
-/* One module at a time, and each build once. */
+/* One module at a time. The first job of the queue is the one in hand. */
 #include "record/symbol_loader.h"
-
-#include <inttypes.h>
 
 #include "runtime/os/atomic.h"
 #include "runtime/os/os.h"
 #include "symbols/symbols.h"
 
-/* A short run is over by then, and its start does not compete with us for the processors. */
-#define FIRST_LOAD_NS 1000000000
+typedef struct job {
+    uint64_t file;
+    pz_symbols *symbols;
+    pz_os_thread thread;
+    uint32_t is_finished;
+} job;
 
 struct pz_symbol_loader {
-    GHashTable *loaded;
-    uint64_t first_load_ns;
-    /* The job in hand; `path` is NULL if there is none. */
-    pz_os_thread thread;
-    char *path;
-    pz_build_id build_id;
-    uint64_t file_stamp;
-    pz_symbols *symbols;
-    uint32_t is_finished;
+    GQueue jobs;
 };
 
 pz_symbol_loader *pz_symbol_loader_new(void)
 {
-    pz_symbol_loader *loader = g_new0(pz_symbol_loader, 1);
-    loader->loaded = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    loader->first_load_ns = pz_os_monotonic_ns() + FIRST_LOAD_NS;
-    return loader;
+    return g_new0(pz_symbol_loader, 1);
 }
 
 static void load(void *argument)
 {
-    pz_symbol_loader *loader = argument;
+    job *own = argument;
 
-    if (pz_symbols_locate(loader->path, NULL, &loader->build_id,
-                          &(pz_symbol_search){.file_stamp = loader->file_stamp}, &loader->symbols,
-                          NULL) == PZ_OK) {
-        /* The first look-up of each sort builds its index. */
-        pz_symbols_function_at(loader->symbols, 0, &(pz_symbol){0});
-        pz_symbols_line_at(loader->symbols, 0, &(pz_source_line){0});
-    }
-    pz_store(&loader->is_finished, 1U);
+    /* The first look-up of each sort builds its index. */
+    pz_symbols_function_at(own->symbols, 0, &(pz_symbol){0});
+    pz_symbols_line_at(own->symbols, 0, &(pz_source_line){0});
+    pz_store(&own->is_finished, 1U);
 }
 
-static pz_symbols *finish(pz_symbol_loader *loader)
+void pz_symbol_loader_add(void *context, uint64_t file, pz_symbols *symbols)
 {
-    if (loader->thread.handle)
-        pz_os_thread_finish(&loader->thread, true);
-    loader->thread.handle = 0;
-    g_clear_pointer(&loader->path, g_free);
-    return g_steal_pointer(&loader->symbols);
+    pz_symbol_loader *loader = context;
+    g_queue_push_tail(&loader->jobs, g_memdup2(&(job){file, symbols}, sizeof(job)));
 }
 
-bool pz_symbol_loader_is_done(pz_symbol_loader *loader, const pz_module_record *module, bool waits,
-                              pz_ingest *ingest)
+static pz_symbols *finish(job *done)
 {
-    pz_build_id id = pz_build_id_of(module->build_id.data, module->build_id.bytes);
-    g_autofree char *key = g_strdup_printf("%s %" PRIx64 " %s", pz_build_id_hex(&id).text,
-                                           module->file_stamp, module->path);
+    pz_symbols *symbols = done->symbols;
 
-    if (g_hash_table_contains(loader->loaded, key))
-        return true;
-    if (!loader->path && (waits || pz_os_monotonic_ns() < loader->first_load_ns))
-        return waits;
-    if (!loader->path) {
-        *loader = (pz_symbol_loader){loader->loaded,         0,  {load, loader},
-                                     g_strdup(module->path), id, module->file_stamp};
-        if (!pz_os_thread_start(&loader->thread))
-            load(loader);
+    if (done->thread.handle)
+        pz_os_thread_finish(&done->thread, true);
+    g_free(done);
+    return symbols;
+}
+
+bool pz_symbol_loader_deliver(pz_symbol_loader *loader, bool waits, pz_ingest *ingest)
+{
+    bool has_delivered = false;
+
+    for (job *first; (first = g_queue_peek_head(&loader->jobs)); has_delivered = true) {
+        if (!waits && !first->thread.run) {
+            first->thread = (pz_os_thread){load, first};
+            if (!pz_os_thread_start(&first->thread))
+                load(first);
+        }
+        if (!waits && !pz_load(&first->is_finished))
+            break;
+        uint64_t file = first->file;
+        pz_ingest_take_symbols(ingest, file, finish(g_queue_pop_head(&loader->jobs)));
     }
-    if (!waits && !pz_load(&loader->is_finished))
-        return false;
-
-    pz_symbols *symbols = finish(loader);
-    if (symbols)
-        pz_ingest_take_symbols(ingest, module, symbols);
-    g_hash_table_add(loader->loaded, g_steal_pointer(&key));
-    return true;
+    return has_delivered;
 }
 
 void pz_symbol_loader_free(pz_symbol_loader *loader)
 {
-    pz_symbols_close(finish(loader));
-    g_hash_table_unref(loader->loaded);
+    for (job *left; (left = g_queue_pop_head(&loader->jobs));)
+        pz_symbols_close(finish(left));
     g_free(loader);
 }

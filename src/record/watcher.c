@@ -4,7 +4,6 @@
 
 #include "base/short_turns.h"
 #include "observe/libdw.h"
-#include "record/symbol_loader.h"
 #include "runtime/os/atomic.h"
 #include "runtime/os/os.h"
 #include "wire/events.h"
@@ -21,8 +20,8 @@ struct pz_watcher {
     pz_observer *observer;
     GByteArray *queue;
     /* The collector's own. */
-    GByteArray *taken; /* from the queue; its first record may be waiting for symbols */
-    pz_symbol_loader *loader;
+    GByteArray *taken; /* from the queue */
+    guint ripe_bytes;  /* of those, that were taken before the last look for new runtimes */
 };
 
 static bool enqueue(void *context, uint64_t stream, pz_record *record)
@@ -66,7 +65,6 @@ pz_watcher *pz_watcher_start(const pz_observer_options *options)
     own.context = watcher;
     watcher->queue = g_byte_array_new();
     watcher->taken = g_byte_array_new();
-    watcher->loader = pz_symbol_loader_new();
     g_mutex_init(&watcher->observer_lock);
     g_mutex_init(&watcher->queue_lock);
     pz_libdw_load();
@@ -148,8 +146,8 @@ static pz_status feed_ahead(pz_bytes rest, pz_writer *writer, pz_ingest *ingest,
     return PZ_OK;
 }
 
-pz_status pz_watcher_collect(pz_watcher *watcher, pz_watcher_reach reach, pz_writer *writer,
-                             pz_ingest *ingest, size_t *bytes, pz_error *err)
+pz_status pz_watcher_take(pz_watcher *watcher, pz_watcher_reach reach, pz_writer *writer,
+                          pz_ingest *ingest, pz_error *err)
 {
     if (!watcher)
         return PZ_OK;
@@ -160,24 +158,28 @@ pz_status pz_watcher_collect(pz_watcher *watcher, pz_watcher_reach reach, pz_wri
 
     guint held = watcher->taken->len;
     take_queue(watcher);
-    if (watcher->taken->len == 0)
+    if (reach != PZ_WATCHER_NOW)
+        watcher->ripe_bytes = watcher->taken->len;
+    if (watcher->taken->len == held)
         return PZ_OK;
-    PZ_TRY(feed_ahead((pz_bytes){watcher->taken->data + held, watcher->taken->len - held}, writer,
-                      ingest, err));
+    return feed_ahead((pz_bytes){watcher->taken->data + held, watcher->taken->len - held}, writer,
+                      ingest, err);
+}
 
-    pz_bytes left = {watcher->taken->data, watcher->taken->len}, rest = left;
-    bool waits = reach == PZ_WATCHER_LAST;
-    for (entry next; next_entry(&rest, &next); left = rest) {
-        if (next.record.kind == PZ_RECORD_MODULE &&
-            !pz_symbol_loader_is_done(watcher->loader, &next.record.module, waits, ingest))
-            break;
+pz_status pz_watcher_feed(pz_watcher *watcher, pz_writer *writer, pz_ingest *ingest, size_t *bytes,
+                          pz_error *err)
+{
+    if (!watcher || watcher->ripe_bytes == 0)
+        return PZ_OK;
+
+    pz_bytes rest = {watcher->taken->data, watcher->ripe_bytes};
+    for (entry next; next_entry(&rest, &next);) {
         if (!goes_ahead(next.record.kind))
             PZ_TRY(feed(&next, writer, ingest, err));
     }
-    guint fed = watcher->taken->len - (guint)left.bytes;
-    if (fed > 0)
-        g_byte_array_remove_range(watcher->taken, 0, fed);
-    *bytes += fed;
+    g_byte_array_remove_range(watcher->taken, 0, watcher->ripe_bytes);
+    *bytes += watcher->ripe_bytes;
+    watcher->ripe_bytes = 0;
     return PZ_OK;
 }
 
@@ -186,7 +188,6 @@ void pz_watcher_free(pz_watcher *watcher)
     if (!watcher)
         return;
     stop(watcher);
-    pz_symbol_loader_free(watcher->loader);
     g_byte_array_unref(watcher->taken);
     g_byte_array_unref(watcher->queue);
     g_mutex_clear(&watcher->observer_lock);

@@ -22,9 +22,17 @@ typedef enum pz_watcher_reach {
     PZ_WATCHER_LAST    /* all, and nothing more is observed */
 } pz_watcher_reach;
 
-/** Gives records to ingest, and adds their size to `*bytes`. Accepts NULL. */
-pz_status pz_watcher_collect(pz_watcher *watcher, pz_watcher_reach reach, pz_writer *writer,
-                             pz_ingest *ingest, size_t *bytes, pz_error *err);
+/**
+ * Takes records, and tells ingest of their processes, threads and modules. The rest must wait until
+ * ingest has heard from the runtimes of that time, which know of pauses and restarts. Accepts NULL.
+ */
+pz_status pz_watcher_take(pz_watcher *watcher, pz_watcher_reach reach, pz_writer *writer,
+                          pz_ingest *ingest, pz_error *err);
+
+/** Gives ingest that rest, but for what PZ_WATCHER_NOW has just added. Adds its size to `*bytes`.
+ */
+pz_status pz_watcher_feed(pz_watcher *watcher, pz_writer *writer, pz_ingest *ingest, size_t *bytes,
+                          pz_error *err);
 
 void pz_watcher_free(pz_watcher *watcher); /* accepts NULL */
 

@@ -124,6 +124,7 @@ static pz_status open_symbols(const char *path, const pz_symbol_search *search, 
     *symbols = (elf_symbols){{&pz_elf_reader, build_id_of(elf)}, {elf}, 1};
     if (!has_section(elf, "debug_info"))
         add_debug_file(symbols, path, search);
+    elf_rawfile(symbols->files[symbols->file_count - 1], &symbols->base.debug_bytes);
     *out = &symbols->base;
     return PZ_OK;
 }

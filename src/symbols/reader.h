@@ -11,6 +11,7 @@ typedef struct pz_symbol_reader pz_symbol_reader;
 struct pz_symbols {
     const pz_symbol_reader *reader;
     pz_build_id build_id;
+    size_t debug_bytes; /* of the file that has its debug information; 0 if not known */
     /* Set in symbols.c. */
     char *path;
     uint64_t inode, file_stamp;

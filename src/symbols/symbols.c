@@ -110,6 +110,12 @@ const pz_build_id *pz_symbols_build_id(const pz_symbols *symbols)
     return &symbols->build_id;
 }
 
+bool pz_symbols_are_large(const pz_symbols *symbols)
+{
+    const size_t small_bytes = 2 << 20;
+    return symbols->debug_bytes > small_bytes;
+}
+
 bool pz_symbols_function_at(pz_symbols *symbols, uint64_t address, pz_symbol *out)
 {
     return symbols->reader->function_at(symbols, address, out);

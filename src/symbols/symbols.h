@@ -51,6 +51,9 @@ bool pz_symbols_are_overwritten(const pz_symbols *symbols);
 
 const pz_build_id *pz_symbols_build_id(const pz_symbols *symbols);
 
+/** Whether its first look-up may take many milliseconds. */
+bool pz_symbols_are_large(const pz_symbols *symbols);
+
 /** The function, or the variable, that holds `address`. */
 bool pz_symbols_function_at(pz_symbols *symbols, uint64_t address, pz_symbol *out);
 bool pz_symbols_variable_at(pz_symbols *symbols, uint64_t address, pz_symbol *out);

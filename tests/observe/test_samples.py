@@ -133,6 +133,15 @@ class Samples(servers.Case):
         self.record("./app", "compute")
         self.assert_spent("^_start;.*main;compute;spin;stir$")
 
+    def test_large_debug_information_is_read_aside_and_still_names_every_sample(self):
+        self.compile("-O2")
+        (self.dir / "padding").write_bytes(bytes(3 << 20))
+        self.run_command("objcopy", "--add-section", ".padding=padding", "app")
+        self.record("./app", "compute")
+        self.assert_spent("^_start;.*main;compute;spin;stir$")
+        self.assertEqual([stack for stack in self.folded() if "app+0x" in stack
+                          and "main" not in stack], [])
+
     def test_a_long_template_name_is_demangled(self):
         self.run_command("g++", "-O1", SUBJECT.with_name("long_name.cpp"), "-o", "app")
         self.record("./app")

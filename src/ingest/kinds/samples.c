@@ -18,7 +18,7 @@ void pz_samples_add(pz_stream *stream, const pz_sample_record *record)
     pz_site_info site = pz_kind_site(pz_catalog_kind(pz_stream_catalog(stream), PZ_KIND_SAMPLE),
                                      pz_sample_mode_name(record->mode));
     site.parameter_count = G_N_ELEMENTS(values);
-    pz_track_add(pz_thread_track(stream, thread, PZ_KIND_SAMPLE),
+    pz_track_add(pz_thread_track_at(stream, thread, PZ_KIND_SAMPLE, time, &(int64_t){0}),
                  pz_ingest_define_site(stream->parts.ingest, &site), time, time, 0, 0, values,
                  NULL);
     stream->parts.ingest->facts->totals.samples++;

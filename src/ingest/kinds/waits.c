@@ -69,7 +69,7 @@ void pz_waits_add(pz_stream *stream, const pz_wait_record *record)
         return;
 
     uint32_t waker =
-        record->waker_tid ? pz_observed_thread_of(stream->parts.ingest, record->waker_tid) : 0;
+        record->waker_tid ? pz_observed_thread_of(stream->parts.ingest, record->waker_tid, end) : 0;
     g_autofree char *object = name_object(stream, record, waker, start);
     const pz_value values[] = {
         text_value(object),
@@ -77,7 +77,7 @@ void pz_waits_add(pz_stream *stream, const pz_wait_record *record)
         {.uint = waker},
         {.uint = record->flags & PZ_WAIT_INFERRED && (waker || !record->waker_tid)},
         text_value(pz_wait_kind_name(record->kind))};
-    pz_track_add(pz_thread_track(stream, thread, PZ_KIND_WAIT),
+    pz_track_add(pz_thread_track_at(stream, thread, PZ_KIND_WAIT, start, &(int64_t){0}),
                  pz_stream_kind_site(stream, PZ_KIND_WAIT, record->call, ""), start, end, 0,
                  record->flags & PZ_WAIT_UNFINISHED ? PZ_ADD_STILL_OPEN : 0, values, NULL);
     uint64_t *total_ns = &stream->parts.ingest->facts->totals.waited_ns;

@@ -16,7 +16,7 @@ typedef struct module_file {
 /* What is known of a file's symbols. A server has its symbol store, so none of this is saved. */
 typedef struct file_symbols {
     uint64_t file_stamp;
-    bool was_sought;
+    bool was_sought, was_given_aside, is_aside;
     pz_symbols *own;
     char *why_missing;
     GSList *overwritten; /* kept open, since their texts may be in use */
@@ -106,12 +106,47 @@ uint64_t pz_module_files_add(pz_ingest *ingest, const pz_module_record *record)
     return key;
 }
 
-void pz_ingest_take_symbols(pz_ingest *ingest, const pz_module_record *module, pz_symbols *symbols)
+/* Nearly every stack passes through it, and unpacking its lines takes 100 ms. */
+static bool is_c_library(const module_file *file)
 {
-    file_symbols *held = symbols_of(ingest, find_file(ingest, pz_module_files_add(ingest, module)));
+    const char *name = strrchr(file->paths, '/');
+    return name && (g_str_has_prefix(name, "/libc.so") || g_str_has_prefix(name, "/ld-linux"));
+}
+
+static pz_symbols *symbols_with_lines(pz_ingest *ingest, uint64_t file)
+{
+    const module_file *found = find_file(ingest, file);
+    return found && !is_c_library(found) ? own_symbols(ingest, found) : NULL;
+}
+
+bool pz_module_files_put_aside(pz_ingest *ingest, uint64_t file)
+{
+    const module_file *found = ingest->options.read_aside ? find_file(ingest, file) : NULL;
+    if (!found)
+        return false;
+    file_symbols *symbols = symbols_of(ingest, found);
+    if (symbols->was_given_aside)
+        return symbols->is_aside;
+
+    const pz_symbols *own = symbols_with_lines(ingest, file);
+    pz_symbols *copy = NULL; /* symbols belong to one thread, and sites cannot wait for these */
+    symbols->was_given_aside = true;
+    symbols->is_aside = own && pz_symbols_are_large(own) &&
+                        pz_symbols_locate(found->paths, NULL, &found->build_id,
+                                          &(pz_symbol_search){.file_stamp = symbols->file_stamp},
+                                          &copy, NULL) == PZ_OK;
+    if (symbols->is_aside)
+        ingest->options.read_aside(ingest->options.context, file, copy);
+    return symbols->is_aside;
+}
+
+void pz_module_files_take_back(pz_ingest *ingest, uint64_t file, pz_symbols *symbols)
+{
+    file_symbols *held = symbols_of(ingest, find_file(ingest, file));
     if (held->own)
         held->overwritten = g_slist_prepend(held->overwritten, held->own);
     held->own = symbols;
+    held->is_aside = false;
 }
 
 void pz_module_files_add_symbol(pz_ingest *ingest, uint64_t file, const pz_symbol_record *record)
@@ -152,13 +187,13 @@ bool pz_module_files_symbol_at(pz_ingest *ingest, pz_place place, bool function,
 
 bool pz_module_files_line_at(pz_ingest *ingest, pz_place place, pz_source_line *out)
 {
-    pz_symbols *own = own_symbols(ingest, find_file(ingest, place.file));
+    pz_symbols *own = symbols_with_lines(ingest, place.file);
     return own && pz_symbols_line_at(own, place.address, out);
 }
 
 void pz_module_files_frames_at(pz_ingest *ingest, pz_place place, GArray *frames)
 {
-    pz_symbols *own = own_symbols(ingest, find_file(ingest, place.file));
+    pz_symbols *own = symbols_with_lines(ingest, place.file);
     if (own)
         pz_symbols_frames_at(own, place.address, frames);
     else

@@ -31,6 +31,10 @@ void pz_module_files_frames_at(pz_ingest *ingest, pz_place place, GArray *frames
 /** Whether the file's symbols are missing, and the symbol store could yet get them. */
 bool pz_module_files_may_arrive(pz_ingest *ingest, uint64_t file);
 
+/** Whether the file's symbols are being read elsewhere. If they are large, that begins now. */
+bool pz_module_files_put_aside(pz_ingest *ingest, uint64_t file);
+void pz_module_files_take_back(pz_ingest *ingest, uint64_t file, pz_symbols *symbols);
+
 /** Forgets that this build's symbols were not found. False if they were never missed. */
 bool pz_module_files_look_again(pz_ingest *ingest, const pz_build_id *id);
 

@@ -182,9 +182,16 @@ static uint32_t define_stack(pz_ingest *ingest, unnamed_scope scope, uint32_t id
 {
     g_autoptr(GArray) frames = g_array_new(false, false, sizeof(pz_stack_frame));
     for (size_t i = 0; i < count; i++) {
-        spots[i].waiting = pz_module_files_may_arrive(ingest, spots[i].place.file);
-        if (!append_named_frame(ingest, spots[i].place, frames))
-            append_frames(ingest, spots[i].place, scope == UNNAMED_OBSERVED_STACK, frames);
+        pz_place place = spots[i].place;
+        bool is_aside = pz_module_files_put_aside(ingest, place.file);
+        spots[i].waiting = is_aside || pz_module_files_may_arrive(ingest, place.file);
+        if (is_aside)
+            g_array_append_vals(
+                frames,
+                &(pz_stack_frame){place.address, pz_module_files_path(ingest, place.file), "", ""},
+                1);
+        else if (!append_named_frame(ingest, place, frames))
+            append_frames(ingest, place, scope == UNNAMED_OBSERVED_STACK, frames);
     }
     uint32_t known_count = pz_catalog_stack_count(pz_writer_catalog(ingest->writer));
     id = pz_writer_define_stack(ingest->writer,
@@ -267,8 +274,9 @@ void pz_naming_retry(pz_ingest *ingest)
         memcpy(spots, unnamed->pdata[i], count * sizeof *spots);
         bool arrived = false;
         for (size_t at = 0; at < count; at++)
-            arrived |=
-                spots[at].waiting && !pz_module_files_may_arrive(ingest, spots[at].place.file);
+            arrived |= spots[at].waiting &&
+                       !pz_module_files_may_arrive(ingest, spots[at].place.file) &&
+                       !pz_module_files_put_aside(ingest, spots[at].place.file);
         if (arrived && key.scope != UNNAMED_SITE)
             define_stack(ingest, key.scope, (uint32_t)key.id, spots, count);
         else if (arrived)
