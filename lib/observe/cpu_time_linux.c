@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "observe/call_sites.h"
+#include "observe/next_fault.h"
 #include "observe/proc.h"
 #include "observe/system_call_stack.h"
 #include "observe/tasks.h"
@@ -24,6 +25,7 @@ enum {
     SLOW_FAULT_NS = 100000, /* as when a virtual machine's host must find the page */
     FAULT_REACH_NS = 5000000,
     CLUE_REACH_NS = 50000000,
+    FORK_RETURN_NS = 50000000, /* the child may get the CPU first */
     SLOW_LOOK_NS = 1000000
 };
 
@@ -33,7 +35,9 @@ typedef struct clue {
 } clue;
 
 typedef struct pz_kernel_time {
-    clue sample, fault, call;
+    clue sample, fault, call, fork;
+    pz_next_fault next_fault;
+    uint64_t fork_from_ns, fork_ns; /* a fork whose ticks wait for that fault; or 0 */
     bool call_recurs, faults_are_dense;
     uint64_t gap_start_ns; /* no sample and no wait has come since */
     uint64_t last_missed_ns;
@@ -109,10 +113,60 @@ static void use_clues(pz_tasks *tasks, pz_observed_thread *thread, uint64_t unti
     k->missed_count = kept;
 }
 
+static void send_bare_fork(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
+{
+    pz_record record = {PZ_RECORD_SAMPLE,
+                        .sample = {pz_tasks_introduce(tasks, thread), ns,
+                                   (uint64_t)period_of(tasks), PZ_SAMPLE_SYSTEM_CALL}};
+    uint64_t frames[] = {
+        pz_tasks_name_frame(tasks, thread->process, (pz_named_frame_record){0, 0, "fork", "", ""},
+                            NULL),
+        pz_tasks_name_frame(tasks, thread->process,
+                            (pz_named_frame_record){0, 0, PZ_TRUNCATED_FRAME, "", ""},
+                            &thread->process->has_named_truncation)};
+    record.sample.frames = (pz_bytes){(const uint8_t *)frames, sizeof frames};
+    pz_tasks_send(tasks, thread->process, &record);
+}
+
+/* A fork keeps us from reading the stack, so its ticks get that of the fault which follows it. */
+static void explain_fork(pz_tasks *tasks, pz_observed_thread *thread, bool is_last_try)
+{
+    kernel_time *k = thread->cpu_time.kernel;
+    pz_thread_snapshot snapshot;
+    uint64_t fault_ns = k->fork_ns ? pz_next_fault_read(&k->next_fault, &snapshot) : 0;
+    bool is_awaited = k->next_fault.page && k->next_fault.since_ns < k->fork_ns;
+
+    if (!k->fork_ns || (is_awaited && !fault_ns && !is_last_try))
+        return;
+    if (is_awaited && fault_ns - k->fork_ns < FORK_RETURN_NS) {
+        k->fork.ns = fault_ns;
+        pz_unwind(&thread->process->mappings, &snapshot, &k->fork.stack);
+    } else if (k->call.ns > k->fork.ns &&
+               pz_wrapper_makes(&thread->process->mappings, k->call.stack.addresses[0] - 1,
+                                SYS_clone)) {
+        k->fork = k->call;
+    }
+
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < k->missed_count; i++) {
+        uint64_t ns = k->missed_ns[i];
+        if (ns < k->fork_from_ns || ns > k->fork_ns)
+            k->missed_ns[kept++] = ns;
+        else if (is_near(&k->fork, k->fork_ns, RECENT_NS))
+            send_inferred(tasks, thread, ns, PZ_SAMPLE_SYSTEM_CALL, &k->fork.stack);
+        else
+            send_bare_fork(tasks, thread, ns);
+    }
+    k->missed_count = kept;
+    k->fork_ns = 0;
+}
+
 /* Sends every tick that waits. `next` is the stack of the sample that follows them, or NULL. */
 static void settle(pz_tasks *tasks, pz_observed_thread *thread, const pz_call_stack *next)
 {
     kernel_time *k = thread->cpu_time.kernel;
+    if (k)
+        explain_fork(tasks, thread, true);
     if (k && k->missed_count > 0)
         use_clues(tasks, thread, UINT64_MAX, true);
     if (!k || k->missed_count == 0)
@@ -214,27 +268,9 @@ void pz_cpu_time_fork(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
     kernel_time *k = thread->cpu_time.kernel;
     if (!k || k->missed_count == 0)
         return;
-    if (k->call.ns &&
-        pz_wrapper_makes(&thread->process->mappings, k->call.stack.addresses[0] - 1, SYS_clone))
-        use_clues(tasks, thread, UINT64_MAX, true);
-    /* A fork keeps us from reading the stack, so only its name may be known. */
-    uint32_t first = k->missed_count;
-    while (first > 0 && k->missed_ns[first - 1] >= k->gap_start_ns)
-        first--;
-    for (uint32_t i = first; i < k->missed_count; i++) {
-        pz_record record = {PZ_RECORD_SAMPLE,
-                            .sample = {pz_tasks_introduce(tasks, thread), k->missed_ns[i],
-                                       (uint64_t)period_of(tasks), PZ_SAMPLE_SYSTEM_CALL}};
-        uint64_t frames[] = {
-            pz_tasks_name_frame(tasks, thread->process,
-                                (pz_named_frame_record){0, 0, "fork", "", ""}, NULL),
-            pz_tasks_name_frame(tasks, thread->process,
-                                (pz_named_frame_record){0, 0, PZ_TRUNCATED_FRAME, "", ""},
-                                &thread->process->has_named_truncation)};
-        record.sample.frames = (pz_bytes){(const uint8_t *)frames, sizeof frames};
-        pz_tasks_send(tasks, thread->process, &record);
-    }
-    k->missed_count = first;
+    k->fork_from_ns = k->fork_ns ? k->fork_from_ns : k->gap_start_ns;
+    k->fork_ns = ns;
+    explain_fork(tasks, thread, false);
 }
 
 static void note_tick(const pz_tasks *tasks, int32_t *phase)
@@ -356,6 +392,10 @@ static void look(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_ns)
     uint64_t seen_ns = 0;
 
     thread->cpu_time.look_ns = now_ns;
+    /* First, since the call may be a fork, which holds the look up until it is over. */
+    uint64_t fault_ns = pz_next_fault_read(&k->next_fault, &(pz_thread_snapshot){0});
+    if (!k->fork_ns && (!k->next_fault.page || (fault_ns && fault_ns < now_ns)))
+        pz_next_fault_await(&k->next_fault, thread->tid);
     /* A look that was held up may have seen a later call than the one that it was made for. */
     if (pz_find_system_call(&thread->process->mappings, thread->tid, thread->cpu_time.stack_pointer,
                             is_certain, &stack, &seen_ns) &&
@@ -372,6 +412,9 @@ void pz_cpu_time_poll(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_
     kernel_time *k = thread->cpu_time.kernel;
     if (!k || k->last_missed_ns == 0)
         return;
+    explain_fork(tasks, thread, now_ns > k->fork_ns + FORK_RETURN_NS);
+    if (k->next_fault.page && now_ns > k->last_missed_ns + RECENT_NS)
+        pz_next_fault_clear(&k->next_fault);
     if (is_running && now_ns > thread->cpu_time.heard_ns + SILENCE_NS)
         check_silence(thread, k, now_ns);
     if (is_worth_a_look(thread, (uint64_t)period_of(tasks), now_ns))
@@ -385,6 +428,8 @@ void pz_cpu_time_end(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
     if (!thread->is_ours)
         advance(tasks, thread, ns);
     settle(tasks, thread, NULL);
+    if (thread->cpu_time.kernel)
+        pz_next_fault_clear(&thread->cpu_time.kernel->next_fault);
     free(thread->cpu_time.phases);
     free(thread->cpu_time.kernel);
 }

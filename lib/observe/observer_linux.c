@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "observe/tasks.h"
 
@@ -288,7 +289,9 @@ static void attach_thread(void *context, uint32_t tid)
     pz_tasks *tasks = &observer->tasks;
     pz_event_ids events;
 
-    if (observer->attach_error || pz_tasks_find(tasks, tid))
+    /* Inside a program the observer has a thread to itself, which needs no events. */
+    if (observer->attach_error || pz_tasks_find(tasks, tid) ||
+        (tid == (uint32_t)gettid() && tid != tasks->options.pid))
         return;
     int error = pz_rings_attach(observer->rings, tid, &events);
     if (error) {

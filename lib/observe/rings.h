@@ -50,6 +50,9 @@ uint32_t pz_rings_cpu_count(const pz_rings *rings);
 void pz_rings_drain(pz_rings *rings, uint64_t until_ns,
                     void (*visit)(void *context, const pz_ring_record *record), void *context);
 
+/** Has an event give the samples that pz_ring_sample_read() takes. */
+void pz_ring_sample_ask(struct perf_event_attr *attr, uint32_t stack_bytes);
+
 /** Reads a PERF_RECORD_SAMPLE. False if it has no registers of a 64-bit program. */
 bool pz_ring_sample_read(const pz_ring_record *record, pz_thread_snapshot *out);
 

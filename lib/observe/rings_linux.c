@@ -14,6 +14,7 @@
 enum {
     KIB = 1024,
     SMALL_RING_BYTES = 256 * KIB, /* half of what the kernel lets any user lock for each CPU */
+    LEAST_RING_BYTES = 64 * KIB,  /* 40 ms of samples */
     LARGE_RING_BYTES = 2048 * KIB,
     ALL_RINGS_BYTES = 6144 * KIB,
     RECORD_MAX_BYTES = 1 << 16
@@ -47,6 +48,7 @@ struct pz_rings {
     pz_perf_handle *handles; /* of events with no ring of their own */
     size_t handle_count;
     uint64_t *scratch; /* for a record that wraps round its ring's end */
+    ring **unread;     /* room for those that hold records; of many CPUs, that is few */
     ring items[];      /* the timers, then the samplers of faults */
 };
 
@@ -57,8 +59,10 @@ static size_t choose_ring_bytes(pz_observer_target target, uint32_t cpu_count)
 
     getrlimit(RLIMIT_MEMLOCK, &locked);
     if (target == PZ_OBSERVE_SELF || locked.rlim_cur < ALL_RINGS_BYTES)
-        return SMALL_RING_BYTES;
-    while (bytes > SMALL_RING_BYTES && bytes * cpu_count > ALL_RINGS_BYTES)
+        bytes = SMALL_RING_BYTES;
+    /* `record` also needs room for the switches of a tree of processes. */
+    size_t least = target == PZ_OBSERVE_SELF ? LEAST_RING_BYTES : 2 * LEAST_RING_BYTES;
+    while (bytes > least && bytes * cpu_count > ALL_RINGS_BYTES)
         bytes /= 2;
     return bytes;
 }
@@ -75,10 +79,11 @@ pz_rings *pz_rings_new(const pz_observer_options *options)
                         choose_ring_bytes(options->target, cpu_count),
                         .sees_kernel = true,
                         .stays_in_process = options->target == PZ_OBSERVE_SELF,
-                        .scratch = malloc(RECORD_MAX_BYTES)};
-    if (rings->scratch)
+                        .scratch = malloc(RECORD_MAX_BYTES),
+                        .unread = calloc((size_t)2 * cpu_count, sizeof(ring *))};
+    if (rings->scratch && rings->unread)
         return rings;
-    free(rings);
+    pz_rings_free(rings);
     return NULL;
 }
 
@@ -97,6 +102,16 @@ static size_t ring_bytes_of(const pz_rings *rings, bool is_fault)
     return is_fault ? rings->ring_bytes / 2 : rings->ring_bytes;
 }
 
+void pz_ring_sample_ask(struct perf_event_attr *attr, uint32_t stack_bytes)
+{
+    attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+                        PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = SAMPLED_REGISTERS;
+    attr->sample_stack_user = stack_bytes;
+    attr->use_clockid = 1;
+    attr->clockid = CLOCK_MONOTONIC_RAW;
+}
+
 static struct perf_event_attr attributes(const pz_rings *rings, bool is_fault)
 {
     uint32_t rate = rings->options.samples_per_second;
@@ -108,13 +123,9 @@ static struct perf_event_attr attributes(const pz_rings *rings, bool is_fault)
 
     if (rate == 0)
         attr = pz_perf_dummy_attr();
-    attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attr.sample_regs_user = SAMPLED_REGISTERS;
-    attr.sample_stack_user = is_fault ? 8 * KIB : stack_copy_bytes(rings->ring_bytes, rate);
+    pz_ring_sample_ask(&attr, is_fault ? 8 * KIB : stack_copy_bytes(rings->ring_bytes, rate));
     attr.sample_period = is_fault ? PZ_FAULTS_PER_SAMPLE : rate ? 1000000000 / rate : 0;
-    attr.inherit = attr.sample_id_all = attr.use_clockid = attr.watermark = 1;
-    attr.clockid = CLOCK_MONOTONIC_RAW;
+    attr.inherit = attr.sample_id_all = attr.watermark = 1;
     attr.wakeup_watermark = UINT32_MAX;
     attr.disabled = attr.enable_on_exec = rings->options.target == PZ_OBSERVE_CHILD;
     attr.inherit_thread = rings->stays_in_process;
@@ -147,10 +158,11 @@ static int map_ring(pz_rings *rings, uint32_t index, int fd)
 {
     ring *r = &rings->items[index];
     size_t page_bytes = (size_t)getpagesize();
+    size_t least_bytes = index >= rings->cpu_count ? LEAST_RING_BYTES / 2 : LEAST_RING_BYTES;
 
     for (size_t bytes = ring_bytes_of(rings, index >= rings->cpu_count);
-         !r->page && bytes >= RECORD_MAX_BYTES; bytes /= 2) {
-        r->data_pages = bytes / page_bytes;
+         !r->page && bytes >= least_bytes; bytes /= 2) {
+        r->data_pages = (bytes + page_bytes - 1) / page_bytes;
         r->page = pz_perf_map(fd, r->data_pages, true);
     }
     r->fd = fd;
@@ -268,15 +280,18 @@ void pz_rings_drain(pz_rings *rings, uint64_t until_ns,
                     void (*visit)(void *context, const pz_ring_record *record), void *context)
 {
     ring *end = rings->items + 2 * (size_t)rings->cpu_count;
+    size_t count = 0;
 
     for (ring *r = rings->items; r < end; r++) {
         r->head = r->page ? __atomic_load_n(&r->page->data_head, __ATOMIC_ACQUIRE) : 0;
         peek(r);
+        if (r->next_ns < until_ns)
+            rings->unread[count++] = r;
     }
-    for (;;) {
-        ring *first = rings->items;
-        for (ring *r = first + 1; r < end; r++)
-            first = r->next_ns < first->next_ns ? r : first;
+    while (count > 0) {
+        ring *first = rings->unread[0];
+        for (size_t i = 1; i < count; i++)
+            first = rings->unread[i]->next_ns < first->next_ns ? rings->unread[i] : first;
         if (first->next_ns >= until_ns)
             return;
 
@@ -318,5 +333,6 @@ void pz_rings_free(pz_rings *rings)
         pz_perf_unmap(r->page, r->data_pages);
     free(rings->handles);
     free(rings->scratch);
+    free((void *)rings->unread);
     free(rings);
 }

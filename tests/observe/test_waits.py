@@ -157,6 +157,14 @@ class Waits(harness.Case):
         self.assertEqual(hung, expected)
         self.assertEqual(self.rows("select count(*) from waits where kind = 'lock'"), [(2,)])
 
+    def test_a_read_that_is_killed_stays_unfinished(self):
+        for stall_ms in 150, 600, 2400:
+            self.record(self.program, stall_ms, "hang", status=None)
+            reads = self.rows("select complete from waits where kind = 'pipe' order by start_ns")
+            if reads == [(1,), (0,)]:
+                break
+        self.assertEqual(reads, [(1,), (0,)])
+
     def test_pythons_lock_is_given_up_by_its_holder(self):
         self.need_tool("/usr/bin/python3")
         for rounds in 4, 16, 64:

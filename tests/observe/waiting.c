@@ -339,6 +339,24 @@ static void deadlock(void)
     use_index(pthread_rwlock_wrlock, false);
 }
 
+/* One read is answered, and its thread ends at once. The other lasts until the alarm kills us. */
+static void *read_byte(void *fd)
+{
+    CHECK(read(*(int *)fd, &(char){0}, 1) == 1);
+    return NULL;
+}
+
+static void hang(void)
+{
+    pthread_t reader;
+    CHECK(pipe(ends) == 0 && pthread_create(&reader, NULL, read_byte, ends) == 0);
+    poll(NULL, 0, (int)stall_ms);
+    CHECK(write(ends[1], "", 1) == 1 && pthread_join(reader, NULL) == 0);
+    setitimer(ITIMER_REAL,
+              &(struct itimerval){.it_value = {stall_ms / 1000, stall_ms % 1000 * 1000}}, NULL);
+    read_byte(ends);
+}
+
 int main(int argc, char **argv)
 {
     pthread_t bystanders[2];
@@ -349,6 +367,8 @@ int main(int argc, char **argv)
     pthread_barrier_init(&meeting, NULL, 2);
     if (strcmp(argv[2], "deadlock") == 0)
         deadlock();
+    if (strcmp(argv[2], "hang") == 0)
+        hang();
     if (strcmp(argv[2], "preempted") == 0) {
         compete();
         return 0;

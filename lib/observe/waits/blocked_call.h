@@ -25,6 +25,7 @@ typedef struct pz_blocked_call {
     uint32_t holder;     /* the tid of the thread that has Python's lock, if it is that */
     bool is_shared;      /* other processes may use the futex */
 
+    bool awaits_signal;
     uint32_t awaited; /* the thread or process whose end it waits for; 0 for any child */
 
     int descriptors[PZ_CALL_DESCRIPTORS_MAX];

@@ -18,6 +18,7 @@
 typedef enum subject {
     NOTHING,
     TIME,
+    SIGNAL,
     READING, /* the descriptor in the first argument */
     WRITING, /* likewise */
     LOCKING, /* likewise */
@@ -73,7 +74,7 @@ static const system_call system_calls[] = {
     CALL(munmap, NOTHING), CALL(mremap, NOTHING), CALL(mprotect, NOTHING), CALL(madvise, NOTHING),
     CALL(mlock, NOTHING), CALL(brk, NOTHING), CALL(membarrier, NOTHING), CALL(getrandom, NOTHING),
     CALL(semop, NOTHING), CALL(semtimedop, NOTHING), CALL(msgrcv, NOTHING), CALL(msgsnd, NOTHING),
-    CALL(rt_sigtimedwait, NOTHING), CALL(rt_sigsuspend, NOTHING), CALL(io_getevents, NOTHING),
+    CALL(rt_sigtimedwait, SIGNAL), CALL(rt_sigsuspend, SIGNAL), CALL(io_getevents, NOTHING),
     CALL(restart_syscall, NOTHING), CALL(sched_setaffinity, NOTHING),
     CALL(perf_event_open, NOTHING),
 #ifdef SYS_clone3
@@ -84,7 +85,7 @@ static const system_call system_calls[] = {
 #endif
 #ifdef SYS_poll /* arm64 has none of the older forms */
     CALL(poll, POLL, MILLISECONDS, 2), CALL(select, SELECT, TIMEVAL, 4),
-    CALL(epoll_wait, EPOLL, MILLISECONDS, 3), CALL(vfork, ANY_CHILD), CALL(pause, NOTHING),
+    CALL(epoll_wait, EPOLL, MILLISECONDS, 3), CALL(vfork, ANY_CHILD), CALL(pause, SIGNAL),
     CALL(open, PATH), CALL(creat, PATH), CALL(stat, PATH), CALL(lstat, PATH), CALL(access, PATH),
     CALL(unlink, PATH), CALL(rename, PATH), CALL(renameat, PATH_AT), CALL(mkdir, PATH),
     CALL(rmdir, PATH),
@@ -187,6 +188,10 @@ static void describe(const pz_mappings *memory, uint32_t tid, subject on, pz_blo
     switch (on) {
     case TIME:
         call->kind = PZ_WAIT_SLEEP;
+        return;
+    case SIGNAL:
+        call->awaits_signal = true;
+        snprintf(call->object, sizeof call->object, "a signal");
         return;
     case PATH:
     case PATH_AT:

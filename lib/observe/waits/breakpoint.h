@@ -18,11 +18,12 @@ typedef struct pz_breakpoint {
 
 typedef struct pz_hit {
     uint64_t ns;
-    int first_argument; /* of a function */
+    uint64_t argument; /* of a function: the one that was asked for */
 } pz_hit;
 
-/** Gives 0 or an errno. It holds no descriptor. */
-int pz_breakpoint_set(pz_breakpoint *breakpoint, uint32_t tid, uint64_t address, bool is_on_code);
+/** `argument` counts from 0, up to 5. Gives 0 or an errno. It holds no descriptor. */
+int pz_breakpoint_set(pz_breakpoint *breakpoint, uint32_t tid, uint64_t address, bool is_on_code,
+                      int argument);
 void pz_breakpoint_clear(pz_breakpoint *breakpoint);
 
 uint32_t pz_breakpoint_hit_count(const pz_breakpoint *breakpoint);

@@ -10,21 +10,22 @@
 #include <unistd.h>
 
 #ifdef __x86_64__
-#define FIRST_ARGUMENT_REGISTER 5 /* PERF_REG_X86_DI */
+static const uint8_t argument_registers[] = {5, 4, 3, 2, 16, 17}; /* PERF_REG_X86_DI and so on */
 #define CODE_BREAKPOINT_BYTES sizeof(long)
 #else
-#define FIRST_ARGUMENT_REGISTER 0
+static const uint8_t argument_registers[] = {0, 1, 2, 3, 4, 5};
 #define CODE_BREAKPOINT_BYTES 4
 #endif
 
 typedef struct hit_record {
     struct perf_event_header header;
-    uint64_t ns, abi, first_argument;
+    uint64_t ns, abi, argument;
 } hit_record;
 
 _Static_assert(PZ_BREAKPOINT_HITS_MAX * sizeof(hit_record) < 4096, "the hits fit in a page");
 
-int pz_breakpoint_set(pz_breakpoint *breakpoint, uint32_t tid, uint64_t address, bool is_on_code)
+int pz_breakpoint_set(pz_breakpoint *breakpoint, uint32_t tid, uint64_t address, bool is_on_code,
+                      int argument)
 {
     struct perf_event_attr attr =
         pz_perf_attr(&(pz_perf_code){.type = PERF_TYPE_BREAKPOINT, .user = true});
@@ -33,7 +34,7 @@ int pz_breakpoint_set(pz_breakpoint *breakpoint, uint32_t tid, uint64_t address,
     attr.bp_len = is_on_code ? CODE_BREAKPOINT_BYTES : sizeof(uint32_t);
     attr.sample_period = attr.disabled = attr.use_clockid = 1;
     attr.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER;
-    attr.sample_regs_user = 1 << FIRST_ARGUMENT_REGISTER;
+    attr.sample_regs_user = UINT64_C(1) << argument_registers[argument];
     attr.clockid = CLOCK_MONOTONIC_RAW;
 
     int fd = (int)syscall(SYS_perf_event_open, &attr, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
@@ -65,6 +66,6 @@ pz_hit pz_breakpoint_hit(const pz_breakpoint *breakpoint, uint32_t index)
     hit_record record;
     memcpy(&record, ring + index * sizeof record, sizeof record);
     if (record.header.type != PERF_RECORD_SAMPLE || record.header.size != sizeof record)
-        return (pz_hit){0, -1};
-    return (pz_hit){record.ns, (int)record.first_argument};
+        return (pz_hit){0, UINT64_MAX};
+    return (pz_hit){record.ns, record.argument};
 }

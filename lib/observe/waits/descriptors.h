@@ -30,11 +30,24 @@ typedef struct pz_peer {
     uint64_t futex; /* the futex's address in that process, or 0 */
 } pz_peer;
 
+/** How a wait is ended. In all ways but the first, any process can do it. */
+typedef enum pz_peer_way {
+    PZ_BY_HOLDING_THE_OTHER_END,
+    PZ_BY_CONNECTING, /* to the port `target` */
+    PZ_BY_DATAGRAM,   /* likewise */
+    PZ_BY_SIGNAL      /* to the process `target` */
+} pz_peer_way;
+
 typedef struct pz_peers {
+    pz_peer_way way;
+    uint32_t target;
     pz_peer items[PZ_PEERS_MAX];
     uint32_t count;
     bool is_partial; /* something else could end the wait too */
 } pz_peers;
+
+/** Sets `way` and `target` if the descriptor is an internet socket that has a port and no peer. */
+void pz_peers_aim_at_port(pz_peers *peers, uint32_t pid, int fd);
 
 void pz_peers_add(pz_peers *peers, pz_peer peer);
 

@@ -172,6 +172,22 @@ static bool is_other_end(uint32_t tid, int fd, const pz_blocked_call *call, cons
     }
 }
 
+void pz_peers_aim_at_port(pz_peers *peers, uint32_t pid, int fd)
+{
+    int copy = borrow_socket(pid, fd), type = 0;
+    if (copy < 0)
+        return;
+    pz_socket_address own = {0}, peer;
+    if (getpeername(copy, &peer.any, &(socklen_t){sizeof peer}) != 0 &&
+        getsockname(copy, &own.any, &(socklen_t){sizeof own}) == 0 &&
+        (own.any.sa_family == AF_INET || own.any.sa_family == AF_INET6) &&
+        getsockopt(copy, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0) {
+        peers->way = type == SOCK_DGRAM ? PZ_BY_DATAGRAM : PZ_BY_CONNECTING;
+        peers->target = ntohs(own.v4.sin_port); /* both families have it there */
+    }
+    close(copy);
+}
+
 void pz_peers_add(pz_peers *peers, pz_peer peer)
 {
     for (uint32_t i = 0; i < peers->count; i++)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A peer holds a descriptor's other end, maps a futex, or is a child. */
+/* A peer holds a descriptor's other end, maps a futex, or could call on a port or send a signal. */
 #include "observe/waits/peers.h"
 
 #include <string.h>
@@ -67,13 +67,25 @@ void pz_wait_find_peers(pz_observed_wait *wait, const pz_tasks *tasks)
     uint32_t count = 1;
     bool is_alone = tasks->first == wait->thread && !wait->thread->next;
 
-    if (is_alone || call->kind == PZ_WAIT_FILE || !(call->descriptor_count || call->is_shared))
+    if (is_alone || call->kind == PZ_WAIT_FILE ||
+        !(call->descriptor_count || call->is_shared || call->awaits_signal))
         return;
     wait->peers.is_partial = !list_processes(tasks, threads, &count);
     if (call->descriptor_count)
         find_by_descriptors(wait, threads, count);
     else if (call->futex)
         find_by_memory(wait, threads, count);
+
+    if (call->awaits_signal) {
+        wait->peers.way = PZ_BY_SIGNAL;
+        wait->peers.target = wait->thread->process->pid;
+    } else if (call->kind == PZ_WAIT_SOCKET && !call->wants_room && wait->peers.count == 0) {
+        pz_peers_aim_at_port(&wait->peers, wait->thread->process->pid, call->descriptors[0]);
+    }
+    for (uint32_t i = 0; wait->peers.way != PZ_BY_HOLDING_THE_OTHER_END && i < count; i++) {
+        pz_peers_add(&wait->peers, (pz_peer){threads[i]->process->pid, -1});
+        wait->peers.is_partial = true;
+    }
 }
 
 const pz_peer *pz_wait_peer(const pz_observed_wait *wait, uint32_t pid)

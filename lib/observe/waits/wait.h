@@ -4,6 +4,7 @@
 #define PZ_OBSERVE_WAITS_WAIT_H
 
 #include "observe/tasks.h"
+#include "observe/waits/breakpoint.h"
 #include "observe/waits/descriptors.h"
 #include "observe/waits/inspect.h"
 #include "observe/waits/kernel_wakeups.h"
@@ -26,6 +27,9 @@ typedef struct pz_observed_wait {
     uint64_t next_search_ns;       /* for peers */
     pz_wakeup wakeup, next_wakeup; /* the kernel's first two since it began */
     uint64_t told_ns;              /* how long it had lasted when it was last sent as unfinished */
+    /* On the instruction after the call, which a thread that is killed never reaches. */
+    pz_breakpoint way_back;
+    uint64_t way_back_ns; /* when it was set, or that was tried */
 
     /* From when the thread ran again. */
     uint64_t end_ns; /* 0 until then */

@@ -12,6 +12,7 @@
 #define YOUNGEST_LOOKED_AT_NS (20 * PZ_US)
 #define YOUNGEST_WITH_PEERS_NS (1 * PZ_MS)
 #define SHORTEST_UNSEEN_NS (10 * PZ_MS) /* a longer wait is sent even if there was no look */
+#define YOUNGEST_WITH_WAY_BACK_NS (50 * PZ_MS)
 #define SHORTEST_QUEUEING_NS (1 * PZ_MS)
 #define AT_ONCE_NS (200 * PZ_US)
 #define DYING_NS (1 * PZ_MS)        /* that a killed thread runs for */
@@ -20,7 +21,8 @@
 enum {
     /* Looks take at most one part in this of a CPU, and less inside the program itself. */
     CPU_SHARE = 16,
-    CPU_SHARE_IN_PROGRAM = 100
+    CPU_SHARE_IN_PROGRAM = 100,
+    WAYS_BACK_MAX = 64 /* each locks two pages */
 };
 
 struct pz_waits {
@@ -28,6 +30,7 @@ struct pz_waits {
     pz_observed_wait *first;
     pz_allowance allowance;
     uint64_t charged_cpu_ns, poll_cpu_ns;
+    uint32_t way_back_count;
     pz_kernel_wakeups *kernel;
     bool has_asked_kernel, has_told_of_looks, has_told_of_watches;
     pz_watches watches;
@@ -138,7 +141,21 @@ static void forget(pz_waits *waits, pz_observed_wait *wait)
         link = &(*link)->next;
     *link = wait->next;
     wait->thread->waits.wait = NULL;
+    waits->way_back_count -= wait->way_back.page != NULL;
+    pz_breakpoint_clear(&wait->way_back);
     free(wait);
+}
+
+static bool knows_way_back(const pz_observed_wait *wait)
+{
+    return wait->way_back.page && wait->way_back_ns < wait->end_ns && !wait->is_presumed;
+}
+
+/* The thread was woken, but its call has not returned. */
+static bool may_be_dying(const pz_observed_wait *wait)
+{
+    return knows_way_back(wait) && pz_breakpoint_hit_count(&wait->way_back) == 0 &&
+           !wait->next_block_ns;
 }
 
 /* Python's lock, for one, is awaited 5 ms at a time, and the last part may be too short to see. */
@@ -265,8 +282,10 @@ void pz_waits_end_thread(pz_waits *waits, pz_observed_thread *thread, uint64_t n
     pz_observed_wait *wait = thread->waits.wait;
     bool ends_at_once = wait->end_ns > wait->look_ns && !wait->is_presumed &&
                         !wait->next_block_ns && ns - wait->end_ns - wait->preempted_ns < DYING_NS;
-    if (ends_at_once && pz_wait_was_cut_off(wait, &waits->watches,
-                                            pz_waking_of(wait, &waits->runs, &waits->watches)))
+    if (knows_way_back(wait) ? pz_breakpoint_hit_count(&wait->way_back) == 0
+                             : ends_at_once && pz_wait_was_cut_off(wait, &waits->watches,
+                                                                   pz_waking_of(wait, &waits->runs,
+                                                                                &waits->watches)))
         wait->end_ns = 0;
     conclude(waits, wait);
 
@@ -354,6 +373,12 @@ static void follow(pz_waits *waits, pz_observed_wait *wait, uint64_t now_ns)
     if (age_ns >= wait->told_ns + MAX(PZ_LONG_WAIT_NS, wait->told_ns / 4) && !wait->is_presumed &&
         can_afford(waits, age_ns))
         send_unfinished(waits, wait, now_ns);
+    if (age_ns >= YOUNGEST_WITH_WAY_BACK_NS && !wait->way_back_ns && !wait->is_presumed &&
+        waits->way_back_count < WAYS_BACK_MAX && can_afford(waits, age_ns)) {
+        waits->way_back_count +=
+            pz_breakpoint_set(&wait->way_back, wait->thread->tid, wait->call.pc, true, 0) == 0;
+        wait->way_back_ns = pz_observer_now_ns();
+    }
     if (age_ns < YOUNGEST_WITH_PEERS_NS || now_ns < wait->next_search_ns ||
         !can_afford(waits, age_ns))
         return;
@@ -379,14 +404,19 @@ void pz_waits_poll(pz_waits *waits)
     pz_kernel_wakeups_read(waits->kernel, take_wakeup, waits);
     for (pz_observed_wait *wait = waits->first, *next; wait; wait = next) {
         next = wait->next;
-        conclude(waits, wait);
+        /* A signal's handler may keep it from returning for any time. */
+        bool has_run = wait->thread->state.state == PZ_SWITCH_RUNNING &&
+                       now_ns > wait->end_ns + wait->preempted_ns + DYING_NS;
+        if (has_run || !may_be_dying(wait))
+            conclude(waits, wait);
     }
     waits->charged_cpu_ns = waits->poll_cpu_ns = pz_observer_cpu_ns();
     for (pz_observed_thread *thread = waits->tasks->first; thread; thread = thread->next)
         if (needs_look(thread, now_ns) && can_afford(waits, now_ns - thread->state.monotonic_ns))
             look(waits, thread);
     for (pz_observed_wait *wait = waits->first; wait; wait = wait->next)
-        follow(waits, wait, now_ns);
+        if (!wait->end_ns)
+            follow(waits, wait, now_ns);
 
     pz_watches_update(&waits->watches, waits->tasks, waits->first, now_ns, &waits->allowance);
     charge(waits);

@@ -11,7 +11,7 @@
 
 enum {
     PZ_WATCHES_MAX = 96,
-    PZ_WATCHED_FUNCTIONS_MAX = 16
+    PZ_WATCHED_FUNCTIONS_MAX = 20
 };
 
 typedef struct pz_watch {

@@ -7,6 +7,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <netinet/in.h>
 #include <unistd.h>
 
 #include "observe/waits/peers.h"
@@ -28,21 +29,28 @@ enum {
 
 /* clang-format off */
 enum { NO_FUNCTION, WRITE, WRITEV, SEND, SENDTO, SENDMSG, READ, READV, RECV, RECVFROM, RECVMSG,
-       CLOSE, FLOCK, FCNTL, FUNCTION_COUNT };
+       CLOSE, FLOCK, FCNTL, CONNECT, SENDTO_PORT, KILL, FUNCTION_COUNT };
 static const char *const function_names[FUNCTION_COUNT] = {
     "", "write", "writev", "send", "sendto", "sendmsg", "read", "readv", "recv", "recvfrom",
-    "recvmsg", "close", "flock", "fcntl"};
+    "recvmsg", "close", "flock", "fcntl", "connect", "sendto", "kill"};
+/* The argument that says whom a call is for; for most, the first. */
+static const int telling_arguments[FUNCTION_COUNT] = {[CONNECT] = 1, [SENDTO_PORT] = 4};
 /* clang-format on */
 
 /* What would end a wait on a descriptor, the likeliest first. */
-static const uint8_t *functions_that_end(const pz_blocked_call *call)
+static const uint8_t *functions_that_end(const pz_observed_wait *wait)
 {
+    static const uint8_t of_way[][RANKS] = {
+        [PZ_BY_CONNECTING] = {CONNECT}, [PZ_BY_DATAGRAM] = {SENDTO_PORT}, [PZ_BY_SIGNAL] = {KILL}};
     static const uint8_t unlocking[RANKS] = {FLOCK, FCNTL, CLOSE};
     static const uint8_t of_pipe[2][RANKS] = {{WRITE, CLOSE, WRITEV}, {READ, CLOSE, READV}};
     static const uint8_t of_socket[2][RANKS] = {{WRITE, SEND, SENDMSG, SENDTO, WRITEV},
                                                 {READ, RECV, RECVMSG, RECVFROM, READV}};
     static const uint8_t of_eventfd[2][RANKS] = {{WRITE}, {READ}};
+    const pz_blocked_call *call = &wait->call;
 
+    if (wait->peers.way != PZ_BY_HOLDING_THE_OTHER_END)
+        return of_way[wait->peers.way];
     if (call->kind == PZ_WAIT_FILE_LOCK)
         return unlocking;
     if (call->kind == PZ_WAIT_EVENT && call->descriptor_count == 1)
@@ -135,7 +143,8 @@ static void set(pz_watches *watches, pz_watch wanted)
         return;
     release(watch);
     wanted.thread->waits.allowance.used_ns += SETTING_COST_NS;
-    int error = pz_breakpoint_set(&wanted.breakpoint, wanted.tid, wanted.address, wanted.function);
+    int error = pz_breakpoint_set(&wanted.breakpoint, wanted.tid, wanted.address, wanted.function,
+                                  telling_arguments[wanted.function]);
     if (error == ENOENT || error == ENODEV || error == EOPNOTSUPP)
         watches->refusal = error;
     if (error)
@@ -151,7 +160,7 @@ static bool keep(const pz_watch *wanted, uint64_t wait_age_ns)
     const pz_thread_waits *own = &wanted->thread->waits;
     for (int i = 0; i < PZ_THREAD_WATCHES_MAX; i++) {
         pz_watch *watch = own->watches[i];
-        if (!watch || watch->address != wanted->address)
+        if (!watch || watch->address != wanted->address || watch->function != wanted->function)
             continue;
         /* A thread that calls write() all the time must not pay for each idle thread's wait. */
         if (is_spent(watch) && wait_age_ns < PZ_IDLE_NS &&
@@ -177,7 +186,7 @@ typedef struct update {
 static void watch_for(update *u, const pz_observed_wait *wait, int rank)
 {
     const pz_blocked_call *call = &wait->call;
-    int function = call->futex ? NO_FUNCTION : functions_that_end(call)[rank];
+    int function = call->futex ? NO_FUNCTION : functions_that_end(wait)[rank];
     uint64_t age_ns = u->now_ns - wait->start_ns;
     bool may_set =
         !u->watches->refusal && pz_allowance_covers(u->allowance, PZ_OBSERVER_ALLOWANCE_NS, age_ns);
@@ -295,15 +304,28 @@ static bool is_for(const pz_watch *watch, const pz_observed_wait *wait)
     if (!peer || wait->call.futex)
         return peer && peer->futex == watch->address;
     for (int rank = 0; watch->function && rank < RANKS; rank++)
-        if (functions_that_end(&wait->call)[rank] == watch->function)
+        if (functions_that_end(wait)[rank] == watch->function)
             return true;
     return false;
 }
 
-static bool is_other_end(const pz_observed_wait *wait, uint32_t pid, int fd)
+/* By now the address may have been written over, which only loses a waker. */
+static bool has_port(uint32_t tid, uint64_t address, uint32_t port)
 {
+    struct sockaddr_in start = {0};
+    pz_mappings_read(&(pz_mappings){.reader = tid}, address, &start, sizeof start);
+    return (start.sin_family == AF_INET || start.sin_family == AF_INET6) &&
+           ntohs(start.sin_port) == port;
+}
+
+static bool is_aimed_at(const pz_observed_wait *wait, const pz_watch *watch, uint64_t argument)
+{
+    if (wait->peers.way == PZ_BY_SIGNAL)
+        return (uint32_t)argument == wait->peers.target;
+    if (wait->peers.way != PZ_BY_HOLDING_THE_OTHER_END)
+        return has_port(watch->tid, argument, wait->peers.target);
     for (uint32_t i = 0; i < wait->peers.count; i++)
-        if (wait->peers.items[i].pid == pid && wait->peers.items[i].fd == fd)
+        if (wait->peers.items[i].pid == watch->pid && wait->peers.items[i].fd == (int)argument)
             return true;
     return false;
 }
@@ -316,7 +338,7 @@ uint64_t pz_watch_last_act(const pz_watch *watch, const pz_observed_wait *wait, 
     for (uint32_t i = pz_breakpoint_hit_count(&watch->breakpoint); i-- > 0;) {
         pz_hit hit = pz_breakpoint_hit(&watch->breakpoint, i);
         if (from_ns <= hit.ns && hit.ns <= to_ns &&
-            (!watch->function || is_other_end(wait, watch->pid, hit.first_argument)))
+            (!watch->function || is_aimed_at(wait, watch, hit.argument)))
             return hit.ns;
     }
     return 0;

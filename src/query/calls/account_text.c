@@ -28,16 +28,21 @@ static void append_thread(const pz_account *account, uint32_t thread, GString *o
 static void append_wait(const pz_wait *wait, const pz_stack_frame *frame, GString *out)
 {
     g_autofree char *object = pz_wait_object_text(wait);
-    if (wait->kind == PZ_WAIT_SLEEP)
+    bool is_stopped = wait->kind == PZ_WAIT_OTHER && strcmp(wait->call, "stopped") == 0;
+    bool is_in_call = *wait->call && !is_stopped && wait->kind != PZ_WAIT_PAGE_FAULT &&
+                      strcmp(wait->call, "futex") != 0;
+    if (is_stopped)
+        g_string_append(out, "stopped by a signal or a debugger");
+    else if (wait->kind == PZ_WAIT_SLEEP)
         g_string_append(out, "sleeping");
     else if (wait->kind == PZ_WAIT_SUSPENDED)
         g_string_append_printf(out, "suspended in %s", wait->object);
     else
         g_string_append_printf(out, "waiting on %s", object);
-    if (*wait->call)
+    if (is_in_call)
         g_string_append_printf(out, " in %s", wait->call);
     if (frame && strcmp(frame->function, wait->call) != 0)
-        pz_frame_append_place(frame, g_string_append(out, *wait->call ? ", called by " : " in "));
+        pz_frame_append_place(frame, g_string_append(out, is_in_call ? ", called by " : " in "));
 }
 
 /* What the piece's own thread did. */
