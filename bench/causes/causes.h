@@ -21,7 +21,7 @@ typedef struct cause {
 
 /* Each ends with a cause that has no name. */
 extern const cause computing_causes[], kernel_causes[], waiting_causes[], worker_causes[],
-    lock_causes[];
+    lock_causes[], network_causes[], runtime_causes[];
 
 #define OWN_FRAME __attribute__((noinline))
 
@@ -30,10 +30,10 @@ extern const cause computing_causes[], kernel_causes[], waiting_causes[], worker
     static OWN_FRAME void name(bool stalls)                                                        \
     {                                                                                              \
         compute(stalls ? STALL_US : USUAL_US);                                                     \
-        sink += __LINE__; /* or the linker would merge them */                                     \
+        sink = sink + __LINE__; /* or the linker would merge them */                               \
     }
 
-extern _Thread_local volatile unsigned long sink;
+extern __thread volatile unsigned long sink;
 
 /** Takes that much of the thread's CPU time. */
 void compute(long microseconds);

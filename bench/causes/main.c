@@ -25,7 +25,7 @@ enum {
     PAUSE_US = 300
 };
 
-_Thread_local volatile unsigned long sink;
+__thread volatile unsigned long sink;
 
 void must(bool succeeded)
 {
@@ -148,8 +148,8 @@ static void run(const cause *planted, bool is_clean)
 
 int main(int argc, char **argv)
 {
-    const cause *const lists[] = {computing_causes, kernel_causes, waiting_causes, worker_causes,
-                                  lock_causes};
+    const cause *const lists[] = {computing_causes, kernel_causes,  waiting_causes, worker_causes,
+                                  lock_causes,      network_causes, runtime_causes};
     bool lists_them = argc == 2 && strcmp(argv[1], "--list") == 0;
     for (size_t i = 0; argc > 1 && i < sizeof lists / sizeof *lists; i++) {
         for (const cause *planted = lists[i]; planted->name; planted++) {
