@@ -4,8 +4,10 @@
 
 Times are medians of 5 runs of 100 M zones, each beside its own measure of the floor.
 `--quick` makes 3 runs of 20 M. `--long` also records 1,000 M zones, for the collector's memory.
+Name `speed`, `sizes` or `burst` to run only those.
 """
 
+import importlib
 import json
 import os
 import shutil
@@ -17,11 +19,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+sys.dont_write_bytecode = True
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests" / "support"))
+servers = importlib.import_module("servers")
+
 BIN = Path(os.environ["PZ_BUILD_DIR"]).resolve() / "bin"
 WORKLOAD = BIN / "bench_workload"
 PERFZONE = BIN / "perfzone"
 RUNS, ZONES = (3, 20_000_000) if "--quick" in sys.argv else (5, 100_000_000)
 REFERENCE_ZONES = 500_000 if "--quick" in sys.argv else 2_000_000
+BURST_ZONES = 5_000_000
 BUFFER_MB = 8 * 2**20 / 1e6  # PZ_BUFFER_DEFAULT_BYTES
 
 
@@ -97,19 +104,37 @@ def sizes(trace: Path) -> None:
     stream = trace.with_suffix(".pzs")
     run(WORKLOAD, "reference", REFERENCE_ZONES, PERFZONE_OUTPUT=str(stream))
     sent = stream.stat().st_size / zones_in(stream)
-    row("reference workload, bytes a zone sent", f"{sent:.2f}", sent, 4.5)
+    row("reference workload, bytes a zone sent", f"{sent:.2f}", sent, 3.2)
     row("reference workload, bytes a zone on disk", f"{on_disk:.2f} (clock step {step_ns:g} ns)",
-        on_disk, 3.0 if step_ns > 9.5 else 4.0)
+        on_disk, 2.2)
+
+
+def speed(trace: Path) -> None:
+    report_and_memory(trace, throughput(trace, "empty", "empty zones", 1.15))
+    throughput(trace, "counting", "with an integer that counts up", 1.6)
+    throughput(trace, "random", "with a random integer", 1.6)
+
+
+def burst(trace: Path) -> None:
+    for mode in ("empty", "random"):
+        server = servers.serve(Path(tempfile.mkdtemp(dir=trace.parent)))
+        try:
+            sent = run(WORKLOAD, mode, BURST_ZONES, PERFZONE_OUTPUT=server.output)
+            while not (ended := [one for one in server.sessions() if one["state"] != "live"]):
+                time.sleep(0.05)
+            missing = BURST_ZONES - ended[0]["zones"]
+        finally:
+            server.stop()
+        row(f"burst to a server, {mode}: zones dropped",
+            f"{missing:,} ({sent.seconds * 1e9 / BURST_ZONES:.0f} ns a zone)", missing, 0)
 
 
 def main() -> None:
     print(f"From the program to a finished trace: wall time a zone, over {ZONES:,} zones")
+    parts = (speed, sizes, burst)
     with tempfile.TemporaryDirectory() as folder:
-        trace = Path(folder) / "road.pz"
-        report_and_memory(trace, throughput(trace, "empty", "empty zones", 2.0))
-        throughput(trace, "counting", "with an integer that counts up", 2.5)
-        throughput(trace, "random", "with a random integer", 4.0)
-        sizes(trace)
+        for part in [part for part in parts if part.__name__ in sys.argv] or parts:
+            part(Path(folder) / "road.pz")
 
 
 if __name__ == "__main__":

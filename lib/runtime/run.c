@@ -46,7 +46,7 @@ static pz_status begin_stream(void)
     pz_gate_reset();
     pz_functions_reset();
     pz_definitions_reset();
-    pz_space_reset();
+    pz_space_reset(settings->waits_sparingly);
     pz_sites_reset();
     pz_modules_reset();
 

@@ -211,13 +211,11 @@ static pz_status read_output(const char *given, pz_settings *settings, const cha
     return PZ_OK;
 }
 
-static bool waits(uint32_t overflow, pz_output_kind kind)
+static uint32_t overflow_in_environment(void)
 {
-    if (overflow != PZ_OVERFLOW_DEFAULT)
-        return overflow == PZ_OVERFLOW_WAIT;
-    if (kind == PZ_OUTPUT_TCP)
-        return variable_is("PERFZONE_OVERFLOW", "wait");
-    return !variable_is("PERFZONE_OVERFLOW", "drop");
+    if (variable_is("PERFZONE_OVERFLOW", "drop"))
+        return PZ_OVERFLOW_DROP;
+    return variable_is("PERFZONE_OVERFLOW", "wait") ? PZ_OVERFLOW_WAIT : PZ_OVERFLOW_DEFAULT;
 }
 
 pz_status pz_settings_read(const pz_options *options, bool ignore_record, pz_settings *settings,
@@ -234,7 +232,10 @@ pz_status pz_settings_read(const pz_options *options, bool ignore_record, pz_set
         options->buffer_bytes ? options->buffer_bytes : buffer_bytes_in_environment();
     if (settings->buffer_bytes > PZ_BUFFER_MAX_BYTES)
         settings->buffer_bytes = PZ_BUFFER_MAX_BYTES;
-    settings->waits = waits(options->overflow, settings->output_kind);
+    uint32_t overflow = options->overflow ? options->overflow : overflow_in_environment();
+    settings->waits = overflow != PZ_OVERFLOW_DROP;
+    settings->waits_sparingly =
+        overflow == PZ_OVERFLOW_DEFAULT && settings->output_kind == PZ_OUTPUT_TCP;
     settings->steady_ticks = !variable_is("PERFZONE_CLOCK", "os") && pz_os_ticks_are_steady();
     settings->with_arguments = variable_is("PERFZONE_COMMAND_LINE", "1");
     settings->flags = options->flags | flags_in_environment();

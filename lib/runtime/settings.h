@@ -18,6 +18,7 @@ typedef struct pz_settings {
     bool from_environment; /* the program did not choose the output */
     bool continues;        /* an earlier stream of the session went to the same output */
     bool waits;            /* for space, rather than dropping at once */
+    bool waits_sparingly;  /* see runtime/buffer/space.h */
     bool steady_ticks;
     bool with_arguments;    /* of the command line */
     uint32_t flags;         /* PZ_START_... */

@@ -3,6 +3,7 @@
 
 import contextlib
 import random
+import signal
 import socket
 import subprocess
 import threading
@@ -127,6 +128,21 @@ class Programs(servers.Case):
         session = self.session_in_state(server, "ended")
         self.assertGreater(session["lost_events"], 0)
         self.assertEqual(session["zones"] + session["lost_events"], 1000000)
+
+    def test_a_burst_waits_for_a_connected_server_but_not_for_ever(self):
+        server = self.serve()
+        puppet = Puppet(self, server.output, PERFZONE_BUFFER="1M")
+        self.assertEqual(puppet.do("wait"), 0)
+        puppet.deliver(1)
+        server.process.send_signal(signal.SIGSTOP)
+        puppet.do("zones 500000")
+        server.process.send_signal(signal.SIGCONT)
+        puppet.deliver(0)
+        puppet.finish()
+        session = self.session_in_state(server, "ended")
+        self.assertEqual(session["zones"] + session["lost_events"], 500001)
+        cost = self.perfzone_json("report", self.trace_of(session))["overhead"][0]
+        self.assertGreater(cost["buffer_wait_ns"], 0)
 
     def test_a_program_that_exits_sends_all_to_a_server_that_is_slow_to_acknowledge(self):
         listener = socket.create_server(("127.0.0.1", 0))

@@ -13,7 +13,13 @@ typedef struct pz_space_wait {
     uint64_t progress_ns;
 } pz_space_wait;
 
-void pz_space_reset(void);
+/**
+ * A recording that waits `sparingly` does so only for a server that answers, and only within an
+ * allowance. So a burst loses nothing, and a server that cannot keep up costs a program little.
+ */
+void pz_space_reset(bool sparingly);
+
+void pz_space_note_server(bool answers);
 
 /**
  * Sleep a moment and return true, to try again; or return false, to drop. Once the drain has

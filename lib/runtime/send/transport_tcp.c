@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/buffer/space.h"
 #include "runtime/os/atomic.h"
 #include "runtime/send/session.h"
 #include "runtime/send/tls.h"
@@ -32,6 +33,7 @@ enum {
     CONNECT_MS = 5000,
     NO_ANSWER_MS = 900, /* just under the wait at exit */
     LAST_CHANCE_MS = 30,
+    OUTAGE_MS = 1000,
     SILENCE_MS = 30000
 };
 
@@ -51,8 +53,9 @@ typedef struct tcp {
     bool is_mid_frame; /* so no control frame can be sent */
     bool owes_modules;
     uint64_t now_ms, retry_ms, backoff_ms, deadline_ms, spoke_ms, dialed_ms;
-    uint64_t ended_ms;    /* when the recording ended, or 0 */
-    size_t late_failures; /* since then */
+    uint64_t ended_ms;                  /* when the recording ended, or 0 */
+    size_t late_failures;               /* since then */
+    uint64_t acknowledged, progress_ms; /* the oldest frame held, and since when */
     pz_upload upload;
 
     size_t in_bytes, out_sent, out_bytes;
@@ -370,6 +373,20 @@ static void judge_server(pz_link *link)
                       self->now_ms - self->ended_ms > LAST_CHANCE_MS);
 }
 
+/* An outage is mostly known for one before the buffer is full, and then it delays no thread. */
+static bool is_worth_waiting_for(pz_link *link)
+{
+    tcp *self = link->state;
+
+    if (self->progress_ms == 0 || pz_ring_is_empty(&link->ring) ||
+        self->acknowledged != link->ring.oldest_sequence)
+        self->progress_ms = self->now_ms;
+    self->acknowledged = link->ring.oldest_sequence;
+    return self->now_ms - self->progress_ms < OUTAGE_MS &&
+           (self->phase == STREAMING ||
+            (self->phase == GREETING && self->sends_early && link->has_sent));
+}
+
 static bool pump(pz_link *link)
 {
     tcp *self = link->state;
@@ -384,6 +401,7 @@ static bool pump(pz_link *link)
     if (self->phase != AWAY)
         speak_to_server(link);
     judge_server(link);
+    pz_space_note_server(is_worth_waiting_for(link));
     return self->upload.id_bytes > 0 && self->upload.offset < self->upload.until &&
            self->out_sent == self->out_bytes && !self->is_mid_frame;
 }
