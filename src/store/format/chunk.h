@@ -17,11 +17,16 @@ enum {
     PZ_CHUNK_DURATION_HIGH,
     PZ_CHUNK_LONG_STEPS,
     PZ_CHUNK_SPANS,
-    PZ_CHUNK_INTEGERS,
+    PZ_CHUNK_V1_INTEGERS, /* as varints; only read */
     PZ_CHUNK_REALS,
     PZ_CHUNK_STRINGS,
     PZ_CHUNK_COUNTERS,
+    /* An integer's tag is a small value itself. Otherwise it has the top four bits, and how many
+       bytes hold the rest. So bytes that are noise lie apart from the sizes, which are not. */
+    PZ_CHUNK_INTEGER_TAGS,
+    PZ_CHUNK_INTEGER_BYTES,
     PZ_CHUNK_COLUMNS,
+    PZ_WIDE_TAG = 128,    /* plus 16 for each byte but the first, plus the top bits */
     PZ_SPLIT_BLOCK = 32,  /* values split into bytes at a time; compilers vectorise fixed lengths */
     PZ_LONG_STEP = 0xffff /* in the two bytes of a step: it is in PZ_CHUNK_LONG_STEPS */
 };

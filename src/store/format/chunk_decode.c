@@ -42,6 +42,28 @@ static bool is_valid(const pz_choice *entry)
     return code != PZ_RUN_CODE_MASK && above <= PZ_SITES_MAX;
 }
 
+static uint64_t get_integer(pz_input *from)
+{
+    pz_input *tags = &from[PZ_CHUNK_INTEGER_TAGS];
+    if (tags->at == tags->end)
+        return pz_get_number(&from[PZ_CHUNK_V1_INTEGERS]);
+    uint64_t tag = *tags->at++;
+    if (tag < PZ_WIDE_TAG)
+        return tag;
+
+    pz_input *bytes = &from[PZ_CHUNK_INTEGER_BYTES];
+    size_t size = 1 + (tag - PZ_WIDE_TAG) / 16;
+    uint64_t low = 0;
+    if (PZ_LIKELY(pz_input_left(bytes) >= sizeof low))
+        memcpy(&low, bytes->at, sizeof low);
+    else if (pz_input_left(bytes) >= size)
+        memcpy(&low, bytes->at, size);
+    else
+        return pz_input_fail(bytes);
+    bytes->at += size;
+    return (low & UINT64_MAX >> (64 - 8 * size)) | tag % 16 << (8 * size - 1) << 1;
+}
+
 static void get_arguments(pz_input *from, uint64_t shape, uint64_t *previous, pz_events *events)
 {
     pz_events_put_word(events, shape);
@@ -58,7 +80,7 @@ static void get_arguments(pz_input *from, uint64_t shape, uint64_t *previous, pz
         if ((shape & PZ_SHAPE_MASK) == PZ_SHAPE_REAL)
             *previous ^= __builtin_bswap64(pz_get_number(&from[PZ_CHUNK_REALS]));
         else
-            *previous += (uint64_t)pz_get_signed(&from[PZ_CHUNK_INTEGERS]);
+            *previous += (uint64_t)pz_unfold_sign(get_integer(from));
         pz_events_put_word(events, *previous);
     }
 }

@@ -2,6 +2,10 @@
 /* Events to columns. */
 #include "store/format/chunk.h"
 
+enum {
+    REPEATS_AT_ONCE = 1024 /* events; bounds what is looked at in vain when a shape changes */
+};
+
 typedef struct encoder {
     uint8_t *start[PZ_CHUNK_COLUMNS], *at[PZ_CHUNK_COLUMNS];
     bool is_noise[PZ_CHUNK_COLUMNS];
@@ -51,6 +55,19 @@ static inline void put(encoder *to, int column, uint64_t number)
     to->at[column] = pz_varint_put(to->at[column], number);
 }
 
+PZ_HOT void put_integer(uint8_t **tags, uint8_t **bytes, uint64_t difference)
+{
+    uint64_t number = pz_fold_sign((int64_t)difference);
+    if (number < PZ_WIDE_TAG) {
+        *(*tags)++ = (uint8_t)number;
+        return;
+    }
+    size_t more_bytes = (size_t)(59 - __builtin_clzll(number)) / 8;
+    memcpy(*bytes, &number, sizeof number);
+    *bytes += 1 + more_bytes;
+    *(*tags)++ = (uint8_t)(PZ_WIDE_TAG + 16 * more_bytes + (number >> 8 >> 8 * more_bytes));
+}
+
 PZ_HOT const uint64_t *put_arguments(encoder *to, uint64_t *previous, const uint64_t *word)
 {
     for (uint64_t shape = *word++; shape; shape >>= PZ_SHAPE_BITS, previous++) {
@@ -65,7 +82,8 @@ PZ_HOT const uint64_t *put_arguments(encoder *to, uint64_t *previous, const uint
         if ((shape & PZ_SHAPE_MASK) == PZ_SHAPE_REAL)
             put(to, PZ_CHUNK_REALS, __builtin_bswap64(value ^ *previous));
         else
-            put(to, PZ_CHUNK_INTEGERS, pz_fold_sign((int64_t)(value - *previous)));
+            put_integer(&to->at[PZ_CHUNK_INTEGER_TAGS], &to->at[PZ_CHUNK_INTEGER_BYTES],
+                        value - *previous);
         *previous = *word++;
     }
     return word;
@@ -82,24 +100,49 @@ PZ_HOT const uint64_t *put_words(encoder *to, const pz_choice *choice, const uin
     return word;
 }
 
-/*
- * Takes the repeats of a childless zone whose BEGIN, that choice, was the event before `at`.
- * They need no look-up and no stack. Gives the place of the first event that it left.
+/* Takes the arguments of up to `count` events, while they have the choice's shape. Gives how many.
  */
-PZ_HOT size_t put_repeats(encoder *to, pz_choice choice, const uint32_t *ops, size_t at,
-                          size_t count, const uint64_t **words, uint16_t *numbers)
+static size_t put_repeated_arguments(encoder *to, const pz_choice *choice, size_t count,
+                                     const uint64_t **words)
 {
-    const uint64_t *word = *words;
-    for (; at + 1 < count && ops[at] == PZ_RUN_END && ops[at + 1] == choice.op; at += 2) {
-        if (choice.shape && *word != choice.shape)
-            break;
-        if (choice.shape)
-            word = put_arguments(to, to->previous + choice.previous_at, word);
-        numbers[at] = 0;
-        numbers[at + 1] = choice.number;
+    const uint64_t *word = *words, shape = choice->shape;
+    uint64_t *previous = to->previous + choice->previous_at;
+    size_t done = 0;
+
+    if (shape == PZ_SHAPE_INTEGER) { /* the commonest, with its state in registers */
+        uint8_t *tags = to->at[PZ_CHUNK_INTEGER_TAGS], *bytes = to->at[PZ_CHUNK_INTEGER_BYTES];
+        uint64_t last = *previous;
+        for (; done < count && word[0] == PZ_SHAPE_INTEGER; done++, word += 2) {
+            uint64_t value = word[1];
+            put_integer(&tags, &bytes, value - last);
+            last = value;
+        }
+        *previous = last;
+        to->at[PZ_CHUNK_INTEGER_TAGS] = tags;
+        to->at[PZ_CHUNK_INTEGER_BYTES] = bytes;
     }
+    for (; done < count && *word == shape; done++)
+        word = put_arguments(to, previous, word);
     *words = word;
-    return at;
+    return done;
+}
+
+/*
+ * Takes the repeats of a childless zone whose BEGIN, that choice, was the event before `ops`.
+ * They need no look-up and no stack. Gives how many events it took.
+ */
+__attribute__((noinline)) static size_t put_repeats(encoder *to, const pz_choice *choice,
+                                                    const uint32_t *ops, size_t count,
+                                                    const uint64_t **words, uint16_t *numbers)
+{
+    size_t pairs = pz_count_op_pairs(ops, count / 2, PZ_RUN_END, choice->op);
+    if (choice->shape)
+        pairs = put_repeated_arguments(to, choice, pairs, words);
+
+    const uint16_t pair[2] = {0, choice->number};
+    for (size_t i = 0; i < pairs; i++)
+        memcpy(numbers + 2 * i, pair, sizeof pair);
+    return 2 * pairs;
 }
 
 /* Gives how many high bytes are 0. Kept apart, so that `restrict` holds and it is vectorised. */
@@ -161,8 +204,12 @@ static void put_ops(encoder *to, const uint32_t *ops, uint32_t count, const uint
             continue;
         }
         *++context = choice->inner_context;
-        if (i + 4 < count && PZ_UNLIKELY(((ops[i + 2] ^ op) | (ops[i + 4] ^ op)) == 0))
-            i = put_repeats(to, *choice, ops, i + 1, count, &word, numbers) - 1;
+        if (i + 4 < count && PZ_UNLIKELY(((ops[i + 2] ^ op) | (ops[i + 4] ^ op)) == 0)) {
+            const uint64_t *after = word;
+            i += put_repeats(to, choice, ops + i + 1, MIN(count - i - 1, REPEATS_AT_ONCE), &after,
+                             numbers + i + 1);
+            word = after;
+        }
     }
     pad(numbers + count);
     put_split(to, PZ_CHUNK_CHOICE_LOW, numbers, count);
@@ -218,7 +265,7 @@ static void put_open_zones(GByteArray *head, const pz_events *events)
 
 static size_t room_for(int column, size_t count, size_t word_count)
 {
-    if (column == PZ_CHUNK_HEAD)
+    if (column == PZ_CHUNK_HEAD || column == PZ_CHUNK_V1_INTEGERS)
         return 0;
     if (column < PZ_CHUNK_LONG_STEPS)
         return count + PZ_SPLIT_BLOCK;
@@ -279,5 +326,7 @@ void pz_chunk_encode(const pz_events *events, uint32_t first_event, uint32_t fir
     pz_column columns[PZ_CHUNK_COLUMNS] = {pz_column_of(head)};
     for (int i = 1; i < PZ_CHUNK_COLUMNS; i++)
         columns[i] = (pz_column){to.start[i], (size_t)(to.at[i] - to.start[i]), to.is_noise[i]};
+    columns[PZ_CHUNK_INTEGER_TAGS].is_noise =
+        pz_seems_noise(packer, columns[PZ_CHUNK_INTEGER_TAGS]);
     pz_pack(packer, columns, PZ_CHUNK_COLUMNS, out);
 }

@@ -8,6 +8,7 @@
 
 enum {
     WORTH_COMPRESSING_BYTES = 96,
+    TRIAL_BYTES = 1024,
     /* A zstd block holds at most 128 KiB and takes at least 4 bytes. */
     EXPANSION_MAX = 1 << 15
 };
@@ -43,13 +44,21 @@ static size_t compress(pz_packer *packer, const pz_column *column, uint8_t *to)
 static size_t compress_best(pz_packer *packer, const pz_column *column, uint8_t *to)
 {
     size_t size = compress(packer, column, to);
-    if (column->is_noise || size < column->size / 6)
+    if (column->is_noise || size < column->size / 6 || size == column->size)
         return size;
     g_autofree uint8_t *other = g_malloc(column->size);
     size_t other_size = compress(packer, &(pz_column){column->bytes, column->size, true}, other);
     if (other_size < size)
         memcpy(to, other, other_size);
     return MIN(size, other_size);
+}
+
+bool pz_seems_noise(pz_packer *packer, pz_column column)
+{
+    uint8_t unused[TRIAL_BYTES];
+    return column.size >= 8 * sizeof unused &&
+           compress(packer, &(pz_column){column.bytes, TRIAL_BYTES, true}, unused) <
+               compress(packer, &(pz_column){column.bytes, TRIAL_BYTES, false}, unused);
 }
 
 void pz_pack(pz_packer *packer, const pz_column *columns, size_t count, GByteArray *out)

@@ -29,6 +29,10 @@ typedef struct pz_packer {
 
 void pz_packer_clear(pz_packer *packer);
 
+/** Judges a long column by its start. Looking for repeats is slowest where the alphabet is small.
+ */
+bool pz_seems_noise(pz_packer *packer, pz_column column);
+
 void pz_pack(pz_packer *packer, const pz_column *columns, size_t count, GByteArray *out);
 
 /** Columns that the block lacks are empty, so a later version can add some. */

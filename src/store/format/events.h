@@ -90,6 +90,17 @@ static inline uint32_t pz_arguments_word_count(const uint64_t *words)
     return count;
 }
 
+/** How many times those two ops follow one another from `ops` on, up to `most` times. */
+static inline size_t pz_count_op_pairs(const uint32_t *ops, size_t most, uint32_t first,
+                                       uint32_t second)
+{
+    const uint32_t pair[2] = {first, second};
+    size_t count = 0;
+    while (count < most && memcmp(ops + 2 * count, pair, sizeof pair) == 0)
+        count++;
+    return count;
+}
+
 /** Passes over the arguments of that many events. */
 const uint64_t *pz_skip_arguments(const uint64_t *words, size_t event_count);
 
