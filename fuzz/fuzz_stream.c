@@ -15,6 +15,7 @@
 #include "query/result/render.h"
 #include "query/sections/sections.h"
 #include "support/testing.h"
+#include "wire/dense.h"
 
 static void require(bool holds)
 {
@@ -41,6 +42,18 @@ static void read_back(const char *path)
     require(pz_trace_verify(trace, NULL, NULL) == PZ_OK && !*pz_trace_problems(trace));
 }
 
+/* The bytes as the dense form of some payload, and then as a payload to be given that form. */
+static void try_dense_form(pz_bytes bytes, size_t payload_bytes)
+{
+    g_autofree uint8_t *payload = g_malloc(MAX(payload_bytes, bytes.bytes));
+    pz_dense_decode(bytes, payload, payload_bytes);
+
+    g_autofree void *compressor = g_malloc(pz_frame_compressor_bytes());
+    g_autofree uint8_t *stored = g_malloc(bytes.bytes);
+    size_t size = pz_dense_encode(bytes, compressor, stored);
+    require(size == 0 || pz_dense_decode((pz_bytes){stored, size}, payload, bytes.bytes));
+}
+
 static void feed_unchecked(const uint8_t *data, size_t size, const char *path)
 {
     static const pz_ingest_options options = {.resumable = true, .memory_bytes = 1 << 20};
@@ -56,6 +69,7 @@ static void feed_unchecked(const uint8_t *data, size_t size, const char *path)
             memmem(payload.data, payload.bytes, PZ_STREAM_MAGIC, strlen(PZ_STREAM_MAGIC));
         payload.bytes = next ? (size_t)(next - payload.data) : payload.bytes;
         pz_ingest_feed(ingest, header.stream, header.sequence, payload, NULL);
+        try_dense_form(payload, header.payload_bytes % PZ_FRAME_MAX_BYTES + 1);
         data += sizeof header + payload.bytes;
         size -= sizeof header + payload.bytes;
         if (frame == 2) {

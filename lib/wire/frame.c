@@ -5,6 +5,8 @@
 #include <lz4.h>
 #include <string.h>
 
+#include "wire/dense.h"
+
 _Static_assert(sizeof(pz_frame_header) == PZ_FRAME_HEADER_BYTES, "the header has no padding");
 
 #define PRIME1 0x9E3779B1U
@@ -70,16 +72,32 @@ size_t pz_frame_compressor_bytes(void)
     return (size_t)LZ4_sizeofState();
 }
 
-size_t pz_frame_encode(uint8_t kind, uint64_t stream, uint64_t sequence, pz_bytes payload,
-                       void *compressor, uint8_t *out)
+static pz_frame_header header_for(uint8_t kind, uint64_t stream, uint64_t sequence, size_t bytes)
 {
-    uint8_t *stored = out + PZ_FRAME_HEADER_BYTES;
     pz_frame_header header = {.version = PZ_STREAM_VERSION,
                               .kind = kind,
                               .stream = stream,
                               .sequence = sequence,
-                              .stored_bytes = (uint32_t)payload.bytes,
-                              .payload_bytes = (uint32_t)payload.bytes};
+                              .stored_bytes = (uint32_t)bytes,
+                              .payload_bytes = (uint32_t)bytes};
+    memcpy(header.magic, PZ_STREAM_MAGIC, sizeof header.magic);
+    return header;
+}
+
+/* Puts the header before its payload, which is in place. */
+static size_t finish(pz_frame_header header, uint8_t *out)
+{
+    header.stored_checksum = pz_frame_checksum(out + sizeof header, header.stored_bytes);
+    header.header_checksum = header_checksum(&header);
+    memcpy(out, &header, sizeof header);
+    return sizeof header + header.stored_bytes;
+}
+
+size_t pz_frame_encode(uint8_t kind, uint64_t stream, uint64_t sequence, pz_bytes payload,
+                       void *compressor, uint8_t *out)
+{
+    uint8_t *stored = out + PZ_FRAME_HEADER_BYTES;
+    pz_frame_header header = header_for(kind, stream, sequence, payload.bytes);
     int packed = 0;
 
     if (compressor && payload.bytes > 64)
@@ -91,11 +109,19 @@ size_t pz_frame_encode(uint8_t kind, uint64_t stream, uint64_t sequence, pz_byte
     } else if (payload.bytes > 0) {
         memmove(stored, payload.data, payload.bytes);
     }
-    memcpy(header.magic, PZ_STREAM_MAGIC, sizeof header.magic);
-    header.stored_checksum = pz_frame_checksum(stored, header.stored_bytes);
-    header.header_checksum = header_checksum(&header);
-    memcpy(out, &header, sizeof header);
-    return sizeof header + header.stored_bytes;
+    return finish(header, out);
+}
+
+size_t pz_frame_encode_densely(uint64_t stream, uint64_t sequence, pz_bytes payload,
+                               void *compressor, uint8_t *out)
+{
+    pz_frame_header header = header_for(PZ_FRAME_RECORDS, stream, sequence, payload.bytes);
+
+    header.flags = PZ_FRAME_DENSE;
+    header.stored_bytes = (uint32_t)pz_dense_encode(payload, compressor, out + sizeof header);
+    return header.stored_bytes > 0
+               ? finish(header, out)
+               : pz_frame_encode(PZ_FRAME_RECORDS, stream, sequence, payload, compressor, out);
 }
 
 void pz_frame_renumber(uint8_t *frame, uint64_t stream, uint64_t sequence)
@@ -121,7 +147,7 @@ pz_status pz_frame_read_header(const uint8_t *data, pz_frame_header *header)
         return PZ_ERR_FORMAT;
     if (header->stored_bytes > PZ_FRAME_MAX_BYTES || header->payload_bytes > PZ_FRAME_MAX_BYTES)
         return PZ_ERR_LIMIT;
-    if (!(header->flags & PZ_FRAME_LZ4) && header->stored_bytes != header->payload_bytes)
+    if (!(header->flags & PZ_FRAME_COMPRESSED) && header->stored_bytes != header->payload_bytes)
         return PZ_ERR_FORMAT;
     return PZ_OK;
 }
@@ -131,7 +157,12 @@ pz_status pz_frame_read_payload(const pz_frame_header *header, const uint8_t *st
 {
     if (pz_frame_checksum(stored, header->stored_bytes) != header->stored_checksum)
         return PZ_ERR_FORMAT;
-    if (header->flags & PZ_FRAME_LZ4) {
+    if (header->flags & PZ_FRAME_DENSE) {
+        if (!pz_dense_decode((pz_bytes){stored, header->stored_bytes}, scratch,
+                             header->payload_bytes))
+            return PZ_ERR_FORMAT;
+        stored = scratch;
+    } else if (header->flags & PZ_FRAME_LZ4) {
         int bytes = LZ4_decompress_safe((const char *)stored, (char *)scratch,
                                         (int)header->stored_bytes, (int)header->payload_bytes);
         if (bytes != (int)header->payload_bytes)

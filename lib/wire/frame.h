@@ -12,7 +12,7 @@
 #include "wire/varint.h"
 
 #define PZ_STREAM_MAGIC "\x89PZS"
-#define PZ_STREAM_VERSION 1
+#define PZ_STREAM_VERSION 2
 #define PZ_FRAME_HEADER_BYTES 40
 /** The most that a payload may hold, compressed or not. */
 #define PZ_FRAME_MAX_BYTES ((size_t)1 << 20)
@@ -28,7 +28,9 @@ enum {
 };
 
 enum {
-    PZ_FRAME_LZ4 = 1 << 0
+    PZ_FRAME_LZ4 = 1 << 0,
+    PZ_FRAME_DENSE = 1 << 1, /* see wire/dense.h */
+    PZ_FRAME_COMPRESSED = PZ_FRAME_LZ4 | PZ_FRAME_DENSE
 };
 
 typedef struct pz_frame_header {
@@ -56,6 +58,10 @@ size_t pz_frame_compressor_bytes(void);
  */
 size_t pz_frame_encode(uint8_t kind, uint64_t stream, uint64_t sequence, pz_bytes payload,
                        void *compressor, uint8_t *out);
+
+/** The same for a frame of records, but about a third smaller and several times as slow. */
+size_t pz_frame_encode_densely(uint64_t stream, uint64_t sequence, pz_bytes payload,
+                               void *compressor, uint8_t *out);
 
 /** Make a whole frame part of another stream. */
 void pz_frame_renumber(uint8_t *frame, uint64_t stream, uint64_t sequence);

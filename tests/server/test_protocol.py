@@ -37,7 +37,7 @@ class Protocol(servers.Case):
             (b"\x89PZS\x01" + random.Random(1).randbytes(100), "damaged header"),
             (frame(RECORDS, 1, 0, OPENING), "did not begin with a greeting"),
             (frame(HELLO, 1, 0, b"", stored=100000, size=100000), "more than 1024 bytes"),
-            (control(HELLO, version=2), "of version 2")]
+            (control(HELLO, version=3), "of version 3")]
         liars = [
             (frame(RECORDS, 1, 1, b"", stored=1 << 30, size=1 << 30), "more than 1048576 bytes"),
             (frame(RECORDS, 1, 1, bytes(9), flags=1, size=1 << 31), "more than 1048576 bytes"),

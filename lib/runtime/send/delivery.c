@@ -14,6 +14,9 @@
 #define MS UINT64_C(1000000)
 #define GIVE_UP_NS (1000 * MS)
 #define OPEN_TIMEOUT_NS (250 * MS)
+/* Dense frames take about 10 ns a byte. At most 2.5 MB of them are made in a second. */
+#define DENSE_PACE_NS 400
+#define DENSE_AHEAD_NS (200 * MS)
 
 struct pz_delivery_signals pz_delivery_signals;
 
@@ -23,6 +26,7 @@ static struct {
     pz_drain drain;
     pz_namer namer;
     void *compressor;
+    uint64_t dense_until_ns; /* how far ahead of their pace the dense frames have got */
     bool start_over;
     uint32_t flush_pending;  /* the latest flush that the current pass covers */
     uint32_t flushing;       /* the flush that waits for frames to be delivered */
@@ -118,6 +122,18 @@ static bool in_pass(void)
     return own.drain.in_pass || pz_namer_is_busy(&own.namer);
 }
 
+/* A ring reads each frame again as it drops it, and sends few of them anywhere. */
+static bool can_afford_dense_frame(size_t bytes)
+{
+    uint64_t now = pz_os_monotonic_ns();
+    uint64_t until = (own.dense_until_ns > now ? own.dense_until_ns : now) + bytes * DENSE_PACE_NS;
+
+    if (own.transport == &pz_ring_transport || until > now + DENSE_AHEAD_NS)
+        return false;
+    own.dense_until_ns = until;
+    return true;
+}
+
 /* Make at most one frame. False if the ring is too full. */
 static bool make_frame(void)
 {
@@ -134,8 +150,12 @@ static bool make_frame(void)
 
     pz_bytes payload = pz_namer_next(&own.namer);
     if (payload.bytes > 0) {
-        size_t bytes = pz_frame_encode(PZ_FRAME_RECORDS, link->stream, link->ring.next_sequence,
-                                       payload, own.compressor, out);
+        uint64_t sequence = link->ring.next_sequence;
+        size_t bytes =
+            can_afford_dense_frame(payload.bytes)
+                ? pz_frame_encode_densely(link->stream, sequence, payload, own.compressor, out)
+                : pz_frame_encode(PZ_FRAME_RECORDS, link->stream, sequence, payload, own.compressor,
+                                  out);
         pz_ring_commit(&link->ring, bytes);
         own.drain.sent_bytes += bytes;
     }

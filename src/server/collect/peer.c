@@ -133,7 +133,7 @@ pz_status pz_peer_next(pz_peer *peer, size_t most, pz_peer_frame *frame, pz_erro
     if (held < PZ_FRAME_HEADER_BYTES + (size_t)header->stored_bytes)
         return PZ_PARTIAL;
 
-    if (header->flags & PZ_FRAME_LZ4)
+    if (header->flags & PZ_FRAME_COMPRESSED)
         g_byte_array_set_size(peer->scratch, MAX(header->payload_bytes, 1));
     if (pz_frame_read_payload(header, start + PZ_FRAME_HEADER_BYTES, peer->scratch->data,
                               &frame->payload) != PZ_OK)
