@@ -136,6 +136,19 @@ static pz_trace *collect(const char *name, made_stream *const *streams, uint64_t
     return trace;
 }
 
+/* A provisional ending may put a fiber on another row, and leave an empty track on that. */
+static uint32_t count_tracks(pz_trace *trace)
+{
+    const pz_catalog *catalog = pz_trace_catalog(trace);
+    uint32_t count = 0;
+    for (uint32_t id = 1; id <= pz_catalog_track_count(catalog); id++) {
+        uint32_t thread = pz_catalog_track(catalog, id)->thread;
+        count +=
+            !thread || thread == id || pz_catalog_track(catalog, thread)->owner != PZ_OWNER_FIBER;
+    }
+    return count;
+}
+
 static void crashes_lose_nothing_and_double_nothing(G_GNUC_UNUSED void **state)
 {
     for (uint64_t seed = 1; seed <= 6; seed++) {
@@ -151,8 +164,7 @@ static void crashes_lose_nothing_and_double_nothing(G_GNUC_UNUSED void **state)
             assert_true(*expected);
             assert_spans(crashed, kind, expected);
         }
-        assert_int_equal(pz_catalog_track_count(pz_trace_catalog(crashed)),
-                         pz_catalog_track_count(pz_trace_catalog(calm)));
+        assert_int_equal(count_tracks(crashed), count_tracks(calm));
         assert_int_equal(pz_trace_describe(crashed)->lost_events,
                          pz_trace_describe(calm)->lost_events);
     }

@@ -149,8 +149,7 @@ static void step(program *p)
         step_fiber(p, self, choice % FIBERS);
     } else if (choice < 12 && p->lossy) {
         emit_at_site(p, self, PZ_OP_VALUES, JOB, p->now);
-    } else if (choice < 16 && p->lossy && !self->fiber) {
-        /* Which row a fiber gets may differ after a resume, and with it the row's last flow. */
+    } else if (choice < 16 && p->lossy) {
         emit(p, self, choice % 2 ? PZ_OP_FLOW_IN : PZ_OP_FLOW_OUT,
              &(uint64_t){1 + random_below(&p->random, 3)}, sizeof(uint64_t));
     } else if (choice < 40) {

@@ -29,7 +29,16 @@ static void list_as_free(pz_stream *stream, const pz_thread *row)
         ids = g_array_new(false, false, sizeof row->id);
         g_hash_table_insert(stream->parts.free_rows, (char *)name_of(stream, row), ids);
     }
-    g_array_append_val(ids, row->id);
+    /* In order, so that a resumed ingest gives each fiber the same row. */
+    guint low = 0;
+    for (guint high = ids->len; low < high;) {
+        guint middle = (low + high) / 2;
+        if (g_array_index(ids, uint32_t, middle) < row->id)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    g_array_insert_val(ids, low, row->id);
 }
 
 static pz_thread *take_free_row(pz_stream *stream, const char *name, int64_t time)
@@ -39,7 +48,7 @@ static pz_thread *take_free_row(pz_stream *stream, const char *name, int64_t tim
     for (guint i = ids ? ids->len : 0; i-- > 0;) {
         pz_thread *row = pz_threads_edit(stream, g_array_index(ids, uint32_t, i));
         if (row && row->fiber.since <= time && row->parts.zones->last_time <= time) {
-            g_array_remove_index_fast(ids, i);
+            g_array_remove_index(ids, i);
             return row;
         }
     }
