@@ -106,7 +106,7 @@ class PythonFrames(harness.Case):
             gc.disable()
             kept = [[] for _ in range(300000)]
             def tidy():
-                until = time.thread_time() + 0.15
+                until = time.thread_time() + 0.3
                 while time.thread_time() < until:
                     gc.collect()
             tidy()

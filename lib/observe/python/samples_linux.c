@@ -5,6 +5,7 @@
  * that is nearest in CPU time: of its instant, and of its Python stack. Native frames are added
  * only from a tick that was at the same Python instruction.
  */
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -17,7 +18,12 @@ enum {
     WAITING_MAX = 1024,
     /* During a call, the loop keeps the address of the next instruction, or of this one. */
     INSTRUCTION_REACH_BYTES = 20,
-    LOOK_REACH_NS = 30000000, /* of CPU time */
+    STOPS_KEPT = TICKS_KEPT,
+    STOPS_PER_SIGHTING = 3,
+    HANDOVER_NS = 150000,
+    OVERDUE_NS = 20000000,    /* after this much CPU time, any look is better than none */
+    LOOK_REACH_NS = 80000000, /* of CPU time */
+    LATEST_TICK_NS = 15000000,
     LOOK_LIFE_NS = 2000000000,
     PATIENCE_NS = 1000000000
 };
@@ -56,6 +62,8 @@ typedef struct pz_python_looks {
     python_look last;
     python_look next; /* it counts only once the switches up to `read_ns` are known */
     uint64_t read_ns;
+    uint64_t stops[STOPS_KEPT]; /* the instructions at which it was last found pre-empted */
+    uint32_t stop_count;
     uint32_t waiting_count;
     waiting_tick waiting[WAITING_MAX];
 } python_looks;
@@ -175,9 +183,11 @@ bool pz_python_take_tick(pz_tasks *tasks, pz_observed_thread *thread, uint64_t n
 
     python_ticks **ticks = &thread->process->python->ticks;
     python_looks **looks = &thread->python.looks;
-    if ((!*looks &&
-         (!pz_interpreter_thread_state(tasks, thread) || !(*looks = calloc(1, sizeof **looks)))) ||
-        (!*ticks && !(*ticks = calloc(1, sizeof **ticks))))
+    if (!*ticks)
+        *ticks = calloc(1, sizeof **ticks);
+    if (*ticks && !*looks && pz_interpreter_thread_state(tasks, thread))
+        *looks = calloc(1, sizeof **looks);
+    if (!*looks || !*ticks)
         return false;
     if ((*looks)->waiting_count == WAITING_MAX)
         send_waiting(tasks, thread, UINT64_MAX);
@@ -193,7 +203,7 @@ bool pz_python_take_tick(pz_tasks *tasks, pz_observed_thread *thread, uint64_t n
 
     /* A tick that the kernel dropped is found late. */
     const pz_cpu_time *time = &thread->cpu_time;
-    uint64_t late_ns = MIN(distance(time->counted_ns, ns), MIN(time->ran_ns, LOOK_REACH_NS / 2));
+    uint64_t late_ns = MIN(distance(time->counted_ns, ns), MIN(time->ran_ns, LATEST_TICK_NS));
     (*looks)->waiting[(*looks)->waiting_count++] =
         (waiting_tick){{ns, time->ran_ns - late_ns}, (*ticks)->count++};
     return true;
@@ -211,15 +221,45 @@ void pz_python_switch(pz_observed_thread *thread, pz_switch_entry next)
         looks->next.at.ns = next.state == PZ_SWITCH_PREEMPTED ? next.monotonic_ns - 1 : 0;
 }
 
-static void look(pz_tasks *tasks, pz_observed_thread *thread)
+/* Other pre-empted threads are no fair sample: the scheduler stops them mostly in system calls. */
+static bool made_way_for_us(const pz_observed_thread *thread, uint64_t poll_ns)
+{
+    return (int)thread->state.cpu == sched_getcpu() &&
+           poll_ns - thread->state.monotonic_ns < HANDOVER_NS;
+}
+
+/*
+ * On a crowded machine our own turn also comes when the thread makes a system call. Such a place
+ * gives itself away: the thread stops there again and again, and ticks do not find it there.
+ */
+static bool is_stopping_place(const pz_observed_thread *thread)
+{
+    const python_ticks *ticks = thread->process->python->ticks;
+    python_looks *looks = thread->python.looks;
+    const pz_python_stack *stack = &looks->next.stack;
+    const native_tick *tick;
+    uint32_t stops = 0, sightings = 0;
+
+    for (size_t i = 0; i < STOPS_KEPT; i++)
+        stops += looks->stops[i] == stack->instruction;
+    looks->stops[looks->stop_count++ % STOPS_KEPT] = stack->instruction;
+    for (uint64_t number = ticks->count; stops && (tick = tick_numbered(ticks, --number));)
+        sightings += tick->word_count ? was_at(tick, stack) : tick->mode != PZ_SAMPLE_KERNEL;
+    return stops > STOPS_PER_SIGHTING * sightings;
+}
+
+static void look(pz_tasks *tasks, pz_observed_thread *thread, uint64_t poll_ns)
 {
     python_looks *looks = thread->python.looks;
-    bool is_preempted = thread->state.state == PZ_SWITCH_PREEMPTED;
+    bool is_overdue = thread->cpu_time.ran_ns > looks->last.at.ran_ns + OVERDUE_NS;
+    bool is_preempted = thread->state.state == PZ_SWITCH_PREEMPTED &&
+                        (is_overdue || made_way_for_us(thread, poll_ns));
     uint64_t ns = pz_observer_now_ns();
 
     if ((!is_preempted && thread->state.state != PZ_SWITCH_RUNNING) ||
         thread->cpu_time.ran_ns == looks->last.at.ran_ns ||
-        !pz_python_stack_read(tasks, thread, &looks->next.stack))
+        !pz_python_stack_read(tasks, thread, &looks->next.stack) ||
+        (is_preempted && looks->next.stack.count > 0 && is_stopping_place(thread)))
         return;
     looks->read_ns = pz_observer_now_ns();
     looks->next.at =
@@ -239,7 +279,7 @@ void pz_python_poll(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_ns
     }
     if (looks->waiting_count > 0 && looks->waiting[0].at.ns + PATIENCE_NS < now_ns)
         send_waiting(tasks, thread, now_ns - PATIENCE_NS);
-    look(tasks, thread);
+    look(tasks, thread, now_ns);
 }
 
 void pz_python_end_thread(pz_tasks *tasks, pz_observed_thread *thread)
