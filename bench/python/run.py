@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: MIT
-"""Python: what a zone costs, what every function a zone costs, and how shares compare with py-spy's.
+"""Python: the cost of a zone and of making every function one, and shares against py-spy's.
 
 Costs are of the program's own thread, and the least of several runs. Python and the peers come
 from conda-forge.
@@ -14,6 +14,7 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -32,8 +33,8 @@ def record(*command: object) -> str:
     return run(PERFZONE, "record", "-q", "-o", "t.pz", "--", *command)
 
 
-def sql(query: str) -> list[list[str]]:
-    rows: list[list[str]] = json.loads(run(PERFZONE, "sql", "t.pz", query, "--json"))["rows"]
+def sql(query: str) -> list[list[Any]]:
+    rows: list[list[Any]] = json.loads(run(PERFZONE, "sql", "t.pz", query, "--json"))["rows"]
     return rows
 
 
@@ -63,8 +64,9 @@ def measure_zone() -> None:
 
 def measure_calls() -> None:
     print("Every function a zone: more time for each call")
-    tools = {"alone": [], "cProfile": ["-m", "cProfile", "-o", "t.prof"],
-             "VizTracer": ["-m", "viztracer", "--quiet", "--tracer_entries", "100000", "--"]}
+    tools: dict[str, list[str]] = {
+        "alone": [], "cProfile": ["-m", "cProfile", "-o", "t.prof"],
+        "VizTracer": ["-m", "viztracer", "--quiet", "--tracer_entries", "100000", "--"]}
     costs: dict[str, list[float]] = {name: [] for name in (*tools, "perfzone")}
     for _ in range(RUNS):
         for name, words in tools.items():

@@ -77,7 +77,9 @@ def mix() -> None:
         lambda: re.findall(r"\w*a\w*", text), lambda: textwrap.wrap(text[:5000]),
         lambda: difflib.SequenceMatcher(None, text[:150], text[150:300]).ratio()]
     while time.thread_time() < float(sys.argv[2]):
-        random.choice(jobs)()
+        # Seldom, since py-spy would find a thread that lost its CPU mostly at that system call.
+        for job in random.choices(jobs, k=500):
+            job()
 
 
 if __name__ == "__main__":

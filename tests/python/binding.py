@@ -183,6 +183,17 @@ class Zones(Case):
         self.assertEqual(self.rows("select text from messages"), [("100%s done code=4",)])
         self.assertEqual(self.rows("select name from processes"), [("shop",)])
 
+    def test_a_snapshot_has_the_recent_past(self):
+        self.trace = "past.pzs"
+        self.python("""
+            import perfzone
+            perfzone.start("ring")
+            with perfzone.zone("before"):
+                pass
+            perfzone.snapshot("past.pzs")
+            """)
+        self.assertEqual(self.tree(), {("before", None): 1})
+
     def test_marked_c_code_nests_in_python_zones(self):
         (self.dir / "native.c").write_text(
             '#include <perfzone/perfzone.h>\nvoid work(void) { PZ_ZONE("native"); }\n')

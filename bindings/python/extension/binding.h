@@ -11,6 +11,27 @@
 /* For a method table, which holds functions of several signatures. */
 #define PZ_METHOD(function) ((PyCFunction)(void (*)(void))(function))
 
+/* These raise TypeError, also while nothing records. */
+
+static inline bool pz_py_check_keywords(PyObject *keywords, Py_ssize_t most)
+{
+    if (!keywords || PyTuple_GET_SIZE(keywords) <= most)
+        return true;
+    PyErr_Format(PyExc_TypeError, "at most %zd keyword arguments can be recorded at once", most);
+    return false;
+}
+
+static inline bool pz_py_check_name(PyObject *const *arguments, Py_ssize_t count,
+                                    Py_ssize_t expected)
+{
+    if (count != expected)
+        PyErr_Format(PyExc_TypeError, "expected %zd positional arguments, got %zd", expected,
+                     count);
+    else if (!PyUnicode_Check(arguments[0]))
+        PyErr_Format(PyExc_TypeError, "expected a str, got %s", Py_TYPE(arguments[0])->tp_name);
+    return count == expected && PyUnicode_Check(arguments[0]);
+}
+
 /* sites.c */
 
 /** What a site is made from. Any of the pointers may be NULL. */
@@ -33,9 +54,11 @@ void pz_py_locate(pz_py_markup *markup);
 /** Converts a value for each keyword, and gives the site that has their types. Never fails. */
 pz_site *pz_py_site(const pz_py_markup *markup, PyObject *const *objects, pz_py_values *values);
 
-/** These raise TypeError, also while nothing records. */
-bool pz_py_check_keywords(PyObject *keywords, Py_ssize_t most);
-bool pz_py_check_name(PyObject *const *arguments, Py_ssize_t count, Py_ssize_t expected);
+/* methods.c */
+
+/** Makes it cheap for `with` to bind a METH_FASTCALL method of a ready type. False with an
+ * exception. */
+bool pz_py_bind_quickly(PyTypeObject *type, const char *name);
 
 /* calls.c */
 

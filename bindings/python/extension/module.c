@@ -41,6 +41,20 @@ static PyObject *stop(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     return none_if_ok(status);
 }
 
+static PyObject *snapshot(PyObject *Py_UNUSED(module), PyObject *argument)
+{
+    PyObject *path;
+
+    if (!PyUnicode_FSConverter(argument, &path))
+        return NULL;
+
+    PyThreadState *thread = PyEval_SaveThread();
+    pz_status status = pz_snapshot(PyBytes_AS_STRING(path));
+    PyEval_RestoreThread(thread);
+    Py_DECREF(path);
+    return none_if_ok(status);
+}
+
 static PyObject *flush(PyObject *Py_UNUSED(module), PyObject *arguments, PyObject *keywords)
 {
     static char *names[] = {"timeout", NULL};
@@ -96,6 +110,8 @@ static PyMethodDef functions[] = {
     {"stop", stop, METH_NOARGS, "stop()\n--\n\nSend what is left, and stop. Exit does the same."},
     {"flush", PZ_METHOD(flush), METH_VARARGS | METH_KEYWORDS,
      "flush(timeout=1.0)\n--\n\nWait until all events are delivered. False if they were not."},
+    {"snapshot", snapshot, METH_O,
+     "snapshot(path, /)\n--\n\nSave the ring's recent past to a .pzs file."},
     {"pause", pause_recording, METH_NOARGS, "pause()\n--\n\nRecord nothing new until resume()."},
     {"resume", resume, METH_NOARGS, "resume()\n--\n\nGo on after pause()."},
     {"is_recording", is_recording, METH_NOARGS,

@@ -17,24 +17,6 @@ typedef struct cached_site {
 
 static cached_site cache[CACHE_SETS][CACHE_WAYS];
 
-bool pz_py_check_keywords(PyObject *keywords, Py_ssize_t most)
-{
-    if (!keywords || PyTuple_GET_SIZE(keywords) <= most)
-        return true;
-    PyErr_Format(PyExc_TypeError, "at most %zd keyword arguments can be recorded at once", most);
-    return false;
-}
-
-bool pz_py_check_name(PyObject *const *arguments, Py_ssize_t count, Py_ssize_t expected)
-{
-    if (count != expected)
-        PyErr_Format(PyExc_TypeError, "expected %zd positional arguments, got %zd", expected,
-                     count);
-    else if (!PyUnicode_Check(arguments[0]))
-        PyErr_Format(PyExc_TypeError, "expected a str, got %s", Py_TYPE(arguments[0])->tp_name);
-    return count == expected && PyUnicode_Check(arguments[0]);
-}
-
 void pz_py_locate(pz_py_markup *markup)
 {
     PyFrameObject *frame = PyEval_GetFrame();
@@ -132,7 +114,7 @@ static bool is_same(const pz_py_markup *a, const pz_py_markup *b)
     return true;
 }
 
-static pz_site *make_site(const pz_py_markup *markup, uint32_t types, PyObject **texts)
+Py_NO_INLINE static pz_site *make_site(const pz_py_markup *markup, uint32_t types, PyObject **texts)
 {
     pz_argument_spec arguments[PZ_SITE_ARGUMENTS_MAX];
     pz_site_spec spec = {sizeof spec, markup->kind, .name = string_of(markup->name, texts),
@@ -166,6 +148,13 @@ static void remember(cached_site set[CACHE_WAYS], cached_site added)
     Py_XDECREF(dropped.code);
 }
 
+static uint64_t hash_of(PyObject *name)
+{
+    Py_hash_t known = name ? ((PyASCIIObject *)name)->hash : 0;
+
+    return (uint64_t)(known != -1 ? known : PyUnicode_Type.tp_hash(name));
+}
+
 pz_site *pz_py_site(const pz_py_markup *markup, PyObject *const *objects, pz_py_values *values)
 {
     uint32_t types = 0;
@@ -174,8 +163,8 @@ pz_site *pz_py_site(const pz_py_markup *markup, PyObject *const *objects, pz_py_
     for (Py_ssize_t i = 0; i < count_of(markup->keywords); i++)
         types |= (uint32_t)convert(objects[i], &values->data[i], &values->texts) << (TYPE_BITS * i);
 
-    uint64_t hash = (uintptr_t)markup->code + ((uint64_t)markup->offset << 20) + types +
-                    (markup->name ? (uint64_t)PyUnicode_Type.tp_hash(markup->name) : 0);
+    uint64_t hash =
+        (uintptr_t)markup->code + ((uint64_t)markup->offset << 20) + types + hash_of(markup->name);
     cached_site *set = cache[(hash * UINT64_C(0x9e3779b97f4a7c15) >> 40) % CACHE_SETS];
     for (const cached_site *old = set; old < set + CACHE_WAYS; old++) {
         if (old->site && old->types == types && is_same(&old->markup, markup))

@@ -10,13 +10,33 @@ typedef struct zone_object {
     PyObject *values[];
 } zone_object;
 
+enum {
+    SPARE_VALUES_MAX = 4,
+    SPARES_MAX = 16
+};
+
+/* Freed objects, by their count of values. Python's allocator would be a fifth of a zone's cost. */
+static struct {
+    size_t count;
+    zone_object *items[SPARES_MAX];
+} spares[SPARE_VALUES_MAX + 1];
+
 static PyTypeObject zone_type;
 static PyObject *exception_keywords;
+
+static zone_object *allocate(Py_ssize_t count)
+{
+    if (count > SPARE_VALUES_MAX || spares[count].count == 0)
+        return PyObject_GC_NewVar(zone_object, &zone_type, count);
+
+    zone_object *self = spares[count].items[--spares[count].count];
+    return (zone_object *)PyObject_Init((PyObject *)self, &zone_type);
+}
 
 static PyObject *new_zone(pz_py_markup markup, PyObject *const *values)
 {
     Py_ssize_t count = markup.keywords ? PyTuple_GET_SIZE(markup.keywords) : 0;
-    zone_object *self = PyObject_GC_NewVar(zone_object, &zone_type, count);
+    zone_object *self = allocate(count);
     bool may_be_in_cycle = false;
 
     if (!self)
@@ -53,10 +73,14 @@ static void zone_dealloc(PyObject *object)
     Py_XDECREF(self->markup.name);
     Py_XDECREF(self->markup.keywords);
     Py_XDECREF(self->markup.code);
-    PyObject_GC_Del(self);
+    if (Py_SIZE(self) <= SPARE_VALUES_MAX && spares[Py_SIZE(self)].count < SPARES_MAX)
+        spares[Py_SIZE(self)].items[spares[Py_SIZE(self)].count++] = self;
+    else
+        PyObject_GC_Del(self);
 }
 
-static PyObject *zone_enter(zone_object *self, PyObject *Py_UNUSED(unused))
+static PyObject *zone_enter(zone_object *self, PyObject *const *Py_UNUSED(arguments),
+                            Py_ssize_t Py_UNUSED(count))
 {
     if (self->is_open)
         return PyErr_Format(PyExc_RuntimeError,
@@ -168,7 +192,7 @@ static PyObject *values(PyObject *Py_UNUSED(module), PyObject *const *arguments,
 }
 
 static PyMethodDef zone_methods[] = {
-    {"__enter__", PZ_METHOD(zone_enter), METH_NOARGS, NULL},
+    {"__enter__", PZ_METHOD(zone_enter), METH_FASTCALL, NULL},
     {"__exit__", PZ_METHOD(zone_exit), METH_FASTCALL, NULL},
     {"set", PZ_METHOD(zone_set), METH_FASTCALL | METH_KEYWORDS,
      "set($self, /, **values)\n--\n\nAdd arguments to the zone while it is open."},
@@ -200,5 +224,7 @@ bool pz_py_add_zones(PyObject *module)
 {
     exception_keywords = Py_BuildValue("(s)", "exception");
     return exception_keywords && PyModule_AddType(module, &zone_type) == 0 &&
+           pz_py_bind_quickly(&zone_type, "__enter__") &&
+           pz_py_bind_quickly(&zone_type, "__exit__") &&
            PyModule_AddFunctions(module, functions) == 0;
 }

@@ -27,6 +27,7 @@ from ._core import (
     pause,
     plot,
     resume,
+    snapshot,
     stop,
     values,
     zone,
@@ -36,7 +37,7 @@ from ._trace import Row, Trace, open
 __all__ = [
     "Counters", "Error", "Region", "Row", "Trace", "Zone", "flow_in", "flow_out", "flush", "frame",
     "frame_begin", "frame_budget", "frame_end", "is_recording", "message", "open", "pause", "plot",
-    "resume", "start", "stop", "values", "zone",
+    "resume", "snapshot", "start", "stop", "values", "zone",
 ]
 
 

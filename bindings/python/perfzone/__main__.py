@@ -50,7 +50,8 @@ def main() -> None:
         except Error as error:
             sys.exit(f"perfzone: {error}")
         print(f"perfzone: recording to {output}", file=sys.stderr)
-        os.environ["PERFZONE_OUTPUT"] = output if "://" in output else os.path.abspath(output)
+        is_path = "://" not in output and output != "ring"
+        os.environ["PERFZONE_OUTPUT"] = os.path.abspath(output) if is_path else output
 
     sys.argv = options.command
     target = options.command[0]
