@@ -183,7 +183,7 @@ class MadeFleet(servers.Case):
 
 class Upkeep(servers.Case):
     def test_a_hurried_server_says_that_it_widened_the_range(self):
-        fleets.make(self.dir / "traces", 0, 100, START, 200, 6)
+        fleets.make(self.dir / "traces", 0, 220, START, 200, 6)
         server = self.serve()
         self.wait_until(lambda: server.api("fleet/state")["summarized_until"], "summarized")
         report = server.api("fleet/report", since=f"@{START + 170}")

@@ -11,7 +11,7 @@
 
 enum {
     /* What a hurried source will read from traces that are summarized. */
-    HURRIED_TRACES_MAX = 64,
+    HURRIED_TRACES_MAX = 200,
     HURRIED_STEPS_MAX = 1000
 };
 

@@ -182,7 +182,11 @@ static pz_status summarize_minute(job *j, pz_error *err)
     PZ_TRY(pz_stats_query(j->trace, &selection, false, &zones, err));
     if (zones.coverage.widened) {
         j->gap_from = j->gap_to ? MIN(j->gap_from, since) : since;
-        j->gap_to = MAX(j->gap_to, until);
+        /* The summary that was cut through may cover days. */
+        const pz_trace_info *info = pz_trace_describe(j->trace);
+        int64_t blurred_to = info->wall_start_ns + MIN(zones.coverage.to, info->detail_from);
+        j->minute = MAX(j->minute, blurred_to / PZ_MINUTE_NS - 1);
+        j->gap_to = MAX(j->gap_to, (j->minute + 1) * PZ_MINUTE_NS);
     } else {
         PZ_TRY(pz_stats_split_all(j->trace, &selection, &zones, &values, err));
         replace_minute(j, &selection, &zones, &values);
