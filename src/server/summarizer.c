@@ -20,7 +20,7 @@
 
 enum {
     NICENESS = 2,
-    BUSY_BYTES = 64 << 10, /* shipped in one round */
+    BUSY_BYTES = 16 << 10, /* shipped in one round */
     REST_FACTOR = 100      /* work that may wait is followed by this many times its cost in rest */
 };
 

@@ -182,6 +182,25 @@ class TwoShards(Questions, Fleet):
             "the report says that a collector is behind",
         )
 
+    def test_an_account_with_a_password_and_a_database_of_its_own(self):
+        users = self.cluster.shards[0].folder / "users.xml"
+        account = "<ann><password>a:b@c</password><profile>default</profile><quota>default</quota>"
+        networks = "<networks><ip>127.0.0.1</ip></networks></ann>"
+        users.write_text(users.read_text().replace("<users>", f"<users>{account}{networks}"))
+        urls = [f"--clickhouse={each.url}/?database=other".replace("//", "//ann@")
+                for each in self.cluster.shards]
+        (self.cluster.shards[1].folder / "users.xml").write_text(users.read_text())
+        fleets.make(self.dir / "traces", 0, 1, START, 61, 10)
+        for password, member in ("wrong", "shipping_problem"), ("a:b@c", "shipped_until"):
+            server = servers.serve(self.dir, *urls, env={"PERFZONE_CLICKHOUSE_PASSWORD": password})
+            self.addCleanup(server.stop)
+            self.wait_until(lambda: server.api("fleet/state")[member], member)
+            report = server.api("fleet/report")
+            self.assertEqual([report["zones"][0]["count"], bool(report["lacks"])],
+                             [10, password == "wrong"])
+            self.assertNotIn(password, server.log().replace("Wrong", ""))
+            server.stop()
+
     def test_a_collector_that_stops_ships_its_last_calls(self):
         self.start_worker(self.outputs[1], "test=stop").communicate("7 get\n")
         node = self.cluster.collectors[1]

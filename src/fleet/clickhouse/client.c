@@ -15,8 +15,7 @@ void pz_clickhouse_free(pz_clickhouse *clickhouse)
     g_ptr_array_unref(clickhouse->nodes);
     g_free(clickhouse->database);
     g_free(clickhouse->cluster);
-    for (char **header = clickhouse->headers; *header; header++)
-        g_free(*header);
+    g_free(clickhouse->authorization);
     g_free(clickhouse);
 }
 
@@ -40,7 +39,7 @@ static pz_status read_account(const char *url, pz_clickhouse *clickhouse, pz_err
         return PZ_OK;
     g_autofree char *pair = g_strjoin(":", user ? user : "default", password ? password : "", NULL);
     g_autofree char *encoded = g_base64_encode((guchar *)pair, strlen(pair));
-    clickhouse->headers[0] = g_strconcat("Authorization: Basic ", encoded, NULL);
+    clickhouse->authorization = g_strconcat("Authorization: Basic ", encoded, NULL);
     return user && strchr(user, ':') ? pz_fail(err, PZ_ERR_ARGUMENT, "a user's name has no colon")
                                      : PZ_OK;
 }
@@ -74,9 +73,10 @@ pz_status pz_clickhouse_run_on(const pz_clickhouse *clickhouse, guint node,
     pz_url_add(url, "skip_unavailable_shards", "%d", statement->skips_shards);
     if (!statement->needs_no_database)
         pz_url_add(url, "database", "%s", clickhouse->database);
+    const char *headers[] = {"Content-Encoding: deflate", clickhouse->authorization, NULL};
     pz_http_request request = {NULL,
                                NULL,
-                               (const char *const *)clickhouse->headers,
+                               statement->rows ? headers : headers + 1,
                                statement->sql,
                                strlen(statement->sql),
                                STATEMENT_SECONDS,

@@ -13,8 +13,8 @@
 typedef struct pz_clickhouse {
     GPtrArray *nodes; /* their URLs */
     char *database, *cluster;
-    char *headers[3];
-    int usual_node; /* the one that answered last; atomic */
+    char *authorization; /* a header; or NULL */
+    int usual_node;      /* the one that answered last; atomic */
 } pz_clickhouse;
 
 /** The URLs are those of one cluster's servers. Nothing is sent yet. Any thread may use it. */
@@ -24,7 +24,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(pz_clickhouse, pz_clickhouse_free)
 
 typedef struct pz_statement {
     const char *sql;
-    const GByteArray *rows; /* to insert; or NULL */
+    const GByteArray *rows; /* to insert, in zlib's format; or NULL */
     bool skips_shards;      /* that do not answer */
     bool needs_no_database;
     const pz_progress *progress;

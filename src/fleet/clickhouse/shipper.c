@@ -2,7 +2,7 @@
 /* Turns stored rows into RowBinary, in the order of the columns in schema.c. */
 #include "fleet/clickhouse/shipper.h"
 
-#include <inttypes.h>
+#include <zlib.h>
 
 #include "fleet/survey.h"
 
@@ -129,12 +129,18 @@ static void fill(const pz_shipper *shipper, pz_database *db, const char *sql,
 static pz_status insert(pz_shipper *shipper, const char *table, const GByteArray *rows,
                         pz_error *err)
 {
+    if (rows->len == 0)
+        return PZ_OK;
+    uLongf size = compressBound(rows->len);
+    g_autoptr(GByteArray) packed = g_byte_array_sized_new((guint)size);
+    if (compress2(packed->data, &size, rows->data, rows->len, Z_BEST_SPEED) != Z_OK)
+        return pz_fail(err, PZ_ERR_MEMORY, "out of memory");
+    g_byte_array_set_size(packed, (guint)size);
+    shipper->bytes += size;
     g_autofree char *sql = g_strdup_printf("INSERT INTO %s FORMAT RowBinary", table);
-    shipper->bytes += rows->len;
-    return rows->len ? pz_clickhouse_run(shipper->clickhouse,
-                                         &(pz_statement){sql, rows, .progress = shipper->progress},
-                                         NULL, err)
-                     : PZ_OK;
+    return pz_clickhouse_run(shipper->clickhouse,
+                             &(pz_statement){sql, packed, .progress = shipper->progress}, NULL,
+                             err);
 }
 
 /* A process goes before its summaries, so that no question finds the one without the other. */

@@ -5,6 +5,7 @@
 const { mkdirSync, readFileSync, rmSync, writeFileSync } = require('node:fs');
 const { createServer } = require('node:http');
 const { resolve } = require('node:path');
+const { inflateSync } = require('node:zlib');
 const { Session } = require('chdb');
 
 const folder = resolve(process.argv[2]);
@@ -18,7 +19,7 @@ function run(parameters, body) {
     else if (name !== 'query' && name !== 'wait_end_of_query') session.query(`SET ${name} = ${value}`);
   }
   if (parameters.has('query')) {
-    writeFileSync(rows, body);
+    writeFileSync(rows, inflateSync(body));
     return session.query(parameters.get('query').replace(' FORMAT ', ` FROM INFILE '${rows}' FORMAT `));
   }
   const sql = body.toString();
