@@ -91,9 +91,11 @@ GArray *pz_lacks_list(pz_trace *trace)
 
     if (shortfall->dropped_before)
         add(lacks, (pz_lack){PZ_LACK_RETENTION, .to = shortfall->dropped_before},
-            "retention has dropped all but the slowest calls of the first %s; only totals (report, "
+            "retention has dropped all but the slowest calls of the first %s%s; only totals "
+            "(report, "
             "statistics, zone_stats) still count them",
-            pz_format_in_unit(info->unit, (double)shortfall->dropped_before).text);
+            pz_format_in_unit(info->unit, (double)shortfall->dropped_before).text,
+            pz_trace_saved_windows(trace)->len ? ", outside the saved windows" : "");
     if (info->copied_from)
         add(lacks, (pz_lack){PZ_LACK_RETENTION, .to = info->copied_from},
             "this is a copy made after retention had dropped calls of the first %s, and its totals "

@@ -28,7 +28,8 @@ static pz_status open_trace(pz_recorder *r, pz_error *err)
                                  .context = r->loader};
     const char *interposed = r->options.interposed;
 
-    PZ_TRY(pz_writer_create(r->options.path, NULL, &r->writer, err));
+    PZ_TRY(pz_writer_create(r->options.path, &(pz_writer_options){.flight = r->options.flight},
+                            &r->writer, err));
     if (interposed)
         PZ_TRY(pz_writer_attach(r->writer, PZ_INTERPOSED_ATTACHMENT, interposed, strlen(interposed),
                                 err));

@@ -20,6 +20,7 @@ typedef struct pz_recorder_options {
     pid_t pid;                   /* of a process to attach to, or 0 */
     uint64_t duration_ns;        /* for that; 0 for as long as it runs */
     const char *agent_path;      /* for that too */
+    pz_flight_policy flight;
     pz_record_warn *warn;
 } pz_recorder_options;
 

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/http_client.h"
 #include "cli/commands/serving.h"
+#include "cli/flight_options.h"
 #include "cli/term/terminal.h"
 #include "server/collect/admission.h"
 #include "server/collect/maintenance.h"
@@ -150,7 +151,9 @@ static int run(const pz_args *args)
         (pz_disk_policy){pz_args_int(args, "max-size", 0), pz_args_int(args, "max-age", 0),
                          pz_args_int(args, "min-free", -1)};
 
-    int status = pz_serving_begin(args, true, &self.serving);
+    int status = pz_flight_options_read(args, &self.setting.flight);
+    if (status == PZ_EXIT_OK)
+        status = pz_serving_begin(args, true, &self.serving);
     if (status == PZ_EXIT_OK)
         status = pz_serving_listen(args, &self.serving, "listen", PZ_DEFAULT_PORT, &self.programs);
     if (status == PZ_EXIT_OK)
@@ -191,6 +194,7 @@ static const pz_option options[] = {
     {"max-size", 0, PZ_OPTION_SIZE, "SIZE",
      "Drop the oldest detail to keep all the traces together under this size."},
     {"max-age", 0, PZ_OPTION_DURATION, "TIME", "Drop detail that is older than this."},
+    PZ_FLIGHT_OPTIONS,
     {"min-free", 0, PZ_OPTION_SIZE, "SIZE",
      "Stop collecting while less of the disk is free. Default 256 MiB, or 5% of a small disk."},
     {"max-symbols", 0, PZ_OPTION_SIZE, "SIZE",

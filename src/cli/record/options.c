@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "cli/flight_options.h"
 #include "cli/record/counters.h"
 #include "cli/record/preload.h"
 #include "observe/observer.h"
@@ -26,6 +27,7 @@ const pz_option pz_record_options[] = {
     {"locks", 0, PZ_OPTION_FLAG, NULL, "Record every pthread lock, with no change to the program."},
     {"memory", 0, PZ_OPTION_FLAG, NULL, "Record every malloc and free, likewise."},
     {"stacks", 0, PZ_OPTION_TEXT, "WHAT", "Record call stacks for zones, locks, memory or a list."},
+    PZ_FLIGHT_OPTIONS,
     {"buffer", 0, PZ_OPTION_SIZE, "SIZE",
      "Recording memory for each process. The default is 8 MiB."},
     {"overflow", 0, PZ_OPTION_CHOICE, "wait|drop", "What a full buffer does. The default is wait."},

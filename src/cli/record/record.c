@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/flight_options.h"
 #include "cli/record/options.h"
 #include "cli/record/preload.h"
 #include "cli/term/terminal.h"
@@ -88,6 +89,7 @@ static void summarise(const pz_recorder *r, const char *program, bool quiet)
     for (guint i = 0; i < missing->len; i++)
         pz_say("warning: %s", (const char *)missing->pdata[i]);
     say_what_was_recorded(r, program, missing->len > 0, quiet);
+    pz_flight_say_outcome(&r->options.flight, r->writer, quiet);
     if (!quiet && r->options.pid && r->patcher)
         pz_say("%s was stopped for at most %s at a time", program,
                pz_format_duration((double)pz_patcher_state_of(r->patcher).longest_stop_ns).text);
@@ -136,7 +138,10 @@ static int run(const pz_args *args)
 {
     g_auto(GStrv) environment = g_get_environ();
     uint32_t samples_per_second = 0;
+    pz_flight_policy flight;
     int status = pz_record_check_target(args);
+    if (status == PZ_EXIT_OK)
+        status = pz_flight_options_read(args, &flight);
     if (status == PZ_EXIT_OK)
         status = pz_record_sample_rate(args, &samples_per_second);
     if (status == PZ_EXIT_OK)
@@ -156,6 +161,7 @@ static int run(const pz_args *args)
                                    .pid = (pid_t)pz_args_int(args, "pid", 0),
                                    .duration_ns = (uint64_t)pz_args_int(args, "for", 0),
                                    .agent_path = agent_path,
+                                   .flight = flight,
                                    .warn = warn};
     pz_recorder r = {.child = {.exit_status = PZ_EXIT_RECORD_FAILED}};
     char *const *command = pz_args_operands(args);
@@ -195,6 +201,7 @@ const pz_command pz_record_command = {
         "not found.",
     .example = "perfzone record -- ./app --level 3\n"
                "perfzone record -o server.pz --stacks locks -- ./server\n"
+               "perfzone record --last 2s --save-on 'frame>33ms' -- ./game\n"
                "perfzone record --function 'parse_*' -- ./app\n"
                "perfzone record --pid 4242 --function call --for 30s",
     .options = pz_record_options,

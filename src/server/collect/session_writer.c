@@ -74,7 +74,8 @@ static void on_module(void *session_writer, uint64_t stream, const pz_module_rec
 pz_status pz_session_writer_open(const pz_session_writer_setting *setting, const char *path,
                                  pz_session_writer **out, pz_error *err)
 {
-    const pz_writer_options options = {.segment_bytes = setting->segment_bytes, .durable = true};
+    const pz_writer_options options = {
+        .segment_bytes = setting->segment_bytes, .durable = true, .flight = setting->flight};
     bool is_new = !g_file_test(path, G_FILE_TEST_EXISTS);
     g_autoptr(pz_writer) writer = NULL;
     g_autofree char *name = g_path_get_basename(path);

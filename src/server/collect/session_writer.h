@@ -5,6 +5,7 @@
 
 #include "server/collect/uploads.h"
 #include "server/sessions.h"
+#include "store/write/flight_policy.h"
 
 typedef struct pz_session_writer pz_session_writer;
 
@@ -13,6 +14,7 @@ typedef struct pz_session_writer_setting {
     pz_uploads *uploads;
     uint32_t segment_bytes;
     int64_t stall_us; /* a connection that sends no whole frame for this long is closed */
+    pz_flight_policy flight;
 } pz_session_writer_setting;
 
 /** Goes on with the trace at `path`, which is DIR/ID.pz, or else starts it. */

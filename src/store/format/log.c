@@ -11,7 +11,8 @@ enum {
     ENTRY_TAIL,
     ENTRY_JOURNAL,
     ENTRY_RESUME_POINT,
-    ENTRY_OPEN_SPAN
+    ENTRY_OPEN_SPAN,
+    ENTRY_WINDOW
 };
 
 static void put_entry(GByteArray *out, int type, const GByteArray *fields)
@@ -32,6 +33,7 @@ void pz_log_put_head(GByteArray *out, const pz_head *head)
     pz_put_number(fields, head->commit);
     pz_put_number(fields, head->catalog_bytes);
     pz_put_number(fields, head->next_segment);
+    pz_put_signed(fields, head->saved_from);
     put_entry(out, ENTRY_HEAD, fields);
 }
 
@@ -46,6 +48,7 @@ static void get_head(pz_input *in, pz_head *head)
     head->commit = pz_get_number(in);
     head->catalog_bytes = pz_get_number(in);
     head->next_segment = (uint32_t)pz_get_at_most(in, INT32_MAX);
+    head->saved_from = pz_input_left(in) ? pz_get_time(in) : 0;
 }
 
 void pz_log_put_segment(GByteArray *out, const pz_segment *segment)
@@ -55,6 +58,7 @@ void pz_log_put_segment(GByteArray *out, const pz_segment *segment)
     pz_put_number(fields, segment->level);
     pz_put_number(fields, segment->bytes);
     pz_put_signed(fields, segment->last_time);
+    pz_put_number(fields, segment->is_saved);
     put_entry(out, ENTRY_SEGMENT, fields);
 }
 
@@ -65,8 +69,34 @@ static void get_segment(pz_input *in, pz_segments *segments)
     segment.level = (uint32_t)pz_get_at_most(in, PZ_LEVEL_MAX);
     segment.bytes = (uint32_t)pz_get_at_most(in, UINT32_MAX);
     segment.last_time = pz_get_time(in);
+    segment.is_saved = pz_input_left(in) && pz_get_number(in);
     if (!in->failed && segment.number)
         pz_segments_list(segments, &segment);
+}
+
+void pz_log_put_window(GByteArray *out, const pz_saved_window *window)
+{
+    g_autoptr(GByteArray) fields = g_byte_array_new();
+    pz_put_signed(fields, window->from);
+    pz_put_signed(fields, window->to);
+    pz_put_number(fields, window->triggers);
+    pz_put_signed(fields, window->slowest_id);
+    pz_put_signed(fields, window->slowest_duration);
+    pz_put_number(fields, window->slowest_site);
+    put_entry(out, ENTRY_WINDOW, fields);
+}
+
+static void get_window(pz_input *in, GArray *windows)
+{
+    pz_saved_window window;
+    window.from = pz_get_signed(in);
+    window.to = pz_get_signed(in);
+    window.triggers = pz_get_number(in);
+    window.slowest_id = pz_get_signed(in);
+    window.slowest_duration = pz_get_signed(in);
+    window.slowest_site = (uint32_t)pz_get_at_most(in, PZ_SITES_MAX);
+    if (!in->failed && window.from <= window.to)
+        pz_saved_windows_put(windows, &window);
 }
 
 void pz_log_put_edge(GByteArray *out, uint32_t track, const GArray *nodes)
@@ -120,12 +150,14 @@ static void free_track(void *element)
 void pz_log_state_init(pz_log_state *state, bool with_journal)
 {
     *state = (pz_log_state){.tracks = g_ptr_array_new_with_free_func(free_track),
+                            .saved_windows = g_array_new(FALSE, FALSE, sizeof(pz_saved_window)),
                             .journal = with_journal ? g_byte_array_new() : NULL};
 }
 
 void pz_log_state_clear(pz_log_state *state)
 {
     g_clear_pointer(&state->tracks, g_ptr_array_unref);
+    g_clear_pointer(&state->saved_windows, g_array_unref);
     g_clear_pointer(&state->journal, g_byte_array_unref);
     g_clear_pointer(&state->resume_point, g_bytes_unref);
 }
@@ -147,6 +179,9 @@ static bool apply(pz_log_state *state, pz_segments *segments, uint64_t type, pz_
 {
     if (type == ENTRY_HEAD) {
         get_head(&in, &state->head);
+        pz_saved_windows_cut(state->saved_windows, state->head.saved_from);
+    } else if (type == ENTRY_WINDOW) {
+        get_window(&in, state->saved_windows);
     } else if (type == ENTRY_SEGMENT) {
         get_segment(&in, segments);
     } else if (type == ENTRY_JOURNAL && state->journal) {

@@ -10,6 +10,7 @@
 #include "store/format/block.h"
 #include "store/format/events.h"
 #include "store/format/segments.h"
+#include "store/saved_window.h"
 
 #define PZ_LOG_FILE "log"
 
@@ -19,11 +20,13 @@ typedef struct pz_head {
     int64_t wall_start_ns, end, detail_from;
     uint64_t lost_events, commit, catalog_bytes;
     uint32_t next_segment;
+    int64_t saved_from; /* before this, not even the saved windows have their detail */
 } pz_head;
 
 /* The entries of a commit. */
 void pz_log_put_head(GByteArray *out, const pz_head *head);
 void pz_log_put_segment(GByteArray *out, const pz_segment *segment);
+void pz_log_put_window(GByteArray *out, const pz_saved_window *window);
 void pz_log_put_edge(GByteArray *out, uint32_t track, const GArray *nodes); /* empties the tail */
 void pz_log_put_tail(GByteArray *out, uint32_t track, const GByteArray *piece);
 void pz_log_put_open_span(GByteArray *out, uint32_t track, const GByteArray *piece);
@@ -39,7 +42,8 @@ typedef struct pz_logged_track {
 /** What the commits so far add up to, apart from the segments. */
 typedef struct pz_log_state {
     pz_head head;
-    GPtrArray *tracks;    /* by id; NULL for one with nothing on it */
+    GPtrArray *tracks; /* by id; NULL for one with nothing on it */
+    GArray *saved_windows;
     GByteArray *journal;  /* NULL if it is not wanted */
     GBytes *resume_point; /* NULL if there is none; empty if the journal is not wanted */
 } pz_log_state;

@@ -18,6 +18,7 @@ typedef struct pz_segment {
     uint32_t number, level;
     uint32_t bytes;
     int64_t last_time;
+    bool is_saved; /* a saved window needs it */
 } pz_segment;
 
 typedef struct pz_segment_name {

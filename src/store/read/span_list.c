@@ -59,7 +59,6 @@ pz_span_list *pz_span_list_of_leaf(pz_trace *trace, uint32_t track, const pz_nod
 pz_span_list *pz_span_list_of_dropped(pz_trace *trace, uint32_t track, const pz_node *node,
                                       const GArray *children)
 {
-    /* Retention takes the oldest first, so the kept children are the last ones. */
     guint first_kept = children->len;
     while (first_kept > 0 &&
            pz_node_is_kept(trace, &g_array_index(children, pz_node, first_kept - 1)))

@@ -38,11 +38,29 @@ pz_shortfall *pz_trace_shortfall(pz_trace *trace)
     return &trace->shortfall;
 }
 
+const GArray *pz_trace_saved_windows(const pz_trace *trace)
+{
+    return trace->state.saved_windows;
+}
+
+/* The earliest time from which no span is missing up to `time`. It may be later than that. */
+static int64_t start_of_detail(const pz_trace *trace, int64_t time)
+{
+    time = MIN(time, trace->info.detail_from - 1);
+    const pz_saved_window *saved = pz_saved_window_during(trace->state.saved_windows, time, time);
+    return saved ? saved->from : trace->info.detail_from;
+}
+
+bool pz_trace_has_detail(const pz_trace *trace, int64_t from, int64_t to)
+{
+    return trace->info.detail_from <= 0 || MAX(from, 0) >= start_of_detail(trace, to);
+}
+
 void pz_trace_keep_to_detail(pz_trace *trace, pz_selection *selection)
 {
     if (!pz_trace_lacks_detail(trace, selection))
         return;
-    selection->from = trace->info.detail_from;
+    selection->from = start_of_detail(trace, MAX(selection->to, 1) - 1);
     trace->shortfall.dropped_before = MAX(trace->shortfall.dropped_before, selection->from);
 }
 

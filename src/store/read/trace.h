@@ -14,6 +14,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "store/catalog.h"
+#include "store/saved_window.h"
 
 typedef struct pz_trace pz_trace;
 
@@ -116,21 +117,26 @@ static inline pz_selection pz_select_all(pz_kind kind)
     return (pz_selection){.kind = kind, .from = INT64_MIN, .to = INT64_MAX};
 }
 
+/** The times before `detail_from` whose detail was kept all the same; and any that are later. */
+const GArray *pz_trace_saved_windows(const pz_trace *trace);
+
+/** Whether retention has dropped no span that ended from `from` to `to`, inclusive. */
+bool pz_trace_has_detail(const pz_trace *trace, int64_t from, int64_t to);
+
 /** Whether retention has dropped any span that the selection's range asks for. */
 static inline bool pz_trace_lacks_detail(const pz_trace *trace, const pz_selection *selection)
 {
-    return pz_trace_describe(trace)->detail_from > MAX(selection->from, 0);
+    return !pz_trace_has_detail(trace, selection->from, MAX(selection->to, 1) - 1);
 }
 
 /** Narrows the range to where no span is missing, and notes the shortfall if that leaves any out.
  */
 void pz_trace_keep_to_detail(pz_trace *trace, pz_selection *selection);
 
-/** Whether the call began late enough that retention has dropped nothing within it. */
+/** Whether retention has dropped nothing within it. */
 static inline bool pz_trace_has_detail_of(const pz_trace *trace, const pz_span *call)
 {
-    int64_t detail_from = pz_trace_describe(trace)->detail_from;
-    return !detail_from || call->start >= detail_from;
+    return pz_trace_has_detail(trace, call->start, pz_span_end(call));
 }
 
 #endif

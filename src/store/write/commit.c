@@ -73,6 +73,15 @@ static void put_segments(pz_writer *writer, bool whole, GByteArray *out)
     g_hash_table_remove_all(writer->changed_segments);
 }
 
+static void put_windows(pz_writer *writer, bool whole, GByteArray *out)
+{
+    const GArray *windows = writer->saved_windows;
+    for (guint i = whole ? 0 : pz_saved_windows_find(windows, writer->windows_changed_from);
+         i < windows->len; i++)
+        pz_log_put_window(out, &g_array_index(windows, pz_saved_window, i));
+    writer->windows_changed_from = INT64_MAX;
+}
+
 static void put_journal(pz_writer *writer, bool whole, GByteArray *out)
 {
     if (writer->save) {
@@ -103,6 +112,7 @@ static pz_status prepare(pz_writer *writer, bool whole, GByteArray *out)
     put_journal(writer, whole, out);
     put_tracks(writer, whole, out);
     put_segments(writer, whole, out);
+    put_windows(writer, whole, out);
 
     GByteArray *definitions = writer->definitions;
     if (!pz_write_at(writer->catalog_fd, definitions->data, definitions->len,
@@ -161,6 +171,7 @@ pz_status pz_writer_end_commit(pz_writer *writer, pz_error *err)
 void pz_writer_begin_commit(pz_writer *writer, int wake_fd)
 {
     pz_writer_end_commit(writer, NULL);
+    pz_flight_advance(writer);
     bool whole = writer->log_bytes >= writer->log_limit_bytes;
     pz_commit_job *job = new_job(writer, whole);
     if (prepare(writer, whole, job->block) != PZ_OK || job->block->len == 0) {

@@ -61,9 +61,9 @@ static bool edge_is_kept(const pz_builder *builder)
     return true;
 }
 
-/* So that the cost of a drop does not grow with all the threads that have ever ended. */
-static void forget_kept_tracks(GPtrArray *exposed)
+void pz_writer_forget_kept_tracks(pz_writer *writer)
 {
+    GPtrArray *exposed = writer->exposed;
     for (guint i = exposed->len; i-- > 0;) {
         pz_builder *builder = exposed->pdata[i];
         builder->is_exposed = !edge_is_kept(builder);
@@ -72,16 +72,19 @@ static void forget_kept_tracks(GPtrArray *exposed)
     }
 }
 
-/* The next commit deletes the file. */
-static void drop(pz_writer *writer, pz_segment segment)
+void pz_writer_drop_segment(pz_writer *writer, pz_segment segment)
 {
-    if (writer->open_segment[segment.level] == segment.number)
-        writer->open_segment[segment.level] = 0;
+    if (writer->open_segment[segment.is_saved][segment.level] == segment.number)
+        writer->open_segment[segment.is_saved][segment.level] = 0;
     for (guint i = 0; i < writer->exposed->len; i++) {
         if (edge_uses(writer->exposed->pdata[i], segment.number))
             pz_builder_promote(writer->exposed->pdata[i], segment.level);
     }
     writer->head.detail_from = MAX(writer->head.detail_from, segment.last_time + 1);
+    if (segment.is_saved) {
+        writer->head.saved_from = MAX(writer->head.saved_from, segment.last_time + 1);
+        pz_saved_windows_cut(writer->saved_windows, writer->head.saved_from);
+    }
     pz_segments_list(&writer->segments, &(pz_segment){segment.number});
     g_hash_table_add(writer->changed_segments, GUINT_TO_POINTER(segment.number));
 }
@@ -99,8 +102,8 @@ bool pz_writer_retain_some(pz_writer *writer, uint64_t max_bytes, int64_t before
     g_assert(!writer->resume_point);
     /* A quiet program might never fill its segment, whose old events could then never go. */
     if (writer->open_detail_since < before)
-        writer->open_segment[0] = 0;
-    forget_kept_tracks(writer->exposed);
+        writer->open_segment[false][0] = 0;
+    pz_writer_forget_kept_tracks(writer);
 
     uint64_t count = 0, bytes = 0;
     for (const pz_segment *old;
@@ -108,7 +111,7 @@ bool pz_writer_retain_some(pz_writer *writer, uint64_t max_bytes, int64_t before
         if (count == STEP_SEGMENTS || bytes >= STEP_BYTES)
             return true;
         bytes += old->bytes;
-        drop(writer, *old);
+        pz_writer_drop_segment(writer, *old);
     }
     return false;
 }

@@ -27,19 +27,22 @@ static void end_part(draft *next, pz_part part)
     next->node.part_bytes[part] = (uint32_t)(next->bytes->len - next->block);
 }
 
-static pz_segment *segment_for(pz_writer *writer, uint32_t level)
+static pz_segment *segment_for(pz_writer *writer, const pz_node *node, uint32_t level)
 {
-    pz_segment *segment = pz_segments_find(&writer->segments, writer->open_segment[level]);
+    bool is_saved = level < PZ_KEPT_LEVEL &&
+                    pz_saved_window_during(writer->saved_windows, node->min_start, node->last_time);
+    uint32_t *open = &writer->open_segment[is_saved][level];
+    pz_segment *segment = pz_segments_find(&writer->segments, *open);
     if (segment && segment->bytes < writer->options.segment_bytes)
         return segment;
 
-    uint32_t number = writer->open_segment[level] = writer->head.next_segment++;
+    uint32_t number = *open = writer->head.next_segment++;
     int fd = pz_file_create(writer->folder, pz_segment_name_of(number).text);
     if (fd < 0)
         return NULL;
     close(fd);
     pz_segments_list(&writer->segments,
-                     &(pz_segment){number, level, PZ_FILE_HEADER_BYTES, -PZ_TIME_MAX});
+                     &(pz_segment){number, level, PZ_FILE_HEADER_BYTES, -PZ_TIME_MAX, is_saved});
     return pz_segments_find(&writer->segments, number);
 }
 
@@ -56,7 +59,7 @@ static void store(pz_builder *builder, draft *next, uint32_t segment_level)
     pz_writer *writer = builder->writer;
     if (pz_writer_failed(writer))
         return;
-    pz_segment *segment = segment_for(writer, segment_level);
+    pz_segment *segment = segment_for(writer, &next->node, segment_level);
     if (!segment) {
         pz_fail_errno(&writer->failure, "cannot write %s", writer->path);
         return;
@@ -243,6 +246,7 @@ void pz_builder_seal(pz_builder *builder)
     g_auto(pz_walk) walk;
     pz_walk_start(&walk, events);
     pz_digest_run(&digest, &walk);
+    pz_flight_find_triggers(builder, next.node.max_duration);
     pz_walk_carry_over(&walk, events);
     put_summaries(writer, &next, &grid);
 

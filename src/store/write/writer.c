@@ -28,6 +28,7 @@ static pz_writer *new_writer(const char *path, const pz_writer_options *options)
     writer->changed_segments = g_hash_table_new(NULL, NULL);
     writer->journal = g_byte_array_new();
     writer->builders = g_ptr_array_new_with_free_func((GDestroyNotify)pz_builder_free);
+    writer->saved_windows = g_array_new(FALSE, FALSE, sizeof(pz_saved_window));
     writer->active = g_ptr_array_new();
     writer->exposed = g_ptr_array_new();
     pz_segments_init(&writer->segments, -1, writer->path, O_RDWR);
@@ -42,6 +43,7 @@ void pz_writer_free(pz_writer *writer)
     g_ptr_array_unref(writer->builders);
     g_ptr_array_unref(writer->exposed);
     g_ptr_array_unref(writer->active);
+    g_array_unref(writer->saved_windows);
     g_byte_array_unref(writer->journal);
     g_clear_pointer(&writer->resume_point, g_byte_array_unref);
     g_byte_array_unref(writer->definitions);
@@ -184,6 +186,8 @@ static pz_status restore(pz_writer *writer, pz_log_state *state, pz_error *err)
     if (goes_back && !go_back_to_resume_point(writer, state))
         return fail_damaged(writer, PZ_LOG_FILE, err);
     writer->head = writer->logged_head = state->head;
+    g_array_append_vals(writer->saved_windows, state->saved_windows->data,
+                        state->saved_windows->len);
     writer->log_bytes = PZ_FILE_HEADER_BYTES + g_bytes_get_size(log) - pz_input_left(&commits);
     g_byte_array_append(writer->journal, state->journal->data, state->journal->len);
 
@@ -259,6 +263,7 @@ pz_status pz_writer_finish(pz_writer *writer, pz_error *err)
     for (guint id = 1; id < writer->builders->len; id++)
         if (writer->builders->pdata[id])
             pz_track_close(writer->builders->pdata[id], writer->head.end);
+    pz_flight_finish(writer);
     writer->head.state = writer->resume_point ? PZ_TRACE_LOST : PZ_TRACE_ENDED;
     return pz_writer_start_log(writer, err);
 }
@@ -309,6 +314,11 @@ const char *pz_writer_path(const pz_writer *writer)
 const pz_catalog *pz_writer_catalog(const pz_writer *writer)
 {
     return writer->catalog;
+}
+
+const GArray *pz_writer_saved_windows(const pz_writer *writer)
+{
+    return writer->saved_windows;
 }
 
 uint64_t pz_writer_disk_bytes(const pz_writer *writer)

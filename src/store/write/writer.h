@@ -14,16 +14,18 @@
 #include "store/catalog.h"
 #include "store/format/events.h"
 #include "store/read/trace.h"
+#include "store/write/flight_policy.h"
 
 typedef struct pz_writer pz_writer;
 
 /** Zero means the default. */
 typedef struct pz_writer_options {
     pz_unit unit;
-    size_t memory_bytes;    /* for unsealed events of all tracks; 24 MiB */
-    uint32_t segment_bytes; /* the step in which retention frees the disk; 64 MiB */
-    uint32_t chunk_events;  /* tests make it small, to grow a deep tree */
-    bool durable;           /* each commit is synced, and so survives a power cut */
+    size_t memory_bytes;     /* for unsealed events of all tracks; 24 MiB */
+    uint32_t segment_bytes;  /* the step in which retention frees the disk; 64 MiB */
+    uint32_t chunk_events;   /* tests make it small, to grow a deep tree */
+    bool durable;            /* each commit is synced, and so survives a power cut */
+    pz_flight_policy flight; /* carried out in commits */
 } pz_writer_options;
 
 /** Makes the private folder `path`, which must not exist. `options` may be NULL. */
@@ -106,6 +108,8 @@ const GByteArray *pz_writer_journal(const pz_writer *writer);
 
 /** What a reader would be told, just after a commit. */
 pz_trace_info pz_writer_describe(const pz_writer *writer);
+
+const GArray *pz_writer_saved_windows(const pz_writer *writer);
 
 /** Bytes in the trace's segments, catalog and log. */
 uint64_t pz_writer_disk_bytes(const pz_writer *writer);

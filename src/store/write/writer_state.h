@@ -44,9 +44,13 @@ struct pz_writer {
     GByteArray *definitions; /* blocks that the next commit appends to the catalog */
 
     pz_segments segments;
-    uint32_t open_segment[PZ_LEVEL_MAX + 1];
-    int64_t open_detail_since;    /* when the first leaf in open_segment[0] ended */
+    uint32_t open_segment[2][PZ_LEVEL_MAX + 1]; /* by whether it is saved, and by level */
+    int64_t open_detail_since;    /* when the first leaf of the newest segment ended */
     GHashTable *changed_segments; /* their numbers */
+
+    GArray *saved_windows;
+    int64_t windows_changed_from; /* those that end before this are in the log as they are */
+    uint64_t flight_step;
 
     uint64_t log_bytes, log_limit_bytes;
     pz_commit_job *job; /* the commit under way, which has `log_fd` meanwhile; or NULL */
@@ -90,5 +94,20 @@ void pz_builder_conclude(pz_builder *builder);
 
 /** Lists it for retention to look at. */
 void pz_builder_expose(pz_builder *builder);
+
+/** So that the cost of a drop does not grow with all the threads that have ever ended. */
+void pz_writer_forget_kept_tracks(pz_writer *writer);
+
+/** Gives parents to its nodes, and unlists it. The next commit deletes the file. */
+void pz_writer_drop_segment(pz_writer *writer, pz_segment segment);
+
+/** Saves the time around each trigger among the unsealed events, whose longest span is given. */
+void pz_flight_find_triggers(pz_builder *builder, int64_t max_duration);
+
+/** Before each commit: seals the step that is over, and drops what has grown old. */
+void pz_flight_advance(pz_writer *writer);
+
+/** Once all tracks are closed: drops what was held only for triggers to come. */
+void pz_flight_finish(pz_writer *writer);
 
 #endif
