@@ -13,6 +13,9 @@
 #define PZ_PROPERTY_PLOT_COLOUR "plot_colour:" /* as "#rrggbb" */
 #define PZ_PROPERTY_GROUP_ORDER "group_order:"
 
+/** In a snapshot of a ring: the time from which no event was overwritten. */
+#define PZ_PROPERTY_SNAPSHOT_FROM "snapshot_from"
+
 /** The latest budget, in nanoseconds, of the series of frames whose name follows. */
 #define PZ_PROPERTY_FRAME_BUDGET "frame_budget:"
 

@@ -68,7 +68,7 @@ class FlightRecorder(servers.Case):
             self.assertEqual(
                 ask(f"SELECT start_ns, duration_ns FROM zones WHERE name = 'request' AND {during} "
                     "ORDER BY 1")["rows"],
-                [[at, took] for at, took in self.requests if at <= end and at + took >= start])
+                [[str(at), took] for at, took in self.requests if at <= end and at + took >= start])
             self.assertEqual(
                 ask(f"SELECT duration_ns FROM zones WHERE name = 'job' AND {during}")["rows"],
                 [[30 * SECOND]])

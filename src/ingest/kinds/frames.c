@@ -7,6 +7,18 @@
 #include "ingest/kinds/series.h"
 #include "store/properties.h"
 
+/* The budget is the kind's last argument, and is no part of a frame's text. */
+const pz_site_info *pz_frames_site(pz_stream *stream, const char *name, bool has_budget,
+                                   bool has_missed)
+{
+    pz_site_info site =
+        pz_kind_site(pz_catalog_kind(pz_stream_catalog(stream), PZ_KIND_FRAME), name);
+    site.group = has_missed ? PZ_FRAME_GROUP_MISSED : "";
+    site.format = has_budget ? "number=%llu" : "";
+    site.parameter_count -= !has_budget;
+    return pz_ingest_define_site(stream->parts.ingest, &site);
+}
+
 static void note_budget(pz_stream *stream, pz_series *series, const char *name, uint64_t budget_ns)
 {
     pz_ingest *ingest = stream->parts.ingest;
@@ -23,8 +35,9 @@ static void note_budget(pz_stream *stream, pz_series *series, const char *name, 
 static void end_frame(pz_stream *stream, pz_series *series, const pz_site_info *site, int64_t time,
                       uint16_t flags)
 {
-    if (!flags && series->budget_ns && (uint64_t)(time - series->last_mark) > series->budget_ns)
-        site = pz_stream_kind_site(stream, PZ_KIND_FRAME, site->name, PZ_FRAME_GROUP_MISSED);
+    if (series->budget_ns)
+        site = pz_frames_site(stream, site->name, true,
+                              !flags && (uint64_t)(time - series->last_mark) > series->budget_ns);
     const pz_value values[] = {
         {.uint = series->frame_marks}, {.uint = series->frame_thread}, {.uint = series->budget_ns}};
     pz_track_add(pz_writer_track(pz_stream_writer(stream), series->track), site, series->last_mark,

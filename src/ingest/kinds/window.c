@@ -7,6 +7,7 @@
 #include "ingest/kinds/fibers.h"
 #include "ingest/kinds/gaps.h"
 #include "ingest/kinds/suspended_zones.h"
+#include "store/properties.h"
 
 void pz_window_begin(pz_stream *stream, const pz_window_record *record)
 {
@@ -16,6 +17,9 @@ void pz_window_begin(pz_stream *stream, const pz_window_record *record)
                      "this is a snapshot: it lacks the first %s of the recording, apart from what "
                      "was still open then",
                      pz_format_duration((double)time).text);
+    g_autofree char *from = g_strdup_printf("%" G_GINT64_FORMAT, time);
+    if (!*pz_catalog_property(pz_stream_catalog(stream), PZ_PROPERTY_SNAPSHOT_FROM))
+        pz_writer_set_property(pz_stream_writer(stream), PZ_PROPERTY_SNAPSHOT_FROM, from);
 
     g_autoptr(GPtrArray) threads = pz_saved_map_list(pz_stream_map_of(stream, PZ_MAP_THREADS));
     for (guint i = 0; record->hides_zones && i < threads->len; i++)

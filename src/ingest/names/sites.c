@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "ingest/kinds/frames.h"
 #include "ingest/names/modules.h"
 #include "ingest/names/naming.h"
 
@@ -224,7 +225,7 @@ static const pz_site_info *define(pz_stream *stream, const pz_stream_site *site,
     case PZ_USE_PLOT:
         return pz_stream_kind_site(stream, PZ_KIND_PLOT, name, "");
     case PZ_USE_FRAME:
-        return pz_stream_kind_site(stream, PZ_KIND_FRAME, name, "");
+        return pz_frames_site(stream, name, false, false);
     case PZ_USE_POOL:
         return pz_stream_kind_site(stream, PZ_KIND_ALLOCATION,
                                    site->id && *site->texts ? site->texts : "heap", "");

@@ -2,8 +2,11 @@
 /* Frames, async spans and messages: a row for each name, with one span to look at. */
 #include <stdlib.h>
 
+#include "base/units.h"
 #include "query/names.h"
 #include "query/sections/sections.h"
+#include "store/made_names.h"
+#include "store/properties.h"
 #include "store/span.h"
 
 enum {
@@ -62,12 +65,54 @@ static int compare_counts(const void *left, const void *right)
     return a->site->id < b->site->id ? -1 : 1;
 }
 
+/* Frames with ends of their own may have time between them, and the totals do not know how much. */
+static pz_cell frame_rate(const pz_report *report, const GArray *tracks, const pz_stats_row *series)
+{
+    const pz_totals *totals = &series->totals;
+    double elapsed = 0;
+    for (guint i = 0; i < tracks->len; i++) {
+        uint32_t track = g_array_index(tracks, uint32_t, i);
+        pz_track_extent extent = pz_trace_track_extent(report->trace, track);
+        if (strcmp(pz_catalog_track(report->catalog, track)->name, series->site->name) == 0)
+            elapsed += (double)MAX(MIN(extent.end, report->selection.to) -
+                                       MAX(extent.start, report->selection.from),
+                                   0);
+    }
+    if (totals->incomplete && elapsed - (double)totals->total > elapsed / 100)
+        return PZ_NULL;
+    return PZ_KNOWN(totals->total,
+                    1e9 * (double)totals->count / MAX(elapsed, (double)totals->total));
+}
+
+/* Frames that missed their budget have a site of their own. */
+static void put_budget(pz_result *rows, const pz_stats_row *series, const pz_site_totals *by_site)
+{
+    const pz_catalog *catalog = pz_trace_catalog(rows->trace);
+    const char *text =
+        pz_catalog_property_of(catalog, PZ_PROPERTY_FRAME_BUDGET, series->site->name);
+    uint64_t budget = g_ascii_strtoull(text, NULL, 10), misses = 0;
+    for (uint32_t i = 0; i < by_site->count; i++) {
+        const pz_site_info *site = pz_catalog_site(catalog, by_site->rows[i].site);
+        if (strcmp(site->group, PZ_FRAME_GROUP_MISSED) == 0 &&
+            strcmp(site->name, series->site->name) == 0)
+            misses += by_site->rows[i].count;
+    }
+    PZ_PUT(rows, PZ_KNOWN(budget, budget));
+    PZ_PUT(rows, PZ_KNOWN(*text, misses))->tone = misses ? PZ_TONE_BAD : PZ_TONE_PLAIN;
+    if (misses)
+        pz_result_label(rows, "%s (%.3g%%)", pz_format_count(misses).text,
+                        100.0 * (double)misses / (double)series->totals.count);
+}
+
 static pz_status put_marks(const pz_report *report, pz_kind kind, pz_result *rows, pz_error *err)
 {
     g_autoptr(GArray) tracks = pz_section_tracks(report->trace, &report->selection, kind);
     pz_selection selection = pz_section_on(&report->selection, tracks);
     g_auto(pz_stats) stats = {0};
     PZ_TRY(pz_stats_query(report->trace, &selection, false, &stats, err));
+    g_auto(pz_site_totals) by_site = {0};
+    if (kind == PZ_KIND_FRAME)
+        PZ_TRY(pz_trace_totals(report->trace, &selection, &by_site, NULL, err));
     if (kind == PZ_KIND_MESSAGE)
         qsort(stats.rows, stats.count, sizeof *stats.rows, compare_counts);
 
@@ -81,9 +126,10 @@ static pz_status put_marks(const pz_report *report, pz_kind kind, pz_result *row
             PZ_PUT(rows, site->name, site->file, site->line, totals->count);
         else
             pz_stats_put(rows, &stats.rows[i], false);
-        if (kind == PZ_KIND_FRAME)
-            PZ_PUT(rows,
-                   PZ_KNOWN(totals->total, 1e9 * (double)totals->count / (double)totals->total));
+        if (kind == PZ_KIND_FRAME) {
+            PZ_PUT(rows, frame_rate(report, tracks, &stats.rows[i]));
+            put_budget(rows, &stats.rows[i], &by_site);
+        }
         put_example(rows, found->len ? found->pdata[0] : NULL);
     }
     return PZ_OK;
@@ -97,6 +143,8 @@ static const pz_row_type slowest =
 static const pz_row_type frame_row = PZ_ROW_TYPE(
     "FrameSeries", PZ_STATS_COLUMNS(PZ_TO_NOTHING, "series", "frames", NULL, NULL, NULL),
     {NULL, PZ_CELL_REAL, PZ_IN_COUNT, "per second", .nullable = true},
+    {"budget_ns", PZ_CELL_INT, PZ_IN_TRACE_UNIT, "budget", .nullable = true, .if_null = ""},
+    {"misses", PZ_CELL_INT, PZ_IN_COUNT, "missed", .nullable = true, .if_null = ""},
     {"slowest", PZ_CELL_RECORD, 0, "", &slowest, .nullable = true});
 
 static pz_status query_frames(const pz_report *report, pz_result *out, pz_error *err)

@@ -64,6 +64,10 @@ static char *headline(const pz_inquiry *inquiry)
                                pz_selection_is_narrowed(&inquiry->filter.selection)
                                    ? " in the range and threads that were chosen"
                                    : "");
+    if (inquiry->only)
+        return g_strdup_printf(
+            "This call of %s took %s. A normal call takes %s (median).", zone,
+            pz_format_in_unit(inquiry->unit, (double)inquiry->only->duration).text, normal.text);
     if (inquiry->slow_calls == 0)
         return g_strdup_printf(
             "None of %s call%s of %s took over %s. The median is %s, and the slowest took %s.",

@@ -173,7 +173,7 @@ static pz_status run_steps(pz_inquiry *inquiry, pz_error *err)
 }
 
 pz_status pz_inquire(pz_trace *trace, const pz_selection *selection, const pz_stats_row *zone,
-                     int64_t over, pz_inquiry *inquiry, pz_error *err)
+                     int64_t over, const pz_span *only, pz_inquiry *inquiry, pz_error *err)
 {
     *inquiry = (pz_inquiry){.trace = trace,
                             .catalog = pz_trace_catalog(trace),
@@ -182,6 +182,7 @@ pz_status pz_inquire(pz_trace *trace, const pz_selection *selection, const pz_st
                             .filter = pz_scan_all(*selection),
                             .sites = g_array_new(false, false, sizeof(uint32_t)),
                             .totals = &zone->totals,
+                            .only = only,
                             .is_threshold_given = over >= 0,
                             .threshold = over >= 0 ? over : pz_outlier_threshold(&zone->totals),
                             .calls = zone->totals.count,

@@ -62,6 +62,7 @@ typedef struct pz_inquiry {
     pz_scan_filter filter; /* passes the zone's complete calls */
     GArray *sites;
     const pz_totals *totals;
+    const pz_span *only; /* the one slow call to explain, or NULL for all */
     bool is_threshold_given;
     int64_t threshold, slow_median, normal_median;
     uint64_t calls, slow_calls;
@@ -80,7 +81,7 @@ typedef struct pz_inquiry {
 
 /** Looks into the calls of a row of statistics, which must outlast the inquiry. Clear it anyway. */
 pz_status pz_inquire(pz_trace *trace, const pz_selection *selection, const pz_stats_row *zone,
-                     int64_t over, pz_inquiry *inquiry, pz_error *err);
+                     int64_t over, const pz_span *only, pz_inquiry *inquiry, pz_error *err);
 void pz_inquiry_clear(pz_inquiry *inquiry);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_inquiry, pz_inquiry_clear)
 

@@ -6,6 +6,7 @@
 #include "query/calls/reservoir.h"
 #include "query/why/inquiry.h"
 #include "store/read/totals.h"
+#include "store/span.h"
 
 enum {
     SLOW_SAMPLE = 450,
@@ -128,7 +129,8 @@ pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
     uint64_t normal_calls = inquiry->calls - inquiry->slow_calls;
     double normal_share = (double)normal_calls / (double)inquiry->calls;
     inquiry->normal_median = pz_totals_quantile(inquiry->totals, normal_share / 2);
-    if (inquiry->slow_calls == 0 && !has_arguments(inquiry)) /* which may have a trend */
+    if (inquiry->slow_calls == 0 && !inquiry->only &&
+        !has_arguments(inquiry)) /* which may have a trend */
         return PZ_OK;
 
     g_autoptr(GPtrArray) slow_spans = g_ptr_array_new_with_free_func(g_free);
@@ -139,6 +141,12 @@ pz_status pz_why_sample(pz_inquiry *inquiry, pz_error *err)
     if (share < 1 && normal.offered < MIN(normal_calls / 2, CALLS_IN_WINDOWS / 4))
         PZ_TRY(read_windows(inquiry, 1, &slow, &normal, err)); /* the calls come in bursts */
 
+    if (inquiry->only) {
+        g_ptr_array_set_size(slow_spans, 0);
+        g_ptr_array_add(slow_spans, pz_span_copy(inquiry->only));
+        inquiry->slow_calls = 1;
+        inquiry->calls = normal_calls + 1;
+    }
     if (slow_spans->len < inquiry->slow_calls) {
         pz_scan_filter filter = inquiry->filter;
         filter.min_duration = inquiry->threshold + 1;

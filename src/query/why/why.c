@@ -86,7 +86,7 @@ static pz_status put_other_zone(const candidate *zone, int64_t over, bool explai
     const pz_totals *totals = &zone->row.totals;
     g_auto(pz_inquiry) inquiry = {0};
     if (explains)
-        PZ_TRY(pz_inquire(rows->trace, &zone->selection, &zone->row, over, &inquiry, err));
+        PZ_TRY(pz_inquire(rows->trace, &zone->selection, &zone->row, over, NULL, &inquiry, err));
     const pz_finding *first =
         explains && inquiry.findings->len ? (pz_finding *)inquiry.findings->data : NULL;
     uint64_t slow_calls =
@@ -115,7 +115,7 @@ static pz_status explain(const pz_selection *selection, const char *zone, int64_
 
     const candidate *all = (const candidate *)candidates->data;
     g_auto(pz_inquiry) inquiry = {0};
-    PZ_TRY(pz_inquire(trace, &all->selection, &all->row, over, &inquiry, err));
+    PZ_TRY(pz_inquire(trace, &all->selection, &all->row, over, NULL, &inquiry, err));
     g_autofree char *widening = pz_coverage_sentence(trace, &all->stats->coverage);
     pz_why_put_answer(&inquiry, widening, answer);
 
@@ -137,4 +137,30 @@ pz_status pz_why_query(const pz_selection *selection, const char *zone, int64_t 
     for (size_t i = 0; i < KINDS; i++)
         pz_stats_clear(&stats[i]);
     return status;
+}
+
+pz_status pz_why_query_call(const pz_span *call, const pz_progress *progress, pz_result *answer,
+                            pz_error *err)
+{
+    const pz_site_info *site = pz_catalog_site(pz_trace_catalog(answer->trace), call->site);
+    bool is_explained = false;
+    for (size_t i = 0; i < KINDS; i++)
+        is_explained |= kinds[i] == site->kind;
+    if (!is_explained || call->flags || call->duration == 0)
+        return pz_fail(err, PZ_ERR_ARGUMENT, "that is no complete zone, async span or frame");
+
+    pz_selection selection = pz_select_all(site->kind);
+    selection.progress = progress;
+    g_auto(pz_stats) stats = {0};
+    PZ_TRY(pz_stats_query(answer->trace, &selection, false, &stats, err));
+    const pz_stats_row *row = pz_stats_find(&stats, site->name);
+    if (!row)
+        return pz_fail(err, PZ_ERR_NOT_FOUND, "the totals of %s are damaged", site->name);
+
+    g_auto(pz_inquiry) inquiry = {0};
+    int64_t over = MIN(pz_outlier_threshold(&row->totals), call->duration - 1);
+    PZ_TRY(pz_inquire(answer->trace, &selection, row, over, call, &inquiry, err));
+    pz_why_put_answer(&inquiry, NULL, answer);
+    pz_result_nest(answer);
+    return PZ_OK;
 }

@@ -17,4 +17,8 @@ extern const pz_row_type pz_why_answer;
 pz_status pz_why_query(const pz_selection *selection, const char *zone, int64_t over,
                        pz_result *answer, pz_error *err);
 
+/** The same for one call, which is set against the normal calls of its name. */
+pz_status pz_why_query_call(const pz_span *call, const pz_progress *progress, pz_result *answer,
+                            pz_error *err);
+
 #endif

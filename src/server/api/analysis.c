@@ -26,6 +26,13 @@ pz_status pz_api_why(pz_request *request, pz_error *err)
     const char *zone = pz_request_text(request, "name", NULL);
     long double over = PZ_WHY_OWN_OUTLIERS;
     pz_selection selection;
+    int64_t id = 0;
+    PZ_TRY(pz_request_int(request, "call", 1, INT64_MAX, &id, err));
+    if (id) {
+        g_autofree pz_span *call = pz_trace_find_span(request->trace, id);
+        return call ? pz_why_query_call(call, request->progress, request->answer, err)
+                    : pz_fail(err, PZ_ERR_NOT_FOUND, "there is no such call");
+    }
     PZ_TRY(read_amount(request, "over", &over, err));
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
     return pz_why_query(&selection, zone, (int64_t)over, request->answer, err);

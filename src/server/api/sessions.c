@@ -150,7 +150,7 @@ static const pz_row_type track_row = PZ_ROW_TYPE(
     {"tid", PZ_CELL_INT}, {"name", PZ_CELL_TEXT}, {"group_name", PZ_CELL_TEXT},
     {"spans", PZ_CELL_INT}, {"start", PZ_CELL_ID}, {"end", PZ_CELL_ID}, {"depths", PZ_CELL_INT},
     {"owner", PZ_CELL_TEXT}, {"group_order", PZ_CELL_INT}, {"unit", PZ_CELL_TEXT, .nullable = true},
-    {"colour", PZ_CELL_TEXT, .nullable = true});
+    {"colour", PZ_CELL_TEXT, .nullable = true}, {"budget_ns", PZ_CELL_INT, .nullable = true});
 
 static const pz_row_type kind_row =
     PZ_ROW_TYPE("Kind", {"name", PZ_CELL_TEXT}, {"owner", PZ_CELL_TEXT},
@@ -164,12 +164,27 @@ static const pz_row_type counter_row = PZ_ROW_TYPE("CatalogCounter", {"name", PZ
 static const pz_row_type ipc_row =
     PZ_ROW_TYPE("IpcCounters", {"instructions", PZ_CELL_TEXT}, {"cycles", PZ_CELL_TEXT});
 
+static const pz_row_type range_row =
+    PZ_ROW_TYPE("SavedRange", {"from", PZ_CELL_ID}, {"to", PZ_CELL_ID});
+
 const pz_row_type pz_catalog_answer = PZ_ROW_TYPE(
-    "Catalog", {"session", PZ_CELL_RECORD, .of = &pz_session_row},
+    "Catalog", {"session", PZ_CELL_RECORD, .of = &pz_session_row}, {"snapshot_from", PZ_CELL_ID},
+    {"saved_windows", PZ_CELL_TABLE, .of = &range_row},
     {"processes", PZ_CELL_TABLE, .of = &process_row}, {"tracks", PZ_CELL_TABLE, .of = &track_row},
     {"kinds", PZ_CELL_TABLE, .of = &kind_row}, {"counters", PZ_CELL_TABLE, .of = &counter_row},
     {"ipc", PZ_CELL_RECORD, .of = &ipc_row, .nullable = true},
     {"notices", PZ_CELL_LIST, .of = &pz_text_row}, {"problems", PZ_CELL_LIST, .of = &pz_text_row});
+
+static void put_kept_times(const pz_request *request)
+{
+    const GArray *windows = pz_trace_saved_windows(request->trace);
+    const char *from = pz_catalog_property(request->catalog, PZ_PROPERTY_SNAPSHOT_FROM);
+    PZ_PUT(request->answer, g_ascii_strtoll(from, NULL, 10));
+    pz_result *rows = pz_result_nest(request->answer);
+    for (guint i = 0; i < windows->len; i++)
+        PZ_PUT(rows, g_array_index(windows, pz_saved_window, i).from,
+               g_array_index(windows, pz_saved_window, i).to);
+}
 
 static void put_processes(pz_result *rows, const pz_catalog *catalog)
 {
@@ -193,6 +208,9 @@ static void put_style(pz_result *rows, const pz_catalog *catalog, const pz_track
     PZ_PUT(rows,
            pz_owner_name(is_zones ? track->owner : pz_catalog_kind(catalog, track->kind)->owner),
            g_ascii_strtoll(order, NULL, 10), PZ_KNOWN(*unit, unit), PZ_KNOWN(*colour, colour));
+    uint64_t budget = g_ascii_strtoull(
+        pz_catalog_property_of(catalog, PZ_PROPERTY_FRAME_BUDGET, track->name), NULL, 10);
+    PZ_PUT(rows, PZ_KNOWN(budget && track->kind == PZ_KIND_FRAME, budget));
 }
 
 static void put_tracks(pz_result *rows, const pz_catalog *catalog)
@@ -243,6 +261,7 @@ pz_status pz_api_catalog(pz_request *request, G_GNUC_UNUSED pz_error *err)
     pz_result *answer = request->answer;
 
     put_this_session(request);
+    put_kept_times(request);
     put_processes(pz_result_nest(answer), catalog);
     put_tracks(pz_result_nest(answer), catalog);
     put_kinds(pz_result_nest(answer), catalog);

@@ -19,7 +19,7 @@ interface Props {
   advice?: (result: Described) => ReactNode;
 }
 
-function Section({ name, advice }: Props) {
+export function Section({ name, advice }: Props) {
   const query = useTraceQuery<{ result: Described }>(name, { ...useScope(), format: 'described' });
   return (
     <Answer to={query}>

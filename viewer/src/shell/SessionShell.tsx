@@ -5,6 +5,7 @@ import { sessionPath } from '../api/client';
 import type { Catalog, ServerInfo } from '../api/types';
 import { useLiveSession } from '../api/useLiveSession';
 import { useQuery } from '../api/useQuery';
+import { FramePage } from '../frame/FramePage';
 import { ComparePage } from '../pages/ComparePage';
 import { FlamePage } from '../pages/FlamePage';
 import { LocksPage, MemoryPage, OverheadPage, ReportPage } from '../pages/SectionPages';
@@ -35,6 +36,7 @@ const PAGES = new Map<string, { tab?: string; Page: ComponentType }>([
   ['compare', { tab: 'Compare', Page: ComparePage }],
   ['sql', { tab: 'SQL', Page: SqlPage }],
   ['zone', { Page: ZonePage }],
+  ['frame', { Page: FramePage }],
   ['code', { Page: CodePage }],
 ]);
 

@@ -64,6 +64,7 @@ export function Timeline({ selected, selecting, hops, matches }: Props) {
   const overviewKind = hasZones ? null : sampledTracks(catalog)[0]?.kind;
   const content: Content = {
     session,
+    saved: catalog.saved_windows,
     layout,
     range,
     selected,

@@ -3,7 +3,7 @@
 // only when something has changed.
 import { sessionPath } from '../api/client';
 import { earlyAnswer } from '../api/early';
-import type { Call, CallDetail, PathStep } from '../api/answers';
+import type { Call, CallDetail, PathStep, SavedRange } from '../api/answers';
 import type { Overview, Session } from '../api/types';
 import type { Theme } from '../state/theme';
 import { ticksFor } from '../time/ticks';
@@ -44,6 +44,7 @@ export interface Elements {
 
 export interface Content {
   session: Session;
+  saved: SavedRange[];
   layout: Layout;
   overview: Overview | null;
   colouring: Colouring;
@@ -174,7 +175,7 @@ export class Scene {
     sight.surface.begin(width, height);
     paintBackdrop(sight, rows, ticks);
     this.paintTile(sight, rows);
-    paintThinnedTime(sight, BigInt(session.detail_from));
+    paintThinnedTime(sight, BigInt(session.detail_from), this.content.saved);
     if (range) paintRange(sight.surface, view, range);
     this.paintSelection(sight);
 

@@ -36,6 +36,7 @@ export function useLinkedView(
 ): () => void {
   const { view, follow } = useRoute().settings;
   const { state } = useTrace().session;
+  const first = BigInt(useTrace().catalog.snapshot_from);
   const written = useRef<string | null>(null);
   const timer = useRef<ReturnType<typeof setTimeout>>();
 
@@ -58,13 +59,14 @@ export function useLinkedView(
     else if (span >= NARROWEST_SPAN && span < 1e18) camera.follow(span);
     else if (call) camera.show(viewAround(call));
     else if (state === 'live' && !waiting) camera.follow(FIRST_FOLLOWED_SPAN);
+    else if (first > 0n && first < camera.end && !waiting) camera.show({ from: first, to: camera.end });
     else if (!waiting || camera.view.span <= NARROWEST_SPAN) camera.show(wholeTrace(camera.end));
     scene.repaint();
 
     const given = Boolean(range ?? follow);
     written.current = given ? wanted : null;
     if (!given && (call ?? !waiting)) writeView(camera, written);
-  }, [scene, view, follow, call, waiting, state]);
+  }, [scene, view, follow, call, waiting, state, first]);
 
   return moved;
 }

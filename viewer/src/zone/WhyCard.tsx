@@ -44,6 +44,22 @@ function Suspects({ title, count, calls }: { title: string; count: number; calls
   );
 }
 
+export function Findings({ why }: { why: Why }) {
+  return (
+    <>
+      <p className="headline">{why.headline}</p>
+      {why.findings.map(({ kind, summary, call_id }, index) => (
+        <p key={index} className="finding">
+          <span className="badge accent">{kind.replace('off_cpu', 'off CPU')}</span>
+          <span>
+            {summary} {call_id && <a href={hrefFor(toCallId(call_id))}>Show a call</a>}
+          </span>
+        </p>
+      ))}
+    </>
+  );
+}
+
 /** `over` is the duration past which a call is slow; without it the zone's outliers are. */
 export function WhyCard({ query, over }: { query: Query<Why>; over?: number }) {
   const format = useAmountFormat();
@@ -59,15 +75,7 @@ export function WhyCard({ query, over }: { query: Query<Why>; over?: number }) {
       <Answer to={query}>
         {(why) => (
           <div className="prose">
-            <p className="headline">{why.headline}</p>
-            {why.findings.map(({ kind, summary, call_id }, index) => (
-              <p key={index} className="finding">
-                <span className="badge accent">{kind.replace('off_cpu', 'off CPU')}</span>
-                <span>
-                  {summary} {call_id && <a href={hrefFor(toCallId(call_id))}>Show a call</a>}
-                </span>
-              </p>
-            ))}
+            <Findings why={why} />
             {why.trends.length > 0 && (
               <section aria-label="Trends">
                 <h3>Trends</h3>

@@ -4,6 +4,7 @@ import type { Why } from '../api/answers';
 import type { Parameters } from '../api/client';
 import { type Histogram, amount } from '../api/types';
 import { ScopeBar } from '../ui/ScopeBar';
+import { Section } from '../pages/SectionPages';
 import { PathsCard } from '../pt/PathsCard';
 import { formatCount, formatSource } from '../quantities';
 import { amend, go, useRoute } from '../state/route';
@@ -95,6 +96,7 @@ function Findings({ name, kind, zone, histogram }: Props) {
       {hasSamples && (why.data ?? !explains) && (
         <StacksCard zone={zone} over={why.data && amount(why.data, 'threshold')} />
       )}
+      {kind === 'frame' && ['frames', 'frame_zones'].map((one) => <Section key={one} name={one} />)}
       <OverTime zone={zone} picked={picked} />
       {histogram.arguments.some(({ type }) => type === 'path') && <PathsCard name={name} />}
       <AgainstValues zone={zone} histogram={histogram} picked={picked} />

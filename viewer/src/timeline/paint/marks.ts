@@ -61,10 +61,14 @@ function usualFrame(boxes: TrackBoxes): number {
   return usual;
 }
 
-/** A bar for each frame, as high as it was long. One across a pause has no known length. */
+/**
+ * A bar for each frame, as high as it was long. Half the lane is the budget, or else a usual frame.
+ * One across a pause has no known length.
+ */
 export const paintFrames: LanePainter = (frame, lane, boxes) => {
   const { surface } = frame;
-  const usual = usualFrame(boxes);
+  const budget = lane.track.budget_ns;
+  const usual = budget ?? usualFrame(boxes);
   const heat = HEAT[frame.theme];
   const bottom = lane.top + lane.levelHeight - frame.scrollTop;
 
@@ -74,7 +78,8 @@ export const paintFrames: LanePainter = (frame, lane, boxes) => {
     const flags = boxes.flags[index] ?? 0;
     const ratio = flags & INCOMPLETE ? 1 : (boxes.longest[index] ?? 0) / Math.max(1, usual);
     const height = Math.round(lane.levelHeight * Math.max(0.1, Math.min(1, ratio / 2)));
-    const colour = heat[ratio >= LATE_FRAME_RATIO ? 3 : 0] ?? '';
+    const isLate = budget === null ? ratio >= LATE_FRAME_RATIO : ratio > 1;
+    const colour = heat[isLate ? 3 : 0] ?? '';
     const width = right - left > 3 ? right - left - 1 : Math.max(1, right - left);
     surface.fill(colour, left, bottom - height, width, height);
     if (flags) markIncomplete(frame, { index, left, right, top: bottom - height }, height, flags);
@@ -87,6 +92,13 @@ export const paintFrames: LanePainter = (frame, lane, boxes) => {
     const text = boxes.flags[index] ? 'incomplete' : length;
     surface.write(text, surface.inks['on-zone'], x, bottom - 7, room);
   }
+  if (budget === null) return;
+  const line = bottom - lane.levelHeight / 2;
+  const text = `budget ${formatAmount(frame.unit, budget)}`;
+  const textWidth = surface.widthOf(text);
+  surface.fill(surface.inks.danger, 0, line, surface.width, 1);
+  surface.fill(surface.inks.surface, 0, line - 14, textWidth + 8, 14, 0.85);
+  surface.write(text, surface.inks.danger, 4, line - 7);
 };
 
 export function gapText(boxes: TrackBoxes, index: number): string {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Paints the main picture: the rows, and over them the selection.
-import type { Call, PathStep } from '../../api/answers';
+import type { Call, PathStep , SavedRange } from '../../api/answers';
 import { extentOf } from '../../state/places';
 import type { Ticks } from '../../time/ticks';
 import type { TimeRange, Viewport } from '../../time/viewport';
@@ -72,11 +72,21 @@ export function paintRows(frame: Frame, rows: Row[]): void {
   for (const paint of frame.onTop) paint();
 }
 
-/** Marks the time of which retention has kept only summaries and the slowest calls. */
-export function paintThinnedTime({ surface, view }: Sight, detailFrom: bigint): void {
+/** Marks the times of which retention has kept only summaries and the slowest calls. */
+export function paintThinnedTime(sight: Sight, detailFrom: bigint, saved: SavedRange[]): void {
+  let from = 0n;
+  for (const kept of saved) {
+    if (BigInt(kept.from) >= detailFrom) break;
+    paintThinned(sight, { from, to: BigInt(kept.from) });
+    from = BigInt(kept.to);
+  }
+  paintThinned(sight, { from, to: detailFrom });
+}
+
+function paintThinned({ surface, view }: Sight, { from, to }: TimeRange): void {
   const { inks, width, height } = surface;
-  const left = surface.clip(xOf(view, width, 0n));
-  const right = surface.clip(xOf(view, width, detailFrom));
+  const left = surface.clip(xOf(view, width, from));
+  const right = surface.clip(xOf(view, width, to));
   if (right <= Math.max(0, left)) return;
   surface.fill(inks['text-muted'], left, 0, right - left, height, 0.14);
   surface.fill(inks['text-muted'], right, 0, 1, height);
