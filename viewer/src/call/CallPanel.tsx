@@ -3,6 +3,7 @@
 import type { CallDetail, PathStep } from '../api/answers';
 import { amount } from '../api/types';
 import type { Query } from '../api/useQuery';
+import { FrameSection } from '../frame/FrameSection';
 import { PathSection } from '../pt/PathSection';
 import { formatCount, formatInstant, formatRatio } from '../quantities';
 import { toCall } from '../state/places';
@@ -62,6 +63,7 @@ function Details({ detail, path }: { detail: CallDetail; path: PathStep[] }) {
         )}
         <CallActions detail={detail} />
       </section>
+      {call.kind === 'frame' && <FrameSection id={call.id} />}
       <LockSection detail={detail} />
       <CriticalPathSection path={path} />
       <Arguments call={call} />
