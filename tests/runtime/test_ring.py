@@ -75,7 +75,8 @@ class Ring(Case):
         self.assertLess(len(rows), max(int(call["call"]) for call in calls.values()) * 0.8)
 
     def test_threads_and_locks_that_are_gone_take_no_room(self):
-        self.run_ring("passing_threads", PERFZONE_BUFFER="512K", PERFZONE_SAMPLE=0)
+        self.run_ring("passing_threads", PERFZONE_BUFFER="512K", PERFZONE_SAMPLE=0,
+                      PERFZONE_THREAD_STATE=0)
         self.assertNotIn("no room", self.perfzone("report", self.trace).stdout)
         self.assertGreater(self.counts()["tick"], 200)
 
