@@ -104,6 +104,27 @@ static void idle_fiber_switches(void)
     }
 }
 
+/* As the bindings switch, around each step of a task. */
+static void nested_fiber_switches(void)
+{
+    pz_fiber_enter_nested(3, "task");
+    PZ_BEGIN(task, "task");
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        pz_fiber_leave();
+        pz_fiber_enter_nested(3, "task");
+    }
+    PZ_END(task);
+    pz_fiber_leave();
+}
+
+/* The recording attaches counters to zones of this name. */
+static void counted_zones(void)
+{
+    for (int i = 0; i < BATCH_SIZE; i++) {
+        PZ_ZONE("counted");
+    }
+}
+
 static void plain_locks(void)
 {
     for (int i = 0; i < BATCH_SIZE; i++) {
@@ -143,6 +164,8 @@ int main(void)
     measure("made_values", values_of_a_made_site, NULL, 1);
     measure("fiber", fiber_switches, NULL, 1);
     measure("idle_fiber", idle_fiber_switches, NULL, 1);
+    measure("nested_fiber", nested_fiber_switches, NULL, 1);
+    measure("counted", counted_zones, NULL, 1);
     measure("function", call_batch, NULL, 1);
     measure("lock", wrapped_locks, plain_locks, 1);
     measure("plot", plot_points, NULL, 1);

@@ -6,6 +6,14 @@ perfzone_program(bench_hot_path hot_path/perfzone.c
                  LINK bench_batches bench_hooked_calls perfzone_static)
 perfzone_program(bench_drop_in hot_path/drop_in.cpp LINK bench_batches perfzone_tracy)
 
+perfzone_program(bench_hot_path_shared hot_path/perfzone.c
+                 LINK bench_batches bench_hooked_calls perfzone_shared)
+find_path(CALLGRIND_INCLUDE_DIR valgrind/callgrind.h)
+if(CALLGRIND_INCLUDE_DIR)
+  perfzone_program(bench_hot_path_counted hot_path/perfzone.c hot_path/counted_batches.c
+                   LINK bench_hooked_calls perfzone_static)
+endif()
+
 add_library(bench_profiled_calls OBJECT hot_path/calls.c)
 target_compile_options(bench_profiled_calls PRIVATE -pg)
 perfzone_program(bench_uftrace hot_path/uftrace.c LINK bench_batches bench_profiled_calls)

@@ -20,23 +20,28 @@ from pathlib import Path
 
 BIN = Path(os.environ["PZ_BUILD_DIR"]).resolve() / "bin"
 RUNS = 5
-ROWS = [("empty", "empty zone", 1.15),
-        ("empty_2", "empty zone, 2 threads", 1.15),
-        ("integer", "zone with an int", None),
-        ("values", "with int, double, string", 1.5),
-        ("long", "with int, 40-byte string", None),
-        ("six", "with six values", 1.8),
-        ("late", "PZ_VALUES, one int", 0.5),
-        ("made", "zone of a run-time site", 1.15),
-        ("made_values", "the same, three values", None),
-        ("fiber", "fiber switch, out and in", 1.5),
-        ("idle_fiber", "the same, no zone open", 1.5),
-        ("function", "instrumented function", None),
-        ("lock", "lock and unlock, added", 2.5),
-        ("plot", "plot point", 1.0),
-        ("paused", "paused", 0.05),
-        ("paused_values", "paused, with values", 0.05),
-        ("off", "not recording", 0.05)]
+COUNTED = ["--events", "page-faults,context-switches", "--counter-zones", "counted"]
+# A row's targets are for a quiet core, and for one whose other hardware thread is at work.
+ROWS: list[tuple[str, str, list[float]]] = [
+    ("empty", "empty zone", [1.0, 1.1]),
+    ("empty_2", "empty zone, 2 threads", [1.15]),
+    ("integer", "zone with an int", []),
+    ("values", "with int, double, string", [1.1, 1.5]),
+    ("long", "with int, 40-byte string", []),
+    ("six", "with six values", [1.8]),
+    ("late", "PZ_VALUES, one int", [0.5]),
+    ("made", "zone of a run-time site", [1.15]),
+    ("made_values", "the same, three values", [1.5]),
+    ("fiber", "fiber switch, out and in", [1.5]),
+    ("nested_fiber", "the same, as a task", [1.5]),
+    ("idle_fiber", "the same, no zone open", [1.5]),
+    ("function", "instrumented function", [1.3]),
+    ("lock", "lock and unlock, added", [1.5]),
+    ("counted", "two counters, x empty zone", [2.5]),
+    ("plot", "plot point", [1.0]),
+    ("paused", "paused", [0.05]),
+    ("paused_values", "paused, with values", [0.05]),
+    ("off", "not recording", [0.05])]
 
 Figures = dict[str, tuple[float, float]]  # nanoseconds, and their ratio to the floor
 
@@ -68,7 +73,18 @@ def need(*programs: object) -> None:
 
 def perfzone() -> Figures:
     program = BIN / "bench_hot_path"
-    return measure(BIN / "perfzone", "record", "--", program) | measure(program)
+    figures = measure(BIN / "perfzone", "record", *COUNTED, "--", program) | measure(program)
+    figures["counted"] = (figures["counted"][0], figures["counted"][1] / figures["empty"][1])
+    return figures
+
+
+def perfzone_like_tracy() -> Figures:
+    """As Tracy runs below: a shared library, no sampling, and a thread that compresses the events
+    for a collector that keeps nothing."""
+    figures = measure("env", f"PERFZONE_OUTPUT={os.devnull}", "PERFZONE_SAMPLE=0",
+                      "PERFZONE_THREAD_STATE=0", BIN / "bench_hot_path_shared")
+    del figures["counted"]  # it has no counters here
+    return figures
 
 
 @contextlib.contextmanager
@@ -131,8 +147,9 @@ def print_drop_in() -> None:
 
 
 def main() -> None:
-    peers: dict[str, Callable[[], Figures]] = {"LTTng-UST": lttng, "uftrace": uftrace,
-                                               "Tracy": tracy}
+    peers: dict[str, Callable[[], Figures]] = {
+        "LTTng-UST": lttng, "uftrace": uftrace, "perfzone as Tracy": perfzone_like_tracy,
+        "Tracy": tracy}
     ours = perfzone()
     theirs = {}
     notes = []
@@ -144,11 +161,12 @@ def main() -> None:
 
     floor = ours["empty"][0] / ours["empty"][1]
     print(f"Cost on the thread, and as a multiple of the floor (two timestamps: {floor:.1f} ns)")
-    print(f"  {'':<26}{'perfzone':>17}  {'target':<12}" + "".join(f"{p:>19}" for p in theirs))
-    for name, title, target in ROWS:
-        verdict = f"{target} {'met' if ours[name][1] <= target else 'MISSED'}" if target else ""
+    print(f"  {'':<26}{'perfzone':>17}  {'target':<22}" + "".join(f"{p:>19}" for p in theirs))
+    for name, title, targets in ROWS:
+        verdict = "; ".join(f"{target} {'met' if round(ours[name][1], 2) <= target else 'MISSED'}"
+                            for target in targets)
         others = "".join(f"  {cell(figures, name)}" for figures in theirs.values())
-        print(f"  {title:<26}{cell(ours, name)}  {verdict:<12}{others}".rstrip())
+        print(f"  {title:<26}{cell(ours, name)}  {verdict:<22}{others}".rstrip())
     print(*notes, sep="\n", end="\n" if notes else "")
     print_drop_in()
 

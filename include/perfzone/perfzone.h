@@ -118,6 +118,7 @@ typedef struct pz_site {
     uint32_t id;
     uint32_t number;
     uint32_t extras;
+    uint32_t layout;
     uint64_t signature;
     const char *format;
 } pz_site;

@@ -72,6 +72,15 @@ pz_status pz_counters_backend_end(pz_counters *set, pz_region *region);
 pz_status pz_counters_backend_collect(pz_counters *set, pz_region *region, uint32_t timeout_ms,
                                       pz_region_result *result);
 
+/** Whether each event is a running total in memory, so that a region needs only two peeks. */
+bool pz_counters_backend_has_totals(const pz_counters *set);
+
+/**
+ * For such a set: the calling thread's totals, at a region's start or `at_end`. Two readings can be
+ * subtracted if they give the same number; 0 means that this thread needs a real region.
+ */
+uint64_t pz_counters_backend_peek(pz_counters *set, bool at_end, uint64_t *totals);
+
 /* ---- For backends, from the portable half ---- */
 
 /** Mark an event as not countable. The text gives the cause and the remedy, but not the name. */

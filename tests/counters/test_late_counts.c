@@ -45,6 +45,18 @@ pz_status pz_counters_backend_end(pz_counters *set, pz_region *region)
     return PZ_OK;
 }
 
+bool pz_counters_backend_has_totals(const pz_counters *set)
+{
+    (void)set;
+    return false;
+}
+
+uint64_t pz_counters_backend_peek(pz_counters *set, bool at_end, uint64_t *totals)
+{
+    (void)set, (void)at_end, (void)totals;
+    return 0;
+}
+
 pz_status pz_counters_backend_collect(pz_counters *set, pz_region *region, uint32_t timeout_ms,
                                       pz_region_result *result)
 {

@@ -294,6 +294,59 @@ pz_status pz_counters_backend_collect(pz_counters *set, pz_region *region, uint3
     return PZ_OK;
 }
 
+bool pz_counters_backend_has_totals(const pz_counters *set)
+{
+    for (unsigned i = 0; i < set->count; i++) {
+        pz_event_source source = set->backend->plan.events[i].source;
+        if (set->events[i].status != PZ_COUNT_EXACT ||
+            (source != PZ_SOURCE_FAULT_RING && source != PZ_SOURCE_SWITCHES))
+            return false;
+    }
+    return set->backend->plan.watch_switches;
+}
+
+INLINE uint64_t read_totals(const pz_counters *set, const pz_thread_counters *counters,
+                            uint64_t *totals)
+{
+    const pz_event_plan *event = set->backend->plan.events;
+
+    for (const uint64_t *end = totals + set->count; totals < end; totals++, event++) {
+        if (event->source == PZ_SOURCE_SWITCHES)
+            *totals = counters->watch.switches;
+        else if (counters->rings[event->ring].page)
+            *totals = pz_fault_ring_length(&counters->rings[event->ring]);
+        else
+            return 0;
+    }
+    return counters->generation;
+}
+
+/* The system call that fetches the switches lies outside the readings of faults. */
+static __attribute__((noinline)) uint64_t peek_fully(pz_counters *set, bool at_end,
+                                                     uint64_t *totals)
+{
+    pz_thread_counters *counters = pz_thread_counters_get(set);
+    if (!counters || (at_end && !read_totals(set, counters, totals)))
+        return 0;
+    pz_switch_watch_fetch(&counters->watch);
+    if (!at_end)
+        return read_totals(set, counters, totals);
+    for (unsigned i = 0; i < set->count; i++) {
+        if (set->backend->plan.events[i].source == PZ_SOURCE_SWITCHES)
+            totals[i] = counters->watch.switches;
+    }
+    return counters->generation;
+}
+
+uint64_t pz_counters_backend_peek(pz_counters *set, bool at_end, uint64_t *totals)
+{
+    const pz_thread_counters *counters = pz_thread_counters_cached(set);
+
+    if (counters && pz_switch_watch_is_current(&counters->watch))
+        return read_totals(set, counters, totals);
+    return peek_fully(set, at_end, totals);
+}
+
 pz_status pz_counters_backend_open(pz_counters *set)
 {
     int saved_errno = errno;

@@ -16,11 +16,16 @@ typedef struct pz_fault_ring {
 void pz_fault_ring_open(const pz_perf_code *code, pz_fault_ring *ring);
 void pz_fault_ring_close(pz_fault_ring *ring, bool unmap);
 
+/** The faults so far, in a ring that has its page. */
+static inline uint64_t pz_fault_ring_length(const pz_fault_ring *ring)
+{
+    return ring->page->data_head / sizeof(struct perf_event_header);
+}
+
 /** The faults so far, or PZ_COUNT_NONE with the cause in `ring->fallback.status`. */
 static inline uint64_t pz_fault_ring_count(pz_fault_ring *ring)
 {
-    return ring->page ? ring->page->data_head / sizeof(struct perf_event_header)
-                      : pz_counter_group_value(&ring->fallback);
+    return ring->page ? pz_fault_ring_length(ring) : pz_counter_group_value(&ring->fallback);
 }
 
 #endif

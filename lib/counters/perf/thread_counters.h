@@ -56,6 +56,15 @@ void pz_thread_counters_unregister(pz_counters_backend *backend);
 
 pz_thread_counters *pz_thread_counters_find(pz_counters *set);
 
+/** The calling thread's events, if they are at hand. */
+static inline pz_thread_counters *pz_thread_counters_cached(const pz_counters *set)
+{
+    size_t entry = set->serial % PZ_THREAD_CACHE_ENTRIES;
+    return pz_this_counter_thread.cache[entry].serial == set->serial
+               ? pz_this_counter_thread.cache[entry].counters
+               : NULL;
+}
+
 /** The calling thread's events, opened if need be; NULL if there is no slot for it. */
 static inline pz_thread_counters *pz_thread_counters_get(pz_counters *set)
 {

@@ -416,7 +416,7 @@ void pz_fibers_leave_fully(void)
     pz_lease_drop(lease);
 }
 
-void pz_fiber_enter_nested(uint64_t id, const char *name)
+void pz_fibers_enter_nested_fully(uint64_t id, const char *name)
 {
     pz_lease lease = pz_fibers_lease();
 

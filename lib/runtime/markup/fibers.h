@@ -17,11 +17,16 @@ PZ_HOT bool pz_fibers_stack_is_plain(const pz_thread_writer *writer, uint64_t to
            (writer->first_call_block | writer->untracked_calls | writer->fiber.has_counted) == 0;
 }
 
+PZ_HOT uint64_t pz_fibers_empty_top(pz_thread_writer *writer)
+{
+    return pz_zones_top_from(writer->fiber.seed += PZ_ZONE_SEED_STEP, PZ_ZONE_OF_FIBER);
+}
+
 PZ_HOT void pz_fibers_load_empty_stack(pz_lease *lease)
 {
     pz_thread_writer *writer = lease->writer;
 
-    lease->top = pz_zones_top_from(writer->fiber.seed += PZ_ZONE_SEED_STEP, PZ_ZONE_OF_FIBER);
+    lease->top = pz_fibers_empty_top(writer);
     writer->call = NULL;
     writer->first_call_block = writer->untracked_calls = 0;
 }
@@ -36,8 +41,9 @@ bool pz_fibers_catch_up(pz_thread_writer *writer);
 /** A lease for a switch, which is followed during a pause too. It may be empty. */
 pz_lease pz_fibers_lease(void);
 
-/** pz_fiber_enter() and pz_fiber_leave(), in any state. */
+/** The public calls, in any state. */
 void pz_fibers_enter_fully(uint64_t id, const char *name);
+void pz_fibers_enter_nested_fully(uint64_t id, const char *name);
 void pz_fibers_leave_fully(void);
 
 void pz_fibers_enter_nested(pz_lease *lease, uint64_t id, const char *name);

@@ -5,6 +5,7 @@
  */
 #include "runtime/markup/functions.h"
 
+#include "runtime/buffer/quick.h"
 #include "runtime/buffer/space.h"
 #include "runtime/markup/sites.h"
 #include "runtime/markup/zones.h"
@@ -53,9 +54,16 @@ void pz_functions_release(uint32_t first_call_block)
 #define PUSHED_BYTES 128
 #define CHECKED_CALLS 8
 
-#ifdef __x86_64__
+#if defined(__x86_64__) && defined(_WIN32) && defined(__clang__)
+/* Here Clang's __builtin_dwarf_cfa() gives some other address. */
+void *_AddressOfReturnAddress(void);
+#define CALLER_STACK() ((uintptr_t)_AddressOfReturnAddress() + sizeof(void *))
+#define GENERAL_FORM static PZ_APART
+#elif defined(__x86_64__)
 #define CALLER_STACK() ((uintptr_t)__builtin_dwarf_cfa())
+#define GENERAL_FORM static PZ_APART
 #else
+#define GENERAL_FORM PZ_HOT /* it reads the hook's frame, which a tail call would give up */
 #define CALLER_STACK() ((uintptr_t)__builtin_frame_address(0))
 #endif
 
@@ -243,8 +251,8 @@ PZ_HOT pz_zone begin_call(pz_lease *lease, uintptr_t function, uintptr_t call_si
     return zone;
 }
 
-__attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *function,
-                                                                      void *call_site)
+GENERAL_FORM void enter_fully(uintptr_t function, uintptr_t call_site, uintptr_t code,
+                              uintptr_t stack)
 {
     /* Calls are followed during a pause too, or their exits would end the wrong zones. */
     bool recording = pz_peek(&pz_gate) != 0;
@@ -256,7 +264,7 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
     if (!writer)
         return;
 
-    entry now = {(uintptr_t)function, (uintptr_t)call_site, PZ_CALLER(), CALLER_STACK()};
+    entry now = {function, call_site, code, stack};
     pz_call *top = writer->call;
     bool direct = top && is_calling(top, (uint32_t)now.call_site, now.stack);
     if (PZ_UNLIKELY(top && !direct) && (top = innermost_alive(top, &now)) != writer->call) {
@@ -283,6 +291,50 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *func
     pz_lease_drop(lease);
 }
 
+/* A known function is called by the innermost open one, whose block has space for it. */
+PZ_HOT bool enter_quickly(entry now)
+{
+    pz_quick quick;
+
+    if (PZ_UNLIKELY(!pz_peek(&pz_gate)) || !pz_quick_take(&quick, PZ_INLINE_DEPTH_, 1))
+        return false;
+
+    pz_call *top = quick.writer->call;
+    size_t offset = (uintptr_t)top - (uintptr_t)pz_now.buffer.blocks;
+    if (PZ_UNLIKELY(!top || quick.writer->untracked_calls != 0 ||
+                    ((offset + sizeof *top) & (pz_now.buffer.block_bytes - 1)) == 0 ||
+                    !is_calling(top, (uint32_t)now.call_site, now.stack)))
+        return pz_quick_drop(&quick);
+
+    /* That place is free, so it can be filled in before the call is sure to be quick. */
+    top[1] = (pz_call){now.stack,
+                       quick.top + PZ_ZONE_STEP_,
+                       (uint32_t)now.function,
+                       (uint32_t)now.code,
+                       (uint32_t)now.call_site,
+                       offset / sizeof *top & INT32_MAX,
+                       true};
+
+    pz_keyed_site *site = pz_keyed_site_find(now.function);
+    bool is_known = pz_load(&site->key) == now.function;
+    uint32_t id = pz_load(&site->id);
+    if (PZ_UNLIKELY(!is_known || id == 0 || pz_peek(&site->module) || pz_peek(&site->extras) ||
+                    !pz_quick_put(&quick, id, 0)))
+        return pz_quick_drop(&quick);
+    quick.writer->call = top + 1;
+    pz_quick_push(&quick, 0);
+    return true;
+}
+
+__attribute__((no_instrument_function)) void __cyg_profile_func_enter(void *function,
+                                                                      void *call_site)
+{
+    entry now = {(uintptr_t)function, (uintptr_t)call_site, PZ_CALLER(), CALLER_STACK()};
+
+    if (PZ_UNLIKELY(!enter_quickly(now)))
+        enter_fully(now.function, now.call_site, PZ_CALLER(), now.stack);
+}
+
 /* Of the open calls of `function`, the one whose frame reaches up to `stack`. */
 PZ_HOT pz_call *call_that_exits(pz_call *top, uint32_t function, uintptr_t stack)
 {
@@ -300,8 +352,7 @@ PZ_HOT pz_call *call_that_exits(pz_call *top, uint32_t function, uintptr_t stack
     return found;
 }
 
-__attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function,
-                                                                     void *call_site)
+GENERAL_FORM void exit_fully(uint32_t function, uintptr_t stack)
 {
     uint64_t top = pz_peek(&pz_inline_writer()->top);
     if (top == 0 || top == PZ_BUSY || !pz_peek(&pz_now.open))
@@ -313,14 +364,12 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *funct
         return;
 
     uint64_t ticks = pz_ticks();
-    /* If the function jumped here, its frame is gone and the stack is at its caller's level. */
-    uintptr_t stack = CALLER_STACK() - (PZ_CALLER() == (uintptr_t)call_site);
     pz_call *call = NULL;
 
     if (PZ_UNLIKELY(writer->untracked_calls > 0))
         writer->untracked_calls--;
     else
-        call = call_that_exits(writer->call, (uint32_t)(uintptr_t)function, stack);
+        call = call_that_exits(writer->call, function, stack);
     if (PZ_LIKELY(call)) {
         pz_word *at = writer->slot->window.cursor;
 
@@ -337,6 +386,41 @@ __attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *funct
         writer->call = below(call);
     }
     pz_lease_drop(lease);
+}
+
+/* The innermost open call exits, and its zone is the innermost too. */
+PZ_HOT bool exit_quickly(uint32_t function, uintptr_t stack)
+{
+    pz_quick quick;
+
+    if (!pz_quick_take(&quick, PZ_INLINE_DEPTH_ + 1, 1))
+        return false;
+
+    const pz_call *call = quick.writer->call;
+    uint32_t depth = pz_inline_depth(quick.top);
+    if (PZ_UNLIKELY(!call || call->function != function || quick.writer->untracked_calls != 0 ||
+                    depth == 0 || pz_peek(&quick.writer->head.open[depth - 1]) != call->zone))
+        return pz_quick_drop(&quick);
+
+    /* After a longjmp out of a recursion, the call that exits may be one further out. */
+    pz_call *caller = below(call);
+    if (PZ_UNLIKELY((call->stack < stack && caller && caller->stack <= stack) ||
+                    !pz_quick_put(&quick, 0, 0)))
+        return pz_quick_drop(&quick);
+    quick.writer->call = caller;
+    quick.top--;
+    pz_quick_drop(&quick);
+    return true;
+}
+
+__attribute__((no_instrument_function)) void __cyg_profile_func_exit(void *function,
+                                                                     void *call_site)
+{
+    /* If the function jumped here, its frame is gone and the stack is at its caller's level. */
+    uintptr_t stack = CALLER_STACK() - (PZ_CALLER() == (uintptr_t)call_site);
+
+    if (PZ_UNLIKELY(!exit_quickly((uint32_t)(uintptr_t)function, stack)))
+        exit_fully((uint32_t)(uintptr_t)function, stack);
 }
 
 #endif

@@ -3,7 +3,9 @@
 #include "runtime/markup/lock_events.h"
 
 #include "runtime/buffer/definitions.h"
+#include "runtime/buffer/quick.h"
 #include "runtime/markup/stacks.h"
+#include "runtime/markup/zones.h"
 #include "runtime/os/lock.h"
 #include "wire/text.h"
 
@@ -17,19 +19,39 @@ static uintptr_t named_locks[KEPT_NAMES];
 static char names[KEPT_NAMES][NAME_BYTES];
 static uint32_t interposed;
 
-PZ_HOT void lock_event(pz_op op, const void *lock, unsigned mode, uintptr_t caller)
+static PZ_APART void put_fully(const void *lock, unsigned mode, pz_op op, uintptr_t caller)
 {
-    if (!pz_peek(&pz_gate))
+    pz_lock_data data = {(uintptr_t)lock, mode, 0};
+    pz_lease lease = pz_lease_take(PZ_LOSS_OTHER);
+
+    if (!lease.writer)
         return;
+    pz_ticks_fence();
+    pz_write_from(lease.writer, caller, op, &data, sizeof data);
+    pz_lease_drop(lease);
+}
+
+PZ_HOT bool put_quickly(const void *lock, unsigned mode, pz_op op)
+{
+    pz_quick quick;
+
+    if (!pz_quick_take(&quick, PZ_ZONE_DEPTH_MAX, 1 + PZ_WORDS(sizeof(pz_lock_data))))
+        return false;
+    memcpy(quick.at + 1, &(pz_lock_data){(uintptr_t)lock, mode, 0}, sizeof(pz_lock_data));
+    /* Last, so that the steps above overlap with the lock's own. */
     if (op == PZ_OP_LOCK_ACQUIRE || op == PZ_OP_LOCK_DESTROY)
         pz_ticks_fence();
 
-    pz_lock_data data = {(uintptr_t)lock, mode, 0};
-    pz_lease lease = pz_lease_take(PZ_LOSS_OTHER);
-    if (PZ_UNLIKELY(!lease.writer))
-        return;
-    pz_write_from(lease.writer, caller, op, &data, sizeof data);
-    pz_lease_drop(lease);
+    bool is_put =
+        pz_quick_put(&quick, PZ_TAG(op, sizeof(pz_lock_data)), PZ_WORDS(sizeof(pz_lock_data)));
+    pz_quick_drop(&quick);
+    return is_put;
+}
+
+PZ_HOT void lock_event(pz_op op, const void *lock, unsigned mode, uintptr_t caller)
+{
+    if (pz_peek(&pz_gate) && (caller || PZ_UNLIKELY(!put_quickly(lock, mode, op))))
+        put_fully(lock, mode, op, caller);
 }
 
 void pz_lock_waiting(const void *lock, unsigned mode)

@@ -79,8 +79,9 @@ static uint32_t put_site(pz_record record, uint32_t flags, uint16_t *extras)
     *extras = 0;
     if (record.site.kind == PZ_SITE_ZONE) {
         bool stack = (flags & PZ_SITE_STACK) || (pz_peek(&pz_now.flags) & PZ_START_ZONE_STACKS);
-        *extras = (stack ? PZ_EXTRA_STACK : 0) |
-                  (pz_sources_choose(record.site.name, flags) ? PZ_EXTRA_COUNTERS : 0);
+        *extras = stack ? PZ_EXTRA_STACK : 0;
+        if (pz_sources_choose(record.site.name, flags))
+            *extras |= PZ_EXTRA_COUNTERS | (pz_sources_are_cheap() ? PZ_EXTRA_CHEAP : 0);
     }
     record.site.id = pz_site_number(++last_id);
     pz_definitions_put(&record);
@@ -90,8 +91,9 @@ static uint32_t put_site(pz_record record, uint32_t flags, uint16_t *extras)
 static void adopt_id(pz_site *site, uint32_t id, uint32_t extras, const char *format)
 {
     site->signature = pz_signature_of(format ? format : site->format);
+    site->layout = pz_signature_site_layout(site->signature);
     site->number = pz_site_number(id);
-    site->extras = extras;
+    pz_poke(&site->extras, extras);
     pz_store(&site->id, id);
     /* With a format, the site must first show its layout: see zone_values.c. */
     if (extras == 0 && !format)

@@ -8,7 +8,8 @@
 /** A zone of this site has more to it than a time. */
 enum {
     PZ_EXTRA_STACK = 1 << 0,
-    PZ_EXTRA_COUNTERS = 1 << 1
+    PZ_EXTRA_COUNTERS = 1 << 1,
+    PZ_EXTRA_CHEAP = 1 << 2 /* those counters are: see pz_sources_are_cheap() */
 };
 
 /** A site with no lasting pz_site: a function, keyed by address, or texts, keyed by their hash. */

@@ -156,6 +156,16 @@ static bool is_string(unsigned kind)
     return kind >= PZ_PARAMETER_STRING && kind != PZ_PARAMETER_ERRNO;
 }
 
+uint32_t pz_signature_site_layout(uint64_t signature)
+{
+    uint32_t count = 0;
+    uint32_t strings = 0;
+
+    for (; signature != 0; signature >>= 4, count++)
+        strings |= (uint32_t)is_string(signature & 15) << count;
+    return count | (strings | 1U << count) << PZ_SITE_STRINGS_SHIFT;
+}
+
 /* All that printf would print of the string, however long. */
 static size_t string_bytes(unsigned kind, const char *format, const pz_values *values, int index)
 {

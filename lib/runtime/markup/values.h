@@ -15,6 +15,11 @@
 /** The kinds of a format's parameters, four bits each, the first lowest. */
 uint64_t pz_signature_of(const char *format);
 
+/* A site's `layout` is its count of values and, above that, a bit for each string and a last 1. */
+#define PZ_SITE_COUNT_MASK 255
+#define PZ_SITE_STRINGS_SHIFT 8
+uint32_t pz_signature_site_layout(uint64_t signature);
+
 /** Whether the inline path, which knows only `layout`, stores these values as the format needs. */
 bool pz_signature_has_layout(uint64_t signature, unsigned layout);
 

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Values that come with a zone's begin or later, wherever the inline path does not store them. */
+#include "runtime/buffer/quick.h"
 #include "runtime/markup/sites.h"
 #include "runtime/markup/values.h"
 #include "runtime/markup/zones.h"
@@ -60,14 +61,78 @@ pz_zone pz_zone_beginf(pz_site *site, const char *format, ...)
     return zone;
 }
 
-pz_zone pz_zone_begin_with(pz_site *site, const pz_datum *values)
+/* Two moves, which may overlap, copy from `bytes` to twice as many. */
+PZ_HOT void copy_ends(uint8_t *out, pz_string string, size_t bytes)
 {
-    return begin(site, PZ_CALLER(), &(pz_value_source){.data = values});
+    memcpy(out, string.text, bytes);
+    memcpy(out + string.bytes - bytes, string.text + string.bytes - bytes, bytes);
 }
 
-pz_zone pz_zone_begin_from(pz_site *site, const pz_datum *values, uintptr_t caller)
+PZ_HOT void copy_short(uint8_t *out, pz_string string)
+{
+    if (string.bytes - 4 <= 4) {
+        copy_ends(out, string, 4);
+    } else if (string.bytes - 8 <= 8) {
+        copy_ends(out, string, 8);
+    } else if (string.bytes > 32) {
+        copy_ends(out, string, 32);
+    } else if (string.bytes > 16) {
+        copy_ends(out, string, 16);
+    } else if (string.bytes > 1) {
+        copy_ends(out, string, 2);
+    } else if (string.bytes == 1) {
+        *out = (uint8_t)*string.text;
+    }
+}
+
+/* The site is known and has no extras, and its strings are short. 0 if that is not so. */
+PZ_HOT pz_zone begin_quickly(const pz_site *site, const pz_datum *values)
+{
+    enum {
+        SHORT_BYTES = 64
+    };
+    pz_quick quick;
+
+    if (PZ_UNLIKELY(!site || !values || pz_load(&site->inline_id) <= pz_peek(&pz_gate) - 1))
+        return 0;
+
+    uint32_t layout = site->layout;
+    size_t count = layout & PZ_SITE_COUNT_MASK;
+    if (!pz_quick_take(&quick, PZ_INLINE_DEPTH_, 2 + count * (1 + SHORT_BYTES / sizeof(pz_word))))
+        return 0;
+
+    uint8_t *out = (uint8_t *)(quick.at + 1) + sizeof site->number;
+    uint8_t *text = out + count * sizeof(uint64_t);
+    memcpy(quick.at + 1, &site->number, sizeof site->number);
+    for (layout >>= PZ_SITE_STRINGS_SHIFT; layout > 1; layout >>= 1, values++) {
+        uint64_t word = values->uint;
+
+        if (layout & 1) {
+            pz_string string = values->string;
+            if (PZ_UNLIKELY(!string.text || string.bytes > SHORT_BYTES))
+                return pz_quick_drop(&quick);
+            copy_short(text, string);
+            text += word = string.bytes;
+        }
+        memcpy(out, &word, sizeof word);
+        out += sizeof word;
+    }
+
+    size_t bytes = (size_t)(text - (uint8_t *)(quick.at + 1));
+    if (!pz_quick_put(&quick, PZ_TAG(PZ_OP_BEGIN_VALUES, bytes), PZ_WORDS(bytes)))
+        return pz_quick_drop(&quick);
+    return pz_quick_push(&quick, 0);
+}
+
+PZ_APART pz_zone pz_zone_begin_from(pz_site *site, const pz_datum *values, uintptr_t caller)
 {
     return begin(site, caller, &(pz_value_source){.data = values});
+}
+
+pz_zone pz_zone_begin_with(pz_site *site, const pz_datum *values)
+{
+    pz_zone zone = begin_quickly(site, values);
+    return PZ_LIKELY(zone) ? zone : pz_zone_begin_from(site, values, PZ_CALLER());
 }
 
 /* The depth of the zone that gets late values, or 0 if none does. */

@@ -4,12 +4,15 @@
 #include "runtime/markup/zones.h"
 
 #include "runtime/buffer/definitions.h"
+#include "runtime/buffer/quick.h"
 #include "runtime/buffer/threads.h"
 #include "runtime/markup/stacks.h"
 
 /* A zone is "moved" once another thread has ended it. It stays on the stack until the zones above
  * it end; with this many waiting, all are marked incomplete, or they would pile up. */
 #define BURIED_MAX 64
+
+#define CHEAPLY_COUNTED (PZ_EXTRA_COUNTERS | PZ_EXTRA_CHEAP)
 
 static uint64_t last_seed;
 static uint32_t told_too_deep, told_moved;
@@ -58,7 +61,7 @@ pz_zone pz_zone_open_fully(pz_lease *lease, uint32_t id, uint32_t extras, uintpt
     return pz_zone_open_at(lease, at, id, extras, id, 0);
 }
 
-PZ_HOT pz_zone begin(pz_site *site, uintptr_t caller)
+static PZ_APART pz_zone begin(pz_site *site, uintptr_t caller)
 {
     if (!pz_peek(&pz_gate) || !site)
         return 0;
@@ -73,8 +76,47 @@ PZ_HOT pz_zone begin(pz_site *site, uintptr_t caller)
     return zone;
 }
 
+/* Timing cheap counters would double their cost. So one call in 16, by chance, stands for all. */
+PZ_HOT bool is_timed(pz_zone zone)
+{
+    return zone * PZ_ZONE_SEED_STEP >> 60 == 0;
+}
+
+static void count_cost_of_16(pz_thread_writer *writer, uint64_t since)
+{
+    const uint64_t most = 2048; /* an interruption must not count 16 times */
+    uint64_t ticks = pz_ticks() - since;
+
+    pz_count_cost(writer, 0, 16 * (ticks < most ? ticks : most));
+}
+
+static PZ_APART pz_zone begin_cheaply_counted(pz_site *site, uintptr_t caller)
+{
+    uint32_t id = pz_load(&site->id);
+    pz_quick quick;
+
+    /* There is a word to spare, in case the upper half of the time has changed. */
+    if (id <= pz_peek(&pz_gate) - 1 || pz_peek(&site->extras) != CHEAPLY_COUNTED ||
+        !pz_quick_take(&quick, PZ_INLINE_DEPTH_, 2))
+        return begin(site, caller);
+
+    pz_thread_writer *writer = quick.writer;
+    pz_zone zone = quick.top + PZ_ZONE_STEP_;
+    uint64_t before = PZ_UNLIKELY(is_timed(zone)) ? pz_ticks() : 0;
+
+    writer->fiber.has_counted = true;
+    bool is_counted = pz_sources_begin_zone(writer->sources, site->number,
+                                            pz_zone_source_depth(writer, pz_inline_depth(zone)));
+    if (PZ_UNLIKELY(before))
+        count_cost_of_16(writer, before);
+    pz_publish(writer, pz_put(writer, quick.at, id, 0, pz_ticks()));
+    return pz_quick_push(&quick, is_counted ? PZ_ENTRY_COUNTED : 0);
+}
+
 pz_zone pz_zone_begin(pz_site *site)
 {
+    if (site && pz_peek(&site->extras) == CHEAPLY_COUNTED)
+        return begin_cheaply_counted(site, PZ_CALLER());
     return begin(site, PZ_CALLER());
 }
 
@@ -266,7 +308,7 @@ static PZ_COLD pz_lease recover_from_jump(pz_thread_writer *writer, pz_zone zone
                       pz_zones_first_top(writer_number_of(zone)) + pz_inline_depth(zone) + 1};
 }
 
-void pz_zone_end(pz_zone zone)
+static PZ_APART void end(pz_zone zone)
 {
     pz_thread_writer *writer = (pz_thread_writer *)pz_inline_writer();
     uint64_t top = pz_peek(&writer->head.top);
@@ -283,4 +325,41 @@ void pz_zone_end(pz_zone zone)
         return;
     pz_zone_close_fully(&lease, zone, pz_ticks());
     pz_lease_drop(lease);
+}
+
+/* The innermost zone ends, with counters that are written straight into the block. */
+static PZ_APART void end_counted(pz_thread_writer *writer, uint64_t top, pz_word *at, pz_zone zone)
+{
+    uint32_t depth = pz_inline_depth(top);
+    pz_op op;
+    uint64_t ticks = pz_ticks();
+    size_t bytes = pz_sources_end_zone(writer->sources, pz_zone_source_depth(writer, depth), &op,
+                                       (uint8_t *)(at + 1));
+    if (PZ_UNLIKELY(is_timed(zone)))
+        count_cost_of_16(writer, ticks);
+    *at = (pz_word){0, PZ_TAG(op, bytes) | PZ_TAG_UNTIMED};
+    pz_publish(writer, pz_put(writer, at + 1 + PZ_WORDS(bytes), 0, 0, ticks));
+    pz_lease_drop((pz_lease){writer, top - 1});
+}
+
+void pz_zone_end(pz_zone zone)
+{
+    pz_quick quick;
+
+    if (zone != 0 &&
+        pz_quick_take(&quick, PZ_INLINE_DEPTH_ + 1, 3 + PZ_WORDS(PZ_ZONE_COUNTS_MAX_BYTES))) {
+        uint32_t depth = pz_inline_depth(quick.top);
+        pz_zone innermost = depth > 0 ? pz_peek(&quick.writer->head.open[depth - 1]) : 0;
+
+        if (innermost == zone && pz_quick_put(&quick, 0, 0)) {
+            pz_lease_drop((pz_lease){quick.writer, quick.top - 1});
+            return;
+        }
+        if (innermost == (zone | PZ_ENTRY_COUNTED) && pz_sources_are_cheap()) {
+            end_counted(quick.writer, quick.top, quick.at, zone);
+            return;
+        }
+        pz_quick_drop(&quick);
+    }
+    end(zone);
 }

@@ -51,6 +51,11 @@ bool pz_sources_choose(const char *name, uint32_t site_flags)
     return pz_zone_counters_choose(name, site_flags);
 }
 
+bool pz_sources_are_cheap(void)
+{
+    return pz_zone_counters_are_cheap();
+}
+
 bool pz_sources_begin_zone(void *sources, uint32_t site, uint32_t depth)
 {
     return pz_zone_counters_begin(slot_of(sources), site, depth);

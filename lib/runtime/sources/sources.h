@@ -34,6 +34,9 @@ void pz_sources_poll(void);
 /** Once for each site: whether its zones go through the two calls below. `name` may be NULL. */
 bool pz_sources_choose(const char *name, uint32_t site_flags);
 
+/** Whether those two usually cost less than the timestamps that would measure their cost. */
+bool pz_sources_are_cheap(void);
+
 /**
  * The last thing before a chosen zone begins. `depth` counts from 1. False skips this call. With
  * `site` 0 it is a zone that goes on after its fiber was suspended, which is never skipped.

@@ -9,7 +9,9 @@
 
 #include <stdio.h>
 
+#include "counters/backend.h"
 #include "runtime/buffer/definitions.h"
+#include "runtime/buffer/quick.h"
 #include "runtime/buffer/space.h"
 #include "runtime/os/os.h"
 #include "runtime/recording.h"
@@ -23,8 +25,12 @@ enum {
 };
 
 typedef struct open_region {
-    uint64_t depth; /* of its zone */
-    pz_region region;
+    uint64_t depth;   /* of its zone */
+    uint64_t reading; /* as pz_counters_backend_peek() gave it; 0 if `region` is in use */
+    union {
+        pz_region region;
+        uint64_t totals[PZ_COUNTERS_MAX];
+    };
 } open_region;
 
 typedef struct counting_thread {
@@ -37,6 +43,7 @@ typedef struct counting_thread {
 
 static struct {
     pz_counters *set;
+    bool has_totals;
     counting_thread *threads; /* by slot; NULL while no zone is counted */
     size_t threads_bytes;
     uint32_t held_blocks; /* at most a third of the buffer's */
@@ -77,6 +84,7 @@ void pz_zone_counters_start(const pz_settings *settings)
 
     size_t room = pz_now.buffer.block_bytes - sizeof(pz_block_head);
     own.held_blocks = 0;
+    own.has_totals = pz_counters_backend_has_totals(own.set);
     own.every = settings->counter_every;
     own.regions_per_block = (uint32_t)(room / sizeof(open_region));
     own.tallies_per_block = (uint32_t)(room / sizeof(uint32_t));
@@ -161,6 +169,11 @@ static bool fits(const char *pattern, const char *end, const char *name)
     return pattern == end;
 }
 
+bool pz_zone_counters_are_cheap(void)
+{
+    return own.has_totals;
+}
+
 bool pz_zone_counters_choose(const char *name, uint32_t site_flags)
 {
     if (!own.threads)
@@ -178,19 +191,21 @@ bool pz_zone_counters_choose(const char *name, uint32_t site_flags)
     return false;
 }
 
-/* The room in the block `*number`, which is taken on first use; NULL if events need it more. */
-static void *room_in(uint32_t *number)
+static PZ_COLD bool take_block(uint32_t *number)
 {
     const pz_buffer *buffer = &pz_now.buffer;
 
-    if (*number == 0) {
-        if (pz_peek(&own.held_blocks) >= buffer->block_count / 3 ||
-            !(*number = pz_space_take_block()))
-            return NULL;
-        pz_add(&own.held_blocks, 1U);
-        memset(pz_pool_block(buffer, *number) + 1, 0, buffer->block_bytes - sizeof(pz_block_head));
-    }
-    return pz_pool_block(buffer, *number) + 1;
+    if (pz_peek(&own.held_blocks) >= buffer->block_count / 3 || !(*number = pz_space_take_block()))
+        return false;
+    pz_add(&own.held_blocks, 1U);
+    memset(pz_pool_block(buffer, *number) + 1, 0, buffer->block_bytes - sizeof(pz_block_head));
+    return true;
+}
+
+/* The room in the block `*number`, which is taken on first use; NULL if events need it more. */
+PZ_HOT void *room_in(uint32_t *number)
+{
+    return *number != 0 || take_block(number) ? pz_pool_block(&pz_now.buffer, *number) + 1 : NULL;
 }
 
 /* Each site has a tally of its own, or zones that take turns would always skip the same one. */
@@ -206,13 +221,14 @@ static bool is_due(counting_thread *thread, uint32_t site)
     return due;
 }
 
-static open_region *region_at(counting_thread *thread, uint32_t index)
+PZ_HOT open_region *region_at(counting_thread *thread, uint32_t index)
 {
-    open_region *regions = room_in(&thread->region_blocks[index / own.regions_per_block]);
-    return regions ? &regions[index % own.regions_per_block] : NULL;
+    uint32_t block = PZ_LIKELY(index < own.regions_per_block) ? 0 : index / own.regions_per_block;
+    open_region *regions = room_in(&thread->region_blocks[block]);
+    return regions ? &regions[index - block * own.regions_per_block] : NULL;
 }
 
-static void pop_region(counting_thread *thread)
+PZ_HOT void pop_region(counting_thread *thread)
 {
     thread->open_count--;
     thread->innermost = thread->open_count ? region_at(thread, thread->open_count - 1) : NULL;
@@ -222,7 +238,8 @@ static void pop_region(counting_thread *thread)
 static void drop_regions_from(counting_thread *thread, uint32_t depth)
 {
     while (thread->innermost && thread->innermost->depth >= depth) {
-        pz_region_end(own.set, &thread->innermost->region);
+        if (!thread->innermost->reading)
+            pz_region_end(own.set, &thread->innermost->region);
         pop_region(thread);
     }
 }
@@ -233,7 +250,8 @@ bool pz_zone_counters_begin(uint32_t slot, uint32_t site, uint32_t depth)
 
     if (own.every > 1 && site != 0 && !is_due(thread, site))
         return false;
-    drop_regions_from(thread, depth);
+    if (PZ_UNLIKELY(thread->innermost && thread->innermost->depth >= depth))
+        drop_regions_from(thread, depth);
     open_region *opened =
         thread->open_count < OPEN_REGIONS_MAX ? region_at(thread, thread->open_count) : NULL;
     if (!opened)
@@ -241,19 +259,33 @@ bool pz_zone_counters_begin(uint32_t slot, uint32_t site, uint32_t depth)
     thread->open_count++;
     thread->innermost = opened;
     opened->depth = depth;
-    pz_region_begin(own.set, &opened->region);
+    opened->reading = own.has_totals ? pz_counters_backend_peek(own.set, false, opened->totals) : 0;
+    if (!opened->reading)
+        pz_region_begin(own.set, &opened->region);
     return true;
 }
 
-size_t pz_zone_counters_end(uint32_t slot, uint32_t depth, pz_op *op, uint8_t *data)
+PZ_HOT size_t end_by_totals(counting_thread *thread, uint8_t *data)
 {
-    counting_thread *thread = &own.threads[slot];
+    const open_region *ended = thread->innermost;
+    uint64_t totals[PZ_COUNTERS_MAX];
+    bool is_comparable = pz_counters_backend_peek(own.set, true, totals) == ended->reading;
+
+    pop_region(thread);
+    return PZ_LIKELY(is_comparable)
+               ? pz_counters_encode_changes(ended->totals, totals, own.set->count, data)
+               : pz_counters_encode_missing(own.set, PZ_COUNT_LOST, data);
+}
+
+static PZ_APART size_t end_fully(counting_thread *thread, uint32_t depth, pz_op *op, uint8_t *data)
+{
     pz_region_result result;
 
-    *op = PZ_OP_COUNTERS;
     drop_regions_from(thread, depth + 1);
     if (!thread->innermost || thread->innermost->depth != depth)
         return pz_counters_encode_missing(own.set, PZ_COUNT_NO_RESOURCES, data);
+    if (thread->innermost->reading)
+        return end_by_totals(thread, data);
 
     pz_region *region = &thread->innermost->region;
     pz_region_end(own.set, region);
@@ -267,4 +299,15 @@ size_t pz_zone_counters_end(uint32_t slot, uint32_t depth, pz_op *op, uint8_t *d
     *op = PZ_OP_COUNTERS_PENDING;
     memcpy(data, &ticket, sizeof ticket);
     return sizeof ticket;
+}
+
+size_t pz_zone_counters_end(uint32_t slot, uint32_t depth, pz_op *op, uint8_t *data)
+{
+    counting_thread *thread = &own.threads[slot];
+    const open_region *innermost = thread->innermost;
+
+    *op = PZ_OP_COUNTERS;
+    if (innermost && innermost->depth == depth && innermost->reading)
+        return end_by_totals(thread, data);
+    return end_fully(thread, depth, op, data);
 }

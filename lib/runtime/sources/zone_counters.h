@@ -12,6 +12,7 @@ void pz_zone_counters_attach(uint32_t thread, uint32_t slot);
 void pz_zone_counters_detach(uint32_t slot);
 void pz_zone_counters_poll(void);
 bool pz_zone_counters_choose(const char *name, uint32_t site_flags);
+bool pz_zone_counters_are_cheap(void);
 bool pz_zone_counters_begin(uint32_t slot, uint32_t site, uint32_t depth);
 size_t pz_zone_counters_end(uint32_t slot, uint32_t depth, pz_op *op, uint8_t *data);
 
