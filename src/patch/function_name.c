@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/rust_names.h"
+
 char *pz_without(const char *text, const char *part)
 {
     GString *rest = g_string_new(text);
@@ -35,32 +37,13 @@ static char *demangled(const char *name, int style)
     return copy;
 }
 
-/* Rust's <Type as Trait>::method becomes Type::method. */
-static void unwrap_type(GString *name)
-{
-    int depth = 0;
-    gsize type_end = 0;
-
-    for (gsize i = 0; name->str[0] == '<' && i < name->len; i++) {
-        if (depth == 1 && !type_end && g_str_has_prefix(name->str + i, " as "))
-            type_end = i;
-        depth += (name->str[i] == '<') - (name->str[i] == '>' && name->str[i - 1] != '-');
-        if (depth == 0) {
-            type_end = type_end ? type_end : i;
-            g_string_erase(name, (gssize)type_end, (gssize)(i + 1 - type_end));
-            g_string_erase(name, 0, 1);
-            return;
-        }
-    }
-}
-
 static char *without_templates(const char *zone)
 {
     g_autoptr(GString) name = g_string_new(zone);
     GString *plain = g_string_new(NULL);
     int depth = 0;
 
-    unwrap_type(name);
+    pz_rust_name_unwrap(name);
     g_string_replace(name, "(anonymous namespace)::", "", 0);
     g_string_replace(name, "::<", "<", 0);
     for (const char *at = name->str; *at; at++) {

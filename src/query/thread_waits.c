@@ -2,6 +2,7 @@
 /* Joins a thread's observed waits, lock waits and flows into the one list of query/waits.h. */
 #include <string.h>
 
+#include "query/rust_waits.h"
 #include "query/waits.h"
 #include "store/read/fiber_runs.h"
 #include "store/span.h"
@@ -52,14 +53,28 @@ static int64_t first_seen(pz_trace *trace, uint32_t thread)
     return states ? pz_trace_track_extent(trace, states).start : 0;
 }
 
+/* An object starts with its kind, as in "futex NAME". */
+static char *rename_futex(const pz_rust_wait *rust, const char *object)
+{
+    return rust->object
+               ? g_strdup(rust->object)
+               : g_strconcat(pz_wait_kind_name(rust->kind), object + strcspn(object, " "), NULL);
+}
+
 pz_wait *pz_wait_of_span(pz_trace *trace, const pz_span *span)
 {
     const pz_catalog *catalog = pz_trace_catalog(trace);
     const pz_site_info *site = pz_catalog_site(catalog, span->site);
-    pz_wait *wait = new_wait(catalog, span, kind_named(text_of(span, site, "kind")),
-                             text_of(span, site, "object"));
-    wait->call = site->name;
-    wait->stack = (uint32_t)pz_span_number(span, site, "stack");
+    pz_wait_kind kind = kind_named(text_of(span, site, "kind"));
+    uint32_t stack = (uint32_t)pz_span_number(span, site, "stack");
+    const char *object = text_of(span, site, "object");
+    const pz_rust_wait *rust =
+        kind == PZ_WAIT_FUTEX ? pz_rust_wait_of(pz_catalog_stack(catalog, stack)) : NULL;
+    g_autofree char *renamed = rust ? rename_futex(rust, object) : NULL;
+    pz_wait *wait = new_wait(catalog, span, rust ? rust->kind : kind, rust ? renamed : object);
+
+    wait->call = rust ? rust->call : site->name;
+    wait->stack = stack;
     wait->waker = (uint32_t)pz_span_number(span, site, "waker_thread");
     wait->inferred = pz_span_number(span, site, "inferred");
     wait->waker_from = MAX(wait->start, first_seen(trace, wait->waker));
@@ -298,7 +313,8 @@ char *pz_wait_object_text(const pz_wait *wait)
     if (!*object || strcmp(object, kind) == 0)
         return g_strdup_printf("%s %s", wait->kind == PZ_WAIT_EVENT ? "an" : "a", kind);
     bool names_kind = g_str_has_prefix(object, kind) && object[strlen(kind)] == ' ';
-    if (names_kind || wait->kind == PZ_WAIT_FILE || wait->kind == PZ_WAIT_EVENT)
+    if (names_kind || wait->kind == PZ_WAIT_FUTEX || wait->kind == PZ_WAIT_FILE ||
+        wait->kind == PZ_WAIT_EVENT)
         return g_strdup(object);
     return g_strdup_printf("%s %s", kind, object);
 }

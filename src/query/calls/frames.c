@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/rust_names.h"
 #include "query/samples/samples.h"
 #include "query/wording.h"
 #include "wire/sample_modes.h"
@@ -51,14 +52,23 @@ static bool is_pythons_library(const char *path)
            (strstr(path, "/python3.") && strstr(path, "/lib") && !strstr(path, "-packages/"));
 }
 
+/* The standard library, perfzone's crate, and the crates that Cargo or the system has fetched. */
+static bool is_rusts_library(const pz_stack_frame *frame)
+{
+    static const char *const folders[] = {"/rustc/", "/rust/deps/", "/usr/src/rustc-",
+                                          "/usr/share/cargo/registry/", NULL};
+    return pz_rust_name_is_library(frame->function) || starts_with_any(frame->file, folders) ||
+           strstr(frame->file, "/rustlib/src/") || strstr(frame->file, "cargo/registry/src/");
+}
+
 bool pz_frame_is_own(const pz_stack_info *stack, uint32_t index)
 {
-    static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", "/rustc/", NULL};
-    static const char *const scopes[] = {"std::", "__gnu_cxx::", "core::", "alloc::", NULL};
+    static const char *const folders[] = {"/usr/include/", "/usr/lib/gcc/", NULL};
+    static const char *const scopes[] = {"std::", "__gnu_cxx::", NULL};
     const pz_stack_frame *frame = &stack->frames[index];
     if (is_python(frame))
         return !is_pythons_library(frame->file);
-    if (is_pythons_library(frame->module))
+    if (is_pythons_library(frame->module) || is_rusts_library(frame))
         return false;
     if (!*frame->function || *frame->function == '[' || strcmp(frame->function, "_start") == 0 ||
         is_system_module(frame->module) || starts_with_any(frame->file, folders) ||
@@ -68,7 +78,7 @@ bool pz_frame_is_own(const pz_stack_info *stack, uint32_t index)
     /* Code with no lines, in a module that has them, came from a static library or is a stub.
      * If Python called it, the caller says more. */
     for (uint32_t i = index + 1; !*frame->file && i < stack->frame_count; i++)
-        if (*stack->frames[i].file &&
+        if (*stack->frames[i].file && !is_rusts_library(&stack->frames[i]) &&
             (strcmp(stack->frames[i].module, frame->module) == 0 || is_python(&stack->frames[i])))
             return false;
     return true;
@@ -91,8 +101,11 @@ char *pz_function_short_name(const char *name)
 {
     static const char anonymous[] = "(anonymous namespace)::";
     g_autoptr(GString) out = g_string_new(NULL);
+    g_autoptr(GString) whole = g_string_new(name);
     int depth = 0;
-    for (const char *at = name; *at; at++) {
+    pz_rust_name_unwrap(whole);
+    g_string_replace(whole, "::<", "<", 0);
+    for (const char *at = whole->str; *at; at++) {
         char last = out->len ? out->str[out->len - 1] : ' ';
         if (depth == 0 && g_str_has_prefix(at, anonymous)) {
             at += strlen(anonymous) - 1;
