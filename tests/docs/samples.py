@@ -125,6 +125,8 @@ class Manual(servers.Case):
         if block.language == "python":  # The python tier has the package, and runs these.
             compile(block.text, block.place, "exec")
             return ""
+        if block.language == "rust":  # The rust tier runs these.
+            return ""
         if block.language == "lisp":
             return self.run_lisp(block)
         self.assertIn(block.language, ("sh", "console"), "name its language, or say why not run")
