@@ -326,6 +326,58 @@ TEST(what_passes_the_memory_limit_is_counted)
     assert_non_null(strstr(pz_catalog_notice(catalog, 1), "100 kB"));
 }
 
+/* Loops of one zone have ways of their own through ingest and into a chunk. */
+TEST(loops_come_back_call_by_call)
+{
+    static const char *const formats[] = {"", "x=%d", "x=%d", "x=%d y=%u"};
+    static const uint64_t longest_steps[] = {100, 300, 20000, 70000};
+    struct call {
+        uint64_t start, end, value;
+        uint32_t site, value_count;
+    };
+    g_autoptr(GArray) calls = g_array_new(false, false, sizeof(struct call));
+    uint32_t sites[120]; /* the later ones have ops of two bytes */
+    uint64_t seed = 1, now = 0;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(sites); i++)
+        sites[i] = put_site(s, (char[]){(char)(1 + i), 0}, formats[i % 4]);
+    while (calls->len < 60000) {
+        uint32_t i = (uint32_t)random_below(&seed, G_N_ELEMENTS(sites));
+        uint64_t longest = longest_steps[random_below(&seed, 4)];
+        for (uint64_t left = random_below(&seed, 300); left > 0; left--) {
+            struct call call = {now += random_below(&seed, longest), .site = i, (i % 4 + 1) / 2};
+            call.end = now += random_below(&seed, longest);
+            call.value = random_below(&seed, UINT32_MAX);
+            if (call.value_count)
+                put_words(s, a, call.start, PZ_OP_BEGIN_VALUES, sites[i],
+                          (uint64_t[]){call.value, call.value}, call.value_count);
+            else
+                put_begin(s, a, call.start, sites[i]);
+            put_end(s, a, call.end);
+            g_array_append_val(calls, call);
+        }
+    }
+
+    trace = ingest_stream(s, -1, NULL);
+    pz_scan_filter all = pz_scan_all(pz_select_all(PZ_KIND_ZONE));
+    g_autoptr(pz_scan) scan = pz_scan_open(trace, &all);
+    for (guint i = 0; i < calls->len; i++) {
+        const struct call *call = &g_array_index(calls, struct call, i);
+        const pz_span *span = pz_scan_next(scan);
+        assert_non_null(span);
+        const pz_site_info *site = pz_catalog_site(pz_trace_catalog(trace), span->site);
+        pz_value values[PZ_SPAN_ARGUMENTS_MAX];
+        assert_int_equal(site->name[0], 1 + call->site);
+        assert_int_equal(span->start, call->start);
+        assert_int_equal(pz_span_end(span), call->end);
+        assert_int_equal(pz_span_ordinal(span->id), i);
+        assert_int_equal(pz_span_arguments(span, site, values), call->value_count);
+        assert_true(call->value_count < 1 || values[0].integer == (int32_t)call->value);
+        assert_true(call->value_count < 2 || values[1].uint == call->value);
+    }
+    assert_null(pz_scan_next(scan));
+}
+
 #define LISTED(name) cmocka_unit_test_setup_teardown(name, begin_stream, free_stream)
 
 int main(void)
@@ -337,6 +389,7 @@ int main(void)
         LISTED(ninety_days_keep_their_nanoseconds),
         LISTED(values_keep_their_types),
         LISTED(many_values_come_back_as_printf_shows_them),
+        LISTED(loops_come_back_call_by_call),
         LISTED(a_lost_end_spoils_only_that_zone),
         LISTED(a_missing_frame_never_pairs_the_wrong_ends),
         LISTED(a_reused_tid_is_another_thread),

@@ -3,6 +3,7 @@
 #include "store/format/chunk.h"
 
 enum {
+    LOOP_EVENTS = 64,
     REPEATS_AT_ONCE = 1024 /* events; bounds what is looked at in vain when a shape changes */
 };
 
@@ -216,6 +217,28 @@ static void put_ops(encoder *to, const uint32_t *ops, uint32_t count, const uint
     to->is_noise[PZ_CHUNK_CHOICE_LOW] = false; /* loops repeat */
 }
 
+/* Events that alternate as in a loop, from a begin on. Gives all the steps or-ed together. */
+__attribute__((noinline)) static uint64_t put_loop_steps(const int64_t *restrict times,
+                                                         uint16_t *restrict steps,
+                                                         uint16_t *restrict durations)
+{
+    uint64_t all = 0;
+    for (size_t i = 0; i < LOOP_EVENTS / 2; i++, times += 2) {
+        uint64_t step = (uint64_t)(times[0] - times[-1]),
+                 duration = (uint64_t)(times[1] - times[0]);
+        steps[i] = (uint16_t)step;
+        durations[i] = (uint16_t)duration;
+        all |= step | duration;
+    }
+    return all;
+}
+
+static bool is_loop(const uint32_t *ops)
+{
+    return (ops[0] & ~ops[1] & PZ_RUN_BEGIN) &&
+           memcmp(ops, ops + 2, (LOOP_EVENTS - 2) * sizeof *ops) == 0;
+}
+
 static void put_steps(encoder *to, const uint32_t *ops, const int64_t *times, uint32_t count,
                       uint16_t *scratch)
 {
@@ -224,7 +247,18 @@ static void put_steps(encoder *to, const uint32_t *ops, const int64_t *times, ui
     uint32_t before = 0;
     int64_t time = times[0];
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, next_look = 1; i < count; i++) {
+        if (PZ_UNLIKELY(i == next_look)) {
+            while (count - i > LOOP_EVENTS && is_loop(ops + i) &&
+                   put_loop_steps(times + i, steps + i - duration_count,
+                                  durations + duration_count) < PZ_LONG_STEP) {
+                i += LOOP_EVENTS;
+                duration_count += LOOP_EVENTS / 2;
+                time = times[i - 1];
+                before = ops[i - 1];
+            }
+            next_look = i + LOOP_EVENTS + (~ops[i] & PZ_RUN_BEGIN);
+        }
         uint64_t step = (uint64_t)(times[i] - time);
         time = times[i];
         if (PZ_UNLIKELY(step >= PZ_LONG_STEP)) {

@@ -90,19 +90,6 @@ void pz_walk_pass_counts_up(pz_child_counts *parent, const uint64_t *counter_wor
     parent->unmeasured |= ~measured;
 }
 
-void pz_walk_self_counts(const pz_walk *walk, const pz_span *span, pz_counts *counts)
-{
-    pz_span_counts(span, counts);
-    if (walk->events->ops[walk->at - 1] & PZ_RUN_SPAN)
-        return;
-    const pz_child_counts *children = &walk->child_counts[walk->depth + 1];
-    counts->measured &= ~children->unmeasured;
-    for (uint32_t rest = counts->measured & children->summed; rest; rest &= rest - 1) {
-        int slot = __builtin_ctz(rest);
-        counts->values[slot] -= MIN(children->sums[slot], counts->values[slot]);
-    }
-}
-
 bool pz_walk_next(pz_walk *walk, int64_t close_at, pz_span *span)
 {
     while (walk->at < walk->events->count)

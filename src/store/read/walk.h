@@ -40,8 +40,13 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(pz_walk, pz_walk_clear)
 /** Empties `events`, the run that was walked to its end, so that it starts from there. */
 void pz_walk_carry_over(const pz_walk *walk, pz_events *events);
 
-/** A zone's own share of its counts. Call it right after the step that gave the zone. */
-void pz_walk_self_counts(const pz_walk *walk, const pz_span *span, pz_counts *counts);
+/** Call it right after the step that gave a span with counters. */
+static inline const pz_child_counts *pz_walk_child_counts(const pz_walk *walk)
+{
+    static const pz_child_counts none;
+    return walk->events->ops[walk->at - 1] & PZ_RUN_SPAN ? &none
+                                                         : &walk->child_counts[walk->depth + 1];
+}
 
 void pz_walk_grow(pz_walk *walk);
 void pz_walk_amend(pz_walk *walk, uint32_t op, uint32_t depth);

@@ -29,20 +29,21 @@ static double value_of(const uint64_t *words)
 
 static void add_counts(pz_totals *row, const pz_walk *walk, const pz_span *span)
 {
-    pz_counts whole, own;
-    pz_span_counts(span, &whole);
-    pz_walk_self_counts(walk, span, &own);
-    pz_totals_reserve_counters(row, g_bit_storage(whole.measured));
+    const uint64_t *word = span->counter_words, masks = *word++;
+    const pz_child_counts *children = pz_walk_child_counts(walk);
+    if ((masks & UINT32_MAX) >> row->counter_count)
+        pz_totals_reserve_counters(row, g_bit_storage((uint32_t)masks));
 
-    for (uint32_t rest = whole.measured; rest; rest &= rest - 1) {
+    for (uint32_t rest = (uint32_t)masks; rest; rest &= rest - 1, word++) {
         int slot = __builtin_ctz(rest);
         pz_counter_totals *counter = &row->counters[slot];
         counter->calls++;
-        counter->total += whole.values[slot];
-        counter->estimated_calls += whole.estimated >> slot & 1;
-        if (own.measured >> slot & 1) {
+        counter->total += *word;
+        counter->estimated_calls += masks >> (32 + slot) & 1;
+        if (!(children->unmeasured >> slot & 1)) {
             counter->self_calls++;
-            counter->self += own.values[slot];
+            counter->self +=
+                *word - (children->summed >> slot & 1 ? MIN(children->sums[slot], *word) : 0);
         }
     }
 }
