@@ -232,7 +232,7 @@ def measure_trace(folder: Path, zones: int) -> dict[str, list[float]]:
             row(f"{name}, p99", p99(values), "ms", 50)
         for name in ("flame", "histogram", "calls", "scatter", "arguments"):
             row(f"{name}, of the whole trace",
-                timed_ms(server, f"{route}/{name}?name=request"), "ms")
+                timed_ms(server, f"{route}/{name}?name=request"), "ms", 100)
         row("server's peak memory", peak_mb(server), "MB", 256)
     return times
 

@@ -7,10 +7,11 @@
 #include "store/read/recursion.h"
 
 enum {
-    SPANS_TO_READ = 4000000,
+    SPANS_TO_READ = 4000000, /* up to this many, all are read */
+    SPANS_IN_SLICES = 750000,
     /* About what a scan has to decode to reach a call of a rare zone. */
     SPANS_AROUND_A_CALL = 16000,
-    SLICES = 192,
+    SLICES = 96,
     /* Long texts would otherwise make a sample as large as they like. */
     SAMPLE_MAX_BYTES = 24 << 20,
     SEED = 1
@@ -83,7 +84,10 @@ pz_status pz_call_sample(pz_trace *trace, const pz_scan_filter *filter,
        so that periodic work cannot hide. */
     g_autoptr(GArray) tracks = pz_selected_tracks(trace, &filter->selection);
     guint steps = MAX(SLICES / MAX(tracks->len, 1), 1);
-    double step = (double)(to - from) / steps, width = step * SPANS_TO_READ / cost;
+    /* Each call of a rare zone costs a chunk, but the slices that miss it cost none. */
+    double budget = cost < (double)totals->all_spans ? SPANS_TO_READ / 2.0 : SPANS_IN_SLICES;
+    double step = (double)(to - from) / steps, width = step * budget / cost;
+    part.is_only_pass = true;
     for (guint slice = 0; slice < steps * tracks->len; slice++) {
         guint turn = slice % tracks->len, step_index = slice / tracks->len;
         double start = step * step_index + g_rand_double(random) * (step - width);

@@ -266,7 +266,10 @@ pz_status pz_api_arguments(pz_request *request, pz_error *err)
     PZ_PUT(request->answer, sample->len,
            PZ_KNOWN(zone.totals.count, pz_totals_quantile(&zone.totals, 0.5)));
 
-    if (sample->len == ARGUMENT_SAMPLE && zone.totals.count > ARGUMENT_SAMPLE)
+    /* A time limit and retention have lacks of their own. */
+    bool has_other_cause = status != PZ_OK || !parameters->len ||
+                           pz_trace_lacks_detail(request->trace, &filter.selection);
+    if (sample->len < zone.totals.count && (sample->len == ARGUMENT_SAMPLE || !has_other_cause))
         pz_result_lack(request->answer, PZ_LACK_SAMPLED,
                        "the groups are estimated from the slowest calls and %s of all %s",
                        pz_format_count(sample->len).text, pz_format_count(zone.totals.count).text);

@@ -62,9 +62,9 @@ static void push(pz_scan *scan, const GArray *nodes)
 static bool reads_straight_through(const pz_scan *scan, const pz_node *leaf)
 {
     const pz_scan_filter *asked = &scan->filter.asked;
-    return asked->sites && pz_node_is_within(leaf, &asked->selection) && asked->min_id == 0 &&
-           asked->max_id == INT64_MAX && asked->start_from == INT64_MIN &&
-           asked->start_to == INT64_MAX;
+    return asked->is_only_pass || (asked->sites && pz_node_is_within(leaf, &asked->selection) &&
+                                   asked->min_id == 0 && asked->max_id == INT64_MAX &&
+                                   asked->start_from == INT64_MIN && asked->start_to == INT64_MAX);
 }
 
 static void enter(pz_scan *scan, const pz_node *node)

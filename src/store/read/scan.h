@@ -22,6 +22,7 @@ typedef struct pz_scan_filter {
     /* Also gives each zone as it begins, marked PZ_SPAN_BEGINNING and with no duration, so that
        events come in time order. Then only the selection applies, to each event's own time. */
     bool beginnings;
+    bool is_only_pass; /* no scan of the same chunks will follow, so none is prepared for */
 } pz_scan_filter;
 
 /** A filter that passes the whole selection; narrow its fields as needed. */
