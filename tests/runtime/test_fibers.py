@@ -83,8 +83,8 @@ class Scripted(Case):
 
 class Many(Case):
     def test_short_fibers_share_rows(self):
-        self.record(scenario("fibers", "many", "20000"))
-        self.assertEqual(self.counts(), {"job": 20000})
+        self.record(scenario("fibers", "many", "100000"))
+        self.assertEqual(self.counts(), {"job": 100000})
         self.assertLess(self.sql("select count(*) from threads where kind = 'fiber'")[0][0], 600)
 
     def test_a_full_buffer_gives_no_wrong_zone(self):

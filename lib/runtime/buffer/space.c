@@ -7,6 +7,7 @@
 
 #define TIMEOUT_NS 1000000000
 #define NAP_US 200
+#define NAPPERS_COUNTED 256
 #define LONGEST_NAP_NS 20000000 /* with the coarsest timer, that of Windows */
 /* Sparing waits may last this long together, and then take one part in so many of the time. */
 #define ALLOWANCE_NS (UINT64_C(3) * TIMEOUT_NS)
@@ -14,6 +15,8 @@
 
 /* For each kind of space, how much the drain had freed when a thread last gave up. */
 static uint64_t stalled_at[PZ_SPACE_KINDS];
+
+static uint32_t nappers;
 
 static struct {
     bool is_limited;
@@ -24,6 +27,7 @@ static struct {
 
 void pz_space_reset(bool sparingly)
 {
+    pz_poke(&nappers, 0U);
     allowance.is_limited = sparingly;
     allowance.charged_until_ns = allowance.whole_at_ns = 0;
     for (int kind = 0; kind < PZ_SPACE_KINDS; kind++)
@@ -63,6 +67,17 @@ static uint64_t progress_of(pz_buffer_header *header, int kind)
     return pz_load(&header->freed[kind]) + pz_peek(&header->still_working);
 }
 
+/* Hundreds of threads that each woke as often would keep the drain from the CPU. */
+static void nap(void)
+{
+    uint32_t count = pz_add(&nappers, 1U) + 1;
+
+    pz_os_sleep_us(NAP_US * (count < NAPPERS_COUNTED ? count : NAPPERS_COUNTED));
+    /* pz_space_reset() may have come between. */
+    if ((int32_t)pz_add(&nappers, UINT32_MAX) <= 0)
+        pz_poke(&nappers, 0U);
+}
+
 bool pz_space_await(pz_space_wait *wait)
 {
     pz_buffer_header *header = pz_now.buffer.header;
@@ -88,7 +103,7 @@ bool pz_space_await(pz_space_wait *wait)
     }
 
     pz_os_errors errors = pz_os_save_errors();
-    pz_os_sleep_us(NAP_US);
+    nap();
     uint64_t woken = pz_os_monotonic_ns();
     pz_add(&header->wait_ns, woken - now);
     charge(now, woken);

@@ -78,6 +78,11 @@ bool pz_side_thread_exists(void)
     return own.thread.handle != 0;
 }
 
+bool pz_side_thread_is_busy(void)
+{
+    return pz_load(&own.is_busy);
+}
+
 uint64_t pz_side_thread_cpu_ns(void)
 {
     return pz_peek(&own.cpu_ns);

@@ -24,6 +24,7 @@ void pz_side_thread_run(void (*job)(void));
 void pz_side_thread_offer(void (*job)(void));
 
 bool pz_side_thread_exists(void);
+bool pz_side_thread_is_busy(void);
 
 /** The CPU time of its finished jobs. */
 uint64_t pz_side_thread_cpu_ns(void);

@@ -50,6 +50,11 @@ bool pz_polling_run(void)
     if (now - own.poll_ns < PZ_DELIVERY_PERIOD_MS * MS / 2 && !pz_history_is_wanted())
         return true;
     own.poll_ns = now;
+    if (now - own.vitals_ns >= VITALS_PERIOD_NS && !pz_sampling_is_busy()) {
+        own.vitals_ns = now;
+        if (!pz_polling_read_vitals())
+            return false;
+    }
     if (pz_peek(&pz_now.buffer.header->abandoned))
         pz_link_report(PZ_CONNECTION_FAILED, "perfzone record has ended");
     if (!pz_peek(&pz_now.halted)) {
@@ -65,8 +70,5 @@ bool pz_polling_run(void)
     /* Seeing now which modules the collector has opened saves a wait at exit. */
     if (!pz_delivery_has_transport())
         (void)pz_modules_await_collector();
-    if (now - own.vitals_ns < VITALS_PERIOD_NS)
-        return true;
-    own.vitals_ns = now;
-    return pz_polling_read_vitals();
+    return true;
 }

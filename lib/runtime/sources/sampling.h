@@ -13,6 +13,9 @@ void pz_sampling_stop(void);
 void pz_sampling_forget(void);
 void pz_sampling_poll(void);
 
+/** Whether the last poll still goes on. Reading the vitals would wait for it. */
+bool pz_sampling_is_busy(void);
+
 /** What it has spent on another thread than the sender. */
 uint64_t pz_sampling_cpu_ns(void);
 

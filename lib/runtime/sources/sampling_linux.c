@@ -9,6 +9,7 @@
 #include "runtime/buffer/definitions.h"
 #include "runtime/os/side_thread_linux.h"
 #include "runtime/recording.h"
+#include "runtime/ring/ring.h"
 #include "runtime/send/sender.h"
 #include "runtime/sources/modules.h"
 
@@ -51,7 +52,9 @@ static bool send_record(void *context, uint64_t stream, pz_record *record)
     (void)context, (void)stream;
     if (ticks)
         *ticks = record->kind == PZ_RECORD_THREAD ? ticks_at(*ticks) : pz_ticks();
-    if ((record->kind == PZ_RECORD_SWITCHES || record->kind == PZ_RECORD_WAIT) &&
+    /* A thread that is left out now needs no room for its end, which must not be lost. */
+    if ((record->kind == PZ_RECORD_SWITCHES || record->kind == PZ_RECORD_WAIT ||
+         record->kind == PZ_RECORD_THREAD) &&
         definitions_are_crowded())
         return false;
     if (record->kind == PZ_RECORD_WAIT)
@@ -121,8 +124,14 @@ void pz_sampling_start(const pz_settings *settings)
 
 void pz_sampling_poll(void)
 {
+    /* A snapshot is to have the samples and waits of its last moments too. */
     if (own.is_wanted)
-        pz_side_thread_offer(observe);
+        (pz_history_is_wanted() ? pz_side_thread_run : pz_side_thread_offer)(observe);
+}
+
+bool pz_sampling_is_busy(void)
+{
+    return pz_side_thread_is_busy();
 }
 
 uint64_t pz_sampling_cpu_ns(void)

@@ -7,6 +7,11 @@ void pz_sampling_start(const pz_settings *settings)
     (void)settings;
 }
 
+bool pz_sampling_is_busy(void)
+{
+    return false;
+}
+
 uint64_t pz_sampling_cpu_ns(void)
 {
     return 0;
