@@ -34,7 +34,7 @@ static bool definitions_are_crowded(void)
     return pz_peek(&header->definitions_head) - freed > pz_now.buffer.definitions_bytes / 2;
 }
 
-/* A thread's true start tells it from an earlier one with the same id. */
+/* The observer tells of threads late, and its times are in nanoseconds. */
 static uint64_t ticks_at(uint64_t ns)
 {
     uint64_t now_ticks = pz_ticks(), now_ns = pz_observer_now_ns();
@@ -51,7 +51,7 @@ static bool send_record(void *context, uint64_t stream, pz_record *record)
 
     (void)context, (void)stream;
     if (ticks)
-        *ticks = record->kind == PZ_RECORD_THREAD ? ticks_at(*ticks) : pz_ticks();
+        *ticks = ticks_at(*ticks);
     /* A thread that is left out now needs no room for its end, which must not be lost. */
     if ((record->kind == PZ_RECORD_SWITCHES || record->kind == PZ_RECORD_WAIT ||
          record->kind == PZ_RECORD_THREAD) &&
