@@ -171,7 +171,9 @@ static void absorb(pz_past *past, const pz_record *record)
         keep(past, record, record->site.id, 0, PZ_PRIORITY_NORMAL);
         break;
     case PZ_RECORD_THREAD:
-        keep(past, record, record->thread.id, 0, PZ_PRIORITY_HIGH);
+        /* An observer can miss a thread's end, and such threads must not crowd out the sites. */
+        keep(past, record, record->thread.id, 0,
+             record->thread.id & PZ_OBSERVED_THREAD ? PZ_PRIORITY_LOW : PZ_PRIORITY_HIGH);
         break;
     case PZ_RECORD_THREAD_NAME:
         absorb_thread_name(past, record);

@@ -156,7 +156,10 @@ pz_status pz_api_frame(pz_request *request, pz_error *err)
     zones.progress = request->progress;
     g_autoptr(pz_frame_zones) own = pz_frame_zones_new(request->trace, &zones, process);
     g_autoptr(pz_frame_zones) neighbours = pz_frame_zones_new(request->trace, &zones, process);
+    /* Neighbours that retention has dropped take nothing from this frame's own figures. */
+    pz_shortfall shortfall = *pz_trace_shortfall(request->trace);
     PZ_TRY(read_neighbours(request, frame, neighbours, err));
+    *pz_trace_shortfall(request->trace) = shortfall;
     if (has_detail)
         PZ_TRY(pz_frame_zones_add(own, frame, UINT64_MAX, err));
     put_zones(own, neighbours, pz_result_nest(request->answer));

@@ -29,7 +29,12 @@ function Step({ step, isMinor }: { step: PathStep; isMinor: boolean }) {
     <li style={{ paddingLeft: INDENT * Math.min(step.hops, MOST_INDENTS) }}>
       <a
         className={isMinor ? 'line minor' : 'line'}
-        href={hrefFor({ page: 'timeline', hop: step.start, view: rangeText(viewAround(step)), follow: null })}
+        href={hrefFor({
+          page: 'timeline',
+          hop: step.start,
+          view: rangeText(viewAround(step)),
+          follow: null,
+        })}
         aria-current={isPicked}
       >
         <span className="spacer">

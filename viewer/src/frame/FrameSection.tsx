@@ -39,7 +39,8 @@ export function FrameSection({ id }: { id: string }) {
         <a key={zone.name} className="line" href={hrefFor(toCallId(zone.longest_id))}>
           <span className="spacer">
             <Swatch name={zone.name} />
-            {zone.name} {zone.calls > 1 && <span className="muted">× {formatCount(zone.calls)}</span>}
+            {zone.name}{' '}
+            {zone.calls > 1 && <span className="muted">× {formatCount(zone.calls)}</span>}
           </span>
           {(amount(zone, 'extra') ?? 0) > notable && (
             <span className="badge bad" title="More than in the frames around it">

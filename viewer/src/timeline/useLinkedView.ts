@@ -59,7 +59,8 @@ export function useLinkedView(
     else if (span >= NARROWEST_SPAN && span < 1e18) camera.follow(span);
     else if (call) camera.show(viewAround(call));
     else if (state === 'live' && !waiting) camera.follow(FIRST_FOLLOWED_SPAN);
-    else if (first > 0n && first < camera.end && !waiting) camera.show({ from: first, to: camera.end });
+    else if (first > 0n && first < camera.end && !waiting)
+      camera.show({ from: first, to: camera.end });
     else if (!waiting || camera.view.span <= NARROWEST_SPAN) camera.show(wholeTrace(camera.end));
     scene.repaint();
 

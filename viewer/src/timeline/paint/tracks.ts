@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Paints the main picture: the rows, and over them the selection.
-import type { Call, PathStep , SavedRange } from '../../api/answers';
+import type { Call, PathStep, SavedRange } from '../../api/answers';
 import { extentOf } from '../../state/places';
 import type { Ticks } from '../../time/ticks';
 import type { TimeRange, Viewport } from '../../time/viewport';
