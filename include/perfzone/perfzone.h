@@ -129,6 +129,9 @@ typedef uint64_t pz_zone;
 /** Stands for the innermost zone that is open, where values are added. */
 #define PZ_INNERMOST_ZONE UINT64_MAX
 
+/** A `traceparent` header and its NUL. */
+#define PZ_TRACEPARENT_BYTES 56
+
 /** Bits of the `mode` of a lock call. */
 enum {
     PZ_LOCK_EXCLUSIVE = 0,
@@ -242,6 +245,20 @@ PZ_API void pz_fiber_leave(void);
 /** The id may be used again. Zones still open are marked incomplete. This leaves a running fiber.
  */
 PZ_API void pz_fiber_destroyed(uint64_t id);
+
+/* W3C Trace Context, which follows one request across processes: docs/opentelemetry.md. */
+
+/**
+ * Join the innermost open zone to the trace that a `traceparent` header names.
+ * @retval PZ_ERR_ARGUMENT It is NULL or malformed, so nothing was recorded.
+ */
+PZ_API pz_status pz_trace_context(const char *traceparent);
+
+/**
+ * The same, but with no valid header it begins a trace. Fills `out`, of PZ_TRACEPARENT_BYTES, with
+ * the header to send on, which names this zone as the caller. Returns `out`.
+ */
+PZ_API const char *pz_trace_propagate(const char *traceparent, char *out);
 
 /* What the macros call. A site is always used with the same format. */
 

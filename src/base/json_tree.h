@@ -46,6 +46,13 @@ static inline int64_t pz_tree_int(const pz_tree *value)
                            10);
 }
 
+/** A duration or a time of day, held to where sums of a few cannot overflow. */
+static inline int64_t pz_tree_time(const pz_tree *value)
+{
+    int64_t time = pz_tree_int(value);
+    return CLAMP(time, 0, INT64_MAX / 4);
+}
+
 static inline double pz_tree_real(const pz_tree *value)
 {
     return YAJL_IS_DOUBLE(value) ? value->u.number.d : 0;

@@ -57,6 +57,7 @@ static inline bool pz_question_has_range(const pz_question *question)
 #define PZ_VALUE_OF_THE_REST "t(other values)"
 
 typedef struct pz_source pz_source;
+typedef struct pz_lookup pz_lookup;
 
 /** A process that has calls. */
 typedef struct pz_member {
@@ -159,6 +160,8 @@ struct pz_source {
     /** Appends the JSON of `why` for the question's zone in that one process. */
     pz_status (*explain)(pz_source *source, const pz_member *member, const pz_question *question,
                          int64_t over, GString *json, pz_error *err);
+    /** Adds the calls that have joined some W3C traces; see fleet/requests/lookup.h. */
+    pz_status (*look_up)(pz_source *source, pz_lookup *lookup, pz_error *err);
     void (*free)(pz_source *source);
 };
 

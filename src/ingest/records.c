@@ -22,6 +22,23 @@
 #include "store/missing.h"
 #include "store/properties.h"
 
+#define DRIFT_PERIOD_NS INT64_C(10000000000)
+
+/* A trace's clock is never corrected, so over days it parts from the time of day. */
+static void note_drift(pz_ingest *ingest, const pz_clock_record *sample)
+{
+    const int64_t step_ns = 5000000; /* more than a pause between reading the two clocks */
+    const char *noted =
+        pz_catalog_property(pz_writer_catalog(ingest->writer), PZ_PROPERTY_WALL_DRIFT);
+    uint64_t drift = sample->wall_ns - (sample->monotonic_ns - ingest->facts->origin_ns) -
+                     (uint64_t)pz_writer_describe(ingest->writer).wall_start_ns;
+    int64_t change = (int64_t)(drift - (uint64_t)g_ascii_strtoll(noted, NULL, 10));
+    if (change > -step_ns && change < step_ns)
+        return;
+    g_autofree char *text = g_strdup_printf("%" PRId64, (int64_t)drift);
+    pz_writer_set_property(ingest->writer, PZ_PROPERTY_WALL_DRIFT, text);
+}
+
 /* The first sample of a stream places it on the trace's time line. */
 static void add_clock(pz_stream *stream, const pz_clock_record *sample)
 {
@@ -36,6 +53,10 @@ static void add_clock(pz_stream *stream, const pz_clock_record *sample)
                 ingest->writer,
                 (int64_t)(sample->wall_ns - (sample->monotonic_ns - facts->origin_ns)));
     }
+    if (sample->wall_ns && stream->clock.count > 0 &&
+        pz_clock_from_monotonic(&stream->clock, sample->monotonic_ns) / DRIFT_PERIOD_NS >
+            stream->clock.samples[stream->clock.count - 1].time / DRIFT_PERIOD_NS)
+        note_drift(ingest, sample);
     if (stream->clock.count == 0) {
         /* Moving a process keeps its durations true; holding its times at 0 would not. */
         stream->clock.origin_ns = MIN(facts->origin_ns, sample->monotonic_ns);

@@ -13,6 +13,13 @@ enum {
 
 static void (*log_sink)(const char *line);
 
+static _Atomic unsigned long refusals;
+
+unsigned long pz_log_refusal_count(void)
+{
+    return refusals;
+}
+
 void pz_log_to(void (*sink)(const char *line))
 {
     log_sink = sink;
@@ -43,6 +50,7 @@ void pz_log_refusal(const char *format, ...)
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static int64_t window_end_us, in_window;
 
+    refusals++;
     pthread_mutex_lock(&lock);
     int64_t now_us = g_get_monotonic_time();
     if (now_us >= window_end_us) {

@@ -12,4 +12,7 @@ void pz_log(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /** For what any stranger can cause: past a few a second, lines are only counted. */
 void pz_log_refusal(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/** How many of those there have been. */
+unsigned long pz_log_refusal_count(void);
+
 #endif

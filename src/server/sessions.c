@@ -22,6 +22,7 @@ typedef struct entry {
 
 struct pz_sessions {
     char *dir, *intake_address;
+    bool intake_uses_tls;
     pthread_mutex_t lock;
     GHashTable *entries; /* by id */
     char *intake_problem;
@@ -53,6 +54,16 @@ void pz_sessions_free(pz_sessions *sessions)
     g_free(sessions->intake_address);
     g_free(sessions->dir);
     g_free(sessions);
+}
+
+bool pz_sessions_intake_uses_tls(const pz_sessions *sessions)
+{
+    return sessions->intake_uses_tls;
+}
+
+void pz_sessions_set_intake_tls(pz_sessions *sessions, bool uses_tls)
+{
+    sessions->intake_uses_tls = uses_tls;
 }
 
 const char *pz_sessions_intake_address(const pz_sessions *sessions)

@@ -34,6 +34,10 @@ void pz_sessions_add(pz_sessions *sessions, const char *path);
 /** The HOST:PORT to which programs connect, or NULL if none are collected. */
 const char *pz_sessions_intake_address(const pz_sessions *sessions);
 
+/** Whether programs must use tls://. Set it before serving. */
+bool pz_sessions_intake_uses_tls(const pz_sessions *sessions);
+void pz_sessions_set_intake_tls(pz_sessions *sessions, bool uses_tls);
+
 /** What answers questions about all the sessions; NULL for `view`. Set it before serving. */
 struct pz_summarizer *pz_sessions_summarizer(const pz_sessions *sessions);
 void pz_sessions_set_summarizer(pz_sessions *sessions, struct pz_summarizer *summarizer);

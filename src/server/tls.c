@@ -15,6 +15,7 @@ struct pz_certificate {
     const char *chain_path, *key_path;
     uint64_t chain_stamp, key_stamp;
     SSL_CTX *context;
+    _Atomic int64_t expiry;
 };
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SSL_CTX, SSL_CTX_free)
@@ -58,7 +59,10 @@ static pz_status read_files(pz_certificate *self, pz_error *err)
                        self->key_path, self->chain_path, pz_tls_error_text(ERR_peek_error()));
     SSL_CTX_set_default_passwd_cb_userdata(context, NULL);
 
-    if (X509_cmp_current_time(X509_get0_notAfter(SSL_CTX_get0_certificate(context))) < 0)
+    struct tm expiry = {0};
+    ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(context)), &expiry);
+    self->expiry = timegm(&expiry);
+    if (self->expiry < time(NULL))
         pz_log("%s has expired, so clients will refuse it", self->chain_path);
     SSL_CTX_free(self->context);
     self->context = g_steal_pointer(&context);
@@ -97,6 +101,11 @@ SSL *pz_certificate_accept(pz_certificate *certificate)
         g_error("out of memory");
     SSL_set_accept_state(connection);
     return connection;
+}
+
+int64_t pz_certificate_expiry(const pz_certificate *certificate)
+{
+    return certificate->expiry;
 }
 
 bool pz_certificate_has_name(const pz_certificate *certificate, const char *host)

@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The server's certificate and key. Only the event loop's thread uses it. */
+/* The server's certificate and key. Only the event loop's thread uses it, unless a call says
+ * otherwise. */
 #ifndef PZ_SERVER_TLS_H
 #define PZ_SERVER_TLS_H
 
 #include <openssl/types.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -18,6 +20,9 @@ void pz_certificate_free(pz_certificate *certificate);
 SSL *pz_certificate_accept(pz_certificate *certificate);
 
 bool pz_certificate_has_name(const pz_certificate *certificate, const char *host);
+
+/** The Unix time at which it expires. Any thread may ask. */
+int64_t pz_certificate_expiry(const pz_certificate *certificate);
 
 /** OpenSSL's words for one of its error codes. */
 const char *pz_tls_error_text(unsigned long code);

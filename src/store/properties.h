@@ -8,6 +8,9 @@
 /** The property that lists the cuts and damage of the trace's stream, a line each; "" if none. */
 #define PZ_PROPERTY_STREAM_PROBLEMS "stream_problems"
 
+/** How many ns the host's time of day has gained on the trace's own clock, as last seen. */
+#define PZ_PROPERTY_WALL_DRIFT "wall_drift"
+
 /* What the program said of a plot or a group of threads, whose name follows these. */
 #define PZ_PROPERTY_PLOT_UNIT "plot_unit:"
 #define PZ_PROPERTY_PLOT_COLOUR "plot_colour:" /* as "#rrggbb" */

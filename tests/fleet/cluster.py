@@ -15,6 +15,7 @@ import fleets
 import harness
 import servers
 from fleets import MINUTE, SECOND
+from services import Chain, hop
 
 START, SECONDS, HOSTS = 1_740_787_200 - 600, 1200, 12
 HOSTILE = "x'); DROP TABLE summaries; -- \\ %_ é"
@@ -66,6 +67,17 @@ class Questions:
                 self.assertEqual(clusters.api(holder, f"sessions/{session}/calls/{call}")["call"][
                     "duration_ns"], culprit["duration_ns"])
             self.assertEqual(holders, set(self.urls))
+
+    def test_a_request_is_followed_from_one_collector_to_the_other(self):
+        chain = Chain(self, hop("front", hop("back", output=self.outputs[-1]), output=self.outputs[0]))
+        chain.one_slow_among_quick()
+        chain.finish()
+        self.wait_for_shipping()
+        for url in self.urls:
+            why = self.perfzone_json("why", url, "--zone=front", "--over=350ms")
+            self.assertRegex(why["findings"][0]["summary"], "waited for back.*load_row")
+            self.assertEqual([row["url"].partition("/#")[0] for row in why["request"]],
+                             [self.urls[0], self.urls[0], self.urls[-1]])
 
     def test_diff_and_chart(self):
         diff = self.perfzone_json("diff", self.urls[0], "--by=build", "--where=app=shop", "-zreq*")

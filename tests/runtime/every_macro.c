@@ -59,6 +59,8 @@ int main(int argc, char **argv)
     PZ_FRAME_END("physics");
     PZ_FLOW_OUT(1);
     PZ_FLOW_IN(1);
+    char header[PZ_TRACEPARENT_BYTES];
+    pz_trace_context(pz_trace_propagate("", header));
     PZ_ASYNC_BEGIN("job", 1);
     PZ_ASYNC_BEGINF("job", 2, "kind=%s", "slow");
     PZ_ASYNC_END("job", 1);

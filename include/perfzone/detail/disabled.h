@@ -217,6 +217,22 @@ PZ_INLINE_ void pz_async_end(pz_site *site, uint64_t id)
     (void)site, (void)id;
 }
 
+PZ_INLINE_ pz_status pz_trace_context(const char *traceparent)
+{
+    (void)traceparent;
+    return PZ_OK;
+}
+
+/* The header is passed on as it came, so that the trace stays whole. */
+PZ_INLINE_ const char *pz_trace_propagate(const char *traceparent, char *out)
+{
+    size_t at = 0;
+    for (; traceparent && at < PZ_TRACEPARENT_BYTES - 1 && traceparent[at] >= ' '; at++)
+        out[at] = traceparent[at];
+    out[at] = 0;
+    return out;
+}
+
 PZ_INLINE_ void pz_flow_out(uint64_t id)
 {
     (void)id;

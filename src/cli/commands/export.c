@@ -4,17 +4,19 @@
 
 #include <unistd.h>
 
+#include "base/http_client.h"
 #include "base/scratch.h"
 #include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "ingest/files/packed.h"
+#include "query/otlp/spans.h"
 #include "query/samples/export.h"
 #include "query/sql/sql.h"
 #include "query/stats.h"
 
 typedef struct format {
     const char *name;
-    pz_exporter *write; /* NULL for the database, which SQLite opens by name */
+    pz_exporter *write; /* NULL for those that need more: OTLP its options, and SQLite a path */
     bool is_text;
     pz_output_type kind;
 } format;
@@ -37,6 +39,10 @@ static const format formats[] = {
      pz_export_pprof,
      false,
      {"a pprof export", {".pprof", ".pb.gz"}, "\\x1f\\x8b.{8}" PZ_PPROF_NAME}},
+    {"otlp",
+     NULL,
+     true,
+     {"an OTLP export", {".otlp"}, "{\"resourceSpans\":\\[(\\]|.*\"perfzone\")"}},
     {"csv", pz_export_csv, true, {"a CSV export", {".csv"}, "id,parent_id,thread_id,site_id,"}},
     {"sqlite",
      NULL,
@@ -70,24 +76,37 @@ static bool has_spans(pz_trace *trace, pz_kind kind)
     return false;
 }
 
+static bool is_otlp(const format *f)
+{
+    return strcmp(f->name, "otlp") == 0;
+}
+
 static pz_status export_trace(const format *f, pz_trace *trace, const pz_selection *selection,
-                              const char *input, const char *path, pz_error *err)
+                              const pz_otlp_options *otlp, const char *input, const char *path,
+                              pz_error *err)
 {
     const char *inputs[] = {input, pz_trace_describe(trace)->path, NULL};
     g_auto(pz_output) output = {0};
     PZ_TRY(pz_output_open(&output, path, &f->kind, inputs, err));
     bool is_terminal = isatty(fileno(output.file));
-    if ((!f->write && !output.draft) || (!f->is_text && is_terminal))
+    if ((!f->write && !f->is_text && !output.draft) || (!f->is_text && is_terminal))
         return pz_fail(err, PZ_ERR_ARGUMENT, "the format %s needs a file: name one with -o",
                        f->name);
 
     pz_selection watched = *selection;
     if (!is_terminal)
         watched.progress = pz_progress_begin("Exporting");
+    uint64_t spans = 0;
     pz_status status = f->write ? f->write(trace, &watched, output.file, err)
-                                : pz_sql_export(trace, &watched, output.draft, err);
+                       : is_otlp(f)
+                           ? pz_export_otlp(trace, &watched, otlp, output.file, &spans, err)
+                           : pz_sql_export(trace, &watched, output.draft, err);
     pz_progress_end();
     PZ_TRY(status);
+    if (is_otlp(f) && spans == 0)
+        pz_say("warning: no call was chosen; --over 0 takes them all, and not only the slow ones");
+    if (is_otlp(f) && !pz_trace_describe(trace)->wall_start_ns)
+        pz_say("warning: this trace has no time of day, so its spans are dated 1970");
     return pz_commit_and_say(&output, err);
 }
 
@@ -127,9 +146,18 @@ static int run(const pz_args *args)
     const char *output = pz_args_text(args, "output", "-");
     const format *f = choose_format(pz_args_text(args, "format", NULL), output);
     if (!f)
-        return pz_args_misuse(args,
-                              "say which --format: chrome, folded, folded-samples, pprof, csv, "
-                              "sqlite or stream");
+        return pz_args_misuse(
+            args, "say which --format: chrome, folded, folded-samples, pprof, otlp, csv, "
+                  "sqlite or stream");
+    g_autofree char *url = pz_url_base(pz_args_text(args, "public-url", "http://127.0.0.1:7421"));
+    pz_otlp_options otlp = {pz_args_list(args, "zone"), PZ_OTLP_SLOW_CALLS, url};
+    if (!is_otlp(f) &&
+        (*otlp.zones || pz_args_has(args, "over") || pz_args_has(args, "public-url")))
+        return pz_args_misuse(args, "--zone, --over and --public-url are for --format otlp");
+    if (!url)
+        return pz_args_misuse(args, "--public-url: give a URL such as http://HOST:7421");
+    if (pz_cli_read_amount(args, "over", PZ_UNIT_NANOSECONDS, &otlp.over) != PZ_EXIT_OK)
+        return PZ_EXIT_USAGE;
     pz_scratch_guard();
     pz_trace *trace = pz_cli_open_trace(input);
     if (!trace)
@@ -145,16 +173,22 @@ static int run(const pz_args *args)
         f = choose_format("folded-samples", NULL);
     say_what_is_missing(f, trace, &selection);
     pz_error err;
-    pz_status status = export_trace(f, trace, &selection, input, output, &err);
+    pz_status status = export_trace(f, trace, &selection, &otlp, input, output, &err);
     pz_cli_close_trace(trace);
     return status == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
 }
 
 static const pz_option options[] = {
-    {"format", 'f', PZ_OPTION_CHOICE, "chrome|folded|folded-samples|pprof|csv|sqlite|stream",
-     "The default follows the file's name: .json, .folded, .pprof, .csv, .db or .pzs."},
+    {"format", 'f', PZ_OPTION_CHOICE, "chrome|folded|folded-samples|pprof|otlp|csv|sqlite|stream",
+     "The default follows the file's name: .json, .folded, .pprof, .otlp, .csv, .db or .pzs."},
     {"output", 'o', PZ_OPTION_TEXT, "FILE", "The default, -, is standard output."},
     PZ_RANGE_OPTIONS,
+    {"zone", 'z', PZ_OPTION_TEXT, "NAME",
+     "For otlp: only these zones; * matches anything. May be repeated."},
+    {"over", 0, PZ_OPTION_AMOUNT, "TIME",
+     "For otlp: the calls that are longer than this, or all for 0. The default is the slow ones."},
+    {"public-url", 0, PZ_OPTION_TEXT, "URL",
+     "For otlp: the viewer that spans link to. Default http://127.0.0.1:7421."},
     {0},
 };
 
@@ -164,7 +198,8 @@ const pz_command pz_export_command = {
     .operands = "TRACE",
     .description =
         "chrome is for Perfetto and speedscope. folded is for flame graphs of zones, and "
-        "folded-samples of stack samples, which pprof has too. csv has a "
+        "folded-samples of stack samples, which pprof has too. otlp has the slow calls as "
+        "OpenTelemetry spans, in JSON. csv has a "
         "row for each zone. sqlite has the tables of `perfzone sql`. stream is the trace "
         "in one .pzs file, which every command reads.",
     .example = "perfzone export server.pz --format chrome --from 10s --to 12s -o stall.json\n"

@@ -12,9 +12,11 @@
 #include "cli/commands/serving.h"
 #include "cli/flight_options.h"
 #include "cli/term/terminal.h"
+#include "cli/traces.h"
 #include "server/collect/admission.h"
 #include "server/collect/maintenance.h"
 #include "server/summarizer.h"
+#include "server/telemetry/metrics.h"
 
 enum {
     DEFAULT_HTTP_PORT = 7421,
@@ -40,6 +42,7 @@ typedef struct server {
     pz_clickhouse *clickhouse;
     char *url;
     pz_summarizer *summarizer;
+    pz_metrics metrics;
 } server;
 
 static void stop(server *self)
@@ -48,6 +51,8 @@ static void stop(server *self)
     g_clear_pointer(&self->maintenance, pz_maintenance_stop);
     g_clear_pointer(&self->collector, pz_collector_free);
     g_clear_pointer(&self->http, pz_http_free);
+    g_clear_pointer(&self->metrics.otlp, pz_otlp_sender_stop);
+    g_clear_pointer(&self->metrics.zones, pz_zone_metrics_free);
     g_clear_pointer(&self->summarizer, pz_summarizer_stop);
     g_clear_pointer(&self->clickhouse, pz_clickhouse_free);
     g_free(self->url);
@@ -104,16 +109,42 @@ static int read_cluster(const pz_args *args, server *self)
     return PZ_EXIT_OK;
 }
 
+static int start_telemetry(server *self, const pz_args *args, const char *dir)
+{
+    pz_zone_metrics_setting zones = {dir, self->url, pz_args_list(args, "metrics-label"),
+                                     pz_args_int(args, "max-series", PZ_DEFAULT_MAX_SERIES)};
+    pz_otlp_sender_setting otlp = {
+        dir,
+        pz_args_text(args, "otlp", NULL),
+        g_getenv("OTEL_EXPORTER_OTLP_HEADERS"),
+        {pz_args_list(args, "otlp-zone"), PZ_OTLP_SLOW_CALLS, self->url}};
+    pz_error err;
+
+    if (!otlp.receiver && (*otlp.options.zones || pz_args_has(args, "otlp-over")))
+        return pz_args_misuse(args, "--otlp-zone and --otlp-over need --otlp");
+    if (pz_cli_read_amount(args, "otlp-over", PZ_UNIT_NANOSECONDS, &otlp.options.over) !=
+        PZ_EXIT_OK)
+        return PZ_EXIT_USAGE;
+    self->metrics = (pz_metrics){dir, .ships = self->clickhouse != NULL,
+                                 .certificate = self->serving.access.certificate};
+    pz_status status = pz_zone_metrics_new(&zones, &self->metrics.zones, &err);
+    if (status == PZ_OK && otlp.receiver)
+        status = pz_otlp_sender_start(&otlp, &self->metrics.otlp, &err);
+    if (status == PZ_ERR_ARGUMENT)
+        return pz_args_misuse(args, "%s", err.message);
+    return status == PZ_OK ? PZ_EXIT_OK : pz_say_failure(&err);
+}
+
 static pz_status start(server *self, const pz_args *args, const char *dir, pz_error *err)
 {
     g_autofree char *symbols = g_build_filename(dir, "symbols", NULL);
     pz_session_writer_setting *setting = &self->setting;
 
-    PZ_TRY(claim_folder(self, dir, err));
     PZ_TRY(pz_uploads_open(symbols,
                            (uint64_t)pz_args_int(args, "max-symbols", DEFAULT_MAX_SYMBOL_BYTES),
                            &setting->uploads, err));
     setting->sessions = pz_sessions_new(dir, self->programs.endpoint.text);
+    pz_sessions_set_intake_tls(setting->sessions, self->serving.access.certificate != NULL);
     setting->segment_bytes = pz_disk_policy_segment_bytes(&self->policy);
     PZ_TRY(pz_summarizer_start(
         &(pz_summarizer_setting){dir, self->policy.max_bytes / SUMMARIES_SHARE, self->clickhouse,
@@ -122,6 +153,8 @@ static pz_status start(server *self, const pz_args *args, const char *dir, pz_er
     pz_sessions_set_summarizer(setting->sessions, self->summarizer);
     PZ_TRY(pz_http_new(&self->serving.http, &self->serving.access, setting->sessions, &self->http,
                        err));
+    self->metrics.sessions = setting->sessions;
+    pz_http_offer_metrics(self->http, &self->metrics);
     self->collector = pz_collector_new(dir, setting);
     PZ_TRY(pz_maintenance_start(dir, &self->policy, setting, self->collector, &self->maintenance,
                                 err));
@@ -163,6 +196,10 @@ static int run(const pz_args *args)
         status = read_cluster(args, &self);
     if (status != PZ_EXIT_OK)
         return status;
+    if (claim_folder(&self, dir, &err) != PZ_OK)
+        return pz_say_failure(&err);
+    if ((status = start_telemetry(&self, args, dir)) != PZ_EXIT_OK)
+        return status;
     if (start(&self, args, dir, &err) != PZ_OK)
         return pz_say_failure(&err);
 
@@ -191,6 +228,16 @@ static const pz_option options[] = {
      "for each of a cluster's servers."},
     {"public-url", 0, PZ_OPTION_TEXT, "URL",
      "Where other collectors and people reach this server. The default is the address of --http."},
+    {"metrics-label", 0, PZ_OPTION_TEXT, "NAME",
+     "A label of programs that /metrics splits zones by, besides app and build. May be repeated."},
+    {"max-series", 0, PZ_OPTION_INTEGER, "N",
+     "The most series that zones have in /metrics; a histogram is 31. Default 20000."},
+    {"otlp", 0, PZ_OPTION_TEXT, "URL",
+     "Send the slow calls as OpenTelemetry spans to this OTLP/HTTP receiver, such as Jaeger."},
+    {"otlp-zone", 0, PZ_OPTION_TEXT, "NAME",
+     "Send only these zones; * matches anything. May be repeated."},
+    {"otlp-over", 0, PZ_OPTION_AMOUNT, "TIME",
+     "Send the calls that are longer than this, or all for 0, in place of each zone's outliers."},
     {"max-size", 0, PZ_OPTION_SIZE, "SIZE",
      "Drop the oldest detail to keep all the traces together under this size."},
     {"max-age", 0, PZ_OPTION_DURATION, "TIME", "Drop detail that is older than this."},

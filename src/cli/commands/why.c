@@ -6,6 +6,8 @@
 #include "cli/term/terminal.h"
 #include "cli/traces.h"
 #include "fleet/answers/answers.h"
+#include "fleet/requests/follow.h"
+#include "fleet/sources/sources.h"
 
 enum {
     DEFAULT_LIMIT = 5
@@ -22,15 +24,29 @@ static int explain_fleet(const pz_args *args, pz_question *question)
     if (status != PZ_EXIT_OK)
         return status;
     pz_error err;
-    g_autoptr(pz_result) answer = pz_result_new(&pz_fleet_why_answer, NULL);
+    const char *trace_id = pz_args_text(args, "trace-id", NULL);
+    g_autoptr(pz_result) answer =
+        pz_result_new(trace_id ? &pz_request_answer : &pz_fleet_why_answer, NULL);
     question->zone = pz_args_text(args, "zone", NULL);
     question->progress = pz_progress_begin("Comparing calls");
-    pz_status result = pz_fleet_why(sources, question, over, answer, &err);
+    pz_status result = trace_id ? pz_follow_request(sources, question, trace_id, answer, &err)
+                                : pz_fleet_why(sources, question, over, answer, &err);
     pz_progress_end();
     if (result != PZ_OK)
         return pz_say_failure(&err);
-    pz_print_answer(answer, pz_args_has(args, "json"), pz_cli_read_limit(args, DEFAULT_LIMIT));
+    pz_print_answer(answer, pz_args_has(args, "json"),
+                    pz_cli_read_limit(args, trace_id ? 0 : DEFAULT_LIMIT));
     return PZ_EXIT_OK;
+}
+
+static pz_status follow_within(const char *name, const pz_progress *progress, pz_result *answer,
+                               pz_error *err)
+{
+    g_autoptr(pz_source) own = pz_traces_source_new();
+    g_autoptr(GPtrArray) sources = g_ptr_array_new();
+    pz_traces_source_add(own, name, pz_trace_describe(answer->trace)->path);
+    g_ptr_array_add(sources, own);
+    return pz_follow_why(sources, progress, answer, err);
 }
 
 static int explain(const pz_args *args, pz_cli_question *asked, pz_trace *trace)
@@ -52,6 +68,8 @@ static int explain(const pz_args *args, pz_cli_question *asked, pz_trace *trace)
     selection.progress = pz_progress_begin("Comparing calls");
     pz_status status =
         pz_why_query(&selection, pz_args_text(args, "zone", NULL), over, answer, &err);
+    if (status == PZ_OK)
+        status = follow_within(*pz_args_operands(args), selection.progress, answer, &err);
     pz_progress_end();
     if (status != PZ_OK)
         return pz_say_failure(&err);
@@ -65,7 +83,12 @@ static int run(const pz_args *args)
     if (pz_cli_read_question(args, &asked) != PZ_EXIT_OK)
         return PZ_EXIT_USAGE;
     char *const *words = pz_args_operands(args);
-    if (words[1] || pz_cli_names_many_traces(*words) || asked.question.by[0])
+    bool has_trace_id = pz_args_has(args, "trace-id");
+    if (has_trace_id && (pz_args_has(args, "zone") || pz_args_has(args, "over") ||
+                         pz_args_has(args, "where") || asked.question.by[0]))
+        return pz_args_misuse(
+            args, "--trace-id shows a whole request; narrow only with --since and --until");
+    if (has_trace_id || words[1] || pz_cli_names_many_traces(*words) || asked.question.by[0])
         return explain_fleet(args, &asked.question);
     pz_trace *trace = pz_cli_open_trace(*words);
     int status = trace ? explain(args, &asked, trace) : PZ_EXIT_FAILURE;
@@ -85,6 +108,8 @@ static const pz_option options[] = {
     PZ_FLEET_OPTIONS,
     {"by", 0, PZ_OPTION_TEXT, "NAME",
      "Count the slow calls for each value of this label or argument."},
+    {"trace-id", 0, PZ_OPTION_TEXT, "ID",
+     "Follow the one request that has this W3C trace id, through every process."},
     {"limit", 'n', PZ_OPTION_INTEGER, "N",
      "Show N culprits and N victims, or all for 0. The default is 5."},
     PZ_JSON_OPTION,

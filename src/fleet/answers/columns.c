@@ -97,6 +97,14 @@ char *pz_scope_sentence(const pz_survey *survey)
     return g_string_free(text, false);
 }
 
+char *pz_member_name(const pz_member *member)
+{
+    const char *app = pz_label_value(member->labels, "app");
+    const char *host = pz_label_value(member->labels, "host");
+    return g_strdup_printf("%s[%" PRId64 "]%s%s", app ? app : member->session, member->pid,
+                           host ? " on " : "", host ? host : "");
+}
+
 char *pz_call_url(const pz_member *member, int64_t call)
 {
     if (!*member->url)

@@ -24,6 +24,9 @@ char *pz_scope_sentence(const pz_survey *survey);
 /** Puts where a call can be found; or a null if `member` is NULL. */
 void pz_place_put(pz_result *rows, const pz_member *member, int64_t call);
 
+/** "shop[412] on web-3", for g_free(). */
+char *pz_member_name(const pz_member *member);
+
 /** The viewer's address for that call, for g_free(); NULL if no server has it. */
 char *pz_call_url(const pz_member *member, int64_t call);
 

@@ -11,6 +11,7 @@
 #include "fleet/answers/answers.h"
 #include "fleet/answers/columns.h"
 #include "fleet/answers/shared_labels.h"
+#include "fleet/requests/follow.h"
 #include "query/calls/outliers.h"
 #include "query/wording.h"
 #include "store/labels.h"
@@ -52,7 +53,8 @@ const pz_row_type pz_fleet_why_answer =
                 {"findings", PZ_CELL_TABLE, 0, "Findings", &finding_row},
                 {"groups", PZ_CELL_TABLE, 0, "Slow calls by group", &group_row},
                 {"culprits", PZ_CELL_TABLE, 0, "Culprits", &call_row},
-                {"victims", PZ_CELL_TABLE, 0, "Victims", &call_row}, PZ_PLACE_COLUMN("slowest"),
+                {"victims", PZ_CELL_TABLE, 0, "Victims", &call_row}, PZ_REQUEST_COLUMN,
+                PZ_PLACE_COLUMN("slowest"),
                 {NULL, PZ_CELL_TEXT, .title = "The slowest call", .nullable = true});
 
 typedef struct inquiry {
@@ -62,12 +64,14 @@ typedef struct inquiry {
     uint64_t slow_calls;
     GArray *shares; /* of pz_share, most time lost first */
     GArray *labels; /* of pz_shared_label */
+    GArray *slow;   /* of pz_slow_call: those that were read */
     pz_result *answer, *findings, *culprits, *victims;
 } inquiry;
 
 static void clear_inquiry(inquiry *self)
 {
     pz_totals_clear(&self->all);
+    g_clear_pointer(&self->slow, g_array_unref);
     g_clear_pointer(&self->shares, g_array_unref);
     g_clear_pointer(&self->labels, g_array_unref);
     g_clear_pointer(&self->survey, pz_survey_free);
@@ -244,14 +248,6 @@ static void put_shared_labels(const inquiry *self)
     }
 }
 
-static char *name_process(const pz_member *member)
-{
-    const char *app = pz_label_value(member->labels, "app");
-    const char *host = pz_label_value(member->labels, "host");
-    return g_strdup_printf("%s[%" PRId64 "]%s%s", app ? app : member->session, member->pid,
-                           host ? " on " : "", host ? host : "");
-}
-
 static bool is_found_already(const inquiry *self, const char *kind, const char *name)
 {
     for (size_t row = 0; row < pz_result_count(self->findings); row++)
@@ -272,10 +268,33 @@ static void put_calls(pz_result *rows, const pz_member *member, const char *proc
     }
 }
 
+static void note_slow_calls(const inquiry *self, yajl_val calls)
+{
+    for (size_t i = 0; i < pz_tree_length(calls); i++) {
+        yajl_val call = pz_tree_item(calls, i), context = pz_tree_get(call, "trace_context");
+        pz_slow_call slow = {pz_tree_int(pz_tree_get(call, "id")),
+                             pz_tree_time(pz_tree_get(call, "duration_ns")),
+                             .joined_id = pz_tree_int(pz_tree_get(context, "call_id")),
+                             .joined_start = pz_tree_time(pz_tree_get(context, "time_of_day"))};
+        g_strlcpy(slow.trace_id, pz_tree_text(pz_tree_get(context, "trace_id")),
+                  sizeof slow.trace_id);
+        if (slow.duration > self->threshold)
+            g_array_append_val(self->slow, slow);
+    }
+}
+
+static void put_remote_finding(void *context, G_GNUC_UNUSED const pz_slow_call *slowest,
+                               const pz_joined_call *callee, const char *summary, double strength)
+{
+    const inquiry *self = context;
+    put_finding(self, "remote", callee->zone, NULL, summary, strength);
+    pz_place_put(self->findings, callee->member, callee->id);
+}
+
 static pz_status ask_process(const inquiry *self, const pz_share *share, pz_error *err)
 {
     const pz_member *member = share->group->key.member;
-    g_autofree char *process = name_process(member);
+    g_autofree char *process = pz_member_name(member);
     g_autoptr(GString) json = g_string_new(NULL);
     pz_error why;
     pz_status status = member->source->explain(member->source, member, &self->survey->question,
@@ -308,6 +327,8 @@ static pz_status ask_process(const inquiry *self, const pz_share *share, pz_erro
             pz_result_lack(self->answer, cause, "in %s, %s", process,
                            pz_tree_text(pz_tree_get(pz_tree_item(lacks, i), "message")));
     }
+    note_slow_calls(self, pz_tree_get(tree, "culprits"));
+    note_slow_calls(self, pz_tree_get(tree, "victims"));
     put_calls(self->culprits, member, process, pz_tree_get(tree, "culprits"));
     put_calls(self->victims, member, process, pz_tree_get(tree, "victims"));
     return PZ_OK;
@@ -394,7 +415,8 @@ pz_status pz_fleet_why(const GPtrArray *sources, const pz_question *question, in
         PZ_TRY(choose_zone(sources, &each, over, &zone, err));
     each.zone = zone;
     each.by_process = true;
-    g_auto(inquiry) self = {.answer = answer};
+    g_auto(inquiry)
+        self = {.answer = answer, .slow = g_array_new(false, false, sizeof(pz_slow_call))};
     PZ_TRY(pz_survey_take_checked(sources, &each, &self.survey, err));
     choose_threshold(&self, over);
 
@@ -408,10 +430,16 @@ pz_status pz_fleet_why(const GPtrArray *sources, const pz_question *question, in
     pz_result *groups = pz_result_nest(answer);
     self.culprits = pz_result_nest(answer);
     self.victims = pz_result_nest(answer);
+    pz_result *request = pz_result_nest(answer);
     put_slowest(&self);
 
     put_shared_labels(&self);
     PZ_TRY(ask_processes(&self, err));
+    size_t own_findings = pz_result_count(self.findings);
+    PZ_TRY(pz_follow_slow_calls(&(pz_following){sources, question->progress, self.normal_median,
+                                                put_remote_finding, &self, request},
+                                self.slow, err));
+    pz_findings_put_first(self.findings, own_findings);
     tell_findings(&self);
     return question->by[0] ? put_groups(&self, sources, question, groups, err) : PZ_OK;
 }

@@ -368,6 +368,40 @@ static pz_status explain(pz_source *source, const pz_member *member, const pz_qu
     return pz_server_explain(base, self->token, &there, question, over, json, err);
 }
 
+/* ClickHouse has no single calls, so each collector that had programs at the time is asked. */
+static pz_status look_up(pz_source *source, pz_lookup *lookup, pz_error *err)
+{
+    cluster *self = (cluster *)source;
+    PZ_TRY(self->own->look_up(self->own, lookup, err));
+    if (lookup->is_own_only)
+        return PZ_OK;
+    g_autoptr(pz_survey) listing = pz_survey_new(&lookup->survey->question);
+    PZ_TRY(survey_cluster(source, listing, err));
+    for (guint i = 0; i < listing->lacks->len; i++) {
+        const pz_lack *lack = &g_array_index(listing->lacks, pz_lack, i);
+        pz_survey_lack(lookup->survey, lack->cause, "%s", lack->message);
+    }
+
+    g_autoptr(GHashTable) asked = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < listing->members->len; i++) {
+        const pz_member *member = listing->members->pdata[i];
+        if (!*member->collector || strcmp(member->collector, self->collector.id) == 0 ||
+            !g_hash_table_add(asked, (char *)member->collector))
+            continue;
+        g_autofree char *base = pz_url_base(member->url);
+        pz_error why = {.message = "its address is not known"};
+        pz_status status =
+            base ? pz_server_look_up(source, base, self->token, member->collector, lookup, &why)
+                 : PZ_ERR_NOT_FOUND;
+        if (status == PZ_ERR_CANCELLED)
+            return pz_fail_cancelled(err);
+        if (status != PZ_OK)
+            pz_survey_lack(lookup->survey, PZ_LACK_UNREACHABLE,
+                           "requests were not followed into one collector: %s", why.message);
+    }
+    return PZ_OK;
+}
+
 static void free_cluster(pz_source *source)
 {
     g_free(source);
@@ -376,6 +410,7 @@ static void free_cluster(pz_source *source)
 pz_source *pz_cluster_source_new(pz_clickhouse *clickhouse, pz_collector_name collector,
                                  pz_source *own, const char *token)
 {
-    cluster self = {{survey_cluster, explain, free_cluster}, clickhouse, collector, own, token};
+    cluster self = {
+        {survey_cluster, explain, look_up, free_cluster}, clickhouse, collector, own, token};
     return g_memdup2(&self, sizeof self);
 }

@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "fleet/requests/lookup.h"
 #include "fleet/sources/sources.h"
 #include "fleet/summaries/changes.h"
 #include "fleet/summaries/merge.h"
@@ -320,6 +321,19 @@ static pz_status explain(pz_source *source, const pz_member *member, const pz_qu
     return pz_fail(err, PZ_ERR_NOT_FOUND, "there is no session '%.200s'", member->session);
 }
 
+static pz_status look_up(pz_source *source, pz_lookup *lookup, pz_error *err)
+{
+    g_autoptr(GArray) listed = NULL;
+    PZ_TRY(pz_list_traces(((folder *)source)->dir, &listed, err));
+    for (guint i = 0; i < listed->len; i++) {
+        const pz_listed_trace *each = &g_array_index(listed, pz_listed_trace, i);
+        /* A trace that was last written before that time has no call of it. */
+        if (each->changed_at >= lookup->survey->question.since)
+            PZ_TRY(pz_look_up_in_trace(lookup, source, each->session, each->path, err));
+    }
+    return PZ_OK;
+}
+
 static void free_folder(pz_source *source)
 {
     g_free(((folder *)source)->dir);
@@ -328,6 +342,6 @@ static void free_folder(pz_source *source)
 
 pz_source *pz_folder_source_new(const char *dir, bool hurried)
 {
-    folder self = {{survey_folder, explain, free_folder}, g_strdup(dir), hurried};
+    folder self = {{survey_folder, explain, look_up, free_folder}, g_strdup(dir), hurried};
     return g_memdup2(&self, sizeof self);
 }

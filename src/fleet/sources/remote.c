@@ -21,9 +21,9 @@ typedef struct server {
     char *url, *token;
 } server;
 
-static void write_member(const pz_member *member, pz_json *json)
+static void write_member(const pz_member *member, const char *key, pz_json *json)
 {
-    pz_json_object(json, NULL);
+    pz_json_object(json, key);
     pz_json_text(json, "collector", member->collector);
     pz_json_text(json, "url", member->url);
     pz_json_text(json, "session", member->session);
@@ -58,6 +58,19 @@ static void write_group(const pz_survey *survey, const pz_group *group, GHashTab
     pz_json_end_object(json);
 }
 
+static void write_lacks(const pz_survey *survey, pz_json *json)
+{
+    pz_json_array(json, "lacks");
+    for (guint i = 0; i < survey->lacks->len; i++) {
+        const pz_lack *lack = &g_array_index(survey->lacks, pz_lack, i);
+        pz_json_object(json, NULL);
+        pz_json_text(json, "cause", pz_lack_cause_name(lack->cause));
+        pz_json_text(json, "message", lack->message);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+}
+
 void pz_survey_json(const pz_survey *survey, pz_json *json)
 {
     pz_json_int(json, "format", SURVEY_FORMAT);
@@ -71,38 +84,31 @@ void pz_survey_json(const pz_survey *survey, pz_json *json)
     pz_json_array(json, "processes");
     for (guint i = 0; i < survey->members->len; i++) {
         g_hash_table_insert(places, survey->members->pdata[i], GUINT_TO_POINTER(i + 1));
-        write_member(survey->members->pdata[i], json);
+        write_member(survey->members->pdata[i], NULL, json);
     }
     pz_json_end_array(json);
     pz_json_array(json, "groups");
     for (guint i = 0; i < survey->groups->len; i++)
         write_group(survey, survey->groups->pdata[i], places, json);
     pz_json_end_array(json);
-    pz_json_array(json, "lacks");
-    for (guint i = 0; i < survey->lacks->len; i++) {
-        const pz_lack *lack = &g_array_index(survey->lacks, pz_lack, i);
-        pz_json_object(json, NULL);
-        pz_json_text(json, "cause", pz_lack_cause_name(lack->cause));
-        pz_json_text(json, "message", lack->message);
-        pz_json_end_object(json);
-    }
-    pz_json_end_array(json);
+    write_lacks(survey, json);
 }
 
-static void read_member(server *self, pz_tree *row, pz_survey *survey)
+static const pz_member *read_member(pz_source *source, const char *base, const char *collector,
+                                    pz_tree *row, pz_survey *survey)
 {
     pz_tree *texts = pz_tree_get(row, "labels");
     g_autofree char **labels = g_new0(char *, pz_tree_length(texts) + 1);
     for (size_t i = 0; i < pz_tree_length(texts) / 2 * 2; i++)
         labels[i] = (char *)pz_tree_text(pz_tree_item(texts, i));
     const char *url = pz_tree_text(pz_tree_get(row, "url"));
-    pz_survey_admit(survey,
-                    &(pz_member){&self->source, pz_tree_text(pz_tree_get(row, "collector")),
-                                 *url ? url : self->url, pz_tree_text(pz_tree_get(row, "session")),
-                                 (uint32_t)pz_tree_int(pz_tree_get(row, "process_id")),
-                                 pz_tree_int(pz_tree_get(row, "pid")), labels,
-                                 pz_tree_int(pz_tree_get(row, "start")),
-                                 pz_tree_int(pz_tree_get(row, "end"))});
+    return pz_survey_admit(
+        survey,
+        &(pz_member){source, collector ? collector : pz_tree_text(pz_tree_get(row, "collector")),
+                     *url ? url : base, pz_tree_text(pz_tree_get(row, "session")),
+                     (uint32_t)pz_tree_int(pz_tree_get(row, "process_id")),
+                     pz_tree_int(pz_tree_get(row, "pid")), labels,
+                     pz_tree_int(pz_tree_get(row, "start")), pz_tree_int(pz_tree_get(row, "end"))});
 }
 
 /* `place` counts from 1, among the members from `first` on. */
@@ -131,6 +137,16 @@ static bool read_group(pz_tree *row, guint first_member, pz_survey *survey)
     return group->totals.count && !key.member == !survey->question.by_process;
 }
 
+static void read_lacks(pz_tree *tree, pz_survey *survey)
+{
+    pz_tree *lacks = pz_tree_get(tree, "lacks");
+    for (size_t i = 0; i < pz_tree_length(lacks); i++) {
+        pz_tree *lack = pz_tree_item(lacks, i);
+        pz_survey_lack(survey, pz_lack_cause_named(pz_tree_text(pz_tree_get(lack, "cause"))), "%s",
+                       pz_tree_text(pz_tree_get(lack, "message")));
+    }
+}
+
 static bool read_survey(server *self, pz_tree *tree, pz_survey *survey)
 {
     int64_t step = pz_tree_int(pz_tree_get(tree, "step"));
@@ -146,16 +162,11 @@ static bool read_survey(server *self, pz_tree *tree, pz_survey *survey)
     guint first_member = survey->members->len;
     pz_tree *members = pz_tree_get(tree, "processes"), *groups = pz_tree_get(tree, "groups");
     for (size_t i = 0; i < pz_tree_length(members); i++)
-        read_member(self, pz_tree_item(members, i), survey);
+        read_member(&self->source, self->url, NULL, pz_tree_item(members, i), survey);
     for (size_t i = 0; i < pz_tree_length(groups); i++)
         if (!read_group(pz_tree_item(groups, i), first_member, survey))
             return false;
-    pz_tree *lacks = pz_tree_get(tree, "lacks");
-    for (size_t i = 0; i < pz_tree_length(lacks); i++) {
-        pz_tree *lack = pz_tree_item(lacks, i);
-        pz_survey_lack(survey, pz_lack_cause_named(pz_tree_text(pz_tree_get(lack, "cause"))), "%s",
-                       pz_tree_text(pz_tree_get(lack, "message")));
-    }
+    read_lacks(tree, survey);
     return true;
 }
 
@@ -245,6 +256,87 @@ static pz_status explain(pz_source *source, const pz_member *member, const pz_qu
     return pz_server_explain(self->url, self->token, member, question, over, json, err);
 }
 
+pz_status pz_lookup_read_wanted(char *const *texts, pz_lookup *lookup, pz_error *err)
+{
+    for (; *texts; texts++) {
+        g_auto(GStrv) parts = g_strsplit(*texts, ",", 3);
+        pz_wanted_trace wanted;
+        if (lookup->wanted_count == PZ_LOOKUP_TRACES_MAX || g_strv_length(parts) != 3 ||
+            !g_ascii_string_to_signed(parts[1], 10, -PZ_TIME_MAX, PZ_WALL_TIME_MAX, &wanted.since,
+                                      NULL) ||
+            !g_ascii_string_to_signed(parts[2], 10, 0, PZ_WALL_TIME_MAX, &wanted.until, NULL))
+            return pz_fail(err, PZ_ERR_ARGUMENT, "give trace=ID,SINCE,UNTIL at most %d times",
+                           PZ_LOOKUP_TRACES_MAX);
+        g_strlcpy(wanted.trace_id, parts[0], sizeof wanted.trace_id);
+        lookup->wanted[lookup->wanted_count++] = wanted;
+    }
+    return PZ_OK;
+}
+
+void pz_lookup_json(const pz_lookup *lookup, pz_json *json)
+{
+    pz_json_array(json, "calls");
+    for (guint i = 0; i < lookup->calls->len; i++) {
+        const pz_joined_call *call = &g_array_index(lookup->calls, pz_joined_call, i);
+        pz_json_object(json, NULL);
+        write_member(call->member, "process", json);
+        pz_json_text(json, "zone", call->zone);
+        pz_json_id(json, "id", call->id);
+        pz_json_id(json, "duration", call->duration);
+        pz_json_id(json, "start", call->start);
+        pz_json_text(json, "trace_id", call->ids.trace_id);
+        pz_json_text(json, "span_id", call->ids.span_id);
+        pz_json_text(json, "parent_span_id", call->ids.parent_span_id);
+        pz_json_end_object(json);
+    }
+    pz_json_end_array(json);
+    write_lacks(lookup->survey, json);
+}
+
+static void read_ids(pz_tree *row, pz_trace_context_ids *ids)
+{
+    g_strlcpy(ids->trace_id, pz_tree_text(pz_tree_get(row, "trace_id")), sizeof ids->trace_id);
+    g_strlcpy(ids->span_id, pz_tree_text(pz_tree_get(row, "span_id")), sizeof ids->span_id);
+    g_strlcpy(ids->parent_span_id, pz_tree_text(pz_tree_get(row, "parent_span_id")),
+              sizeof ids->parent_span_id);
+}
+
+pz_status pz_server_look_up(pz_source *source, const char *base, const char *token,
+                            const char *collector, pz_lookup *lookup, pz_error *err)
+{
+    pz_survey *survey = lookup->survey;
+    g_autoptr(GString) url = g_string_new(base), answer = g_string_new(NULL);
+    g_string_append(url, collector ? "/api/v1/fleet/joined?own=1" : "/api/v1/fleet/joined");
+    for (int i = 0; i < lookup->wanted_count; i++)
+        pz_url_add(url, "trace", "%s,%" PRId64 ",%" PRId64, lookup->wanted[i].trace_id,
+                   lookup->wanted[i].since, lookup->wanted[i].until);
+    PZ_TRY(get(base,
+               &(pz_http_request){url->str, token, .timeout_seconds = EXPLAIN_SECONDS,
+                                  .progress = survey->question.progress},
+               answer, err));
+
+    g_autoptr(pz_tree) tree = pz_tree_parse(answer->str);
+    pz_tree *calls = pz_tree_get(tree, "calls");
+    for (size_t i = 0; i < pz_tree_length(calls); i++) {
+        pz_tree *row = pz_tree_item(calls, i);
+        pz_joined_call call = {
+            read_member(source, base, collector, pz_tree_get(row, "process"), survey),
+            pz_survey_text(survey, pz_tree_text(pz_tree_get(row, "zone"))),
+            pz_tree_int(pz_tree_get(row, "id")), pz_tree_time(pz_tree_get(row, "duration")),
+            pz_tree_time(pz_tree_get(row, "start"))};
+        read_ids(row, &call.ids);
+        g_array_append_val(lookup->calls, call);
+    }
+    read_lacks(tree, survey);
+    return PZ_OK;
+}
+
+static pz_status look_up(pz_source *source, pz_lookup *lookup, pz_error *err)
+{
+    const server *self = (server *)source;
+    return pz_server_look_up(source, self->url, self->token, NULL, lookup, err);
+}
+
 static void free_server(pz_source *source)
 {
     g_free(((server *)source)->url);
@@ -254,7 +346,7 @@ static void free_server(pz_source *source)
 
 pz_status pz_server_source_new(const char *url, const char *token, pz_source **out, pz_error *err)
 {
-    server self = {{survey_server, explain, free_server}, pz_url_base(url)};
+    server self = {{survey_server, explain, look_up, free_server}, pz_url_base(url)};
     if (!self.url)
         return pz_fail(err, PZ_ERR_ARGUMENT,
                        "a server's URL is http://HOST:PORT or https://HOST:PORT");

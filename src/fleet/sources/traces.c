@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The source that is a list of traces. */
+#include "fleet/requests/lookup.h"
 #include "fleet/sources/reading.h"
 #include "fleet/sources/sources.h"
 
@@ -34,6 +35,15 @@ static pz_status explain(pz_source *source, const pz_member *member, const pz_qu
                               err);
 }
 
+static pz_status look_up(pz_source *source, pz_lookup *lookup, pz_error *err)
+{
+    const traces *self = (traces *)source;
+    for (guint i = 0; i < self->paths->len; i++)
+        PZ_TRY(pz_look_up_in_trace(lookup, source, self->sessions->pdata[i], self->paths->pdata[i],
+                                   err));
+    return PZ_OK;
+}
+
 static void free_traces(pz_source *source)
 {
     g_ptr_array_unref(((traces *)source)->sessions);
@@ -43,7 +53,7 @@ static void free_traces(pz_source *source)
 
 pz_source *pz_traces_source_new(void)
 {
-    traces self = {{survey_traces, explain, free_traces},
+    traces self = {{survey_traces, explain, look_up, free_traces},
                    g_ptr_array_new_with_free_func(g_free),
                    g_ptr_array_new_with_free_func(g_free)};
     return g_memdup2(&self, sizeof self);

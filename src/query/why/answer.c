@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* The answer of `why`: its columns, and how an inquiry fills them. */
+#include "query/calls/trace_context.h"
 #include "query/names.h"
 #include "query/why/inquiry.h"
 #include "store/span.h"
@@ -12,7 +13,7 @@ enum {
 static const pz_row_type finding_row = PZ_ROW_TYPE(
     "Finding",
     {"kind", PZ_CELL_TEXT,
-     .choices = "function|wait|chain|argument|child|lock|off_cpu|counter|path"},
+     .choices = "function|wait|chain|argument|child|lock|off_cpu|counter|path|remote"},
     {"name", PZ_CELL_TEXT}, {"summary", PZ_CELL_TEXT}, {"strength", PZ_CELL_REAL, PZ_IN_FRACTION},
     {"call_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_CALL});
 
@@ -29,8 +30,8 @@ static const pz_row_type call_row = PZ_ROW_TYPE(
     {"thread_id", PZ_CELL_ID, .nullable = true, .refers = PZ_TO_THREAD},
     {NULL, PZ_CELL_TEXT, .title = "thread", .nullable = true},
     {"text", PZ_CELL_TEXT, .title = "call"}, {"summary", PZ_CELL_TEXT, .title = "what happened"},
-    {"parts", PZ_CELL_TABLE, .of = &part_row},
-    {"critical_path", PZ_CELL_TABLE, .of = &pz_path_row});
+    {"parts", PZ_CELL_TABLE, .of = &part_row}, {"critical_path", PZ_CELL_TABLE, .of = &pz_path_row},
+    {"trace_context", PZ_CELL_RECORD, .of = &pz_trace_context_row, .nullable = true});
 
 static const pz_row_type other_zone_row =
     PZ_ROW_TYPE("SlowZone", {"name", PZ_CELL_TEXT, .title = "zone", .refers = PZ_TO_ZONE_NAME},
@@ -47,7 +48,7 @@ const pz_row_type pz_why_answer = PZ_ROW_TYPE(
     {"findings", PZ_CELL_TABLE, 0, "Findings", &finding_row},
     {"trends", PZ_CELL_TABLE, 0, "Trends", &trend_row}, {"culprit_calls", PZ_CELL_INT},
     {"victim_calls", PZ_CELL_INT}, {"culprits", PZ_CELL_TABLE, 0, "Culprits", &call_row},
-    {"victims", PZ_CELL_TABLE, 0, "Victims", &call_row},
+    {"victims", PZ_CELL_TABLE, 0, "Victims", &call_row}, PZ_REQUEST_COLUMN,
     {"not_measured", PZ_CELL_LIST, .of = &pz_text_row},
     {NULL, PZ_CELL_TABLE, 0, "Not measured", &pz_text_row},
     {"other_zones", PZ_CELL_TABLE, 0, "Others that lose time to slow calls", &other_zone_row});
@@ -123,7 +124,8 @@ static void put_parts(const pz_site_info *site, const pz_suspect *call, pz_resul
         PZ_PUT(rows, "other zones", call->span->duration - call->span->self);
 }
 
-static void put_call(const pz_inquiry *inquiry, const pz_suspect *call, pz_result *rows)
+static void put_call(const pz_inquiry *inquiry, const GArray *joined_sites, const pz_suspect *call,
+                     pz_result *rows)
 {
     const pz_span *span = call->span;
     const pz_site_info *site = pz_why_site(inquiry, span);
@@ -144,6 +146,7 @@ static void put_call(const pz_inquiry *inquiry, const pz_suspect *call, pz_resul
     pz_result *path = pz_result_nest(rows);
     if (call->account.trace)
         pz_account_put_path(&call->account, PATH_ROWS, path);
+    pz_trace_context_put(rows, joined_sites, span);
 }
 
 static void put_calls(const pz_inquiry *inquiry, pz_result *answer)
@@ -153,13 +156,14 @@ static void put_calls(const pz_inquiry *inquiry, pz_result *answer)
         victim_count += pz_suspect_at(inquiry->slow, i)->victim;
     PZ_PUT(answer, inquiry->slow->len + inquiry->holders->len - victim_count, victim_count);
 
+    g_autoptr(GArray) joined_sites = pz_joined_sites(inquiry->catalog);
     pz_result *culprits = pz_result_nest(answer), *victims = pz_result_nest(answer);
     for (guint i = 0; i < inquiry->slow->len; i++) {
         const pz_suspect *call = pz_suspect_at(inquiry->slow, i);
-        put_call(inquiry, call, call->victim ? victims : culprits);
+        put_call(inquiry, joined_sites, call, call->victim ? victims : culprits);
     }
     for (guint i = 0; i < inquiry->holders->len; i++)
-        put_call(inquiry, pz_suspect_at(inquiry->holders, i), culprits);
+        put_call(inquiry, joined_sites, pz_suspect_at(inquiry->holders, i), culprits);
     pz_result_sort(culprits, "duration_ns");
 }
 
@@ -176,6 +180,7 @@ void pz_why_put_answer(const pz_inquiry *inquiry, const char *preface, pz_result
            PZ_KNOWN(normal_calls, inquiry->normal_median));
     put_findings(inquiry, answer);
     put_calls(inquiry, answer);
+    pz_result_nest(answer); /* for those who know other traces; see fleet/requests/follow.h */
 
     pz_result *list = pz_result_nest(answer), *sentences = pz_result_nest(answer);
     for (guint i = 0; i < inquiry->not_measured->len; i++) {

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "query/calls/trace_context.h"
 #include "store/span.h"
 
 enum {
@@ -82,7 +83,8 @@ static bool is_argument(const pz_site_info *site, const pz_parameter *parameter)
     bool is_ours =
         site->kind == PZ_KIND_ASYNC && (strcmp(parameter->name, "async_id") == 0 ||
                                         strcmp(parameter->name, PZ_NESTED_ARGUMENT) == 0);
-    return parameter->type <= PZ_VALUE_PATH && !is_ours;
+    return parameter->type <= PZ_VALUE_PATH && !is_ours &&
+           !pz_is_trace_context_argument(parameter->name);
 }
 
 static void collect(const pz_inquiry *inquiry, const GArray *calls, GArray *arguments)

@@ -35,7 +35,8 @@ pz_status pz_api_why(pz_request *request, pz_error *err)
     }
     PZ_TRY(read_amount(request, "over", &over, err));
     PZ_TRY(pz_request_selection(request, PZ_KIND_ZONE, &selection, err));
-    return pz_why_query(&selection, zone, (int64_t)over, request->answer, err);
+    PZ_TRY(pz_why_query(&selection, zone, (int64_t)over, request->answer, err));
+    return pz_api_follow_why(request, err);
 }
 
 static pz_status add_side(pz_request *request, pz_diff *diff, pz_side side, pz_error *err)

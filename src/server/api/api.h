@@ -84,6 +84,9 @@ pz_status pz_request_limit_time(pz_request *request, pz_error *err);
 pz_status pz_request_open_session(pz_request *request, const char *id, pz_trace **trace,
                                   pz_error *err);
 
+/** Adds to the answer of why what other sessions know of its calls' requests. */
+pz_status pz_api_follow_why(pz_request *request, pz_error *err);
+
 /** Puts `partial` after a query of calls that gave `status`. Running out of time is no failure. */
 pz_status pz_api_put_partial(const pz_request *request, pz_status status);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "fleet/answers/answers.h"
+#include "fleet/requests/follow.h"
 #include "fleet/sources/remote.h"
 #include "fleet/sources/sources.h"
 #include "query/why/why.h"
@@ -45,6 +46,15 @@ static pz_source *list_viewed_traces(pz_sessions *sessions)
     return source;
 }
 
+static void find_sources(const pz_request *request, asked *out)
+{
+    pz_summarizer *summarizer = pz_sessions_summarizer(request->sessions);
+    if (!summarizer)
+        out->viewed = list_viewed_traces(request->sessions);
+    out->sources = g_ptr_array_new();
+    g_ptr_array_add(out->sources, summarizer ? pz_summarizer_source(summarizer) : out->viewed);
+}
+
 static pz_status read_question(const pz_request *request, asked *out, pz_error *err)
 {
     g_auto(GStrv) where = pz_request_texts(request, "where");
@@ -61,11 +71,7 @@ static pz_status read_question(const pz_request *request, asked *out, pz_error *
     out->question.kind = kind;
     out->question.progress = request->progress;
 
-    pz_summarizer *summarizer = pz_sessions_summarizer(request->sessions);
-    if (!summarizer)
-        out->viewed = list_viewed_traces(request->sessions);
-    out->sources = g_ptr_array_new();
-    g_ptr_array_add(out->sources, summarizer ? pz_summarizer_source(summarizer) : out->viewed);
+    find_sources(request, out);
     return PZ_OK;
 }
 
@@ -153,6 +159,35 @@ pz_status pz_api_fleet_explain(pz_request *request, pz_error *err)
     g_autoptr(GString) json = g_string_new(NULL);
     PZ_TRY(member.source->explain(member.source, &member, &a.question, over, json, err));
     pz_json_text(request->json, "why", json->str);
+    return PZ_OK;
+}
+
+pz_status pz_api_follow_why(pz_request *request, pz_error *err)
+{
+    g_auto(asked) a = {0};
+    find_sources(request, &a);
+    return pz_follow_why(a.sources, request->progress, request->answer, err);
+}
+
+pz_status pz_api_fleet_request(pz_request *request, pz_error *err)
+{
+    g_auto(asked) a = {0};
+    PZ_TRY(read_question(request, &a, err));
+    return pz_follow_request(a.sources, &a.question, pz_request_text(request, "trace_id", ""),
+                             request->answer, err);
+}
+
+pz_status pz_api_fleet_joined(pz_request *request, pz_error *err)
+{
+    g_auto(asked) a = {0};
+    g_auto(GStrv) traces = pz_request_texts(request, "trace");
+    g_auto(pz_lookup) lookup = {.is_own_only = pz_request_text(request, "own", NULL) != NULL};
+    PZ_TRY(pz_lookup_read_wanted(traces, &lookup, err));
+    pz_lookup_begin(&lookup, request->progress);
+    find_sources(request, &a);
+    pz_source *source = a.sources->pdata[0];
+    PZ_TRY(source->look_up(source, &lookup, err));
+    pz_lookup_json(&lookup, request->json);
     return PZ_OK;
 }
 

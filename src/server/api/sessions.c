@@ -78,11 +78,11 @@ static pz_session_facts put_this_session(const pz_request *request)
     return facts;
 }
 
-const pz_row_type pz_server_answer = PZ_ROW_TYPE("ServerInfo", {"perfzone", PZ_CELL_TEXT},
-                                                 {"mode", PZ_CELL_TEXT, .choices = "serve|view"},
-                                                 {"intake_address", PZ_CELL_TEXT, .nullable = true},
-                                                 {"intake_problem", PZ_CELL_TEXT, .nullable = true},
-                                                 {"sections", PZ_CELL_LIST, .of = &pz_text_row});
+const pz_row_type pz_server_answer = PZ_ROW_TYPE(
+    "ServerInfo", {"perfzone", PZ_CELL_TEXT}, {"mode", PZ_CELL_TEXT, .choices = "serve|view"},
+    {"intake_address", PZ_CELL_TEXT, .nullable = true}, {"intake_uses_tls", PZ_CELL_BOOL},
+    {"intake_problem", PZ_CELL_TEXT, .nullable = true},
+    {"sections", PZ_CELL_LIST, .of = &pz_text_row});
 
 pz_status pz_api_server(pz_request *request, G_GNUC_UNUSED pz_error *err)
 {
@@ -90,7 +90,8 @@ pz_status pz_api_server(pz_request *request, G_GNUC_UNUSED pz_error *err)
     g_autofree char *release =
         g_strdup_printf("%d.%d.%d", PZ_VERSION_MAJOR, PZ_VERSION_MINOR, PZ_VERSION_PATCH);
     const char *address = pz_sessions_intake_address(request->sessions);
-    PZ_PUT(request->answer, release, address ? "serve" : "view", address, problem);
+    PZ_PUT(request->answer, release, address ? "serve" : "view", address,
+           pz_sessions_intake_uses_tls(request->sessions), problem);
     pz_result *names = pz_result_nest(request->answer);
     for (const pz_named_section *at = pz_sections; at->name; at++)
         if (!at->section->needs_whole_report)

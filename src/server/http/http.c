@@ -18,16 +18,18 @@
 #include <openssl/err.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 
 #include "server/api/router.h"
 #include "server/http/reply.h"
 #include "server/http/workers.h"
 #include "server/log.h"
+#include "server/telemetry/metrics.h"
 
 enum {
     QUERY_WORKERS = 6,
     QUERY_NICENESS = 2,
-    STATUS_WORKERS = 2,
+    STATUS_WORKERS = 3,
     CLIENTS_MAX = 512,
     HEADERS_MAX_BYTES = 64 << 10,
     BODY_MAX_BYTES = 256 << 10
@@ -42,6 +44,7 @@ struct pz_http {
     pz_listener listener;
     const pz_access *access;
     pz_sessions *sessions;
+    const pz_metrics *metrics; /* or NULL */
     pz_trace_pool *pool;
     /* Queries yield to ingest, and slow ones cannot hold up those who follow a session. */
     pz_workers *query_workers, *status_workers;
@@ -59,13 +62,32 @@ typedef struct client {
     struct event *stall, *leave, *look_again, *retry, *answered;
     struct evhttp_request *request; /* NULL while idle */
     pz_exchange exchange;
+    pz_exposition scrape; /* has the answer's text if the request is for the metrics */
 } client;
+
+static void run_scrape(client *asker)
+{
+    asker->exchange.code = asker->http->metrics ? 200 : 404;
+    if (asker->http->metrics)
+        pz_metrics_write(asker->http->metrics, &asker->scrape);
+    else
+        g_string_append(asker->scrape.text, "only `perfzone serve` has metrics\n");
+}
+
+static const char *content_type(const client *asker)
+{
+    if (asker->scrape.text)
+        return pz_exposition_content_type(&asker->scrape);
+    return asker->exchange.is_csv ? "text/csv" : "application/json";
+}
 
 static void run_query(void *job)
 {
     client *asker = job;
     if (atomic_load(&asker->exchange.abandoned))
         asker->exchange.code = 504;
+    else if (asker->scrape.text)
+        run_scrape(asker);
     else
         pz_router_answer(asker->http->sessions, asker->http->pool, &asker->exchange);
     event_active(asker->answered, 0, 0);
@@ -74,8 +96,10 @@ static void run_query(void *job)
 static void enqueue(client *asker)
 {
     const pz_http *http = asker->http;
-    pz_workers_add(
-        pz_router_is_status(&asker->exchange) ? http->status_workers : http->query_workers, asker);
+    pz_workers_add(asker->scrape.text || pz_router_is_status(&asker->exchange)
+                       ? http->status_workers
+                       : http->query_workers,
+                   asker);
 }
 
 static void clear_exchange(pz_exchange *exchange)
@@ -100,7 +124,7 @@ static void on_answered(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short wh
     event_del(asker->look_again);
     evtimer_add(asker->stall, &client_patience);
     pz_http_reply_answer(g_steal_pointer(&asker->request), asker->exchange.code,
-                         asker->exchange.is_csv, answer);
+                         content_type(asker), answer);
 }
 
 static void on_retry(G_GNUC_UNUSED evutil_socket_t fd, G_GNUC_UNUSED short what, void *context)
@@ -126,21 +150,27 @@ static void on_request(struct evhttp_request *request, void *context)
 
     asker->has_sent_bytes = false;
     evtimer_add(asker->stall, &client_patience);
+    if (pz_http_reply_health(request, http->sessions))
+        return;
     const char *path = pz_http_screen(request, http->access, &http->listener, asker->peer.text);
     if (!path)
         return;
 
+    bool is_scrape = strcmp(path, PZ_METRICS_PATH) == 0;
+    const char *accept = evhttp_find_header(evhttp_request_get_input_headers(request), "Accept");
     const char *query = evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request));
     struct evbuffer *body = evhttp_request_get_input_buffer(request);
     evbuffer_add(body, "", 1);
     asker->request = request;
     asker->exchange = (pz_exchange){
         .method = evhttp_request_get_command(request) == EVHTTP_REQ_POST ? "POST" : "GET",
-        .path = g_strdup(path),
+        .path = g_strdup(is_scrape ? "" : path + strlen(PZ_API_PREFIX)),
         .query = g_strdup(query ? query : ""),
         .body = g_strdup((const char *)evbuffer_pullup(body, -1)),
         .arrived_us = g_get_monotonic_time(),
         .answer = g_string_new(NULL)};
+    asker->scrape = (pz_exposition){is_scrape ? asker->exchange.answer : NULL,
+                                    accept && strstr(accept, PZ_OPENMETRICS_TYPE)};
     event_del(asker->stall);
     event_add(asker->leave, NULL);
     enqueue(asker);
@@ -293,6 +323,11 @@ pz_status pz_http_new(pz_listener *listener, const pz_access *access, pz_session
     PZ_TRY(pz_workers_start(STATUS_WORKERS, 0, run_query, &http->status_workers, err));
     *out = g_steal_pointer(&http);
     return PZ_OK;
+}
+
+void pz_http_offer_metrics(pz_http *http, const pz_metrics *metrics)
+{
+    http->metrics = metrics;
 }
 
 struct event_base *pz_http_loop(pz_http *http)

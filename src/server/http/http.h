@@ -7,11 +7,16 @@
 #include "server/listener.h"
 #include "server/sessions.h"
 
+struct pz_metrics;
+
 typedef struct pz_http pz_http;
 
 /** Takes the listener's socket. The rest is borrowed until pz_http_free(). */
 pz_status pz_http_new(pz_listener *listener, const pz_access *access, pz_sessions *sessions,
                       pz_http **out, pz_error *err);
+
+/** Serves /metrics from that, which is borrowed. */
+void pz_http_offer_metrics(pz_http *http, const struct pz_metrics *metrics);
 
 /** The event loop that pz_http_run() turns, for others to share. */
 struct event_base *pz_http_loop(pz_http *http);

@@ -10,8 +10,6 @@
 #include "server/api/router.h"
 #include "server/log.h"
 
-#define API_PREFIX "/api/v1/"
-
 static const char *const standing_headers[][2] = {
     {"Content-Security-Policy",
      "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -49,10 +47,20 @@ static void reply(struct evhttp_request *request, int code, const char *type, co
     evhttp_send_reply(request, code, NULL, NULL);
 }
 
-void pz_http_reply_answer(struct evhttp_request *request, int code, bool is_csv,
+void pz_http_reply_answer(struct evhttp_request *request, int code, const char *type,
                           const GString *answer)
 {
-    reply(request, code, is_csv ? "text/csv" : "application/json", answer->str, answer->len);
+    reply(request, code, type, answer->str, answer->len);
+}
+
+bool pz_http_reply_health(struct evhttp_request *request, pz_sessions *sessions)
+{
+    if (g_strcmp0(evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request)), "/healthz") != 0)
+        return false;
+    g_autofree char *problem = pz_sessions_intake_problem(sessions);
+    const char *text = problem ? "not collecting; the server's log says why\n" : "ok\n";
+    reply(request, problem ? 503 : 200, "text/plain", text, strlen(text));
+    return true;
 }
 
 static void reply_error(struct evhttp_request *request, int code, const char *message)
@@ -61,7 +69,7 @@ static void reply_error(struct evhttp_request *request, int code, const char *me
     pz_router_write_error(answer, code, message);
     if (code == 401)
         add_header(request, "WWW-Authenticate", "Bearer");
-    pz_http_reply_answer(request, code, false, answer);
+    pz_http_reply_answer(request, code, "application/json", answer);
 }
 
 /* Browsers share cookies between the ports of a host, so the name tells servers apart. */
@@ -120,7 +128,7 @@ static void reply_file(struct evhttp_request *request, const char *path)
         asset++;
 
     if (!asset->path)
-        reply_error(request, 404, "there is no such page; the API is under " API_PREFIX);
+        reply_error(request, 404, "there is no such page; the API is under " PZ_API_PREFIX);
     else if (evhttp_request_get_command(request) == EVHTTP_REQ_POST)
         reply_error(request, 405, "this page takes GET");
     else
@@ -140,7 +148,8 @@ const char *pz_http_screen(struct evhttp_request *request, const pz_access *acce
 {
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     const char *host = header(request, "Host");
-    bool for_api = path && g_str_has_prefix(path, API_PREFIX);
+    bool for_api =
+        path && (g_str_has_prefix(path, PZ_API_PREFIX) || !strcmp(path, PZ_METRICS_PATH));
     pz_error err;
 
     /* A link to the page may be followed from anywhere. */
@@ -162,7 +171,7 @@ const char *pz_http_screen(struct evhttp_request *request, const pz_access *acce
                           : "this server needs its read token: open /?token=TOKEN in a browser, or "
                             "send 'Authorization: Bearer TOKEN'");
     if (for_api)
-        return path + strlen(API_PREFIX);
+        return path;
 
     if (token && access->token)
         sign_in(request, listener, access->certificate != NULL, token);

@@ -125,10 +125,11 @@ function Sessions({ list, server, onOrder, onMore }: Props) {
   const { sessions } = list;
   if (list.all_count === 0) {
     const address = server?.intake_address?.replace(/^(0\.0\.0\.0|\[::\])/, location.hostname);
+    const output = `${server?.intake_uses_tls ? 'tls' : 'tcp'}://${address ?? ''}`;
     return (
       <Notice title="No program has connected yet">
         <p>Start one with the address that the server listens on, and it will appear here.</p>
-        <pre>PERFZONE_OUTPUT=tcp://{address} ./your-program</pre>
+        <pre>PERFZONE_OUTPUT={output} ./your-program</pre>
       </Notice>
     );
   }
