@@ -31,7 +31,8 @@ def run(program: Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         output = subprocess.run([BUILD / "bin" / "perfzone", "record", "--", program], cwd=folder,
                                 capture_output=True, text=True, check=True, timeout=120).stdout
-    return {name: float(ns) / float(floor) for name, ns, floor in map(str.split, output.splitlines())}
+    rows = map(str.split, output.splitlines())
+    return {name: float(ns) / float(floor) for name, ns, floor in rows}
 
 
 def main() -> None:
