@@ -87,7 +87,7 @@ static int begin_call(tracer_object *tracer, pz_py_calls *calls, PyFrameObject *
     return 0;
 }
 
-static bool is_at_return(PyFrameObject *frame)
+static bool is_at_yield(PyFrameObject *frame)
 {
     PyCodeObject *code = PyFrame_GetCode(frame);
     PyObject *instructions = PyCode_GetCode(code);
@@ -97,19 +97,16 @@ static bool is_at_return(PyFrameObject *frame)
     PyErr_Clear();
     Py_XDECREF(instructions);
     Py_DECREF(code);
-#ifdef RETURN_CONST
-    if (opcode == RETURN_CONST)
-        return true;
-#endif
-    return opcode == RETURN_VALUE;
+    /* From 3.13 on, the frame has already moved to the instruction after it. */
+    return opcode == YIELD_VALUE || opcode == RESUME;
 }
 
-/* `result` is NULL if an exception ends the call. */
+/* If an exception ends the call, `result` is NULL, or in early releases of 3.12 None. */
 static void end_call(pz_py_calls *calls, PyFrameObject *frame, const PyObject *result)
 {
     const pz_py_call *call = find_call(calls, frame);
 
-    if (!call || (call->spans_awaits && result && !is_at_return(frame)))
+    if (!call || (call->spans_awaits && result && is_at_yield(frame)))
         return;
     pz_inline_end(&call->zone);
     calls->count = (size_t)(call - calls->items);
