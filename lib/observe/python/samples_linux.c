@@ -81,15 +81,22 @@ static const native_tick *tick_numbered(const python_ticks *ticks, uint64_t numb
                : NULL;
 }
 
-static bool was_at(const native_tick *tick, const pz_python_stack *stack)
+static bool points_into(const native_tick *tick, const pz_python_stack *stack, pz_code_range range)
 {
     uint64_t depth = (stack->calls[0].native - pz_call_stack_pointer(&tick->stack, 0)) / 8;
 
     for (uint64_t i = 0; i < MIN(tick->word_count, PZ_REGISTER_PC + depth + 32); i++) {
-        if (tick->words[i] - stack->instruction <= INSTRUCTION_REACH_BYTES)
+        if (tick->words[i] - range.start <= range.end - range.start)
             return true;
     }
     return false;
+}
+
+static bool was_at(const native_tick *tick, const pz_python_stack *stack)
+{
+    return points_into(
+        tick, stack,
+        (pz_code_range){stack->instruction, stack->instruction + INSTRUCTION_REACH_BYTES});
 }
 
 /* With no registers to go by, the looks on either side must agree. */
@@ -134,7 +141,12 @@ static void send_tick(pz_tasks *tasks, pz_observed_thread *thread, waiting_tick 
                           : own ? &own->stack
                                 : &none,
                           twin != NULL, &stack);
-    pz_tasks_send_sample(tasks, thread, look->at.ns--, twin ? twin->mode : PZ_SAMPLE_USER, &stack);
+    /* Where it can, a tick keeps its time, so that samples do not gather at the looks. */
+    bool keeps_time = own &&
+                      (twin == own || points_into(own, &look->stack, look->stack.function)) &&
+                      distance(own->ns, look->at.ns) < LATEST_TICK_NS;
+    pz_tasks_send_sample(tasks, thread, keeps_time ? own->ns : look->at.ns--,
+                         twin ? twin->mode : PZ_SAMPLE_USER, &stack);
 }
 
 static python_look *nearest_look(python_looks *looks, moment at)

@@ -13,7 +13,8 @@ enum {
 typedef struct pz_python_stack {
     uint32_t count;
     bool is_whole, collects;
-    uint64_t instruction; /* the address of the innermost call's */
+    uint64_t instruction;   /* the address of the innermost call's */
+    pz_code_range function; /* and of all the instructions of that function */
     struct {
         uint64_t frame;
         /* An address in the native frame that runs this call: one such frame runs many. */

@@ -108,6 +108,12 @@ static bool name_frames(pz_tasks *tasks, pz_observed_thread *thread, const frame
             offset / INSTRUCTION_BYTES >= (int64_t)word_in(head, OBJECT_LENGTH))
             return false;
 
+        if (i == 0) {
+            uint64_t start = w->codes[0] + at->code_instructions;
+            out->function =
+                (pz_code_range){start, start + word_in(head, OBJECT_LENGTH) * INSTRUCTION_BYTES};
+        }
+
         pz_python_code code = {w->codes[i], word_in(head, at->code_name),
                                word_in(head, at->code_file), word_in(head, at->code_lines),
                                (int32_t)word_in(head, at->code_first_line)};
