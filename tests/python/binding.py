@@ -399,6 +399,23 @@ class Causes(Case):
         self.perfzone("record", "-o", "t.pz", "--", PYTHON, EXAMPLE)
         self.check_example("t.pz")
 
+    def test_many_short_waits_for_the_gil(self):
+        self.stream("""
+            import perfzone, threading, time
+            def spin():
+                for _ in range(8_000_000): pass
+            @perfzone.zone
+            def poll(times):
+                for _ in range(times): time.sleep(0.0001)
+            for number in range(90):
+                thread = threading.Thread(target=spin if number % 30 == 9 else None, name="busy")
+                thread.start()
+                poll(20)
+                thread.join()
+            """)
+        self.assertRegex(self.perfzone("why", self.trace, "--over", "50ms").stdout,
+                         "GIL.* by poll .*thread busy, which was running spin")
+
     def test_streaming_to_a_file(self):
         self.run_command(PYTHON, EXAMPLE, env={"PERFZONE_OUTPUT": "t.pzs"})
         self.check_example("t.pzs")

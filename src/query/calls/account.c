@@ -138,6 +138,45 @@ static void add_running(visit *v)
     running->time = running->step ? measured - v->sampled * scale : 0;
 }
 
+static void take_rival_sample(void *context, const pz_sample *sample)
+{
+    pz_piece piece = piece_of(sample, NULL);
+    g_array_append_val((GArray *)context, piece);
+}
+
+/*
+ * Python's lock is held by whoever runs, so short waits for it go to what its holder ran meanwhile.
+ * `share` is their part of all the spread time. Gives the time that the holder's samples explain.
+ */
+static double spread_to_holder(const visit *v, const pz_piece *waits, double share)
+{
+    const pz_wait *wait = waits->step->wait;
+    g_autoptr(GArray) samples = g_array_new(false, false, sizeof(pz_piece));
+    if (wait->kind == PZ_WAIT_LOCK && wait->waker && !waits->step->hops &&
+        strcmp(wait->object, "GIL") == 0)
+        pz_samples_of_thread(v->account->trace, wait->waker, v->from, v->to, take_rival_sample,
+                             samples, NULL);
+    if (samples->len == 0)
+        return 0;
+
+    pz_path_step *step = g_memdup2(waits->step, sizeof *step);
+    step->thread = wait->waker;
+    step->state = PZ_STEP_RUNNING;
+    step->first = step->via = wait;
+    step->wait = NULL;
+    step->hops = 1;
+    step->inferred = true;
+    g_ptr_array_add(v->account->spread_steps, step);
+    double sampled = 0;
+    for (guint i = 0; i < samples->len; i++) {
+        g_array_index(samples, pz_piece, i).step = step;
+        sampled += g_array_index(samples, pz_piece, i).time;
+    }
+    double scale = MIN(waits->time / MAX(sampled, 1), share);
+    add_by_stack((pz_piece *)samples->data, samples->len, scale, v->account->pieces);
+    return sampled * scale;
+}
+
 static void spread_short_waits(visit *v)
 {
     pz_piece *blocks = &v->states[PZ_STEP_WAITING];
@@ -159,7 +198,9 @@ static void spread_short_waits(visit *v)
                           .waits = blocks->waits / seen->len,
                           .is_spread = true,
                           .time = blocks->time / seen->len};
-        g_array_append_val(v->account->pieces, piece);
+        piece.time -= spread_to_holder(v, &piece, 1.0 / seen->len);
+        if (piece.time >= 0.5)
+            g_array_append_val(v->account->pieces, piece);
     }
     blocks->time = seen->len ? 0 : blocks->time;
 }
@@ -219,12 +260,6 @@ void pz_account_clear(pz_account *account)
     g_clear_pointer(&account->pieces, g_array_unref);
     g_clear_pointer(&account->samples, g_array_unref);
     g_clear_pointer(&account->spread_steps, g_ptr_array_unref);
-}
-
-static void take_rival_sample(void *context, const pz_sample *sample)
-{
-    pz_piece piece = piece_of(sample, NULL);
-    g_array_append_val((GArray *)context, piece);
 }
 
 void pz_account_sample_rival(const pz_account *account, const pz_path_step *step, GArray *pieces)
