@@ -126,8 +126,8 @@ static void absorb_thread_end(pz_past *past, const pz_ending_record *end)
     pz_record_next(&encoded, &thread);
     for (uint64_t parts = 0; parts < 4; parts++) {
         forget(past, PZ_RECORD_THREAD_NAME, end->id, parts);
-        forget(past, PZ_RECORD_THREAD_NAME, end->id & PZ_OBSERVED_THREAD,
-               thread.thread.tid << 2 | parts);
+        forget(past, PZ_RECORD_THREAD_NAME, 0, thread.thread.tid << 2 | parts);
+        forget(past, PZ_RECORD_THREAD_NAME, PZ_OBSERVED_THREAD, thread.thread.tid << 2 | parts);
     }
     forget(past, PZ_RECORD_THREAD, end->id, 0);
     forget(past, PZ_RECORD_SWITCHES, end->id, 0);
