@@ -25,7 +25,8 @@ enum {
     SLOW_FAULT_NS = 100000, /* as when a virtual machine's host must find the page */
     FAULT_REACH_NS = 5000000,
     CLUE_REACH_NS = 50000000,
-    FORK_RETURN_NS = 50000000, /* the child may get the CPU first */
+    FORK_RETURN_NS = 50000000,   /* the child may get the CPU first */
+    FORKS_AGAIN_NS = 2000000000, /* a thread that forked slowly is watched for so long */
     SLOW_LOOK_NS = 1000000
 };
 
@@ -37,6 +38,7 @@ typedef struct clue {
 typedef struct pz_kernel_time {
     clue sample, fault, call, fork;
     pz_next_fault next_fault;
+    uint64_t last_fork_ns;
     uint64_t fork_from_ns, fork_ns; /* a fork whose ticks wait for that fault; or 0 */
     bool call_recurs, faults_are_dense;
     uint64_t gap_start_ns; /* no sample and no wait has come since */
@@ -269,7 +271,7 @@ void pz_cpu_time_fork(pz_tasks *tasks, pz_observed_thread *thread, uint64_t ns)
     if (!k || k->missed_count == 0)
         return;
     k->fork_from_ns = k->fork_ns ? k->fork_from_ns : k->gap_start_ns;
-    k->fork_ns = ns;
+    k->fork_ns = k->last_fork_ns = ns;
     explain_fork(tasks, thread, false);
 }
 
@@ -384,6 +386,16 @@ static bool locks_memory(const pz_mappings *mappings, const pz_call_stack *stack
     return found;
 }
 
+/* A fault from after `now_ns` may be that of a fork that we have yet to hear of. */
+static void await_fault(pz_observed_thread *thread, uint64_t now_ns)
+{
+    kernel_time *k = thread->cpu_time.kernel;
+    uint64_t fault_ns = pz_next_fault_read(&k->next_fault, &(pz_thread_snapshot){0});
+
+    if (!k->fork_ns && (!k->next_fault.page || (fault_ns && fault_ns < now_ns)))
+        pz_next_fault_await(&k->next_fault, thread->tid);
+}
+
 static void look(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_ns)
 {
     kernel_time *k = thread->cpu_time.kernel;
@@ -393,9 +405,7 @@ static void look(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_ns)
 
     thread->cpu_time.look_ns = now_ns;
     /* First, since the call may be a fork, which holds the look up until it is over. */
-    uint64_t fault_ns = pz_next_fault_read(&k->next_fault, &(pz_thread_snapshot){0});
-    if (!k->fork_ns && (!k->next_fault.page || (fault_ns && fault_ns < now_ns)))
-        pz_next_fault_await(&k->next_fault, thread->tid);
+    await_fault(thread, now_ns);
     /* A look that was held up may have seen a later call than the one that it was made for. */
     if (pz_find_system_call(&thread->process->mappings, thread->tid, thread->cpu_time.stack_pointer,
                             is_certain, &stack, &seen_ns) &&
@@ -413,7 +423,9 @@ void pz_cpu_time_poll(pz_tasks *tasks, pz_observed_thread *thread, uint64_t now_
     if (!k || k->last_missed_ns == 0)
         return;
     explain_fork(tasks, thread, now_ns > k->fork_ns + FORK_RETURN_NS);
-    if (k->next_fault.page && now_ns > k->last_missed_ns + RECENT_NS)
+    if (k->last_fork_ns && now_ns < k->last_fork_ns + FORKS_AGAIN_NS)
+        await_fault(thread, now_ns);
+    else if (k->next_fault.page && now_ns > k->last_missed_ns + RECENT_NS)
         pz_next_fault_clear(&k->next_fault);
     if (is_running && now_ns > thread->cpu_time.heard_ns + SILENCE_NS)
         check_silence(thread, k, now_ns);

@@ -120,15 +120,25 @@ static void names(void)
     pthread_join(other, NULL);
 }
 
+static void *zone_if_500(void *count)
+{
+    if (gettid() == 500) {
+        one_zone(NULL);
+        ++*(int *)count;
+    }
+    return NULL;
+}
+
 /* In a pid namespace of its own, the kernel can be told which id comes next. */
 static void reuses_an_id(void)
 {
-    for (int i = 0; i < 2; i++) {
+    /* An id comes free a moment after its thread has left /proc. */
+    for (int count = 0; count < 2;) {
         FILE *next = fopen("/proc/sys/kernel/ns_last_pid", "w");
         CHECK(getpid() == 1);
         if (!next || fputs("499", next) < 0 || fclose(next) != 0)
             exit(77);
-        pthread_join(start_thread(one_zone, NULL), NULL);
+        pthread_join(start_thread(zone_if_500, &count), NULL);
         while (access("/proc/self/task/500", F_OK) == 0)
             usleep(1000);
     }
