@@ -14,6 +14,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -78,14 +79,29 @@ static void *spin_by(void *unused)
     return unused;
 }
 
+static struct sockaddr_in port;
+static sigset_t go_signal;
+
+static int bind_port(int type, struct sockaddr_in *address)
+{
+    int bound = socket(AF_INET, type, 0);
+    *address = (struct sockaddr_in){AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+    CHECK(bind(bound, (void *)address, sizeof *address) == 0 &&
+          (type == SOCK_DGRAM || listen(bound, 1) == 0));
+    CHECK(getsockname(bound, (void *)address, &(socklen_t){sizeof *address}) == 0);
+    return bound;
+}
+
 /* It makes the same calls as a waker, but on other objects. */
 static void *chatter(void *unused)
 {
     pthread_cond_t other = PTHREAD_COND_INITIALIZER;
-    int null = open("/dev/null", O_WRONLY);
+    struct sockaddr_in own;
+    int null = open("/dev/null", O_WRONLY), unread = bind_port(SOCK_DGRAM, &own);
     prctl(PR_SET_NAME, "bystander");
     while (!is_over) {
         CHECK(write(null, "", 1) == 1);
+        sendto(unread, "", 1, MSG_DONTWAIT, (void *)&own, sizeof own);
         pthread_cond_signal(&other);
         usleep(700);
     }
@@ -144,10 +160,8 @@ static void *relay(void *unused)
 
 static void connect_ends(void)
 {
-    struct sockaddr_in address = {AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
-    int listener = socket(AF_INET, SOCK_STREAM, 0);
-    CHECK(bind(listener, (void *)&address, sizeof address) == 0 && listen(listener, 1) == 0);
-    CHECK(getsockname(listener, (void *)&address, &(socklen_t){sizeof address}) == 0);
+    struct sockaddr_in address;
+    int listener = bind_port(SOCK_STREAM, &address);
     ends[0] = socket(AF_INET, SOCK_STREAM, 0);
     CHECK(connect(ends[0], (void *)&address, sizeof address) == 0);
     ends[1] = accept(listener, NULL, NULL);
@@ -166,6 +180,10 @@ static void set_up(void)
     done = shared->is_set_up = 0;
     if (is("tcp"))
         connect_ends();
+    else if (is("accept"))
+        ends[0] = bind_port(SOCK_STREAM, &port), ends[1] = socket(AF_INET, SOCK_STREAM, 0);
+    else if (is("datagram"))
+        ends[0] = bind_port(SOCK_DGRAM, &port), ends[1] = socket(AF_INET, SOCK_DGRAM, 0);
     else if (is("unix"))
         CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
     else if (is("eventfd") || is("epoll"))
@@ -196,6 +214,12 @@ static void act(void)
         pthread_barrier_wait(&meeting);
     else if (is("futex"))
         atomic_fetch_add(&done, 1), syscall(SYS_futex, &done, FUTEX_WAKE_PRIVATE, 1);
+    else if (is("accept"))
+        CHECK(connect(ends[1], (void *)&port, sizeof port) == 0);
+    else if (is("datagram"))
+        CHECK(sendto(ends[1], "", 1, 0, (void *)&port, sizeof port) == 1);
+    else if (is("signal"))
+        kill(getpid(), SIGUSR1);
     else if (is("tcp") || is("unix"))
         CHECK(send(ends[1], "", 1, 0) == 1);
     else if (is("full_pipe"))
@@ -267,6 +291,10 @@ static void await(pthread_t waker, pid_t child)
         flock(ends[0], LOCK_EX);
     else if (is("fcntl"))
         fcntl(ends[0], F_SETLKW, &(struct flock){.l_type = F_WRLCK});
+    else if (is("accept"))
+        close(accept(ends[0], NULL, NULL));
+    else if (is("signal"))
+        sigwaitinfo(&go_signal, NULL);
     else if (is("sleep"))
         usleep((useconds_t)stall_ms * 750);
     else if (!is("flow"))
@@ -363,6 +391,8 @@ int main(int argc, char **argv)
     stall_ms = strtol(argv[1], NULL, 10);
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(shared != MAP_FAILED && sem_init(&shared->tickets, 1, 0) == 0);
+    sigaddset(&go_signal, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &go_signal, NULL);
     sem_init(&tickets, 0, 0);
     pthread_barrier_init(&meeting, NULL, 2);
     if (strcmp(argv[2], "deadlock") == 0)
