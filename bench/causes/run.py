@@ -36,6 +36,14 @@ def serve_slowly(listener: socket.socket) -> None:
                 client.send(request)
 
 
+def has_ipv6() -> bool:
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        return False
+    return True
+
+
 class Bench:
     """Runs copies of the programs in a folder that an ordinary user can reach."""
 
@@ -61,7 +69,7 @@ class Bench:
     def causes(self) -> dict[str, str]:
         """For each, a regular expression for its root."""
         lines = self.run("bin/planted_causes", "--list").splitlines()
-        return {name: root for name, root in map(str.split, lines)}
+        return {name: root for name, root in map(str.split, lines) if name != "ipv6" or has_ipv6()}
 
     def explain(self, cause: str, *options: str) -> Any:
         self.run("bin/perfzone", "record", "-q", "-o", "t.pz", "--", "bin/planted_causes", cause,
