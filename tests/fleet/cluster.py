@@ -69,7 +69,8 @@ class Questions:
             self.assertEqual(holders, set(self.urls))
 
     def test_a_request_is_followed_from_one_collector_to_the_other(self):
-        chain = Chain(self, hop("front", hop("back", output=self.outputs[-1]), output=self.outputs[0]))
+        back = hop("back", output=self.outputs[-1])
+        chain = Chain(self, hop("front", back, output=self.outputs[0]))
         chain.one_slow_among_quick()
         chain.finish()
         self.wait_for_shipping()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-"""/metrics against the calls themselves, and /healthz. The tier `telemetry` has a real Prometheus."""
+"""/metrics against the calls themselves, and /healthz. The tier `telemetry` has Prometheus."""
 
 import re
 import shutil

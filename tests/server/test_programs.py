@@ -5,7 +5,6 @@ import contextlib
 import random
 import signal
 import socket
-import subprocess
 import threading
 from pathlib import Path
 

@@ -118,7 +118,8 @@ class Tls(servers.Case):
     def test_the_certificates_names_are_the_servers(self):
         server = self.serve_tls()
         for host, status in (("profiler.test", 200), ("rebound.test", 403)):
-            self.assertEqual(server.request("/api/v1/server", headers={"Host": host}).status, status)
+            answer = server.request("/api/v1/server", headers={"Host": host})
+            self.assertEqual(answer.status, status)
 
     def test_an_unfinished_handshake_holds_up_no_one(self):
         server = self.serve_tls()
@@ -144,12 +145,14 @@ class Tls(servers.Case):
                 (("--tls-cert", "absent", "--tls-key", key), 1, "No such file"),
                 (("--tls-cert", key, "--tls-key", key), 1, "PEM certificate"),
                 (("--tls-cert", chain, "--tls-key", other_key), 1, "must be the key of")):
-            self.assertIn(message, self.perfzone("serve", "--dir", "t", *words, status=status).stderr)
+            done = self.perfzone("serve", "--dir", "t", *words, status=status)
+            self.assertIn(message, done.stderr)
 
 
 class Tokens(servers.Case):
     def status(self, server, token):
-        return server.request("/api/v1/sessions", headers={"Authorization": f"Bearer {token}"}).status
+        headers = {"Authorization": f"Bearer {token}"}
+        return server.request("/api/v1/sessions", headers=headers).status
 
     def test_each_token_opens_only_its_own_port(self):
         server = self.serve(env={"PERFZONE_TOKEN": "send", "PERFZONE_READ_TOKEN": "read"})
