@@ -14,7 +14,7 @@
 #define MS UINT64_C(1000000)
 #define GIVE_UP_NS (1000 * MS)
 #define OPEN_TIMEOUT_NS (250 * MS)
-/* Dense frames take about 10 ns a byte. At most 2.5 MB of them are made in a second. */
+/* Dense frames take 15 ns a byte or so, which a stream of over 2.5 MB a second is spared. */
 #define DENSE_PACE_NS 400
 #define DENSE_AHEAD_NS (200 * MS)
 
@@ -26,7 +26,7 @@ static struct {
     pz_drain drain;
     pz_namer namer;
     void *compressor;
-    uint64_t dense_until_ns; /* how far ahead of their pace the dense frames have got */
+    uint64_t dense_until_ns; /* when, at that pace, the frames so far would all be made */
     bool start_over;
     uint32_t flush_pending;  /* the latest flush that the current pass covers */
     uint32_t flushing;       /* the flush that waits for frames to be delivered */
@@ -128,10 +128,8 @@ static bool can_afford_dense_frame(size_t bytes)
     uint64_t now = pz_os_monotonic_ns();
     uint64_t until = (own.dense_until_ns > now ? own.dense_until_ns : now) + bytes * DENSE_PACE_NS;
 
-    if (own.transport == &pz_ring_transport || until > now + DENSE_AHEAD_NS)
-        return false;
-    own.dense_until_ns = until;
-    return true;
+    own.dense_until_ns = until < now + 2 * DENSE_AHEAD_NS ? until : now + 2 * DENSE_AHEAD_NS;
+    return own.transport != &pz_ring_transport && until <= now + DENSE_AHEAD_NS;
 }
 
 /* Make at most one frame. False if the ring is too full. */
