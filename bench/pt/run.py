@@ -60,7 +60,7 @@ def main() -> None:
         make_trace(folder / "long.data", 4 * wanted)
         show("perfzone import, 4 times as long", 4 * wanted,
              measure(BIN / "perfzone", "import", folder / "long.data", "-o", folder / "b.pz"))
-    print(f"Import is {theirs.seconds / ours.seconds:.1f} times as fast as perf (target: 3)")
+    print(f"Import is {theirs.seconds / ours.seconds:.1f} times as fast as perf (target: 15)")
 
 
 if __name__ == "__main__":

@@ -110,6 +110,7 @@ def sizes(trace: Path) -> None:
 
 
 def speed(trace: Path) -> None:
+    print(f"Wall time a zone, over {ZONES:,} zones")
     report_and_memory(trace, throughput(trace, "empty", "empty zones", 1.15))
     throughput(trace, "counting", "with an integer that counts up", 1.6)
     throughput(trace, "random", "with a random integer", 1.6)
@@ -130,7 +131,7 @@ def burst(trace: Path) -> None:
 
 
 def main() -> None:
-    print(f"From the program to a finished trace: wall time a zone, over {ZONES:,} zones")
+    print("From the program to a finished trace")
     parts = (speed, sizes, burst)
     with tempfile.TemporaryDirectory() as folder:
         for part in [part for part in parts if part.__name__ in sys.argv] or parts:

@@ -8,10 +8,10 @@
 
 enum {
     SPANS_TO_READ = 4000000, /* up to this many, all are read */
-    SPANS_IN_SLICES = 750000,
+    SPANS_IN_SLICES = 600000,
     /* About what a scan has to decode to reach a call of a rare zone. */
     SPANS_AROUND_A_CALL = 16000,
-    SLICES = 96,
+    SLICES = 80,
     /* Long texts would otherwise make a sample as large as they like. */
     SAMPLE_MAX_BYTES = 24 << 20,
     SEED = 1
