@@ -40,7 +40,7 @@ extern "C" {
 
 /** What a thread does when the buffer is full. */
 typedef enum pz_overflow {
-    PZ_OVERFLOW_DEFAULT = 0, /* PERFZONE_OVERFLOW; else drop for TCP and wait for the rest */
+    PZ_OVERFLOW_DEFAULT = 0, /* PERFZONE_OVERFLOW; else wait, but sparingly for a server */
     PZ_OVERFLOW_DROP = 1,    /* drop events and count them */
     PZ_OVERFLOW_WAIT = 2     /* wait while the collector makes progress, then drop */
 } pz_overflow;
