@@ -33,7 +33,7 @@ static void put_zones(const pz_report *report, const pz_track_info *series,
 
     for (guint i = 0; i < zones->len; i++) {
         const pz_frame_zone *zone = zones->pdata[i];
-        if (report->zone_patterns && !pz_report_shows_zone(report, zone->name))
+        if (!pz_report_shows_zone(report, zone->name))
             continue;
         PZ_PUT(rows, zone->name);
         pz_section_put_name(rows, series->name, series->process);

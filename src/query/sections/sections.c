@@ -46,6 +46,8 @@ pz_status pz_report_query(const pz_report *report, pz_result **out, pz_error *er
 bool pz_report_shows_zone(const pz_report *report, const char *name)
 {
     const GPtrArray *patterns = report->zone_patterns;
+    if (!patterns)
+        return true;
     for (guint i = 0; i < patterns->len; i++)
         if (pz_name_matches(patterns->pdata[i], name))
             return true;
