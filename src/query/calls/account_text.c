@@ -170,6 +170,26 @@ static const pz_stack_frame *hottest_frame(const pz_account *account, stretch pa
     return hottest;
 }
 
+/* The function that called `frame`'s in all of the samples [first, end) that are in it, or NULL. */
+static const char *sole_caller(const pz_account *account, const pz_stack_frame *frame, guint first,
+                               guint end)
+{
+    const char *caller = NULL;
+    for (guint i = first; i < end; i++) {
+        const pz_stack_info *stack = pz_catalog_stack(
+            pz_trace_catalog(account->trace), g_array_index(account->samples, pz_piece, i).stack);
+        const pz_stack_frame *own = pz_stack_own_frame(stack);
+        if (!own || strcmp(own->function, frame->function) != 0)
+            continue;
+        uint32_t outer = (uint32_t)(own - stack->frames) + 1;
+        if (outer == stack->frame_count || !pz_frame_is_own(stack, outer) ||
+            (caller && strcmp(caller, stack->frames[outer].function) != 0))
+            return NULL;
+        caller = stack->frames[outer].function;
+    }
+    return caller;
+}
+
 static void append_stretch(const pz_account *account, stretch part, guint *next_sample,
                            GString *out)
 {
@@ -180,9 +200,16 @@ static void append_stretch(const pz_account *account, stretch part, guint *next_
         if (pz_step_runs(step) && (!pz_step_runs(chief) || step->duration > chief->duration))
             chief = step;
     }
+    guint first_sample = *next_sample;
     const pz_stack_frame *frame = chief->wait ? own_frame(account, chief->wait->stack)
                                               : hottest_frame(account, part, next_sample);
     append_activity(account, &(pz_piece){chief, .samples = frame && !chief->wait}, frame, out);
+    /* The hottest function is often a helper that says little without its caller. */
+    const char *caller = frame ? sole_caller(account, frame, first_sample, *next_sample) : NULL;
+    if (caller) {
+        g_autofree char *name = pz_function_short_name(caller);
+        g_string_append_printf(out, ", called by %s", name);
+    }
     if (preempted > 0 && pz_step_runs(chief))
         g_string_append_printf(out, ", with %s of waiting for a CPU",
                                pz_format_duration((double)preempted).text);
