@@ -44,7 +44,10 @@ static void record_values(void)
         sleep_ms(2);
     }
     pz_pause();
-    sleep_ms(300);
+    for (int i = 0; i < 3; i++) {
+        sleep_ms(100);
+        PZ_FRAME();
+    }
     pz_resume();
     PZ_FRAME();
 }

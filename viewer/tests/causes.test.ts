@@ -32,7 +32,7 @@ function sql(query: string): string {
 
 function testSampled(
   title: string,
-  place: () => string,
+  place: (() => string) | null,
   body: (page: Page) => Promise<void>,
 ): void {
   test(title, async (context: TestContext) => {
@@ -41,7 +41,7 @@ function testSampled(
       return;
     }
     const page = await stage.newPage();
-    await page.goto(`${url}#/causes/${place()}`);
+    if (place) await page.goto(`${url}#/causes/${place()}`);
     await body(page);
   });
 }
@@ -132,7 +132,7 @@ testSampled(
   },
 );
 
-testSampled('a live deadlock shows with no lock recorded', SLOW, async (page) => {
+testSampled('a live deadlock shows with no lock recorded', null, async (page) => {
   const anywhere = '127.0.0.1:0';
   const server = await stage.serve('serve', '--dir', 'd', '--listen', anywhere, '--http', anywhere);
   stage.start('viewer_troubles', ['unmarked'], { PERFZONE_OUTPUT: server.output });

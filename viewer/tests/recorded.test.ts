@@ -31,6 +31,8 @@ before(async () => {
     'one.pz',
     '-e',
     'task-clock',
+    // The height of a lane of samples depends on where the reader has zoomed before.
+    '--no-sample',
     '--stacks',
     'locks,memory',
     '--',
