@@ -5,6 +5,7 @@ import { createRoot } from 'react-dom/client';
 import { withEarlyAnswers } from './api/early';
 import { App } from './App';
 import { askEarly } from './opening';
+import { keepFocusIn } from './state/focus';
 import './style/base.css';
 import './style/shell.css';
 import './style/pages.css';
@@ -16,6 +17,7 @@ import './style/fleet.css';
 async function start(element: HTMLElement): Promise<void> {
   const asking = askEarly();
   const root = createRoot(element);
+  keepFocusIn(element);
   withEarlyAnswers(await asking, () => flushSync(() => root.render(<App />)));
 }
 

@@ -4,7 +4,18 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import type { Page } from 'playwright-core';
 import { stop, until } from './stage';
-import { drag, pointAt, region, rowLabel, setting, stageForTests, tab, viewWhere } from './user';
+import {
+  boxOf,
+  drag,
+  drawn,
+  pointAt,
+  region,
+  rowLabel,
+  setting,
+  stageForTests,
+  tab,
+  viewWhere,
+} from './user';
 
 const stage = stageForTests();
 
@@ -87,12 +98,40 @@ test('the page says when the server is away, and carries on when it is back', as
 
   await stop(server.child, 'SIGKILL');
   await banner.waitFor();
+  const refusal = page.locator('.toolbar').getByText('cannot be reached');
+  await page.getByRole('button', { name: 'Pause recording' }).click();
+  await refusal.waitFor();
   await rowLabel(page, 'frontend').waitFor();
 
   await serve('restarted', new URL(server.output).host, new URL(server.url).host);
   await banner.waitFor({ state: 'detached' });
+  await refusal.waitFor({ state: 'detached' });
   await shownState(page, 'live');
   await seeItAdvance(page);
   await stop(subject, 'SIGKILL');
   for (const complaint of stage.complaints.splice(0)) assert.match(complaint, /net::ERR_/);
+});
+
+test('after a followed session has ended, the wheel zooms at the pointer', async () => {
+  const server = await serve('ended');
+  const subject = stage.start('viewer_subject', ['--live'], { PERFZONE_OUTPUT: server.output });
+  const page = await stage.newPage();
+  await page.goto(server.url);
+  await page.getByRole('link', { name: 'viewer_subject' }).click();
+  await page.getByRole('button', { name: 'Follow', pressed: true }).waitFor();
+  await rowLabel(page, 'frontend').waitFor();
+  await stop(subject, 'SIGKILL');
+  await shownState(page, 'lost');
+  await drawn(page);
+
+  const span = Number(setting(page, 'follow'));
+  const end = await page.evaluate(async () => {
+    const answer = await fetch('api/v1/sessions');
+    return Number(((await answer.json()) as { sessions: { end: string }[] }).sessions[0]?.end);
+  });
+  const { x, y, width } = await boxOf(page.locator('canvas.tracks'));
+  await page.mouse.move(x + 0.9 * width, y + 10);
+  await page.mouse.wheel(0, -1000);
+  const { to } = await viewWhere(page, ({ from, to }) => Number(to - from) < span / 10);
+  assert.ok(Number(to) < end - 0.05 * span, 'the end has left the view');
 });

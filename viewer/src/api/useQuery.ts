@@ -67,6 +67,7 @@ export function useQuery<T>(
 
     void (async () => {
       let answered: string | null = null;
+      let lastTookMs = 0;
       if (earlyAnswer(path)) {
         answered = latest.current;
         await pause(everyMs, signal);
@@ -74,11 +75,15 @@ export function useQuery<T>(
       while (!left()) {
         const wanted = latest.current;
         const began = performance.now();
-        if (wanted === null || wanted !== answered) answered = (await ask()) ? wanted : null;
-        // A slow question is asked less often, so that watching does not load the server. It may
-        // have been the server that stood still, though, and then the page must catch up soon.
-        const rest =
-          answered === null ? 0 : Math.min(4 * (performance.now() - began), LONGEST_REST_MS);
+        let rest = 0;
+        if (wanted === null || wanted !== answered) {
+          answered = (await ask()) ? wanted : null;
+          // A slow question is asked less often, so that watching does not load the server. One
+          // slow answer alone may mean that the server stood still, and then the page must catch up.
+          const tookMs = performance.now() - began;
+          if (answered !== null) rest = Math.min(4 * Math.min(tookMs, lastTookMs), LONGEST_REST_MS);
+          lastTookMs = tookMs;
+        }
         await pause(Math.max(everyMs, rest), signal);
       }
     })();

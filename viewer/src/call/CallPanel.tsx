@@ -6,17 +6,21 @@ import type { Query } from '../api/useQuery';
 import { FrameSection } from '../frame/FrameSection';
 import { PathSection } from '../pt/PathSection';
 import { formatCount, formatInstant, formatRatio } from '../quantities';
-import { toCall } from '../state/places';
+import { toCall, toZone } from '../state/places';
 import { amend, hrefFor } from '../state/route';
+import { useThreadLabels } from '../state/threads';
 import { useAmountFormat, useTrace } from '../state/trace';
 import { IconButton } from '../ui/Icon';
-import { hasDuration, kindTitle, useKind } from '../ui/kinds';
+import { EXPLAINED_KINDS, hasDuration, kindTitle, useKind } from '../ui/kinds';
 import { Answer } from '../ui/Notice';
 import { Swatch } from '../ui/ZoneLink';
 import { CallActions } from './CallActions';
 import { CriticalPathSection } from './CriticalPathSection';
 import { LockSection } from './LockSection';
 import { Arguments, Callers, Children, Counters, Fact, Origin, TimeSplit } from './sections';
+
+/** A call of this many times the median is worth asking about. */
+const SLOW_RATIO = 1.5;
 
 function Standing({ detail: { call, rank } }: { detail: CallDetail }) {
   const format = useAmountFormat();
@@ -34,13 +38,21 @@ function Standing({ detail: { call, rank } }: { detail: CallDetail }) {
   }
   if (!rank) return null;
   const median = amount(rank, 'p50');
+  const ratio = median ? (amount(call, 'duration') ?? 0) / median : null;
   const place = `${rank.exact ? '' : 'about '}#${formatCount(rank.position)}`;
   return (
     <p className="muted">
-      <strong>{place}</strong> of {formatCount(rank.count)} by duration
-      {median
-        ? ` · ${formatRatio((amount(call, 'duration') ?? 0) / median)} the median of ${format(median)}`
-        : ''}
+      <strong>{place}</strong> of {formatCount(rank.count)} by duration{ratio !== null && ', '}
+      {ratio !== null && (
+        <span className="unbroken">
+          {formatRatio(ratio)} the median of {format(median)}{' '}
+          {ratio >= SLOW_RATIO && EXPLAINED_KINDS.includes(call.kind) && (
+            <a className="strong" href={hrefFor(toZone(call.name, call.kind))}>
+              Why?
+            </a>
+          )}
+        </span>
+      )}
     </p>
   );
 }
@@ -50,6 +62,7 @@ function Details({ detail, path }: { detail: CallDetail; path: PathStep[] }) {
   const format = useAmountFormat();
   const { call } = detail;
   const kind = useKind(call.kind);
+  const thread = useThreadLabels().get(call.thread_id);
   return (
     <>
       <section>
@@ -69,7 +82,7 @@ function Details({ detail, path }: { detail: CallDetail; path: PathStep[] }) {
       <Arguments call={call} />
       <PathSection call={call} />
       <section>
-        {detail.thread_name && <Fact name="Thread">{detail.thread_name}</Fact>}
+        {thread && <Fact name="Thread">{thread}</Fact>}
         {detail.submitter && (
           <Fact name="Submitted in">
             <a href={hrefFor(toCall(detail.submitter))}>{detail.submitter.name}</a>

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 // The threads that decided when a call ended, one after another.
 import type { CallList, PathStep } from '../api/answers';
-import { amount, threadName } from '../api/types';
+import { amount } from '../api/types';
 import { extentOf, toCall, viewAround } from '../state/places';
 import { hrefFor, useRoute } from '../state/route';
-import { useAmountFormat, useTrace, useTraceQuery } from '../state/trace';
+import { useThreadLabels } from '../state/threads';
+import { useAmountFormat, useTraceQuery } from '../state/trace';
 import { rangeText } from '../time/viewport';
 
 const INDENT = 10;
@@ -24,7 +25,7 @@ function ZoneOfStep({ step }: { step: PathStep }) {
 function Step({ step, isMinor }: { step: PathStep; isMinor: boolean }) {
   const format = useAmountFormat();
   const isPicked = useRoute().settings.hop === step.start;
-  const thread = useTrace().catalog.tracks.find(({ id }) => id === step.thread_id);
+  const thread = useThreadLabels().get(step.thread_id);
   return (
     <li style={{ paddingLeft: INDENT * Math.min(step.hops, MOST_INDENTS) }}>
       <a
@@ -38,7 +39,7 @@ function Step({ step, isMinor }: { step: PathStep; isMinor: boolean }) {
         aria-current={isPicked}
       >
         <span className="spacer">
-          {thread && <strong>{threadName(thread)}</strong>} {step.what}
+          {thread && <strong>{thread}</strong>} {step.what}
           {step.inferred && <span className="muted"> (inferred)</span>}
         </span>
         {format(amount(step, 'duration'))}

@@ -5,6 +5,7 @@ import type { FleetChart, FleetLabels, FleetReport, FleetWhy, FleetZone } from '
 import { type Parameters, queryString } from '../api/client';
 import { useQuery } from '../api/useQuery';
 import { NOT_MEASURED, countOf, formatAmount, formatCount } from '../quantities';
+import { Main } from '../shell/Main';
 import { go, useRoute } from '../state/route';
 import { Card } from '../ui/Card';
 import { Choice } from '../ui/Choice';
@@ -198,7 +199,7 @@ export function FleetPage({ isAway }: { isAway: boolean }) {
           The server cannot be reached. Reconnecting…
         </div>
       )}
-      <main>
+      <Main>
         <div className="page">
           <div className="fleet-bar">
             <Choice<string>
@@ -251,7 +252,7 @@ export function FleetPage({ isAway }: { isAway: boolean }) {
             </Answer>
           </Card>
         </div>
-      </main>
+      </Main>
     </>
   );
 }

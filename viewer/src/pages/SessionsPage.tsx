@@ -22,6 +22,7 @@ import {
   formatDate,
   formatSize,
 } from '../quantities';
+import { Main } from '../shell/Main';
 import { StateBadge } from '../shell/StateBadge';
 import { amend, go, redirectTo, sessionHref, useRoute } from '../state/route';
 import { Card } from '../ui/Card';
@@ -217,7 +218,7 @@ export function SessionsPage({ server, isAway }: { server: ServerInfo | null; is
         </div>
       )}
       {server?.intake_problem && <div className="banner">{server.intake_problem}</div>}
-      <main>
+      <Main>
         <div className="page">
           <Answer to={(server && only === null) || list.error ? list : { ...list, data: null }}>
             {(data) => (
@@ -230,7 +231,7 @@ export function SessionsPage({ server, isAway }: { server: ServerInfo | null; is
             )}
           </Answer>
         </div>
-      </main>
+      </Main>
     </>
   );
 }

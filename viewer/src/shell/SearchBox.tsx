@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The search field. Its results open beside the timeline.
 import { useEffect, useRef, useState } from 'react';
+import { focusPage } from '../state/focus';
 import { amend, go, useRoute } from '../state/route';
 import { useKeys } from '../state/useKeys';
 import { Icon } from '../ui/Icon';
@@ -39,7 +40,7 @@ export function SearchBox() {
         onChange={({ target }) => setTyped(target.value)}
         onKeyDown={({ key, currentTarget }) => {
           if (key === 'Enter') setTyped(currentTarget.value);
-          if (key === 'Enter' || key === 'Escape') currentTarget.blur();
+          if (key === 'Enter' || key === 'Escape') focusPage();
         }}
       />
       <kbd>/</kbd>

@@ -10,6 +10,7 @@ import { ComparePage } from '../pages/ComparePage';
 import { FlamePage } from '../pages/FlamePage';
 import { LocksPage, MemoryPage, OverheadPage, ReportPage } from '../pages/SectionPages';
 import { SqlPage } from '../pages/SqlPage';
+import { StallPage } from '../pages/StallPage';
 import { StatisticsPage } from '../pages/StatisticsPage';
 import { CodePage } from '../pt/CodePage';
 import { hrefFor, useRoute } from '../state/route';
@@ -17,6 +18,7 @@ import { TraceContext } from '../state/trace';
 import { TimelinePage } from '../timeline/TimelinePage';
 import { Failure, Notice, Working } from '../ui/Notice';
 import { ZonePage } from '../zone/ZonePage';
+import { Main } from './Main';
 import { PageGuard } from './PageGuard';
 import { Remarks } from './Remarks';
 import { SearchBox } from './SearchBox';
@@ -37,6 +39,7 @@ const PAGES = new Map<string, { tab?: string; Page: ComponentType }>([
   ['sql', { tab: 'SQL', Page: SqlPage }],
   ['zone', { Page: ZonePage }],
   ['frame', { Page: FramePage }],
+  ['stall', { Page: StallPage }],
   ['code', { Page: CodePage }],
 ]);
 
@@ -98,10 +101,10 @@ export function SessionShell({ id, server, isAway }: Props) {
         </div>
       )}
       {server?.intake_problem && <div className="banner">{server.intake_problem}</div>}
-      <main>
+      <Main key={page}>
         {trace ? (
           <TraceContext.Provider value={trace}>
-            <PageGuard key={page}>
+            <PageGuard>
               {Page ? <Page /> : <Notice title="There is no such page">Pick a tab above.</Notice>}
             </PageGuard>
           </TraceContext.Provider>
@@ -115,7 +118,7 @@ export function SessionShell({ id, server, isAway }: Props) {
         ) : (
           <Working />
         )}
-      </main>
+      </Main>
     </>
   );
 }

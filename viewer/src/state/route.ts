@@ -117,7 +117,9 @@ export function hrefFor(change: Change): string {
 /** Changes the view as a step that Back undoes. */
 export function go(change: Change): void {
   const href = hrefFor(change);
-  if (href !== location.hash) history.pushState(null, '', href);
+  // The state has the scroll positions, which are those of one page.
+  const isSamePage = (change.page ?? current.page) === current.page;
+  if (href !== location.hash) history.pushState(isSamePage ? history.state : null, '', href);
   refresh();
 }
 
@@ -125,6 +127,6 @@ export function go(change: Change): void {
 export function amend(change: Change): void {
   // A link has been followed and its event is still to come. Writing now would undo it.
   if (location.hash !== fragment) return;
-  history.replaceState(null, '', hrefFor(change));
+  history.replaceState(history.state, '', hrefFor(change));
   refresh();
 }

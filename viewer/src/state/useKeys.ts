@@ -2,9 +2,11 @@
 // Single-key shortcuts, which keep out of the way of typing and of the browser's own.
 import { useEffect, useRef } from 'react';
 
+/** The timeline's menus keep the focus after a choice, so they must let its keys through. */
+const TAKES_TYPING = 'input, textarea, dialog, select:not(.timeline-page select)';
+
 export function isShortcut(event: KeyboardEvent): boolean {
-  const typing =
-    event.target instanceof Element && event.target.closest('input, textarea, select, dialog');
+  const typing = event.target instanceof Element && event.target.closest(TAKES_TYPING);
   return !typing && !event.ctrlKey && !event.metaKey && !event.altKey;
 }
 

@@ -153,10 +153,7 @@ export function SearchPanel({ query }: { query: Query<SearchAnswer> }) {
         <select
           aria-label="Search in"
           value={settings.in ?? ''}
-          onChange={({ target }) => {
-            amend({ in: target.value ? target.value : null, skip: null });
-            target.blur();
-          }}
+          onChange={({ target }) => amend({ in: target.value ? target.value : null, skip: null })}
         >
           <option value="">All kinds</option>
           {[...kinds].map((kind) => (

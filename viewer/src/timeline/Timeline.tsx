@@ -5,11 +5,12 @@ import type { Call, CallDetail, PathStep } from '../api/answers';
 import type { Overview } from '../api/types';
 import { formatInstant } from '../quantities';
 import { amend, go, useRoute } from '../state/route';
+import { useKeptScroll } from '../state/scroll';
 import { useTheme } from '../state/theme';
 import { useTrace, useTraceQuery } from '../state/trace';
 import { useKeys } from '../state/useKeys';
 import { type TimeRange, parseRange, rangeOf, rangeText, wholeTrace } from '../time/viewport';
-import { sampledTracks } from '../ui/kinds';
+import { hasZones, sampledTracks } from '../ui/kinds';
 import { Notice } from '../ui/Notice';
 import { type Hover, listenForGestures } from './gestures';
 import { LABELS_WIDTH, hasOwnData } from './layout';
@@ -60,8 +61,7 @@ export function Timeline({ selected, selecting, hops, matches }: Props) {
   };
   const { layout, toggle, fit } = useFolds(scene?.elements.scroller, hopPlace ?? call);
   const range = useMemo(() => parseRange(settings.range), [settings.range]);
-  const hasZones = catalog.tracks.some(({ kind, spans }) => kind === 'zone' && spans > 0);
-  const overviewKind = hasZones ? null : sampledTracks(catalog)[0]?.kind;
+  const overviewKind = hasZones(catalog) ? null : sampledTracks(catalog)[0]?.kind;
   const content: Content = {
     session,
     saved: catalog.saved_windows,
@@ -91,6 +91,7 @@ export function Timeline({ selected, selecting, hops, matches }: Props) {
   const ruler = useRef<HTMLCanvasElement>(null);
   const tracks = useRef<HTMLCanvasElement>(null);
   const scroller = useRef<HTMLDivElement>(null);
+  useKeptScroll('tracks', scroller);
   useLayoutEffect(() => {
     if (!overview.current || !ruler.current || !tracks.current || !scroller.current)
       return undefined;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The controls above the timeline.
-import { useState } from 'react';
-import { asApiError, request, sessionPath } from '../api/client';
+import { useEffect, useState } from 'react';
+import { type ApiError, asApiError, request, sessionPath } from '../api/client';
 import { HEAT } from '../colours';
 import { RangeChip } from '../ui/ScopeBar';
 import { counterTitle, formatCounter } from '../quantities';
@@ -10,16 +10,20 @@ import { useTheme } from '../state/theme';
 import { useTrace } from '../state/trace';
 import type { TimeRange } from '../time/viewport';
 import { Icon } from '../ui/Icon';
+import { hasZones } from '../ui/kinds';
 import { type Extent, SLOWNESS_STEPS } from './colouring';
 import { COUNTER_PREFIX, useColouringCounter } from './useColouring';
 
 function RecordingButton() {
-  const { id, paused } = useTrace().session;
-  const [refusal, setRefusal] = useState('');
+  const { session } = useTrace();
+  const { id, paused } = session;
+  const [refusal, setRefusal] = useState<ApiError | null>(null);
+  // News of the session means that the server is back.
+  useEffect(() => setRefusal((old) => (old?.passing ? null : old)), [session]);
   const send = () => {
     request(sessionPath(id, paused ? 'resume' : 'pause'), { method: 'POST' }).then(
-      () => setRefusal(''),
-      (error: unknown) => setRefusal(asApiError(error).message),
+      () => setRefusal(null),
+      (error: unknown) => setRefusal(asApiError(error)),
     );
   };
   return (
@@ -28,7 +32,7 @@ function RecordingButton() {
         <Icon name={paused ? 'record' : 'pause'} />
         {paused ? 'Resume recording' : 'Pause recording'}
       </button>
-      {refusal && <span className="bad">{refusal}</span>}
+      {refusal && <span className="bad">{refusal.message}</span>}
     </>
   );
 }
@@ -77,10 +81,7 @@ function ColourChoice({ extent, detailed }: Pick<Props, 'extent' | 'detailed'>) 
         Colour by
         <select
           value={colour}
-          onChange={({ target }) => {
-            amend({ colour: target.value ? target.value : null });
-            target.blur();
-          }}
+          onChange={({ target }) => amend({ colour: target.value ? target.value : null })}
         >
           <option value="">zone</option>
           <option value="slowness">slowness</option>
@@ -103,10 +104,7 @@ function FibersChoice() {
       Fibers
       <select
         value={fibers}
-        onChange={({ target }) => {
-          amend({ fibers: target.value ? target.value : null });
-          target.blur();
-        }}
+        onChange={({ target }) => amend({ fibers: target.value ? target.value : null })}
       >
         <option value="">by fiber</option>
         <option value="thread">by thread</option>
@@ -124,10 +122,20 @@ interface Props {
 }
 
 export function Toolbar({ range, extent, detailed, onShowAll, onFollow }: Props) {
-  const { session } = useTrace();
+  const { session, catalog } = useTrace();
   const following = useRoute().settings.follow !== undefined;
   return (
     <div className="toolbar">
+      {hasZones(catalog) && (
+        <a
+          className="button primary"
+          href={hrefFor({ page: 'stall' })}
+          title="Go to the longest slow call of the zone that loses most time to slow calls"
+        >
+          <Icon name="stall" />
+          {range ? 'Worst stall in the range' : 'Worst stall'}
+        </a>
+      )}
       <button className="button" title="Show the whole trace (0)" onClick={onShowAll}>
         <Icon name="fit" />
         Show all

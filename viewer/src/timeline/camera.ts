@@ -20,6 +20,8 @@ const FOLLOWED_END_PLACE = 0.98;
 export class Camera {
   view: Viewport = viewportOf({ from: 0n, to: 1n });
   end = 0n;
+  /** Whether the end may still move. */
+  isLive = false;
   following = false;
   /** -1, 0 or 1, while a key is held. */
   readonly held = { zoom: 0, pan: 0 };
@@ -69,6 +71,8 @@ export class Camera {
   }
 
   private zoomNow(factor: number): void {
+    // An end that stands still is no reason to zoom anywhere but at the pointer.
+    this.following &&= this.isLive;
     const widest = Math.max(1.5 * Number(this.end), this.view.span, 100 * NARROWEST_SPAN);
     const span = Math.min(widest, Math.max(NARROWEST_SPAN, this.view.span * factor));
     const view = zoomed(this.view, span, this.following ? FOLLOWED_END_PLACE : this.anchor);

@@ -130,6 +130,7 @@ export class Scene {
     if (content.theme !== old.theme || content.colouring !== old.colouring) this.shaded = null;
     this.content = content;
     this.camera.end = BigInt(content.session.end);
+    this.camera.isLive = content.session.state === 'live';
     this.repaint();
   }
 

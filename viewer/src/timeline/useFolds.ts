@@ -3,6 +3,7 @@
 import { useEffect, useMemo, useRef, useState } from 'react';
 import type { Call } from '../api/answers';
 import { amend, useRoute } from '../state/route';
+import { isRevisited } from '../state/scroll';
 import { useTrace } from '../state/trace';
 import { sampledTracks } from '../ui/kinds';
 import { type Layout, type StackDepths, bandOf, layOut, parseToggled, revealing } from './layout';
@@ -56,7 +57,12 @@ export function useFolds(
   );
 
   const revealed = useRef<string>();
+  // After a reload or Back, the selection that the reader folded or scrolled away stays so.
+  const selection = [settings.call, settings.hop].join();
+  const leftAlone = useRef(isRevisited('tracks') ? selection : null);
   useEffect(() => {
+    if (leftAlone.current === selection) return;
+    leftAlone.current = null;
     if (!call) revealed.current = undefined;
     if (!call || !scroller || revealed.current === call.id) return;
     const band = bandOf(layout, call.track_id, call.depth);
@@ -69,7 +75,7 @@ export function useFolds(
     const { scrollTop, clientHeight } = scroller;
     if (band.top < scrollTop || band.top + band.height > scrollTop + clientHeight)
       scroller.scrollTo({ top: band.top - clientHeight / 2 });
-  }, [call, scroller, layout, catalog, toggled]);
+  }, [selection, call, scroller, layout, catalog, toggled]);
 
   const toggle = (key: string) => {
     const next = new Set(toggled);

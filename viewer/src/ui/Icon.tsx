@@ -13,6 +13,7 @@ const PATHS = {
   record: 'M8 12a4 4 0 1 0 0-8 4 4 0 0 0 0 8Z',
   previous: 'M9.75 4.5 6.25 8l3.5 3.5',
   next: 'M6.25 4.5 9.75 8l-3.5 3.5',
+  stall: 'M1.5 12h4L8 3l2.5 9h4',
   info: 'M8 14A6 6 0 1 0 8 2a6 6 0 0 0 0 12ZM8 7.5V11M8 5v.25',
 } as const;
 

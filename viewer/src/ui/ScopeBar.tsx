@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 // The range and threads that a page's figures cover.
 import type { ReactNode } from 'react';
-import { type Covered, threadName } from '../api/types';
+import type { Covered } from '../api/types';
 import { formatAmount, formatInstant } from '../quantities';
 import { go, useRoute } from '../state/route';
+import { useThreadLabels } from '../state/threads';
 import { useTrace } from '../state/trace';
 import { type TimeRange, parseRange } from '../time/viewport';
 import { IconButton } from './Icon';
@@ -21,6 +22,7 @@ export function RangeChip({ range }: { range: TimeRange }) {
 function ThreadChoice() {
   const { settings } = useRoute();
   const threads = useTrace().catalog.tracks.filter(({ kind }) => kind === 'zone');
+  const labels = useThreadLabels();
   const groups = new Map<string, string[]>();
   for (const { id, group_name: group } of threads) {
     if (group && !groups.get(group)?.push(id)) groups.set(group, [id]);
@@ -36,7 +38,7 @@ function ThreadChoice() {
       <optgroup label="Threads">
         {threads.map((thread) => (
           <option key={thread.id} value={thread.id}>
-            {threadName(thread)}
+            {labels.get(thread.id)}
           </option>
         ))}
       </optgroup>

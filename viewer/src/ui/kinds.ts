@@ -3,6 +3,9 @@
 import type { Catalog, Kind, Track } from '../api/answers';
 import { useTrace } from '../state/trace';
 
+/** Those that `why` explains. */
+export const EXPLAINED_KINDS = ['zone', 'async', 'frame'];
+
 export function useKind(name: string): Kind | undefined {
   return useTrace().catalog.kinds.find((kind) => kind.name === name);
 }
@@ -24,4 +27,8 @@ export function hasDuration(kind: Kind | undefined): boolean {
 export function kindTitle(name: string): string {
   const words = name === 'async' ? 'async span' : name.replaceAll('_', ' ');
   return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+export function hasZones({ tracks }: Catalog): boolean {
+  return tracks.some(({ kind, spans }) => kind === 'zone' && spans > 0);
 }

@@ -2,10 +2,11 @@
 // A zone's slowest calls, narrowed to the durations or the argument value that was picked.
 import { useState } from 'react';
 import type { Parameters } from '../api/client';
-import { type Call, type CallList, amount, threadName } from '../api/types';
+import { type Call, type CallList, amount } from '../api/types';
 import { countOf, formatCount, formatInstant, formatNumber } from '../quantities';
 import { toCall } from '../state/places';
 import { amend, go, hrefFor, useRoute } from '../state/route';
+import { useThreadLabels } from '../state/threads';
 import { useAmountFormat, useTrace, useTraceQuery } from '../state/trace';
 import { Card } from '../ui/Card';
 import { IconButton } from '../ui/Icon';
@@ -27,10 +28,10 @@ interface CallsProps {
 }
 
 function Calls({ calls, kind, ...ordering }: CallsProps) {
-  const { session, catalog } = useTrace();
+  const { session } = useTrace();
   const format = useAmountFormat();
   const isTimed = hasDuration(useKind(kind));
-  const threads = new Map(catalog.tracks.map((track) => [track.id, track]));
+  const threads = useThreadLabels();
   const counters = new Set(calls.flatMap((call) => call.counters.map(({ name }) => name)));
 
   const columns: Column<Call>[] = [
@@ -44,10 +45,7 @@ function Calls({ calls, kind, ...ordering }: CallsProps) {
     },
     {
       title: 'Thread',
-      value: (call) => {
-        const thread = threads.get(call.thread_id ?? '');
-        return thread ? threadName(thread) : null;
-      },
+      value: (call) => threads.get(call.thread_id) ?? null,
     },
     {
       title: 'Arguments',

@@ -12,7 +12,7 @@ import { useAmountFormat, useScope, useTraceQuery } from '../state/trace';
 import { parseRange } from '../time/viewport';
 import { Card, Figures } from '../ui/Card';
 import { IconButton } from '../ui/Icon';
-import { hasDuration, kindTitle, useHasSamples, useKind } from '../ui/kinds';
+import { EXPLAINED_KINDS, hasDuration, kindTitle, useHasSamples, useKind } from '../ui/kinds';
 import { Answer, Notice } from '../ui/Notice';
 import { Swatch } from '../ui/ZoneLink';
 import { CallsCard } from './CallsCard';
@@ -21,7 +21,6 @@ import { AgainstValues, OverTime } from './Relations';
 import { StacksCard } from './StacksCard';
 import { WhyCard } from './WhyCard';
 
-const EXPLAINED_KINDS = ['zone', 'async', 'frame'];
 const WHY_EVERY_MS = 15_000;
 
 interface Props {
