@@ -1,13 +1,20 @@
 // SPDX-License-Identifier: MIT
-// What the browser tests and the benchmark stand on: real processes and a real Chromium.
+// What the browser tests and the benchmark stand on: real processes and a real browser.
 import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { type Browser, type BrowserContextOptions, type Page, chromium } from 'playwright-core';
+import {
+  type Browser,
+  type BrowserContextOptions,
+  type Page,
+  chromium,
+  firefox,
+} from 'playwright-core';
 
+export const IS_FIREFOX = process.env.PZ_BROWSER === 'firefox';
 const PATIENCE_MS = Number(process.env.PZ_PATIENCE_MS ?? 90_000);
 const CHROMIUM_FLAGS = [
   '--disable-gpu',
@@ -20,11 +27,25 @@ export function program(name: string): string {
   return join(process.env.PZ_BUILD_DIR ?? '', 'bin', name);
 }
 
-function chromiumPath(): string {
-  const onPath = (process.env.PATH ?? '').split(delimiter).map((dir) => join(dir, 'chromium'));
-  const path = process.env.PZ_CHROMIUM ?? onPath.find((candidate) => existsSync(candidate));
-  if (!path) throw new Error('chromium is not on PATH; install it, or set PZ_CHROMIUM');
+function browserPath(name: string, variable: string): string {
+  const onPath = (process.env.PATH ?? '').split(delimiter).map((dir) => join(dir, name));
+  const path = process.env[variable] ?? onPath.find((candidate) => existsSync(candidate));
+  if (!path) throw new Error(`${name} is not on PATH; install it, or set ${variable}`);
   return path;
+}
+
+function launch(): Promise<Browser> {
+  if (!IS_FIREFOX) {
+    const executablePath = browserPath('chromium', 'PZ_CHROMIUM');
+    return chromium.launch({ executablePath, args: CHROMIUM_FLAGS });
+  }
+  return firefox.launch({
+    // This channel drives an ordinary Firefox, through WebDriver BiDi.
+    channel: 'moz-firefox',
+    executablePath: browserPath('firefox-esr', 'PZ_FIREFOX'),
+    // The pages are at 127.0.0.1, and Firefox has no other host to call.
+    firefoxUserPrefs: { 'network.dns.disabled': true, 'dom.ipc.processPrelaunch.enabled': false },
+  });
 }
 
 export async function stop(child: ChildProcess, signal: NodeJS.Signals = 'SIGTERM'): Promise<void> {
@@ -83,10 +104,7 @@ export class Stage {
 
   /** Each page has a profile of its own, as another person's browser would. */
   async newPage(options: BrowserContextOptions = {}): Promise<Page> {
-    this.browser ??= await chromium.launch({
-      executablePath: chromiumPath(),
-      args: CHROMIUM_FLAGS,
-    });
+    this.browser ??= await launch();
     const page = await this.browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
     page.setDefaultTimeout(PATIENCE_MS);
     page.on('pageerror', (error) => this.complaints.push(error.stack ?? error.message));
