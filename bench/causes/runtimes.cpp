@@ -43,8 +43,7 @@ static OWN_FRAME void load_plugins(bool stalls)
 {
     for (long end = cpu_time_us() + STALL_US; stalls && cpu_time_us() < end;) {
         void *library = dlopen("libsqlite3.so.0", RTLD_NOW);
-        must(library != nullptr);
-        dlclose(library);
+        must(library != nullptr && dlclose(library) == 0);
     }
 }
 
