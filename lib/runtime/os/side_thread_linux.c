@@ -8,6 +8,7 @@
 
 #include "runtime/os/atomic.h"
 #include "runtime/os/os.h"
+#include "runtime/os/sanitizer.h"
 
 enum {
     CLOSE_RANGE_CALL = 436, /* on all architectures */
@@ -39,11 +40,14 @@ static void serve(void *unused)
     (void)unused;
     /* With the whole range the kernel copies nothing, so no file of the host's is held open. */
     syscall(CLOSE_RANGE_CALL, 0U, ~0U, INTO_OWN_TABLE);
+    /* ThreadSanitizer would take our descriptors for the host's that have the same numbers. */
+    pz_sanitizer_look_away();
     for (await(true); own.job; await(true)) {
         own.job();
         pz_poke(&own.cpu_ns, pz_os_thread_cpu_ns());
         announce(false);
     }
+    pz_sanitizer_look_back();
 }
 
 bool pz_side_thread_start(void)

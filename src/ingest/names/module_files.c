@@ -106,29 +106,23 @@ uint64_t pz_module_files_add(pz_ingest *ingest, const pz_module_record *record)
     return key;
 }
 
-/* Nearly every stack passes through it, and unpacking its lines takes 100 ms. */
+/* Nearly every sample and wait passes through it, and unpacking its lines takes 100 ms. */
 static bool is_c_library(const module_file *file)
 {
     const char *name = strrchr(file->paths, '/');
     return name && (g_str_has_prefix(name, "/libc.so") || g_str_has_prefix(name, "/ld-linux"));
 }
 
-static pz_symbols *symbols_with_lines(pz_ingest *ingest, uint64_t file)
-{
-    const module_file *found = find_file(ingest, file);
-    return found && !is_c_library(found) ? own_symbols(ingest, found) : NULL;
-}
-
-bool pz_module_files_put_aside(pz_ingest *ingest, uint64_t file)
+bool pz_module_files_put_aside(pz_ingest *ingest, uint64_t file, bool is_observed)
 {
     const module_file *found = ingest->options.read_aside ? find_file(ingest, file) : NULL;
-    if (!found)
+    if (!found || (is_observed && is_c_library(found)))
         return false;
     file_symbols *symbols = symbols_of(ingest, found);
     if (symbols->was_given_aside)
         return symbols->is_aside;
 
-    const pz_symbols *own = symbols_with_lines(ingest, file);
+    const pz_symbols *own = own_symbols(ingest, found);
     pz_symbols *copy = NULL; /* symbols belong to one thread, and sites cannot wait for these */
     symbols->was_given_aside = true;
     symbols->is_aside = own && pz_symbols_are_large(own) &&
@@ -187,13 +181,14 @@ bool pz_module_files_symbol_at(pz_ingest *ingest, pz_place place, bool function,
 
 bool pz_module_files_line_at(pz_ingest *ingest, pz_place place, pz_source_line *out)
 {
-    pz_symbols *own = symbols_with_lines(ingest, place.file);
+    pz_symbols *own = own_symbols(ingest, find_file(ingest, place.file));
     return own && pz_symbols_line_at(own, place.address, out);
 }
 
 void pz_module_files_frames_at(pz_ingest *ingest, pz_place place, GArray *frames)
 {
-    pz_symbols *own = symbols_with_lines(ingest, place.file);
+    const module_file *file = find_file(ingest, place.file);
+    pz_symbols *own = file && !is_c_library(file) ? own_symbols(ingest, file) : NULL;
     if (own)
         pz_symbols_frames_at(own, place.address, frames);
     else

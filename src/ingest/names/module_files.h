@@ -25,14 +25,15 @@ const char *pz_module_files_path(pz_ingest *ingest, uint64_t file);
 bool pz_module_files_symbol_at(pz_ingest *ingest, pz_place place, bool function, pz_symbol *out);
 bool pz_module_files_line_at(pz_ingest *ingest, pz_place place, pz_source_line *out);
 
-/** As pz_symbols_frames_at(); so it appends at least one. */
+/** As pz_symbols_frames_at(); so it appends at least one. The C library's have no lines. */
 void pz_module_files_frames_at(pz_ingest *ingest, pz_place place, GArray *frames);
 
 /** Whether the file's symbols are missing, and the symbol store could yet get them. */
 bool pz_module_files_may_arrive(pz_ingest *ingest, uint64_t file);
 
-/** Whether the file's symbols are being read elsewhere. If they are large, that begins now. */
-bool pz_module_files_put_aside(pz_ingest *ingest, uint64_t file);
+/** Whether a stack must wait for symbols that are read elsewhere. If large, they begin to be now.
+ */
+bool pz_module_files_put_aside(pz_ingest *ingest, uint64_t file, bool is_observed);
 void pz_module_files_take_back(pz_ingest *ingest, uint64_t file, pz_symbols *symbols);
 
 /** Forgets that this build's symbols were not found. False if they were never missed. */

@@ -183,7 +183,8 @@ static uint32_t define_stack(pz_ingest *ingest, unnamed_scope scope, uint32_t id
     g_autoptr(GArray) frames = g_array_new(false, false, sizeof(pz_stack_frame));
     for (size_t i = 0; i < count; i++) {
         pz_place place = spots[i].place;
-        bool is_aside = pz_module_files_put_aside(ingest, place.file);
+        bool is_aside =
+            pz_module_files_put_aside(ingest, place.file, scope == UNNAMED_OBSERVED_STACK);
         spots[i].waiting = is_aside || pz_module_files_may_arrive(ingest, place.file);
         if (is_aside)
             g_array_append_vals(
@@ -276,7 +277,7 @@ void pz_naming_retry(pz_ingest *ingest)
         for (size_t at = 0; at < count; at++)
             arrived |= spots[at].waiting &&
                        !pz_module_files_may_arrive(ingest, spots[at].place.file) &&
-                       !pz_module_files_put_aside(ingest, spots[at].place.file);
+                       !pz_module_files_put_aside(ingest, spots[at].place.file, false);
         if (arrived && key.scope != UNNAMED_SITE)
             define_stack(ingest, key.scope, (uint32_t)key.id, spots, count);
         else if (arrived)
