@@ -11,6 +11,7 @@ import { Card } from '../ui/Card';
 import { Choice } from '../ui/Choice';
 import { Answer, Notice } from '../ui/Notice';
 import { type Column, Table, numberColumn } from '../ui/Table';
+import { Swatch } from '../ui/ZoneLink';
 import { FleetTabs } from './FleetTabs';
 import { FleetWhyCard } from './FleetWhyCard';
 import { LabelFilter, useConditions, withCondition } from './LabelFilter';
@@ -30,6 +31,18 @@ const LIVE = { revision: null, everyMs: 5000 };
 const SUGGESTED_VALUES = 50;
 
 const duration = (value: number | null) => formatAmount('ns', value);
+
+const NAME_COLUMN: Column<FleetZone> = {
+  title: 'Zone',
+  value: ({ name }) => name,
+  show: ({ name }) => (
+    <>
+      <Swatch name={name} />
+      {name}
+    </>
+  ),
+  wide: true,
+};
 
 const FIGURE_COLUMNS: Column<FleetZone>[] = [
   numberColumn('Calls', (row) => row.count),
@@ -238,10 +251,7 @@ export function FleetPage({ isAway }: { isAway: boolean }) {
                   </Notice>
                 ) : (
                   <Table
-                    columns={[
-                      { title: 'Zone', value: (row) => row.name, wide: true },
-                      ...FIGURE_COLUMNS,
-                    ]}
+                    columns={[NAME_COLUMN, ...FIGURE_COLUMNS]}
                     rows={data.zones}
                     order="-Total"
                     rowClass={({ name }) => (name === zone ? 'picked' : undefined)}

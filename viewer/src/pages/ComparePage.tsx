@@ -47,6 +47,12 @@ function labelOf(name: string, by: DiffZone['by']): string {
   return [name, ...Object.entries(by ?? {}).map((pair) => pair.join('='))].join(' ');
 }
 
+function intervalText({ low, high }: DiffMetric): string {
+  if (high === null) return `${signedPercent(low)} or more`;
+  if (low === null) return `${signedPercent(high)} or less`;
+  return `${signedPercent(low)} to ${signedPercent(high)}`;
+}
+
 function MetricCell({ metric, zone }: { metric: DiffMetric; zone: DiffZone }) {
   const formatTime = useAmountFormat();
   const { kind, before, after, change, low, high, verdict } = metric;
@@ -59,7 +65,7 @@ function MetricCell({ metric, zone }: { metric: DiffMetric; zone: DiffZone }) {
       </span>
       <small className={VERDICT_TONES[verdict] ?? 'muted'}>
         {change !== null && signedPercent(change)}
-        {(low ?? high) !== null && ` (${signedPercent(low)} to ${signedPercent(high)})`}
+        {(low ?? high) !== null && ` (${intervalText(metric)})`}
       </small>
     </span>
   );

@@ -18,8 +18,8 @@ export function Failure({ error }: { error: ApiError }) {
   if (error.status === 401) {
     return (
       <Notice title="This server needs a token">
-        Open <code>{location.origin + location.pathname}?token=TOKEN</code> once, with the read token
-        that the server was started with.
+        Open <code>{location.origin + location.pathname}?token=TOKEN</code> once, with the read
+        token that the server was started with.
       </Notice>
     );
   }

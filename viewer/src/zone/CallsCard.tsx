@@ -32,6 +32,7 @@ function Calls({ calls, kind, ...ordering }: CallsProps) {
   const format = useAmountFormat();
   const isTimed = hasDuration(useKind(kind));
   const threads = useThreadLabels();
+  const threadOf = (call: Call) => threads.get(call.thread_id) ?? null;
   const counters = new Set(calls.flatMap((call) => call.counters.map(({ name }) => name)));
 
   const columns: Column<Call>[] = [
@@ -43,10 +44,7 @@ function Calls({ calls, kind, ...ordering }: CallsProps) {
         <a href={hrefFor(toCall(call))}>{formatInstant(session.unit, BigInt(call.start))}</a>
       ),
     },
-    {
-      title: 'Thread',
-      value: (call) => threads.get(call.thread_id) ?? null,
-    },
+    ...(calls.some(threadOf) ? [{ title: 'Thread', value: threadOf }] : []),
     {
       title: 'Arguments',
       value: (call) => call.text,

@@ -182,9 +182,9 @@ export function paintCriticalPath(
   const { surface, view, layout, scrollTop } = sight;
   const { context, inks, width } = surface;
   const rows = new Map(layout.rows.map((row) => [row.key, row]));
-  let reached: bigint | null = null;
+  let reached: { time: bigint; y: number } | null = null;
 
-  const line = new Path2D();
+  const [line, crossings] = [new Path2D(), new Path2D()];
   for (const hop of hops) {
     const row = rows.get(`t${hop.thread_id ?? ''}`);
     if (!row) continue;
@@ -192,11 +192,21 @@ export function paintCriticalPath(
     const [left = 0, right = 0] = [from, to].map((time) => surface.clip(xOf(view, width, time)));
     const top = row.top - scrollTop;
     surface.fill(inks.path, left, top, right - left, row.height - 1, hop === picked ? 0.22 : 0.08);
-    line[reached === from ? 'lineTo' : 'moveTo'](left, top + row.height - 2.5);
-    line.lineTo(right, top + row.height - 2.5);
-    reached = to;
+    const y = top + row.height - 2.5;
+    if (reached?.time === from) {
+      crossings.moveTo(left, reached.y);
+      crossings.lineTo(left, y);
+    }
+    line.moveTo(left, y);
+    line.lineTo(right, y);
+    reached = { time: to, y };
   }
   context.strokeStyle = inks.path;
   context.lineWidth = 2.5;
   context.stroke(line);
+  // These run through the boxes' labels, which must stay legible.
+  context.lineWidth = 1.5;
+  context.globalAlpha = 0.5;
+  context.stroke(crossings);
+  context.globalAlpha = 1;
 }
