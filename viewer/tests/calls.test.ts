@@ -7,6 +7,7 @@ import { before, test } from 'node:test';
 import type { Page } from 'playwright-core';
 import { program, stop, until } from './stage';
 import {
+  back,
   boxOf,
   colourAt,
   drawn,
@@ -17,6 +18,7 @@ import {
   setting,
   stageForTests,
   viewWhere,
+  visit,
   watchWriting,
 } from './user';
 
@@ -112,7 +114,7 @@ test('a plot with a narrow range fills its row, and has all its digits', async (
   await seeWritten(page, /^1,234,596$/);
   await pointAt(page, 'narrow', 0.9, '1,234,596');
 
-  await page.goto(`${url}#/values/timeline?view=${from - (to - from)}..${to + 1000}`);
+  await visit(page, `${url}#/values/timeline?view=${from - (to - from)}..${to + 1000}`);
   const first = await pointAt(page, 'narrow', 0.502, '1,234,56');
   const { y, height } = await boxOf(rowLabel(page, 'narrow'));
   const [red = 0, , blue = 0] = await colourAt(page, { x: first.x, y: y + height / 2 });
@@ -157,7 +159,7 @@ test('Back undoes a double click, and deep levels can be put away again', async 
   const { x, y } = await pointAt(page, 'thread 1', 0.25, 'f0');
   await page.mouse.dblclick(x, y);
   await viewWhere(page, ({ to }) => to < 60_000n);
-  await page.goBack();
+  await back(page);
   await viewWhere(page, ({ from, to }) => from === 0n && to === 100_000n);
 });
 

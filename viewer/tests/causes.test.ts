@@ -62,7 +62,10 @@ testSampled('the critical path crosses to the thread waited for', request(50), a
   await pointAt(page, 'frontend', 0.6, 'semaphore');
   const { x, width } = await boxOf(page.locator('canvas.tracks'));
   const hop = region(page, 'Critical path').getByRole('link', { name: /^packer running/ });
-  await hop.first().waitFor();
+  await hop
+    .getByText(/compress_block/)
+    .first()
+    .waitFor();
   await drawn(page);
   const row = await boxOf(rowLabel(page, 'packer'));
   const [red = 0, green = 0, blue = 0] = await colourAt(page, {

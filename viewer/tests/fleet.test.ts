@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
 import { type Server, until } from './stage';
-import { drag, region, setting, stageForTests } from './user';
+import { back, drag, region, setting, stageForTests } from './user';
 
 const stage = stageForTests();
 const HOSTS = 240;
@@ -61,7 +61,7 @@ test('the list groups and filters sessions that it has not fetched', async () =>
   await page.getByLabel('Where').fill('region=eu');
   await page.keyboard.press('Enter');
   await sessions.getByText('60 sessions').waitFor();
-  await page.goBack();
+  await back(page);
   await sessions.getByLabel('Filter').fill('WEB200');
   await sessions.getByText('1 session,').waitFor();
 });

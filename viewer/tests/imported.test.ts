@@ -7,7 +7,7 @@ import { test } from 'node:test';
 import type { Call, PtDisassembly as Disassembly, PtPaths as Paths } from '../src/api/answers';
 import { formatNumber } from '../src/quantities';
 import { program } from './stage';
-import { drawn, pointAt, region, rowLabel, stageForTests, viewWhere } from './user';
+import { drawn, pointAt, region, rowLabel, stageForTests, viewWhere, visit } from './user';
 
 const stage = stageForTests();
 
@@ -180,7 +180,7 @@ test('paths follow the chosen range, and a comparison lists instructions', { ski
   const counts = await region(page, 'Paths').locator('tbody td:nth-child(2)').allInnerTexts();
   assert.deepEqual(counts.map(Number), [18, 2]);
 
-  await page.goto(`${url}#/guarded/compare?before=plain`);
+  await visit(page, `${url}#/guarded/compare?before=plain`);
   await page
     .getByRole('region', { name: /^Functions/ })
     .getByRole('cell', { name: 'random_below' })

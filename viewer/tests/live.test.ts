@@ -2,7 +2,7 @@
 // The viewer on a program that streams to `perfzone serve` while people watch.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import type { Page } from 'playwright-core';
+import type { Page, Route } from 'playwright-core';
 import { stop, until } from './stage';
 import {
   boxOf,
@@ -134,4 +134,23 @@ test('after a followed session has ended, the wheel zooms at the pointer', async
   await page.mouse.wheel(0, -1000);
   const { to } = await viewWhere(page, ({ from, to }) => Number(to - from) < span / 10);
   assert.ok(Number(to) < end - 0.05 * span, 'the end has left the view');
+});
+
+test('after one answer that stalled, the list of sessions keeps its pace', async () => {
+  const server = await serve('stalled');
+  const page = await stage.newPage();
+  await page.clock.install();
+  await page.goto(server.url);
+  await page.getByText('No program has connected yet').waitFor();
+
+  const list = /\/sessions\?/;
+  const held = await new Promise<Route>((hold) => void page.route(list, hold, { times: 1 }));
+  await page.clock.pauseAt((await page.evaluate(() => Date.now())) + 12_000);
+  stage.start('viewer_subject', ['--live'], { PERFZONE_OUTPUT: server.output });
+  await until('the program has connected', async () =>
+    (await (await fetch(held.request().url())).text()).includes('viewer_subject'),
+  );
+  await held.continue();
+  await page.getByRole('link', { name: 'viewer_subject' }).waitFor();
+  await Promise.all([page.waitForRequest(list), page.clock.runFor(3000)]);
 });

@@ -14,6 +14,7 @@ import {
   seeWritten,
   stageForTests,
   tab,
+  visit,
   watchWriting,
 } from './user';
 
@@ -61,7 +62,7 @@ test('the frames of a pan are whole pictures', async () => {
   await drawn(page);
   // A pixel is a microsecond, so the picture repeats every 100 pixels.
   const { width } = await boxOf(page.locator('canvas.tracks'));
-  await page.goto(`${url}#/made/${view(6000 * MS, width * US)}`);
+  await visit(page, `${url}#/made/${view(6000 * MS, width * US)}`);
   await pointAt(page, 'worker', 25 / width, '90.0 µs');
   await drawn(page);
 
@@ -164,15 +165,15 @@ test('time that retention has thinned is shaded, and its summaries say what they
   assert.ok((await brightnessAt(0.45)) < 240);
   await seeWritten(page, /^Older detail was dropped/);
 
-  await page.goto(`${url}#/made/${view(1000 * MS, MS)}`);
+  await visit(page, `${url}#/made/${view(1000 * MS, MS)}`);
   await seeWritten(page, /^[\d,]+ merged · the longest is compute, 50\.0 µs$/);
-  await page.goto(`${url}#/made/statistics?range=${1000 * MS}..${1001 * MS}`);
+  await visit(page, `${url}#/made/statistics?range=${1000 * MS}..${1001 * MS}`);
   await page.getByText(/^widened to/).waitFor();
-  await page.goto(`${url}#/made/memory`);
+  await visit(page, `${url}#/made/memory`);
   await region(page, 'Memory').getByText('Retention has dropped the allocations').waitFor();
   await tab(page, 'Locks');
   await page.getByText('retention has left only the longest waits').waitFor();
-  await page.goto(`${url}#/made/sql?sql=${encodeURIComponent('SELECT count(*) FROM zones')}`);
+  await visit(page, `${url}#/made/sql?sql=${encodeURIComponent('SELECT count(*) FROM zones')}`);
   await region(page, 'Result')
     .getByText(/^Partial answer: retention has dropped/)
     .waitFor();

@@ -6,6 +6,7 @@ import type { BrowserContextOptions, Page } from 'playwright-core';
 import { formatAmount } from '../src/quantities';
 import { program, until } from './stage';
 import {
+  back,
   boxOf,
   colourAt,
   drag,
@@ -102,7 +103,7 @@ test("from the histogram's tail to the slow call to the lock's holder", async ()
   await panel.getByRole('heading', { name: 'rebuild_index' }).waitFor();
   assert.match(await panel.innerText(), /shard\s+7.*Thread\s+indexer/s);
 
-  await page.goBack();
+  await back(page);
   await panel.getByText('Lock wait', { exact: true }).waitFor();
 });
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { before, test } from 'node:test';
 import type { Locator, Page } from 'playwright-core';
 import { until } from './stage';
-import { drawn, region, rowLabel, setting, stageForTests } from './user';
+import { back, drawn, region, rowLabel, setting, stageForTests, visit } from './user';
 
 const WORKERS = 30;
 const JOBS = 60;
@@ -68,11 +68,11 @@ test('one click leads to the worst stall, and Back returns', async () => {
   await panel.locator('.duration').getByText('90.0 ms').waitFor();
   await panel.getByText('main (worker pid 125)').waitFor();
   await page.getByRole('button', { name: 'worker pid 125' }).waitFor();
-  await page.evaluate(() => history.back());
+  await back(page);
   await panel.waitFor({ state: 'detached' });
   await drawn(page);
 
-  await page.goto(`${url}#/pool/timeline?range=0..1000000000`);
+  await visit(page, `${url}#/pool/timeline?range=0..1000000000`);
   await page.getByRole('link', { name: 'Worst stall in the range' }).click();
   await page.getByText('No finished call stands out').waitFor();
 });
@@ -102,7 +102,7 @@ test('a long page is where it was after a reload, and after Back', async () => {
   await scrolledTo(page.locator('main'), 400);
   await page.getByRole('navigation').getByRole('link', { name: 'Timeline' }).click();
   await rowLabel(page, 'main').first().waitFor();
-  await page.evaluate(() => history.back());
+  await back(page);
   await scrolledTo(page.locator('main'), 400);
 });
 

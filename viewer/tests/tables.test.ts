@@ -7,7 +7,7 @@ import { before, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import type { Locator, Page } from 'playwright-core';
 import { program, until } from './stage';
-import { boxOf, region, stageForTests, tab } from './user';
+import { back, boxOf, region, stageForTests, tab, visit } from './user';
 
 const LONG_NAME = `std::${'vector<'.repeat(60)}int${'>'.repeat(60)}::resize`;
 
@@ -170,10 +170,10 @@ test('sorting and filtering reach the rows that were not fetched', async () => {
   await page.getByLabel('Filter').fill('LEAST');
   await see(page.locator('tbody .zone-link'), ['least']);
   await page.getByRole('link', { name: 'least' }).click();
-  await page.goBack();
+  await back(page);
   await see(page.locator('tbody .zone-link'), ['least']);
 
-  await page.goto(`${url}#/real/zone?zone=lookup`);
+  await visit(page, `${url}#/real/zone?zone=lookup`);
   const calls = region(page, 'Calls');
   await calls.getByRole('button', { name: 'Start' }).click();
   await see(
@@ -183,7 +183,7 @@ test('sorting and filtering reach the rows that were not fetched', async () => {
 
   const sql =
     'WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c LIMIT 12000) SELECT n FROM c;';
-  await page.goto(`${url}#/real/sql?sql=${encodeURIComponent(sql)}`);
+  await visit(page, `${url}#/real/sql?sql=${encodeURIComponent(sql)}`);
   await region(page, 'Result').getByRole('button', { name: 'n', exact: true }).click();
   await see(region(page, 'Result').locator('td').first(), ['12000']);
 });
@@ -191,7 +191,7 @@ test('sorting and filtering reach the rows that were not fetched', async () => {
 test("the flame graph's figures are of all zones, on the chosen thread", async () => {
   const page = await open('many/flame');
   await page.getByRole('button', { name: 'all 1.00 s' }).waitFor();
-  await page.getByRole('button', { name: 'smaller zones 600 ms' }).waitFor();
+  await page.getByRole('button', { name: 'smaller ones 600 ms' }).waitFor();
   await page.getByRole('button', { name: 'main' }).hover();
   await see(page.locator('.flame-caption > span'), [
     '400 ms',
@@ -216,7 +216,7 @@ test("a source line's row opens that line's figures", async () => {
       .getByRole('link')
       .click();
     await see(page.locator('.figures dd').first(), [calls]);
-    await page.goBack();
+    await back(page);
   }
 });
 
@@ -231,7 +231,7 @@ test('a comparison links to the run that has the zone, and fits the screen', asy
   ] as const) {
     await zones.getByRole('link', { name: zone }).click({ position: { x: 20, y: 5 } });
     await see(page.locator('.figures dd').first(), [calls]);
-    await page.goBack();
+    await back(page);
   }
   await region(page, 'Before').getByRole('checkbox', { name: 'new' }).click();
   await region(page, 'After').getByRole('checkbox', { name: 'new', checked: false }).waitFor();

@@ -21,6 +21,28 @@ export function setting(page: Page, name: string): string | null {
   return new URLSearchParams(new URL(page.url()).hash.replace(/^[^?]*/, '')).get(name);
 }
 
+/** Goes to another fragment of the open page. In Firefox, page.goto() would wait for a load. */
+export async function visit(page: Page, address: string): Promise<void> {
+  await navigate(page, address);
+}
+
+/** As page.goBack(), which has the same trouble. */
+export async function back(page: Page): Promise<void> {
+  await navigate(page, null);
+}
+
+function navigate(page: Page, address: string | null): Promise<void> {
+  return page.evaluate(
+    (to) =>
+      new Promise<void>((done) => {
+        addEventListener('hashchange', () => done(), { once: true });
+        if (to === null) history.back();
+        else location.assign(to);
+      }),
+    address,
+  );
+}
+
 /** Waits until the timeline stands still, with all that it shows fetched. */
 export async function drawn(page: Page): Promise<void> {
   await page.locator('canvas.tracks').waitFor();
