@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
 import type { Page } from 'playwright-core';
-import { until } from './stage';
+import { IS_FIREFOX, until } from './stage';
 import {
   boxOf,
   colourAt,
@@ -179,7 +179,9 @@ test('time that retention has thinned is shaded, and its summaries say what they
     .waitFor();
 });
 
-test("the canvas follows the system's theme, whatever the page does meanwhile", async () => {
+const skip = IS_FIREFOX && "Playwright cannot change the system's theme in Firefox";
+
+test("the canvas follows the system's theme, whatever the page does", { skip }, async () => {
   const page = await open(view(6000 * MS, MS));
   await drawn(page);
   const { x, y, height } = await boxOf(page.locator('canvas.tracks'));

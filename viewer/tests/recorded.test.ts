@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
 import type { BrowserContextOptions, Page } from 'playwright-core';
 import { formatAmount } from '../src/quantities';
-import { program, until } from './stage';
+import { IS_FIREFOX, program, until } from './stage';
 import {
   back,
   boxOf,
@@ -346,11 +346,13 @@ test('SQL gives rows that lead to calls, and says what is wrong', async () => {
 test('themes, help, overhead and a dense screen', async () => {
   const page = await open('timeline', { colorScheme: 'dark', deviceScaleFactor: 2 });
   await drawn(page);
+  // Playwright cannot set the system's theme there.
+  if (IS_FIREFOX) await page.keyboard.press('t');
   const canvas = page.locator('canvas.tracks');
   const box = await boxOf(canvas);
   assert.equal(await canvas.getAttribute('width'), String(2 * box.width));
   const brightness = async () => (await colourAt(page, { x: box.x + 2, y: box.y + 2 }))[1] ?? 0;
-  assert.ok((await brightness()) < 60);
+  await until('it is dark', async () => (await brightness()) < 60);
   await page.keyboard.press('t');
   await until('it is light', async () => (await brightness()) > 200);
 

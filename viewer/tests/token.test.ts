@@ -40,5 +40,7 @@ test('a token signs one browser in, and leaves the address', async () => {
   await colleague.getByText('This server needs a token').waitFor();
   await colleague.goto(`${url}?token=${TOKEN}${hash}`);
   await rowLabel(colleague, 'frontend').waitFor();
-  for (const complaint of stage.complaints.splice(0)) assert.match(complaint, /status of 401/);
+  // The refusal of a wrong token is no page, so the browser guesses at an icon for it.
+  for (const complaint of stage.complaints.splice(0))
+    assert.match(complaint, /status of 401|favicon\.ico$/);
 });
