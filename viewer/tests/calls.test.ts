@@ -10,6 +10,7 @@ import {
   back,
   boxOf,
   colourAt,
+  doubleClick,
   drawn,
   pointAt,
   region,
@@ -157,13 +158,13 @@ test('Back undoes a double click, and deep levels can be put away again', async 
   await page.getByRole('button', { name: '4 more levels' }).waitFor();
 
   const { x, y } = await pointAt(page, 'thread 1', 0.25, 'f0');
-  await page.mouse.dblclick(x, y);
+  await doubleClick(page, x, y);
   await viewWhere(page, ({ to }) => to < 60_000n);
   await back(page);
   await viewWhere(page, ({ from, to }) => from === 0n && to === 100_000n);
 });
 
-test('kinds that no reader knows are drawn, found and shown', async () => {
+test('kinds that no reader knows are doubleClick, drawn, found and shown', async () => {
   const page = await open(`${url}#/later/timeline?view=0..10000`);
   await pointAt(page, 'worker', 0.6, 'SIGUSR1 order=-3');
   await pointAt(page, 'worker', 0.85, 'throttled');
@@ -180,7 +181,7 @@ test('kinds that no reader knows are drawn, found and shown', async () => {
   await region(page, 'Selected call').getByRole('heading', { name: 'request' }).waitFor();
 });
 
-test('a deadlock is drawn, found and explained, live and after a kill', async () => {
+test('a deadlock is doubleClick, drawn, found and explained, live and after a kill', async () => {
   const anywhere = '127.0.0.1:0';
   const server = await stage.serve('serve', '--dir', 'd', '--listen', anywhere, '--http', anywhere);
   const subject = stage.start('viewer_troubles', ['deadlock'], { PERFZONE_OUTPUT: server.output });

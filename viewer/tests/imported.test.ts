@@ -7,7 +7,16 @@ import { test } from 'node:test';
 import type { Call, PtDisassembly as Disassembly, PtPaths as Paths } from '../src/api/answers';
 import { formatNumber } from '../src/quantities';
 import { program } from './stage';
-import { drawn, pointAt, region, rowLabel, stageForTests, viewWhere, visit } from './user';
+import {
+  doubleClick,
+  drawn,
+  pointAt,
+  region,
+  rowLabel,
+  stageForTests,
+  viewWhere,
+  visit,
+} from './user';
 
 const stage = stageForTests();
 
@@ -31,14 +40,14 @@ test('calls a nanosecond long are told apart after 400 days, in processes that f
   const late = 1000n * lateUs;
   await viewWhere(page, ({ from, to }) => from <= 0n && to > late);
   const found = await pointAt(page, 'sleeper', 101 / 102, 'The longest of 2');
-  await page.mouse.dblclick(found.x, found.y);
+  await doubleClick(page, found.x, found.y);
   const near = await viewWhere(
     page,
     ({ from, to }) => from <= late && to >= late + 3n && to - from < 50n,
   );
   const place = (Number(late + 1n - near.from) + 0.5) / Number(near.to - near.from);
   const first = await pointAt(page, 'sleeper', place, 'first');
-  await page.mouse.dblclick(first.x, first.y);
+  await doubleClick(page, first.x, first.y);
   await viewWhere(page, ({ from, to }) => from === late + 1n && to === late + 11n);
   const second = await pointAt(page, 'sleeper', 0.15, 'second');
   await page.mouse.click(second.x, second.y);

@@ -9,6 +9,7 @@ import {
   back,
   boxOf,
   colourAt,
+  doubleClick,
   drag,
   drawn,
   pointAt,
@@ -195,7 +196,7 @@ test('colouring by slowness picks out the stall', async () => {
   await page.getByLabel('Colour by').selectOption('slowness');
   await until('it is red', async () => (await redness()) > 2);
 
-  await page.mouse.dblclick(point.x, point.y);
+  await doubleClick(page, point.x, point.y);
   const { start, duration } = stall();
   await viewWhere(page, ({ from, to }) => from < start && to > start && to - from < 1.5 * duration);
   assert.equal(setting(page, 'call'), stall().id);

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { after, afterEach } from 'node:test';
 import type { Locator, Page } from 'playwright-core';
 import { type TimeRange, parseRange } from '../src/time/viewport';
-import { Stage, until } from './stage';
+import { IS_FIREFOX, Stage, until } from './stage';
 
 /** A stage for one file of tests, each of which fails if a page complained. */
 export function stageForTests(): Stage {
@@ -107,6 +107,12 @@ export async function pointAt(
     return false;
   });
   return point;
+}
+
+export async function doubleClick(page: Page, x: number, y: number): Promise<void> {
+  await page.mouse.dblclick(x, y);
+  // Playwright's two presses reach Firefox as separate clicks, with no such event.
+  if (IS_FIREFOX) await page.dispatchEvent('body', 'dblclick', { clientX: x, clientY: y });
 }
 
 export async function drag(page: Page, over: Locator, from: number, to: number): Promise<void> {
