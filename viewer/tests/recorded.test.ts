@@ -335,8 +335,10 @@ test('SQL gives rows that lead to calls, and says what is wrong', async () => {
   await page.getByLabel('Query').fill('SELECT nonsense FROM zones');
   await page.keyboard.press('Control+Enter');
   await page.getByRole('alert').getByText('nonsense').waitFor();
-  await until('the browser has logged the refusal', () => stage.complaints.length > 0);
-  assert.match(stage.complaints.splice(0).join(), /status of 400/);
+  if (!IS_FIREFOX) {
+    await until('Chromium has logged the refusal', () => stage.complaints.length > 0);
+    assert.match(stage.complaints.splice(0).join(), /status of 400/);
+  }
 
   await page.getByLabel('Query').fill("SELECT id FROM zones WHERE name = 'rebuild_index'");
   await page.getByRole('button', { name: 'Run' }).click();

@@ -43,8 +43,13 @@ function launch(): Promise<Browser> {
     // This channel drives an ordinary Firefox, through WebDriver BiDi.
     channel: 'moz-firefox',
     executablePath: browserPath('firefox-esr', 'PZ_FIREFOX'),
-    // The pages are at 127.0.0.1, and Firefox has no other host to call.
-    firefoxUserPrefs: { 'network.dns.disabled': true, 'dom.ipc.processPrelaunch.enabled': false },
+    firefoxUserPrefs: {
+      // The pages are at 127.0.0.1, and Firefox has no other host to call.
+      'network.dns.disabled': true,
+      'dom.ipc.processPrelaunch.enabled': false,
+      // It would make each profile's picture of a canvas differ.
+      'privacy.baselineFingerprintingProtection': false,
+    },
   });
 }
 

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { before, test } from 'node:test';
 import { isDeepStrictEqual } from 'node:util';
 import type { Locator, Page } from 'playwright-core';
-import { program, until } from './stage';
+import { IS_FIREFOX, program, until } from './stage';
 import { back, boxOf, region, stageForTests, tab, visit } from './user';
 
 const LONG_NAME = `std::${'vector<'.repeat(60)}int${'>'.repeat(60)}::resize`;
@@ -88,7 +88,9 @@ test('64-bit integers, NaN, NULL and stray bytes reach the page exactly', async 
   }
 });
 
-test('SQL shows and saves every value exactly', async () => {
+const skip = IS_FIREFOX && "Playwright cannot read Firefox's downloads";
+
+test('SQL shows and saves every value exactly', { skip }, async () => {
   const sql = `SELECT 9223372036854775807 AS a, -9007199254740993 AS b, 1e999 AS c, NULL AS d,
     CAST(x'61ff' AS TEXT) AS e, '\\udc80' AS f, '=1+1' AS g`;
   const page = await open('real/sql', { sql });

@@ -110,8 +110,8 @@ export async function pointAt(
 }
 
 export async function doubleClick(page: Page, x: number, y: number): Promise<void> {
-  await page.mouse.dblclick(x, y);
-  // Playwright's two presses reach Firefox as separate clicks, with no such event.
+  // Playwright's two presses would reach Firefox as separate clicks, with no such event.
+  await page.mouse.click(x, y, { clickCount: IS_FIREFOX ? 1 : 2 });
   if (IS_FIREFOX) await page.dispatchEvent('body', 'dblclick', { clientX: x, clientY: y });
 }
 
