@@ -12,7 +12,7 @@
  * A span of a plain kind, from `start_ticks` until now; 0 gives a point. The site's group is the
  * kind's name in store/kinds.def, and the format names its arguments, as in "bytes=%zu".
  */
-void pz_mark_span(pz_site *site, uint64_t start_ticks, const char *format, ...);
+void pz_mark_span(pz_site *site, uint64_t start_ticks, const char *format, ...) PZ_PRINTF(3, 4);
 
 void pz_mark_frame(pz_site *site, pz_op op, pz_frame_data data);
 
