@@ -21,6 +21,11 @@ PZ_WEAK void AnnotateIgnoreWritesEnd(const char *file, int line);
 #define PZ_ANNOTATE(call, ...) ((void)0)
 #endif
 
+#ifdef __ELF__
+/* Not NULL only in a program with AddressSanitizer's or LeakSanitizer's allocator. */
+__attribute__((weak, visibility("default"))) void __lsan_ignore_object(const void *memory);
+#endif
+
 #define pz_sanitizer_overlook(memory, bytes)                                                       \
     PZ_ANNOTATE(AnnotateBenignRaceSized, "", 0, memory, bytes, "perfzone")
 

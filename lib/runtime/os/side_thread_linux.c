@@ -13,13 +13,16 @@
 enum {
     CLOSE_RANGE_CALL = 436, /* on all architectures */
     INTO_OWN_TABLE = 2,     /* CLOSE_RANGE_UNSHARE */
-    LONGEST_WAIT_MS = 60000
+    LONGEST_WAIT_MS = 60000,
+    FORK_NAP_US = 200,
+    FORK_NAPS = 5000
 };
 
 static struct {
     pz_os_thread thread;
     void (*job)(void); /* NULL ends the thread */
     uint32_t is_busy;
+    uint32_t is_in_job, forkers;
     uint64_t cpu_ns;
 } own;
 
@@ -35,6 +38,18 @@ static void announce(uint32_t is_busy)
     pz_os_wake(&own.is_busy);
 }
 
+static void do_job_between_forks(void)
+{
+    pz_add(&own.is_in_job, 1U);
+    for (int naps = 0; naps < FORK_NAPS && pz_add(&own.forkers, 0U) != 0; naps++) {
+        pz_add(&own.is_in_job, -1U);
+        pz_os_sleep_us(FORK_NAP_US);
+        pz_add(&own.is_in_job, 1U);
+    }
+    own.job();
+    pz_add(&own.is_in_job, -1U);
+}
+
 static void serve(void *unused)
 {
     (void)unused;
@@ -43,7 +58,7 @@ static void serve(void *unused)
     /* ThreadSanitizer would take our descriptors for the host's that have the same numbers. */
     pz_sanitizer_look_away();
     for (await(true); own.job; await(true)) {
-        own.job();
+        do_job_between_forks();
         pz_poke(&own.cpu_ns, pz_os_thread_cpu_ns());
         announce(false);
     }
@@ -102,6 +117,22 @@ void pz_side_thread_end(void)
     pz_os_thread_finish(&own.thread, true);
     own.thread.handle = 0;
     own.is_busy = false;
+}
+
+/* Jobs allocate, and the sanitizers' allocator would stay locked in the child. */
+void pz_side_thread_before_fork(void)
+{
+    if (!__lsan_ignore_object)
+        return;
+    pz_add(&own.forkers, 1U);
+    for (int naps = 0; naps < FORK_NAPS && pz_add(&own.is_in_job, 0U) != 0; naps++)
+        pz_os_sleep_us(FORK_NAP_US);
+}
+
+void pz_side_thread_after_fork(void)
+{
+    if (__lsan_ignore_object)
+        pz_add(&own.forkers, -1U);
 }
 
 void pz_side_thread_forget(void)

@@ -32,6 +32,10 @@ uint64_t pz_side_thread_cpu_ns(void);
 /** Waits for the job in hand, and ends the thread, which closes its descriptors. */
 void pz_side_thread_end(void);
 
+/** Around a fork, in the parent. Where a job must not overlap it, either waits up to a second. */
+void pz_side_thread_before_fork(void);
+void pz_side_thread_after_fork(void);
+
 /** In a fork child, which has no such thread. */
 void pz_side_thread_forget(void);
 

@@ -175,8 +175,21 @@ static void on_thread_exit(void *round)
         hooks->thread_exit();
 }
 
+static void before_fork(void)
+{
+    pz_side_thread_before_fork();
+    pz_loader_before_fork();
+}
+
+static void in_fork_parent(void)
+{
+    pz_loader_after_fork();
+    pz_side_thread_after_fork();
+}
+
 static void in_fork_child(void)
 {
+    pz_side_thread_forget();
     pz_loader_in_child();
     hooks->forked_child();
 }
@@ -185,7 +198,7 @@ void pz_os_install_hooks(const pz_os_hooks *new_hooks)
 {
     hooks = new_hooks;
     has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
-    pthread_atfork(pz_loader_before_fork, pz_loader_after_fork, in_fork_child);
+    pthread_atfork(before_fork, in_fork_parent, in_fork_child);
 }
 
 void pz_os_remove_hooks(void)

@@ -7,6 +7,7 @@
 #include "observe/libdw.h"
 #include "observe/observer.h"
 #include "runtime/buffer/definitions.h"
+#include "runtime/os/sanitizer.h"
 #include "runtime/os/side_thread_linux.h"
 #include "runtime/recording.h"
 #include "runtime/ring/ring.h"
@@ -150,8 +151,10 @@ void pz_sampling_stop(void)
 
 void pz_sampling_forget(void)
 {
-    pz_side_thread_forget();
     own.is_wanted = false;
+    /* It may be in mid-change, so it cannot be freed. That must not fail a host's leak check. */
+    if (own.observer && __lsan_ignore_object)
+        __lsan_ignore_object(own.observer);
     pz_observer_forget(own.observer);
     own.observer = NULL;
     own.due_ns = 0;
