@@ -48,7 +48,8 @@ def measure_why(folder: Path, calls: int) -> None:
     print(f"  record {recording:.2f} s; why {seconds:.2f} s in {megabytes:.0f} MB")
     print(f"  share {seconds / recording:.3f}; target under {WHY_SHARE}:",
           outcome(seconds < WHY_SHARE * recording))
-    print(f"  with samples and waits; target under {WHY_SECONDS} s:", outcome(seconds < WHY_SECONDS))
+    print(f"  with samples and waits; target under {WHY_SECONDS} s:",
+          outcome(seconds < WHY_SECONDS))
 
 
 def write_json(path: Path, size: int) -> None:

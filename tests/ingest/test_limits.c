@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Each limit in docs/internals/ingest.md: the last thing within it is kept, and the first past it is told. */
+/* Each limit in docs/internals/ingest.md: the last within it is kept, and the next is told. */
 #include "support/testing.h"
 
 #include "ingest/merge.h"

@@ -40,8 +40,8 @@ class Causes(harness.Case):
             return {(finding["kind"], finding["name"]) for finding in why["findings"]}
 
         self.assertIn(("child", "load_texture"), findings("frame", "240ms"))
-        self.assertEqual(self.perfzone_json("sql", "t.pz", "SELECT DISTINCT f.thread_id = z.thread_id"
-                                            " FROM frames f, zones z")["rows"], [[1]])
+        query = "SELECT DISTINCT f.thread_id = z.thread_id FROM frames f, zones z"
+        self.assertEqual(self.perfzone_json("sql", "t.pz", query)["rows"], [[1]])
         self.assertIn(("argument", "url"), findings("fetch", "140ms"))
         why = self.perfzone_json("why", "t.pz")
         self.assertEqual(why["zone"], "frame")

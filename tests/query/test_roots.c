@@ -334,7 +334,7 @@ static void long_names_lose_their_parameters(G_GNUC_UNUSED void **state)
         {"(anonymous namespace)::Job::operator()(int)", "Job::operator()"},
         {"operator<<(Out&, int)", "operator<<"},
         {"<alloc::string::String as core::fmt::Write>::write_str",
-         "<alloc::string::String as core::fmt::Write>::write_str"},
+         "alloc::string::String::write_str"},
         {"main.(*Server).handle", "main.(*Server).handle"}};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
         g_autofree char *name = pz_function_short_name(names[i][0]);
