@@ -3,6 +3,7 @@
 #include "base/http_client.h"
 
 #include <curl/curl.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -27,14 +28,16 @@ static int is_cancelled(void *progress, G_GNUC_UNUSED curl_off_t to_get,
     return !pz_progress_step(progress, 0, 0);
 }
 
+static void start_curl(void)
+{
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+}
+
 static CURL *own_handle(void)
 {
     static GPrivate handles = G_PRIVATE_INIT((GDestroyNotify)curl_easy_cleanup);
-    static gsize has_begun;
-    if (g_once_init_enter(&has_begun)) {
-        curl_global_init(CURL_GLOBAL_DEFAULT);
-        g_once_init_leave(&has_begun, 1);
-    }
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start_curl);
     if (!g_private_get(&handles))
         g_private_set(&handles, curl_easy_init());
     return g_private_get(&handles);

@@ -2,6 +2,8 @@
 /* The queue holds, for each record, its stream's number and then the record as it is sent. */
 #include "record/watcher.h"
 
+#include <pthread.h>
+
 #include "base/short_turns.h"
 #include "observe/libdw.h"
 #include "runtime/os/atomic.h"
@@ -16,7 +18,7 @@
 struct pz_watcher {
     pz_os_thread thread;
     uint32_t stopping;
-    GMutex observer_lock, queue_lock;
+    pthread_mutex_t observer_lock, queue_lock;
     pz_observer *observer;
     GByteArray *queue;
     /* The collector's own. */
@@ -27,22 +29,26 @@ struct pz_watcher {
 static bool enqueue(void *context, uint64_t stream, pz_record *record)
 {
     pz_watcher *watcher = context;
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->queue_lock);
-    guint at = watcher->queue->len;
 
-    if (at > QUEUE_MAX_BYTES && record->kind == PZ_RECORD_SAMPLE)
-        return false;
-    g_byte_array_set_size(watcher->queue, at + (guint)(sizeof stream + pz_record_bytes(record)));
-    memcpy(watcher->queue->data + at, &stream, sizeof stream);
-    pz_record_encode(record, watcher->queue->data + at + sizeof stream);
-    return true;
+    pthread_mutex_lock(&watcher->queue_lock);
+    guint at = watcher->queue->len;
+    bool fits = at <= QUEUE_MAX_BYTES || record->kind != PZ_RECORD_SAMPLE;
+    if (fits) {
+        g_byte_array_set_size(watcher->queue,
+                              at + (guint)(sizeof stream + pz_record_bytes(record)));
+        memcpy(watcher->queue->data + at, &stream, sizeof stream);
+        pz_record_encode(record, watcher->queue->data + at + sizeof stream);
+    }
+    pthread_mutex_unlock(&watcher->queue_lock);
+    return fits;
 }
 
 static void poll_observer(pz_watcher *watcher)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->observer_lock);
+    pthread_mutex_lock(&watcher->observer_lock);
     if (watcher->observer)
         pz_observer_poll(watcher->observer);
+    pthread_mutex_unlock(&watcher->observer_lock);
 }
 
 static void watch(void *argument)
@@ -65,8 +71,8 @@ pz_watcher *pz_watcher_start(const pz_observer_options *options)
     own.context = watcher;
     watcher->queue = g_byte_array_new();
     watcher->taken = g_byte_array_new();
-    g_mutex_init(&watcher->observer_lock);
-    g_mutex_init(&watcher->queue_lock);
+    pthread_mutex_init(&watcher->observer_lock, NULL);
+    pthread_mutex_init(&watcher->queue_lock, NULL);
     pz_libdw_load();
     watcher->observer = pz_observer_open(&own);
     watcher->thread = (pz_os_thread){watch, watcher};
@@ -92,10 +98,10 @@ static void stop(pz_watcher *watcher)
 
 static void take_queue(pz_watcher *watcher)
 {
-    g_autoptr(GMutexLocker) lock = g_mutex_locker_new(&watcher->queue_lock);
-
+    pthread_mutex_lock(&watcher->queue_lock);
     g_byte_array_append(watcher->taken, watcher->queue->data, watcher->queue->len);
     g_byte_array_set_size(watcher->queue, 0);
+    pthread_mutex_unlock(&watcher->queue_lock);
 }
 
 typedef struct entry {
@@ -190,7 +196,7 @@ void pz_watcher_free(pz_watcher *watcher)
     stop(watcher);
     g_byte_array_unref(watcher->taken);
     g_byte_array_unref(watcher->queue);
-    g_mutex_clear(&watcher->observer_lock);
-    g_mutex_clear(&watcher->queue_lock);
+    pthread_mutex_destroy(&watcher->observer_lock);
+    pthread_mutex_destroy(&watcher->queue_lock);
     g_free(watcher);
 }

@@ -18,7 +18,8 @@ COMPILERS = {"c": ("cc", "-std=c11", "context.h"), "cpp": ("c++", "-std=c++17", 
 DEFINES_FUNCTION = re.compile(r"^\w+ [\w *]+\(.*\)\s*\{", re.MULTILINE)
 PROGRAM_PORT, HTTP_PORT = ":7420", ":7421"
 # Up to the end of the command, or to the program that it runs.
-CALL = re.compile(r"(?m)(?:(?<![\w/.=-])perfzone |PERFZONE_OPTIONS=)(.*?)(?= -- |[|;#)]|$)")
+CALL = re.compile(r"(?m)(?:(?<![\w/.=-])(?<!-m )perfzone (?!=)|PERFZONE_OPTIONS=)"
+                  r"(.*?)(?= -- |[|;#)]|$)")
 
 
 @functools.cache

@@ -36,8 +36,8 @@ struct pz_otlp_sender {
     pthread_t thread;
     pz_progress progress;
     _Atomic int64_t deadline_us; /* of the last round; 0 while running */
-    GMutex lock;
-    GCond woken;
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
     _Atomic uint64_t sent, rejected, failures;
     bool is_failing;
 };
@@ -166,10 +166,12 @@ static int64_t own_cpu_us(void)
 static bool rest(pz_otlp_sender *self, int64_t us)
 {
     int64_t until_us = g_get_monotonic_time() + us;
-    g_mutex_lock(&self->lock);
-    while (!self->deadline_us && g_cond_wait_until(&self->woken, &self->lock, until_us))
+    struct timespec until = {until_us / G_USEC_PER_SEC, until_us % G_USEC_PER_SEC * 1000};
+    pthread_mutex_lock(&self->lock);
+    while (!self->deadline_us &&
+           pthread_cond_clockwait(&self->woken, &self->lock, CLOCK_MONOTONIC, &until) == 0)
         continue;
-    g_mutex_unlock(&self->lock);
+    pthread_mutex_unlock(&self->lock);
     return !self->deadline_us;
 }
 
@@ -215,8 +217,8 @@ static void free_sender(pz_otlp_sender *self)
 {
     g_clear_pointer(&self->follower, pz_follower_free);
     g_ptr_array_unref(self->headers);
-    g_mutex_clear(&self->lock);
-    g_cond_clear(&self->woken);
+    pthread_mutex_destroy(&self->lock);
+    pthread_cond_destroy(&self->woken);
     g_free(self->shown_url);
     g_free(self->url);
     g_free(self);
@@ -230,8 +232,8 @@ pz_status pz_otlp_sender_start(const pz_otlp_sender_setting *setting, pz_otlp_se
     self->setting = *setting;
     self->headers = g_ptr_array_new_with_free_func(g_free);
     self->progress = (pz_progress){may_go_on, self};
-    g_mutex_init(&self->lock);
-    g_cond_init(&self->woken);
+    pthread_mutex_init(&self->lock, NULL);
+    pthread_cond_init(&self->woken, NULL);
 
     g_autoptr(GUri) uri = g_uri_parse(setting->receiver, G_URI_FLAGS_ENCODED, NULL);
     if (!uri || !pz_is_url(setting->receiver) ||
@@ -252,10 +254,10 @@ pz_status pz_otlp_sender_start(const pz_otlp_sender_setting *setting, pz_otlp_se
 
 void pz_otlp_sender_stop(pz_otlp_sender *sender)
 {
-    g_mutex_lock(&sender->lock);
+    pthread_mutex_lock(&sender->lock);
     sender->deadline_us = g_get_monotonic_time() + FAREWELL_US;
-    g_cond_signal(&sender->woken);
-    g_mutex_unlock(&sender->lock);
+    pthread_cond_signal(&sender->woken);
+    pthread_mutex_unlock(&sender->lock);
     pthread_join(sender->thread, NULL);
     free_sender(sender);
 }

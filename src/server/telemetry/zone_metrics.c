@@ -5,6 +5,7 @@
  */
 #include "server/telemetry/zone_metrics.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #include "fleet/answers/columns.h"
@@ -24,7 +25,7 @@ enum {
 struct pz_zone_metrics {
     pz_zone_metrics_setting setting;
     GPtrArray *labels, *label_names; /* as programs have them, and as Prometheus does */
-    GMutex lock;
+    pthread_mutex_t lock;
     pz_follower *follower;
     pz_histograms *histograms;
     uint64_t lost_events;
@@ -228,7 +229,7 @@ pz_status pz_zone_metrics_new(const pz_zone_metrics_setting *setting, pz_zone_me
     self->label_names = g_ptr_array_new_with_free_func(g_free);
     self->follower = pz_follower_new(setting->dir, (GDestroyNotify)free_counted);
     self->histograms = pz_histograms_new((uint64_t)setting->max_series);
-    g_mutex_init(&self->lock);
+    pthread_mutex_init(&self->lock, NULL);
 
     add_label(self, "app", NULL);
     pz_status status = add_label(self, "build", NULL);
@@ -243,7 +244,7 @@ pz_status pz_zone_metrics_new(const pz_zone_metrics_setting *setting, pz_zone_me
 
 void pz_zone_metrics_free(pz_zone_metrics *metrics)
 {
-    g_mutex_clear(&metrics->lock);
+    pthread_mutex_destroy(&metrics->lock);
     pz_histograms_free(metrics->histograms);
     pz_follower_free(metrics->follower);
     g_ptr_array_unref(metrics->label_names);
@@ -260,7 +261,7 @@ void pz_zone_metrics_write(pz_zone_metrics *metrics, const pz_exposition *out)
 {
     int64_t now_us = g_get_monotonic_time(), deadline_us = now_us + READING_US;
 
-    g_mutex_lock(&metrics->lock);
+    pthread_mutex_lock(&metrics->lock);
     pz_histograms_expire(metrics->histograms, now_us - IDLE_US);
     unsigned behind = pz_follower_visit(metrics->follower, &(pz_progress){is_in_time, &deadline_us},
                                         count_trace, metrics);
@@ -269,5 +270,5 @@ void pz_zone_metrics_write(pz_zone_metrics *metrics, const pz_exposition *out)
                          "Events that programs dropped, or that the server could not keep.");
     pz_exposition_single(out, "perfzone_metrics_sessions_behind", behind,
                          "Sessions whose latest calls are left for a later scrape.");
-    g_mutex_unlock(&metrics->lock);
+    pthread_mutex_unlock(&metrics->lock);
 }
