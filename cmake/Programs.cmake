@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: MIT
 # Rules for what is built but not installed: examples, benchmarks, tests and their programs.
 
+if(PERFZONE_SANITIZE MATCHES address)
+  add_library(perfzone_leak_check OBJECT tests/support/sanitized/leak_check.c)
+endif()
+
 # perfzone_program(NAME SOURCE... [LINK LIBRARY...] [OPTIONS FLAG...])
 # Builds BUILD/bin/NAME, with the static library unless LINK says otherwise.
 function(perfzone_program name)
@@ -9,7 +13,8 @@ function(perfzone_program name)
     set(arg_LINK perfzone_static)
   endif()
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PRIVATE ${arg_LINK} Threads::Threads m)
+  target_link_libraries(${name} PRIVATE ${arg_LINK} Threads::Threads m
+                                        $<TARGET_NAME_IF_EXISTS:perfzone_leak_check>)
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
 endfunction()
 

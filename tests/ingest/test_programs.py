@@ -54,9 +54,8 @@ class Markup(Recorded):
         self.assertEqual(self.perfzone("sql", "t.pz", query, "--csv").stdout.split()[-1], "1,1")
         text = self.perfzone("report", "t.pz").stdout
         self.assertRegex(text, r"ledger <1> +audit .* main\n")
-        # A leak check runs in a second process, and then rows name theirs.
-        self.assertRegex(text, r"arena( \(.*\))? +3\.00 kB .* 1\.50 kB +2\n")
-        self.assertRegex(text, r"depth( \(.*\))? +11 +-3 +2 +7 +7\n")
+        self.assertRegex(text, r"arena +3\.00 kB .* 1\.50 kB +2\n")
+        self.assertRegex(text, r"depth +11 +-3 +2 +7 +7\n")
 
     def test_every_kind_from_a_stream_file(self):
         self.run_command(program("all_kinds"), env={"PERFZONE_OUTPUT": "t.pzs"})

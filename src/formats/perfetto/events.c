@@ -279,7 +279,8 @@ static pz_status take_slice(pz_perfetto_reader *r, const pz_perfetto_sequence *s
         bool nests = track && id ? track->has_tid || track->has_row : !id && sequence->has_thread;
         if (track && track->has_row)
             set_row(r, id);
-        set_phase(r, (nests ? "BEi" : "bei")[type - SLICE_BEGIN]);
+        static const char phases[2][4] = {"bei", "BEi"};
+        set_phase(r, phases[nests][type - SLICE_BEGIN]);
         r->event.async_track = id ? id : UINT64_MAX;
         /* An end closes the latest slice of its track, whatever it is called. */
         if (type == SLICE_END)
