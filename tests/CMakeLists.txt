@@ -17,7 +17,10 @@ set(test_environment
     PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}/support
     PYTHONDONTWRITEBYTECODE=1
     # GLib's own allocator hides leaks from ASan and shows TSan races that are not there.
-    G_SLICE=always-malloc)
+    G_SLICE=always-malloc
+    TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/support/sanitized/thread.supp
+    # GCC 12's leak check can crash on the thread-local storage of a library that dlopen loaded.
+    ASAN_OPTIONS=intercept_tls_get_addr=0)
 
 file(GLOB test_files CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.c */test_*.py)
 foreach(file IN LISTS test_files)

@@ -84,10 +84,13 @@ pz_status pz_recorder_start(pz_recorder *r, const pz_recorder_options *options,
     if (status == PZ_OK)
         status = options->pid ? attach(r, environment, err)
                               : start_program(r, command, environment, err);
-    if (status != PZ_OK && r->writer) {
-        pz_recorder_close(r);
+    if (status == PZ_OK)
+        return PZ_OK;
+
+    bool has_trace = r->writer != NULL;
+    pz_recorder_close(r);
+    if (has_trace)
         pz_remove_tree(options->path);
-    }
     return status;
 }
 

@@ -45,7 +45,7 @@ class Installed(harness.Case):
         self.run_command(perfzone, "record", "--memory", "-o", "t.pz", "--", program, env=env)
         self.assertEqual(self.zones("t.pz")["step"]["count"], 3)
         self.assertRegex(self.run_command(perfzone, "report", "t.pz").stdout,
-                         r"\nstep +3 +37.0 kB")
+                         r"\nstep +heap +3 +37.0 kB")
 
     def assert_does_its_main_job(self, prefix):
         perfzone = prefix / "bin" / "perfzone"

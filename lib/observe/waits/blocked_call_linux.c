@@ -225,7 +225,9 @@ static void describe(const pz_mappings *memory, uint32_t tid, subject on, pz_blo
         return;
     }
     name_descriptors(memory, tid, call);
-    if (on == LOCKING)
+    /* fcntl also blocks for other reasons, as when the table of descriptors grows. */
+    if (on == LOCKING && (strcmp(call->name, "fcntl") != 0 || (int)arguments[1] == F_SETLKW ||
+                          (int)arguments[1] == F_OFD_SETLKW))
         call->kind = PZ_WAIT_FILE_LOCK;
 }
 

@@ -154,7 +154,7 @@ bool pz_result_advance(pz_result *result);
 
 static inline size_t pz_result_count(const pz_result *result)
 {
-    return result->cells->len / result->column_count;
+    return result->column_count ? result->cells->len / result->column_count : 0;
 }
 
 static inline pz_cell *pz_result_row(const pz_result *result, size_t row)
