@@ -143,6 +143,8 @@ template <class Zone> class pz_gpu_scope
 };
 
 #define PZ_GPU_GUARD_(zone, api) const pz_gpu_scope<api##_zone> zone##_scope(zone, api##_zone_end)
+#elif defined(_MSC_VER) && !defined(__clang__)
+#define PZ_GPU_GUARD_(zone, api) PZ_GUARD_(zone, 0) /* which says that this needs C++ */
 #else
 #define PZ_GPU_GUARD_(zone, api)                                                                   \
     api##_zone zone##_scope __attribute__((cleanup(api##_zone_end), unused)) = zone

@@ -72,10 +72,14 @@ class Record(Case):
         self.assertIn("'lock'", self.record(PLAIN, "--stacks", "zones,lock", status=2).stderr)
 
     def test_it_says_when_nothing_was_recorded(self):
-        self.assert_one_line(self.record(["true"]), "recorded nothing", "-lperfzone")
+        # On a busy machine, any program can get enough samples or waits to count.
+        unwatched = ("--no-sample", "--no-thread-state")
+        self.assert_one_line(self.record(["true"], *unwatched), "recorded nothing", "-lperfzone")
         self.assertEqual(self.counts(), {})
-        self.assert_one_line(self.record(["sh", "-c", "exit 127"], "-q", status=127), "rebuild")
-        self.assert_one_line(self.record(scenario("processes", "silent"), "-q"), "recorded nothing")
+        self.assert_one_line(self.record(["sh", "-c", "exit 127"], "-q", *unwatched, status=127),
+                             "rebuild")
+        self.assert_one_line(self.record(scenario("processes", "silent"), "-q", *unwatched),
+                             "recorded nothing")
 
     def test_a_full_disk_fails_and_keeps_what_was_recorded(self):
         # A limit on file sizes refuses writes as a full disk does, and needs no privilege.

@@ -24,7 +24,8 @@ class Handover(Case):
 
     def test_in_a_backlog_of_more_than_ingest_can_hold(self):
         rounds = 100_000  # six events each, on each thread
-        record = self.start_record(scenario("handover", "when_told", rounds), "--buffer", "64MB")
+        record = self.start_record(scenario("handover", "when_told", rounds), "--buffer", "64MB",
+                                   "--no-sample", "--no-thread-state")
         self.assertEqual(record.stdout.readline(), "ready\n")
         record.send_signal(signal.SIGSTOP)
         self.tell(record)

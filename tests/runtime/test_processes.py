@@ -87,6 +87,7 @@ class Manners(Case):
         self.record(scenario("processes", "closes_descriptors"))
         self.assertEqual(self.counts(), {"work": 20})
 
+    @unless_sanitized("thread", "it knows of only one table of descriptors")
     def test_the_librarys_passing_descriptors_never_meet_the_programs(self):
         if tuple(map(int, os.uname().release.split(".")[:2])) < (5, 9):
             self.skipTest("this kernel has no close_range")
