@@ -145,7 +145,7 @@ class Markup(Case):
         self.assertEqual(self.column("SELECT count(*) FROM flows"), ["1"])
         self.assertEqual(self.column("SELECT value = 5 FROM plots WHERE name = 'length'"), ["1"])
         self.assertEqual(self.rows("SELECT name, budget_ns FROM frames ORDER BY name"),
-                         [("frame", "0"), ("tick", "1000000000")])
+                         [("frame", ""), ("tick", "1000000000")])
         self.assertIn("100%s of a name too long for the kernel",
                       self.column("SELECT name FROM threads"))
 

@@ -121,7 +121,7 @@ class Symbols(Case):
         self.assertEqual(server.counts(session["id"]), FUNCTIONS)
         [[file, line]] = self.rows(self.trace_of(session),
                                    "SELECT file, line FROM sites WHERE name = 'fall_asleep'")
-        self.assertEqual(file, str(harness.SOURCE / "tests" / "wine" / "functions_windows.c"))
+        self.assertEqual(Path(file).resolve(), harness.SOURCE / "tests/wine/functions_windows.c")
         self.assertIn("void fall_asleep", Path(file).read_text().splitlines()[int(line) - 2])
 
     def test_a_stream_file_finds_its_pdb_by_name_and_refuses_another_builds(self):
