@@ -67,7 +67,7 @@ class Guest(recording.Case):
         print(f"a zone counts {rows[0][1] - 2} instructions of its own")
 
         report = self.perfzone("report", "t.pzs").stdout
-        self.assertRegex(report, r"loop +1\.00 +1\.00")
+        self.assertRegex(report, r"loop +IPC +1\.00 +1\.00")
         self.assertIn("Not measured: branch-misses: this CPU lacks the event", report)
 
 

@@ -8,12 +8,11 @@ import unittest
 
 import harness
 import servers
-from recorded import PIPES, Case, scenario, unless_sanitized
+from recorded import FORKS, PIPES, Case, scenario
 
 WHOLE = {"master": 1, "worker": 200_000}
 # At a second each, these would outlast the harness's patience.
 CHILDREN = harness.PATIENCE_SECONDS + 10
-FORKS = unless_sanitized("thread", "a forked child of a threaded program cannot start threads")
 LIMITS = unittest.skipIf(harness.SANITIZE, "a sanitizer cannot work under these limits")
 AS_ROOT = unittest.skipUnless(os.getuid() == 0, "only root has privileges to give up")
 

@@ -6,9 +6,8 @@ import signal
 import subprocess
 
 import harness
-from recorded import PIPES, Case, scenario, unless_sanitized
+from recorded import FORKS, PIPES, Case, scenario, unless_sanitized
 
-FORKS = unless_sanitized("thread", "a forked child of a threaded program cannot start threads")
 FLOOD = scenario("processes", "floods")
 FLOOD_ZONES = 400_000
 

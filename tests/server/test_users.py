@@ -11,6 +11,7 @@ import subprocess
 import harness
 import servers
 import streams
+from recorded import FORKS
 
 API = "/api/v1/sessions"
 OWNER, STRANGER = 60001, 60002
@@ -114,6 +115,7 @@ class Users(servers.Case):
         self.wait_for_log(server, "cannot tell which local user")
         self.assertEqual(server.sessions(), [])
 
+    @FORKS
     def test_a_daemon_that_drops_root_is_recorded(self):
         server = self.serve()
         process = self.start_command(harness.program("server_drops_root"),

@@ -19,6 +19,7 @@ def unless_sanitized(sanitizer, reason):
     return unittest.skipIf(sanitizer in harness.SANITIZE, f"{sanitizer} sanitizer: {reason}")
 
 
+FORKS = unless_sanitized("thread", "a forked child of a threaded program cannot start threads")
 builds_programs = unittest.skipIf(harness.SANITIZE, "these programs are built with no sanitizer")
 
 
