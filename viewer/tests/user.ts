@@ -94,7 +94,7 @@ export async function pointAt(
   const point = { x: 0, y: 0 };
   await until(`the row of ${row} has the tooltip ${text}`, async () => {
     await drawn(page);
-    const label = await boxOf(rowLabel(page, row));
+    const label = await boxOf(rowLabel(page, row).first());
     const canvas = await boxOf(page.locator('canvas.tracks'));
     point.x = canvas.x + canvas.width * place;
     for (point.y = label.y + 5; point.y < label.y + label.height; point.y += 6) {
