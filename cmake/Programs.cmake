@@ -3,6 +3,7 @@
 
 if(PERFZONE_SANITIZE MATCHES address)
   add_library(perfzone_leak_check OBJECT tests/support/sanitized/leak_check.c)
+  target_compile_options(perfzone_leak_check PRIVATE -fno-sanitize=all)
 endif()
 
 # perfzone_program(NAME SOURCE... [LINK LIBRARY...] [OPTIONS FLAG...])

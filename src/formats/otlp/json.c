@@ -173,8 +173,8 @@ static pz_status take_token(void *context, const pz_json_token *token, pz_error 
         g_array_index(c->open, open_message, token->depth).bytes = g_byte_array_sized_new(1);
     }
     open_message *own = &g_array_index(c->open, open_message, token->depth);
-    open_message *outer =
-        token->depth ? &g_array_index(c->open, open_message, token->depth - 1) : NULL;
+    g_assert(own != NULL);
+    open_message *outer = token->depth ? own - 1 : NULL;
     member m = outer ? member_of(outer->shape, token->key) : (member){.shape = REQUEST};
     if (token->step == PZ_JSON_OBJECT) {
         own->shape = m.shape < TEXT ? m.shape : IGNORED;
