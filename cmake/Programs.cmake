@@ -3,7 +3,6 @@
 
 if(PERFZONE_SANITIZE MATCHES address)
   add_library(perfzone_leak_check OBJECT tests/support/sanitized/leak_check.c)
-  target_compile_options(perfzone_leak_check PRIVATE -fno-sanitize=all)
 endif()
 
 # perfzone_program(NAME SOURCE... [LINK LIBRARY...] [OPTIONS FLAG...])
@@ -14,8 +13,10 @@ function(perfzone_program name)
     set(arg_LINK perfzone_static)
   endif()
   add_executable(${name} ${arg_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PRIVATE ${arg_LINK} Threads::Threads m
-                                        $<TARGET_NAME_IF_EXISTS:perfzone_leak_check>)
+  target_link_libraries(${name} PRIVATE ${arg_LINK} Threads::Threads m)
+  if(TARGET perfzone_leak_check AND NOT "-fno-sanitize=all" IN_LIST arg_OPTIONS)
+    target_link_libraries(${name} PRIVATE perfzone_leak_check)
+  endif()
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
 endfunction()
 
