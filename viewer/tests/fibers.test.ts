@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
 import { rangeText } from '../src/time/viewport';
-import { program } from './stage';
+import { program, until } from './stage';
 import {
   colourAt,
   drawn,
@@ -42,7 +42,7 @@ test('fibers are shown by fiber, or under the threads that ran them', async () =
   const point = await pointAt(page, 'turn 1', 0.4, 'job_b');
   assert.equal(await rowLabel(page, 'b').count(), 0);
   await page.mouse.click(point.x, point.y);
-  assert.equal(setting(page, 'call'), job.id);
+  await until('the call is selected', () => setting(page, 'call') === job.id);
 });
 
 test('the program chooses colours, units and the order of groups', async () => {

@@ -21,6 +21,7 @@
 
 #include "counters/perf/region_clock.h"
 #include "runtime/os/notes_linux.h"
+#include "runtime/os/sanitizer.h"
 #include "runtime/os/side_thread_linux.h"
 #include "runtime/os/system_linux.h"
 #include "runtime/settings.h"
@@ -343,10 +344,14 @@ void pz_os_shield(void (*work)(void))
     pz_os_restore_cancel(cancel);
 }
 
+static uint32_t threads_begun;
+
 static void *run_thread(void *argument)
 {
     const pz_os_thread *thread = argument;
 
+    pz_add(&threads_begun, 1U);
+    pz_os_wake(&threads_begun);
     prctl(PR_SET_NAME, "perfzone");
     thread->run(thread->argument);
     return NULL;
@@ -364,7 +369,11 @@ bool pz_os_thread_start(pz_os_thread *thread)
         pthread_attr_setstacksize(&attributes, SMALL_STACK_BYTES);
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
+    uint32_t begun = pz_load(&threads_begun);
     bool started = pthread_create(&handle, &attributes, run_thread, thread) == 0;
+    /* A sanitizer's new thread allocates, and a fork just then would leave the child locked. */
+    if (started && __lsan_ignore_object)
+        pz_os_wait(&threads_begun, begun, 1000);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
     pthread_attr_destroy(&attributes);
     if (started)
