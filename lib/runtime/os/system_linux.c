@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "counters/perf/region_clock.h"
+#include "runtime/os/atomic.h"
 #include "runtime/os/notes_linux.h"
 #include "runtime/os/sanitizer.h"
 #include "runtime/os/side_thread_linux.h"
